@@ -1,0 +1,50 @@
+export type ErrorCode =
+  // Misuse: thrown at once.
+  | 'INVALID_ARGUMENT'
+  | 'INVALID_OPTION'
+  | 'INVALID_PATTERN'
+  | 'INVALID_CONFIG'
+  | 'UNKNOWN_ENTITY'
+  | 'STREAM_CLOSED'
+  | 'REENTRANT_CALL'
+  | 'ADDON_LOAD_FAILED'
+  // Content: a stream reports these through `state` and `error`.
+  | 'BLOCKED'
+  | 'CALLBACK_FAILED'
+  | 'LIMIT_EXCEEDED'
+  | 'MALFORMED_FRAME'
+  | 'UNKNOWN_FORMAT'
+  | 'UNSCANNABLE'
+  | 'INTERNAL';
+
+/** The only error that this library raises. Its message never contains scanned text. */
+export class CommitHorizonError extends Error {
+  override readonly name = 'CommitHorizonError';
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Names a value's type for a message, without echoing the value. */
+export function describeType(value: unknown): string {
+  if (value === null) return 'null';
+  if (Array.isArray(value)) return 'an array';
+  return typeof value === 'object' ? 'an object' : typeof value;
+}
+
+export function wrongArgument(name: string, expected: string, received: unknown): CommitHorizonError {
+  return new CommitHorizonError(
+    'INVALID_ARGUMENT',
+    `${name} must be ${expected}, received ${describeType(received)}`,
+  );
+}
+
+/** The thrown value is left out, even as `cause`: its message may quote the text it was given. */
+export function callbackFailed(role: string, entity: string, thrown: unknown): CommitHorizonError {
+  const kind = thrown instanceof Error ? thrown.name : describeType(thrown);
+  return new CommitHorizonError('CALLBACK_FAILED', `The ${role} for ${entity} threw ${kind}`);
+}
