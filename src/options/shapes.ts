@@ -1,0 +1,151 @@
+import type {
+  AllowRules,
+  MatchRules,
+  PatternDefinition,
+  RecognizerDefinition,
+} from '../recognizers/types.js';
+import type { ScannerOptions } from '../scanner-options.js';
+import type { StreamOptions } from '../stream/types.js';
+import type { RecordShape, Shape } from './shape.js';
+
+/** One shape for each key of `T`, so that the compiler reports an option that has no check. */
+export type FieldsOf<T> = { readonly [Key in keyof T]-?: Shape };
+
+export const TEXT: Shape = { kind: 'string' };
+export const WORDS: Shape = { kind: 'string', pattern: /\S/u, expected: 'a string that is not blank' };
+export const SCORE: Shape = { kind: 'number', min: 0, max: 1 };
+const REGEX: Shape = { kind: 'string', pattern: /[\s\S]/u, expected: 'a pattern, as a string' };
+const COUNT: Shape = { kind: 'number', min: 1, integer: true };
+
+export function listOf(item: Shape, about?: string): Shape {
+  return { kind: 'list', item, about };
+}
+
+function guard(about: string): Shape {
+  return { kind: 'either', shapes: [REGEX, listOf(REGEX)], about };
+}
+
+const MATCH_RULES: FieldsOf<MatchRules> = {
+  score: { ...SCORE, about: 'Confidence of a match. Default 1.' },
+  ignoreCase: { kind: 'boolean', about: 'Default: false for patterns, true for deny lists.' },
+  checksum: {
+    kind: 'either',
+    shapes: [WORDS, { kind: 'instance' }],
+    about: 'A check that the value must pass.',
+  },
+  validate: { kind: 'function' },
+  context: listOf(
+    WORDS,
+    'Words that raise the score when they stand shortly before a match. "card*" is a stem.',
+  ),
+  precededBy: guard('Patterns that must match just before the value.'),
+  notPrecededBy: guard('Patterns that must not match just before the value.'),
+  followedBy: guard('Bounded patterns that must match just after the value.'),
+  notFollowedBy: guard('Bounded patterns that must not match just after the value.'),
+};
+
+const ALLOW_RULES: FieldsOf<AllowRules> = {
+  allow: listOf(WORDS, 'Values that are never findings.'),
+  allowPatterns: listOf(REGEX, 'A value that one of these matches in full is never a finding.'),
+};
+
+const PATTERN: RecordShape = {
+  kind: 'record',
+  fields: {
+    regex: { ...REGEX, about: 'RE2 syntax. A group named "value" narrows what is redacted.' },
+    name: TEXT,
+    ...MATCH_RULES,
+  } satisfies FieldsOf<PatternDefinition>,
+  required: ['regex'],
+};
+
+export const RECOGNIZER = {
+  kind: 'record',
+  fields: {
+    entity: { ...WORDS, about: 'The name that findings carry.' },
+    name: { ...TEXT, about: 'Names the recognizer in error messages.' },
+    description: TEXT,
+    patterns: listOf({ kind: 'either', shapes: [REGEX, PATTERN] }),
+    denyList: listOf(WORDS, 'Terms that are findings wherever they stand as whole words.'),
+    ...MATCH_RULES,
+    ...ALLOW_RULES,
+  } satisfies FieldsOf<RecognizerDefinition>,
+  required: ['entity'],
+  needsOneOf: ['patterns', 'denyList'],
+} satisfies RecordShape;
+
+const NO_SETTINGS: RecordShape = { kind: 'record', fields: {} };
+
+const OPERATOR: Shape = {
+  kind: 'either',
+  shapes: [
+    { kind: 'choice', values: ['replace', 'remove', 'mask', 'keep', 'block'] },
+    {
+      kind: 'tagged',
+      variants: {
+        replace: { kind: 'record', fields: { value: { ...TEXT, about: 'Default: <ENTITY>.' } } },
+        mask: {
+          kind: 'record',
+          fields: {
+            keepLast: {
+              kind: 'number',
+              min: 0,
+              integer: true,
+              about: 'Characters left readable. Default 0.',
+            },
+            char: { kind: 'string', pattern: /^[\s\S]$/u, expected: 'one character', about: 'Default "*".' },
+          },
+        },
+        hash: {
+          kind: 'record',
+          fields: {
+            key: { kind: 'string', pattern: /[\s\S]/u, expected: 'a string that is not empty', secret: true },
+            length: { kind: 'number', min: 8, max: 64, integer: true, about: 'Hex characters. Default 16.' },
+          },
+          required: ['key'],
+        },
+        remove: NO_SETTINGS,
+        keep: NO_SETTINGS,
+        block: NO_SETTINGS,
+      },
+    },
+    { kind: 'function' },
+  ],
+};
+
+export const STREAM_FIELDS: FieldsOf<StreamOptions> = {
+  horizon: {
+    kind: 'choice',
+    values: ['adaptive', 'fixed'],
+    about: 'adaptive (default) holds only text that could still match; fixed holds the longest span.',
+  },
+  maxHoldBytes: { ...COUNT, about: 'A channel that holds more than this counts an overflow. Default 1024.' },
+  onHoldOverflow: {
+    kind: 'choice',
+    values: ['buffer', 'emit'],
+    about: 'On overflow, buffer (default) keeps holding and emit releases the oldest text.',
+  },
+  maxBufferBytes: { ...COUNT, about: 'A stream that buffers more than this fails. Default 16 MiB.' },
+  maxChannels: { ...COUNT, about: 'A stream with more channels open at once fails. Default 1024.' },
+  onFinding: { kind: 'function' },
+};
+
+export const SCANNER_FIELDS: FieldsOf<ScannerOptions> = {
+  entities: listOf(WORDS, 'Entity or preset names. Omitted: the preset "default". []: none.'),
+  recognizers: listOf(RECOGNIZER, 'Your own recognizers, on top of "entities".'),
+  minScore: {
+    ...SCORE,
+    about: 'Matches that score less are ignored. Omitted: 0.4 for the catalogue, 0 for your own recognizers.',
+  },
+  phoneRegions: listOf(
+    { kind: 'string', pattern: /^[A-Za-z]{2}$/u, expected: 'a two-letter region code, such as "US"' },
+    'Regions whose national phone formats need no context word. Default US, GB and CA.',
+  ),
+  operators: {
+    kind: 'map',
+    value: OPERATOR,
+    about: 'What to do with a finding, by entity. DEFAULT covers the rest.',
+  },
+  ...ALLOW_RULES,
+  ...STREAM_FIELDS,
+};

@@ -1,0 +1,109 @@
+import type { PatternDefinition } from './types.js';
+
+/**
+ * Scripts in which a word's edge is not marked by a space. Korean has spaces, but its particles
+ * attach to the name before them. The last entries are kana marks that belong to no one script.
+ */
+const UNSPACED_SCRIPTS = [
+  'Han',
+  'Hiragana',
+  'Katakana',
+  'Bopomofo',
+  'Hangul',
+  'Thai',
+  'Lao',
+  'Khmer',
+  'Myanmar',
+  'Tibetan',
+];
+const UNSPACED_MARKS = '\u3006\u3031-\u3035\u3099\u309a\u30fc\uff70\uff9e\uff9f';
+/** Unicode counts these as marks, but they end an emoji, not a word. */
+const EMOJI_MARKS = '\u20e3\ufe00-\ufe0f';
+
+function notWordCharacters(scriptPrefix: string): string {
+  return `${UNSPACED_SCRIPTS.map((name) => `\\p{${scriptPrefix}${name}}`).join('')}${UNSPACED_MARKS}${EMOJI_MARKS}`;
+}
+
+/** A letter, mark or digit of a script that uses spaces. RE2 subtracts classes only by double negation. */
+const WORD_CHARACTER = `(?:[^\\P{L}${notWordCharacters('')}]|[^\\P{M}${notWordCharacters('')}]|\\p{Nd})`;
+
+/** UTF-16 units of terms in one pattern; far below the engine's limit even when every one is escaped. */
+const UNITS_PER_PATTERN = 50_000;
+
+function escapeText(text: string): string {
+  return text.replace(/[\\^$.|?*+()[\]{}]/g, '\\$&').replaceAll("'", "['\u2019]");
+}
+
+/** Every way of writing a term that RE2's one-to-one case folding does not already cover. */
+function spellings(term: string, ignoreCase: boolean): string[] {
+  const plain = term.trim().replaceAll('\u2019', "'");
+  const cased = [plain];
+  // Straße is STRASSE in capitals, and Turkish pairs i with İ and ı with I.
+  if (ignoreCase && /[ßİı]/.test(plain)) {
+    cased.push(plain.toUpperCase(), plain.toLocaleUpperCase('tr'), plain.toLocaleLowerCase('tr'));
+  }
+  return cased
+    .flatMap((text) => [text.normalize('NFC'), text.normalize('NFD'), text])
+    .map((text) => (ignoreCase ? text.replace(/[A-Z]+/g, (capitals) => capitals.toLowerCase()) : text));
+}
+
+/** The whole character at `index`, or '' past the end. */
+function characterAt(text: string, index: number): string {
+  return index < text.length ? String.fromCodePoint(text.codePointAt(index)!) : '';
+}
+
+/** An alternation of sorted, distinct terms that agree on their first `shared` units, shaped as a trie. */
+function trie(terms: readonly string[], shared: number): string {
+  const first = terms[0]!;
+  const last = terms.at(-1)!;
+  let fork = shared;
+  while (fork < first.length && characterAt(first, fork) === characterAt(last, fork)) {
+    fork += characterAt(first, fork).length;
+  }
+  const stem = escapeText(first.slice(shared, fork));
+  if (terms.length === 1) return stem;
+  const endsHere = fork === first.length;
+  const branches: string[] = [];
+  for (let start = endsHere ? 1 : 0, end = start; start < terms.length; start = end) {
+    const character = characterAt(terms[start]!, fork);
+    while (end < terms.length && terms[end]!.startsWith(character, fork)) end++;
+    branches.push(trie(terms.slice(start, end), fork));
+  }
+  return `${stem}(?:${branches.join('|')})${endsHere ? '?' : ''}`;
+}
+
+function* batches(sortedTerms: readonly string[]): Generator<string[]> {
+  let batch: string[] = [];
+  let units = 0;
+  for (const term of sortedTerms) {
+    if (units >= UNITS_PER_PATTERN) {
+      yield batch;
+      batch = [];
+      units = 0;
+    }
+    batch.push(term);
+    units += term.length;
+  }
+  if (batch.length > 0) yield batch;
+}
+
+/** Patterns that find each term as a whole word, where its script has such a thing. */
+export function denyListPatterns(terms: readonly string[], ignoreCase: boolean): PatternDefinition[] {
+  const wordCharacter = `(?![${notWordCharacters('sc=')}])[\\p{L}\\p{M}\\p{Nd}]`;
+  const startsWord = new RegExp(`^${wordCharacter}`, 'u');
+  const endsWord = new RegExp(`${wordCharacter}$`, 'u');
+  // Indexed by the edges that need a guard: bit 0 for the start, bit 1 for the end.
+  const groups: string[][] = [[], [], [], []];
+  for (const spelling of new Set(terms.flatMap((term) => spellings(term, ignoreCase)))) {
+    if (spelling)
+      groups[Number(startsWord.test(spelling)) + 2 * Number(endsWord.test(spelling))]!.push(spelling);
+  }
+  return groups.flatMap((group, edges) =>
+    Array.from(batches(group.sort()), (batch) => ({
+      regex: trie(batch, 0),
+      ignoreCase,
+      ...(edges & 1 ? { notPrecededBy: WORD_CHARACTER } : {}),
+      ...(edges & 2 ? { notFollowedBy: WORD_CHARACTER } : {}),
+    })),
+  );
+}
