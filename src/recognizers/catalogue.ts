@@ -1,0 +1,114 @@
+// Reads the built-in recognizers from recognizers/*.json and turns entity and preset names into definitions.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { CountryCode } from 'libphonenumber-js';
+import { CommitHorizonError } from '../errors.js';
+import { suggest } from '../suggest.js';
+import { type PhoneRule, phoneValidator, resolveRegions } from './phone.js';
+import type { Guards, PatternDefinition, RecognizerDefinition } from './types.js';
+
+type Fragments = Readonly<Record<string, string>>;
+
+interface CataloguePattern extends PatternDefinition {
+  phone?: PhoneRule;
+}
+
+/** Text with each finding between « and ». A list is joined, so that no file holds a whole key. */
+type Example = string | readonly string[];
+
+export interface CatalogueEntry extends RecognizerDefinition {
+  description: string;
+  presets: readonly string[];
+  /** Pieces of pattern that this entry uses as `{{name}}`, on top of the shared ones. */
+  fragments?: Fragments;
+  patterns: readonly (string | CataloguePattern)[];
+  examples: { match: readonly Example[]; noMatch: readonly Example[] };
+}
+
+const DIRECTORY = join(__dirname, '..', '..', 'recognizers');
+const GUARDS = ['precededBy', 'notPrecededBy', 'followedBy', 'notFollowedBy'] as const;
+const DERIVED_PRESETS = ['all', 'bounded'];
+
+const readJson = <T>(file: string): T => JSON.parse(readFileSync(join(DIRECTORY, file), 'utf8')) as T;
+
+let entries: readonly CatalogueEntry[] | undefined;
+let sharedFragments: Fragments | undefined;
+
+export function catalogue(): readonly CatalogueEntry[] {
+  entries ??= readdirSync(DIRECTORY)
+    .filter((file) => file.endsWith('.json'))
+    .sort()
+    .map((file) => readJson<CatalogueEntry>(file));
+  return entries;
+}
+
+function expand(source: string, entry: CatalogueEntry): string {
+  return source.replace(/\{\{([\w-]+)\}\}/g, (_, name: string) => {
+    sharedFragments ??= readJson<Fragments>(join('shared', 'fragments.json'));
+    const fragment = entry.fragments?.[name] ?? sharedFragments[name];
+    if (fragment === undefined) {
+      throw new CommitHorizonError('INVALID_PATTERN', `${entry.entity} uses the unknown fragment "${name}"`);
+    }
+    return `(?:${expand(fragment, entry)})`;
+  });
+}
+
+function expandGuards<T extends Guards>(rules: T, entry: CatalogueEntry): T {
+  const guards: Guards = {};
+  for (const kind of GUARDS) {
+    const sources = rules[kind];
+    if (sources !== undefined) guards[kind] = [sources].flat().map((source) => expand(source, entry));
+  }
+  return { ...rules, ...guards };
+}
+
+function patternsOf(entry: CatalogueEntry): CataloguePattern[] {
+  return entry.patterns.map((pattern) =>
+    typeof pattern === 'string'
+      ? { regex: expand(pattern, entry) }
+      : { ...expandGuards(pattern, entry), regex: expand(pattern.regex, entry) },
+  );
+}
+
+function toDefinition(entry: CatalogueEntry, regions: readonly CountryCode[]): RecognizerDefinition {
+  const { presets: _presets, fragments: _fragments, examples: _examples, ...rules } = entry;
+  const patterns = patternsOf(entry).flatMap(({ phone, ...pattern }) => {
+    const validator = phone ? phoneValidator(phone, regions) : {};
+    return validator ? [{ ...pattern, ...validator }] : [];
+  });
+  return { ...expandGuards(rules, entry), patterns };
+}
+
+/** Whether no repeat is open-ended. A test holds this to the engine's spans. */
+function isBounded(entry: CatalogueEntry): boolean {
+  const operators = (regex: string): string => regex.replace(/\\./g, 'x').replace(/\[[^\]]*\]/g, 'x');
+  return patternsOf(entry).every(({ regex }) => !/[*+]|,\}/.test(operators(regex)));
+}
+
+export function isInPreset(entry: CatalogueEntry, preset: string): boolean {
+  if (preset === 'bounded') return entry.presets.includes('default') && isBounded(entry);
+  return preset === 'all' || entry.presets.includes(preset);
+}
+
+export const entityNames = (): string[] => catalogue().map((entry) => entry.entity);
+
+export function presetNames(): string[] {
+  return [...new Set([...DERIVED_PRESETS, ...catalogue().flatMap((entry) => entry.presets)])].sort();
+}
+
+function entriesNamed(name: string): CatalogueEntry[] {
+  const [entity, preset] = [name.toUpperCase(), name.toLowerCase()];
+  const found = catalogue().filter((entry) => entry.entity === entity || isInPreset(entry, preset));
+  if (found.length > 0) return found;
+  const hint = suggest(name, [...entityNames(), ...presetNames()]);
+  throw new CommitHorizonError('UNKNOWN_ENTITY', `Unknown entity or preset "${name}".${hint}`);
+}
+
+/** The recognizers that these entity and preset names stand for, each once, in the order named. */
+export function selectRecognizers(
+  names: readonly string[],
+  options: { phoneRegions?: readonly string[] } = {},
+): RecognizerDefinition[] {
+  const regions = resolveRegions(options.phoneRegions);
+  return [...new Set(names.flatMap(entriesNamed))].map((entry) => toDefinition(entry, regions));
+}

@@ -1,0 +1,59 @@
+// Check-digit schemes that many identifiers share. Each takes compacted text.
+
+export type Check = (value: string) => boolean;
+
+/** The value's ASCII letters and digits, in upper case. */
+export const compact = (value: string): string => value.replace(/[^0-9A-Za-z]+/g, '').toUpperCase();
+
+export const digitAt = (text: string, index: number): number => text.charCodeAt(index) - 48;
+
+const isDigits = (text: string): boolean => /^\d{2,}$/.test(text);
+
+export function luhn(digits: string): boolean {
+  let sum = 0;
+  for (let i = digits.length - 1, doubled = false; i >= 0; i--, doubled = !doubled) {
+    const digit = digitAt(digits, i);
+    if (digit > 9) return false;
+    sum += doubled ? digit * 2 - (digit > 4 ? 9 : 0) : digit;
+  }
+  return digits.length > 1 && sum % 10 === 0;
+}
+
+const VERHOEFF_PERMUTATION = [1, 5, 7, 6, 2, 8, 3, 0, 9, 4];
+
+/** The product in the dihedral group of order 10: 0 to 4 rotate, 5 to 9 reflect. */
+function dihedral(a: number, b: number): number {
+  const turn = (a < 5 ? a + b : a - b + 10) % 5;
+  return a < 5 === b < 5 ? turn : turn + 5;
+}
+
+export function verhoeff(digits: string): boolean {
+  if (!isDigits(digits)) return false;
+  let product = 0;
+  for (let place = 0; place < digits.length; place++) {
+    let digit = digitAt(digits, digits.length - 1 - place);
+    for (let round = place % 8; round > 0; round--) digit = VERHOEFF_PERMUTATION[digit]!;
+    product = dihedral(product, digit);
+  }
+  return product === 0;
+}
+
+/** The text as a number modulo 97, with A to Z written out as 10 to 35. */
+export function remainder97(text: string): number {
+  let left = 0;
+  for (let i = 0; i < text.length; i++) {
+    const code = text.charCodeAt(i);
+    left = (code < 65 ? left * 10 + code - 48 : left * 100 + code - 55) % 97;
+  }
+  return left;
+}
+
+/** ISO 7064 MOD 11,10. */
+export function mod11And10(digits: string): boolean {
+  if (!isDigits(digits)) return false;
+  let carry = 10;
+  for (let i = 0; i < digits.length - 1; i++) {
+    carry = (((carry + digitAt(digits, i)) % 10 || 10) * 2) % 11;
+  }
+  return (carry + digitAt(digits, digits.length - 1)) % 10 === 1;
+}

@@ -1,0 +1,51 @@
+import { CommitHorizonError, describeType } from '../../errors.js';
+import { suggest } from '../../suggest.js';
+import { type Check, compact, luhn, mod11And10, remainder97, verhoeff } from './algorithms.js';
+import { iban, paymentCard } from './banking.js';
+import { ipv6 } from './encodings.js';
+import { type WeightedChecksum, weightedCheck } from './weighted.js';
+
+export type { WeightedChecksum };
+
+function compacted(check: Check): Check {
+  return (value) => check(compact(value));
+}
+
+const NAMED = {
+  luhn: compacted(luhn),
+  verhoeff: compacted(verhoeff),
+  'mod97-10': compacted((text) => remainder97(text) === 1),
+  'mod11-10': compacted(mod11And10),
+  card: compacted(paymentCard),
+  iban: compacted(iban),
+  ipv6,
+} satisfies Record<string, Check>;
+
+export type ChecksumName = keyof typeof NAMED;
+
+/** A built-in check by name, a weighted sum, or a list of them that must all hold. */
+export type ChecksumSpec = ChecksumName | WeightedChecksum | readonly (ChecksumName | WeightedChecksum)[];
+
+export const checksumNames = (): string[] => Object.keys(NAMED);
+
+function resolveOne(spec: unknown): Check {
+  if (typeof spec === 'string') {
+    const name = spec.toLowerCase();
+    if (Object.hasOwn(NAMED, name)) return NAMED[name as ChecksumName];
+    throw new CommitHorizonError(
+      'INVALID_OPTION',
+      `Unknown checksum "${spec}".${suggest(spec, checksumNames())}`,
+    );
+  }
+  if (describeType(spec) === 'an object') return weightedCheck(spec as WeightedChecksum);
+  throw new CommitHorizonError(
+    'INVALID_OPTION',
+    `checksum must be a name, a weighted sum or a non-empty list of them, received ${describeType(spec)}`,
+  );
+}
+
+export function resolveChecksum(spec: ChecksumSpec): (value: string) => boolean {
+  if (!Array.isArray(spec) || spec.length === 0) return resolveOne(spec);
+  const checks = spec.map(resolveOne);
+  return (value) => checks.every((check) => check(value));
+}

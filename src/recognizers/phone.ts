@@ -1,0 +1,118 @@
+// The validators of PHONE_NUMBER. libphonenumber-js takes longer to load than a scanner takes to
+// compile, so each validator rejects what it can before it asks the library.
+import type { CountryCode, PhoneNumber } from 'libphonenumber-js';
+import { CommitHorizonError, describeType } from '../errors.js';
+import { suggest } from '../suggest.js';
+import type { PatternDefinition } from './types.js';
+
+/** How a catalogue pattern depends on the configured regions, and which validator it gets. */
+export type PhoneRule =
+  | 'international'
+  | 'announced'
+  | 'north-american-shape'
+  | 'north-american'
+  | 'trunk-zero'
+  | 'other-regions'
+  | 'other-regions-unformatted';
+
+type Library = typeof import('libphonenumber-js/max');
+
+let loaded: Library | undefined;
+
+function library(): Library {
+  loaded ??= require('libphonenumber-js/max') as Library;
+  return loaded;
+}
+
+const DEFAULT_REGIONS: readonly CountryCode[] = ['US', 'GB', 'CA'];
+
+const isDefaultRegion = (region: string): boolean => DEFAULT_REGIONS.includes(region as CountryCode);
+
+function isNorthAmerican(region: CountryCode): boolean {
+  return isDefaultRegion(region) ? region !== 'GB' : library().getCountryCallingCode(region) === '1';
+}
+
+function invalidRegions(mistake: string): CommitHorizonError {
+  return new CommitHorizonError('INVALID_OPTION', `phoneRegions ${mistake}`);
+}
+
+export function resolveRegions(regions: readonly string[] = DEFAULT_REGIONS): CountryCode[] {
+  if (!Array.isArray(regions)) throw invalidRegions(`must be an array, received ${describeType(regions)}`);
+  return regions.map((region: unknown) => {
+    if (typeof region !== 'string') throw invalidRegions(`must hold strings, found ${describeType(region)}`);
+    const code = region.toUpperCase();
+    if (isDefaultRegion(code) || library().isSupportedCountry(code)) return code as CountryCode;
+    const hint = code === 'UK' ? suggest('GB', ['GB']) : suggest(code, library().getCountries());
+    throw invalidRegions(`takes two-letter ISO 3166 codes; "${region}" is not one.${hint}`);
+  });
+}
+
+const digitsOf = (text: string): string => text.replace(/\D+/g, '');
+const groupsOf = (text: string): string[] => text.match(/\d+/g) ?? [];
+
+const DATE = /^(?:(?:19|20)\d\d([-./])\d\d?\1\d\d?|\d\d?([-./])\d\d?\2(?:19|20)\d\d)(?: |$)/;
+const YEAR_RANGE = /^(?:19|20)\d\d-(?:19|20)\d\d$/;
+const DECIMAL_OR_IP = /^\+?\d+\.\d+$|^\d{1,3}(?:\.\d{1,3}){3}$/;
+/** Registries write a number as +1.4158670132. */
+const REGISTRY_FORM = /^\+[1-9]\d{0,2}\.\d{9,10}$/;
+
+function couldBePhone(value: string, minDigits: number): boolean {
+  const { length } = digitsOf(value);
+  if (length < minDigits || length > 15 || value.includes('(') !== value.includes(')')) return false;
+  if (DECIMAL_OR_IP.test(value)) return REGISTRY_FORM.test(value);
+  return !DATE.test(value) && !YEAR_RANGE.test(value);
+}
+
+function parseValid(value: string, defaultCountry?: CountryCode): PhoneNumber | undefined {
+  const number = library().parsePhoneNumberFromString(value, { defaultCountry, extract: false });
+  return number?.isValid() ? number : undefined;
+}
+
+/** Valid, and written much as the region writes it; most rows of numbers are valid somewhere. */
+function isWrittenAsIn(region: CountryCode, value: string): boolean {
+  const number = parseValid(value, region);
+  if (!number) return false;
+  const groups = groupsOf(value);
+  const national = groupsOf(number.formatNational());
+  const hasAllDigits = groups.join('') === national.join('');
+  if (groups.length === 1) return hasAllDigits && value[0] === '0' && number.getType() === 'MOBILE';
+  if (hasAllDigits) return groups.length <= national.length + 1;
+  return groups.join(' ') === groupsOf(number.formatInternational()).slice(1).join(' ');
+}
+
+/** What a pattern with this rule gains, or `undefined` if none of the regions needs the pattern. */
+export function phoneValidator(
+  rule: PhoneRule,
+  regions: readonly CountryCode[],
+): Pick<PatternDefinition, 'validate'> | undefined {
+  const within = (
+    chosen: readonly CountryCode[],
+    minDigits: number,
+    accepts: (region: CountryCode, value: string) => boolean,
+  ): Pick<PatternDefinition, 'validate'> | undefined =>
+    chosen.length === 0
+      ? undefined
+      : { validate: (value) => couldBePhone(value, minDigits) && chosen.some((r) => accepts(r, value)) };
+  const isValidIn = (region: CountryCode, value: string): boolean => !!parseValid(value, region);
+  const elsewhere = regions.filter((region) => !isNorthAmerican(region));
+  // British national numbers all start with 0, which spares the default regions the loosest patterns.
+  const others = elsewhere.filter((region) => region !== 'GB');
+
+  switch (rule) {
+    case 'international':
+      return { validate: (value) => couldBePhone(value, 8) && !!parseValid(value) };
+    case 'announced':
+      return { validate: (value) => couldBePhone(value, 7) };
+    case 'north-american-shape':
+      return regions.some(isNorthAmerican) ? {} : undefined;
+    case 'north-american':
+      // The plan is shared, so any one of its regions validates the numbers of all.
+      return within(regions.filter(isNorthAmerican).slice(0, 1), 10, isValidIn);
+    case 'trunk-zero':
+      return within(elsewhere, others.length > 0 ? 8 : 10, isWrittenAsIn);
+    case 'other-regions':
+      return within(others, 8, isWrittenAsIn);
+    case 'other-regions-unformatted':
+      return within(others, 8, isValidIn);
+  }
+}
