@@ -3,6 +3,7 @@
 import type { CountryCode, PhoneNumber } from 'libphonenumber-js';
 import { CommitHorizonError, describeType } from '../errors.js';
 import { suggest } from '../suggest.js';
+import { digitsOf } from './checksums/algorithms.js';
 import type { PatternDefinition } from './types.js';
 
 /** How a catalogue pattern depends on the configured regions, and which validator it gets. */
@@ -47,7 +48,6 @@ export function resolveRegions(regions: readonly string[] = DEFAULT_REGIONS): Co
   });
 }
 
-const digitsOf = (text: string): string => text.replace(/\D+/g, '');
 const groupsOf = (text: string): string[] => text.match(/\d+/g) ?? [];
 
 const DATE = /^(?:(?:19|20)\d\d([-./])\d\d?\1\d\d?|\d\d?([-./])\d\d?\2(?:19|20)\d\d)(?: |$)/;

@@ -1,4 +1,4 @@
-// Check-digit schemes that many identifiers share. Each takes compacted text.
+// Check-digit schemes that many identifiers share. Each takes text without its separators.
 
 export type Check = (value: string) => boolean;
 
@@ -7,13 +7,12 @@ export const compact = (value: string): string => value.replace(/[^0-9A-Za-z]+/g
 
 export const digitAt = (text: string, index: number): number => text.charCodeAt(index) - 48;
 
-const isDigits = (text: string): boolean => /^\d{2,}$/.test(text);
+export const digitsOf = (value: string): string => value.replace(/\D+/g, '');
 
 export function luhn(digits: string): boolean {
   let sum = 0;
   for (let i = digits.length - 1, doubled = false; i >= 0; i--, doubled = !doubled) {
     const digit = digitAt(digits, i);
-    if (digit > 9) return false;
     sum += doubled ? digit * 2 - (digit > 4 ? 9 : 0) : digit;
   }
   return digits.length > 1 && sum % 10 === 0;
@@ -28,7 +27,7 @@ function dihedral(a: number, b: number): number {
 }
 
 export function verhoeff(digits: string): boolean {
-  if (!isDigits(digits)) return false;
+  if (digits.length < 2) return false;
   let product = 0;
   for (let place = 0; place < digits.length; place++) {
     let digit = digitAt(digits, digits.length - 1 - place);
@@ -50,7 +49,7 @@ export function remainder97(text: string): number {
 
 /** ISO 7064 MOD 11,10. */
 export function mod11And10(digits: string): boolean {
-  if (!isDigits(digits)) return false;
+  if (digits.length < 2) return false;
   let carry = 10;
   for (let i = 0; i < digits.length - 1; i++) {
     carry = (((carry + digitAt(digits, i)) % 10 || 10) * 2) % 11;

@@ -1,8 +1,9 @@
 import { CommitHorizonError, describeType } from '../../errors.js';
 import { suggest } from '../../suggest.js';
-import { type Check, compact, luhn, mod11And10, remainder97, verhoeff } from './algorithms.js';
+import { type Check, compact, digitsOf, luhn, mod11And10, remainder97, verhoeff } from './algorithms.js';
 import { iban, paymentCard } from './banking.js';
-import { ipv6 } from './encodings.js';
+import { base58Check, bech32, ipv6 } from './encodings.js';
+import * as national from './national.js';
 import { type WeightedChecksum, weightedCheck } from './weighted.js';
 
 export type { WeightedChecksum };
@@ -11,14 +12,32 @@ function compacted(check: Check): Check {
   return (value) => check(compact(value));
 }
 
+/** A numeric scheme passes over letters too, such as the country code before a VAT number. */
+function numeric(check: Check): Check {
+  return (value) => check(digitsOf(value));
+}
+
 const NAMED = {
-  luhn: compacted(luhn),
-  verhoeff: compacted(verhoeff),
+  luhn: numeric(luhn),
+  verhoeff: numeric(verhoeff),
+  'mod11-10': numeric(mod11And10),
   'mod97-10': compacted((text) => remainder97(text) === 1),
-  'mod11-10': compacted(mod11And10),
-  card: compacted(paymentCard),
+  card: numeric(paymentCard),
   iban: compacted(iban),
   ipv6,
+  base58check: base58Check,
+  bech32,
+  'de-health-insurance': compacted(national.germanHealthInsurance),
+  'de-pension': compacted(national.germanPension),
+  'es-id': compacted(national.spanishId),
+  'fi-id': compacted(national.finnishId),
+  'fr-nir': compacted(national.frenchNir),
+  'in-gstin': compacted(national.indianGstin),
+  'it-fiscal-code': compacted(national.italianFiscalCode),
+  'kr-business': numeric(national.koreanBusiness),
+  'se-id': numeric(national.swedishId),
+  'sg-id': compacted(national.singaporeId),
+  'us-npi': numeric(national.usProvider),
 } satisfies Record<string, Check>;
 
 export type ChecksumName = keyof typeof NAMED;
