@@ -1,0 +1,16 @@
+#include <napi.h>
+
+namespace commit_horizon {
+
+void InitEngine(Napi::Env env, Napi::Object exports);
+void InitFrames(Napi::Env env, Napi::Object exports);
+
+}  // namespace commit_horizon
+
+static Napi::Object Init(Napi::Env env, Napi::Object exports) {
+  commit_horizon::InitEngine(env, exports);
+  commit_horizon::InitFrames(env, exports);
+  return exports;
+}
+
+NODE_API_MODULE(commit_horizon, Init)

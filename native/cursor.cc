@@ -1,0 +1,229 @@
+#include "cursor.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace commit_horizon {
+namespace {
+
+// Long input is read in blocks, so that text and trails are dropped along the way.
+constexpr size_t kBlockUnits = 1024;
+// How far behind a forced horizon text is kept, so that a late match can still be validated.
+constexpr Offset kForcedTextUnits = 4096;
+
+}  // namespace
+
+Cursor::Cursor(Engine& engine)
+    : engine_(engine), context_(engine.dfa().first_context()), trails_(engine, text_) {
+  engine_.Register(this);
+}
+
+Cursor::~Cursor() { engine_.Unregister(this); }
+
+void Cursor::Reset() {
+  live_.clear();
+  context_ = engine_.dfa().first_context();
+  scanned_ = forced_to_ = settled_to_ = 0;
+  text_.Reset();
+  candidates_.Clear();
+  trails_.Reset();
+  resumes_.clear();
+}
+
+void Cursor::KeepStates(const Dfa::Keep& keep) {
+  keep(context_);
+  for (Live& live : live_) keep(live.state);
+}
+
+Offset Cursor::earliest_unsettled() const {
+  const Offset live = live_.empty() ? scanned_ : live_.front().start;
+  return trails_.has_queued() ? std::min(live, trails_.first().start) : live;
+}
+
+Offset Cursor::horizon() const { return std::max(earliest_unsettled(), forced_to_); }
+
+void Cursor::Push(std::u16string_view units) {
+  for (size_t at = 0; at < units.size(); at += kBlockUnits) {
+    text_.Append(units.substr(at, kBlockUnits));
+    Scan();
+    if (trails_.has_queued()) SelectBefore(scanned_, Mode::kWaitForGuards);
+    text_.Forget(std::max(earliest_unsettled(), forced_to_ - kForcedTextUnits) -
+                 Candidates::kContextUnits);
+  }
+}
+
+void Cursor::Settle() {
+  text_.Flush();
+  Scan();
+  for (Live& live : live_) Record(live, engine_.dfa().MatchesAtEnd(live.state), scanned_);
+  ReleaseBefore(scanned_, Mode::kFinal);
+  settled_to_ = scanned_;
+}
+
+void Cursor::Force(Offset offset) {
+  if (offset <= horizon()) return;
+  offset = std::min(offset, scanned_);
+  while (offset < scanned_ && text_.at(offset).units() == 0) ++offset;
+  ReleaseBefore(offset, Mode::kForced);
+  SelectBefore(scanned_, Mode::kWaitForGuards);
+}
+
+void Cursor::Scan() {
+  for (const Offset end = text_.end(); scanned_ < end;) {
+    engine_.TrimCache();
+    const Cell cell = text_.at(scanned_);
+    const Range character{scanned_, scanned_ + cell.units()};
+    uint8_t bytes[4];
+    const int length = EncodeUtf8(cell.rune(), bytes);
+    for (int i = 0; i < length; ++i) Step(character, bytes[i], i == 0);
+    if (live_.size() > 1) MergeEqualStates(character.end);
+    scanned_ = character.end;
+  }
+}
+
+void Cursor::Step(Range character, uint8_t byte, bool may_start) {
+  Dfa& dfa = engine_.dfa();
+  StateId any = kDead;
+  bool died = false;
+  for (Live& live : live_) {
+    live.state = dfa.Next(live.state, byte);
+    any |= live.state;
+    died |= live.state == kDead;
+  }
+  const ContextStep step = dfa.NextContext(context_, byte);
+  context_ = step.context;
+  if (may_start && step.start != kDead) {
+    live_.push_back({step.start, kNoTrail, character.start, character.start, character.start, 0});
+    any |= step.start;
+  }
+  if (ReportsMatch(any)) RecordMatches(character);
+  if (died || ReportsMatch(any)) RemoveDead();
+}
+
+void Cursor::RecordMatches(Range character) {
+  for (Live& live : live_) {
+    if (!ReportsMatch(live.state)) continue;
+    const Frontier& frontier = *engine_.dfa().at(live.state).frontier;
+    Record(live, frontier.late_matches, character.start);
+    Record(live, frontier.matches, character.end);
+    if (frontier.waiting.empty()) live.state = kDead;
+  }
+}
+
+void Cursor::Record(Live& live, const std::vector<ProgramId>& patterns, Offset end) {
+  if (end <= settled_to_) return;
+  PatternMask skipping = 0;
+  for (const ProgramId pattern : patterns) {
+    trails_.Record(TrailOf(live), pattern, end);
+    if (engine_.patterns()[pattern].selection != Selection::kEvery) skipping |= MaskOf(pattern);
+  }
+  if (skipping == 0) return;
+  for (Live& other : live_) {
+    if (&other != &live && other.last_follower > live.start) other.contested |= skipping;
+  }
+}
+
+TrailId Cursor::TrailOf(Live& live) {
+  if (live.trail == kNoTrail) live.trail = trails_.Open(live.start, live.start < forced_to_);
+  return live.trail;
+}
+
+void Cursor::RemoveDead() {
+  auto kept = live_.begin();
+  for (const Live& live : live_) {
+    if (live.state != kDead) {
+      *kept++ = live;
+    } else if (live.trail != kNoTrail) {
+      trails_.Enqueue(live.trail);
+    }
+  }
+  live_.erase(kept, live_.end());
+}
+
+// This bounds the number of live starts whatever the text, and so keeps time linear.
+void Cursor::MergeEqualStates(Offset now) {
+  Dfa& dfa = engine_.dfa();
+  const uint64_t round = dfa.NewRound();
+  bool merged = false;
+  for (size_t i = 0; i < live_.size(); ++i) {
+    State& state = dfa.at(live_[i].state);
+    if (state.tries_every_end) continue;  // Each start needs all its ends; the span bounds them.
+    if (state.claimed_in_round == round) {
+      Merge(live_[state.claimed_by], live_[i], now);
+      merged = true;
+    } else {
+      state.claimed_in_round = round;
+      state.claimed_by = i;
+    }
+  }
+  if (merged) RemoveDead();
+}
+
+void Cursor::Merge(Live& leader, Live& later, Offset now) {
+  // The later start matters only if it can be selected when the leader is not: where an earlier
+  // match ends between the two. Otherwise it needs no trail, and an endless word needs no memory.
+  const bool redundant = leader.last_follower < later.start &&
+                         (leader.contested & engine_.dfa().at(leader.state).alive) == 0 &&
+                         trails_.IsCoveredBy(later.trail, leader.trail, leader.contested);
+  if (redundant) {
+    if (later.trail != kNoTrail) trails_.Release(std::exchange(later.trail, kNoTrail));
+  } else {
+    trails_.Follow(TrailOf(later), TrailOf(leader), now);
+    if (later.last_follower > leader.last_follower) {
+      leader.last_follower = later.last_follower;
+      leader.contested = later.contested;
+    }
+  }
+  leader.last_merged = std::max(leader.last_merged, later.last_merged);
+  later.state = kDead;
+}
+
+void Cursor::ReleaseBefore(Offset offset, Mode mode) {
+  for (Live& live : live_) {
+    if (live.start >= offset) break;
+    if (live.trail != kNoTrail) trails_.Enqueue(std::exchange(live.trail, kNoTrail));
+  }
+  forced_to_ = offset;
+  SelectBefore(offset, mode);
+}
+
+// Trails are taken in order of start, which is the order in which each pattern selects.
+void Cursor::SelectBefore(Offset offset, Mode mode) {
+  const bool waits = mode == Mode::kWaitForGuards;
+  while (trails_.has_queued() && trails_.first().start < offset) {
+    if (waits && !live_.empty() && live_.front().start <= trails_.first().start) return;
+    engine_.TrimCache();
+    if (!trails_.ResolveFirst(mode == Mode::kFinal) && waits) return;
+    const Trail& trail = trails_.first();
+    for (auto end = trail.ends.rbegin(); end != trail.ends.rend(); ++end) {
+      if (end->guards != Verdict::kRejected) Select(trail, *end);
+    }
+    trails_.PopFirst();
+    RemoveDead();
+  }
+}
+
+void Cursor::Select(const Trail& trail, const MatchEnd& end) {
+  if (engine_.patterns()[end.pattern].selection != Selection::kEvery) {
+    auto resume = std::find_if(resumes_.begin(), resumes_.end(), [&end](const Resume& entry) {
+      return entry.pattern == end.pattern;
+    });
+    if (resume == resumes_.end()) resume = resumes_.insert(resume, {end.pattern, 0});
+    if (trail.continues ? end.at <= resume->at : trail.start < resume->at) return;
+    resume->at = end.at;
+
+    // Starts inside the match can no longer be selected for this pattern, so they hold nothing for
+    // it. Otherwise the closing quote of "[^"]*" would hold text up to the next quote.
+    Dfa& dfa = engine_.dfa();
+    for (Live& live : live_) {
+      if (live.state != kDead && live.start > trail.start && live.last_merged < end.at &&
+          (dfa.at(live.state).alive & MaskOf(end.pattern)) != 0) {
+        live.state = dfa.Without(live.state, end.pattern);
+      }
+    }
+  }
+  candidates_.Add(engine_, text_, end.pattern, {trail.start, end.at},
+                  end.guards == Verdict::kUndecided);
+}
+
+}  // namespace commit_horizon

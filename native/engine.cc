@@ -1,0 +1,61 @@
+#include "engine.h"
+
+namespace commit_horizon {
+
+Verdict Engine::JudgeGuards(const Pattern& pattern, const Text& text, Offset end, bool final) {
+  Verdict verdict = Verdict::kAccepted;
+  for (const Guard& guard : pattern.after) {
+    const Verdict matched = MatchesFrom(guard.program, text, end, final);
+    if (matched == Verdict::kUndecided) {
+      verdict = Verdict::kUndecided;
+    } else if ((matched == Verdict::kAccepted) != guard.must_match) {
+      return Verdict::kRejected;
+    }
+  }
+  return verdict;
+}
+
+Verdict Engine::MatchesFrom(ProgramId guard, const Text& text, Offset at, bool final) {
+  StateId state = dfa_.StartOf(guard, NeighbourOf(text.RuneBefore(at)));
+  const auto is_open = [&state] { return state != kDead && !ReportsMatch(state); };
+  for (; is_open() && at < text.end(); at += text.at(at).units()) {
+    uint8_t bytes[4];
+    const int length = EncodeUtf8(text.at(at).rune(), bytes);
+    for (int i = 0; i < length && is_open(); ++i) state = dfa_.Next(state, bytes[i]);
+  }
+  if (!is_open()) return state == kDead ? Verdict::kRejected : Verdict::kAccepted;
+  if (!final) return Verdict::kUndecided;
+  return dfa_.MatchesAtEnd(state).empty() ? Verdict::kRejected : Verdict::kAccepted;
+}
+
+bool Engine::IsAllowed(const Pattern& pattern, const Text& text, Range value) {
+  // A long value can fill the cache, so its state is held like a cursor's.
+  struct Run final : StateHolder {
+    void KeepStates(const Dfa::Keep& keep) override { keep(state); }
+    StateId state = kDead;
+  } run;
+
+  for (const ProgramId program : pattern.allow) {
+    StateId& state = run.state = dfa_.StartOf(program, Neighbour::kEdge);
+    for (Offset at = value.start; at < value.end && state != kDead; at += text.at(at).units()) {
+      uint8_t bytes[4];
+      const int length = EncodeUtf8(text.at(at).rune(), bytes);
+      for (int i = 0; i < length; ++i) state = dfa_.Next(state, bytes[i]);
+      if (!dfa_.is_full()) continue;
+      Register(&run);
+      Collect();
+      Unregister(&run);
+    }
+    if (state == kDead) continue;
+    if (!dfa_.at(state).frontier->matches.empty() || !dfa_.MatchesAtEnd(state).empty()) return true;
+  }
+  return false;
+}
+
+void Engine::Collect() {
+  dfa_.Collect([this](const Dfa::Keep& keep) {
+    for (StateHolder* holder : holders_) holder->KeepStates(keep);
+  });
+}
+
+}  // namespace commit_horizon

@@ -1,0 +1,55 @@
+// What the cursors of one scanner share. Not thread-safe: each thread compiles its own.
+#pragma once
+
+#include <unordered_set>
+
+#include "dfa.h"
+#include "pattern_set.h"
+#include "text.h"
+
+namespace commit_horizon {
+
+enum class Verdict : uint8_t { kUndecided, kAccepted, kRejected };
+
+// Holds StateIds from one call to the next.
+class StateHolder {
+ public:
+  virtual void KeepStates(const Dfa::Keep& keep) = 0;
+
+ protected:
+  ~StateHolder() = default;
+};
+
+class Engine {
+ public:
+  static constexpr size_t kDefaultCacheBytes = 16 << 20;
+
+  Engine(PatternSet set, size_t cache_bytes) : set_(std::move(set)), dfa_(set_, cache_bytes) {}
+  Engine(const Engine&) = delete;
+
+  const std::vector<Pattern>& patterns() const { return set_.patterns; }
+  Dfa& dfa() { return dfa_; }
+
+  // Judges the guards after a match that ends at `end`. `final` says that no more text will come.
+  Verdict JudgeGuards(const Pattern& pattern, const Text& text, Offset end, bool final);
+  bool IsAllowed(const Pattern& pattern, const Text& text, Range value);
+
+  void Register(StateHolder* holder) { holders_.insert(holder); }
+  void Unregister(StateHolder* holder) { holders_.erase(holder); }
+  // Invalidates every StateId that no registered holder has.
+  void TrimCache() {
+    if (dfa_.is_full()) Collect();
+  }
+
+  size_t memory() const { return set_.nfa.memory() + dfa_.memory(); }
+
+ private:
+  Verdict MatchesFrom(ProgramId guard, const Text& text, Offset at, bool final);
+  void Collect();
+
+  PatternSet set_;
+  Dfa dfa_;
+  std::unordered_set<StateHolder*> holders_;
+};
+
+}  // namespace commit_horizon

@@ -1,0 +1,162 @@
+#include "nfa.h"
+
+#include <algorithm>
+#include <bitset>
+
+#include "re2/prog.h"
+
+namespace commit_horizon {
+namespace {
+
+int FactsBetween(Neighbour before, Neighbour after) {
+  int facts = (before == Neighbour::kWord) != (after == Neighbour::kWord)
+                  ? re2::kEmptyWordBoundary
+                  : re2::kEmptyNonWordBoundary;
+  if (before == Neighbour::kEdge) facts |= re2::kEmptyBeginText | re2::kEmptyBeginLine;
+  if (before == Neighbour::kNewline) facts |= re2::kEmptyBeginLine;
+  if (after == Neighbour::kEdge) facts |= re2::kEmptyEndText | re2::kEmptyEndLine;
+  if (after == Neighbour::kNewline) facts |= re2::kEmptyEndLine;
+  return facts;
+}
+
+}  // namespace
+
+ProgramId Nfa::Add(re2::Prog* prog, bool lazy) {
+  const auto program = static_cast<ProgramId>(programs_.size());
+  const auto base = static_cast<InstructionId>(instructions_.size());
+  // RE2 lifts a leading ^ and a trailing $ out of the program. Two more instructions put them back.
+  const InstructionId anchored_match = base + prog->size();
+  const InstructionId anchored_start = anchored_match + 1;
+
+  for (int id = 0; id < prog->size(); ++id) {
+    re2::Prog::Inst* source = prog->inst(id);
+    Instruction copy{.last = source->last() != 0, .out = base + source->out(), .program = program};
+    switch (source->opcode()) {
+      case re2::kInstByteRange:
+        copy.op = Op::kByte;
+        copy.fold_case = source->foldcase() != 0;
+        copy.lo = static_cast<uint8_t>(source->lo());
+        copy.hi = static_cast<uint8_t>(source->hi());
+        break;
+      case re2::kInstEmptyWidth:
+        copy.op = Op::kAssert;
+        copy.lo = static_cast<uint8_t>(source->empty());
+        break;
+      case re2::kInstCapture:
+      case re2::kInstNop:
+        copy.op = Op::kJump;
+        break;
+      case re2::kInstMatch:
+        copy.op = prog->anchor_end() ? Op::kAssert : Op::kMatch;
+        copy.lo = re2::kEmptyEndText;
+        copy.out = anchored_match;
+        break;
+      default:  // kInstFail, or kInstAltMatch, which is only a hint about the instructions after
+                // it.
+        break;
+    }
+    instructions_.push_back(copy);
+  }
+  const InstructionId start = base + prog->start();
+  instructions_.push_back({.op = Op::kMatch, .program = program});
+  instructions_.push_back(
+      {.op = Op::kAssert, .lo = re2::kEmptyBeginText, .out = start, .program = program});
+  programs_.push_back({prog->anchor_start() ? anchored_start : start, lazy});
+  return program;
+}
+
+void Nfa::ComputeByteClasses() {
+  std::bitset<257> starts_class;
+  const auto separate = [&starts_class](int lo, int hi) {
+    if (lo <= hi) starts_class.set(lo).set(hi + 1);
+  };
+  for (const Instruction& instruction : instructions_) {
+    if (instruction.op != Op::kByte) continue;
+    separate(instruction.lo, instruction.hi);
+    if (!instruction.fold_case) continue;
+    constexpr int kToUpper = 'A' - 'a';
+    separate(std::max<int>(instruction.lo, 'a') + kToUpper,
+             std::min<int>(instruction.hi, 'z') + kToUpper);
+  }
+  for (int byte = 1; byte < 256; ++byte) {
+    const bool differs = starts_class[byte] || NeighbourOf(byte) != NeighbourOf(byte - 1);
+    byte_class_[byte] = byte_class_[byte - 1] + (differs ? 1 : 0);
+  }
+}
+
+bool Nfa::IsOutranked(ProgramId program) const {
+  return programs_[program].lazy && programs_[program].matched_in_pass == pass_;
+}
+
+void Nfa::Follow(InstructionId id, int facts, std::vector<InstructionId>& waiting,
+                 std::vector<ProgramId>& matches) {
+  stack_.assign(1, id);
+  while (!stack_.empty()) {
+    id = stack_.back();
+    stack_.pop_back();
+    Instruction& instruction = instructions_[id];
+    if (instruction.seen_in_pass == pass_ || IsOutranked(instruction.program)) continue;
+    instruction.seen_in_pass = pass_;
+    if (!instruction.last) stack_.push_back(id + 1);
+
+    const Op op = instruction.op;
+    if (op == Op::kByte || (op == Op::kAssert && facts == kUndecided)) {
+      waiting.push_back(id);
+    } else if (op == Op::kJump || (op == Op::kAssert && (instruction.lo & ~facts) == 0)) {
+      stack_.push_back(instruction.out);
+    } else if (op == Op::kMatch && programs_[instruction.program].matched_in_pass != pass_) {
+      programs_[instruction.program].matched_in_pass = pass_;
+      matches.push_back(instruction.program);
+    }
+  }
+}
+
+Frontier Nfa::Start(std::span<const ProgramId> programs) {
+  return Step({}, Neighbour::kOther, kEndOfText, programs);
+}
+
+Frontier Nfa::Step(std::span<const InstructionId> waiting, Neighbour before, int byte,
+                   std::span<const ProgramId> restart) {
+  Frontier next;
+  const int facts = FactsBetween(before, byte == kEndOfText ? Neighbour::kEdge : NeighbourOf(byte));
+  std::vector<InstructionId> ranges;
+  ++pass_;
+  for (const InstructionId id : waiting) {
+    const Instruction& instruction = instructions_[id];
+    if (IsOutranked(instruction.program)) continue;
+    if (instruction.op == Op::kByte) {
+      ranges.push_back(id);
+    } else if ((instruction.lo & ~facts) == 0) {
+      Follow(instruction.out, facts, ranges, next.late_matches);
+    }
+  }
+
+  ++pass_;
+  const int lower = byte >= 'A' && byte <= 'Z' ? byte + ('a' - 'A') : byte;
+  for (const InstructionId id : ranges) {
+    const Instruction& range = instructions_[id];
+    const int read = range.fold_case ? lower : byte;
+    if (read >= range.lo && read <= range.hi) {
+      Follow(range.out, kUndecided, next.waiting, next.matches);
+    }
+  }
+  for (const ProgramId program : restart) {
+    Follow(programs_[program].start, kUndecided, next.waiting, next.matches);
+  }
+  Canonicalize(next);
+  return next;
+}
+
+// Equal sets become equal lists, so that they are one DFA state.
+void Nfa::Canonicalize(Frontier& frontier) const {
+  const auto rank = [this](InstructionId id) {
+    const ProgramId program = program_of(id);
+    return std::pair(program, programs_[program].lazy ? 0 : id);
+  };
+  std::stable_sort(frontier.waiting.begin(), frontier.waiting.end(),
+                   [&rank](InstructionId a, InstructionId b) { return rank(a) < rank(b); });
+  std::sort(frontier.matches.begin(), frontier.matches.end());
+  std::sort(frontier.late_matches.begin(), frontier.late_matches.end());
+}
+
+}  // namespace commit_horizon

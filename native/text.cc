@@ -1,0 +1,162 @@
+#include "text.h"
+
+#include <algorithm>
+
+namespace commit_horizon {
+namespace {
+
+constexpr size_t kUsualCapacity = 256;
+
+struct Character {
+  char32_t rune;
+  uint32_t units;  // 0: more text is needed to tell.
+};
+constexpr Character kIncomplete{0, 0};
+
+bool IsHighSurrogate(char32_t rune) { return rune >= 0xD800 && rune < 0xDC00; }
+bool IsLowSurrogate(char32_t rune) { return rune >= 0xDC00 && rune < 0xE000; }
+
+int HexValue(char16_t unit) {
+  if (unit >= u'0' && unit <= u'9') return unit - u'0';
+  const int lower = unit | 0x20;
+  return lower >= u'a' && lower <= u'f' ? lower - u'a' + 10 : -1;
+}
+
+// `text` starts with a backslash, which stands for itself unless it begins a valid escape.
+Character ReadEscape(std::u16string_view text, bool final) {
+  constexpr Character kBackslash{U'\\', 1};
+  constexpr std::u16string_view kNames = u"\"\\/bfnrt";
+  constexpr std::u16string_view kMeanings = u"\"\\/\b\f\n\r\t";
+  if (text.size() < 2) return final ? kBackslash : kIncomplete;
+  if (const size_t index = kNames.find(text[1]); index != kNames.npos) return {kMeanings[index], 2};
+  if (text[1] != u'u') return kBackslash;
+  char32_t rune = 0;
+  for (size_t i = 2; i < 6; ++i) {
+    if (i == text.size()) return final ? kBackslash : kIncomplete;
+    const int digit = HexValue(text[i]);
+    if (digit < 0) return kBackslash;
+    rune = rune << 4 | digit;
+  }
+  return {rune, 6};
+}
+
+Character ReadUnit(std::u16string_view text, bool escapes, bool final) {
+  return escapes && text[0] == u'\\' ? ReadEscape(text, final) : Character{text[0], 1};
+}
+
+Character ReadCharacter(std::u16string_view text, bool escapes, bool final) {
+  const Character high = ReadUnit(text, escapes, final);
+  if (!IsHighSurrogate(high.rune)) return high;
+  if (text.size() == high.units) return final ? high : kIncomplete;
+  const Character low = ReadUnit(text.substr(high.units), escapes, final);
+  if (low.units == 0) return kIncomplete;
+  if (!IsLowSurrogate(low.rune)) return high;
+  return {0x10000 + ((high.rune - 0xD800) << 10) + (low.rune - 0xDC00), high.units + low.units};
+}
+
+bool Opens(char16_t unit) { return (unit | 0x20) == u'{'; }
+bool IsAmong(char16_t unit, std::u16string_view set) { return set.find(unit) != set.npos; }
+
+}  // namespace
+
+void Text::Append(std::u16string_view units) {
+  if (waiting_.empty()) {
+    const size_t decoded = Decode(units, false);
+    if (decoded < units.size()) waiting_ = units.substr(decoded);
+  } else {
+    waiting_ += units;
+    waiting_.erase(0, Decode(waiting_, false));
+  }
+}
+
+void Text::Flush() {
+  if (waiting_.empty()) return;
+  Decode(waiting_, true);
+  waiting_.clear();
+}
+
+size_t Text::Decode(std::u16string_view units, bool final) {
+  if (size_ + units.size() > cells_.size()) {
+    cells_.resize(std::max({size_ + units.size(), size_ * 2, kUsualCapacity}));
+  }
+  Cell* const out = cells_.data() + size_;
+  size_t read = 0;
+  while (read < units.size()) {
+    if (json_ == Json::kOutside) {
+      for (; read < units.size() && units[read] < 0x80 && !Opens(units[read]); ++read) {
+        out[read] = Cell(units[read], 1, JsonPlace::kOutside);
+      }
+      if (read == units.size()) break;
+    }
+    const bool in_string = json_ == Json::kInString;
+    const Character character = ReadCharacter(units.substr(read), in_string, final);
+    if (character.units == 0) break;
+    FollowJson(units[read]);
+    const JsonPlace place = in_string                       ? JsonPlace::kInString
+                            : json_ == Json::kBetweenValues ? JsonPlace::kBetweenValues
+                                                            : JsonPlace::kOutside;
+    out[read] = Cell(Fold(character.rune), character.units, place);
+    std::fill_n(out + read + 1, character.units - 1, Cell());
+    read += character.units;
+  }
+  size_ += read;
+  return read;
+}
+
+// JSON starts at brackets followed by a quote, and lasts until they close or the text stops looking
+// like JSON. It depends on earlier text alone, so it is the same for every split.
+void Text::FollowJson(char16_t unit) {
+  if (json_ == Json::kInString) {
+    if (unit == u'"') json_ = Json::kBetweenValues;
+    if (unit == u'\n') json_ = Json::kOutside;
+  } else if (json_ == Json::kOutside) {
+    if (!Opens(unit)) return;
+    json_ = Json::kOpening;
+    json_depth_ = 1;
+  } else if (Opens(unit)) {
+    ++json_depth_;
+  } else if (unit == u'"') {
+    json_ = Json::kInString;
+  } else if (!IsAmong(unit, u" \n\r\t")) {
+    const bool continues =
+        json_ == Json::kBetweenValues &&
+        (IsAmong(unit, u"}]") ? --json_depth_ > 0 : IsAmong(unit, u",:0123456789+-.Etruefalsn"));
+    if (!continues) json_ = Json::kOutside;
+  }
+}
+
+void Text::Drop(Offset offset) {
+  const auto first = cells_.begin() + (offset - begin_);
+  size_ -= offset - begin_;
+  std::copy_n(first, size_, cells_.begin());
+  begin_ = offset;
+  if (cells_.size() > kUsualCapacity * 8 && cells_.size() > size_ * 8) {
+    cells_.resize(std::max(size_ * 2, kUsualCapacity));
+    cells_.shrink_to_fit();
+  }
+}
+
+void Text::Reset() {
+  Drop(end());
+  begin_ = 0;
+  json_ = Json::kOutside;
+  waiting_.clear();
+}
+
+char32_t Text::RuneBefore(Offset offset) const {
+  do {
+    --offset;
+  } while (offset > begin_ && at(offset).units() == 0);
+  return at(offset).rune();
+}
+
+void Text::AppendUtf16(Offset from, Offset to, std::u16string& out) const {
+  for (Offset offset = from; offset < to; ++offset) {
+    if (at(offset).units() == 0) continue;
+    const char32_t rune = at(offset).rune();
+    if (rune >= 0x10000) out += static_cast<char16_t>(0xD800 + ((rune - 0x10000) >> 10));
+    out += static_cast<char16_t>(rune >= 0x10000 ? 0xDC00 + (rune & 0x3FF) : rune);
+  }
+}
+
+}  // namespace commit_horizon

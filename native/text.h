@@ -1,0 +1,98 @@
+// Text as the automaton reads it: one cell per UTF-16 unit of the original, so that offsets need no
+// conversion, with each character folded and stored in the cell of its first unit.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace commit_horizon {
+
+// UTF-16 units from the start of a channel's original text.
+using Offset = int64_t;
+
+// Where a character stands in a JSON document within the text.
+enum class JsonPlace : uint8_t { kOutside, kBetweenValues, kInString };
+
+class Cell {
+ public:
+  // A filler: a later unit of the character before it.
+  Cell() = default;
+  Cell(char32_t rune, uint32_t units, JsonPlace place)
+      : bits_(rune | units << 21 | static_cast<uint32_t>(place) << 25) {}
+
+  char32_t rune() const { return bits_ & 0x1FFFFF; }
+  // Original UTF-16 units: 1, 2 for a surrogate pair, up to 12 for a JSON escape, 0 for a filler.
+  uint32_t units() const { return bits_ >> 21 & 0xF; }
+  JsonPlace place() const { return static_cast<JsonPlace>(bits_ >> 25); }
+
+ private:
+  uint32_t bits_ = 0;
+};
+
+// The ASCII character that a typographic one stands for, or the character itself.
+constexpr char32_t Fold(char32_t rune) {
+  if (rune < 0x2000) return rune == 0xA0 ? U' ' : rune;
+  if (rune <= 0x200A || rune == 0x202F || rune == 0x205F || rune == 0x3000) return U' ';
+  if ((rune >= 0x2010 && rune <= 0x2013) || rune == 0x2212) return U'-';
+  if (rune >= 0xFF01 && rune <= 0xFF5E) return rune - 0xFEE0;
+  return rune;
+}
+
+constexpr int Utf8Length(char32_t rune) {
+  return rune < 0x80 ? 1 : rune < 0x800 ? 2 : rune < 0x10000 ? 3 : 4;
+}
+
+// Returns the length. A lone surrogate takes three bytes, which RE2 reads as one character.
+inline int EncodeUtf8(char32_t rune, uint8_t (&bytes)[4]) {
+  static constexpr uint8_t kLead[] = {0, 0, 0xC0, 0xE0, 0xF0};
+  const int length = Utf8Length(rune);
+  for (int i = length - 1; i > 0; --i, rune >>= 6) bytes[i] = 0x80 | (rune & 0x3F);
+  bytes[0] = static_cast<uint8_t>(kLead[length] | rune);
+  return length;
+}
+
+// The recent part of a channel's text. Offsets in [begin(), end()) can be read.
+class Text {
+ public:
+  // Decodes more text. An unfinished surrogate pair or JSON escape waits for the next call.
+  void Append(std::u16string_view units);
+  // Takes what is waiting as it stands.
+  void Flush();
+  // Allows text before `offset` to be dropped.
+  void Forget(Offset offset) {
+    // Moving cells only once half of them are spent keeps this linear.
+    if (offset - begin_ >= kForgetStep && offset - begin_ >= end() - offset) Drop(offset);
+  }
+  void Reset();
+
+  Offset begin() const { return begin_; }
+  Offset end() const { return begin_ + static_cast<Offset>(size_); }
+  // Includes the units that are waiting.
+  Offset received() const { return end() + static_cast<Offset>(waiting_.size()); }
+  Cell at(Offset offset) const { return cells_[offset - begin_]; }
+  // The last character before `offset`, which must be above 0.
+  char32_t RuneBefore(Offset offset) const;
+
+  void AppendUtf16(Offset from, Offset to, std::u16string& out) const;
+  size_t memory() const { return cells_.capacity() * sizeof(Cell); }
+
+ private:
+  enum class Json : uint8_t { kOutside, kOpening, kBetweenValues, kInString };
+  static constexpr Offset kForgetStep = 96;
+
+  // Returns how many units were decoded; with `final`, all of them.
+  size_t Decode(std::u16string_view units, bool final);
+  void FollowJson(char16_t unit);
+  void Drop(Offset offset);
+
+  std::vector<Cell> cells_;  // The first size_ are in use.
+  size_t size_ = 0;
+  Offset begin_ = 0;
+  Json json_ = Json::kOutside;
+  Offset json_depth_ = 0;
+  std::u16string waiting_;
+};
+
+}  // namespace commit_horizon
