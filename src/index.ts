@@ -1,0 +1,23 @@
+export { loadConfig } from './config/index.js';
+export { CommitHorizonError, type ErrorCode } from './errors.js';
+export type { ChecksumSpec } from './recognizers/checksums/index.js';
+export type {
+  ChannelFinding,
+  Finding,
+  Operator,
+  PatternDefinition,
+  RecognizerDefinition,
+  Span,
+} from './recognizers/types.js';
+export { createScanner, type RecognizerInfo, type Scanner } from './scanner.js';
+export type { ScannerOptions } from './scanner-options.js';
+export type { Delta, FrameStream, ReleasedFrame } from './stream/frame-stream.js';
+export type { TextStream } from './stream/text-stream.js';
+export type {
+  Edit,
+  RedactionStream,
+  StreamOptions,
+  StreamState,
+  StreamStats,
+  WindowInfo,
+} from './stream/types.js';

@@ -1,0 +1,44 @@
+import { addon, CONTEXT_UNITS } from '../native.js';
+
+const BOOST = 0.35;
+const LEAST_SCORE_IN_CONTEXT = 0.4;
+
+// Scripts that separate words with spaces. A word in another script may touch its neighbours.
+const SPACED_LETTER = /[\p{sc=Latin}\p{sc=Greek}\p{sc=Cyrillic}\p{sc=Armenian}\p{sc=Arabic}\p{sc=Hebrew}]/u;
+
+function isLetter(character: string | undefined): boolean {
+  if (character === undefined) return false;
+  return character < '\x80' ? /[a-z]/i.test(character) : SPACED_LETTER.test(character);
+}
+
+export function scoreInContext(score: number): number {
+  return Math.round(Math.min(1, Math.max(score + BOOST, LEAST_SCORE_IN_CONTEXT)) * 1e4) / 1e4;
+}
+
+// Keeps offsets: U+0130 is the only character whose lower case is longer.
+const lowerCase = (text: string): string => text.replaceAll('İ', 'i').toLowerCase();
+
+/** Tells whether the text before a match holds one of the words. `card*` is a stem. */
+export function contextTest(words: readonly string[]): (before: string) => boolean {
+  const terms = words.map((word) => {
+    const isStem = word.endsWith('*');
+    const text = lowerCase(addon.fold(isStem ? word.slice(0, -1) : word));
+    return { text, opensWord: isLetter(text[0]), closesWord: !isStem && isLetter(text.at(-1)) };
+  });
+
+  return (before) => {
+    const lower = lowerCase(before);
+    // The change of case in `userSsn` separates words too.
+    const insideWord = (at: number): boolean =>
+      isLetter(before[at - 1]) &&
+      isLetter(before[at]) &&
+      !(before[at - 1] === lower[at - 1] && before[at] !== lower[at]);
+    const first = before.length === CONTEXT_UNITS ? 1 : 0;
+    return terms.some(({ text, opensWord, closesWord }) => {
+      for (let at = lower.indexOf(text, first); at >= 0 && text; at = lower.indexOf(text, at + 1)) {
+        if (!(opensWord && insideWord(at)) && !(closesWord && insideWord(at + text.length))) return true;
+      }
+      return false;
+    });
+  };
+}

@@ -1,0 +1,81 @@
+import { CommitHorizonError } from '../errors.js';
+import { addon, type EngineHandle } from '../native.js';
+import { suggest } from '../suggest.js';
+import { entityNames, selectRecognizers } from './catalogue.js';
+import { FindingQueue, type PendingFinding } from './findings.js';
+import { type Action, toAction } from './operators.js';
+import { type Rule, toAllowance, toRules } from './rules.js';
+import type { DetectionOptions, RecognizerDefinition } from './types.js';
+
+const CATALOGUE_MIN_SCORE = 0.4;
+
+function actionsByEntity(
+  operators: NonNullable<DetectionOptions['operators']>,
+  own: readonly RecognizerDefinition[],
+): (entity: string) => Action {
+  const byName = new Map(Object.entries(operators).map(([name, operator]) => [name.toUpperCase(), operator]));
+  for (const name of Object.keys(operators)) {
+    const known = ['DEFAULT', ...own.map(({ entity }) => entity), ...entityNames()];
+    if (known.some((entity) => entity.toUpperCase() === name.toUpperCase())) continue;
+    throw new CommitHorizonError(
+      'UNKNOWN_ENTITY',
+      `operators names an unknown entity "${name}".${suggest(name, known)}`,
+    );
+  }
+  return (entity) => toAction(entity, byName.get(entity.toUpperCase()) ?? byName.get('DEFAULT'));
+}
+
+function selectRules(options: DetectionOptions): Rule[] {
+  const { entities = ['default'], recognizers: own = [], minScore, phoneRegions } = options;
+  const actionFor = actionsByEntity(options.operators ?? {}, own);
+  const allowance = toAllowance(options);
+  const rulesOf = (recognizers: readonly RecognizerDefinition[], isOwn: boolean): Rule[] =>
+    recognizers.flatMap((recognizer) =>
+      toRules(recognizer, {
+        action: actionFor(recognizer.entity),
+        minScore: minScore ?? (isOwn ? 0 : CATALOGUE_MIN_SCORE),
+        allowance,
+        translate: isOwn,
+      }),
+    );
+  return [...rulesOf(selectRecognizers(entities, { phoneRegions }), false), ...rulesOf(own, true)];
+}
+
+/** A compiled set of recognizers. It keeps nothing of any text, so streams can share it. */
+export class Detector {
+  readonly engine: EngineHandle;
+  readonly rules: readonly Rule[];
+  /** Longest match by entity, in UTF-8 bytes; Infinity if unbounded. */
+  readonly spans = new Map<string, number>();
+  /** UTF-8 bytes that the fixed horizon holds: the longest match together with its guard. */
+  readonly fixedHold: number = 0;
+
+  constructor(options: DetectionOptions, cacheBytes?: number) {
+    this.rules = selectRules(options);
+    const compiled = addon.compile(
+      this.rules.map((rule) => rule.native),
+      cacheBytes,
+    );
+    if ('error' in compiled) {
+      throw new CommitHorizonError(
+        'INVALID_PATTERN',
+        `${this.rules[compiled.pattern]!.label}: ${compiled.error}`,
+      );
+    }
+    this.engine = compiled.engine;
+    for (const [index, { entity }] of this.rules.entries()) {
+      const span = compiled.spans[index]!;
+      this.spans.set(entity, Math.max(span, this.spans.get(entity) ?? 0));
+      this.fixedHold = Math.max(this.fixedHold, span + compiled.guardSpans[index]!);
+    }
+  }
+
+  /** The findings in a complete text. */
+  find(text: string): PendingFinding[] {
+    const candidates = addon.scan(this.engine, text);
+    if (candidates === undefined) return [];
+    const queue = new FindingQueue(this.rules);
+    queue.add(candidates);
+    return queue.pending;
+  }
+}

@@ -1,0 +1,93 @@
+import { createHmac } from 'node:crypto';
+import { CommitHorizonError, callbackFailed, describeType } from '../errors.js';
+import { JsonPlace } from '../native.js';
+import type { ChannelFinding, Operator, OperatorFunction } from './types.js';
+
+/** Where findings overlap, the strongest operator applies to their union. */
+export const Strength = { keep: 0, edit: 1, block: 2 } as const;
+
+export interface Action {
+  strength: number;
+  replace: OperatorFunction;
+}
+
+const edit = (replace: OperatorFunction): Action => ({ strength: Strength.edit, replace });
+
+function mask(value: string, keepLast: number, char: string): string {
+  const characters = Array.from(value);
+  // A value no longer than `keepLast` would leave whole.
+  const hidden = characters.length > keepLast ? characters.length - keepLast : characters.length;
+  return char.repeat(hidden) + characters.slice(hidden).join('');
+}
+
+function callOperator(operator: OperatorFunction, value: string, finding: ChannelFinding): string {
+  let replacement: unknown;
+  try {
+    replacement = operator(value, finding);
+  } catch (thrown) {
+    throw callbackFailed('operator', finding.entity, thrown);
+  }
+  if (typeof replacement === 'string') return replacement;
+  throw new CommitHorizonError(
+    'CALLBACK_FAILED',
+    `The operator for ${finding.entity} must return a string, returned ${describeType(replacement)}`,
+  );
+}
+
+export function toAction(entity: string, operator: Operator = 'replace'): Action {
+  if (typeof operator === 'function') return edit((value, finding) => callOperator(operator, value, finding));
+  const spec = (typeof operator === 'string' ? { type: operator } : operator) as Extract<
+    Operator,
+    { type: string }
+  >;
+  switch (spec.type) {
+    case 'replace': {
+      const replacement = spec.value ?? `<${entity}>`;
+      return edit(() => replacement);
+    }
+    case 'remove':
+      return edit(() => '');
+    case 'mask': {
+      const { keepLast = 0, char = '*' } = spec;
+      return edit((value) => mask(value, keepLast, char));
+    }
+    case 'hash': {
+      const { key, length = 16 } = spec;
+      return edit(
+        (value) => `<${entity}:${createHmac('sha256', key).update(value).digest('hex').slice(0, length)}>`,
+      );
+    }
+    case 'keep':
+      return { strength: Strength.keep, replace: (value) => value };
+    case 'block':
+      return {
+        strength: Strength.block,
+        replace: () => {
+          throw new CommitHorizonError('BLOCKED', `Blocked by a finding of ${entity}`);
+        },
+      };
+  }
+}
+
+function decodeJsonString(text: string): string {
+  try {
+    return text.includes('\\') ? JSON.parse(`"${text}"`) : text;
+  } catch {
+    return text;
+  }
+}
+
+/** What takes the place of `text`, written so that JSON around it stays valid. Throws on a block. */
+export function replacementFor(
+  action: Action,
+  text: string,
+  finding: ChannelFinding,
+  jsonPlace: number,
+): string {
+  if (jsonPlace === JsonPlace.inString) {
+    return JSON.stringify(action.replace(decodeJsonString(text), finding)).slice(1, -1);
+  }
+  const replacement = action.replace(text, finding);
+  const isBareNumber = jsonPlace === JsonPlace.betweenValues && /^\d+$/.test(text);
+  return isBareNumber ? JSON.stringify(replacement) : replacement;
+}

@@ -1,0 +1,124 @@
+import { CommitHorizonError, callbackFailed, describeType } from '../errors.js';
+import { addon, type NativeGuard, type NativePattern } from '../native.js';
+import { resolveChecksum } from './checksums/index.js';
+import { contextTest, scoreInContext } from './context.js';
+import { denyListPatterns } from './deny-list.js';
+import type { Action } from './operators.js';
+import { toRe2 } from './syntax.js';
+import type { AllowRules, Guards, MatchRules, PatternDefinition, RecognizerDefinition } from './types.js';
+
+/** One pattern: its native half, and what TypeScript decides about its candidates. */
+export interface Rule {
+  native: NativePattern;
+  entity: string;
+  /** Names the recognizer and the pattern in an error. */
+  label: string;
+  action: Action;
+  score: number;
+  minScore: number;
+  isValid: ((value: string) => boolean) | undefined;
+  hasContext: ((before: string) => boolean) | undefined;
+  allowed: readonly ReadonlySet<string>[];
+}
+
+export interface Allowance {
+  values: ReadonlySet<string>;
+  patterns: readonly string[];
+}
+
+export interface RuleSettings {
+  action: Action;
+  minScore: number;
+  allowance: Allowance;
+  /** Users' patterns may be in another dialect; the catalogue's are RE2 already. */
+  translate: boolean;
+}
+
+export function toAllowance({ allow = [], allowPatterns = [] }: AllowRules): Allowance {
+  return { values: new Set(allow.map((value) => addon.fold(value))), patterns: allowPatterns };
+}
+
+function guards(levels: readonly Guards[], key: keyof Guards, ignoreCase: boolean): NativeGuard[] {
+  const mustMatch = !key.startsWith('not');
+  return levels.flatMap((level) => level[key] ?? []).map((regex) => ({ regex, ignoreCase, mustMatch }));
+}
+
+function callValidator(entity: string, validate: (value: string) => boolean, value: string): boolean {
+  let verdict: unknown;
+  try {
+    verdict = validate(value);
+  } catch (thrown) {
+    throw callbackFailed('validator', entity, thrown);
+  }
+  // A forgotten `return` must not pass for a rejection, nor a promise for an acceptance.
+  if (typeof verdict === 'boolean') return verdict;
+  throw new CommitHorizonError(
+    'CALLBACK_FAILED',
+    `The validator for ${entity} must return true or false, returned ${describeType(verdict)}`,
+  );
+}
+
+function validator(entity: string, { checksum, validate }: MatchRules): Rule['isValid'] {
+  const passesChecksum = checksum === undefined ? undefined : resolveChecksum(checksum);
+  if (validate === undefined) return passesChecksum;
+  return (value) => (passesChecksum?.(value) ?? true) && callValidator(entity, validate, value);
+}
+
+/** The recognizer's rules, less those that can never reach `minScore` and would only hold text. */
+export function toRules(recognizer: RecognizerDefinition, settings: RuleSettings): Rule[] {
+  const { entity, patterns = [], denyList = [] } = recognizer;
+  const { action, minScore } = settings;
+  const allowances = [settings.allowance, toAllowance(recognizer)];
+  const name = `Recognizer ${recognizer.name ?? entity}`;
+
+  function toRule(pattern: PatternDefinition, label: string, translate: boolean, checks: MatchRules): Rule {
+    const translated: PatternDefinition = translate ? toRe2(pattern.regex) : { regex: pattern.regex };
+    const levels = [recognizer, pattern, translated];
+    const ignoreCase = pattern.ignoreCase ?? recognizer.ignoreCase ?? false;
+    const context = pattern.context ?? recognizer.context ?? [];
+    const isValid = validator(entity, checks);
+    return {
+      native: {
+        regex: translated.regex,
+        ignoreCase,
+        before: [...guards(levels, 'precededBy', ignoreCase), ...guards(levels, 'notPrecededBy', ignoreCase)],
+        after: [...guards(levels, 'followedBy', ignoreCase), ...guards(levels, 'notFollowedBy', ignoreCase)],
+        allow: allowances
+          .flatMap((allowance) => allowance.patterns)
+          .map((regex) => ({ regex, ignoreCase: false })),
+        validated: isValid !== undefined,
+        wantsContext: context.length > 0,
+      },
+      entity,
+      label,
+      action,
+      score: pattern.score ?? recognizer.score ?? 1,
+      minScore,
+      isValid,
+      hasContext: context.length > 0 ? contextTest(context) : undefined,
+      allowed: allowances.map(({ values }) => values).filter((values) => values.size > 0),
+    };
+  }
+
+  const fromPatterns = patterns.map((entry, index) => {
+    const pattern = typeof entry === 'string' ? { regex: entry } : entry;
+    const label = `${name}, pattern ${pattern.name ?? index + 1}`;
+    try {
+      return toRule(pattern, label, settings.translate, {
+        checksum: pattern.checksum ?? recognizer.checksum,
+        validate: pattern.validate ?? recognizer.validate,
+      });
+    } catch (thrown) {
+      throw thrown instanceof CommitHorizonError
+        ? new CommitHorizonError(thrown.code, `${label}: ${thrown.message}`)
+        : thrown;
+    }
+  });
+  // A listed term is a finding as it stands: the checks are for the patterns.
+  const fromTerms = (
+    denyList.length > 0 ? denyListPatterns(denyList, recognizer.ignoreCase ?? true) : []
+  ).map((pattern) => toRule(pattern, `${name}, deny list`, false, {}));
+  return [...fromPatterns, ...fromTerms].filter(
+    ({ score, hasContext }) => (hasContext ? scoreInContext(score) : score) >= minScore,
+  );
+}

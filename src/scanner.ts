@@ -1,0 +1,68 @@
+import { wrongArgument } from './errors.js';
+import { checkScannerOptions, checkStreamOptions } from './options/index.js';
+import { Detector } from './recognizers/detector.js';
+import type { Finding, Span } from './recognizers/types.js';
+import type { ScannerOptions } from './scanner-options.js';
+import { FrameRedactor, type FrameStream } from './stream/frame-stream.js';
+import { Session } from './stream/session.js';
+import { DEFAULT_SETTINGS, overrideSettings } from './stream/settings.js';
+import { TEXT_CHANNEL, TextRedactor, type TextStream } from './stream/text-stream.js';
+import type { StreamOptions, StreamSettings } from './stream/types.js';
+import { applyEdits } from './stream/whole.js';
+
+export interface RecognizerInfo {
+  entity: string;
+  maxSpan: Span;
+}
+
+const toSpan = (bytes: number): Span => (Number.isFinite(bytes) ? bytes : 'unbounded');
+
+/** Compiled recognizers. Make one with `createScanner`, and share it between streams. */
+export class Scanner {
+  /** The longest possible match of any recognizer. */
+  readonly maxSpan: Span;
+  readonly recognizers: readonly RecognizerInfo[];
+  readonly #detector: Detector;
+  readonly #settings: StreamSettings;
+
+  /** @internal */
+  constructor(options: ScannerOptions) {
+    this.#detector = new Detector(options);
+    this.#settings = overrideSettings(DEFAULT_SETTINGS, options);
+    const { spans } = this.#detector;
+    this.maxSpan = toSpan(Math.max(0, ...spans.values()));
+    this.recognizers = Array.from(spans, ([entity, bytes]) => ({ entity, maxSpan: toSpan(bytes) }));
+  }
+
+  /** The findings in a complete text: sorted, not overlapping. No operator or callback runs. */
+  scan(text: string): Finding[] {
+    if (typeof text !== 'string') throw wrongArgument('text', 'a string', text);
+    return this.#detector.find(text).map(({ entity, start, end, score }) => ({ entity, start, end, score }));
+  }
+
+  /** Applies the operators to a complete text. Throws BLOCKED on a blocking finding. */
+  redact(text: string): string {
+    if (typeof text !== 'string') throw wrongArgument('text', 'a string', text);
+    return applyEdits(text, 0, this.#session(undefined).scanValue(text, TEXT_CHANNEL));
+  }
+
+  text(options?: StreamOptions): TextStream {
+    return new TextRedactor(this.#session(options));
+  }
+
+  frames<Frame = unknown>(options?: StreamOptions): FrameStream<Frame> {
+    return new FrameRedactor<Frame>(this.#session(options));
+  }
+
+  #session(options: StreamOptions | undefined, otherNames?: readonly string[]): Session {
+    const settings =
+      options === undefined
+        ? this.#settings
+        : overrideSettings(this.#settings, checkStreamOptions(options, otherNames));
+    return new Session(this.#detector, settings);
+  }
+}
+
+export function createScanner(options: ScannerOptions = {}): Scanner {
+  return new Scanner(checkScannerOptions(options));
+}

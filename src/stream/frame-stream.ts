@@ -1,0 +1,158 @@
+import { wrongArgument } from '../errors.js';
+import { SessionStream } from './session.js';
+import type { Edit, RedactionStream } from './types.js';
+import { utf8Length } from './utf8.js';
+import { applyEdits } from './whole.js';
+import { DROPPED, type Window } from './window.js';
+
+export interface Delta {
+  channel: string;
+  text: string;
+}
+
+export interface ReleasedFrame<Frame> {
+  frame: Frame;
+  /** The frame's deltas in their order, with the text to send. */
+  deltas: Delta[];
+  /** The parts of edits that fall in this frame; empty if it is untouched. */
+  edits: Edit[];
+}
+
+/** For a gateway that has parsed its frames itself. Frames leave whole and in order. */
+export interface FrameStream<Frame> extends RedactionStream {
+  push(frame: Frame, deltas?: readonly Delta[]): ReleasedFrame<Frame>[];
+  /** Says that a channel will get no more text, so that it stops holding frames back. */
+  endChannel(channel: string): ReleasedFrame<Frame>[];
+  end(): ReleasedFrame<Frame>[];
+}
+
+interface Part {
+  window: Window;
+  /** UTF-16 units into the channel. */
+  start: number;
+  text: string;
+}
+
+interface HeldFrame<Frame> {
+  frame: Frame;
+  parts: Part[];
+  bytes: number;
+  next: HeldFrame<Frame> | undefined;
+}
+
+function checkDeltas(deltas: readonly Delta[]): void {
+  if (!Array.isArray(deltas)) throw wrongArgument('deltas', 'an array', deltas);
+  for (const delta of deltas) {
+    if (typeof delta?.channel !== 'string') throw wrongArgument('delta.channel', 'a string', delta?.channel);
+    if (typeof delta.text !== 'string') throw wrongArgument('delta.text', 'a string', delta.text);
+  }
+}
+
+const isJudged = ({ window, start, text }: Part): boolean => start + text.length <= window.released;
+
+function writeEdits<Frame>({ frame, parts }: HeldFrame<Frame>): ReleasedFrame<Frame> {
+  let edits: Edit[] = [];
+  const deltas = parts.map(({ window, start, text }) => {
+    if (window.isClean(start + text.length)) return { channel: window.channel, text };
+    const own = window.takeEdits(start + text.length);
+    edits = edits.concat(own);
+    return { channel: window.channel, text: applyEdits(text, start, own) };
+  });
+  return { frame, deltas, edits };
+}
+
+/** After a block or a failure, a frame from the first cut on leaves only for the safe text in it. */
+function withoutEmptiedFrames<Frame>(released: ReleasedFrame<Frame>[]): ReleasedFrame<Frame>[] {
+  const cut = released.findIndex(({ edits }) => edits.some(({ entity }) => entity === DROPPED));
+  return released.filter(({ deltas }, index) => cut < 0 || index < cut || deltas.some(({ text }) => text));
+}
+
+export class FrameRedactor<Frame> extends SessionStream implements FrameStream<Frame> {
+  private first: HeldFrame<Frame> | undefined = undefined;
+  private last: HeldFrame<Frame> | undefined = undefined;
+  /** The text in held frames; a frame with none counts one byte, so that the queue is bounded. */
+  private queuedBytes = 0;
+  /** Oldest first. They stay open in case they resume, until their place is needed. */
+  private readonly settled = new Set<Window>();
+
+  push(frame: Frame, deltas: readonly Delta[] = []): ReleasedFrame<Frame>[] {
+    checkDeltas(deltas);
+    return this.run(() => {
+      const held: HeldFrame<Frame> = { frame, parts: [], bytes: 0, next: undefined };
+      try {
+        for (const { channel, text } of deltas) {
+          const window = this.open(channel);
+          held.parts.push({ window, start: window.scanned, text });
+          held.bytes += utf8Length(text);
+          window.push(text);
+        }
+      } finally {
+        // A frame with a delta that was never scanned must not leave.
+        if (held.parts.length === deltas.length) this.enqueue(held);
+      }
+    });
+  }
+
+  endChannel(channel: string): ReleasedFrame<Frame>[] {
+    if (typeof channel !== 'string') throw wrongArgument('channel', 'a string', channel);
+    return this.run(() => {
+      const window = this.session.findWindow(channel);
+      if (window === undefined) return;
+      window.settle();
+      this.settled.add(window);
+    });
+  }
+
+  end(): ReleasedFrame<Frame>[] {
+    return this.run(() => this.session.finish());
+  }
+
+  override abort(): void {
+    super.abort();
+    this.first = this.last = undefined;
+  }
+
+  private run(step: () => void): ReleasedFrame<Frame>[] {
+    const { session } = this;
+    if (!session.enter()) return [];
+    const released: ReleasedFrame<Frame>[] = [];
+    try {
+      step();
+      this.releaseInto(released);
+      session.checkBuffer(this.queuedBytes, 'Text in held frames');
+    } catch (thrown) {
+      session.stop(thrown);
+      this.releaseInto(released);
+    }
+    if (!session.leave()) return [];
+    return session.error ? withoutEmptiedFrames(released) : released;
+  }
+
+  private open(channel: string): Window {
+    const { session, settled } = this;
+    if (session.openChannels >= session.settings.maxChannels && !session.findWindow(channel)) {
+      const [oldest] = settled;
+      if (oldest !== undefined && settled.delete(oldest)) session.closeWindow(oldest);
+    }
+    const window = session.window(channel);
+    settled.delete(window);
+    return window;
+  }
+
+  private enqueue(held: HeldFrame<Frame>): void {
+    held.bytes ||= 1;
+    this.queuedBytes += held.bytes;
+    if (this.last === undefined) this.first = held;
+    else this.last.next = held;
+    this.last = held;
+  }
+
+  private releaseInto(released: ReleasedFrame<Frame>[]): void {
+    while (this.first?.parts.every(isJudged)) {
+      released.push(writeEdits(this.first));
+      this.queuedBytes -= this.first.bytes;
+      this.first = this.first.next;
+    }
+    if (this.first === undefined) this.last = undefined;
+  }
+}

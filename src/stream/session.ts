@@ -1,0 +1,167 @@
+import { CommitHorizonError, callbackFailed, describeType } from '../errors.js';
+import type { Detector } from '../recognizers/detector.js';
+import type { ChannelFinding } from '../recognizers/types.js';
+import type { Edit, RedactionStream, StreamSettings, StreamState, StreamStats, WindowInfo } from './types.js';
+import { editValue } from './whole.js';
+import { Window, type WindowHost } from './window.js';
+
+/**
+ * One stream's lifecycle, limits and open windows. A stream's call runs as:
+ *
+ *   if (!session.enter()) return nothing;
+ *   try { ...push to windows... } catch (thrown) { session.stop(thrown); }
+ *   return session.leave() ? whatIsSafe : nothing;
+ */
+export class Session implements WindowHost {
+  state: StreamState = 'open';
+  error: CommitHorizonError | undefined = undefined;
+  readonly stats: StreamStats = { findings: 0, overflows: 0, partialRedactions: 0 };
+  /** Total over the open windows, kept by them. */
+  heldBytes = 0;
+  private readonly open = new Map<string, Window>();
+  private busy = false;
+
+  constructor(
+    readonly detector: Detector,
+    readonly settings: StreamSettings,
+  ) {}
+
+  /** Throws on misuse. False if the stream is blocked, so the call returns nothing. */
+  enter(): boolean {
+    if (this.state === 'open' && !this.busy) {
+      this.busy = true;
+      return true;
+    }
+    if (this.busy) {
+      throw new CommitHorizonError('REENTRANT_CALL', 'A callback called the stream that is running it');
+    }
+    if (this.state === 'blocked') return false;
+    throw (
+      this.error ?? new CommitHorizonError('STREAM_CLOSED', `The stream has ${this.state}; start a new one`)
+    );
+  }
+
+  /** False if a callback aborted the stream, so the call returns nothing. */
+  leave(): boolean {
+    this.busy = false;
+    if (this.state === 'open') return true;
+    this.closeWindows();
+    return this.state !== 'aborted';
+  }
+
+  /** Ends the stream as blocked or failed. Text behind each window's horizon is dropped. */
+  stop(thrown: unknown): void {
+    if (this.state !== 'open') return;
+    const kind = thrown instanceof Error ? thrown.name : describeType(thrown);
+    this.error =
+      thrown instanceof CommitHorizonError
+        ? thrown
+        : new CommitHorizonError('INTERNAL', `Scanning failed with ${kind}`);
+    this.state = this.error.code === 'BLOCKED' ? 'blocked' : 'failed';
+    for (const window of this.open.values()) window.cutOff();
+  }
+
+  /** Judges all held text as it stands. Throws like `Window.push`. */
+  finish(): void {
+    for (const window of this.open.values()) window.settle();
+    if (this.state === 'open') this.state = 'ended';
+  }
+
+  abort(): void {
+    if (this.state !== 'open') return;
+    this.state = 'aborted';
+    if (!this.busy) this.closeWindows();
+  }
+
+  /** The channel's window, opened on first use. */
+  window(channel: string): Window {
+    let window = this.open.get(channel);
+    if (window === undefined) {
+      if (this.open.size >= this.settings.maxChannels) {
+        throw new CommitHorizonError(
+          'LIMIT_EXCEEDED',
+          `The stream has more than maxChannels (${this.settings.maxChannels}) channels open`,
+        );
+      }
+      window = new Window(this, channel);
+      this.open.set(channel, window);
+    }
+    return window;
+  }
+
+  get openChannels(): number {
+    return this.open.size;
+  }
+
+  findWindow(channel: string): Window | undefined {
+    return this.open.get(channel);
+  }
+
+  /** Settles a window for good. Its edits can still be taken; its name is free for a new one. */
+  closeWindow(window: Window): void {
+    window.settle();
+    window.close();
+    this.open.delete(window.channel);
+  }
+
+  windows(): WindowInfo[] {
+    return Array.from(this.open.values(), (window) => window.describe());
+  }
+
+  /** Edits for a complete value. A repeat of text that was already counted passes `counted: false`. */
+  scanValue(text: string, channel: string, counted = true): Edit[] {
+    return editValue(this.detector, text, channel, counted ? (finding) => this.report(finding) : undefined);
+  }
+
+  /** Throws if the stream buffers more than `maxBufferBytes`. */
+  checkBuffer(bytes: number, what: string): void {
+    if (bytes > this.settings.maxBufferBytes) {
+      throw new CommitHorizonError(
+        'LIMIT_EXCEEDED',
+        `${what} passed maxBufferBytes (${this.settings.maxBufferBytes})`,
+      );
+    }
+  }
+
+  report(finding: ChannelFinding): void {
+    this.stats.findings++;
+    try {
+      this.settings.onFinding?.(finding);
+    } catch (thrown) {
+      throw callbackFailed('onFinding callback', finding.entity, thrown);
+    }
+  }
+
+  private closeWindows(): void {
+    for (const window of this.open.values()) window.close();
+  }
+}
+
+/** The members that every stream exposes, read from its session. */
+export abstract class SessionStream implements RedactionStream {
+  constructor(protected readonly session: Session) {}
+
+  get heldBytes(): number {
+    return this.session.heldBytes;
+  }
+
+  get stats(): Readonly<StreamStats> {
+    return this.session.stats;
+  }
+
+  get state(): StreamState {
+    return this.session.state;
+  }
+
+  get error(): CommitHorizonError | undefined {
+    return this.session.error;
+  }
+
+  windows(): WindowInfo[] {
+    return this.session.windows();
+  }
+
+  abort(): void {
+    this.session.abort();
+  }
+}

@@ -1,0 +1,52 @@
+import { wrongArgument } from '../errors.js';
+import { type Session, SessionStream } from './session.js';
+import type { RedactionStream } from './types.js';
+import type { Window } from './window.js';
+
+/** The channel that findings in a plain text are reported on. */
+export const TEXT_CHANNEL = 'text';
+
+/** One channel: strings in, strings out. */
+export interface TextStream extends RedactionStream {
+  /** Returns what is safe to send now, possibly ''. */
+  push(text: string): string;
+  /** Returns the rest. */
+  end(): string;
+}
+
+export class TextRedactor extends SessionStream implements TextStream {
+  private readonly window: Window;
+
+  constructor(session: Session) {
+    super(session);
+    this.window = session.window(TEXT_CHANNEL);
+    this.window.output = '';
+  }
+
+  push(text: string): string {
+    if (typeof text !== 'string') throw wrongArgument('text', 'a string', text);
+    if (!this.session.enter()) return '';
+    try {
+      this.window.push(text);
+    } catch (thrown) {
+      this.session.stop(thrown);
+    }
+    return this.leave();
+  }
+
+  end(): string {
+    if (!this.session.enter()) return '';
+    try {
+      this.session.finish();
+    } catch (thrown) {
+      this.session.stop(thrown);
+    }
+    return this.leave();
+  }
+
+  private leave(): string {
+    const output = this.window.output!;
+    this.window.output = '';
+    return this.session.leave() ? output : '';
+  }
+}
