@@ -1,8 +1,7 @@
 // The validators of PHONE_NUMBER. libphonenumber-js takes longer to load than a scanner takes to
 // compile, so each validator rejects what it can before it asks the library.
 import type { CountryCode, PhoneNumber } from 'libphonenumber-js';
-import { CommitHorizonError, describeType } from '../errors.js';
-import { suggest } from '../suggest.js';
+import { CommitHorizonError } from '../errors.js';
 import { digitsOf } from './checksums/algorithms.js';
 import type { PatternDefinition } from './types.js';
 
@@ -33,18 +32,15 @@ function isNorthAmerican(region: CountryCode): boolean {
   return isDefaultRegion(region) ? region !== 'GB' : library().getCountryCallingCode(region) === '1';
 }
 
-function invalidRegions(mistake: string): CommitHorizonError {
-  return new CommitHorizonError('INVALID_OPTION', `phoneRegions ${mistake}`);
-}
-
 export function resolveRegions(regions: readonly string[] = DEFAULT_REGIONS): CountryCode[] {
-  if (!Array.isArray(regions)) throw invalidRegions(`must be an array, received ${describeType(regions)}`);
-  return regions.map((region: unknown) => {
-    if (typeof region !== 'string') throw invalidRegions(`must hold strings, found ${describeType(region)}`);
+  return regions.map((region) => {
     const code = region.toUpperCase();
     if (isDefaultRegion(code) || library().isSupportedCountry(code)) return code as CountryCode;
-    const hint = code === 'UK' ? suggest('GB', ['GB']) : suggest(code, library().getCountries());
-    throw invalidRegions(`takes two-letter ISO 3166 codes; "${region}" is not one.${hint}`);
+    const hint = code === 'UK' ? ' Did you mean "GB"?' : '';
+    throw new CommitHorizonError(
+      'INVALID_OPTION',
+      `Option phoneRegions takes two-letter ISO 3166 codes; "${region}" is not one.${hint}`,
+    );
   });
 }
 
@@ -76,7 +72,9 @@ function isWrittenAsIn(region: CountryCode, value: string): boolean {
   const national = groupsOf(number.formatNational());
   const hasAllDigits = groups.join('') === national.join('');
   if (groups.length === 1) return hasAllDigits && value[0] === '0' && number.getType() === 'MOBILE';
-  if (hasAllDigits) return groups.length <= national.length + 1;
+  // A leading zero sets a number apart from an amount; without one, the area code must stand alone.
+  const opensRight = groups[0]![0] === '0' || groups[0] === national[0];
+  if (hasAllDigits) return opensRight && groups.length <= national.length + 1;
   return groups.join(' ') === groupsOf(number.formatInternational()).slice(1).join(' ');
 }
 
@@ -100,7 +98,7 @@ export function phoneValidator(
 
   switch (rule) {
     case 'international':
-      return { validate: (value) => couldBePhone(value, 8) && !!parseValid(value) };
+      return { validate: (value) => couldBePhone(value, 7) && !!parseValid(value.replace(/^\(/, '')) };
     case 'announced':
       return { validate: (value) => couldBePhone(value, 7) };
     case 'north-american-shape':

@@ -1,0 +1,91 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { createScanner } from '../../src/index.js';
+import { randomBelow } from './support.js';
+
+const scanner = createScanner();
+const NODE_HEADERS = join(dirname(process.execPath), '../include/node');
+
+function serviceLog(lines) {
+  const below = randomBelow(7);
+  const hex = (length) => Array.from({ length }, () => below(16).toString(16)).join('');
+  return Array.from({ length: lines }, () => {
+    const now = 1_700_000_000_000 + below(1e8) * 1000 + below(1000);
+    const uuid = `${hex(8)}-${hex(4)}-4${hex(3)}-${(8 + below(4)).toString(16)}${hex(3)}-${hex(12)}`;
+    return [
+      new Date(now).toISOString(),
+      `ts=${now} us=${now}${100 + below(900)} ns=${now}${100_000 + below(900_000)} s=${Math.floor(now / 1000)}`,
+      `req=${uuid} commit ${hex(40)} sha256:${hex(64)} span=${hex(16)}`,
+      `10.${below(256)}.${below(256)}.${below(256)}:${below(65536)} "GET /v1/items/${below(1e9)}"`,
+      `200 ${below(1e5)} ${below(1000)} ${below(1e9) / 999_983}ms +${below(1e6)} -0800`,
+    ].join(' ');
+  }).join('\n');
+}
+
+/** Authors' addresses in licence notices are true findings. */
+function falseFindings(text) {
+  return scanner
+    .scan(text)
+    .map(({ start, end }) => text.slice(start, end))
+    .filter((value) => !/^[\w.+-]+@[\w.-]+\.(?:com|org|net|edu|me|[a-z]{2})$/.test(value));
+}
+
+async function expectAtMostOnePerMegabyte(text, annotate) {
+  const found = falseFindings(text);
+  const megabytes = Buffer.byteLength(text) / 1e6;
+  await annotate(`${found.length} false in ${megabytes.toFixed(2)} MB`);
+  expect(found.length, found.join('\n')).toBeLessThanOrEqual(megabytes);
+}
+
+describe('the default preset has at most one false finding per MB', () => {
+  it.skipIf(!existsSync(NODE_HEADERS))("in Node's headers", async ({ annotate }) => {
+    // openssl/archs repeats the same generated files for each platform.
+    const headers = readdirSync(NODE_HEADERS, { recursive: true }).filter(
+      (file) => file.endsWith('.h') && !file.includes('archs'),
+    );
+    const text = headers.map((file) => readFileSync(join(NODE_HEADERS, file), 'utf8')).join('\n');
+    await expectAtMostOnePerMegabyte(text, annotate);
+  });
+
+  it('in a lock file', async ({ annotate }) => {
+    const text = readFileSync(join(import.meta.dirname, '../../package-lock.json'), 'utf8');
+    await expectAtMostOnePerMegabyte(text, annotate);
+  });
+
+  it('in a log with timestamps, UUIDs and hashes', async ({ annotate }) => {
+    await expectAtMostOnePerMegabyte(serviceLog(10_000), annotate);
+  });
+});
+
+describe('cards among other numbers', () => {
+  it.for([0, 1000])(
+    'under 15%% of rows of four-digit numbers from %d up are flagged',
+    async (min, context) => {
+      const below = randomBelow(11);
+      const cell = () => String(min + below(10_000 - min)).padStart(4, '0');
+      const rows = Array.from({ length: 10_000 }, () => Array.from({ length: 20 }, cell).join(' '));
+      const flagged = rows.filter((row) => scanner.scan(row).length > 0).length;
+      await context.annotate(`${flagged} of ${rows.length} rows flagged`);
+      expect(flagged / rows.length).toBeLessThan(0.15);
+    },
+  );
+
+  it.each(['4929 1827 3645 5011', '4929-1827-3645-5011', '2345671182736452', '3718 273645 50191'])(
+    '%s after a random order number never leaves a digit',
+    (card) => {
+      const below = randomBelow(13);
+      const leaks = Array.from({ length: 3000 }, (_, i) => `order ${below(10 ** (1 + (i % 9)))} `).filter(
+        (order) =>
+          !scanner.scan(order + card).some((f) => f.start <= order.length && f.end === (order + card).length),
+      );
+      expect(leaks).toEqual([]);
+    },
+  );
+});
+
+it.each(['default', 'all'])('Chinese prose is not held with %s', (preset) => {
+  const stream = createScanner({ entities: [preset] }).text();
+  const prose = [...'今天的天气很好，我们打算去公园散步。如果下雨，就留在家里读书、喝茶！你的电话没电了吗？'];
+  expect(prose.map((character) => stream.push(character))).toEqual(prose);
+});

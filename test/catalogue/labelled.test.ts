@@ -1,0 +1,73 @@
+import { expect, it } from 'vitest';
+import { createScanner } from '../../src/index.js';
+import { describeCorpus, labelledRows } from '../support/corpus.js';
+
+/** Entity, text, and why our answer differs from the one that Presidio's tests record. */
+const DISAGREEMENTS = [
+  ['DE_ID_CARD', 'C01234567', 'the ninth character belongs to the serial; a check digit would be the tenth'],
+  ['DE_ID_CARD', 'L01X00T47', 'as above'],
+  ['DE_PASSPORT', 'C01234567', 'as above'],
+  ['DE_PASSPORT', 'F12345678', 'as above'],
+  ['IN_GSTIN', '38ABCDE1234F1Z5', '38 is the state code of Ladakh'],
+  ['IN_PAN', 'A1111DFSFS', 'a PAN is five letters, four digits and a letter'],
+  ['IP_ADDRESS', 'src=:: dst=::1', 'a bare :: identifies nobody and is an operator in several languages'],
+  ['IP_ADDRESS', '192.168.1.1.1', 'five dotted numbers are a version or an object identifier'],
+  ['IT_VAT_CODE', '01333550_323', 'a VAT number has no underscore'],
+  ['SG_NRIC_FIN', 'A1234567Z', 'the series are S, T, F, G and M'],
+  ['URL', 'http://microsoft', 'a host needs no dot, and intranet hosts have none'],
+  ['URL', '"https://presidio.dataprivacystack.org/"', 'the quotes are not part of the URL'],
+  ['URL', "'https://presidio.dataprivacystack.org/'", 'as above'],
+];
+
+const overlaps = (a, b) => a.start < b.end && b.start < a.end;
+
+describeCorpus('labelled data', () => {
+  it("agrees with at least 95% of Presidio's cases, and differs only where listed", async ({ annotate }) => {
+    const rows = labelledRows('presidio-cases.jsonl').filter((row) => !row.options);
+    const scanners = new Map();
+    const differing = rows.filter(({ entity, text, spans }) => {
+      if (!scanners.has(entity)) scanners.set(entity, createScanner({ entities: [entity], minScore: 0 }));
+      const found = scanners.get(entity).scan(text);
+      return (
+        String(found.map(({ start, end }) => [start, end])) !== String(spans.sort((a, b) => a[0] - b[0]))
+      );
+    });
+    await annotate(`${rows.length - differing.length} of ${rows.length} agree`);
+    const key = (entity, text) => `${entity} ${text}`;
+    expect(differing.map(({ entity, text }) => key(entity, text)).sort()).toEqual(
+      DISAGREEMENTS.map(([entity, text]) => key(entity, text)).sort(),
+    );
+    expect(differing.length / rows.length).toBeLessThanOrEqual(0.05);
+  });
+
+  it("has a recognizer for every entity in Presidio's cases", () => {
+    const entities = [...new Set(labelledRows('presidio-cases.jsonl').map((row) => row.entity))];
+    expect(createScanner({ entities }).recognizers.map(({ entity }) => entity)).toEqual(entities);
+  });
+
+  it.for([
+    ['CREDIT_CARD', 0.98],
+    ['IBAN_CODE', 0.98],
+    ['EMAIL_ADDRESS', 0.98],
+    ['PL_PESEL', 0.9],
+    ['PHONE_NUMBER', 0.8],
+  ])('%s reaches %d precision and recall on pl-pii-bench', async ([entity, floor], { annotate }) => {
+    const scanner = createScanner({ entities: [entity], phoneRegions: ['PL'] });
+    const [right, recalled] = [[], []];
+    for (const { text, spans } of labelledRows('pl-pii-bench.jsonl')) {
+      const labels = spans.filter((span) => span.entity === entity);
+      const findings = scanner.scan(text);
+      right.push(...findings.map((finding) => labels.some((label) => overlaps(label, finding))));
+      recalled.push(...labels.map((label) => findings.some((finding) => overlaps(label, finding))));
+    }
+    const hits = (list) => list.filter(Boolean).length;
+    await annotate(`precision ${hits(right)}/${right.length}, recall ${hits(recalled)}/${recalled.length}`);
+    expect(hits(right) / right.length).toBeGreaterThanOrEqual(floor);
+    expect(hits(recalled) / recalled.length).toBeGreaterThanOrEqual(floor);
+  });
+
+  it('finds nothing in the Polish lookalikes with the default preset', () => {
+    const scanner = createScanner();
+    expect(labelledRows('pl-lookalikes.jsonl').flatMap(({ text }) => scanner.scan(text))).toEqual([]);
+  });
+});
