@@ -11,7 +11,7 @@ export type PhoneRule =
   | 'announced'
   | 'north-american-shape'
   | 'north-american'
-  | 'trunk-zero'
+  | 'british'
   | 'other-regions'
   | 'other-regions-unformatted';
 
@@ -46,6 +46,8 @@ export function resolveRegions(regions: readonly string[] = DEFAULT_REGIONS): Co
 
 const groupsOf = (text: string): string[] => text.match(/\d+/g) ?? [];
 
+/** As in +33 (0)1 23 45 67 89. */
+const MAX_GROUPS = 7;
 const DATE = /^(?:(?:19|20)\d\d([-./])\d\d?\1\d\d?|\d\d?([-./])\d\d?\2(?:19|20)\d\d)(?: |$)/;
 const YEAR_RANGE = /^(?:19|20)\d\d-(?:19|20)\d\d$/;
 const DECIMAL_OR_IP = /^\+?\d+\.\d+$|^\d{1,3}(?:\.\d{1,3}){3}$/;
@@ -55,6 +57,7 @@ const REGISTRY_FORM = /^\+[1-9]\d{0,2}\.\d{9,10}$/;
 function couldBePhone(value: string, minDigits: number): boolean {
   const { length } = digitsOf(value);
   if (length < minDigits || length > 15 || value.includes('(') !== value.includes(')')) return false;
+  if (groupsOf(value).length > MAX_GROUPS) return false;
   if (DECIMAL_OR_IP.test(value)) return REGISTRY_FORM.test(value);
   return !DATE.test(value) && !YEAR_RANGE.test(value);
 }
@@ -92,13 +95,14 @@ export function phoneValidator(
       ? undefined
       : { validate: (value) => couldBePhone(value, minDigits) && chosen.some((r) => accepts(r, value)) };
   const isValidIn = (region: CountryCode, value: string): boolean => !!parseValid(value, region);
-  const elsewhere = regions.filter((region) => !isNorthAmerican(region));
-  // British national numbers all start with 0, which spares the default regions the loosest patterns.
-  const others = elsewhere.filter((region) => region !== 'GB');
+  // The default regions have patterns of their own, which spares them the loosest ones.
+  const others = regions.filter((region) => region !== 'GB' && !isNorthAmerican(region));
 
   switch (rule) {
     case 'international':
-      return { validate: (value) => couldBePhone(value, 7) && !!parseValid(value.replace(/^\(/, '')) };
+      return {
+        validate: (value) => couldBePhone(value, 7) && !!parseValid(value.replace(/^(?:\(\+|00)/, '+')),
+      };
     case 'announced':
       return { validate: (value) => couldBePhone(value, 7) };
     case 'north-american-shape':
@@ -106,8 +110,8 @@ export function phoneValidator(
     case 'north-american':
       // The plan is shared, so any one of its regions validates the numbers of all.
       return within(regions.filter(isNorthAmerican).slice(0, 1), 10, isValidIn);
-    case 'trunk-zero':
-      return within(elsewhere, others.length > 0 ? 8 : 10, isWrittenAsIn);
+    case 'british':
+      return within(regions.includes('GB') ? ['GB'] : [], 10, isWrittenAsIn);
     case 'other-regions':
       return within(others, 8, isWrittenAsIn);
     case 'other-regions-unformatted':
