@@ -15,6 +15,7 @@ export type ErrorCode =
   | 'MALFORMED_FRAME'
   | 'UNKNOWN_FORMAT'
   | 'UNSCANNABLE'
+  | 'UPSTREAM_FAILED'
   | 'INTERNAL';
 
 /** The only error that this library raises. Its message never contains scanned text. */

@@ -21,3 +21,4 @@ export type {
   StreamStats,
   WindowInfo,
 } from './stream/types.js';
+export type { BodyResult, WireFormat, WireOptions, WireStats, WireStream } from './wire/index.js';

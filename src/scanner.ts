@@ -9,6 +9,15 @@ import { DEFAULT_SETTINGS, overrideSettings } from './stream/settings.js';
 import { TEXT_CHANNEL, TextRedactor, type TextStream } from './stream/text-stream.js';
 import type { StreamOptions, StreamSettings } from './stream/types.js';
 import { applyEdits } from './stream/whole.js';
+import {
+  type BodyResult,
+  createWireStream,
+  redactBody,
+  WIRE_OPTION_NAMES,
+  type WireFormat,
+  type WireOptions,
+  type WireStream,
+} from './wire/index.js';
 
 export interface RecognizerInfo {
   entity: string;
@@ -52,6 +61,20 @@ export class Scanner {
 
   frames<Frame = unknown>(options?: StreamOptions): FrameStream<Frame> {
     return new FrameRedactor<Frame>(this.#session(options));
+  }
+
+  /** Provider bytes in, redacted provider bytes out. */
+  wire(format: WireFormat | 'auto' = 'auto', options?: StreamOptions & WireOptions): WireStream {
+    return createWireStream(this.#session(options, WIRE_OPTION_NAMES), format, options ?? {});
+  }
+
+  /** Redacts a provider's response that was not streamed. */
+  body(
+    bytes: Uint8Array,
+    format: WireFormat | 'auto' = 'auto',
+    options?: StreamOptions & WireOptions,
+  ): BodyResult {
+    return redactBody(this.#session(options, WIRE_OPTION_NAMES), format, bytes, options ?? {});
   }
 
   #session(options: StreamOptions | undefined, otherNames?: readonly string[]): Session {

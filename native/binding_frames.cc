@@ -1,0 +1,184 @@
+// Node-API binding of FrameShapes. src/wire/shapes.ts declares its types.
+
+#include <napi.h>
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "frame_shapes.h"
+#include "json_tokens.h"
+
+namespace commit_horizon {
+namespace {
+
+// Layout of the Int32Array through which `match` takes its offset and reports its results.
+constexpr size_t kOffsetCell = 0;
+constexpr size_t kShapeCell = 1;
+constexpr size_t kLengthCells = 2;
+constexpr size_t kCellCount = kLengthCells + FrameShapes::kMaxHoles;
+
+constexpr size_t kMaxKeptTextUnits = 1 << 16;
+// Shapes are forgotten and learned again when they outgrow this.
+constexpr size_t kMaxShapeBytes = 1 << 20;
+
+struct Matcher {
+  FrameShapes shapes;
+  std::u16string text;
+  // Keeps `cells` alive.
+  Napi::Reference<Napi::Int32Array> cell_array;
+  int32_t* cells = nullptr;
+  int64_t reported_bytes = 0;
+};
+
+using SharedMatcher = std::shared_ptr<Matcher>;
+
+void ReportMemory(napi_env env, Matcher& matcher, size_t bytes) {
+  int64_t total = 0;
+  napi_adjust_external_memory(env, static_cast<int64_t>(bytes) - matcher.reported_bytes, &total);
+  matcher.reported_bytes = static_cast<int64_t>(bytes);
+}
+
+// False, with an exception pending, unless `value` is a typed array of that type.
+template <typename Element>
+bool ReadArray(napi_env env, napi_value value, napi_typedarray_type expected,
+               std::span<const Element>* out) {
+  napi_typedarray_type type = expected;
+  size_t length = 0;
+  void* data = nullptr;
+  if (napi_get_typedarray_info(env, value, &type, &length, &data, nullptr, nullptr) != napi_ok ||
+      type != expected) {
+    napi_throw_type_error(env, nullptr, "Wrong kind of typed array");
+    return false;
+  }
+  *out = {static_cast<const Element*>(data), length};
+  return true;
+}
+
+// The captures joined into one string, with their lengths in the cells; -1 stands for a sample.
+// Leaves `*joined` null if there is no text. False on invalid UTF-8.
+bool JoinCaptures(napi_env env, Matcher& matcher, napi_value* joined) {
+  int32_t* const lengths = matcher.cells + kLengthCells;
+  const std::span<const Capture> captures = matcher.shapes.captures();
+  const Capture* last = nullptr;
+  int with_text = 0;
+  for (size_t i = 0; i < captures.size(); ++i) {
+    const Capture& capture = captures[i];
+    lengths[i] = capture.start == nullptr ? -1 : static_cast<int32_t>(capture.end - capture.start);
+    if (lengths[i] <= 0) continue;
+    last = &capture;
+    ++with_text;
+  }
+  if (last == nullptr) return true;
+  if (with_text == 1 && last->plain) {
+    return napi_create_string_latin1(env, reinterpret_cast<const char*>(last->start),
+                                     static_cast<size_t>(last->end - last->start),
+                                     joined) == napi_ok;
+  }
+  std::u16string& text = matcher.text;
+  text.clear();
+  bool valid = true;
+  for (size_t i = 0; valid && i < captures.size(); ++i) {
+    if (lengths[i] <= 0) continue;
+    const size_t before = text.size();
+    valid = AppendUtf16(captures[i].start, captures[i].end, captures[i].kind != Hole::kJson, &text);
+    lengths[i] = static_cast<int32_t>(text.size() - before);
+  }
+  valid = valid && napi_create_string_utf16(env, text.data(), text.size(), joined) == napi_ok;
+  if (text.capacity() > kMaxKeptTextUnits) std::u16string().swap(text);
+  return valid;
+}
+
+// match(bytes): string | undefined. It runs once a frame, so it uses the C interface.
+napi_value Match(napi_env env, napi_callback_info info) {
+  size_t count = 1;
+  napi_value argument = nullptr;
+  void* data = nullptr;
+  napi_get_cb_info(env, info, &count, &argument, nullptr, &data);
+  Matcher& matcher = **static_cast<SharedMatcher*>(data);
+  int32_t* const cells = matcher.cells;
+  cells[kShapeCell] = FrameShapes::kNoShape;
+
+  std::span<const uint8_t> bytes;
+  if (!ReadArray(env, argument, napi_uint8_array, &bytes)) return nullptr;
+  const auto offset = static_cast<size_t>(static_cast<uint32_t>(cells[kOffsetCell]));
+  const auto max_size = static_cast<size_t>(std::numeric_limits<int32_t>::max());
+  if (offset >= bytes.size() || bytes.size() > max_size) return nullptr;
+
+  const int shape = matcher.shapes.Match(bytes.data() + offset, bytes.data() + bytes.size());
+  napi_value joined = nullptr;
+  if (shape == FrameShapes::kNoShape || !JoinCaptures(env, matcher, &joined)) return nullptr;
+  cells[kOffsetCell] = static_cast<int32_t>(matcher.shapes.frame_end() - bytes.data());
+  cells[kShapeCell] = shape;
+  return joined;
+}
+
+// learn(frame, holes): number. `holes` lists a kind, a start and an end for each.
+napi_value Learn(napi_env env, napi_callback_info info) {
+  size_t count = 2;
+  napi_value arguments[2] = {};
+  void* data = nullptr;
+  napi_get_cb_info(env, info, &count, arguments, nullptr, &data);
+  Matcher& matcher = **static_cast<SharedMatcher*>(data);
+
+  std::span<const uint8_t> frame;
+  std::span<const uint32_t> numbers;
+  if (!ReadArray(env, arguments[0], napi_uint8_array, &frame) ||
+      !ReadArray(env, arguments[1], napi_uint32_array, &numbers)) {
+    return nullptr;
+  }
+  std::vector<HoleRange> holes;
+  for (size_t i = 0; i + 2 < numbers.size(); i += 3) {
+    holes.push_back({static_cast<Hole>(numbers[i] & 0xFF), numbers[i + 1], numbers[i + 2]});
+  }
+  if (matcher.shapes.memory_bytes() > kMaxShapeBytes) matcher.shapes.Clear();
+  const int shape =
+      matcher.shapes.Learn({reinterpret_cast<const char*>(frame.data()), frame.size()}, holes);
+  ReportMemory(env, matcher, matcher.shapes.memory_bytes());
+  return Napi::Number::New(env, shape);
+}
+
+// Each function owns a share of the matcher, so that none can outlive it.
+void AddFunction(Napi::Object object, const char* name, napi_callback callback,
+                 const SharedMatcher& matcher) {
+  const auto release = [](napi_env env, void* data, void*) {
+    const std::unique_ptr<SharedMatcher> share(static_cast<SharedMatcher*>(data));
+    if (share->use_count() == 1) ReportMemory(env, **share, 0);
+  };
+  napi_env env = object.Env();
+  auto share = std::make_unique<SharedMatcher>(matcher);
+  napi_value function = nullptr;
+  if (napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, share.get(), &function) !=
+          napi_ok ||
+      napi_add_finalizer(env, function, share.get(), release, nullptr, nullptr) != napi_ok) {
+    return;
+  }
+  static_cast<void>(share.release());
+  napi_set_named_property(env, object, name, function);
+}
+
+// createShapeMatcher(): { cells, match, learn }
+Napi::Value CreateShapeMatcher(const Napi::CallbackInfo& info) {
+  const Napi::Env env = info.Env();
+  Napi::Int32Array cells = Napi::Int32Array::New(env, kCellCount);
+  if (cells.IsEmpty()) return env.Undefined();
+  const auto matcher = std::make_shared<Matcher>();
+  matcher->cell_array = Napi::Persistent(cells);
+  matcher->cells = cells.Data();
+  Napi::Object result = Napi::Object::New(env);
+  result.Set("cells", cells);
+  AddFunction(result, "match", Match, matcher);
+  AddFunction(result, "learn", Learn, matcher);
+  return result;
+}
+
+}  // namespace
+
+void InitFrames(Napi::Env env, Napi::Object exports) {
+  exports.Set("createShapeMatcher", Napi::Function::New(env, CreateShapeMatcher));
+}
+
+}  // namespace commit_horizon

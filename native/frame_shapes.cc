@@ -1,0 +1,173 @@
+#include "frame_shapes.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "json_tokens.h"
+
+namespace commit_horizon {
+namespace {
+
+constexpr size_t kMaxSamples = 6;
+constexpr ptrdiff_t kMaxCounterDigits = 7;
+
+template <typename Word>
+bool SameWord(const char* a, const uint8_t* b) {
+  return std::memcmp(a, b, sizeof(Word)) == 0;
+}
+
+// Literals are short, and comparing them by words here is cheaper than a call to memcmp.
+inline bool StartsWith(const uint8_t* at, const uint8_t* end, const std::string& literal) {
+  const size_t size = literal.size();
+  if (static_cast<size_t>(end - at) < size) return false;
+  const char* const bytes = literal.data();
+  if (size >= 8) {
+    for (size_t i = 0; i + 8 < size; i += 8) {
+      if (!SameWord<uint64_t>(bytes + i, at + i)) return false;
+    }
+    return SameWord<uint64_t>(bytes + size - 8, at + size - 8);
+  }
+  for (size_t i = 0; i < size; ++i) {
+    if (!SameWord<uint8_t>(bytes + i, at + i)) return false;
+  }
+  return true;
+}
+
+bool AreInOrder(std::span<const HoleRange> holes, size_t frame_size) {
+  size_t at = 0;
+  for (const HoleRange& hole : holes) {
+    if (hole.kind >= Hole::kEnd || hole.start < at || hole.end < hole.start) return false;
+    at = hole.end;
+  }
+  // A frame ends with literal bytes: otherwise a match could stop inside a longer token.
+  return at < frame_size;
+}
+
+}  // namespace
+
+FrameShapes::FrameShapes() : edges_(1) {}
+
+void FrameShapes::Clear() { *this = FrameShapes(); }
+
+int FrameShapes::Learn(std::string_view frame, std::span<const HoleRange> holes) {
+  if (holes.size() > kMaxHoles || !AreInOrder(holes, frame.size())) return kNoShape;
+  if (forks_.size() <= holes.size()) {
+    captures_.resize(holes.size());
+    forks_.resize(holes.size() + 1);
+  }
+  uint32_t edge = 0;
+  size_t at = 0;
+  for (const HoleRange& hole : holes) {
+    edge = FindOrAddEdge(edge, frame.substr(at, hole.start - at), hole.kind);
+    if (hole.kind == Hole::kSampled) {
+      AddSample(edges_[edge], frame.substr(hole.start, hole.end - hole.start));
+    }
+    at = hole.end;
+  }
+  edge = FindOrAddEdge(edge, frame.substr(at), Hole::kEnd);
+  if (edges_[edge].shape == kNoShape) edges_[edge].shape = shape_count_++;
+  return edges_[edge].shape;
+}
+
+uint32_t FrameShapes::FindOrAddEdge(uint32_t parent, std::string_view literal, Hole hole) {
+  for (uint32_t edge = edges_[parent].child; edge != 0; edge = edges_[edge].sibling) {
+    if (edges_[edge].hole == hole && edges_[edge].literal == literal) return edge;
+  }
+  const auto added = static_cast<uint32_t>(edges_.size());
+  Edge& edge = edges_.emplace_back();
+  edge.literal = literal;
+  edge.hole = hole;
+  edge.sibling = edges_[parent].child;
+  edges_[parent].child = added;
+  memory_bytes_ += sizeof(Edge) + literal.size();
+  return added;
+}
+
+void FrameShapes::AddSample(Edge& edge, std::string_view sample) {
+  if (edge.samples.size() == kMaxSamples) return;
+  if (std::find(edge.samples.begin(), edge.samples.end(), sample) != edge.samples.end()) return;
+  edge.samples.emplace_back(sample);
+  memory_bytes_ += sizeof(std::string) + sample.size();
+}
+
+inline const uint8_t* FrameShapes::Follow(const Edge& edge, const uint8_t* at, const uint8_t* end) {
+  if (!StartsWith(at, end, edge.literal)) return nullptr;
+  at += edge.literal.size();
+  const uint8_t* const start = at;
+  bool plain = true;
+  switch (edge.hole) {
+    case Hole::kSampled:
+      for (const std::string& sample : edge.samples) {
+        const size_t size = sample.size();
+        if (static_cast<size_t>(end - at) > size && at[size] == '"' &&
+            StartsWith(at, end, sample)) {
+          captures_[capture_count_++] = {edge.hole, true, nullptr, nullptr};
+          return at + size;
+        }
+      }
+      [[fallthrough]];
+    case Hole::kString:
+      at = FindJsonStringEnd(at, end, &plain);
+      captures_[capture_count_++] = {edge.hole, plain, start, at};
+      return at;
+    case Hole::kJson:
+      at = SkipJsonValue(at, end);
+      captures_[capture_count_++] = {edge.hole, false, start, at};
+      return at;
+    case Hole::kOpaque:
+      return FindJsonStringEnd(at, end, &plain);
+    case Hole::kNumber:
+      return SkipJsonNumber(at, end);
+    case Hole::kAnyValue:
+      return SkipJsonValue(at, end);
+    case Hole::kSpaces:
+      while (at < end && *at == ' ') ++at;
+      return at;
+    case Hole::kCounter:
+      while (at < end && at - start < kMaxCounterDigits && *at >= '0' && *at <= '9') ++at;
+      return at == start ? nullptr : at;
+    case Hole::kEnd:
+      break;
+  }
+  return at;
+}
+
+int FrameShapes::Match(const uint8_t* start, const uint8_t* end) {
+  capture_count_ = 0;
+  size_t fork_count = 0;
+  Fork here = {0, edges_[0].child, start, 0};
+  while (true) {
+    while (here.edge == 0) {
+      if (fork_count == 0) return kNoShape;
+      here = forks_[--fork_count];
+      here.edge = edges_[here.edge].sibling;
+    }
+    const Edge& edge = edges_[here.edge];
+    capture_count_ = here.capture_count;
+    const uint8_t* const next = Follow(edge, here.at, end);
+    if (next == nullptr) {
+      here.edge = edge.sibling;
+      continue;
+    }
+    if (edge.sibling != 0 || edges_[here.parent].child != here.edge) forks_[fork_count++] = here;
+    if (edge.hole == Hole::kEnd) {
+      // The next frame most likely has this shape too.
+      for (size_t i = 0; i < fork_count; ++i) MoveToFront(forks_[i].parent, forks_[i].edge);
+      frame_end_ = next;
+      return edge.shape;
+    }
+    here = {here.edge, edge.child, next, capture_count_};
+  }
+}
+
+void FrameShapes::MoveToFront(uint32_t parent, uint32_t edge) {
+  const uint32_t first = edges_[parent].child;
+  if (first == edge) return;
+  uint32_t before = first;
+  while (edges_[before].sibling != edge) before = edges_[before].sibling;
+  edges_[before].sibling = edges_[edge].sibling;
+  edges_[edge].sibling = first;
+  edges_[parent].child = edge;
+}
+
+}  // namespace commit_horizon

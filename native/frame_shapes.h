@@ -1,0 +1,106 @@
+// Recognises frames that look like ones seen before, and locates their values.
+//
+// A provider's frames differ in only a few values. A shape is a whole frame, framing included,
+// with holes where those values stand. A frame that has a shape's literal bytes, and a valid token
+// in each hole, parses as the frame that the shape was taken from did, so it needs no parsing. All
+// shapes share one trie, whose edges are "these bytes, then this hole".
+
+#ifndef COMMIT_HORIZON_NATIVE_FRAME_SHAPES_H_
+#define COMMIT_HORIZON_NATIVE_FRAME_SHAPES_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace commit_horizon {
+
+// Mirrored in src/wire/shapes.ts. A string's hole is what stands between its quotes.
+enum class Hole : uint8_t {
+  kString,    // Captured.
+  kSampled,   // A string that is captured unless it equals one that the hole was learned with.
+  kJson,      // Any value, captured as JSON text.
+  kOpaque,    // A string.
+  kNumber,    // A JSON number.
+  kAnyValue,  // Any JSON value.
+  kSpaces,    // Padding, possibly none.
+  kCounter,   // One to seven digits.
+  kEnd,       // Not a hole: the end of the frame.
+};
+
+// Byte offsets into the frame.
+struct HoleRange {
+  Hole kind;
+  size_t start;
+  size_t end;
+};
+
+struct Capture {
+  Hole kind;
+  // ASCII without escapes, so that the bytes are the text.
+  bool plain;
+  // Null for a kSampled hole that held a sample.
+  const uint8_t* start;
+  const uint8_t* end;
+};
+
+class FrameShapes {
+ public:
+  static constexpr int kNoShape = -1;
+  static constexpr size_t kMaxHoles = 512;
+
+  FrameShapes();
+
+  // Returns the shape's id, counting from 0; a known shape keeps its id. kNoShape if the holes are
+  // too many, out of order or outside the frame.
+  int Learn(std::string_view frame, std::span<const HoleRange> holes);
+
+  // The id of a shape that [start, end) begins with, or kNoShape. Visits each edge at most once.
+  int Match(const uint8_t* start, const uint8_t* end);
+
+  // Results of the last successful Match. They point into its input.
+  const uint8_t* frame_end() const { return frame_end_; }
+  std::span<const Capture> captures() const { return {captures_.data(), capture_count_}; }
+
+  void Clear();
+  size_t memory_bytes() const { return memory_bytes_; }
+
+ private:
+  // Edge 0 is the root, so 0 also stands for "none" in `child` and `sibling`.
+  struct Edge {
+    std::string literal;
+    Hole hole = Hole::kEnd;
+    uint32_t child = 0;
+    uint32_t sibling = 0;
+    int shape = kNoShape;
+    std::vector<std::string> samples;
+  };
+
+  // A place to go back to: `edge` was taken at `at`, and has siblings that were not tried.
+  struct Fork {
+    uint32_t parent;
+    uint32_t edge;
+    const uint8_t* at;
+    size_t capture_count;
+  };
+
+  uint32_t FindOrAddEdge(uint32_t parent, std::string_view literal, Hole hole);
+  void AddSample(Edge& edge, std::string_view sample);
+  const uint8_t* Follow(const Edge& edge, const uint8_t* at, const uint8_t* end);
+  void MoveToFront(uint32_t parent, uint32_t edge);
+
+  std::vector<Edge> edges_;
+  // Both have room for the longest path, which Learn bounds.
+  std::vector<Capture> captures_;
+  std::vector<Fork> forks_;
+  size_t capture_count_ = 0;
+  const uint8_t* frame_end_ = nullptr;
+  int shape_count_ = 0;
+  size_t memory_bytes_ = 0;
+};
+
+}  // namespace commit_horizon
+
+#endif  // COMMIT_HORIZON_NATIVE_FRAME_SHAPES_H_

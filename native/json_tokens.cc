@@ -1,0 +1,199 @@
+#include "json_tokens.h"
+
+#include <bit>
+#include <cstddef>
+#include <cstring>
+#include <string_view>
+
+namespace commit_horizon {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "strings are searched a word at a time");
+
+constexpr uint64_t kOnes = 0x0101010101010101;
+constexpr uint64_t kHighBits = 0x8080808080808080;
+
+bool IsSpecial(uint8_t byte) { return byte == '"' || byte == '\\' || byte < 0x20 || byte >= 0x80; }
+
+// The first quote, backslash, control character or byte outside ASCII; else `end`.
+const uint8_t* FindSpecial(const uint8_t* at, const uint8_t* end) {
+  for (; end - at >= 8; at += 8) {
+    uint64_t word = 0;
+    std::memcpy(&word, at, 8);
+    // A borrow can only mark bytes after a true hit, so the lowest mark is exact.
+    const uint64_t marks = (((word ^ (kOnes * '"')) - kOnes) | ((word ^ (kOnes * '\\')) - kOnes) |
+                            (word - kOnes * 0x20) | word) &
+                           kHighBits;
+    if (marks != 0) return at + std::countr_zero(marks) / 8;
+  }
+  while (at < end && !IsSpecial(*at)) ++at;
+  return at;
+}
+
+int HexValue(uint8_t byte) {
+  if (byte >= '0' && byte <= '9') return byte - '0';
+  const int lower = byte | 0x20;
+  return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
+// `at` is on the backslash.
+const uint8_t* ReadEscape(const uint8_t* at, const uint8_t* end, char16_t* unit) {
+  constexpr std::string_view kLetters = "n\"\\/bfrt";
+  constexpr std::u16string_view kUnits = u"\n\"\\/\b\f\r\t";
+  if (end - at < 2) return nullptr;
+  for (size_t i = 0; i < kLetters.size(); ++i) {
+    if (at[1] == kLetters[i]) {
+      *unit = kUnits[i];
+      return at + 2;
+    }
+  }
+  if (at[1] != 'u' || end - at < 6) return nullptr;
+  int value = 0;
+  for (int i = 2; i < 6; ++i) {
+    const int digit = HexValue(at[i]);
+    if (digit < 0) return nullptr;
+    value = value * 16 + digit;
+  }
+  *unit = static_cast<char16_t>(value);
+  return at + 6;
+}
+
+// `at` is on a byte outside ASCII. Overlong forms and surrogates are invalid.
+const uint8_t* ReadCodePoint(const uint8_t* at, const uint8_t* end, uint32_t* point) {
+  constexpr uint32_t kSmallest[] = {0, 0, 0x80, 0x800, 0x10000};
+  const int length = std::countl_one(*at);
+  if (length < 2 || length > 4 || end - at < length) return nullptr;
+  uint32_t value = *at & (0x7Fu >> length);
+  for (int i = 1; i < length; ++i) {
+    if ((at[i] & 0xC0) != 0x80) return nullptr;
+    value = (value << 6) | (at[i] & 0x3Fu);
+  }
+  const bool surrogate = value >= 0xD800 && value <= 0xDFFF;
+  if (value < kSmallest[length] || value > 0x10FFFF || surrogate) return nullptr;
+  *point = value;
+  return at + length;
+}
+
+const uint8_t* SkipDigits(const uint8_t* at, const uint8_t* end) {
+  const uint8_t* const start = at;
+  while (at < end && *at >= '0' && *at <= '9') ++at;
+  return at == start ? nullptr : at;
+}
+
+const uint8_t* SkipBlanks(const uint8_t* at, const uint8_t* end) {
+  while (at < end && (*at == ' ' || *at == '\t')) ++at;
+  return at;
+}
+
+const uint8_t* SkipWord(const uint8_t* at, const uint8_t* end, std::string_view word) {
+  const bool found = static_cast<size_t>(end - at) >= word.size() &&
+                     std::memcmp(at, word.data(), word.size()) == 0;
+  return found ? at + word.size() : nullptr;
+}
+
+const uint8_t* SkipString(const uint8_t* at, const uint8_t* end) {
+  if (at == end || *at != '"') return nullptr;
+  bool plain = true;
+  at = FindJsonStringEnd(at + 1, end, &plain);
+  return at == nullptr ? nullptr : at + 1;
+}
+
+const uint8_t* SkipScalar(const uint8_t* at, const uint8_t* end) {
+  if (*at == '"') return SkipString(at, end);
+  if (*at == 't') return SkipWord(at, end, "true");
+  if (*at == 'f') return SkipWord(at, end, "false");
+  if (*at == 'n') return SkipWord(at, end, "null");
+  return SkipJsonNumber(at, end);
+}
+
+const uint8_t* SkipKey(const uint8_t* at, const uint8_t* end) {
+  at = SkipString(SkipBlanks(at, end), end);
+  return at == nullptr ? nullptr : SkipWord(SkipBlanks(at, end), end, ":");
+}
+
+}  // namespace
+
+const uint8_t* FindJsonStringEnd(const uint8_t* at, const uint8_t* end, bool* plain) {
+  while ((at = FindSpecial(at, end)) < end) {
+    if (*at == '"') return at;
+    if (*at < 0x20) return nullptr;
+    *plain = false;
+    if (*at == '\\') {
+      char16_t unit = 0;
+      at = ReadEscape(at, end, &unit);
+      if (at == nullptr) return nullptr;
+    } else {
+      while (at < end && *at >= 0x80) ++at;
+    }
+  }
+  return nullptr;
+}
+
+const uint8_t* SkipJsonNumber(const uint8_t* at, const uint8_t* end) {
+  if (at < end && *at == '-') ++at;
+  at = at < end && *at == '0' ? at + 1 : SkipDigits(at, end);
+  if (at != nullptr && at < end && *at == '.') at = SkipDigits(at + 1, end);
+  if (at != nullptr && at < end && (*at | 0x20) == 'e') {
+    ++at;
+    if (at < end && (*at == '+' || *at == '-')) ++at;
+    at = SkipDigits(at, end);
+  }
+  return at;
+}
+
+const uint8_t* SkipJsonValue(const uint8_t* at, const uint8_t* end) {
+  uint8_t closers[kMaxSkippedDepth];
+  int depth = 0;
+  while (true) {
+    at = SkipBlanks(at, end);
+    if (at == end) return nullptr;
+    bool opened = *at == '{' || *at == '[';
+    if (opened) {
+      if (depth == kMaxSkippedDepth) return nullptr;
+      closers[depth++] = *at == '{' ? '}' : ']';
+      ++at;
+    } else if ((at = SkipScalar(at, end)) == nullptr) {
+      return nullptr;
+    }
+    for (; depth > 0; --depth, ++at, opened = false) {
+      at = SkipBlanks(at, end);
+      if (at == end || *at != closers[depth - 1]) break;
+    }
+    if (depth == 0) return at;
+    if (!opened) at = SkipWord(at, end, ",");
+    if (at != nullptr && closers[depth - 1] == '}') at = SkipKey(at, end);
+    if (at == nullptr) return nullptr;
+  }
+}
+
+bool AppendUtf16(const uint8_t* at, const uint8_t* end, bool unescape, std::u16string* out) {
+  // No byte yields more than one unit.
+  const size_t before = out->size();
+  out->resize(before + static_cast<size_t>(end - at));
+  char16_t* next = out->data() + before;
+  while (at != nullptr && at < end) {
+    const uint8_t* const special = FindSpecial(at, end);
+    const ptrdiff_t run = special - at;
+    for (ptrdiff_t i = 0; i < run; ++i) next[i] = at[i];
+    next += run;
+    at = special;
+    if (at == end) break;
+    if (*at >= 0x80) {
+      uint32_t point = 0;
+      at = ReadCodePoint(at, end, &point);
+      if (point > 0xFFFF) {
+        *next++ = static_cast<char16_t>(0xD7C0 + (point >> 10));
+        point = 0xDC00 + (point & 0x3FF);
+      }
+      *next++ = static_cast<char16_t>(point);
+    } else if (*at == '\\' && unescape) {
+      at = ReadEscape(at, end, next++);
+    } else {
+      *next++ = *at++;
+    }
+  }
+  out->resize(static_cast<size_t>(next - out->data()));
+  return at != nullptr;
+}
+
+}  // namespace commit_horizon

@@ -1,0 +1,76 @@
+import { isUtf8 } from 'node:buffer';
+import { CommitHorizonError } from '../errors.js';
+import type { Session } from '../stream/session.js';
+import type { StreamState } from '../stream/types.js';
+import { applyEdits } from '../stream/whole.js';
+import type { WireFormat } from './formats/index.js';
+import { htmlPage } from './framer.js';
+import { resolveFormat, resolveWireOptions, type WireOptions } from './options.js';
+import { Redactor, type WireStats } from './redactor.js';
+import { checkBytes } from './stream.js';
+
+export interface BodyResult {
+  /** The redacted response or, unless `state` is `ended`, a JSON error object to send in its place. */
+  body: Uint8Array;
+  state: StreamState;
+  error: CommitHorizonError | undefined;
+  stats: Readonly<WireStats>;
+  /** The format that was named or detected. */
+  format: WireFormat | undefined;
+}
+
+function redactText(session: Session, body: Buffer): Uint8Array {
+  // A NUL is valid UTF-8, but it means UTF-16 or binary data, in which patterns find nothing.
+  if (!isUtf8(body) || body.includes(0))
+    throw new CommitHorizonError('UNSCANNABLE', 'The body is not UTF-8 text');
+  const text = body.toString('utf8');
+  const edits = session.scanValue(text, 'body');
+  return edits.length === 0 ? body : Buffer.from(applyEdits(text, 0, edits));
+}
+
+function redact(session: Session, redactor: Redactor, body: Buffer, scansAnything: boolean): Uint8Array {
+  session.checkBuffer(body.length, 'The body');
+  const first = /^(?:\xef\xbb\xbf)?[ \t\r\n]*(.?)/s.exec(body.toString('latin1'))![1]!;
+  if (first === '') return body;
+  if (first === '{' || first === '[') {
+    redactor.source.pushBody(body);
+    redactor.finish();
+    return redactor.takeOutput()[0] ?? body;
+  }
+  if (scansAnything) return redactText(session, body);
+  throw first === '<' ? htmlPage() : new CommitHorizonError('UNKNOWN_FORMAT', 'The body is not JSON');
+}
+
+/** Redacts a response that was not streamed. Content never makes it throw. */
+export function redactBody(
+  session: Session,
+  format: WireFormat | 'auto',
+  body: Uint8Array,
+  options: WireOptions,
+): BodyResult {
+  checkBytes('body', body);
+  const settings = resolveWireOptions(options);
+  const redactor = new Redactor(session, resolveFormat(format), settings, true);
+  let redacted: Uint8Array;
+  session.enter();
+  try {
+    const bytes = Buffer.from(body.buffer, body.byteOffset, body.length);
+    redacted = redact(session, redactor, bytes, settings.unknown === 'scan');
+    session.finish();
+  } catch (thrown) {
+    session.stop(thrown);
+    const { code, message } = session.error!;
+    const type = code === 'BLOCKED' ? 'content_filter' : 'server_error';
+    redacted = Buffer.from(JSON.stringify({ error: { message, type, code } }));
+  }
+  redactor.discard();
+  session.leave();
+  const { state, error } = session;
+  return {
+    body: redacted,
+    state,
+    error,
+    stats: redactor.stats,
+    format: redactor.source.format?.name as WireFormat,
+  };
+}

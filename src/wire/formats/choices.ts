@@ -1,0 +1,106 @@
+// Rules for `choices[]`, which OpenAI's completions and DashScope have in common.
+
+import type { JsonNode } from '../json.js';
+import {
+  DONE,
+  each,
+  elementOf,
+  indexIn,
+  note,
+  OPAQUE,
+  OPAQUE_VALUE,
+  type Paths,
+  type ReadOptions,
+  type Role,
+  type Roles,
+  type Target,
+  type TextKind,
+  under,
+} from '../table.js';
+
+export function choiceIndex(at: JsonNode): number {
+  const choice = elementOf(at, 'choices');
+  return indexIn(choice, 'index', choice?.position);
+}
+
+export const choiceOf = (at: JsonNode): string => `choices.${choiceIndex(at)}`;
+
+export function inChoice(at: JsonNode, name: string, kind: TextKind): Target {
+  const group = choiceOf(at);
+  return { channel: `${group}.${name}`, kind, group };
+}
+
+/** DashScope writes the string "null" while a choice goes on. */
+export function finishReason(at: JsonNode): Roles {
+  const reason = at.consult();
+  if (typeof reason !== 'string' || reason === '' || reason === 'null') return OPAQUE;
+  return [
+    OPAQUE,
+    { is: 'end', channel: choiceOf(at), soft: true, undo: 'null' },
+    note(`${DONE}.${choiceIndex(at)}`),
+  ];
+}
+
+/** Entries of the form `{ token, bytes, top_logprobs }`. */
+export function tokenPaths(groupOf: (at: JsonNode) => string): Paths {
+  return {
+    token: (at) => ({ is: 'token', group: groupOf(at) }),
+    ...each('bytes top_logprobs', OPAQUE_VALUE),
+  };
+}
+
+export const choiceLogprobs: Paths = {
+  logprobs: (at) => ({ is: 'spelling', group: choiceOf(at), blank: 'null' }),
+  ...under('logprobs.content[]', tokenPaths(choiceOf)),
+  ...under('logprobs.refusal[]', tokenPaths(choiceOf)),
+  'logprobs.tokens[]': (at) => ({ is: 'token', group: choiceOf(at) }),
+  ...each('logprobs.top_logprobs logprobs.token_logprobs logprobs.text_offset', OPAQUE_VALUE),
+  token_ids: (at) => ({ is: 'spelling', group: choiceOf(at), blank: 'null', ids: true }),
+};
+
+/** The paths of a message or of a delta to one. `roleOf` says which. */
+export function messagePaths(roleOf: (target: Target, field: string, options: ReadOptions) => Role): Paths {
+  const text =
+    (name: string, kind: TextKind, field = name) =>
+    (at: JsonNode, options: ReadOptions): Role =>
+      roleOf(inChoice(at, name, kind), field, options);
+  const toolInput = (at: JsonNode, options: ReadOptions): Role => {
+    const call = elementOf(at, 'tool_calls');
+    return text(`tool_calls.${indexIn(call, 'index', call?.position)}`, 'tool', 'input')(at, options);
+  };
+  const offset =
+    (edge: 'start' | 'end') =>
+    (at: JsonNode): Role => ({ is: 'offset', edge, ...inChoice(at, 'content', 'answer') });
+  return {
+    ...each('content content[].text', text('content', 'answer')),
+    refusal: text('refusal', 'answer'),
+    'audio.transcript': text('transcript', 'answer'),
+    'audio.data': { is: 'audio' },
+    // An audio stream may have no finish_reason.
+    'audio.expires_at': (at) =>
+      at.parent?.get('transcript')
+        ? undefined
+        : { is: 'end', channel: `${choiceOf(at)}.transcript`, soft: true },
+    reasoning: text('reasoning', 'reasoning'),
+    reasoning_content: text('reasoning', 'reasoning', 'reasoning_content'),
+    reasoning_text: text('reasoning', 'reasoning', 'reasoning_text'),
+    ...each(
+      'reasoning_details[].text reasoning_details[].summary',
+      text('reasoning', 'reasoning', 'details'),
+    ),
+    ...each('content[].thinking content[].thinking[].text', text('reasoning', 'reasoning', 'thinking')),
+    ...each('tool_calls[].function.arguments tool_calls[].custom.input', toolInput),
+    'function_call.arguments': text('function_call', 'tool'),
+    'annotations[].url_citation.start_index': offset('start'),
+    'annotations[].url_citation.end_index': offset('end'),
+    ...each(
+      'role audio.id tool_calls[].id tool_calls[].type content[].type content[].thinking[].type',
+      OPAQUE,
+    ),
+    ...under('reasoning_details[]', each('type id format signature data', OPAQUE)),
+    'tool_calls[].extra_content.google.thought_signature': OPAQUE,
+    'images[].image_url.url': OPAQUE,
+  };
+}
+
+export const asDelta = (target: Target, field: string): Role => ({ is: 'text', field, ...target });

@@ -1,0 +1,102 @@
+import type { JsonNode } from '../json.js';
+import {
+  compilePaths,
+  each,
+  elementOf,
+  type Format,
+  indexIn,
+  note,
+  OPAQUE,
+  OPAQUE_VALUE,
+  type Paths,
+  type Role,
+  type Target,
+  type TextKind,
+  under,
+} from '../table.js';
+
+const indexOf = (at: JsonNode): number => indexIn(elementOf(at, 'candidates'), 'index');
+const candidateOf = (at: JsonNode): string => `candidates.${indexOf(at)}`;
+
+function inCandidate(at: JsonNode, name: string, kind: TextKind): Target {
+  const group = candidateOf(at);
+  return { channel: `${group}.${name}`, kind, group };
+}
+
+const answer = (at: JsonNode): Target => inCandidate(at, 'text', 'answer');
+const whole = (at: JsonNode): Role => ({ is: 'json', group: candidateOf(at) });
+const argsOf = (at: JsonNode): Target => inCandidate(at, 'args', 'tool');
+
+function byteOffset(segment: JsonNode | undefined, key: string): number {
+  const offset = segment?.field(key);
+  return typeof offset === 'number' ? offset : 0;
+}
+
+const offsets: Paths = {
+  startIndex: (at) => ({ is: 'offset', edge: 'start', ...answer(at) }),
+  endIndex: (at) => ({ is: 'offset', edge: 'end', ...answer(at) }),
+};
+
+const partPaths: Paths = {
+  text: (at) => ({
+    is: 'text',
+    ...(at.parent?.field('thought') === true ? inCandidate(at, 'thought', 'reasoning') : answer(at)),
+  }),
+  'audioTranscription.text': (at) => ({ is: 'text', ...inCandidate(at, 'transcript', 'answer') }),
+  functionCall: (at) =>
+    at.field('willContinue') === true ? undefined : { is: 'end', channel: argsOf(at).channel },
+  ...each('functionCall.args functionResponse.response toolCall.args toolResponse.response', whole),
+  ...under('functionCall.partialArgs[]', {
+    '': (at) =>
+      at.field('willContinue') === true
+        ? undefined
+        : { is: 'end', channel: argsOf(at).channel, key: at.get('jsonPath') },
+    stringValue: (at) => ({ is: 'text', notJson: true, key: at.parent?.get('jsonPath'), ...argsOf(at) }),
+    numberValue: (at) => ({ is: 'json', group: candidateOf(at), keyIfString: 'stringValue' }),
+  }),
+  'inlineData.data': (at) =>
+    String(at.parent?.field('mimeType')).startsWith('audio/') ? { is: 'audio' } : OPAQUE,
+  ...each('thoughtSignature functionCall.id executableCode.id codeExecutionResult.id', OPAQUE),
+};
+
+// `finishReason` ends nothing: some streams have STOP on every frame.
+export const gemini: Format<'gemini'> = {
+  name: 'gemini',
+  framings: ['sse', 'array'],
+  offsetUnit: 'bytes',
+  paths: compilePaths({
+    ...each('responseId modelVersion createTime', OPAQUE),
+    ...under('candidates[]', {
+      '': (at) => note(`candidate.${indexOf(at)}`, 'first'),
+      ...each('index finishReason content.role', OPAQUE),
+      ...under('content.parts[]', partPaths),
+      logprobsResult: (at) => ({ is: 'spelling', group: candidateOf(at), blank: '{}', cumulative: true }),
+      'logprobsResult.chosenCandidates[].token': (at) => ({ is: 'token', group: candidateOf(at) }),
+      'logprobsResult.topCandidates': OPAQUE_VALUE,
+      ...under('groundingMetadata.groundingSupports[].segment', {
+        ...offsets,
+        text: (at) => ({
+          is: 'quote',
+          from: byteOffset(at.parent, 'startIndex'),
+          to: byteOffset(at.parent, 'endIndex'),
+          ...answer(at),
+        }),
+      }),
+      ...under('citationMetadata.citations[]', offsets),
+      ...under('citationMetadata.citationSources[]', offsets),
+    }),
+  }),
+  detects: (root) =>
+    ['candidates', 'promptFeedback', 'usageMetadata'].some((key) => root.get(key) !== undefined),
+  block: (received) => {
+    const seen = received.names('candidate.');
+    const { modelVersion, responseId } = received.frame(`candidate.${seen[0]}`);
+    // A chat's history drops a turn that has a chunk without parts.
+    const content = { role: 'model', parts: [{ text: '' }] };
+    const indexes = seen.length === 0 ? [0] : seen.map(Number);
+    const candidates = indexes.map((index) => ({ content, finishReason: 'SPII', index }));
+    return [{ data: { candidates, modelVersion, responseId } }];
+  },
+  // Inside `data:`, since the client recognises a bare error only if it comes as a chunk of its own.
+  fail: (_, { message }) => [{ data: { error: { code: 500, message, status: 'INTERNAL' } } }],
+};

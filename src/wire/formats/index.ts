@@ -1,0 +1,45 @@
+import type { JsonNode } from '../json.js';
+import { compilePaths, type Format } from '../table.js';
+import { aiSdkUi } from './ai-sdk-ui.js';
+import { anthropic } from './anthropic.js';
+import { dashscope } from './dashscope.js';
+import { gemini } from './gemini.js';
+import { ollama } from './ollama.js';
+import { openaiChat, openaiCompletions } from './openai-chat.js';
+import { openaiResponses } from './openai-responses.js';
+
+export const FORMATS = [
+  openaiChat,
+  openaiCompletions,
+  openaiResponses,
+  anthropic,
+  gemini,
+  ollama,
+  dashscope,
+  aiSdkUi,
+] as const;
+
+export type WireFormat = (typeof FORMATS)[number]['name'];
+
+export const WIRE_FORMATS: readonly WireFormat[] = Object.freeze(FORMATS.map(({ name }) => name));
+
+/** Stands in while no format is known. With no paths, every string is scanned as a whole. */
+export const generic: Format = {
+  name: 'generic',
+  framings: ['sse', 'ndjson', 'array'],
+  paths: compilePaths({}),
+  detects: () => false,
+  block: () => [],
+  fail: () => [],
+};
+
+export const detectFormat = (root: JsonNode): Format | undefined =>
+  FORMATS.find((format) => format.detects(root));
+
+export const acceptsFrame = (root: JsonNode): boolean => FORMATS.some((format) => format.accepts?.(root));
+
+export function isProviderError(root: JsonNode): boolean {
+  const error = root.get('error');
+  if (error !== undefined && error.type !== 'literal') return true;
+  return root.field('type') === 'error' || root.field('object') === 'error';
+}

@@ -1,0 +1,47 @@
+import { compilePaths, DONE, each, type Format, note, OPAQUE, under } from '../table.js';
+import { tokenPaths } from './choices.js';
+
+const group = 'message';
+
+export const ollama: Format<'ollama'> = {
+  name: 'ollama',
+  framings: ['ndjson'],
+  paths: compilePaths({
+    '': note('first', 'first'),
+    ...each(
+      'model created_at done_reason message.role message.images[] message.tool_calls[].id image',
+      OPAQUE,
+    ),
+    ...each('response message.content', { is: 'text', channel: 'message.content', kind: 'answer', group }),
+    ...each('thinking message.thinking', {
+      is: 'text',
+      channel: 'message.thinking',
+      kind: 'reasoning',
+      group,
+    }),
+    'message.tool_calls[].function.arguments': { is: 'json', group },
+    logprobs: { is: 'spelling', group, blank: '[]' },
+    ...under(
+      'logprobs[]',
+      tokenPaths(() => group),
+    ),
+    context: { is: 'spelling', group, blank: '[]', ids: true, cumulative: true },
+    done: (at) =>
+      at.consult() === true ? [{ is: 'end', channel: '', undo: 'false' }, note(DONE)] : undefined,
+  }),
+  detects: (root) =>
+    root.get('done')?.type === 'literal' &&
+    ['message', 'response'].some((key) => root.get(key) !== undefined),
+  block: (received) => {
+    const first = received.frame('first');
+    const message = { role: 'assistant', content: '' };
+    // With no frame to go by, the ending suits both a chat and a generation.
+    const text = {
+      ...('response' in first ? {} : { message }),
+      ...('message' in first ? {} : { response: '' }),
+    };
+    const { model = '', created_at } = first;
+    return [{ data: { model, created_at, ...text, done: true, done_reason: 'content_filter' } }];
+  },
+  fail: (_, { message }) => [{ data: { error: message } }],
+};

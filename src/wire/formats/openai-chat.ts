@@ -1,0 +1,84 @@
+import type { JsonNode } from '../json.js';
+import {
+  compilePaths,
+  DONE,
+  each,
+  type Failure,
+  type Format,
+  type JsonObject,
+  note,
+  OPAQUE,
+  type OutFrame,
+  type Paths,
+  type Received,
+  under,
+} from '../table.js';
+import { asDelta, choiceIndex, choiceLogprobs, finishReason, inChoice, messagePaths } from './choices.js';
+
+const completionPaths: Paths = {
+  ...each('id object model system_fingerprint service_tier obfuscation x_groq.id request_id', OPAQUE),
+  'error.failed_generation': { is: 'repeat' },
+  ...under('choices[]', {
+    '': (at) => note(`choice.${choiceIndex(at)}`, 'first'),
+    index: undefined,
+    text: (at) => asDelta(inChoice(at, 'content', 'answer'), 'text'),
+    finish_reason: finishReason,
+    ...choiceLogprobs,
+  }),
+};
+
+const hasChoices = (root: JsonNode): boolean => root.get('choices')?.type === 'array';
+
+function choicesHave(root: JsonNode, key: string): boolean {
+  return hasChoices(root) && root.get('choices')!.children.some((choice) => choice.get(key) !== undefined);
+}
+
+const isChat = (root: JsonNode): boolean => choicesHave(root, 'delta') || choicesHave(root, 'message');
+
+/** `rest` is what a choice needs beside its reason. A client must get a role for each, too. */
+function block(received: Received, object: string, rest: (isNew: boolean) => JsonObject): OutFrame[] {
+  const seen = received.names('choice.');
+  const { id = '', created = 0, model = '' } = received.frame(`choice.${seen[0]}`);
+  const open = seen.length === 0 ? ['0'] : seen.filter((index) => !received.has(`${DONE}.${index}`));
+  const finishes = open.map((index) => {
+    const choice = { index: Number(index), ...rest(seen.length === 0), finish_reason: 'content_filter' };
+    return { data: { id, object, created, model, choices: [choice] } };
+  });
+  return [...finishes, { data: '[DONE]' }];
+}
+
+function fail(_: Received, { code, message }: Failure): OutFrame[] {
+  return [{ data: { error: { message, type: 'server_error', param: null, code } } }];
+}
+
+export const openaiChat: Format<'openai-chat'> = {
+  name: 'openai-chat',
+  framings: ['sse'],
+  offsetUnit: 'codePoints',
+  paths: compilePaths({
+    ...completionPaths,
+    ...under('choices[].delta', messagePaths(asDelta)),
+    // Perplexity streams the message so far beside each delta.
+    ...under(
+      'choices[].message',
+      messagePaths((target, field, { whole }) =>
+        whole ? asDelta(target, field) : { is: 'copy', snapshot: true, ...target },
+      ),
+    ),
+  }),
+  detects: isChat,
+  accepts: hasChoices,
+  block: (received) =>
+    block(received, 'chat.completion.chunk', (isNew) => ({ delta: isNew ? { role: 'assistant' } : {} })),
+  fail,
+};
+
+export const openaiCompletions: Format<'openai-completions'> = {
+  name: 'openai-completions',
+  framings: ['sse'],
+  paths: compilePaths(completionPaths),
+  detects: (root) => choicesHave(root, 'text') && !isChat(root),
+  accepts: hasChoices,
+  block: (received) => block(received, 'text_completion', () => ({ text: '', logprobs: null })),
+  fail,
+};

@@ -1,0 +1,224 @@
+import { CommitHorizonError } from '../errors.js';
+import type { Session } from '../stream/session.js';
+import { applyEdits } from '../stream/whole.js';
+import { isSameJson } from './arguments.js';
+import { type Channel, ToolChannel } from './channel.js';
+import { Channels } from './channels.js';
+import { type Claim, OffsetClaim, QuoteClaim, SettledClaim, SpellingClaim, TextClaim } from './claims.js';
+import { extendsText } from './cumulative.js';
+import { type Frame, findEchoes, NO_ECHO } from './frame.js';
+import { Logprobs } from './logprobs.js';
+import type { WireSettings } from './options.js';
+import type { Item } from './reading.js';
+import { ValueScanner } from './values.js';
+
+/** Line breaks in JSON text are only white space, but they would end an SSE or NDJSON line. */
+const onOneLine = (json: string): string => json.replace(/[\r\n]/g, '');
+
+function addClaim(frame: Frame, claim: Claim): void {
+  claim.next = frame.claims;
+  frame.claims = claim;
+}
+
+/** Sends each value of a frame to be scanned, and leaves claims on the frame for those that may change. */
+export class Judge {
+  readonly values: ValueScanner;
+  readonly channels: Channels;
+  /** A frame has left with edited text or tool arguments. */
+  hasEditedText = false;
+  private logprobs: Logprobs | undefined = undefined;
+  private frameNumber = 0;
+  private lastItem: Item | undefined = undefined;
+  private lastKey: string | undefined = undefined;
+  private lastChannel: Channel | undefined = undefined;
+
+  constructor(
+    private readonly session: Session,
+    private readonly settings: WireSettings,
+    private readonly stats: { audioFrames: number },
+  ) {
+    this.values = new ValueScanner(session);
+    this.channels = new Channels(session, this.values);
+  }
+
+  accept(frame: Frame): void {
+    const { items, hasEchoes } = frame.reading;
+    this.frameNumber++;
+    if (frame.fixed !== undefined) this.takeFixed(frame);
+    const echoes = hasEchoes ? findEchoes(frame) : undefined;
+    for (; frame.handled < items.length; frame.handled++) {
+      const item = items[frame.handled]!;
+      if (item.is === 'loose') {
+        if (frame.values[item.slot] !== undefined) this.takeLoose(frame, item);
+      } else if (item.is !== 'text') {
+        this.takeOther(frame, item);
+      } else if (echoes?.has(item)) {
+        this.takeEcho(frame, item, echoes.get(item)!);
+      } else {
+        this.takeDelta(frame, item);
+      }
+    }
+  }
+
+  end(prefix: string, soft: boolean): void {
+    this.channels.end(prefix, soft);
+    this.logprobs?.end(prefix);
+  }
+
+  private takeFixed(frame: Frame): void {
+    for (const place of frame.fixed!) {
+      const text = this.values.redactString(place.text, '*', this.frameNumber);
+      if (text === place.text) continue;
+      addClaim(
+        frame,
+        new SettledClaim(place, place.quoted ? JSON.stringify(text) : text.replace(/[\r\n]/g, ' ')),
+      );
+    }
+  }
+
+  private takeLoose(frame: Frame, item: Item): void {
+    const text = frame.values[item.slot]!;
+    const redacted = this.values.redactString(text, item.channel, this.frameNumber);
+    if (redacted !== text) addClaim(frame, new SettledClaim(item, JSON.stringify(redacted)));
+  }
+
+  private takeDelta(frame: Frame, item: Item): void {
+    const text = frame.values[item.slot]!;
+    if (text === '') return;
+    const key = frame.keyOf(item);
+    let channel = this.lastChannel;
+    if (channel === undefined || item !== this.lastItem || key !== this.lastKey || channel.isClosed) {
+      channel = this.lastChannel = this.channels.get(frame.nameOf(item), item, frame.reading.format);
+      this.lastItem = item;
+      this.lastKey = key;
+    }
+    const origin = frame.repetitions?.[item.slot]?.origin;
+    this.takeText(frame, item, channel, Math.min(origin ?? channel.received, channel.received));
+  }
+
+  private takeEcho(frame: Frame, item: Item, distance: number): void {
+    const name = distance === NO_ECHO ? `${item.channel}.${item.role.field}` : item.channel;
+    const channel = this.channels.get(name, item, frame.reading.format);
+    this.takeText(frame, item, channel, channel.received - (distance === NO_ECHO ? 0 : distance));
+  }
+
+  /** The item's text stands at `start` in the channel. What goes beyond the text so far is new. */
+  private takeText(frame: Frame, item: Item, channel: Channel, start: number): void {
+    const text = frame.values[item.slot]!;
+    const known = channel.received - start;
+    addClaim(frame, new TextClaim(item, channel, start, text, known > 0));
+    if (known > 0) channel.queuedCopies++;
+    if (known >= text.length) return;
+    this.channels.push(channel, known === 0 ? text : text.slice(known), this.frameNumber);
+    if (item.kind !== 'reasoning') this.channels.moveOn(item.group, this.frameNumber);
+    this.logprobs?.witness(frame, item.group);
+  }
+
+  private takeOther(frame: Frame, item: Item): void {
+    switch (item.is) {
+      case 'end':
+        this.end(frame.nameOf(item), item.role.soft === true);
+        break;
+      case 'copy':
+        this.takeCopy(frame, item);
+        break;
+      case 'json':
+        this.takeJson(frame, item);
+        break;
+      case 'repeat':
+        this.takeRepeat(frame, item);
+        break;
+      case 'offset':
+      case 'quote':
+        this.takeCitation(frame, item);
+        break;
+      case 'spelling': {
+        const claim = new SpellingClaim(item, this);
+        this.logprobs ??= new Logprobs(this.channels);
+        this.logprobs.tie(claim, frame, this.frameNumber);
+        addClaim(frame, claim);
+        break;
+      }
+      case 'audio':
+        this.stats.audioFrames++;
+        if (this.settings.audio === 'refuse') {
+          throw new CommitHorizonError('UNSCANNABLE', 'The response has audio, which cannot be inspected');
+        }
+    }
+  }
+
+  private takeCopy(frame: Frame, item: Item): void {
+    const text = frame.values[item.slot]!;
+    if (text === '') return;
+    const { format } = frame.reading;
+    const { snapshot, final } = item.role;
+    let channel = this.channels.find(item.channel);
+    if (channel === undefined && !snapshot) channel = this.channels.get(item.channel, item, format);
+    // A snapshot may not run ahead of its channel: the deltas would bring the same text again.
+    const mayGrow = !snapshot && !channel?.isClosed;
+    if (channel === undefined || !(mayGrow || text.length === channel.received) || !channel.isStartOf(text)) {
+      channel = this.channelOfCopies(item, text, frame, !channel?.changes.length);
+    }
+    this.takeText(frame, item, channel, 0);
+    if (final) this.channels.endOne(channel, false);
+  }
+
+  /** Copies that differ from their deltas are scanned as a channel of their own. */
+  private channelOfCopies(item: Item, text: string, frame: Frame, counted: boolean): Channel {
+    const name = `${item.channel}.copy`;
+    let channel = this.channels.find(name);
+    if (
+      channel === undefined ||
+      !(channel.isClosed ? text === channel.latestCopy : extendsText(text, channel.latestCopy))
+    ) {
+      if (channel !== undefined) this.channels.endOne(channel, false);
+      channel = this.channels.get(name, item, frame.reading.format, counted);
+    }
+    channel.latestCopy = text;
+    return channel;
+  }
+
+  private takeJson(frame: Frame, item: Item): void {
+    const json = frame.values[item.slot]!;
+    const deltas = item.channel === '' ? undefined : this.channels.find(frame.nameOf(item));
+    const streamed = deltas instanceof ToolChannel ? deltas.text : '';
+    if (deltas !== undefined) this.channels.endOne(deltas, false);
+    const wasEdited = deltas !== undefined && deltas.changes.length > 0;
+    let redacted: string;
+    if (wasEdited && isSameJson(streamed, json)) {
+      redacted = deltas.rewrite(streamed, 0);
+    } else {
+      const label = item.channel || `${item.group || '*'}.arguments`;
+      redacted = applyEdits(
+        json,
+        0,
+        this.values.editArguments(json, label, streamed === '' && !wasEdited, true),
+      );
+    }
+    if (redacted !== json) addClaim(frame, new SettledClaim(item, onOneLine(redacted)));
+    this.channels.moveOn(item.group, this.frameNumber);
+    this.logprobs?.witness(frame, item.group);
+  }
+
+  private takeRepeat(frame: Frame, item: Item): void {
+    const text = frame.values[item.slot]!;
+    const counted = this.session.stats.findings === 0;
+    const redacted = applyEdits(text, 0, this.values.editArguments(text, 'repeat', counted, false));
+    if (redacted !== text) addClaim(frame, new SettledClaim(item, JSON.stringify(redacted)));
+  }
+
+  private takeCitation(frame: Frame, item: Item): void {
+    const value = frame.values[item.slot]!;
+    const channel =
+      this.channels.find(item.channel) ?? this.channels.get(item.channel, item, frame.reading.format);
+    if (item.is === 'offset') {
+      addClaim(frame, new OffsetClaim(item, channel, Number(value)));
+    } else {
+      const counted = channel.changes.length === 0 && channel.judged === channel.received;
+      addClaim(
+        frame,
+        new QuoteClaim(item, channel, value, this.session.scanValue(value, item.channel, counted)),
+      );
+    }
+  }
+}

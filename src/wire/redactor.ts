@@ -1,0 +1,136 @@
+import type { Session } from '../stream/session.js';
+import type { StreamStats } from '../stream/types.js';
+import { TextClaim } from './claims.js';
+import type { Frame } from './frame.js';
+import { Judge } from './judge.js';
+import type { WireSettings } from './options.js';
+import { Progress } from './progress.js';
+import { collectReplacements, type Replacements, render, salvage } from './render.js';
+import { type FrameSink, FrameSource } from './source.js';
+import type { Format } from './table.js';
+
+export interface WireStats extends StreamStats {
+  /** Pieces of audio, which cannot be inspected. */
+  audioFrames: number;
+}
+
+function isReady(frame: Frame): boolean {
+  for (let claim = frame.claims; claim !== undefined; claim = claim.next) if (!claim.isReady()) return false;
+  return true;
+}
+
+/** Queues a response's frames, and releases each, in order and edited, once all its text is judged. */
+export class Redactor implements FrameSink {
+  readonly source: FrameSource;
+  readonly judge: Judge;
+  readonly progress = new Progress();
+  readonly stats: WireStats;
+  private output: Uint8Array[] | undefined = undefined;
+  private head: Frame | undefined = undefined;
+  private tail: Frame | undefined = undefined;
+  /** The first queued frame that came with the current chunk. */
+  private firstNew: Frame | undefined = undefined;
+  private queuedBytes = 0;
+
+  constructor(
+    private readonly session: Session,
+    format: Format | undefined,
+    settings: WireSettings,
+    whole: boolean,
+  ) {
+    this.stats = Object.assign(session.stats, { audioFrames: 0 });
+    this.source = new FrameSource(format, settings, this, whole);
+    this.judge = new Judge(session, settings, this.stats);
+  }
+
+  get owner(): object {
+    return this.session.detector;
+  }
+
+  get maxChannels(): number {
+    return this.session.settings.maxChannels;
+  }
+
+  isClean(text: string): boolean {
+    return this.judge.values.isClean(text);
+  }
+
+  checkBuffer(bytes: number, what: string): void {
+    this.session.checkBuffer(bytes, what);
+  }
+
+  push(chunk: Uint8Array): void {
+    this.source.push(chunk);
+    this.checkBuffer(this.queuedBytes + this.source.bufferedBytes, 'The frames that the stream holds');
+    for (let frame = this.firstNew; frame !== undefined; frame = frame.next) frame.own();
+    this.firstNew = undefined;
+  }
+
+  accept(frame: Frame): void {
+    // A callback aborted the stream.
+    if (this.session.state !== 'open') return;
+    if (this.tail === undefined) this.head = frame;
+    else this.tail.next = frame;
+    this.tail = frame;
+    this.firstNew ??= frame;
+    this.queuedBytes += frame.bytes.length;
+    this.judge.accept(frame);
+    this.drain();
+    this.checkBuffer(this.queuedBytes, 'The frames that the stream holds');
+  }
+
+  /** Judges all held text as it stands. */
+  finish(): void {
+    this.judge.end('', false);
+    this.drain();
+  }
+
+  /** After the session has stopped: releases what is safe of the queued frames, and drops the rest. */
+  releaseSafeText(): void {
+    this.judge.channels.cutOff();
+    while (this.head !== undefined) {
+      const replacements = salvage(this.head);
+      if (replacements === undefined) break;
+      this.release(this.head, replacements, true);
+    }
+    this.discard();
+  }
+
+  discard(): void {
+    this.judge.channels.cutOff();
+    this.source.discard();
+    this.head = this.tail = this.firstNew = undefined;
+    this.queuedBytes = 0;
+  }
+
+  takeOutput(): Uint8Array[] {
+    const output = this.output ?? [];
+    this.output = undefined;
+    return output;
+  }
+
+  private drain(): void {
+    while (this.head !== undefined && isReady(this.head)) this.release(this.head, undefined, false);
+  }
+
+  private release(frame: Frame, salvaged: Replacements | undefined, hasStopped: boolean): void {
+    const replacements = collectReplacements(frame, this.judge, salvaged);
+    const bytes = replacements?.size ? render(frame, this.source.reread(frame), replacements) : frame.bytes;
+    if (this.output === undefined) this.output = [bytes];
+    else this.output.push(bytes);
+    this.progress.record(frame, bytes, hasStopped);
+    for (let claim = frame.claims; claim !== undefined; claim = claim.next) {
+      if (!(claim instanceof TextClaim)) continue;
+      const { channel } = claim;
+      if (claim.isCopy) channel.queuedCopies--;
+      else if (frame.reading.format.endingsRepeatText) this.progress.addText(channel.name, claim.redacted());
+      if (replacements !== undefined) channel.forgetBefore(claim.start);
+    }
+    this.queuedBytes -= frame.bytes.length;
+    this.head = frame.next;
+    if (this.head === undefined) this.tail = undefined;
+    if (this.firstNew === frame) this.firstNew = frame.next;
+    // A frame that has reached the old generation would keep every later one alive.
+    frame.next = undefined;
+  }
+}

@@ -1,0 +1,80 @@
+import { type Claim, SpellingClaim } from './claims.js';
+import type { Frame } from './frame.js';
+import { type FullReading, Item } from './reading.js';
+
+/** The JSON that takes the place of each value that changes. */
+export type Replacements = Map<Claim['place'], string>;
+
+/**
+ * What must also change in a frame that leaves after its stream has stopped: its ends are taken
+ * out, and so is text that was never scanned. Undefined if the frame cannot leave at all.
+ */
+export function salvage(frame: Frame): Replacements | undefined {
+  const { items } = frame.reading;
+  const claimed = new Set<Claim['place']>();
+  for (let claim = frame.claims; claim !== undefined; claim = claim.next) claimed.add(claim.place);
+  if (frame.fixed !== undefined && frame.handled === 0) return undefined;
+  const replacements: Replacements = new Map();
+  for (const [index, item] of items.entries()) {
+    if (item.role.final || (item.is === 'end' && item.role.undo === undefined)) return undefined;
+    if (item.is === 'end') replacements.set(item, item.role.undo!);
+    else if (index < frame.handled || claimed.has(item) || item.is === 'offset') continue;
+    else if (item.is === 'spelling') replacements.set(item, item.role.blank!);
+    else if (['text', 'copy', 'quote', 'token'].includes(item.is)) replacements.set(item, '""');
+    else return undefined;
+  }
+  return replacements;
+}
+
+/** Adds what the frame's claims change, and tells the stream if that is text. */
+export function collectReplacements(
+  frame: Frame,
+  stream: { hasEditedText: boolean },
+  replacements: Replacements | undefined,
+): Replacements | undefined {
+  let spellings: Claim[] | undefined;
+  for (let claim = frame.claims; claim !== undefined; claim = claim.next) {
+    // Whether they go depends on the frame's other claims.
+    if (claim instanceof SpellingClaim) {
+      spellings ??= [];
+      spellings.push(claim);
+      continue;
+    }
+    const json = claim.replacement();
+    if (json === undefined) continue;
+    replacements ??= new Map();
+    replacements.set(claim.place, json);
+    if (claim.place instanceof Item && claim.place.is !== 'loose') stream.hasEditedText = true;
+  }
+  if (spellings === undefined) return replacements;
+  for (const claim of spellings) {
+    const json = claim.replacement();
+    if (json !== undefined) replacements = (replacements ?? new Map()).set(claim.place, json);
+  }
+  return replacements;
+}
+
+/** Writes the replacements into the frame. Every other byte stays. */
+export function render(frame: Frame, { nodes }: FullReading, replacements: Replacements): Uint8Array {
+  const patches: { start: number; end: number; json: string }[] = [];
+  for (const [index, item] of frame.reading.items.entries()) {
+    const json = replacements.get(item);
+    if (json === undefined) continue;
+    const { start, end, keyStart, keyEnd } = nodes[index]!;
+    patches.push({ start, end, json });
+    const key = item.role.keyIfString;
+    if (key !== undefined) patches.push({ start: keyStart, end: keyEnd, json: JSON.stringify(key) });
+  }
+  for (const [place, json] of replacements) {
+    if (!(place instanceof Item)) patches.push({ start: place.start, end: place.end, json });
+  }
+  const pieces: Uint8Array[] = [];
+  let at = 0;
+  for (const { start, end, json } of patches.sort((a, b) => a.start - b.start)) {
+    // It lies inside a value that was replaced as a whole.
+    if (start < at) continue;
+    pieces.push(frame.bytes.subarray(at, start), Buffer.from(json));
+    at = end;
+  }
+  return Buffer.concat([...pieces, frame.bytes.subarray(at)]);
+}

@@ -1,0 +1,105 @@
+import { addon } from '../native.js';
+import type { FullReading, Leaf, Reading } from './reading.js';
+
+interface ShapeMatcher {
+  /** In: the offset to match at. Out: the frame's end, its shape or -1, then each value's length or -1. */
+  cells: Int32Array;
+  /** Returns the values joined. */
+  match(bytes: Uint8Array): string | undefined;
+  learn(frame: Uint8Array, holes: Uint32Array): number;
+}
+
+const OFFSET_CELL = 0;
+const SHAPE_CELL = 1;
+const LENGTH_CELLS = 2;
+
+/** Mirrors `Hole` in native/frame_shapes.h. */
+const HOLES = { text: 0, loose: 1, json: 2, opaque: 3, number: 4, any: 5, spaces: 6, counter: 7 } as const;
+/** Mirrors `kMaxSkippedDepth`: a hole may add this much nesting. */
+const HOLE_DEPTH = 32;
+const MAX_SAMPLE_BYTES = 256;
+const MAX_LITERAL_BYTES = 16 * 1024;
+const MAX_LEAVES = 500;
+const SPACE = 0x20;
+
+/** A frame's values by slot. Undefined stands for a loose string that is known to be clean. */
+export type Values = (string | undefined)[];
+
+type Hole = [kind: number, start: number, end: number];
+
+function isShallow({ node }: Leaf): boolean {
+  let depth = 0;
+  for (let above = node.parent; above !== undefined; above = above.parent) depth++;
+  return depth <= HOLE_DEPTH;
+}
+
+/**
+ * The frame shapes that one scanner has seen in one format, shared by its streams. A frame of a
+ * known shape is read by one native call. Keys and other literal text were clean when it was learned.
+ */
+export class Shapes {
+  /** Results of the last successful `match`. */
+  end = 0;
+  values: Values = [];
+  private readonly matcher = (
+    addon as unknown as { createShapeMatcher(): ShapeMatcher }
+  ).createShapeMatcher();
+  private readonly cells = this.matcher.cells;
+  private readonly readings: Reading[] = [];
+
+  /** The reading of the frame at `start`, if all of it is there and its shape is known. */
+  match(bytes: Uint8Array, start: number): Reading | undefined {
+    const cells = this.cells;
+    cells[OFFSET_CELL] = start;
+    const joined = this.matcher.match(bytes) ?? '';
+    const shape = cells[SHAPE_CELL]!;
+    if (shape < 0) return undefined;
+    const reading = this.readings[shape]!;
+    const values: Values = new Array(reading.slotCount);
+    for (let slot = 0, at = 0; slot < values.length; slot++) {
+      const length = cells[LENGTH_CELLS + slot]!;
+      if (length < 0) continue;
+      values[slot] = length === joined.length ? joined : joined.slice(at, at + length);
+      at += length;
+    }
+    this.end = cells[OFFSET_CELL]!;
+    this.values = values;
+    return reading;
+  }
+
+  /** The frame must be complete, and its fixed texts clean. */
+  learn(frame: Uint8Array, full: FullReading, isClean: (text: string) => boolean): void {
+    const { leaves, root } = full;
+    if (leaves.length > MAX_LEAVES || (root !== undefined && root.type !== 'object')) return;
+    if (leaves.some((leaf) => leaf.node.consulted || !isShallow(leaf))) return;
+    const holes = leaves.map(({ node, use }): Hole => {
+      if (use === 'json' || use === 'any' || use === 'number') return [HOLES[use], node.start, node.end];
+      const isSample = use === 'loose' && node.end - node.start <= MAX_SAMPLE_BYTES && isClean(node.text);
+      return [use === 'loose' && !isSample ? HOLES.text : HOLES[use], node.start + 1, node.end - 1];
+    });
+    if (root !== undefined) {
+      // Anthropic pads each frame with some spaces before its last brace.
+      let start = root.end - 1;
+      while (frame[start - 1] === SPACE) start--;
+      holes.push([HOLES.spaces, start, root.end - 1]);
+    }
+    for (const line of full.counters) holes.push([HOLES.counter, line.start, line.end]);
+    holes.sort((a, b) => a[1] - b[1]);
+    if (holes.reduce((bytes, [, start, end]) => bytes - (end - start), frame.length) > MAX_LITERAL_BYTES)
+      return;
+    const shape = this.matcher.learn(frame, Uint32Array.from(holes.flat()));
+    // Ids start again from 0 when the matcher has outgrown its memory and forgotten every shape.
+    if (shape >= 0) this.readings[shape] = full.reading;
+  }
+}
+
+const shapesByOwner = new WeakMap<object, Map<string, Shapes>>();
+
+/** `owner` stands for what counts as clean, and `variant` for all else that a reading depends on. */
+export function shapesFor(owner: object, variant: string): Shapes {
+  const variants = shapesByOwner.get(owner) ?? new Map<string, Shapes>();
+  shapesByOwner.set(owner, variants);
+  const shapes = variants.get(variant) ?? new Shapes();
+  variants.set(variant, shapes);
+  return shapes;
+}

@@ -1,0 +1,133 @@
+import { isUint8Array } from 'node:util/types';
+import { CommitHorizonError, wrongArgument } from '../errors.js';
+import { type Session, SessionStream } from '../stream/session.js';
+import type { RedactionStream, WindowInfo } from '../stream/types.js';
+import type { WireFormat } from './formats/index.js';
+import { CONTENT_TYPES } from './framer.js';
+import { resolveFormat, resolveWireOptions, type WireOptions } from './options.js';
+import { framingOf, keepAlive } from './progress.js';
+import { Redactor, type WireStats } from './redactor.js';
+
+/** Provider bytes in, redacted provider bytes out. */
+export interface WireStream extends RedactionStream {
+  readonly stats: Readonly<WireStats>;
+  /** The format that was named or, once a frame has shown it, detected. */
+  readonly format: WireFormat | undefined;
+  /** The media type of the framing in use, once the format is known. */
+  readonly contentType: string | undefined;
+  /** Returns the frames that may leave, one array each. A chunk may end anywhere. */
+  push(chunk: Uint8Array): Uint8Array[];
+  /** Judges held text as it stands, and returns the remaining frames. */
+  end(): Uint8Array[];
+  /**
+   * Fails the stream from outside, as when upstream resets. Held text is dropped. Returns what was
+   * safe, then the provider's error frames, which show `message` to the client.
+   */
+  fail(message: string): Uint8Array[];
+  /** Bytes that the client ignores, to send while frames are held. Undefined if none are safe now. */
+  keepAlive(): Uint8Array | undefined;
+}
+
+export function checkBytes(name: string, bytes: Uint8Array): void {
+  if (!(bytes instanceof Uint8Array || isUint8Array(bytes))) throw wrongArgument(name, 'a Uint8Array', bytes);
+}
+
+class RedactingWireStream extends SessionStream implements WireStream {
+  private readonly redactor: Redactor;
+  private isBusy = false;
+
+  constructor(session: Session, format: WireFormat | 'auto', options: WireOptions) {
+    super(session);
+    this.redactor = new Redactor(session, resolveFormat(format), resolveWireOptions(options), false);
+  }
+
+  override get stats(): Readonly<WireStats> {
+    return this.redactor.stats;
+  }
+
+  get format(): WireFormat | undefined {
+    return this.redactor.source.format?.name as WireFormat | undefined;
+  }
+
+  get contentType(): string | undefined {
+    const { format, framing } = this.redactor.source;
+    return format && CONTENT_TYPES[framingOf(format, framing)];
+  }
+
+  push(chunk: Uint8Array): Uint8Array[] {
+    checkBytes('chunk', chunk);
+    if (!this.enter()) return [];
+    try {
+      this.redactor.push(chunk);
+    } catch (thrown) {
+      return this.stop(thrown);
+    }
+    return this.leave();
+  }
+
+  end(): Uint8Array[] {
+    if (!this.enter()) return [];
+    try {
+      this.redactor.source.end();
+      this.redactor.finish();
+      this.session.finish();
+    } catch (thrown) {
+      return this.stop(thrown);
+    }
+    return this.leave();
+  }
+
+  fail(message: string): Uint8Array[] {
+    if (typeof message !== 'string') throw wrongArgument('message', 'a string', message);
+    if (this.state !== 'open' || !this.enter()) return [];
+    return this.stop(new CommitHorizonError('UPSTREAM_FAILED', message));
+  }
+
+  keepAlive(): Uint8Array | undefined {
+    const { format, framing } = this.redactor.source;
+    if (format === undefined || this.state !== 'open') return undefined;
+    if (framing === undefined && format.framings.length > 1) return undefined;
+    return keepAlive(format, framingOf(format, framing));
+  }
+
+  override windows(): WindowInfo[] {
+    return [...super.windows(), ...this.redactor.judge.channels.describeTools()];
+  }
+
+  override abort(): void {
+    super.abort();
+    if (!this.isBusy) this.redactor.discard();
+  }
+
+  private enter(): boolean {
+    this.isBusy = this.session.enter();
+    return this.isBusy;
+  }
+
+  private leave(): Uint8Array[] {
+    const output = this.redactor.takeOutput();
+    this.isBusy = false;
+    if (this.session.leave()) return output;
+    this.redactor.discard();
+    return [];
+  }
+
+  private stop(thrown: unknown): Uint8Array[] {
+    const { session, redactor } = this;
+    session.stop(thrown);
+    const { format, framing } = redactor.source;
+    if (session.error === undefined) return this.leave();
+    redactor.releaseSafeText();
+    const failure = session.state === 'failed' ? session.error : undefined;
+    const ending = format === undefined ? [] : redactor.progress.ending(format, framing, failure);
+    return this.leave().concat(ending);
+  }
+}
+
+export function createWireStream(
+  session: Session,
+  format: WireFormat | 'auto',
+  options: WireOptions,
+): WireStream {
+  return new RedactingWireStream(session, format, options);
+}
