@@ -2,13 +2,15 @@
 
 namespace commit_horizon {
 
-void InitEngine(Napi::Env env, Napi::Object exports);
+void InitCompile(Napi::Env env, Napi::Object exports);
+void InitScan(Napi::Env env, Napi::Object exports);
 void InitFrames(Napi::Env env, Napi::Object exports);
 
 }  // namespace commit_horizon
 
 static Napi::Object Init(Napi::Env env, Napi::Object exports) {
-  commit_horizon::InitEngine(env, exports);
+  commit_horizon::InitCompile(env, exports);
+  commit_horizon::InitScan(env, exports);
   commit_horizon::InitFrames(env, exports);
   return exports;
 }

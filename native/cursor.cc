@@ -4,14 +4,6 @@
 #include <utility>
 
 namespace commit_horizon {
-namespace {
-
-// Long input is read in blocks, so that text and trails are dropped along the way.
-constexpr size_t kBlockUnits = 1024;
-// How far behind a forced horizon text is kept, so that a late match can still be validated.
-constexpr Offset kForcedTextUnits = 4096;
-
-}  // namespace
 
 Cursor::Cursor(Engine& engine)
     : engine_(engine), context_(engine.dfa().first_context()), trails_(engine, text_) {
@@ -21,6 +13,7 @@ Cursor::Cursor(Engine& engine)
 Cursor::~Cursor() { engine_.Unregister(this); }
 
 void Cursor::Reset() {
+  lane_ = Lane::kNone;
   live_.clear();
   context_ = engine_.dfa().first_context();
   scanned_ = forced_to_ = settled_to_ = 0;
@@ -31,30 +24,64 @@ void Cursor::Reset() {
 }
 
 void Cursor::KeepStates(const Dfa::Keep& keep) {
+  LeaveLane();
   keep(context_);
   for (Live& live : live_) keep(live.state);
 }
 
-Offset Cursor::earliest_unsettled() const {
-  const Offset live = live_.empty() ? scanned_ : live_.front().start;
-  return trails_.has_queued() ? std::min(live, trails_.first().start) : live;
+bool Cursor::PushBlocks(std::u16string_view units) {
+  while (!units.empty()) {
+    size_t read = lane_ != Lane::kNone ? PushPlain(units.substr(0, kPlainBlockUnits)) : 0;
+    if (read < std::min(units.size(), kPlainBlockUnits)) {
+      const std::u16string_view block = units.substr(read, kBlockUnits);
+      text_.Append(block);
+      Scan();
+      read += block.size();
+    }
+    units.remove_prefix(read);
+    ForgetSettledText();
+  }
+  return false;
 }
 
-Offset Cursor::horizon() const { return std::max(earliest_unsettled(), forced_to_); }
+void Cursor::ScanInLane() {
+  Lane& lane = engine_.lane();
+  for (const Offset end = text_.end(); scanned_ < end;) {
+    const Cell cell = text_.at(scanned_);
+    uint8_t bytes[4];
+    const int length = EncodeUtf8(cell.rune(), bytes);
+    LaneId state = lane_;
+    for (int i = 0; i < length; ++i) {
+      const Lane::Transition step = lane.Next(state, bytes[i]);
+      if (!step.stays() || engine_.dfa().is_full()) return LeaveLane();
+      slots_[step.slot()] = scanned_;
+      state = step.next();
+    }
+    lane_ = state;
+    scanned_ += cell.units();
+  }
+  slots_[Lane::kSpareSlot] = scanned_;
+}
 
-void Cursor::Push(std::u16string_view units) {
-  for (size_t at = 0; at < units.size(); at += kBlockUnits) {
-    text_.Append(units.substr(at, kBlockUnits));
-    Scan();
-    if (trails_.has_queued()) SelectBefore(scanned_, Mode::kWaitForGuards);
-    text_.Forget(std::max(earliest_unsettled(), forced_to_ - kForcedTextUnits) -
-                 Candidates::kContextUnits);
+void Cursor::EnterLaneIfIdle() {
+  if (!live_.empty()) return;
+  if (trails_.has_queued()) SelectBefore(scanned_, Mode::kWaitForGuards);
+  if (!trails_.has_queued()) lane_ = engine_.lane().Enter(context_);
+}
+
+void Cursor::LeaveLane() {
+  if (lane_ == Lane::kNone) return;
+  const Lane::Members& members = engine_.lane().members(std::exchange(lane_, Lane::kNone));
+  context_ = members.context;
+  for (const auto [state, slot] : members.starts) {
+    live_.push_back({state, kNoTrail, slots_[slot], slots_[slot], slots_[slot], 0});
   }
 }
 
 void Cursor::Settle() {
   text_.Flush();
   Scan();
+  LeaveLane();
   for (Live& live : live_) Record(live, engine_.dfa().MatchesAtEnd(live.state), scanned_);
   ReleaseBefore(scanned_, Mode::kFinal);
   settled_to_ = scanned_;
@@ -62,6 +89,7 @@ void Cursor::Settle() {
 
 void Cursor::Force(Offset offset) {
   if (offset <= horizon()) return;
+  LeaveLane();
   offset = std::min(offset, scanned_);
   while (offset < scanned_ && text_.at(offset).units() == 0) ++offset;
   ReleaseBefore(offset, Mode::kForced);
@@ -70,18 +98,22 @@ void Cursor::Force(Offset offset) {
 
 void Cursor::Scan() {
   for (const Offset end = text_.end(); scanned_ < end;) {
+    if (lane_ == Lane::kNone) EnterLaneIfIdle();
+    if (lane_ != Lane::kNone) ScanInLane();
+    if (scanned_ == end) return;
     engine_.TrimCache();
     const Cell cell = text_.at(scanned_);
     const Range character{scanned_, scanned_ + cell.units()};
     uint8_t bytes[4];
     const int length = EncodeUtf8(cell.rune(), bytes);
-    for (int i = 0; i < length; ++i) Step(character, bytes[i], i == 0);
+    for (int i = 0; i < length; ++i) Step(character, bytes[i]);
     if (live_.size() > 1) MergeEqualStates(character.end);
     scanned_ = character.end;
   }
+  if (trails_.has_queued()) SelectBefore(scanned_, Mode::kWaitForGuards);
 }
 
-void Cursor::Step(Range character, uint8_t byte, bool may_start) {
+void Cursor::Step(Range character, uint8_t byte) {
   Dfa& dfa = engine_.dfa();
   StateId any = kDead;
   bool died = false;
@@ -92,7 +124,7 @@ void Cursor::Step(Range character, uint8_t byte, bool may_start) {
   }
   const ContextStep step = dfa.NextContext(context_, byte);
   context_ = step.context;
-  if (may_start && step.start != kDead) {
+  if (step.start != kDead) {
     live_.push_back({step.start, kNoTrail, character.start, character.start, character.start, 0});
     any |= step.start;
   }

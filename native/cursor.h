@@ -1,6 +1,7 @@
 // One channel's scan: its live starts, and the commit horizon that they imply.
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 #include <vector>
 
@@ -16,7 +17,14 @@ class Cursor final : StateHolder {
   Cursor(const Cursor&) = delete;
   ~Cursor();
 
-  void Push(std::u16string_view units);
+  // Returns true if all of it was plain ASCII that stayed in the lane.
+  bool Push(std::u16string_view units) {
+    if (lane_ == Lane::kNone || units.size() > kPlainBlockUnits) return PushBlocks(units);
+    const size_t read = PushPlain(units);
+    if (read < units.size()) return PushBlocks(units.substr(read));
+    ForgetSettledText();
+    return true;
+  }
   // Reports every match as if the text ended here. If more comes, matches across the seam follow.
   void Settle();
   // Moves the horizon to `offset` or the next character, reporting the matches that start before it
@@ -25,7 +33,7 @@ class Cursor final : StateHolder {
   void Reset();
 
   // Every match that starts before the horizon has been reported, forced starts aside.
-  Offset horizon() const;
+  Offset horizon() const { return std::max(earliest_unsettled(), forced_to_); }
   Offset received() const { return text_.received(); }
   Candidates& candidates() { return candidates_; }
   size_t memory() const {
@@ -51,8 +59,24 @@ class Cursor final : StateHolder {
 
   enum class Mode : uint8_t { kWaitForGuards, kForced, kFinal };
 
+  // Long input is read in blocks, so that text and trails are dropped along the way.
+  static constexpr size_t kPlainBlockUnits = 1024;
+  // Short, so that one accent or match does not keep much plain text from the quickest loop.
+  static constexpr size_t kBlockUnits = 32;
+  // How far behind a forced horizon text is kept, so that a late match can still be validated.
+  static constexpr Offset kForcedTextUnits = 4096;
+
+  size_t PushPlain(std::u16string_view units);
+  bool PushBlocks(std::u16string_view units);
+  void ForgetSettledText() {
+    text_.Forget(std::max(earliest_unsettled(), forced_to_ - kForcedTextUnits) -
+                 Candidates::kContextUnits);
+  }
   void Scan();
-  void Step(Range character, uint8_t byte, bool may_start);
+  void ScanInLane();
+  void EnterLaneIfIdle();
+  void LeaveLane();
+  void Step(Range character, uint8_t byte);
   void RecordMatches(Range character);
   void Record(Live& live, const std::vector<ProgramId>& patterns, Offset end);
   TrailId TrailOf(Live& live);
@@ -63,19 +87,42 @@ class Cursor final : StateHolder {
   void ReleaseBefore(Offset offset, Mode mode);
   void SelectBefore(Offset offset, Mode mode);
   void Select(const Trail& trail, const MatchEnd& end);
-  Offset earliest_unsettled() const;
+  Offset earliest_unsettled() const {
+    if (lane_ != Lane::kNone) return slots_[engine_.lane().earliest_slot(lane_)];
+    const Offset live = live_.empty() ? scanned_ : live_.front().start;
+    return trails_.has_queued() ? std::min(live, trails_.first().start) : live;
+  }
   void KeepStates(const Dfa::Keep& keep) override;
 
   Engine& engine_;
+  Offset scanned_ = 0;
+  Offset forced_to_ = 0;  // Starts before it no longer hold text back.
+  // In the lane, these two stand in for live_ and context_, and there are no trails.
+  LaneId lane_ = Lane::kNone;
+  Offset slots_[Lane::kSlots] = {};
+  Text text_;
   std::vector<Live> live_;  // By start.
   StateId context_;
-  Offset scanned_ = 0;
-  Offset forced_to_ = 0;   // Starts before it no longer hold text back.
   Offset settled_to_ = 0;  // Ends up to it were judged by Settle.
-  Text text_;
   Candidates candidates_;
   Trails trails_;
   std::vector<Resume> resumes_;
 };
+
+inline size_t Cursor::PushPlain(std::u16string_view units) {
+  const Lane::Transition* const table = engine_.lane().table();
+  const Nfa& nfa = engine_.nfa();
+  LaneId state = lane_;
+  const size_t read = text_.AppendPlain(units, [&](char16_t unit, Offset offset) {
+    const Lane::Transition step = (table + nfa.byte_class(static_cast<uint8_t>(unit)))[state];
+    if (!step.stays()) return false;
+    slots_[step.slot()] = offset;
+    state = step.next();
+    return true;
+  });
+  lane_ = state;
+  slots_[Lane::kSpareSlot] = scanned_ = text_.end();
+  return read;
+}
 
 }  // namespace commit_horizon

@@ -3,12 +3,6 @@
 #include <algorithm>
 
 namespace commit_horizon {
-namespace {
-
-// An estimate of a map node with its vectors' headers and the allocator's share.
-constexpr size_t kEntryOverheadBytes = 160;
-
-}  // namespace
 
 bool Dfa::Key::operator==(const Key& other) const {
   return before == other.before && is_context == other.is_context &&
@@ -65,8 +59,7 @@ StateId Dfa::Intern(Frontier frontier, Neighbour before, bool is_context) {
   const size_t row = size_t{set_.nfa.class_count()} * (is_context ? 2 : 1);
   table_.resize(table_.size() + row, kUnknown);
   states_.push_back(state);
-  bytes_ += (row + state.frontier->waiting.capacity()) * sizeof(StateId) + sizeof(State) +
-            kEntryOverheadBytes;
+  Charge((row + state.frontier->waiting.capacity()) * sizeof(StateId) + sizeof(State));
   return entry->second;
 }
 
@@ -86,6 +79,7 @@ ContextStep Dfa::ComputeContext(StateId context, uint8_t byte) {
                  std::back_inserter(guards_matched));
   next.late_matches.clear();
 
+  // No pattern begins with a continuation byte, so a start is always at a character's first byte.
   const ContextStep step{Intern(std::move(next), NeighbourOf(byte), true),
                          Next(Entry(std::move(guards_matched), from.before), byte)};
   StateId* entry = &table_[context + 2 * set_.nfa.byte_class(byte)];
@@ -98,7 +92,7 @@ StateId Dfa::Entry(std::vector<ProgramId> guards_matched, Neighbour before) {
   const auto [entry, is_new] = entries_.try_emplace({std::move(guards_matched), before}, kDead);
   if (!is_new) return entry->second;
   const std::vector<ProgramId>& matched = entry->first.first;
-  bytes_ += matched.capacity() * sizeof(ProgramId) + kEntryOverheadBytes;
+  Charge(matched.capacity() * sizeof(ProgramId));
 
   const auto holds = [&matched](const Guard& guard) {
     return std::binary_search(matched.begin(), matched.end(), guard.program) == guard.must_match;
@@ -131,7 +125,7 @@ const std::vector<ProgramId>& Dfa::MatchesAtEnd(StateId state) {
     const State& from = at(state);
     entry->second =
         set_.nfa.Step(from.frontier->waiting, from.before, Nfa::kEndOfText).late_matches;
-    bytes_ += kEntryOverheadBytes;
+    Charge(0);
   }
   return entry->second;
 }

@@ -27,6 +27,7 @@ struct State {
   bool is_context = false;
   bool tries_every_end = false;  // A pattern with Selection::kEvery is alive.
   PatternMask alive = 0;
+  uint32_t idle_lane = 0;  // For a context state; see Lane::Enter.
   // Lets a cursor find two starts in one state without comparing every pair.
   uint64_t claimed_in_round = 0;
   size_t claimed_by = 0;
@@ -63,6 +64,8 @@ class Dfa {
   State& at(StateId state) { return states_[table_[state - 1]]; }
   uint64_t NewRound() { return ++round_; }
 
+  // Counts one more cached entry, with `bytes` of its own, against the cap.
+  void Charge(size_t bytes) { bytes_ += bytes + kEntryOverheadBytes; }
   bool is_full() const { return bytes_ > limit_; }
   size_t memory() const { return bytes_; }
 
@@ -73,6 +76,8 @@ class Dfa {
 
  private:
   static constexpr StateId kUnknown = ~StateId{0};
+  // An estimate of a map node with its vectors' headers and the allocator's share.
+  static constexpr size_t kEntryOverheadBytes = 160;
 
   struct Key {
     Frontier frontier;

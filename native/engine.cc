@@ -56,6 +56,7 @@ void Engine::Collect() {
   dfa_.Collect([this](const Dfa::Keep& keep) {
     for (StateHolder* holder : holders_) holder->KeepStates(keep);
   });
+  lane_.Clear();
 }
 
 }  // namespace commit_horizon

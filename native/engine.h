@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "dfa.h"
+#include "lane.h"
 #include "pattern_set.h"
 #include "text.h"
 
@@ -24,11 +25,14 @@ class Engine {
  public:
   static constexpr size_t kDefaultCacheBytes = 16 << 20;
 
-  Engine(PatternSet set, size_t cache_bytes) : set_(std::move(set)), dfa_(set_, cache_bytes) {}
+  Engine(PatternSet set, size_t cache_bytes)
+      : set_(std::move(set)), dfa_(set_, cache_bytes), lane_(dfa_, set_.nfa) {}
   Engine(const Engine&) = delete;
 
   const std::vector<Pattern>& patterns() const { return set_.patterns; }
+  const Nfa& nfa() const { return set_.nfa; }
   Dfa& dfa() { return dfa_; }
+  Lane& lane() { return lane_; }
 
   // Judges the guards after a match that ends at `end`. `final` says that no more text will come.
   Verdict JudgeGuards(const Pattern& pattern, const Text& text, Offset end, bool final);
@@ -49,6 +53,7 @@ class Engine {
 
   PatternSet set_;
   Dfa dfa_;
+  Lane lane_;
   std::unordered_set<StateHolder*> holders_;
 };
 

@@ -6,15 +6,14 @@ namespace commit_horizon {
 namespace {
 
 constexpr size_t kUsualCapacity = 256;
+// Above what the blocks of a long push need.
+constexpr size_t kLargeCapacity = 4096;
 
 struct Character {
   char32_t rune;
   uint32_t units;  // 0: more text is needed to tell.
 };
 constexpr Character kIncomplete{0, 0};
-
-bool IsHighSurrogate(char32_t rune) { return rune >= 0xD800 && rune < 0xDC00; }
-bool IsLowSurrogate(char32_t rune) { return rune >= 0xDC00 && rune < 0xE000; }
 
 int HexValue(char16_t unit) {
   if (unit >= u'0' && unit <= u'9') return unit - u'0';
@@ -54,7 +53,6 @@ Character ReadCharacter(std::u16string_view text, bool escapes, bool final) {
   return {0x10000 + ((high.rune - 0xD800) << 10) + (low.rune - 0xDC00), high.units + low.units};
 }
 
-bool Opens(char16_t unit) { return (unit | 0x20) == u'{'; }
 bool IsAmong(char16_t unit, std::u16string_view set) { return set.find(unit) != set.npos; }
 
 }  // namespace
@@ -75,18 +73,18 @@ void Text::Flush() {
   waiting_.clear();
 }
 
+void Text::Grow(size_t count) {
+  cells_.resize(std::max({size_ + count, size_ * 2, kUsualCapacity}));
+}
+
 size_t Text::Decode(std::u16string_view units, bool final) {
-  if (size_ + units.size() > cells_.size()) {
-    cells_.resize(std::max({size_ + units.size(), size_ * 2, kUsualCapacity}));
-  }
-  Cell* const out = cells_.data() + size_;
+  Cell* const out = Reserve(units.size());
   size_t read = 0;
   while (read < units.size()) {
-    if (json_ == Json::kOutside) {
-      for (; read < units.size() && units[read] < 0x80 && !Opens(units[read]); ++read) {
-        out[read] = Cell(units[read], 1, JsonPlace::kOutside);
-      }
-      if (read == units.size()) break;
+    if (json_ == Json::kOutside && units[read] < 0xD800 && !OpensJson(units[read])) {
+      out[read] = Cell(Fold(units[read]), 1, JsonPlace::kOutside);
+      ++read;
+      continue;
     }
     const bool in_string = json_ == Json::kInString;
     const Character character = ReadCharacter(units.substr(read), in_string, final);
@@ -110,10 +108,10 @@ void Text::FollowJson(char16_t unit) {
     if (unit == u'"') json_ = Json::kBetweenValues;
     if (unit == u'\n') json_ = Json::kOutside;
   } else if (json_ == Json::kOutside) {
-    if (!Opens(unit)) return;
+    if (!OpensJson(unit)) return;
     json_ = Json::kOpening;
     json_depth_ = 1;
-  } else if (Opens(unit)) {
+  } else if (OpensJson(unit)) {
     ++json_depth_;
   } else if (unit == u'"') {
     json_ = Json::kInString;
@@ -130,7 +128,7 @@ void Text::Drop(Offset offset) {
   size_ -= offset - begin_;
   std::copy_n(first, size_, cells_.begin());
   begin_ = offset;
-  if (cells_.size() > kUsualCapacity * 8 && cells_.size() > size_ * 8) {
+  if (cells_.size() > kLargeCapacity && cells_.size() > size_ * 8) {
     cells_.resize(std::max(size_ * 2, kUsualCapacity));
     cells_.shrink_to_fit();
   }

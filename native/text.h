@@ -40,6 +40,9 @@ constexpr char32_t Fold(char32_t rune) {
   return rune;
 }
 
+constexpr bool IsHighSurrogate(char32_t rune) { return rune >= 0xD800 && rune < 0xDC00; }
+constexpr bool IsLowSurrogate(char32_t rune) { return rune >= 0xDC00 && rune < 0xE000; }
+
 constexpr int Utf8Length(char32_t rune) {
   return rune < 0x80 ? 1 : rune < 0x800 ? 2 : rune < 0x10000 ? 3 : 4;
 }
@@ -58,6 +61,23 @@ class Text {
  public:
   // Decodes more text. An unfinished surrogate pair or JSON escape waits for the next call.
   void Append(std::u16string_view units);
+  // Appends the leading units that need no decoding, for as long as `accept(unit, offset)` does.
+  // Returns their number. This lets a cursor read plain text in one loop instead of two.
+  template <typename Accept>
+  size_t AppendPlain(std::u16string_view units, Accept accept) {
+    if (json_ != Json::kOutside || !waiting_.empty()) return 0;
+    Cell* const out = Reserve(units.size());
+    const Offset first = end();
+    size_t read = 0;
+    for (; read < units.size(); ++read) {
+      const char16_t unit = units[read];
+      if (unit >= 0x80 || OpensJson(unit) || !accept(unit, first + static_cast<Offset>(read)))
+        break;
+      out[read] = Cell(unit, 1, JsonPlace::kOutside);
+    }
+    size_ += read;
+    return read;
+  }
   // Takes what is waiting as it stands.
   void Flush();
   // Allows text before `offset` to be dropped.
@@ -82,6 +102,13 @@ class Text {
   enum class Json : uint8_t { kOutside, kOpening, kBetweenValues, kInString };
   static constexpr Offset kForgetStep = 96;
 
+  static bool OpensJson(char16_t unit) { return (unit | 0x20) == u'{'; }
+  // Returns the first unused cell.
+  Cell* Reserve(size_t count) {
+    if (size_ + count > cells_.size()) Grow(count);
+    return cells_.data() + size_;
+  }
+  void Grow(size_t count);
   // Returns how many units were decoded; with `final`, all of them.
   size_t Decode(std::u16string_view units, bool final);
   void FollowJson(char16_t unit);

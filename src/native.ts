@@ -51,20 +51,41 @@ export const JsonPlace = { outside: 0, betweenValues: 1, inString: 2 } as const;
 /** The most context that comes with a candidate, in UTF-16 units. */
 export const CONTEXT_UNITS = 65;
 
-/** Twice the UTF-16 units behind the horizon, plus 1 if there are candidates to `take`. */
-export type Progress = number;
+/** Indexes into `registers`, which describe a cursor after a push, `settle`, `force` or `release`. */
+export const Register = {
+  pushedUnits: 0,
+  /** Text that has not been released. */
+  heldUnits: 1,
+  heldBytes: 2,
+  /** Text behind the native horizon. */
+  unsettledUnits: 3,
+  hasCandidates: 4,
+} as const;
 
+/** Offsets and units are UTF-16; bytes are UTF-8. */
 interface Addon {
+  readonly registers: Int32Array;
   compile(patterns: NativePattern[], cacheBytes?: number): CompiledSet | { pattern: number; error: string };
   /** Replaces typographic characters by the ASCII ones that patterns see. */
   fold(text: string): string;
   scan(engine: EngineHandle, text: string): CandidateBatch | undefined;
   open(engine: EngineHandle): CursorHandle;
-  push(cursor: CursorHandle, text: string): Progress;
+  /** Scans more text, and holds all of it. */
+  pushAndHold(cursor: CursorHandle, text: string): undefined;
+  /** Also releases the text before the horizon, unless there are candidates. */
+  pushAndRelease(cursor: CursorHandle, text: string): undefined;
+  /** Also returns what it released, if anything. */
+  pushAndReturn(cursor: CursorHandle, text: string): string | undefined;
   /** Judges held text as if it ended here. */
-  settle(cursor: CursorHandle): Progress;
-  /** Moves the horizon to `offset`, in UTF-16 units, or to the next character. */
-  force(cursor: CursorHandle, offset: number): Progress;
+  settle(cursor: CursorHandle): void;
+  /** Moves the horizon to `offset`, or to the next character. */
+  force(cursor: CursorHandle, offset: number): void;
+  /** Removes and returns the oldest held text. */
+  release(cursor: CursorHandle, units: number): string;
+  /** Units in the oldest whole characters that have at most `bytes`; no more than `limit`. */
+  prefixWithin(cursor: CursorHandle, bytes: number, limit: number): number;
+  /** The same, with at least `bytes`. */
+  prefixCovering(cursor: CursorHandle, bytes: number, limit: number): number;
   take(cursor: CursorHandle): CandidateBatch;
   close(cursor: CursorHandle): void;
   /** On this thread. */

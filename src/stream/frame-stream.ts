@@ -1,7 +1,6 @@
 import { wrongArgument } from '../errors.js';
 import { SessionStream } from './session.js';
 import type { Edit, RedactionStream } from './types.js';
-import { utf8Length } from './utf8.js';
 import { applyEdits } from './whole.js';
 import { DROPPED, type Window } from './window.js';
 
@@ -83,7 +82,7 @@ export class FrameRedactor<Frame> extends SessionStream implements FrameStream<F
         for (const { channel, text } of deltas) {
           const window = this.open(channel);
           held.parts.push({ window, start: window.scanned, text });
-          held.bytes += utf8Length(text);
+          held.bytes += Buffer.byteLength(text);
           window.push(text);
         }
       } finally {

@@ -26,12 +26,13 @@ export class TextRedactor extends SessionStream implements TextStream {
   push(text: string): string {
     if (typeof text !== 'string') throw wrongArgument('text', 'a string', text);
     if (!this.session.enter()) return '';
+    let safe = '';
     try {
-      this.window.push(text);
+      safe = this.window.push(text);
     } catch (thrown) {
       this.session.stop(thrown);
     }
-    return this.leave();
+    return this.leave(safe);
   }
 
   end(): string {
@@ -41,12 +42,14 @@ export class TextRedactor extends SessionStream implements TextStream {
     } catch (thrown) {
       this.session.stop(thrown);
     }
-    return this.leave();
+    return this.leave('');
   }
 
-  private leave(): string {
+  private leave(safe: string): string {
     const output = this.window.output!;
+    if (!this.session.leave()) return '';
+    if (output === '') return safe;
     this.window.output = '';
-    return this.session.leave() ? output : '';
+    return output;
   }
 }

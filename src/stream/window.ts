@@ -1,10 +1,9 @@
-import { addon, type CursorHandle, type Progress } from '../native.js';
+import { addon, type CursorHandle, Register } from '../native.js';
 import type { Detector } from '../recognizers/detector.js';
 import { FindingQueue, type PendingFinding } from '../recognizers/findings.js';
 import { replacementFor, Strength } from '../recognizers/operators.js';
 import type { ChannelFinding } from '../recognizers/types.js';
 import type { Edit, StreamSettings, StreamStats, WindowInfo } from './types.js';
-import { prefixUnits, utf8Length } from './utf8.js';
 
 export interface WindowHost {
   readonly detector: Detector;
@@ -18,7 +17,8 @@ export interface WindowHost {
 /** The `entity` of the edit that drops held text when a stream is blocked or fails. */
 export const DROPPED = 'DROPPED';
 
-const { push: scanMore } = addon;
+const { registers, pushAndHold, pushAndRelease, pushAndReturn } = addon;
+const { pushedUnits, heldUnits, heldBytes, unsettledUnits, hasCandidates } = Register;
 
 /** One channel's growing text: its horizon and its queued edits. Offsets are UTF-16 units. */
 export class Window {
@@ -28,8 +28,7 @@ export class Window {
   /** If set, released text is appended here with its edits written in, and no edits are queued. */
   output: string | undefined = undefined;
 
-  /** The text from `released` to `scanned`. */
-  private held = '';
+  /** Of the text from `released` to `scanned`, which the cursor keeps. */
   private heldBytes = 0;
   /** True while the native horizon alone decides: it is adaptive, and no finding is pending. */
   private unhindered: boolean;
@@ -51,40 +50,44 @@ export class Window {
     this.unhindered = host.settings.horizon === 'adaptive';
   }
 
-  /** Scans more text. Throws a CommitHorizonError on a blocking finding or a failure. */
-  push(text: string): void {
-    const progress = scanMore(this.cursor, text);
-    this.scanned += text.length;
-    const safe = text.length - (progress >> 1);
-    if (this.unhindered && (progress & 1) === 0 && safe >= 0) {
-      // The usual push: nothing was found, and all that was held before may leave.
-      if (this.output !== undefined) this.output += this.held + text.slice(0, safe);
-      this.held = text.slice(safe);
-      this.released = this.scanned - this.held.length;
-      this.setHeldBytes(utf8Length(this.held));
-    } else {
-      this.held += text;
-      this.setHeldBytes(this.heldBytes + utf8Length(text));
-      this.advance(progress);
-    }
+  /**
+   * Scans more text. Throws a CommitHorizonError on a blocking finding or a failure. With `output`
+   * set, the usual push returns the text that it releases instead of appending it there.
+   */
+  push(text: string): string {
+    const { cursor, host, unhindered } = this;
+    let safe: string | undefined;
+    if (!unhindered) pushAndHold(cursor, text);
+    else if (this.output === undefined) pushAndRelease(cursor, text);
+    else safe = pushAndReturn(cursor, text);
+    this.scanned += registers[pushedUnits]!;
+    this.readHold();
 
-    const { host } = this;
-    if (this.heldBytes > host.settings.maxHoldBytes) this.overflow(this.scanned - (progress >> 1));
-    else this.overflowing = false;
-    host.checkBuffer(host.heldBytes, 'Held text');
+    const { maxHoldBytes, maxBufferBytes } = host.settings;
+    const withinLimits = this.heldBytes <= maxHoldBytes && host.heldBytes <= maxBufferBytes;
+    if (unhindered && withinLimits && registers[hasCandidates] === 0) {
+      this.overflowing = false;
+      return safe ?? '';
+    }
+    if (safe !== undefined) this.output += safe;
+    this.advance();
+    return '';
   }
 
   /** Judges held text as it stands, so that `released` reaches `scanned`. The channel may resume. */
   settle(): void {
     if (this.released === this.scanned) return;
-    this.receive(addon.settle(this.cursor));
+    addon.settle(this.cursor);
+    this.receive();
     this.commitBefore(this.scanned);
   }
 
   /** Queues a DROPPED edit over the held text and moves `released` to `scanned`. */
   cutOff(): void {
     this.findings.pending.length = 0;
-    this.replaceTo(this.scanned, DROPPED, '');
+    const start = this.released;
+    this.consumeTo(this.scanned);
+    this.replaceFrom(start, DROPPED, '');
   }
 
   /** True if no queued edit starts before `end`. */
@@ -116,14 +119,13 @@ export class Window {
   /** Frees the native state and forgets the held text. Queued edits can still be taken. */
   close(): void {
     addon.close(this.cursor);
-    this.held = '';
     this.setHeldBytes(0);
   }
 
   describe(): WindowInfo {
-    const { channel, scanned, released, heldBytes } = this;
+    const { channel, scanned, released } = this;
     const pendingEdits = this.edits.length - this.firstEdit + this.findings.pending.length;
-    return { channel, scanned, released, heldBytes, pendingEdits };
+    return { channel, scanned, released, heldBytes: this.heldBytes, pendingEdits };
   }
 
   private setHeldBytes(bytes: number): void {
@@ -131,21 +133,33 @@ export class Window {
     this.heldBytes = bytes;
   }
 
-  /** Queues new candidates, and returns the native horizon. */
-  private receive(progress: Progress): number {
-    if (progress & 1) this.findings.add(addon.take(this.cursor));
-    return this.scanned - (progress >> 1);
+  private readHold(): void {
+    this.released = this.scanned - registers[heldUnits]!;
+    this.setHeldBytes(registers[heldBytes]!);
   }
 
-  private advance(progress: Progress): void {
+  /** Queues the candidates of the last native call, and returns the native horizon. */
+  private receive(): number {
+    // Read first: a validator may run another stream, which writes the same registers.
+    const horizon = this.scanned - registers[unsettledUnits]!;
+    if (registers[hasCandidates] === 1) this.findings.add(addon.take(this.cursor));
+    return horizon;
+  }
+
+  private advance(): void {
     const { findings, host } = this;
-    let limit = findings.boundaryBefore(this.receive(progress));
+    const horizon = this.receive();
+    let limit = findings.boundaryBefore(horizon);
     if (host.settings.horizon === 'fixed' && limit > this.released) {
-      const excess = this.heldBytes - host.detector.fixedHold;
-      const cut = this.released + prefixUnits(this.held, excess, 'down', limit - this.released);
+      const excess = Math.max(0, this.heldBytes - host.detector.fixedHold);
+      const cut = this.released + addon.prefixWithin(this.cursor, excess, limit - this.released);
       limit = cut > this.released ? findings.boundaryBefore(cut) : 0;
     }
     this.commitBefore(limit);
+
+    if (this.heldBytes > host.settings.maxHoldBytes) this.overflow(horizon);
+    else this.overflowing = false;
+    host.checkBuffer(host.heldBytes, 'Held text');
   }
 
   private overflow(horizon: number): void {
@@ -155,11 +169,12 @@ export class Window {
     if (settings.onHoldOverflow === 'buffer') return;
 
     const excess = this.heldBytes - settings.maxHoldBytes;
-    const cut = this.released + prefixUnits(this.held, excess, 'up', this.held.length);
+    const cut = this.released + addon.prefixCovering(this.cursor, excess, this.scanned - this.released);
     if (cut <= horizon) {
       this.commitBefore(cut);
     } else {
-      const forced = this.receive(addon.force(this.cursor, cut));
+      addon.force(this.cursor, cut);
+      const forced = this.receive();
       this.commitBefore(Math.max(Math.min(cut, forced), this.findings.boundaryBefore(forced)));
     }
   }
@@ -186,30 +201,35 @@ export class Window {
     if (!continues) host.report(finding);
     if (action.strength === Strength.keep) {
       this.releaseTo(end);
-    } else {
-      const rest = this.held.slice(0, Math.max(0, end - this.released));
-      this.replaceTo(end, entity, continues ? '' : replacementFor(action, rest, finding, jsonPlace));
+      return;
+    }
+    const from = this.released;
+    const rest = this.consumeTo(end);
+    try {
+      this.replaceFrom(from, entity, continues ? '' : replacementFor(action, rest, finding, jsonPlace));
+    } catch (thrown) {
+      // The value is no longer held, so `cutOff` would not cover it.
+      this.replaceFrom(from, DROPPED, '');
+      throw thrown;
     }
   }
 
   private releaseTo(offset: number): void {
-    if (offset <= this.released) return;
     const text = this.consumeTo(offset);
     if (this.output !== undefined) this.output += text;
   }
 
-  private replaceTo(end: number, entity: string, replacement: string): void {
-    if (end <= this.released) return;
+  /** Puts `replacement` in place of what was consumed since `start`. */
+  private replaceFrom(start: number, entity: string, replacement: string): void {
+    if (start === this.released) return;
     if (this.output !== undefined) this.output += replacement;
-    else this.edits.push({ channel: this.channel, start: this.released, end, entity, replacement });
-    this.consumeTo(end);
+    else this.edits.push({ channel: this.channel, start, end: this.released, entity, replacement });
   }
 
   private consumeTo(offset: number): string {
-    const text = this.held.slice(0, offset - this.released);
-    this.held = this.held.slice(text.length);
-    this.released = offset;
-    this.setHeldBytes(this.heldBytes - utf8Length(text));
+    if (offset <= this.released) return '';
+    const text = addon.release(this.cursor, offset - this.released);
+    this.readHold();
     return text;
   }
 }

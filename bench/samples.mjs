@@ -1,0 +1,31 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const SHIPPED = fileURLToPath(new URL('../test/fixtures/streams', import.meta.url));
+
+/** The answer deltas of each OpenAI chat recording, in the corpus or else among the shipped samples. */
+export function answerDeltas(corpusDir) {
+  const folder = join(corpusDir ? join(corpusDir, 'streams') : SHIPPED, 'openai-chat');
+  const deltaOf = (line) => {
+    const delta = JSON.parse(line.slice('data:'.length)).choices?.find((choice) => !choice.index)?.delta;
+    return delta?.content || delta?.reasoning_content || delta?.reasoning;
+  };
+  return readdirSync(folder)
+    .filter((name) => name.endsWith('.sse'))
+    .map((name) =>
+      readFileSync(join(folder, name), 'utf8')
+        .split(/\r?\n/)
+        .filter((line) => /^data: ?\{.*\}$/.test(line))
+        .map(deltaOf)
+        .filter((text) => typeof text === 'string' && text !== ''),
+    )
+    .filter((deltas) => deltas.length > 0);
+}
+
+/** Repeats `items` up to `length`. Works on strings and arrays. */
+export function repeatTo(items, length) {
+  let repeated = items;
+  while (repeated.length < length) repeated = repeated.concat(repeated);
+  return repeated.slice(0, length);
+}

@@ -1,0 +1,93 @@
+// What JavaScript holds of the engine. Handles are externals, which the garbage collector frees if
+// a scanner or a stream is abandoned.
+#pragma once
+
+#include <napi.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "cursor.h"
+#include "held_text.h"
+
+namespace commit_horizon {
+
+// Keeps V8's count of external memory near the truth, without a call for every small change.
+class MemoryReport {
+ public:
+  void Update(napi_env env, size_t bytes, int64_t tolerance) {
+    const int64_t change = static_cast<int64_t>(bytes) - reported_;
+    if (std::abs(change) <= tolerance) return;
+    reported_ += change;
+    int64_t total = 0;
+    napi_adjust_external_memory(env, change, &total);
+  }
+
+ private:
+  int64_t reported_ = 0;
+};
+
+struct SharedEngine {
+  SharedEngine(napi_env env, PatternSet set, size_t cache_bytes)
+      : engine(std::move(set), cache_bytes), whole_text(engine), env(env) {}
+  ~SharedEngine() { memory.Update(env, 0, 0); }
+  void ReportMemory() { memory.Update(env, engine.memory(), 16 << 10); }
+
+  Engine engine;
+  Cursor whole_text;
+  napi_env env;
+  MemoryReport memory;
+};
+
+struct Channel {
+  // Lets tests show that no stream leaves native state behind.
+  static inline thread_local int64_t open_count = 0;
+
+  explicit Channel(std::shared_ptr<SharedEngine> owner)
+      : shared(std::move(owner)), cursor(shared->engine) {
+    ++open_count;
+  }
+  ~Channel() {
+    --open_count;
+    memory.Update(shared->env, 0, 0);
+  }
+  void ReportMemory() {
+    held.Shrink();
+    memory.Update(shared->env, cursor.memory() + held.memory(), 1 << 10);
+    shared->ReportMemory();
+  }
+
+  // Finalizers run in any order, so each channel keeps its engine alive.
+  std::shared_ptr<SharedEngine> shared;
+  MemoryReport memory;
+  HeldText held;
+  Cursor cursor;
+};
+
+// Each handle starts with a number that tells the kinds apart.
+struct EngineHandle {
+  static constexpr uint32_t kKind = 0x43484531;
+  uint32_t kind = kKind;
+  std::shared_ptr<SharedEngine> shared;
+};
+
+struct CursorHandle {
+  static constexpr uint32_t kKind = 0x43484332;
+  uint32_t kind = kKind;
+  std::unique_ptr<Channel> channel;  // Null once closed.
+};
+
+template <typename Handle>
+Napi::Value Wrap(Napi::Env env, Handle* handle) {
+  return Napi::External<Handle>::New(env, handle, [](Napi::Env, Handle* owned) { delete owned; });
+}
+
+// Null if `value` is anything else.
+template <typename Handle>
+Handle* Unwrap(napi_env env, napi_value value) {
+  void* data = nullptr;
+  if (napi_get_value_external(env, value, &data) != napi_ok || data == nullptr) return nullptr;
+  return *static_cast<uint32_t*>(data) == Handle::kKind ? static_cast<Handle*>(data) : nullptr;
+}
+
+}  // namespace commit_horizon

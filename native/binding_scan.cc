@@ -1,0 +1,269 @@
+// Node-API binding for scanning; src/native.ts documents each function. These calls are made for
+// every frame, so they use the C interface, and report numbers through a shared array. None of them
+// calls JavaScript.
+#include "binding_handles.h"
+
+namespace commit_horizon {
+namespace {
+
+// A channel after the last call, in the order of `Register` in src/native.ts.
+struct Registers {
+  int32_t pushed_units;
+  int32_t held_units;
+  int32_t held_bytes;
+  int32_t unsettled_units;
+  int32_t has_candidates;
+};
+
+// Text up to this length is read in one call, without asking for its length first.
+constexpr size_t kShortUnits = 96;
+// Keeps every register in range: a unit is at most three bytes.
+constexpr size_t kMaxHeldUnits = 700'000'000;
+
+template <size_t kCount>
+struct Call {
+  Call(napi_env env, napi_callback_info info) : env(env) {
+    size_t count = kCount;
+    napi_get_cb_info(env, info, &count, args, nullptr, &registers);
+  }
+
+  Channel* channel() const {
+    const CursorHandle* handle = Unwrap<CursorHandle>(env, args[0]);
+    return handle != nullptr ? handle->channel.get() : nullptr;
+  }
+
+  bool ReadInteger(size_t index, int64_t& value) const {
+    return napi_get_value_int64(env, args[index], &value) == napi_ok;
+  }
+
+  // Copies the second argument to the room that `reserve(units)` gives.
+  template <typename Reserve>
+  bool ReadText(Reserve reserve, std::u16string_view& text) const {
+    char16_t* buffer = reserve(kShortUnits);
+    size_t length = 0;
+    if (napi_get_value_string_utf16(env, args[1], buffer, kShortUnits, &length) != napi_ok) {
+      return false;
+    }
+    if (length + 1 == kShortUnits) {
+      napi_get_value_string_utf16(env, args[1], nullptr, 0, &length);
+      buffer = reserve(length + 1);
+      napi_get_value_string_utf16(env, args[1], buffer, length + 1, &length);
+    }
+    text = {buffer, length};
+    return true;
+  }
+
+  void Report(Channel& channel, size_t pushed_units = 0) const {
+    Cursor& cursor = channel.cursor;
+    *static_cast<Registers*>(registers) = {
+        static_cast<int32_t>(pushed_units), static_cast<int32_t>(channel.held.size()),
+        static_cast<int32_t>(channel.held.bytes()),
+        static_cast<int32_t>(cursor.received() - cursor.horizon()),
+        cursor.candidates().list.empty() ? 0 : 1};
+  }
+
+  napi_value String(std::u16string_view text) const {
+    napi_value result = nullptr;
+    napi_create_string_utf16(env, text.empty() ? u"" : text.data(), text.size(), &result);
+    return result;
+  }
+
+  napi_value Refuse() const {
+    napi_throw_type_error(env, nullptr, "A wrong argument or a closed cursor");
+    return nullptr;
+  }
+
+  napi_env env;
+  napi_value args[kCount];
+  void* registers = nullptr;
+};
+
+napi_value Drain(Napi::Env env, Candidates& candidates) {
+  constexpr size_t kFields = 8;
+  Napi::Float64Array numbers = Napi::Float64Array::New(env, candidates.list.size() * kFields);
+  const Napi::String strings = Napi::String::New(env, candidates.strings);
+  if (numbers.IsEmpty() || strings.IsEmpty()) return nullptr;
+  double* out = numbers.Data();
+  for (const Candidate& candidate : candidates.list) {
+    *out++ = candidate.pattern;
+    *out++ = static_cast<double>(candidate.value.start);
+    *out++ = static_cast<double>(candidate.value.end);
+    *out++ = static_cast<int>(candidate.place);
+    *out++ = candidate.unsure ? 1 : 0;
+    *out++ = candidate.allowed ? 1 : 0;
+    *out++ = candidate.context_length;
+    *out++ = candidate.value_length;
+  }
+  candidates.Clear();
+  napi_value result = nullptr;
+  napi_create_array_with_length(env, 2, &result);
+  napi_set_element(env, result, 0, numbers);
+  napi_set_element(env, result, 1, strings);
+  return result;
+}
+
+enum class SafeText : uint8_t { kHold, kRelease, kReturn };
+
+template <SafeText kSafeText>
+napi_value Push(napi_env env, napi_callback_info info) {
+  const Call<2> call(env, info);
+  Channel* channel = call.channel();
+  if (channel == nullptr) return call.Refuse();
+  HeldText& held = channel->held;
+  Cursor& cursor = channel->cursor;
+  std::u16string_view text;
+  if (!call.ReadText([&held](size_t units) { return held.Reserve(units); }, text) ||
+      held.size() + text.size() > kMaxHeldUnits) {
+    return call.Refuse();
+  }
+
+  const bool was_plain = cursor.Push(text);
+  held.Extend(text.size(), was_plain);
+  napi_value result = nullptr;
+  if constexpr (kSafeText != SafeText::kHold) {
+    const auto unsettled = static_cast<size_t>(cursor.received() - cursor.horizon());
+    const bool releases = cursor.candidates().list.empty() && held.size() > unsettled;
+    const std::u16string_view safe = held.Release(releases ? held.size() - unsettled : 0);
+    if (kSafeText == SafeText::kReturn && releases) result = call.String(safe);
+  }
+  call.Report(*channel, text.size());
+  // A short plain push allocates nothing, unless it adds to a long hold.
+  if (!was_plain || held.size() + text.size() > kShortUnits) channel->ReportMemory();
+  return result;
+}
+
+napi_value Settle(napi_env env, napi_callback_info info) {
+  const Call<1> call(env, info);
+  Channel* channel = call.channel();
+  if (channel == nullptr) return call.Refuse();
+  channel->cursor.Settle();
+  call.Report(*channel);
+  return nullptr;
+}
+
+napi_value Force(napi_env env, napi_callback_info info) {
+  const Call<2> call(env, info);
+  Channel* channel = call.channel();
+  Offset offset = 0;
+  if (channel == nullptr || !call.ReadInteger(1, offset)) return call.Refuse();
+  channel->cursor.Force(offset);
+  call.Report(*channel);
+  return nullptr;
+}
+
+napi_value Release(napi_env env, napi_callback_info info) {
+  const Call<2> call(env, info);
+  Channel* channel = call.channel();
+  int64_t units = 0;
+  if (channel == nullptr || !call.ReadInteger(1, units) ||
+      static_cast<uint64_t>(units) > channel->held.size()) {
+    return call.Refuse();
+  }
+  napi_value text = call.String(channel->held.Release(static_cast<size_t>(units)));
+  call.Report(*channel);
+  channel->ReportMemory();
+  return text;
+}
+
+template <bool kRoundUp>
+napi_value Prefix(napi_env env, napi_callback_info info) {
+  const Call<3> call(env, info);
+  const Channel* channel = call.channel();
+  int64_t bytes = 0;
+  int64_t limit = 0;
+  if (channel == nullptr || !call.ReadInteger(1, bytes) || !call.ReadInteger(2, limit)) {
+    return call.Refuse();
+  }
+  const size_t units = channel->held.PrefixOf(bytes, kRoundUp, static_cast<size_t>(limit));
+  return Napi::Number::New(env, static_cast<double>(units));
+}
+
+napi_value Take(napi_env env, napi_callback_info info) {
+  const Call<1> call(env, info);
+  Channel* channel = call.channel();
+  return channel != nullptr ? Drain(env, channel->cursor.candidates()) : call.Refuse();
+}
+
+napi_value Scan(napi_env env, napi_callback_info info) {
+  const Call<2> call(env, info);
+  const EngineHandle* handle = Unwrap<EngineHandle>(env, call.args[0]);
+  char16_t short_text[kShortUnits];
+  std::unique_ptr<char16_t[]> long_text;
+  const auto reserve = [&](size_t units) -> char16_t* {
+    if (units <= kShortUnits) return short_text;
+    long_text.reset(new char16_t[units]);
+    return long_text.get();
+  };
+  std::u16string_view text;
+  if (handle == nullptr || !call.ReadText(reserve, text)) return call.Refuse();
+
+  Cursor& cursor = handle->shared->whole_text;
+  cursor.Push(text);
+  cursor.Settle();
+  napi_value result = cursor.candidates().list.empty() ? nullptr : Drain(env, cursor.candidates());
+  cursor.Reset();
+  handle->shared->ReportMemory();
+  return result;
+}
+
+napi_value Open(napi_env env, napi_callback_info info) {
+  const Call<1> call(env, info);
+  const EngineHandle* engine = Unwrap<EngineHandle>(env, call.args[0]);
+  if (engine == nullptr) return call.Refuse();
+  return Wrap(env, new CursorHandle{.channel = std::make_unique<Channel>(engine->shared)});
+}
+
+napi_value Close(napi_env env, napi_callback_info info) {
+  const Call<1> call(env, info);
+  CursorHandle* handle = Unwrap<CursorHandle>(env, call.args[0]);
+  if (handle == nullptr) return call.Refuse();
+  handle->channel.reset();
+  return nullptr;
+}
+
+napi_value CountOpenCursors(napi_env env, napi_callback_info) {
+  return Napi::Number::New(env, static_cast<double>(Channel::open_count));
+}
+
+// Reads a string and does nothing else: the floor that the benchmark compares a push with.
+napi_value EmptyCall(napi_env env, napi_callback_info info) {
+  const Call<1> call(env, info);
+  char buffer[256];
+  size_t length = 0;
+  napi_get_value_string_utf8(env, call.args[0], buffer, sizeof buffer, &length);
+  napi_value result = nullptr;
+  napi_create_uint32(env, static_cast<uint32_t>(length), &result);
+  return result;
+}
+
+}  // namespace
+
+void InitScan(Napi::Env env, Napi::Object exports) {
+  // The reference keeps the array, which the functions write to, for as long as the thread lives.
+  Napi::Int32Array registers = Napi::Int32Array::New(env, sizeof(Registers) / sizeof(int32_t));
+  Napi::Persistent(registers).SuppressDestruct();
+  exports.Set("registers", registers);
+
+  constexpr std::pair<const char*, napi_callback> kFunctions[] = {
+      {"scan", Scan},
+      {"open", Open},
+      {"pushAndHold", Push<SafeText::kHold>},
+      {"pushAndRelease", Push<SafeText::kRelease>},
+      {"pushAndReturn", Push<SafeText::kReturn>},
+      {"settle", Settle},
+      {"force", Force},
+      {"release", Release},
+      {"prefixWithin", Prefix<false>},
+      {"prefixCovering", Prefix<true>},
+      {"take", Take},
+      {"close", Close},
+      {"openCursors", CountOpenCursors},
+      {"emptyCall", EmptyCall}};
+  for (const auto& [name, callback] : kFunctions) {
+    napi_value function = nullptr;
+    napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, registers.Data(), &function);
+    exports.Set(name, function);
+  }
+}
+
+}  // namespace commit_horizon

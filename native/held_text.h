@@ -1,0 +1,56 @@
+// A channel's original text from the point released so far. Keeping it here spares JavaScript two
+// slices and a concatenation for every frame. Counts are UTF-16 units unless named bytes.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace commit_horizon {
+
+class HeldText {
+ public:
+  // Returns where to write `count` more units; Extend then makes them part of the text.
+  char16_t* Reserve(size_t count) {
+    if (end_ + count > units_.size()) MakeRoom(count);
+    return units_.data() + end_;
+  }
+
+  void Extend(size_t count, bool is_ascii) {
+    bytes_ += is_ascii ? count : Utf8Bytes({units_.data() + end_, count});
+    end_ += count;
+  }
+
+  // The view is valid until the next Reserve or Shrink.
+  std::u16string_view Release(size_t count) {
+    const std::u16string_view released(units_.data() + begin_, count);
+    bytes_ -= bytes_ == size() ? count : Utf8Bytes(released);
+    begin_ += count;
+    return released;
+  }
+
+  // Gives back the room that a long push or a long hold needed.
+  void Shrink() {
+    if (units_.size() > kUsualCapacity * 8 && units_.size() > size() * 8) MakeRoom(0);
+  }
+
+  // The length of the prefix that has `bytes` bytes, in whole characters and at most `limit`.
+  size_t PrefixOf(int64_t bytes, bool round_up, size_t limit) const;
+
+  size_t size() const { return end_ - begin_; }
+  size_t bytes() const { return bytes_; }
+  size_t memory() const { return units_.capacity() * sizeof(char16_t); }
+
+ private:
+  static constexpr size_t kUsualCapacity = 192;
+
+  static size_t Utf8Bytes(std::u16string_view text);
+  void MakeRoom(size_t count);
+
+  std::vector<char16_t> units_;
+  size_t begin_ = 0;
+  size_t end_ = 0;
+  size_t bytes_ = 0;  // As UTF-8.
+};
+
+}  // namespace commit_horizon
