@@ -1,0 +1,89 @@
+// Time and hold per frame for each wire format, beside decoding the frame and calling JSON.parse.
+//
+//   node bench/wire.mjs [CORPUS_DIR]
+
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { createScanner } from '../dist/index.js';
+import { WIRE_FORMATS, WireReader } from '../dist/wire/index.js';
+import { againstTarget, measure, printTable, summarize } from './measure.mjs';
+
+const SAMPLES = fileURLToPath(new URL('../test/fixtures/streams', import.meta.url));
+const decoder = new TextDecoder();
+
+/** Each frame in an array of its own, with the place of its JSON, so that the baseline need not look for it. */
+export function loadFrames(path, format) {
+  const reader = new WireReader(format);
+  return [...reader.push(readFileSync(path)), ...reader.end()].map((frame) => {
+    const bytes = new Uint8Array(frame.bytes);
+    const text = decoder.decode(bytes);
+    return { bytes, start: text.indexOf('{'), end: text.lastIndexOf('}') + 1 };
+  });
+}
+
+function decodeAndParse(streams) {
+  let count = 0;
+  for (const frames of streams) {
+    for (const { bytes, start, end } of frames) {
+      const text = decoder.decode(bytes);
+      if (start < 0 || JSON.parse(text.slice(start, end))) count++;
+    }
+  }
+  return count;
+}
+
+/** Opening and ending each stream are part of the time. */
+function redact(scanner, format, streams, afterPush) {
+  let count = 0;
+  for (const frames of streams) {
+    const wire = scanner.wire(format);
+    for (const { bytes } of frames) {
+      wire.push(bytes);
+      afterPush?.(wire);
+    }
+    wire.end();
+    if (wire.state !== 'ended') throw wire.error;
+    count += frames.length;
+  }
+  return count;
+}
+
+/** Held text after each frame. Tool arguments are left out: they are held whole, whatever the patterns. */
+function measureHold(scanner, format, streams) {
+  const holds = [];
+  redact(scanner, format, streams, (wire) => {
+    const texts = wire
+      .windows()
+      .filter(({ channel }) => !/tool|arg|input|code|diff|function_call/.test(channel));
+    holds.push(texts.reduce((bytes, { heldBytes }) => bytes + heldBytes, 0));
+  });
+  return summarize(holds);
+}
+
+export async function wireRows({ corpusDir } = {}) {
+  const scanner = createScanner();
+  const rows = WIRE_FORMATS.map((format) => {
+    const folder = join(corpusDir ? join(corpusDir, 'streams') : SAMPLES, format);
+    const streams = readdirSync(folder).map((file) => loadFrames(join(folder, file), format));
+    const { wire, parse } = measure({
+      wire: () => redact(scanner, format, streams),
+      parse: () => decodeAndParse(streams),
+    });
+    const hold = measureHold(scanner, format, streams);
+    return {
+      format,
+      frames: streams.flat().length,
+      'µs median': wire.median,
+      'µs p99': wire.p99,
+      'decode + parse µs': parse.median,
+      ratio: againstTarget(wire.median / parse.median, '≤', format === 'openai-chat' ? 0.4 : 1),
+      'hold mean': hold.mean,
+      'hold p99': hold.p99,
+    };
+  });
+  printTable('wire.push, one frame a push, default preset (hold in bytes)', rows);
+  return rows;
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) await wireRows({ corpusDir: process.argv[2] });
