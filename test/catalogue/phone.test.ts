@@ -1,3 +1,5 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
 import examples from 'libphonenumber-js/examples.mobile.json';
 import { getCountries, getExampleNumber } from 'libphonenumber-js/max';
 import { describe, expect, it } from 'vitest';
@@ -32,6 +34,19 @@ describe('PHONE_NUMBER', () => {
   it('leaves dates, amounts and addresses alone in any region', () => {
     const text = 'On 03.04.2026 10:15 (2019-2024) 192.168.100.200 paid 512 345 678,90 and 30.123456.';
     expect(phones(['DE', 'PL', 'DK', 'IT']).redact(text)).toBe(text);
+  });
+
+  it('loads the phone library only when a candidate needs it', () => {
+    const script = `
+      const scanner = require('./dist').createScanner();
+      for (const text of ['At 1766600000, on 2026-03-14, call (415) 867-0132.', '+49 30 901820']) {
+        scanner.scan(text);
+        console.log(Object.keys(require.cache).some((file) => file.includes('libphonenumber')));
+      }`;
+    const cwd = join(import.meta.dirname, '../..');
+    expect(execFileSync(process.execPath, ['-e', script], { cwd, encoding: 'utf8' })).toMatch(
+      /^\S*false\S*\n\S*true/,
+    );
   });
 
   it.each([

@@ -1,0 +1,34 @@
+import { expect, it } from 'vitest';
+import { createScanner } from '../../src/index.js';
+import { describeCorpus, recordings } from '../support/corpus.js';
+
+describeCorpus('the default preset on recorded streams', () => {
+  it('finds nothing', () => {
+    const scanner = createScanner();
+    const touched = recordings().filter(({ format, bytes }) => {
+      const wire = scanner.wire(format);
+      wire.push(bytes);
+      wire.end();
+      return wire.state !== 'ended' || wire.stats.findings > 0;
+    });
+    expect(touched.map(({ name }) => name)).toEqual([]);
+  });
+
+  it('holds at most 6 bytes on average and 40 at the 99th percentile', async ({ annotate }) => {
+    const scanner = createScanner();
+    const holds = recordings('openai-chat').flatMap(({ bytes }) => {
+      const wire = scanner.wire('openai-chat');
+      const frames = bytes.toString().split(/(?<=\n\r?\n)/);
+      return frames.map((frame) => {
+        wire.push(Buffer.from(frame));
+        return wire.heldBytes;
+      });
+    });
+    holds.sort((a, b) => a - b);
+    const mean = holds.reduce((sum, hold) => sum + hold) / holds.length;
+    const p99 = holds[Math.floor(holds.length * 0.99)];
+    await annotate(`mean ${mean.toFixed(2)}, p99 ${p99}, ${holds.length} frames`);
+    expect(mean).toBeLessThanOrEqual(6);
+    expect(p99).toBeLessThanOrEqual(40);
+  });
+});
