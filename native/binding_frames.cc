@@ -3,6 +3,7 @@
 #include <napi.h>
 
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <memory>
 #include <span>
@@ -21,11 +22,14 @@ constexpr size_t kShapeCell = 1;
 constexpr size_t kLengthCells = 2;
 constexpr size_t kCellCount = kLengthCells + FrameShapes::kMaxHoles;
 
+constexpr size_t kMaxPlainBytes = 2048;
 constexpr size_t kMaxKeptTextUnits = 1 << 16;
 // Shapes are forgotten and learned again when they outgrow this.
 constexpr size_t kMaxShapeBytes = 1 << 20;
 
 struct Matcher {
+  explicit Matcher(bool multiline) : shapes(multiline) {}
+
   FrameShapes shapes;
   std::u16string text;
   // Keeps `cells` alive.
@@ -63,21 +67,22 @@ bool ReadArray(napi_env env, napi_value value, napi_typedarray_type expected,
 bool JoinCaptures(napi_env env, Matcher& matcher, napi_value* joined) {
   int32_t* const lengths = matcher.cells + kLengthCells;
   const std::span<const Capture> captures = matcher.shapes.captures();
-  const Capture* last = nullptr;
-  int with_text = 0;
+  // Most frames have a few bytes of plain text, which need no decoding.
+  char plain[kMaxPlainBytes];
+  size_t size = 0;
+  bool is_plain = true;
   for (size_t i = 0; i < captures.size(); ++i) {
     const Capture& capture = captures[i];
-    lengths[i] = capture.start == nullptr ? -1 : static_cast<int32_t>(capture.end - capture.start);
-    if (lengths[i] <= 0) continue;
-    last = &capture;
-    ++with_text;
+    const auto length = static_cast<size_t>(capture.end - capture.start);
+    lengths[i] = capture.start == nullptr ? -1 : static_cast<int32_t>(length);
+    if (length == 0) continue;
+    is_plain = is_plain && capture.plain && size + length <= kMaxPlainBytes;
+    if (is_plain) std::memcpy(plain + size, capture.start, length);
+    size += length;
   }
-  if (last == nullptr) return true;
-  if (with_text == 1 && last->plain) {
-    return napi_create_string_latin1(env, reinterpret_cast<const char*>(last->start),
-                                     static_cast<size_t>(last->end - last->start),
-                                     joined) == napi_ok;
-  }
+  if (size == 0) return true;
+  if (is_plain) return napi_create_string_latin1(env, plain, size, joined) == napi_ok;
+
   std::u16string& text = matcher.text;
   text.clear();
   bool valid = true;
@@ -160,12 +165,12 @@ void AddFunction(Napi::Object object, const char* name, napi_callback callback,
   napi_set_named_property(env, object, name, function);
 }
 
-// createShapeMatcher(): { cells, match, learn }
+// createShapeMatcher(multiline): { cells, match, learn }
 Napi::Value CreateShapeMatcher(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
   Napi::Int32Array cells = Napi::Int32Array::New(env, kCellCount);
   if (cells.IsEmpty()) return env.Undefined();
-  const auto matcher = std::make_shared<Matcher>();
+  const auto matcher = std::make_shared<Matcher>(info[0].ToBoolean().Value());
   matcher->cell_array = Napi::Persistent(cells);
   matcher->cells = cells.Data();
   Napi::Object result = Napi::Object::New(env);

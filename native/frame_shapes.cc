@@ -9,6 +9,7 @@ namespace commit_horizon {
 namespace {
 
 constexpr size_t kMaxSamples = 6;
+constexpr size_t kMaxEnvelopeBytes = 1024;
 constexpr ptrdiff_t kMaxCounterDigits = 7;
 
 template <typename Word>
@@ -45,9 +46,9 @@ bool AreInOrder(std::span<const HoleRange> holes, size_t frame_size) {
 
 }  // namespace
 
-FrameShapes::FrameShapes() : edges_(1) {}
+FrameShapes::FrameShapes(bool multiline) : multiline_(multiline), edges_(1) {}
 
-void FrameShapes::Clear() { *this = FrameShapes(); }
+void FrameShapes::Clear() { *this = FrameShapes(multiline_); }
 
 int FrameShapes::Learn(std::string_view frame, std::span<const HoleRange> holes) {
   if (holes.size() > kMaxHoles || !AreInOrder(holes, frame.size())) return kNoShape;
@@ -111,7 +112,7 @@ inline const uint8_t* FrameShapes::Follow(const Edge& edge, const uint8_t* at, c
       captures_[capture_count_++] = {edge.hole, plain, start, at};
       return at;
     case Hole::kJson:
-      at = SkipJsonValue(at, end);
+      at = SkipJsonValue(at, end, multiline_);
       captures_[capture_count_++] = {edge.hole, false, start, at};
       return at;
     case Hole::kOpaque:
@@ -119,7 +120,7 @@ inline const uint8_t* FrameShapes::Follow(const Edge& edge, const uint8_t* at, c
     case Hole::kNumber:
       return SkipJsonNumber(at, end);
     case Hole::kAnyValue:
-      return SkipJsonValue(at, end);
+      return SkipJsonValue(at, end, multiline_);
     case Hole::kSpaces:
       while (at < end && *at == ' ') ++at;
       return at;
@@ -133,9 +134,21 @@ inline const uint8_t* FrameShapes::Follow(const Edge& edge, const uint8_t* at, c
 }
 
 int FrameShapes::Match(const uint8_t* start, const uint8_t* end) {
-  capture_count_ = 0;
+  const size_t size = envelope_.bytes.size();
+  if (size != 0 && static_cast<size_t>(end - start) > size &&
+      std::memcmp(start, envelope_.bytes.data(), size) == 0) {
+    const size_t samples = envelope_.capture_count;
+    std::fill_n(captures_.begin(), samples, Capture{Hole::kSampled, true, nullptr, nullptr});
+    const Fork resumed = {envelope_.edge, edges_[envelope_.edge].child, start + size, samples};
+    const int shape = Search(resumed, nullptr, end);
+    if (shape != kNoShape) return shape;
+  }
+  return Search({0, edges_[0].child, start, 0}, start, end);
+}
+
+// Remembers the envelope if `start`, the frame's first byte, is given.
+int FrameShapes::Search(Fork here, const uint8_t* start, const uint8_t* end) {
   size_t fork_count = 0;
-  Fork here = {0, edges_[0].child, start, 0};
   while (true) {
     while (here.edge == 0) {
       if (fork_count == 0) return kNoShape;
@@ -148,6 +161,15 @@ int FrameShapes::Match(const uint8_t* start, const uint8_t* end) {
     if (next == nullptr) {
       here.edge = edge.sibling;
       continue;
+    }
+    if (start != nullptr && capture_count_ > here.capture_count &&
+        captures_[here.capture_count].start != nullptr) {
+      const auto size = static_cast<size_t>(here.at - start);
+      envelope_.bytes.assign(reinterpret_cast<const char*>(start),
+                             size <= kMaxEnvelopeBytes ? size : 0);
+      envelope_.edge = here.parent;
+      envelope_.capture_count = here.capture_count;
+      start = nullptr;
     }
     if (edge.sibling != 0 || edges_[here.parent].child != here.edge) forks_[fork_count++] = here;
     if (edge.hole == Hole::kEnd) {

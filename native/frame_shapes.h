@@ -51,13 +51,14 @@ class FrameShapes {
   static constexpr int kNoShape = -1;
   static constexpr size_t kMaxHoles = 512;
 
-  FrameShapes();
+  // With `multiline`, a line break does not end a frame, so a value may hold one.
+  explicit FrameShapes(bool multiline);
 
   // Returns the shape's id, counting from 0; a known shape keeps its id. kNoShape if the holes are
   // too many, out of order or outside the frame.
   int Learn(std::string_view frame, std::span<const HoleRange> holes);
 
-  // The id of a shape that [start, end) begins with, or kNoShape. Visits each edge at most once.
+  // The id of a shape that [start, end) begins with, or kNoShape. Visits an edge at most twice.
   int Match(const uint8_t* start, const uint8_t* end);
 
   // Results of the last successful Match. They point into its input.
@@ -86,15 +87,26 @@ class FrameShapes {
     size_t capture_count;
   };
 
+  // The bytes of the last frame before its first captured value, and where they led. The next frame
+  // of a stream usually repeats them.
+  struct Envelope {
+    std::string bytes;
+    uint32_t edge = 0;
+    size_t capture_count = 0;
+  };
+
+  int Search(Fork here, const uint8_t* start, const uint8_t* end);
   uint32_t FindOrAddEdge(uint32_t parent, std::string_view literal, Hole hole);
   void AddSample(Edge& edge, std::string_view sample);
   const uint8_t* Follow(const Edge& edge, const uint8_t* at, const uint8_t* end);
   void MoveToFront(uint32_t parent, uint32_t edge);
 
+  bool multiline_;
   std::vector<Edge> edges_;
   // Both have room for the longest path, which Learn bounds.
   std::vector<Capture> captures_;
   std::vector<Fork> forks_;
+  Envelope envelope_;
   size_t capture_count_ = 0;
   const uint8_t* frame_end_ = nullptr;
   int shape_count_ = 0;

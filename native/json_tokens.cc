@@ -8,28 +8,6 @@
 namespace commit_horizon {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "strings are searched a word at a time");
-
-constexpr uint64_t kOnes = 0x0101010101010101;
-constexpr uint64_t kHighBits = 0x8080808080808080;
-
-bool IsSpecial(uint8_t byte) { return byte == '"' || byte == '\\' || byte < 0x20 || byte >= 0x80; }
-
-// The first quote, backslash, control character or byte outside ASCII; else `end`.
-const uint8_t* FindSpecial(const uint8_t* at, const uint8_t* end) {
-  for (; end - at >= 8; at += 8) {
-    uint64_t word = 0;
-    std::memcpy(&word, at, 8);
-    // A borrow can only mark bytes after a true hit, so the lowest mark is exact.
-    const uint64_t marks = (((word ^ (kOnes * '"')) - kOnes) | ((word ^ (kOnes * '\\')) - kOnes) |
-                            (word - kOnes * 0x20) | word) &
-                           kHighBits;
-    if (marks != 0) return at + std::countr_zero(marks) / 8;
-  }
-  while (at < end && !IsSpecial(*at)) ++at;
-  return at;
-}
-
 int HexValue(uint8_t byte) {
   if (byte >= '0' && byte <= '9') return byte - '0';
   const int lower = byte | 0x20;
@@ -80,8 +58,9 @@ const uint8_t* SkipDigits(const uint8_t* at, const uint8_t* end) {
   return at == start ? nullptr : at;
 }
 
-const uint8_t* SkipBlanks(const uint8_t* at, const uint8_t* end) {
-  while (at < end && (*at == ' ' || *at == '\t')) ++at;
+const uint8_t* SkipBlanks(const uint8_t* at, const uint8_t* end, bool multiline) {
+  while (at < end && (*at == ' ' || *at == '\t' || (multiline && (*at == '\n' || *at == '\r'))))
+    ++at;
   return at;
 }
 
@@ -106,18 +85,17 @@ const uint8_t* SkipScalar(const uint8_t* at, const uint8_t* end) {
   return SkipJsonNumber(at, end);
 }
 
-const uint8_t* SkipKey(const uint8_t* at, const uint8_t* end) {
-  at = SkipString(SkipBlanks(at, end), end);
-  return at == nullptr ? nullptr : SkipWord(SkipBlanks(at, end), end, ":");
+const uint8_t* SkipKey(const uint8_t* at, const uint8_t* end, bool multiline) {
+  at = SkipString(SkipBlanks(at, end, multiline), end);
+  return at == nullptr ? nullptr : SkipWord(SkipBlanks(at, end, multiline), end, ":");
 }
 
 }  // namespace
 
-const uint8_t* FindJsonStringEnd(const uint8_t* at, const uint8_t* end, bool* plain) {
+const uint8_t* FindEscapedStringEnd(const uint8_t* at, const uint8_t* end) {
   while ((at = FindSpecial(at, end)) < end) {
     if (*at == '"') return at;
     if (*at < 0x20) return nullptr;
-    *plain = false;
     if (*at == '\\') {
       char16_t unit = 0;
       at = ReadEscape(at, end, &unit);
@@ -141,11 +119,11 @@ const uint8_t* SkipJsonNumber(const uint8_t* at, const uint8_t* end) {
   return at;
 }
 
-const uint8_t* SkipJsonValue(const uint8_t* at, const uint8_t* end) {
+const uint8_t* SkipJsonValue(const uint8_t* at, const uint8_t* end, bool multiline) {
   uint8_t closers[kMaxSkippedDepth];
   int depth = 0;
   while (true) {
-    at = SkipBlanks(at, end);
+    at = SkipBlanks(at, end, multiline);
     if (at == end) return nullptr;
     bool opened = *at == '{' || *at == '[';
     if (opened) {
@@ -156,12 +134,12 @@ const uint8_t* SkipJsonValue(const uint8_t* at, const uint8_t* end) {
       return nullptr;
     }
     for (; depth > 0; --depth, ++at, opened = false) {
-      at = SkipBlanks(at, end);
+      at = SkipBlanks(at, end, multiline);
       if (at == end || *at != closers[depth - 1]) break;
     }
     if (depth == 0) return at;
     if (!opened) at = SkipWord(at, end, ",");
-    if (at != nullptr && closers[depth - 1] == '}') at = SkipKey(at, end);
+    if (at != nullptr && closers[depth - 1] == '}') at = SkipKey(at, end, multiline);
     if (at == nullptr) return nullptr;
   }
 }

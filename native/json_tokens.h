@@ -6,7 +6,9 @@
 #ifndef COMMIT_HORIZON_NATIVE_JSON_TOKENS_H_
 #define COMMIT_HORIZON_NATIVE_JSON_TOKENS_H_
 
+#include <bit>
 #include <cstdint>
+#include <cstring>
 #include <string>
 
 namespace commit_horizon {
@@ -14,14 +16,41 @@ namespace commit_horizon {
 // SkipJsonValue refuses containers nested deeper than this.
 inline constexpr int kMaxSkippedDepth = 32;
 
+static_assert(std::endian::native == std::endian::little, "strings are searched a word at a time");
+
+// The first quote, backslash, control character or byte outside ASCII; else `end`.
+inline const uint8_t* FindSpecial(const uint8_t* at, const uint8_t* end) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  constexpr uint64_t kHighBits = 0x8080808080808080;
+  for (; end - at >= 8; at += 8) {
+    uint64_t word = 0;
+    std::memcpy(&word, at, 8);
+    // A borrow can only mark bytes after a true hit, so the lowest mark is exact.
+    const uint64_t marks = (((word ^ (kOnes * '"')) - kOnes) | ((word ^ (kOnes * '\\')) - kOnes) |
+                            (word - kOnes * 0x20) | word) &
+                           kHighBits;
+    if (marks != 0) return at + std::countr_zero(marks) / 8;
+  }
+  while (at < end && *at != '"' && *at != '\\' && *at >= 0x20 && *at < 0x80) ++at;
+  return at;
+}
+
+// FindJsonStringEnd for the rest of a string that is not plain.
+const uint8_t* FindEscapedStringEnd(const uint8_t* at, const uint8_t* end);
+
 // `at` is just after the opening quote, and the result is at the closing one. Clears `*plain` if
 // the content has an escape or a byte outside ASCII.
-const uint8_t* FindJsonStringEnd(const uint8_t* at, const uint8_t* end, bool* plain);
+inline const uint8_t* FindJsonStringEnd(const uint8_t* at, const uint8_t* end, bool* plain) {
+  at = FindSpecial(at, end);
+  if (at < end && *at == '"') return at;
+  *plain = false;
+  return FindEscapedStringEnd(at, end);
+}
 
 const uint8_t* SkipJsonNumber(const uint8_t* at, const uint8_t* end);
 
-// Any value that stands on one line. A line break could end the frame, so it is refused.
-const uint8_t* SkipJsonValue(const uint8_t* at, const uint8_t* end);
+// Any value. Unless `multiline`, a line break could end the frame, so it is refused.
+const uint8_t* SkipJsonValue(const uint8_t* at, const uint8_t* end, bool multiline);
 
 // Appends the range as UTF-16, resolving JSON escapes if `unescape`. False on a bad escape or on
 // invalid UTF-8.

@@ -105,6 +105,12 @@ export function isCompleteJson(text: string): boolean {
   return /^\s*[{[]/.test(text) && locateJson({ text, unit: 'text' }) !== undefined;
 }
 
-export function isSameJson(a: string, b: string): boolean {
-  return isCompleteJson(a) && JSON.stringify(JSON.parse(a)) === JSON.stringify(JSON.parse(b));
+/** True if `copy` is `json` as it stands, or as `JSON.stringify` writes it. */
+export function isSameJson(json: string, copy: string): boolean {
+  if (json === copy) return true;
+  try {
+    return JSON.stringify(JSON.parse(json)) === copy;
+  } catch {
+    return false;
+  }
 }

@@ -1,3 +1,4 @@
+import { Buffer } from 'node:buffer';
 import { randomInt } from 'node:crypto';
 import type { Session } from '../stream/session.js';
 import type { Edit, WindowInfo } from '../stream/types.js';
@@ -8,6 +9,7 @@ import type { ValueScanner } from './values.js';
 
 /** A channel remembers at least this many edits for the copies and citations that may follow. */
 const MAX_HISTORY = 4096;
+const NOT_ASCII = /[\x80-\uffff]/;
 const HASH_SEED = randomInt(2 ** 30);
 
 /** An edit in UTF-16 units, and `from` to `to` in the format's own unit. */
@@ -64,6 +66,8 @@ export abstract class Channel {
   /** The text so far, for a channel that copies feed. */
   latestCopy = '';
   changes: Change[] = [];
+  private readonly unit: Unit;
+  private readonly isHashed: boolean;
   private hasForgotten = false;
   private hash = HASH_SEED;
   /** Pairs of an offset not yet converted and its `surplus`; then the sum over those that were. */
@@ -75,17 +79,14 @@ export abstract class Channel {
     readonly name: string,
     readonly group: string,
     readonly kind: TextKind,
-    readonly unit: Unit,
-  ) {}
+    format: Format,
+  ) {
+    this.unit = format.offsetUnit;
+    this.isHashed = format.hasCopies === true;
+  }
 
   push(text: string): void {
-    let hash = this.hash;
-    for (let i = 0; i < text.length; i++) {
-      const code = text.charCodeAt(i);
-      hash = mix(hash, code);
-      if (code > 0x7f) this.noteWide(this.received + i, surplus(code, this.unit));
-    }
-    this.hash = hash;
+    if (this.isHashed || (this.unit !== undefined && NOT_ASCII.test(text))) this.digest(text);
     this.received += text.length;
     this.hasEnded = false;
     this.scan(text);
@@ -171,6 +172,16 @@ export abstract class Channel {
     this.hasEnded = this.isClosed = true;
   }
 
+  private digest(text: string): void {
+    let hash = this.hash;
+    for (let i = 0; i < text.length; i++) {
+      const code = text.charCodeAt(i);
+      hash = mix(hash, code);
+      if (code > 0x7f) this.noteWide(this.received + i, surplus(code, this.unit));
+    }
+    this.hash = hash;
+  }
+
   private totalShift(): number {
     const last = this.changes.at(-1);
     return last === undefined ? 0 : last.shift + measure(last.replacement, this.unit) - (last.to - last.from);
@@ -207,10 +218,10 @@ export class StreamedChannel extends Channel {
     name: string,
     group: string,
     kind: TextKind,
-    unit: Unit,
+    format: Format,
     private readonly counted: boolean,
   ) {
-    super(name, group, kind, unit);
+    super(name, group, kind, format);
     this.window = counted
       ? session.window(name)
       : new Window(
@@ -267,11 +278,12 @@ export class ToolChannel extends Channel {
     private readonly values: ValueScanner,
     name: string,
     group: string,
+    format: Format,
     private readonly label: string,
     private readonly counted: boolean,
     private readonly mayBeNumber: boolean,
   ) {
-    super(name, group, 'tool', undefined);
+    super(name, group, 'tool', format);
   }
 
   protected scan(text: string): void {

@@ -17,6 +17,7 @@ export class Channels {
   private readonly open = new Map<string, Channel>();
   /** The latest that closed, in a format whose copies may still come. */
   private closed: Map<string, Channel> | undefined = undefined;
+  private keepsClosed = false;
   /** Reasoning channels with text since their last end. */
   private reasoning: Channel[] | undefined = undefined;
 
@@ -44,10 +45,10 @@ export class Channels {
     const label = item.keySlot === NO_SLOT ? name : item.channel;
     const channel =
       item.kind === 'tool' && item.is !== 'token'
-        ? new ToolChannel(session, values, name, item.group, label, counted, !item.role.notJson)
-        : new StreamedChannel(session, name, item.group, item.kind, format.offsetUnit, counted);
+        ? new ToolChannel(session, values, name, item.group, format, label, counted, !item.role.notJson)
+        : new StreamedChannel(session, name, item.group, item.kind, format, counted);
     this.open.set(name, channel);
-    if (format.repeatsText) this.closed ??= new Map();
+    this.keepsClosed = format.hasCopies === true;
     return channel;
   }
 
@@ -82,9 +83,10 @@ export class Channels {
     channel.end(soft);
     if (!channel.isClosed) return;
     this.open.delete(channel.name);
-    const closed = this.closed;
-    if (closed?.set(channel.name, channel) && closed.size > this.session.settings.maxChannels) {
-      closed.delete(closed.keys().next().value!);
+    if (!this.keepsClosed) return;
+    this.closed ??= new Map();
+    if (this.closed.set(channel.name, channel).size > this.session.settings.maxChannels) {
+      this.closed.delete(this.closed.keys().next().value!);
     }
   }
 

@@ -1,37 +1,44 @@
+import { Buffer } from 'node:buffer';
 import type { Edit } from '../stream/types.js';
 import type { Channel } from './channel.js';
 import type { FixedText, Item } from './reading.js';
 
 /** A value in a queued frame that may have to change. The frame leaves when all its claims are ready. */
-export abstract class Claim {
-  next: Claim | undefined = undefined;
-
-  constructor(readonly place: Item | FixedText) {}
-
-  abstract isReady(): boolean;
+export interface Claim {
+  readonly place: Item | FixedText;
+  next: Claim | undefined;
+  isReady(): boolean;
   /** The JSON that takes the value's place, or undefined if it stays. Only once ready. */
-  abstract replacement(): string | undefined;
+  replacement(): string | undefined;
 }
 
 /** A delta, or a copy that starts at `start` too. Offsets are UTF-16 units of the channel. */
-export class TextClaim extends Claim {
-  constructor(
-    place: Item,
-    readonly channel: Channel,
-    readonly start: number,
-    readonly text: string,
-    /** Earlier frames brought some of the text. */
-    readonly isCopy: boolean,
-  ) {
-    super(place);
+export class TextClaim implements Claim {
+  declare readonly place: Item;
+  declare readonly channel: Channel;
+  declare readonly start: number;
+  declare readonly end: number;
+  declare readonly text: string;
+  /** Earlier frames brought some of the text. */
+  declare readonly isCopy: boolean;
+  declare next: Claim | undefined;
+
+  constructor(place: Item, channel: Channel, start: number, text: string, isCopy: boolean) {
+    this.place = place;
+    this.channel = channel;
+    this.start = start;
+    this.end = start + text.length;
+    this.text = text;
+    this.isCopy = isCopy;
+    this.next = undefined;
   }
 
   isReady(): boolean {
-    return this.channel.judged >= this.start + this.text.length;
+    return this.channel.judged >= this.end;
   }
 
   isEdited(): boolean {
-    return this.channel.touches(this.start, this.start + this.text.length);
+    return this.channel.touches(this.start, this.end);
   }
 
   redacted(): string {
@@ -44,13 +51,13 @@ export class TextClaim extends Claim {
 }
 
 /** A whole value that has been redacted already. */
-export class SettledClaim extends Claim {
+export class SettledClaim implements Claim {
+  next: Claim | undefined = undefined;
+
   constructor(
-    place: Item | FixedText,
+    readonly place: Item | FixedText,
     private readonly json: string,
-  ) {
-    super(place);
-  }
+  ) {}
 
   isReady(): boolean {
     return true;
@@ -61,47 +68,49 @@ export class SettledClaim extends Claim {
   }
 }
 
-export class OffsetClaim extends Claim {
+export class OffsetClaim implements Claim {
+  next: Claim | undefined = undefined;
+
   constructor(
-    private readonly item: Item,
+    readonly place: Item,
     private readonly channel: Channel,
     private readonly offset: number,
-  ) {
-    super(item);
-  }
+  ) {}
 
   isReady(): boolean {
     return this.channel.hasJudged(this.offset);
   }
 
   replacement(): string | undefined {
-    const moved = this.channel.move(this.offset, this.item.role.edge!);
+    const moved = this.channel.move(this.offset, this.place.role.edge!);
     return moved === this.offset ? undefined : String(moved);
   }
 }
 
 /** An excerpt of a channel by byte offsets. It may cut a value in two, where scanning it would miss that. */
-export class QuoteClaim extends Claim {
+export class QuoteClaim implements Claim {
+  next: Claim | undefined = undefined;
+
   constructor(
-    private readonly item: Item,
+    readonly place: Item,
     private readonly channel: Channel,
     private readonly text: string,
+    private readonly from: number,
+    private readonly to: number,
     /** What scanning the excerpt alone gave, in case its offsets are wrong. */
     private readonly ownEdits: readonly Edit[],
-  ) {
-    super(item);
-  }
+  ) {}
 
   isReady(): boolean {
-    return this.channel.hasJudged(this.item.role.to!);
+    return this.channel.hasJudged(this.to);
   }
 
   replacement(): string | undefined {
-    const from = this.item.role.from!;
+    const { from } = this;
     const bytes = Buffer.from(this.text);
     const unitsBefore = (offset: number): number =>
       bytes.toString('utf8', 0, Math.max(0, offset - from)).length;
-    const fits = bytes.length === this.item.role.to! - from;
+    const fits = bytes.length === this.to - from;
     const inherited = (fits ? this.channel.changesBetween(from, from + bytes.length) : []).map((change) => ({
       start: unitsBefore(change.from),
       end: unitsBefore(change.to),
@@ -120,18 +129,17 @@ export class QuoteClaim extends Claim {
 }
 
 /** Logprobs or token ids. They cannot be edited, so they go if the text that they spell is edited. */
-export class SpellingClaim extends Claim {
+export class SpellingClaim implements Claim {
+  next: Claim | undefined = undefined;
   /** The texts that it may spell. */
   readonly witnesses: Claim[] = [];
   /** It may be ahead of its text, so the group's next text is a witness too. */
   awaitsText = false;
 
   constructor(
-    readonly item: Item,
+    readonly place: Item,
     private readonly stream: { readonly hasEditedText: boolean },
-  ) {
-    super(item);
-  }
+  ) {}
 
   isReady(): boolean {
     return !this.awaitsText && this.witnesses.every((witness) => witness.isReady());
@@ -140,8 +148,8 @@ export class SpellingClaim extends Claim {
   replacement(): string | undefined {
     const isExposed =
       this.awaitsText ||
-      (this.item.role.cumulative && this.stream.hasEditedText) ||
+      (this.place.role.cumulative && this.stream.hasEditedText) ||
       this.witnesses.some((witness) => !(witness instanceof TextClaim) || witness.isEdited());
-    return isExposed ? this.item.role.blank : undefined;
+    return isExposed ? this.place.role.blank : undefined;
   }
 }

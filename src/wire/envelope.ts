@@ -1,3 +1,4 @@
+import { Buffer } from 'node:buffer';
 import { CommitHorizonError } from '../errors.js';
 import type { Framing } from './framer.js';
 import { type JsonNode, type JsonSource, locateJson, sliceSource } from './json.js';
@@ -23,6 +24,11 @@ const ELEMENT_START = /(?:\xef\xbb\xbf|[ \t\r\n,[])*/y;
 // Some clients drop a byte order mark or spaces from the start of a line, so those hide no field.
 const LINE =
   /(?:\xef\xbb\xbf|[ \t])*(?:(data|event|id|retry|)(?:: ?|(?=[\r\n]|$)))?([^\r\n]*)(?:\r\n?|\n|$)/y;
+
+/** One character for each byte. */
+export function latin1View(bytes: Uint8Array): string {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('latin1');
+}
 
 function skipped(pattern: RegExp, text: string): number {
   pattern.lastIndex = 0;
@@ -73,7 +79,7 @@ function openEvent(source: JsonSource): Envelope {
 
 /** Separates a frame's JSON from its framing. Throws if it starts like JSON and does not parse. */
 export function openEnvelope(frame: Uint8Array, framing: Framing | 'body'): Envelope {
-  const text = Buffer.from(frame.buffer, frame.byteOffset, frame.length).toString('latin1');
+  const text = latin1View(frame);
   const source: JsonSource = { text, unit: 'bytes' };
   const start = skipped(framing === 'array' ? ELEMENT_START : BARE_START, text);
   if (start === text.length) return { root: undefined, lines: [], isLast: false };

@@ -1,4 +1,5 @@
 import type { Claim } from './claims.js';
+import { copyBytes } from './copy.js';
 import { type FixedText, type Item, NO_SLOT, type Reading } from './reading.js';
 import type { Values } from './shapes.js';
 
@@ -9,33 +10,34 @@ export interface Repetition {
   known: number;
 }
 
-export function copyBytes(bytes: Uint8Array): Uint8Array {
-  const copy = Buffer.allocUnsafe(bytes.length);
-  copy.set(bytes);
-  return copy;
-}
-
-/** One frame on its way through a stream. */
+/** One frame on its way through a stream. Its fields are `declare`d, which halves the cost of making one. */
 export class Frame {
+  declare bytes: Uint8Array;
+  /** The bytes are the caller's, who may reuse them after the current push. */
+  declare isBorrowed: boolean;
+  declare readonly reading: Reading;
+  declare readonly values: Values;
   /** Text outside the values that has findings. */
-  fixed: readonly FixedText[] | undefined = undefined;
+  declare fixed: readonly FixedText[] | undefined;
   /** By slot, in a cumulative stream. */
-  repetitions: (Repetition | undefined)[] | undefined = undefined;
+  declare repetitions: (Repetition | undefined)[] | undefined;
   /** The input ended before the frame's line break or blank line. */
-  isUnterminated = false;
+  declare isUnterminated: boolean;
   /** A list of what the frame waits for and what may change it, latest first. */
-  claims: Claim | undefined = undefined;
+  declare claims: Claim | undefined;
   /** How many of the reading's items were handled. Fewer than all only if the stream stopped here. */
-  handled = 0;
-  next: Frame | undefined = undefined;
+  declare handled: number;
+  declare next: Frame | undefined;
 
-  constructor(
-    public bytes: Uint8Array,
-    /** The bytes are the caller's, who may reuse them after the current push. */
-    public isBorrowed: boolean,
-    readonly reading: Reading,
-    readonly values: Values,
-  ) {}
+  constructor(bytes: Uint8Array, isBorrowed: boolean, reading: Reading, values: Values) {
+    this.bytes = bytes;
+    this.isBorrowed = isBorrowed;
+    this.reading = reading;
+    this.values = values;
+    this.fixed = this.repetitions = this.claims = this.next = undefined;
+    this.isUnterminated = false;
+    this.handled = 0;
+  }
 
   own(): void {
     if (!this.isBorrowed) return;

@@ -1,3 +1,4 @@
+import { Buffer } from 'node:buffer';
 import { CommitHorizonError } from '../errors.js';
 
 /** `array` is one JSON array whose elements are the frames. */

@@ -1,3 +1,4 @@
+import { Buffer } from 'node:buffer';
 import { CommitHorizonError } from '../errors.js';
 
 export const MAX_DEPTH = 128;

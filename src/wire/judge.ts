@@ -185,8 +185,8 @@ export class Judge {
     if (deltas !== undefined) this.channels.endOne(deltas, false);
     const wasEdited = deltas !== undefined && deltas.changes.length > 0;
     let redacted: string;
-    if (wasEdited && isSameJson(streamed, json)) {
-      redacted = deltas.rewrite(streamed, 0);
+    if (deltas !== undefined && isSameJson(streamed, json)) {
+      redacted = wasEdited ? deltas.rewrite(streamed, 0) : json;
     } else {
       const label = item.channel || `${item.group || '*'}.arguments`;
       redacted = applyEdits(
@@ -215,10 +215,9 @@ export class Judge {
       addClaim(frame, new OffsetClaim(item, channel, Number(value)));
     } else {
       const counted = channel.changes.length === 0 && channel.judged === channel.received;
-      addClaim(
-        frame,
-        new QuoteClaim(item, channel, value, this.session.scanValue(value, item.channel, counted)),
-      );
+      const [from, to] = item.rangeSlots!.map((slot) => Number(frame.values[slot]) || 0);
+      const edits = this.session.scanValue(value, item.channel, counted);
+      addClaim(frame, new QuoteClaim(item, channel, value, from!, to!, edits));
     }
   }
 }

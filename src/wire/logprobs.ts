@@ -21,6 +21,7 @@ function textClaims(frame: Frame, group: string): Claim[] {
  */
 export class Logprobs {
   private waiting: SpellingClaim[] = [];
+  private hasRunAhead = false;
 
   constructor(private readonly channels: Channels) {}
 
@@ -28,15 +29,15 @@ export class Logprobs {
   witness(frame: Frame, group: string): void {
     if (this.waiting.length === 0) return;
     const claims = textClaims(frame, group);
-    this.resolve((spelling) => spelling.item.group === group, claims);
+    this.resolve((spelling) => spelling.place.group === group, claims);
   }
 
   end(prefix: string): void {
-    this.resolve(({ item }) => isUnder(item.group, prefix), []);
+    this.resolve(({ place }) => isUnder(place.group, prefix), []);
   }
 
   tie(spelling: SpellingClaim, frame: Frame, frameNumber: number): void {
-    const { group, role } = spelling.item;
+    const { group, role } = spelling.place;
     let tokens = '';
     let tokenItem: Item | undefined;
     for (const item of frame.reading.items) {
@@ -55,8 +56,9 @@ export class Logprobs {
       this.waiting.push(spelling);
     }
     if (tokenItem === undefined || tokens === '') return;
+    this.hasRunAhead ||= isAhead === true;
+    if (!this.hasRunAhead) return;
     const name = `${group}.logprobs`;
-    if (!isAhead && this.channels.find(name) === undefined) return;
     const channel = this.channels.get(name, tokenItem, frame.reading.format, false);
     spelling.witnesses.push(new TextClaim(tokenItem, channel, channel.received, tokens, false));
     this.channels.push(channel, tokens, frameNumber);

@@ -1,4 +1,5 @@
-import { openEnvelope } from './envelope.js';
+import { Buffer } from 'node:buffer';
+import { latin1View, openEnvelope } from './envelope.js';
 import type { Frame } from './frame.js';
 import type { Framing } from './framer.js';
 import type { Item } from './reading.js';
@@ -117,8 +118,7 @@ export class Progress implements Received {
     const length = role.keep === 'name' ? 0 : bytes.length;
     const size = this.keptSize - freed + length + name.length + NOTE_COST;
     if (size > MAX_KEPT && name !== DONE) return;
-    const buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, length);
-    this.notes.set(name, length === 0 ? '' : buffer.toString('latin1'));
+    this.notes.set(name, length === 0 ? '' : latin1View(bytes));
     this.keptSize = size;
   }
 }

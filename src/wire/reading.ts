@@ -13,12 +13,13 @@ export class Item {
   /** Index into the frame's values. */
   slot = NO_SLOT;
   keySlot = NO_SLOT;
+  rangeSlots: readonly number[] | undefined = undefined;
   readonly channel: string;
   readonly group: string;
   readonly kind: TextKind;
   /** An end that stands between the frame's texts. */
   readonly inPlace: boolean;
-  /** The rest of the role. Its `key` is left out, since a reading outlives the frame that it came from. */
+  /** The rest of the role. Its nodes are left out, since a reading outlives the frame that it came from. */
   readonly role: RoleFields;
 
   constructor(
@@ -26,7 +27,7 @@ export class Item {
     readonly is: Role['is'] | 'loose',
     role: RoleFields,
   ) {
-    this.role = { ...role, key: undefined };
+    this.role = { ...role, key: undefined, range: undefined };
     this.channel = role.channel ?? role.name ?? '';
     this.group = role.group ?? '';
     this.kind = role.kind ?? 'tool';
@@ -95,6 +96,7 @@ interface Placed {
   item: Item;
   node: JsonNode | undefined;
   key: JsonNode | undefined;
+  range: (JsonNode | undefined)[] | undefined;
 }
 
 class Walk {
@@ -125,7 +127,7 @@ class Walk {
 
   place(is: Item['is'], role: Item['role'], node: JsonNode | undefined): void {
     const key = role.key?.type === 'string' ? role.key : undefined;
-    this.placed.push({ item: new Item(is, role), node, key });
+    this.placed.push({ item: new Item(is, role), node, key, range: role.range });
   }
 
   /** Returns the use of the node if the role takes its value. */
@@ -226,9 +228,10 @@ export function readFrame(
       leaves.push(leaf);
     }
   }
-  for (const { item, node, key } of placed) {
+  for (const { item, node, key, range } of placed) {
     item.slot = slots.get(node) ?? NO_SLOT;
     item.keySlot = slots.get(key) ?? NO_SLOT;
+    item.rangeSlots = range?.map((edge) => slots.get(edge) ?? NO_SLOT);
   }
 
   const steps = placed

@@ -19,6 +19,11 @@ function isReady(frame: Frame): boolean {
   return true;
 }
 
+/** The usual frame: one delta, in which no edit landed. */
+function isPlainlyClean({ claims }: Frame): boolean {
+  return claims instanceof TextClaim && claims.next === undefined && !claims.isEdited();
+}
+
 /** Queues a response's frames, and releases each, in order and edited, once all its text is judged. */
 export class Redactor implements FrameSink {
   readonly source: FrameSource;
@@ -28,9 +33,8 @@ export class Redactor implements FrameSink {
   private output: Uint8Array[] | undefined = undefined;
   private head: Frame | undefined = undefined;
   private tail: Frame | undefined = undefined;
-  /** The first queued frame that came with the current chunk. */
-  private firstNew: Frame | undefined = undefined;
   private queuedBytes = 0;
+  private readonly maxBufferBytes: number;
 
   constructor(
     private readonly session: Session,
@@ -38,6 +42,7 @@ export class Redactor implements FrameSink {
     settings: WireSettings,
     whole: boolean,
   ) {
+    this.maxBufferBytes = session.settings.maxBufferBytes;
     this.stats = Object.assign(session.stats, { audioFrames: 0 });
     this.source = new FrameSource(format, settings, this, whole);
     this.judge = new Judge(session, settings, this.stats);
@@ -61,22 +66,22 @@ export class Redactor implements FrameSink {
 
   push(chunk: Uint8Array): void {
     this.source.push(chunk);
-    this.checkBuffer(this.queuedBytes + this.source.bufferedBytes, 'The frames that the stream holds');
-    for (let frame = this.firstNew; frame !== undefined; frame = frame.next) frame.own();
-    this.firstNew = undefined;
+    this.checkQueue(this.source.bufferedBytes);
   }
 
   accept(frame: Frame): void {
     // A callback aborted the stream.
     if (this.session.state !== 'open') return;
+    if (frame.bytes.length > this.maxBufferBytes) this.checkBuffer(frame.bytes.length, 'A frame');
     if (this.tail === undefined) this.head = frame;
     else this.tail.next = frame;
     this.tail = frame;
-    this.firstNew ??= frame;
     this.queuedBytes += frame.bytes.length;
     this.judge.accept(frame);
     this.drain();
-    this.checkBuffer(this.queuedBytes, 'The frames that the stream holds');
+    if (this.head === undefined) return;
+    this.checkQueue(0);
+    frame.own();
   }
 
   /** Judges all held text as it stands. */
@@ -99,7 +104,7 @@ export class Redactor implements FrameSink {
   discard(): void {
     this.judge.channels.cutOff();
     this.source.discard();
-    this.head = this.tail = this.firstNew = undefined;
+    this.head = this.tail = undefined;
     this.queuedBytes = 0;
   }
 
@@ -109,12 +114,17 @@ export class Redactor implements FrameSink {
     return output;
   }
 
+  private checkQueue(otherBytes: number): void {
+    const bytes = this.queuedBytes + otherBytes;
+    if (bytes > this.maxBufferBytes) this.checkBuffer(bytes, 'The frames that the stream holds');
+  }
+
   private drain(): void {
     while (this.head !== undefined && isReady(this.head)) this.release(this.head, undefined, false);
   }
 
   private release(frame: Frame, salvaged: Replacements | undefined, hasStopped: boolean): void {
-    const replacements = collectReplacements(frame, this.judge, salvaged);
+    const replacements = isPlainlyClean(frame) ? salvaged : collectReplacements(frame, this.judge, salvaged);
     const bytes = replacements?.size ? render(frame, this.source.reread(frame), replacements) : frame.bytes;
     if (this.output === undefined) this.output = [bytes];
     else this.output.push(bytes);
@@ -129,7 +139,6 @@ export class Redactor implements FrameSink {
     this.queuedBytes -= frame.bytes.length;
     this.head = frame.next;
     if (this.head === undefined) this.tail = undefined;
-    if (this.firstNew === frame) this.firstNew = frame.next;
     // A frame that has reached the old generation would keep every later one alive.
     frame.next = undefined;
   }

@@ -1,3 +1,4 @@
+import { Buffer } from 'node:buffer';
 import { type Claim, SpellingClaim } from './claims.js';
 import type { Frame } from './frame.js';
 import { type FullReading, Item } from './reading.js';

@@ -1,5 +1,7 @@
 import { addon } from '../native.js';
+import type { Framing } from './framer.js';
 import type { FullReading, Leaf, Reading } from './reading.js';
+import type { Format } from './table.js';
 
 interface ShapeMatcher {
   /** In: the offset to match at. Out: the frame's end, its shape or -1, then each value's length or -1. */
@@ -7,6 +9,10 @@ interface ShapeMatcher {
   /** Returns the values joined. */
   match(bytes: Uint8Array): string | undefined;
   learn(frame: Uint8Array, holes: Uint32Array): number;
+}
+
+interface FrameAddon {
+  createShapeMatcher(multiline: boolean): ShapeMatcher;
 }
 
 const OFFSET_CELL = 0;
@@ -41,11 +47,15 @@ export class Shapes {
   /** Results of the last successful `match`. */
   end = 0;
   values: Values = [];
-  private readonly matcher = (
-    addon as unknown as { createShapeMatcher(): ShapeMatcher }
-  ).createShapeMatcher();
-  private readonly cells = this.matcher.cells;
+  private readonly matcher: ShapeMatcher;
+  private readonly cells: Int32Array;
   private readonly readings: Reading[] = [];
+
+  /** With `multiline`, a line break does not end a frame, so a value may hold one. */
+  constructor(multiline: boolean) {
+    this.matcher = (addon as unknown as FrameAddon).createShapeMatcher(multiline);
+    this.cells = this.matcher.cells;
+  }
 
   /** The reading of the frame at `start`, if all of it is there and its shape is known. */
   match(bytes: Uint8Array, start: number): Reading | undefined {
@@ -77,8 +87,7 @@ export class Shapes {
       const isSample = use === 'loose' && node.end - node.start <= MAX_SAMPLE_BYTES && isClean(node.text);
       return [use === 'loose' && !isSample ? HOLES.text : HOLES[use], node.start + 1, node.end - 1];
     });
-    if (root !== undefined) {
-      // Anthropic pads each frame with some spaces before its last brace.
+    if (root !== undefined && full.reading.format.isPadded) {
       let start = root.end - 1;
       while (frame[start - 1] === SPACE) start--;
       holes.push([HOLES.spaces, start, root.end - 1]);
@@ -93,13 +102,16 @@ export class Shapes {
   }
 }
 
-const shapesByOwner = new WeakMap<object, Map<string, Shapes>>();
+const shapesByOwner = new WeakMap<object, Map<Format, Shapes[]>>();
+const FRAMINGS: readonly Framing[] = ['sse', 'ndjson', 'array'];
 
-/** `owner` stands for what counts as clean, and `variant` for all else that a reading depends on. */
-export function shapesFor(owner: object, variant: string): Shapes {
-  const variants = shapesByOwner.get(owner) ?? new Map<string, Shapes>();
-  shapesByOwner.set(owner, variants);
-  const shapes = variants.get(variant) ?? new Shapes();
-  variants.set(variant, shapes);
-  return shapes;
+/** `owner` stands for what counts as clean. The other arguments are all else that a reading depends on. */
+export function shapesFor(owner: object, format: Format, framing: Framing, keepThinking: boolean): Shapes {
+  if (!shapesByOwner.has(owner)) shapesByOwner.set(owner, new Map());
+  const formats = shapesByOwner.get(owner)!;
+  if (!formats.has(format)) formats.set(format, []);
+  const variants = formats.get(format)!;
+  const variant = FRAMINGS.indexOf(framing) * 2 + Number(keepThinking);
+  variants[variant] ??= new Shapes(framing === 'array');
+  return variants[variant];
 }

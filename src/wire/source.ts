@@ -1,16 +1,18 @@
 import { CommitHorizonError } from '../errors.js';
+import { copyBytes } from './copy.js';
 import { CumulativeGate } from './cumulative.js';
 import { type Envelope, openEnvelope } from './envelope.js';
 import { acceptsFrame, detectFormat, generic, isProviderError } from './formats/index.js';
-import { copyBytes, Frame } from './frame.js';
+import { Frame } from './frame.js';
 import { Framer, type Framing, INCOMPLETE } from './framer.js';
 import type { WireSettings } from './options.js';
-import { type FullReading, readFrame, type Verdict } from './reading.js';
+import { type FullReading, type Reading, readFrame, type Verdict } from './reading.js';
 import { type Shapes, shapesFor } from './shapes.js';
 import type { Format, ReadOptions } from './table.js';
 
 /** A stream may open with this many frames that no format knows. */
 const MAX_UNCLAIMED_FRAMES = 32;
+const COLON = 0x3a;
 
 export interface FrameSink {
   /** Sinks with the same owner agree on `isClean`, and so share frame shapes. */
@@ -54,23 +56,16 @@ export class FrameSource {
   }
 
   push(chunk: Uint8Array): void {
-    const framer = this.framer;
     for (let at = 0; at < chunk.length; ) {
-      const shapes = framer.keptBytes === 0 ? this.shapes : undefined;
-      const reading = shapes?.match(chunk, at);
-      const end = reading === undefined ? framer.findEnd(chunk, at) : shapes!.end;
-      const stop = end === INCOMPLETE ? chunk.length : end;
-      this.sink.checkBuffer(framer.keptBytes + stop - at, 'A frame');
-      const bytes = stop - at === chunk.length ? chunk : chunk.subarray(at, stop);
-      at = stop;
-      if (reading !== undefined) {
-        this.deliver(new Frame(bytes, true, reading, shapes!.values));
-      } else if (end !== INCOMPLETE && framer.keptBytes === 0) {
-        this.take(bytes, true, shapes !== undefined);
-      } else {
-        framer.keep(bytes);
-        if (end !== INCOMPLETE) this.take(framer.takeKept(), false, false);
+      const reading = this.framer.keptBytes === 0 ? this.match(chunk, at) : undefined;
+      if (reading === undefined) {
+        at = this.pushUnmatched(chunk, at);
+        continue;
       }
+      const { end, values } = this.shapes!;
+      const bytes = end - at === chunk.length ? chunk : chunk.subarray(at, end);
+      this.deliver(new Frame(bytes, true, reading, values));
+      at = end;
     }
   }
 
@@ -101,26 +96,49 @@ export class FrameSource {
     return openEnvelope(bytes, this.options.whole ? 'body' : (this.framing ?? 'sse'));
   }
 
-  private take(bytes: Uint8Array, isBorrowed: boolean, triedShapes: boolean): void {
-    const shapes = triedShapes ? undefined : (this.shapes ?? this.findShapes());
-    const reading = shapes?.match(bytes, 0);
-    if (
-      reading !== undefined &&
-      shapes!.end === bytes.length &&
-      (this.isConfirmed || reading.verdict === 'own')
-    ) {
-      const frame = new Frame(bytes, isBorrowed, reading, shapes!.values);
-      if (!this.isConfirmed) this.confirm(reading.format);
-      this.deliver(frame);
-    } else {
-      this.read(bytes, isBorrowed, false);
+  private match(bytes: Uint8Array, at: number): Reading | undefined {
+    return this.isConfirmed ? this.shapes!.match(bytes, at) : this.matchOpening(bytes, at);
+  }
+
+  /** A shape that a named format's stream opens with also tells its framing. */
+  private matchOpening(bytes: Uint8Array, at: number): Reading | undefined {
+    if (this.format === undefined || this.unclaimed !== undefined) return undefined;
+    for (const framing of this.framing === undefined ? this.format.framings : [this.framing]) {
+      const shapes = shapesFor(this.sink.owner, this.format, framing, this.options.keepThinking);
+      const reading = shapes.match(bytes, at);
+      if (reading === undefined || reading.verdict === 'unclaimed' || reading.verdict === 'alien') continue;
+      // A blank line fits every framing.
+      if (reading.verdict === 'none' && this.framing === undefined && bytes[at] !== COLON) continue;
+      this.framer.framing = framing;
+      if (reading.verdict === 'own') this.confirm(this.format);
+      this.shapes = shapes;
+      return reading;
     }
+    return undefined;
+  }
+
+  /** Returns the offset after the frame, or after the chunk if that ends first. */
+  private pushUnmatched(chunk: Uint8Array, at: number): number {
+    const { framer } = this;
+    const end = framer.findEnd(chunk, at);
+    const piece = chunk.subarray(at, end === INCOMPLETE ? chunk.length : end);
+    this.sink.checkBuffer(framer.keptBytes + piece.length, 'A frame');
+    if (end !== INCOMPLETE && framer.keptBytes === 0) {
+      this.read(piece, true, false);
+      return end;
+    }
+    framer.keep(piece);
+    if (end === INCOMPLETE) return chunk.length;
+    const bytes = framer.takeKept();
+    const reading = this.match(bytes, 0);
+    if (reading === undefined || this.shapes!.end !== bytes.length) this.read(bytes, false, false);
+    else this.deliver(new Frame(bytes, false, reading, this.shapes!.values));
+    return end;
   }
 
   private findShapes(): Shapes | undefined {
     const { format, framing } = this;
-    if (format === undefined || framing === undefined) return undefined;
-    return shapesFor(this.sink.owner, `${format.name} ${framing} ${this.settings.thinking}`);
+    return format && framing && shapesFor(this.sink.owner, format, framing, this.options.keepThinking);
   }
 
   private read(bytes: Uint8Array, isBorrowed: boolean, isUnterminated: boolean): void {
@@ -137,7 +155,7 @@ export class FrameSource {
     const isClean = (text: string): boolean => this.sink.isClean(text);
     const withFindings = full.fixed.filter(({ text }) => !isClean(text));
     if (withFindings.length > 0) frame.fixed = withFindings;
-    else if (!isUnterminated) this.shapes?.learn(bytes, full, isClean);
+    else if (!isUnterminated) this.findShapes()?.learn(bytes, full, isClean);
     this.deliver(frame);
   }
 

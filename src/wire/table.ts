@@ -30,8 +30,8 @@ export type Role =
   | { is: 'token'; group: string }
   /** A position in a channel, in the format's `offsetUnit`. */
   | ({ is: 'offset'; edge: 'start' | 'end' } & Target)
-  /** The part of a channel between two such positions. */
-  | ({ is: 'quote'; from: number; to: number } & Target)
+  /** The part of a channel between two such positions. A missing one is 0. */
+  | ({ is: 'quote'; range: (JsonNode | undefined)[] } & Target)
   | { is: 'audio' }
   /**
    * Ends the channels under a prefix ('' for all), after the frame's texts or, `inPlace`, between them.
@@ -96,8 +96,10 @@ export interface Format<Name extends string = string> {
   /** True for a frame that this format sends, but others might too. */
   accepts?(root: JsonNode): boolean;
   offsetUnit?: 'codePoints' | 'bytes';
-  /** Copies may follow a channel's end. */
-  repeatsText?: true;
+  /** The table has the role `copy`. */
+  hasCopies?: true;
+  /** Frames have a random number of spaces before their last brace. */
+  isPadded?: true;
   endingsRepeatText?: true;
   /** Texts are either deltas or all text so far, and nothing says which. */
   mayBeCumulative?: true;

@@ -58,7 +58,6 @@ const DONE_FRAME: OutFrame = { data: '[DONE]' };
 export const aiSdkUi: Format<'ai-sdk-ui'> = {
   name: 'ai-sdk-ui',
   framings: ['sse'],
-  repeatsText: true,
   paths: compilePaths({
     '': eventRoles,
     type: (at) => (OWN_TYPES.test(typeOf(at)) ? OPAQUE : undefined),

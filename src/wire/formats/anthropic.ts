@@ -79,6 +79,7 @@ const event = (type: string, rest: JsonObject = {}): OutFrame => ({
 export const anthropic: Format<'anthropic'> = {
   name: 'anthropic',
   framings: ['sse'],
+  isPadded: true,
   keepAlive: 'event: ping\ndata: {"type": "ping"}\n\n',
   paths: compilePaths({
     ...messagePaths,

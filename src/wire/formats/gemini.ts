@@ -27,11 +27,6 @@ const answer = (at: JsonNode): Target => inCandidate(at, 'text', 'answer');
 const whole = (at: JsonNode): Role => ({ is: 'json', group: candidateOf(at) });
 const argsOf = (at: JsonNode): Target => inCandidate(at, 'args', 'tool');
 
-function byteOffset(segment: JsonNode | undefined, key: string): number {
-  const offset = segment?.field(key);
-  return typeof offset === 'number' ? offset : 0;
-}
-
 const offsets: Paths = {
   startIndex: (at) => ({ is: 'offset', edge: 'start', ...answer(at) }),
   endIndex: (at) => ({ is: 'offset', edge: 'end', ...answer(at) }),
@@ -77,8 +72,7 @@ export const gemini: Format<'gemini'> = {
         ...offsets,
         text: (at) => ({
           is: 'quote',
-          from: byteOffset(at.parent, 'startIndex'),
-          to: byteOffset(at.parent, 'endIndex'),
+          range: [at.parent?.get('startIndex'), at.parent?.get('endIndex')],
           ...answer(at),
         }),
       }),

@@ -54,6 +54,7 @@ function fail(_: Received, { code, message }: Failure): OutFrame[] {
 export const openaiChat: Format<'openai-chat'> = {
   name: 'openai-chat',
   framings: ['sse'],
+  hasCopies: true,
   offsetUnit: 'codePoints',
   paths: compilePaths({
     ...completionPaths,

@@ -174,7 +174,7 @@ export const openaiResponses: Format<'openai-responses'> = {
   name: 'openai-responses',
   framings: ['sse'],
   offsetUnit: 'codePoints',
-  repeatsText: true,
+  hasCopies: true,
   endingsRepeatText: true,
   paths: compilePaths({
     ...responsePaths,
