@@ -82,6 +82,7 @@ function expectation(shape: Shape): string {
     case 'string':
       return shape.expected ?? 'a string';
     case 'number': {
+      if (shape.min === shape.max) return String(shape.min);
       const range =
         shape.max === undefined ? `of at least ${shape.min}` : `from ${shape.min} to ${shape.max}`;
       return `${shape.integer ? 'a whole number' : 'a number'} ${range}`;

@@ -1,3 +1,4 @@
+import type { WeightedChecksum } from '../recognizers/checksums/index.js';
 import type {
   AllowRules,
   MatchRules,
@@ -25,12 +26,28 @@ function guard(about: string): Shape {
   return { kind: 'either', shapes: [REGEX, listOf(REGEX)], about };
 }
 
+const WEIGHTED_CHECKSUM: RecordShape = {
+  kind: 'record',
+  fields: {
+    weights: listOf(
+      { kind: 'number', min: -1e9, max: 1e9, integer: true },
+      'From the left, repeated as needed.',
+    ),
+    modulus: { kind: 'number', min: 2, integer: true },
+    remainder: { kind: 'number', min: 0, integer: true, about: 'What the sum must leave. Default 0.' },
+    checkCharacters: { ...TEXT, about: 'The check character for each remainder; "-" where none is valid.' },
+    checkAt: { ...COUNT, about: 'Index of the check character. Default: the last.' },
+    alphabet: { ...TEXT, about: "A character's value is its index here. Default: 0 to 9, then A to Z." },
+  } satisfies FieldsOf<WeightedChecksum>,
+  required: ['weights', 'modulus'],
+};
+
 const MATCH_RULES: FieldsOf<MatchRules> = {
   score: { ...SCORE, about: 'Confidence of a match. Default 1.' },
   ignoreCase: { kind: 'boolean', about: 'Default: false for patterns, true for deny lists.' },
   checksum: {
     kind: 'either',
-    shapes: [WORDS, { kind: 'instance' }],
+    shapes: [WORDS, WEIGHTED_CHECKSUM, listOf({ kind: 'either', shapes: [WORDS, WEIGHTED_CHECKSUM] })],
     about: 'A check that the value must pass.',
   },
   validate: { kind: 'function' },

@@ -1,0 +1,138 @@
+import { readFileSync } from 'node:fs';
+import { getSystemErrorMap } from 'node:util';
+import type { Document, LineCounter, Node, YAMLError } from 'yaml';
+import { CommitHorizonError } from '../errors.js';
+import { formatPath, type KeyPath, looseKey } from '../options/shape.js';
+
+const MAX_CONFIG_BYTES = 16 * 1024 * 1024;
+
+const QUOTING_HINT = " Write a pattern, or text with punctuation, in 'single quotes'.";
+const SYNTAX_MESSAGES: Partial<Record<YAMLError['code'], string>> = {
+  MULTIPLE_DOCS: 'A second document starts here. A config file holds one.',
+  BAD_DQ_ESCAPE: "A backslash in double quotes must be doubled. In YAML, 'single quotes' need no doubling.",
+  TAB_AS_INDENT: 'YAML is indented with spaces, not tabs.',
+};
+
+function yaml(): typeof import('yaml') {
+  return require('yaml');
+}
+
+function invalidConfig(message: string): CommitHorizonError {
+  return new CommitHorizonError('INVALID_CONFIG', message);
+}
+
+/** The operating system's words for a failed call, such as "no such file or directory". */
+export function systemReason(error: unknown): string {
+  const { errno, message } = error as NodeJS.ErrnoException;
+  return getSystemErrorMap().get(errno ?? 0)?.[1] ?? message;
+}
+
+/** The encoding that a file's byte order mark announces; UTF-8 without one. */
+export function encodingOf(bytes: Buffer): 'utf-8' | 'utf-16le' | 'utf-16be' {
+  return ({ fffe: 'utf-16le', feff: 'utf-16be' } as const)[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+}
+
+function readText(name: string): string {
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(name);
+  } catch (error) {
+    throw invalidConfig(`Cannot read ${name}: ${systemReason(error)}.`);
+  }
+  if (bytes.length > MAX_CONFIG_BYTES) throw invalidConfig(`${name} is larger than 16 MiB.`);
+  const text = new TextDecoder(encodingOf(bytes)).decode(bytes).replace(/\r\n?/g, '\n');
+  // A deny-list term read in the wrong encoding would never match.
+  const damaged = text.search(/[\0\ufffd]/);
+  if (damaged < 0) return text;
+  const line = text.slice(0, damaged).split('\n').length;
+  throw invalidConfig(`${name}:${line}: This is not UTF-8 text. Save the file as UTF-8.`);
+}
+
+/** A parsed YAML or JSON file that can say on which line each key stands. */
+export class ConfigFile {
+  private readonly lines: LineCounter;
+  private readonly document: Document;
+
+  constructor(private readonly name: string) {
+    const { LineCounter, parseDocument } = yaml();
+    this.lines = new LineCounter();
+    // Scalars stay text until their option's shape is known, so the deny-list term 007 keeps its zeros.
+    this.document = parseDocument(readText(name), {
+      schema: 'failsafe',
+      customTags: ['null'],
+      merge: true,
+      prettyErrors: false,
+      logLevel: 'error',
+      lineCounter: this.lines,
+    });
+    const [error] = [...this.document.errors, ...this.document.warnings];
+    if (error)
+      throw this.syntaxError(error.pos[0], SYNTAX_MESSAGES[error.code] ?? `${error.message}.${QUOTING_HINT}`);
+  }
+
+  /** Maps, lists, strings and nulls. */
+  contents(): unknown {
+    const anchors = new Set<string | undefined>();
+    yaml().visit(this.document, {
+      Value: (_key, node) => void anchors.add(node.anchor),
+      Alias: (_key, alias) => {
+        if (anchors.has(alias.source)) return;
+        throw this.syntaxError(
+          alias.range![0],
+          `A value that starts with * must name an anchor.${QUOTING_HINT}`,
+        );
+      },
+    });
+    try {
+      return this.document.toJS({ maxAliasCount: 10_000 });
+    } catch (error) {
+      throw invalidConfig(`${this.name}: ${(error as Error).message}.`);
+    }
+  }
+
+  /** `file:line: key`, with the key as the file spells it. A missing key gets its parent's line. */
+  locate(path: KeyPath): string {
+    const { isAlias, isMap, isSeq } = yaml();
+    let node: unknown = this.document.contents;
+    let offset = this.document.contents?.range?.[0] ?? 0;
+    const written = path.map((step) => {
+      const parent = isAlias(node) ? node.resolve(this.document) : node;
+      const pairs = isMap(parent) ? parent.items : [];
+      const pair = pairs.findLast(({ key }) => looseKey(String(key)) === looseKey(String(step)));
+      node = isSeq(parent) ? parent.items[step as number] : pair?.value;
+      offset = ((pair?.key ?? node) as Node | undefined)?.range?.[0] ?? offset;
+      return pair ? String(pair.key) : step;
+    });
+    return `${this.name}:${this.lines.linePos(offset).line}: ${formatPath(written) || 'The file'}`;
+  }
+
+  /** `message` continues a sentence whose subject is the key. */
+  mistake(path: KeyPath, message: string): CommitHorizonError {
+    return invalidConfig(`${this.locate(path)} ${message}`);
+  }
+
+  private syntaxError(offset: number, message: string): CommitHorizonError {
+    const path = formatPath(this.pathAt(offset));
+    return invalidConfig(
+      `${this.name}:${this.lines.linePos(offset).line}: ${path ? `${path}: ` : ''}${message}`,
+    );
+  }
+
+  /** The innermost key that starts at or before `offset`. */
+  private pathAt(offset: number): KeyPath {
+    const { isCollection, isPair } = yaml();
+    const path: (string | number)[] = [];
+    for (let node: unknown = this.document.contents; isCollection(node); ) {
+      const items: unknown[] = node.items;
+      const index = items.findLastIndex((item) => {
+        const start = ((isPair(item) ? item.key : item) as Node | null)?.range?.[0];
+        return start !== undefined && start <= offset;
+      });
+      if (index < 0) break;
+      const item = items[index];
+      path.push(isPair(item) ? String(item.key) : index);
+      node = isPair(item) ? item.value : item;
+    }
+    return path;
+  }
+}

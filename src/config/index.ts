@@ -1,0 +1,84 @@
+import { fileURLToPath } from 'node:url';
+import { wrongArgument } from '../errors.js';
+import { type Fields, findProblem, isRecord } from '../options/shape.js';
+import { SCANNER_FIELDS } from '../options/shapes.js';
+import { entityNames, presetNames } from '../recognizers/catalogue.js';
+import type { Operator } from '../recognizers/types.js';
+import type { ScannerOptions } from '../scanner-options.js';
+import { checkCompiles } from './compile-check.js';
+import { ConfigFile } from './file.js';
+import { interpret } from './interpret.js';
+import { readRegistry } from './recognizers.js';
+import {
+  CONFIG,
+  type ConfigSections,
+  REGISTRY_FIELDS,
+  type RecognizerEntry,
+  type RegistryKeys,
+  SECTIONS,
+} from './shape.js';
+
+export interface Config extends ConfigSections {
+  scanner: ScannerOptions;
+}
+
+function pick<Picked>(settings: Record<string, unknown>, fields: Fields): Picked {
+  return Object.fromEntries(Object.entries(settings).filter(([key]) => Object.hasOwn(fields, key))) as Picked;
+}
+
+/** Presidio's stock file has disabled model recognizers, with settings that mean nothing here. */
+function withoutDisabledClasses(settings: unknown): unknown {
+  if (!isRecord(settings) || !Array.isArray(settings.recognizers)) return settings;
+  const recognizers = settings.recognizers.map((entry: unknown) =>
+    isRecord(entry) && entry.enabled === false && entry.type === 'predefined'
+      ? { type: entry.type, enabled: false }
+      : entry,
+  );
+  return { ...settings, recognizers };
+}
+
+function canonicalName(name: string): string {
+  const known = [...entityNames(), ...presetNames()];
+  return known.find((each) => each.toUpperCase() === name.toUpperCase()) ?? name;
+}
+
+function byUpperCaseEntity(file: ConfigFile, operators: Record<string, Operator>): Record<string, Operator> {
+  const byEntity = new Map<string, Operator>();
+  for (const [key, operator] of Object.entries(operators)) {
+    if (byEntity.has(key.toUpperCase()))
+      throw file.mistake(['operators', key], 'is set twice, in two spellings.');
+    byEntity.set(key.toUpperCase(), operator);
+  }
+  return Object.fromEntries(byEntity);
+}
+
+/** The whole file: the scanner's options, and the sections of the layers above it. */
+export function readConfig(path: string | URL): Config {
+  const isFileUrl = path instanceof URL && path.protocol === 'file:';
+  if (typeof path !== 'string' && !isFileUrl) throw wrongArgument('path', 'a string or a file: URL', path);
+  const file = new ConfigFile(typeof path === 'string' ? path : fileURLToPath(path));
+  const contents = file.contents();
+  if (contents === null) throw file.mistake([], 'is empty. For the defaults, write version: 1.');
+  const settings = withoutDisabledClasses(interpret(file, CONFIG, contents)) as Record<string, unknown>;
+  const problem = findProblem(CONFIG, settings);
+  if (problem) throw file.mistake(problem.path, problem.message);
+
+  const scanner = pick<ScannerOptions>(settings, SCANNER_FIELDS);
+  const entries = (settings.recognizers ?? []) as (string | RecognizerEntry)[];
+  const { predefined, custom } = readRegistry(file, entries, pick<RegistryKeys>(settings, REGISTRY_FIELDS));
+  if (predefined || scanner.entities) {
+    scanner.entities = [...(scanner.entities ?? []), ...(predefined ?? [])].map(canonicalName);
+  }
+  if (scanner.recognizers) scanner.recognizers = custom.map(({ definition }) => definition);
+  if (scanner.operators) scanner.operators = byUpperCaseEntity(file, scanner.operators);
+  checkCompiles(file, scanner, custom);
+  return { scanner, ...pick<ConfigSections>(settings, SECTIONS) };
+}
+
+/**
+ * Reads a YAML or JSON config file, or one of Presidio's recognizer files, as options for
+ * `createScanner`. A mistake throws INVALID_CONFIG with the file, line and key.
+ */
+export function loadConfig(path: string | URL): ScannerOptions {
+  return readConfig(path).scanner;
+}

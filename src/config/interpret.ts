@@ -1,0 +1,101 @@
+import {
+  hasTypeOf,
+  isRecord,
+  type KeyPath,
+  looseKey,
+  type RecordShape,
+  type Shape,
+  variantOf,
+} from '../options/shape.js';
+import type { ConfigFile } from './file.js';
+
+/** YAML 1.1 spellings too, since Presidio's files are read that way. */
+const BOOLEANS = new Map([
+  ['true', true],
+  ['yes', true],
+  ['on', true],
+  ['false', false],
+  ['no', false],
+  ['off', false],
+]);
+const DECIMAL = /^[-+]?(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:e[-+]?\d+)?$/i;
+const SHELL_VARIABLE = /^\$(?:\{.*\}|[A-Z_][A-Z\d_]*)$/;
+
+function fromEnvironment(file: ConfigFile, value: unknown, path: KeyPath): unknown {
+  if (typeof value === 'string' && SHELL_VARIABLE.test(value)) {
+    throw file.mistake(path, 'is not expanded. To read an environment variable, write { env: NAME }.');
+  }
+  if (!isRecord(value)) return value;
+  if (typeof value.env !== 'string' || Object.keys(value).length !== 1) {
+    throw file.mistake(path, 'must be a string, or { env: NAME } to read an environment variable.');
+  }
+  const secret = process.env[value.env];
+  if (!secret)
+    throw file.mistake(path, `reads the environment variable ${value.env}, which is not set or empty.`);
+  return secret;
+}
+
+function interpretRecord(file: ConfigFile, shape: RecordShape, value: object, path: KeyPath): unknown {
+  const names = Object.keys(shape.fields);
+  const entries = new Map<string, unknown>();
+  for (const [key, item] of Object.entries(value)) {
+    const name = names.find((known) => looseKey(known) === looseKey(key));
+    if (name === undefined) {
+      entries.set(key, item);
+      continue;
+    }
+    if (entries.has(name)) throw file.mistake([...path, key], 'is set twice, in two spellings.');
+    const field = shape.fields[name]!;
+    if (field.kind === 'function')
+      throw file.mistake([...path, key], 'is a function, so only code can set it.');
+    // A heading whose entries are all commented out.
+    const isEmpty = item === null && ['list', 'map', 'record'].includes(field.kind);
+    entries.set(name, isEmpty ? undefined : interpret(file, field, item, [...path, name]));
+  }
+  return Object.fromEntries([...entries].filter(([, item]) => item !== undefined));
+}
+
+/**
+ * Gives a file's text the types and key spellings that `shape` calls for. What does not fit is
+ * returned as it is, for `findProblem` to describe.
+ */
+export function interpret(file: ConfigFile, shape: Shape, value: unknown, path: KeyPath = []): unknown {
+  const text = typeof value === 'string' ? value : '';
+  switch (shape.kind) {
+    case 'string':
+      return shape.secret ? fromEnvironment(file, value, path) : value;
+    case 'boolean':
+      return BOOLEANS.get(text.toLowerCase()) ?? value;
+    case 'number':
+      return DECIMAL.test(text) ? Number(text.replaceAll('_', '')) : value;
+    case 'choice':
+      return shape.values.find((choice) => looseKey(String(choice)) === looseKey(text)) ?? value;
+    case 'list':
+      if (!Array.isArray(value)) return value;
+      return value.map((item, index) => interpret(file, shape.item, item, [...path, index]));
+    case 'map':
+      if (!isRecord(value)) return value;
+      return Object.fromEntries(
+        Object.entries(value).map(([key, item]) => [key, interpret(file, shape.value, item, [...path, key])]),
+      );
+    case 'record':
+      return isRecord(value) ? interpretRecord(file, shape, value, path) : value;
+    case 'tagged': {
+      if (!isRecord(value)) return value;
+      const type = Object.entries(value).find(([key]) => looseKey(key) === 'type')?.[1];
+      return interpretRecord(file, variantOf(shape.variants, String(type).toLowerCase()), value, path);
+    }
+    case 'either': {
+      const readings = shape.shapes.filter(
+        (alternative) => typeof value === 'string' || hasTypeOf(alternative, value),
+      );
+      for (const alternative of readings) {
+        const reading = interpret(file, alternative, value, path);
+        if (hasTypeOf(alternative, reading)) return reading;
+      }
+      return value;
+    }
+    default:
+      return value;
+  }
+}

@@ -1,0 +1,89 @@
+import { type RecordShape, type Shape, variantOf } from '../options/shape.js';
+import { CONFIG } from './shape.js';
+
+type Schema = Record<string, unknown>;
+
+const FROM_ENVIRONMENT: Schema = {
+  type: 'object',
+  properties: { env: { type: 'string', description: 'The environment variable that holds the value.' } },
+  required: ['env'],
+  additionalProperties: false,
+};
+
+function fitsInFile(shape: Shape): boolean {
+  return shape.kind !== 'function' && shape.kind !== 'instance';
+}
+
+function snakeCase(name: string): string {
+  return name.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
+}
+
+function recordSchema(shape: RecordShape, pointer: string): Schema {
+  const properties: Record<string, Schema> = {};
+  const snakeCased: Record<string, Schema> = {};
+  for (const [name, field] of Object.entries(shape.fields).filter(([, field]) => fitsInFile(field))) {
+    const fieldPointer = `${pointer}/properties/${name}`;
+    properties[name] = schemaOf(field, fieldPointer);
+    // As patterns, the second spellings validate without doubling an editor's completions.
+    if (snakeCase(name) !== name) snakeCased[`^${snakeCase(name)}$`] = { $ref: fieldPointer };
+  }
+  return {
+    type: 'object',
+    properties,
+    patternProperties: Object.keys(snakeCased).length > 0 ? snakeCased : undefined,
+    required: shape.required,
+    additionalProperties: false,
+  };
+}
+
+function anyOf(shapes: readonly Shape[], pointer: string): Schema {
+  return {
+    anyOf: shapes.filter(fitsInFile).map((shape, index) => schemaOf(shape, `${pointer}/anyOf/${index}`)),
+  };
+}
+
+function constraints(shape: Shape, pointer: string): Schema {
+  switch (shape.kind) {
+    case 'string': {
+      const text = { type: 'string', pattern: shape.pattern?.source };
+      return shape.secret ? { anyOf: [text, FROM_ENVIRONMENT] } : text;
+    }
+    case 'number':
+      return { type: shape.integer ? 'integer' : 'number', minimum: shape.min, maximum: shape.max };
+    case 'boolean':
+      return { type: 'boolean' };
+    case 'choice':
+      return { enum: shape.values };
+    case 'list':
+      return { type: 'array', items: schemaOf(shape.item, `${pointer}/items`) };
+    case 'map':
+      return {
+        type: 'object',
+        additionalProperties: schemaOf(shape.value, `${pointer}/additionalProperties`),
+      };
+    case 'record':
+      return recordSchema(shape, pointer);
+    case 'tagged':
+      return anyOf(
+        Object.keys(shape.variants).map((type) => variantOf(shape.variants, type)),
+        pointer,
+      );
+    case 'either':
+      return anyOf(shape.shapes, pointer);
+    default:
+      return {};
+  }
+}
+
+function schemaOf(shape: Shape, pointer: string): Schema {
+  return { description: shape.about, ...constraints(shape, pointer) };
+}
+
+/** The contents of config.schema.json. A test compares the two, and `vitest -u` rewrites the file. */
+export function configSchema(): Schema {
+  return {
+    $schema: 'http://json-schema.org/draft-07/schema#',
+    title: 'commit-horizon configuration',
+    ...schemaOf(CONFIG, '#'),
+  };
+}

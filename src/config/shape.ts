@@ -1,0 +1,89 @@
+import type { Fields, RecordShape, Shape } from '../options/shape.js';
+import { type FieldsOf, listOf, RECOGNIZER, SCANNER_FIELDS, SCORE, TEXT, WORDS } from '../options/shapes.js';
+import type { RecognizerDefinition } from '../recognizers/types.js';
+
+/** Settings for the layers above the scanner, each under a top-level key of its own. */
+export type ConfigSections = Record<never, never>;
+
+export const SECTIONS: FieldsOf<ConfigSections> = {};
+
+/** What Presidio's registry files may say about all their recognizers. */
+export interface RegistryKeys {
+  globalRegexFlags?: number;
+  supportedLanguages?: string[];
+  supportedCountries?: string[];
+}
+
+/** What a file may say about one recognizer, besides what the API takes. The names are Presidio's. */
+interface EntryKeys {
+  enabled?: boolean;
+  type?: 'custom' | 'predefined';
+  className?: string;
+  supportedEntity?: string;
+  supportedLanguage?: string;
+  supportedLanguages?: (string | { language: string; context?: string[] })[];
+  countryCode?: string;
+  denyListScore?: number;
+  globalRegexFlags?: number;
+  version?: string;
+}
+
+export type RecognizerEntry = Partial<RecognizerDefinition> & EntryKeys;
+
+const REGEX_FLAGS: Shape = {
+  kind: 'number',
+  min: 0,
+  integer: true,
+  about: "Presidio: the sum of Python's flags. 2 ignores case, 8 is multiline, 16 dot-all, 64 verbose.",
+};
+
+const LANGUAGE: Shape = {
+  kind: 'record',
+  fields: { language: WORDS, context: listOf(WORDS) },
+  required: ['language'],
+};
+
+const ENTRY_FIELDS: FieldsOf<EntryKeys> = {
+  enabled: { kind: 'boolean', about: 'false skips the recognizer.' },
+  type: {
+    kind: 'choice',
+    values: ['custom', 'predefined'],
+    about: 'Presidio: predefined selects a built-in entity.',
+  },
+  className: { ...WORDS, about: 'Presidio: the class of a predefined recognizer, if "name" is not.' },
+  supportedEntity: { ...WORDS, about: 'Presidio: the entity. Patterns then follow global_regex_flags.' },
+  supportedLanguage: WORDS,
+  supportedLanguages: listOf({ kind: 'either', shapes: [WORDS, LANGUAGE] }),
+  countryCode: WORDS,
+  denyListScore: { ...SCORE, about: 'Score of a deny-list term, if it differs from "score".' },
+  globalRegexFlags: REGEX_FLAGS,
+  version: TEXT,
+};
+
+export const REGISTRY_FIELDS: FieldsOf<RegistryKeys> = {
+  globalRegexFlags: REGEX_FLAGS,
+  supportedLanguages: listOf(WORDS, 'Presidio: recognizers that name only other languages are skipped.'),
+  supportedCountries: listOf(WORDS, 'Presidio: recognizers of other countries are skipped.'),
+};
+
+export const FILE_FIELDS: Fields = {
+  $schema: TEXT,
+  version: { kind: 'number', min: 1, max: 1, integer: true, about: 'The version of this file format.' },
+};
+
+export const CONFIG: RecordShape = {
+  kind: 'record',
+  fields: {
+    ...FILE_FIELDS,
+    ...SCANNER_FIELDS,
+    recognizers: listOf(
+      {
+        kind: 'either',
+        shapes: [WORDS, { kind: 'record', fields: { ...RECOGNIZER.fields, ...ENTRY_FIELDS } }],
+      },
+      SCANNER_FIELDS.recognizers.about,
+    ),
+    ...REGISTRY_FIELDS,
+    ...SECTIONS,
+  },
+};
