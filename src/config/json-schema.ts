@@ -79,7 +79,12 @@ function schemaOf(shape: Shape, pointer: string): Schema {
   return { description: shape.about, ...constraints(shape, pointer) };
 }
 
-/** The contents of config.schema.json. A test compares the two, and `vitest -u` rewrites the file. */
+/**
+ * The contents of config.schema.json; a test compares the two. To rewrite the file after a build:
+ *
+ *   node -p "JSON.stringify(require('./dist/config/json-schema.js').configSchema())" > config.schema.json
+ *   npx biome format --write config.schema.json
+ */
 export function configSchema(): Schema {
   return {
     $schema: 'http://json-schema.org/draft-07/schema#',

@@ -7,12 +7,12 @@ import { loadConfig } from '../../src/index.js';
 import { fixture, scratchFiles } from './support.js';
 
 const save = scratchFiles();
-const schemaText = `${JSON.stringify(configSchema(), null, 2)}\n`;
-const validate = new Ajv().compile(JSON.parse(schemaText));
+const shipped = JSON.parse(readFileSync(new URL('../../config.schema.json', import.meta.url), 'utf8'));
+const validate = new Ajv().compile(shipped);
 
 describe('config.schema.json', () => {
-  it('is up to date (vitest -u rewrites it)', async () => {
-    await expect(schemaText).toMatchFileSnapshot('../../config.schema.json');
+  it('is up to date (src/config/json-schema.ts says how to rewrite it)', () => {
+    expect(shipped).toEqual(configSchema());
   });
 
   it.each(readdirSync(fixture('')))('accepts %s', (name) => {

@@ -1,0 +1,117 @@
+import { selectRecognizers } from '../../recognizers/catalogue.js';
+import type { Span } from '../../recognizers/types.js';
+import { createScanner, type Scanner } from '../../scanner.js';
+import type { ScannerOptions } from '../../scanner-options.js';
+import type { Progress } from '../output.js';
+import type { Recording } from '../recording.js';
+import { type Cost, hasText, measureCost } from './replay.js';
+
+export const STATISTICS = ['max', 'p99', 'mean'] as const;
+
+export interface Budget {
+  bytes: number;
+  statistic: (typeof STATISTICS)[number];
+}
+
+export interface SetCost extends Cost {
+  maxSpan: Span;
+}
+
+export interface RecognizerCost extends SetCost {
+  entity: string;
+}
+
+export interface BudgetPlan extends Budget {
+  drop: string[];
+  keep: string[];
+  /** Measured with only the kept recognizers. */
+  result: SetCost;
+}
+
+/** The output of `tune --json`. */
+export interface Report {
+  recordings: { name: string; format: string; frames: number }[];
+  textFrames: number;
+  toolFrames: number;
+  horizon: string;
+  tokensPerSecond: number;
+  /** Costliest first. */
+  recognizers: RecognizerCost[];
+  set: SetCost;
+  budget?: BudgetPlan;
+}
+
+/** Scanners for parts of a config. Operators do not change the hold, and `block` would end a replay. */
+export class Subsets {
+  readonly whole: Scanner;
+  private readonly builtIn: string[];
+
+  constructor(readonly options: ScannerOptions) {
+    this.whole = createScanner({ ...options, operators: undefined });
+    this.builtIn = selectRecognizers(options.entities ?? ['default']).map(({ entity }) => entity);
+  }
+
+  only(entities: readonly string[]): Scanner {
+    return createScanner({
+      ...this.options,
+      operators: undefined,
+      entities: this.builtIn.filter((entity) => entities.includes(entity)),
+      recognizers: this.options.recognizers?.filter(({ entity }) => entities.includes(entity)),
+    });
+  }
+}
+
+/**
+ * Drops the recognizers that are over budget alone, then the costliest of the rest until those
+ * fit together. Each remainder is measured, because holds overlap and do not add up.
+ */
+function planBudget(
+  budget: Budget,
+  recognizers: readonly RecognizerCost[],
+  costOf: (entities: string[]) => SetCost,
+): BudgetPlan {
+  const hold = (cost: Cost): number => cost.holdBytes[budget.statistic];
+  const ranked = recognizers.toSorted((a, b) => hold(b) - hold(a));
+  const entities = ranked.map(({ entity }) => entity);
+  for (let dropped = ranked.filter((cost) => hold(cost) > budget.bytes).length; ; dropped++) {
+    const keep = entities.slice(dropped);
+    const result = costOf(keep);
+    if (hold(result) <= budget.bytes || keep.length === 0) {
+      return { ...budget, drop: entities.slice(0, dropped), keep: keep.sort(), result };
+    }
+  }
+}
+
+export function buildReport(
+  subsets: Subsets,
+  recordings: readonly Recording[],
+  { tokensPerSecond, budget }: { tokensPerSecond: number; budget: Budget | undefined },
+  progress: Progress,
+): Report {
+  const costOf = (scanner: Scanner, status: string): SetCost => {
+    progress.show(status);
+    return { maxSpan: scanner.maxSpan, ...measureCost(scanner, recordings, tokensPerSecond) };
+  };
+  const set = costOf(subsets.whole, 'Replaying the whole set');
+  const recognizers = subsets.whole.recognizers
+    .map(({ entity }, index, all) => ({
+      entity,
+      ...costOf(subsets.only([entity]), `Replaying ${index + 1} of ${all.length}: ${entity}`),
+    }))
+    .sort((a, b) => b.holdBytes.mean - a.holdBytes.mean || b.holdBytes.max - a.holdBytes.max);
+  const frames = recordings.flatMap((recording) => recording.frames);
+  return {
+    recordings: recordings.map(({ name, format, frames }) => ({ name, format, frames: frames.length })),
+    textFrames: frames.filter(hasText).length,
+    toolFrames: frames.filter((frame) => frame.deltas.length > 0 && !hasText(frame)).length,
+    horizon: subsets.options.horizon ?? 'adaptive',
+    tokensPerSecond,
+    recognizers,
+    set,
+    budget:
+      budget &&
+      planBudget(budget, recognizers, (keep) =>
+        costOf(subsets.only(keep), `Trying ${keep.length} recognizers`),
+      ),
+  };
+}

@@ -1,0 +1,70 @@
+// The sentences and table that the terminal and the page share.
+import { plural } from '../statistics.js';
+import { BYTES_PER_TOKEN } from './replay.js';
+import type { Report, SetCost } from './report.js';
+
+export const COLUMNS = [
+  'Recognizer',
+  'Span',
+  'Hold mean',
+  'Hold p99',
+  'Hold max',
+  'Frames delayed',
+  'ms mean',
+  'ms p99',
+  'Findings',
+];
+
+export const WHOLE_SET = 'Whole set';
+
+export function cells(report: Report, label: string, cost: SetCost): string[] {
+  const { maxSpan, holdBytes, framesDelayed, delayMs, findings } = cost;
+  return [
+    label,
+    String(maxSpan),
+    holdBytes.mean.toFixed(2),
+    String(holdBytes.p99),
+    String(holdBytes.max),
+    `${((framesDelayed / (report.textFrames || 1)) * 100).toFixed(1)}%`,
+    delayMs.mean.toFixed(1),
+    delayMs.p99.toFixed(0),
+    String(findings),
+  ];
+}
+
+export function introduction({ recordings, textFrames, horizon, tokensPerSecond }: Report): string[] {
+  return [
+    `${plural(recordings.length, 'recording')}, ${plural(textFrames, 'frame')} with text, ${horizon} horizon.`,
+    `Span and hold are in bytes. ms is a frame's wait at ${tokensPerSecond} tokens a second, ${BYTES_PER_TOKEN} bytes a token.`,
+  ];
+}
+
+function budgetAdvice({ budget, recognizers, set }: Report): string[] {
+  if (!budget) return [];
+  const { bytes, statistic, drop, keep, result } = budget;
+  const goal = `a ${statistic} hold of ${plural(bytes, 'byte')}`;
+  if (drop.length === 0) return [`The whole set fits ${goal}.`];
+  if (keep.length === 0) return [`No recognizer fits ${goal}.`];
+  const finders = recognizers.filter(({ entity, findings }) => findings > 0 && drop.includes(entity));
+  const lost = finders.map(({ entity, findings }) => `${entity} (${findings})`).join(', ');
+  return [
+    `To fit ${goal}, drop ${drop.join(', ')}.`,
+    `The ${statistic} hold falls from ${set.holdBytes[statistic]} to ${result.holdBytes[statistic]}.`,
+    ...(lost ? [`These findings would pass unredacted: ${lost}.`] : []),
+    `Keep: ${keep.join(',')}`,
+  ];
+}
+
+/** Paragraphs, as lists of lines. */
+export function remarks(report: Report): string[][] {
+  const { toolFrames, set } = report;
+  return [
+    toolFrames > 0
+      ? [
+          `Not counted: ${plural(toolFrames, 'frame')} of tool arguments, which are always held until complete.`,
+        ]
+      : [],
+    set.overflows > 0 ? [`The hold passed maxHoldBytes ${plural(set.overflows, 'time')}.`] : [],
+    budgetAdvice(report),
+  ].filter((lines) => lines.length > 0);
+}
