@@ -1,4 +1,5 @@
 import { CommitHorizonError } from '../errors.js';
+import { isRecord } from '../options/shape.js';
 import type { RedactionStream } from '../stream/types.js';
 import { type WireDelta, type WireFormat, WireReader } from '../wire/index.js';
 import { Input, PlainTextDecoder } from './input.js';
@@ -23,7 +24,18 @@ export interface Recording {
   frames: RecordedFrame[];
 }
 
-export function parseRecording(name: string, bytes: Uint8Array, format: WireFormat | 'auto'): Recording {
+function isOneJsonObject(bytes: Buffer): boolean {
+  try {
+    return isRecord(JSON.parse(bytes.toString().trim()));
+  } catch {
+    return false;
+  }
+}
+
+export function parseRecording(name: string, bytes: Buffer, format: WireFormat | 'auto'): Recording {
+  if (isOneJsonObject(bytes)) {
+    throw new CommitHorizonError('UNSCANNABLE', 'This is a whole response. Record one with streaming on');
+  }
   const reader = new WireReader(format);
   const frames = [...reader.push(bytes), ...reader.end()].map(({ bytes, deltas }) => ({ bytes, deltas }));
   if (!reader.format || frames.length === 0) {

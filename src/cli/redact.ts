@@ -17,6 +17,8 @@ import {
 
 /** Bytes in, redacted bytes out. Output that comes with an `error` is the last, and safe to write. */
 interface Filter extends Pick<RedactionStream, 'error'> {
+  /** The provider's format, once it is known. */
+  readonly format?: WireFormat;
   push(chunk: Buffer): Uint8Array[];
   end(): Uint8Array[];
 }
@@ -68,11 +70,15 @@ class ResponseFilter implements Filter {
 
   constructor(
     private readonly scanner: Scanner,
-    private readonly format: WireFormat | 'auto',
+    private readonly named: WireFormat | 'auto',
     private readonly options: WireOptions,
     private readonly maxBodyBytes: number,
   ) {
-    this.wire = scanner.wire(format, options);
+    this.wire = scanner.wire(named, options);
+  }
+
+  get format(): WireFormat | undefined {
+    return this.wire.format;
   }
 
   push(chunk: Buffer): Uint8Array[] {
@@ -90,7 +96,7 @@ class ResponseFilter implements Filter {
 
   end(): Uint8Array[] {
     if (this.kind === 'stream') return this.fromWire(this.wire.end());
-    const { body, error } = this.scanner.body(Buffer.concat(this.kept), this.format, this.options);
+    const { body, error } = this.scanner.body(Buffer.concat(this.kept), this.named, this.options);
     this.error = error;
     return [body];
   }
@@ -141,7 +147,7 @@ export const command: Command = {
     const options = configFromFlags(flags).scanner;
     const scanner = createScanner(options);
     const maxBodyBytes = options.maxBufferBytes ?? DEFAULT_SETTINGS.maxBufferBytes;
-    const filter =
+    const filter: Filter =
       format === 'text'
         ? new TextFilter(scanner)
         : new ResponseFilter(scanner, format, { unknown }, maxBodyBytes);
@@ -149,8 +155,10 @@ export const command: Command = {
     try {
       await pump(input, filter);
     } catch (error) {
-      const isForeign = format === 'auto' && filter.error?.code === 'UNKNOWN_FORMAT';
-      throw input.blame(error, isForeign ? `${PLAIN_TEXT_ADVICE} For other JSON, use --unknown scan.` : '');
+      // Text that starts with a bracket, as logs do, fails as a broken JSON array.
+      const isForeign = ['UNKNOWN_FORMAT', 'MALFORMED_FRAME'].includes(filter.error?.code ?? '');
+      const advice = `${PLAIN_TEXT_ADVICE} For other JSON, use --unknown scan.`;
+      throw input.blame(error, isForeign && format === 'auto' && !filter.format ? advice : '');
     }
   },
 };
