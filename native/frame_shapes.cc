@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "json_tokens.h"
-
 namespace commit_horizon {
 namespace {
 
@@ -59,25 +57,34 @@ int FrameShapes::Learn(std::string_view frame, std::span<const HoleRange> holes)
   uint32_t edge = 0;
   size_t at = 0;
   for (const HoleRange& hole : holes) {
-    edge = FindOrAddEdge(edge, frame.substr(at, hole.start - at), hole.kind);
+    const auto* const bytes = reinterpret_cast<const uint8_t*>(frame.data());
+    const bool is_value = hole.kind == Hole::kJson || hole.kind == Hole::kAnyValue;
+    edge = FindOrAddEdge(
+        edge, frame.substr(at, hole.start - at), hole.kind,
+        is_value ? ClassifyJsonValue(bytes + hole.start, bytes + hole.end) : JsonClass::kOther);
     if (hole.kind == Hole::kSampled) {
       AddSample(edges_[edge], frame.substr(hole.start, hole.end - hole.start));
     }
     at = hole.end;
   }
-  edge = FindOrAddEdge(edge, frame.substr(at), Hole::kEnd);
+  edge = FindOrAddEdge(edge, frame.substr(at), Hole::kEnd, JsonClass::kOther);
   if (edges_[edge].shape == kNoShape) edges_[edge].shape = shape_count_++;
   return edges_[edge].shape;
 }
 
-uint32_t FrameShapes::FindOrAddEdge(uint32_t parent, std::string_view literal, Hole hole) {
+uint32_t FrameShapes::FindOrAddEdge(uint32_t parent, std::string_view literal, Hole hole,
+                                    JsonClass value_class) {
   for (uint32_t edge = edges_[parent].child; edge != 0; edge = edges_[edge].sibling) {
-    if (edges_[edge].hole == hole && edges_[edge].literal == literal) return edge;
+    const Edge& known = edges_[edge];
+    if (known.hole == hole && known.value_class == value_class && known.literal == literal) {
+      return edge;
+    }
   }
   const auto added = static_cast<uint32_t>(edges_.size());
   Edge& edge = edges_.emplace_back();
   edge.literal = literal;
   edge.hole = hole;
+  edge.value_class = value_class;
   edge.sibling = edges_[parent].child;
   edges_[parent].child = added;
   memory_bytes_ += sizeof(Edge) + literal.size();
@@ -112,6 +119,7 @@ inline const uint8_t* FrameShapes::Follow(const Edge& edge, const uint8_t* at, c
       captures_[capture_count_++] = {edge.hole, plain, start, at};
       return at;
     case Hole::kJson:
+      if (ClassifyJsonValue(at, end) != edge.value_class) return nullptr;
       at = SkipJsonValue(at, end, multiline_);
       captures_[capture_count_++] = {edge.hole, false, start, at};
       return at;
@@ -120,6 +128,7 @@ inline const uint8_t* FrameShapes::Follow(const Edge& edge, const uint8_t* at, c
     case Hole::kNumber:
       return SkipJsonNumber(at, end);
     case Hole::kAnyValue:
+      if (ClassifyJsonValue(at, end) != edge.value_class) return nullptr;
       return SkipJsonValue(at, end, multiline_);
     case Hole::kSpaces:
       while (at < end && *at == ' ') ++at;

@@ -15,16 +15,18 @@
 #include <string_view>
 #include <vector>
 
+#include "json_tokens.h"
+
 namespace commit_horizon {
 
 // Mirrored in src/wire/shapes.ts. A string's hole is what stands between its quotes.
 enum class Hole : uint8_t {
   kString,    // Captured.
   kSampled,   // A string that is captured unless it equals one that the hole was learned with.
-  kJson,      // Any value, captured as JSON text.
+  kJson,      // A value of the class that the hole was learned with, captured as JSON text.
   kOpaque,    // A string.
   kNumber,    // A JSON number.
-  kAnyValue,  // Any JSON value.
+  kAnyValue,  // The same, not captured.
   kSpaces,    // Padding, possibly none.
   kCounter,   // One to seven digits.
   kEnd,       // Not a hole: the end of the frame.
@@ -73,6 +75,7 @@ class FrameShapes {
   struct Edge {
     std::string literal;
     Hole hole = Hole::kEnd;
+    JsonClass value_class = JsonClass::kOther;
     uint32_t child = 0;
     uint32_t sibling = 0;
     int shape = kNoShape;
@@ -96,7 +99,8 @@ class FrameShapes {
   };
 
   int Search(Fork here, const uint8_t* start, const uint8_t* end);
-  uint32_t FindOrAddEdge(uint32_t parent, std::string_view literal, Hole hole);
+  uint32_t FindOrAddEdge(uint32_t parent, std::string_view literal, Hole hole,
+                         JsonClass value_class);
   void AddSample(Edge& edge, std::string_view sample);
   const uint8_t* Follow(const Edge& edge, const uint8_t* at, const uint8_t* end);
   void MoveToFront(uint32_t parent, uint32_t edge);

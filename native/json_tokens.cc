@@ -119,6 +119,17 @@ const uint8_t* SkipJsonNumber(const uint8_t* at, const uint8_t* end) {
   return at;
 }
 
+JsonClass ClassifyJsonValue(const uint8_t* at, const uint8_t* end) {
+  if (at == end) return JsonClass::kOther;
+  if (*at == '"') return JsonClass::kString;
+  if (*at == '-' || (*at >= '0' && *at <= '9')) return JsonClass::kNumber;
+  if (*at != '{' && *at != '[') return JsonClass::kOther;
+  const uint8_t* const inside = SkipBlanks(at + 1, end, true);
+  const bool is_empty = inside < end && (*inside == '}' || *inside == ']');
+  if (*at == '{') return is_empty ? JsonClass::kEmptyObject : JsonClass::kObject;
+  return is_empty ? JsonClass::kEmptyArray : JsonClass::kArray;
+}
+
 const uint8_t* SkipJsonValue(const uint8_t* at, const uint8_t* end, bool multiline) {
   uint8_t closers[kMaxSkippedDepth];
   int depth = 0;

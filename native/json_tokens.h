@@ -49,6 +49,20 @@ inline const uint8_t* FindJsonStringEnd(const uint8_t* at, const uint8_t* end, b
 
 const uint8_t* SkipJsonNumber(const uint8_t* at, const uint8_t* end);
 
+// What a table can tell of a value without looking inside it.
+enum class JsonClass : uint8_t {
+  kOther,
+  kString,
+  kNumber,
+  kObject,
+  kEmptyObject,
+  kArray,
+  kEmptyArray
+};
+
+// Does not validate. kOther for true, false, null and what is no value.
+JsonClass ClassifyJsonValue(const uint8_t* at, const uint8_t* end);
+
 // Any value. Unless `multiline`, a line break could end the frame, so it is refused.
 const uint8_t* SkipJsonValue(const uint8_t* at, const uint8_t* end, bool multiline);
 

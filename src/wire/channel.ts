@@ -9,6 +9,8 @@ import type { ValueScanner } from './values.js';
 
 /** A channel remembers at least this many edits for the copies and citations that may follow. */
 const MAX_HISTORY = 4096;
+/** Each soft end parses a tool's input so far, so the time stays linear only if they are few. */
+const MAX_SOFT_ENDS = 4;
 const NOT_ASCII = /[\x80-\uffff]/;
 const HASH_SEED = randomInt(2 ** 30);
 
@@ -270,7 +272,7 @@ export class StreamedChannel extends Channel {
 export class ToolChannel extends Channel {
   text = '';
   private heldBytes = 0;
-  private hadSoftEnd = false;
+  private softEnds = 0;
 
   /** `label` is the name without a key, which may be the model's text. */
   constructor(
@@ -292,11 +294,8 @@ export class ToolChannel extends Channel {
   }
 
   end(soft: boolean): void {
-    // Some servers finish a choice before its last arguments. Asking only once keeps the time linear.
-    if (soft && (this.hadSoftEnd || !isCompleteJson(this.text))) {
-      this.hadSoftEnd = true;
-      return;
-    }
+    // Calls may interleave, and some servers finish a choice before its last arguments.
+    if (soft && (++this.softEnds > MAX_SOFT_ENDS || !isCompleteJson(this.text))) return;
     this.record(this.values.editArguments(this.text, this.label, this.counted, this.mayBeNumber));
     this.advance(this.received);
     this.cutOff();

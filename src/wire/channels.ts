@@ -17,7 +17,8 @@ export class Channels {
   private readonly open = new Map<string, Channel>();
   /** The latest that closed, in a format whose copies may still come. */
   private closed: Map<string, Channel> | undefined = undefined;
-  private keepsClosed = false;
+  private format: Format | undefined = undefined;
+  private lastTool: Channel | undefined = undefined;
   /** Reasoning channels with text since their last end. */
   private reasoning: Channel[] | undefined = undefined;
 
@@ -48,7 +49,7 @@ export class Channels {
         ? new ToolChannel(session, values, name, item.group, format, label, counted, !item.role.notJson)
         : new StreamedChannel(session, name, item.group, item.kind, format, counted);
     this.open.set(name, channel);
-    this.keepsClosed = format.hasCopies === true;
+    this.format = format;
     return channel;
   }
 
@@ -66,9 +67,17 @@ export class Channels {
   moveOn(group: string, frame: number): void {
     if (this.reasoning === undefined) return;
     for (const channel of this.reasoning) {
-      if (channel.group === group && channel.lastFrame !== frame && !channel.hasEnded) channel.end(true);
+      const isSameChoice = channel.group === group || this.format?.isOneChoice;
+      if (isSameChoice && channel.lastFrame !== frame && !channel.hasEnded) channel.end(true);
     }
     this.forgetEndedReasoning();
+  }
+
+  /** A call whose arguments are complete need not wait for the end of the calls that follow it. */
+  startTool(channel: Channel): void {
+    const last = this.lastTool;
+    this.lastTool = channel;
+    if (last !== undefined && last !== channel && last.group === channel.group) this.endOne(last, true);
   }
 
   end(prefix: string, soft: boolean): void {
@@ -83,7 +92,7 @@ export class Channels {
     channel.end(soft);
     if (!channel.isClosed) return;
     this.open.delete(channel.name);
-    if (!this.keepsClosed) return;
+    if (!this.format?.hasCopies) return;
     this.closed ??= new Map();
     if (this.closed.set(channel.name, channel).size > this.session.settings.maxChannels) {
       this.closed.delete(this.closed.keys().next().value!);
@@ -93,7 +102,7 @@ export class Channels {
   cutOff(): void {
     for (const channel of this.open.values()) channel.cutOff();
     this.open.clear();
-    this.closed = this.reasoning = undefined;
+    this.closed = this.reasoning = this.lastTool = undefined;
   }
 
   describeTools(): WindowInfo[] {

@@ -37,12 +37,12 @@ function decodeString(source: JsonSource, start: number, end: number): string {
 export class JsonNode {
   end = 0;
   children: readonly JsonNode[] = NO_CHILDREN;
+  /** An object's children by key. Of two with the same key, the later. */
+  private members: Map<string, JsonNode> | undefined = undefined;
   /** Set on the members of an object. */
   key: string | undefined = undefined;
   keyStart = 0;
   keyEnd = 0;
-  /** A later member has the same key, so `JSON.parse` ignores this one. */
-  shadowed = false;
   /** A table chose by this value, so a frame with another value here may read differently. */
   consulted = false;
 
@@ -54,6 +54,11 @@ export class JsonNode {
     readonly position: number,
   ) {}
 
+  /** A later member has the same key, so `JSON.parse` ignores this one. */
+  get shadowed(): boolean {
+    return this.key !== undefined && this.parent?.get(this.key) !== this;
+  }
+
   get raw(): string {
     return sliceSource(this.source, this.start, this.end);
   }
@@ -64,7 +69,9 @@ export class JsonNode {
   }
 
   get(key: string): JsonNode | undefined {
-    return this.children.findLast((child) => child.key === key);
+    if (this.type !== 'object') return undefined;
+    this.members ??= new Map(this.children.map((child) => [child.key!, child]));
+    return this.members.get(key);
   }
 
   /** The value of a scalar, for a table to choose by. */
@@ -152,7 +159,6 @@ class Parser {
       children.push(child);
     } while (this.take(','));
     node.children = children;
-    if (node.type === 'object' && children.length > 1) markShadowed(children);
     return this.take(closer);
   }
 
@@ -175,15 +181,6 @@ function typeOf(first: string | undefined): JsonType {
   if (first === '{') return 'object';
   if (first === '[') return 'array';
   return first === 't' || first === 'f' || first === 'n' ? 'literal' : 'number';
-}
-
-function markShadowed(members: readonly JsonNode[]): void {
-  const later = new Set<string | undefined>();
-  for (let i = members.length - 1; i >= 0; i--) {
-    const member = members[i]!;
-    member.shadowed = later.has(member.key);
-    later.add(member.key);
-  }
 }
 
 /** Locates every value in a range. Undefined if the range is not one JSON document; throws past a limit. */

@@ -12,8 +12,7 @@ import type { WireSettings } from './options.js';
 import type { Item } from './reading.js';
 import { ValueScanner } from './values.js';
 
-/** Line breaks in JSON text are only white space, but they would end an SSE or NDJSON line. */
-const onOneLine = (json: string): string => json.replace(/[\r\n]/g, '');
+const BASE64_URL = /^data:[a-z]+\/[\w.+-]+;base64,[\w+/=]*$/;
 
 function addClaim(frame: Frame, claim: Claim): void {
   claim.next = frame.claims;
@@ -78,7 +77,7 @@ export class Judge {
 
   private takeLoose(frame: Frame, item: Item): void {
     const text = frame.values[item.slot]!;
-    const redacted = this.values.redactString(text, item.channel, this.frameNumber);
+    const redacted = this.values.redactString(text, item.channel || '*', this.frameNumber);
     if (redacted !== text) addClaim(frame, new SettledClaim(item, JSON.stringify(redacted)));
   }
 
@@ -91,6 +90,9 @@ export class Judge {
       channel = this.lastChannel = this.channels.get(frame.nameOf(item), item, frame.reading.format);
       this.lastItem = item;
       this.lastKey = key;
+      // With a key, the format ends each call itself. A cumulative stream would repeat the call.
+      const isNewCall = item.kind === 'tool' && channel.received === 0 && key === undefined;
+      if (isNewCall && frame.repetitions === undefined) this.channels.startTool(channel);
     }
     const origin = frame.repetitions?.[item.slot]?.origin;
     this.takeText(frame, item, channel, Math.min(origin ?? channel.received, channel.received));
@@ -124,6 +126,9 @@ export class Judge {
         break;
       case 'json':
         this.takeJson(frame, item);
+        break;
+      case 'link':
+        if (!BASE64_URL.test(frame.values[item.slot]!)) this.takeLoose(frame, item);
         break;
       case 'repeat':
         this.takeRepeat(frame, item);
@@ -195,7 +200,7 @@ export class Judge {
         this.values.editArguments(json, label, streamed === '' && !wasEdited, true),
       );
     }
-    if (redacted !== json) addClaim(frame, new SettledClaim(item, onOneLine(redacted)));
+    if (redacted !== json) addClaim(frame, new SettledClaim(item, redacted));
     this.channels.moveOn(item.group, this.frameNumber);
     this.logprobs?.witness(frame, item.group);
   }

@@ -112,7 +112,8 @@ export class WireReader {
       const text = frame.values[slot]!.slice(
         is === 'copy' ? length : (frame.repetitions?.[slot]?.known ?? 0),
       );
-      if (text === '') continue;
+      // Anthropic opens a call with empty arguments, and then streams the real ones.
+      if (text === '' || (is === 'json' && text === '{}')) continue;
       deltas.push({ channel, kind, text });
       if (length > 0 || this.lengths.size < MAX_CHANNELS) this.lengths.set(channel, length + text.length);
     }

@@ -84,7 +84,7 @@ export interface FullReading {
 
 /** Whole values come first, so that a frame with one that cannot be judged has added to no channel. */
 function phaseOf({ is, inPlace }: Item): number {
-  if (is === 'loose' || is === 'repeat' || is === 'audio') return 0;
+  if (is === 'loose' || is === 'link' || is === 'repeat' || is === 'audio') return 0;
   if (is === 'text' || is === 'json' || inPlace) return 1;
   if (is === 'copy') return 2;
   return is === 'end' ? 4 : 3;
@@ -154,7 +154,7 @@ class Walk {
         return 'json';
       default:
         if (isString) {
-          this.place(role.is, role.is === 'repeat' ? {} : role, node);
+          this.place(role.is, role, node);
           return 'text';
         }
         if (isContainer(node) && hasPathsBelow) return undefined;

@@ -93,10 +93,14 @@ export class Redactor implements FrameSink {
   /** After the session has stopped: releases what is safe of the queued frames, and drops the rest. */
   releaseSafeText(): void {
     this.judge.channels.cutOff();
-    while (this.head !== undefined) {
-      const replacements = salvage(this.head);
-      if (replacements === undefined) break;
-      this.release(this.head, replacements, true);
+    try {
+      while (this.head !== undefined) {
+        const replacements = salvage(this.head);
+        if (replacements === undefined) break;
+        this.release(this.head, replacements, true);
+      }
+    } catch {
+      // The frame that cannot be edited is what stopped the stream, and the session has that error.
     }
     this.discard();
   }
@@ -125,7 +129,9 @@ export class Redactor implements FrameSink {
 
   private release(frame: Frame, salvaged: Replacements | undefined, hasStopped: boolean): void {
     const replacements = isPlainlyClean(frame) ? salvaged : collectReplacements(frame, this.judge, salvaged);
-    const bytes = replacements?.size ? render(frame, this.source.reread(frame), replacements) : frame.bytes;
+    const bytes = replacements?.size
+      ? render(frame, this.source.reread(frame), replacements, this.source.isMultiline)
+      : frame.bytes;
     if (this.output === undefined) this.output = [bytes];
     else this.output.push(bytes);
     this.progress.record(frame, bytes, hasStopped);

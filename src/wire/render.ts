@@ -1,4 +1,5 @@
 import { Buffer } from 'node:buffer';
+import { CommitHorizonError } from '../errors.js';
 import { type Claim, SpellingClaim } from './claims.js';
 import type { Frame } from './frame.js';
 import { type FullReading, Item } from './reading.js';
@@ -56,9 +57,21 @@ export function collectReplacements(
 }
 
 /** Writes the replacements into the frame. Every other byte stays. */
-export function render(frame: Frame, { nodes }: FullReading, replacements: Replacements): Uint8Array {
+export function render(
+  frame: Frame,
+  { reading, nodes }: FullReading,
+  replacements: Replacements,
+  isMultiline: boolean,
+): Uint8Array {
+  const { items } = frame.reading;
+  if (
+    reading.items.length !== items.length ||
+    items.some(({ is }, index) => is !== reading.items[index]!.is)
+  ) {
+    throw new CommitHorizonError('INTERNAL', 'A frame reads differently from its shape');
+  }
   const patches: { start: number; end: number; json: string }[] = [];
-  for (const [index, item] of frame.reading.items.entries()) {
+  for (const [index, item] of items.entries()) {
     const json = replacements.get(item);
     if (json === undefined) continue;
     const { start, end, keyStart, keyEnd } = nodes[index]!;
@@ -74,7 +87,11 @@ export function render(frame: Frame, { nodes }: FullReading, replacements: Repla
   for (const { start, end, json } of patches.sort((a, b) => a.start - b.start)) {
     // It lies inside a value that was replaced as a whole.
     if (start < at) continue;
-    pieces.push(frame.bytes.subarray(at, start), Buffer.from(json));
+    // A line break in JSON text is only white space, but it would end an SSE or NDJSON line.
+    pieces.push(
+      frame.bytes.subarray(at, start),
+      Buffer.from(isMultiline ? json : json.replace(/[\r\n]/g, '')),
+    );
     at = end;
   }
   return Buffer.concat([...pieces, frame.bytes.subarray(at)]);

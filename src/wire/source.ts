@@ -48,6 +48,11 @@ export class FrameSource {
     return this.framer.framing;
   }
 
+  /** A line break does not end a frame. */
+  get isMultiline(): boolean {
+    return this.options.whole || this.framing === 'array';
+  }
+
   /** Bytes that have not reached the sink. */
   get bufferedBytes(): number {
     let bytes = this.framer.keptBytes + (this.gate?.heldBytes ?? 0);

@@ -33,6 +33,8 @@ export type Role =
   /** The part of a channel between two such positions. A missing one is 0. */
   | ({ is: 'quote'; range: (JsonNode | undefined)[] } & Target)
   | { is: 'audio' }
+  /** A URL, which is binary data if it is a base64 `data:` URL. */
+  | { is: 'link' }
   /**
    * Ends the channels under a prefix ('' for all), after the frame's texts or, `inPlace`, between them.
    * After a `soft` end more text may come. `undo` is the JSON that makes this value no end.
@@ -100,6 +102,8 @@ export interface Format<Name extends string = string> {
   hasCopies?: true;
   /** Frames have a random number of spaces before their last brace. */
   isPadded?: true;
+  /** A response is one choice, whatever its groups. */
+  isOneChoice?: true;
   endingsRepeatText?: true;
   /** Texts are either deltas or all text so far, and nothing says which. */
   mayBeCumulative?: true;

@@ -26,7 +26,7 @@ function partOf(at: JsonNode): Target {
   return {
     channel,
     kind: channel === 'text' ? 'answer' : 'reasoning',
-    group: channel,
+    group: 'message',
     key: rootOf(at).get('id'),
   };
 }
@@ -34,7 +34,7 @@ function partOf(at: JsonNode): Target {
 const callOf = (at: JsonNode): Target => ({
   channel: 'tool',
   kind: 'tool',
-  group: 'tool',
+  group: 'message',
   key: rootOf(at).get('toolCallId'),
 });
 
@@ -68,7 +68,7 @@ export const aiSdkUi: Format<'ai-sdk-ui'> = {
     ...each('output data', data),
     url: (at) => {
       if (!typeOf(at).endsWith('file')) return undefined;
-      return String(at.parent?.field('mediaType')).startsWith('audio/') ? { is: 'audio' } : undefined;
+      return String(at.parent?.field('mediaType')).startsWith('audio/') ? { is: 'audio' } : { is: 'link' };
     },
     ...under('providerMetadata', {
       ...each(

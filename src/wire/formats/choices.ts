@@ -99,7 +99,7 @@ export function messagePaths(roleOf: (target: Target, field: string, options: Re
     ),
     ...under('reasoning_details[]', each('type id format signature data', OPAQUE)),
     'tool_calls[].extra_content.google.thought_signature': OPAQUE,
-    'images[].image_url.url': OPAQUE,
+    'images[].image_url.url': { is: 'link' },
   };
 }
 

@@ -175,6 +175,8 @@ export const openaiResponses: Format<'openai-responses'> = {
   framings: ['sse'],
   offsetUnit: 'codePoints',
   hasCopies: true,
+  // OpenRouter ends its reasoning only after the answer.
+  isOneChoice: true,
   endingsRepeatText: true,
   paths: compilePaths({
     ...responsePaths,
