@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <memory>
+#include <optional>
 
 #include "cursor.h"
 #include "held_text.h"
@@ -74,7 +75,7 @@ struct EngineHandle {
 struct CursorHandle {
   static constexpr uint32_t kKind = 0x43484332;
   uint32_t kind = kKind;
-  std::unique_ptr<Channel> channel;  // Null once closed.
+  std::optional<Channel> channel;  // Empty once closed.
 };
 
 template <typename Handle>

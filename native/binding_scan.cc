@@ -16,7 +16,9 @@ struct Registers {
 };
 
 // Text up to this length is read in one call, without asking for its length first.
-constexpr size_t kShortUnits = 96;
+constexpr size_t kShortUnits = 64;
+// A push reserves kShortUnits, so this many units can be read from the start of the held text.
+constexpr size_t kNarrowUnits = 32;
 // Keeps every register in range: a unit is at most three bytes.
 constexpr size_t kMaxHeldUnits = 700'000'000;
 
@@ -28,8 +30,8 @@ struct Call {
   }
 
   Channel* channel() const {
-    const CursorHandle* handle = Unwrap<CursorHandle>(env, args[0]);
-    return handle != nullptr ? handle->channel.get() : nullptr;
+    CursorHandle* handle = Unwrap<CursorHandle>(env, args[0]);
+    return handle != nullptr && handle->channel ? &*handle->channel : nullptr;
   }
 
   bool ReadInteger(size_t index, int64_t& value) const {
@@ -65,6 +67,17 @@ struct Call {
   napi_value String(std::u16string_view text) const {
     napi_value result = nullptr;
     napi_create_string_utf16(env, text.empty() ? u"" : text.data(), text.size(), &result);
+    return result;
+  }
+
+  // Saves V8 a pass to find out that the text is narrow. Reads kNarrowUnits whatever its length, so
+  // that the copy is a few vector instructions with no branch.
+  napi_value AsciiString(std::u16string_view text) const {
+    char narrow[kNarrowUnits];
+    const char16_t* const wide = text.data();
+    for (size_t i = 0; i < kNarrowUnits; ++i) narrow[i] = static_cast<char>(wide[i]);
+    napi_value result = nullptr;
+    napi_create_string_latin1(env, narrow, text.size(), &result);
     return result;
   }
 
@@ -123,8 +136,11 @@ napi_value Push(napi_env env, napi_callback_info info) {
   if constexpr (kSafeText != SafeText::kHold) {
     const auto unsettled = static_cast<size_t>(cursor.received() - cursor.horizon());
     const bool releases = cursor.candidates().list.empty() && held.size() > unsettled;
+    const bool is_ascii = held.bytes() == held.size();
     const std::u16string_view safe = held.Release(releases ? held.size() - unsettled : 0);
-    if (kSafeText == SafeText::kReturn && releases) result = call.String(safe);
+    if (kSafeText == SafeText::kReturn && releases) {
+      result = is_ascii && safe.size() <= kNarrowUnits ? call.AsciiString(safe) : call.String(safe);
+    }
   }
   call.Report(*channel, text.size());
   // A short plain push allocates nothing, unless it adds to a long hold.
@@ -210,7 +226,9 @@ napi_value Open(napi_env env, napi_callback_info info) {
   const Call<1> call(env, info);
   const EngineHandle* engine = Unwrap<EngineHandle>(env, call.args[0]);
   if (engine == nullptr) return call.Refuse();
-  return Wrap(env, new CursorHandle{.channel = std::make_unique<Channel>(engine->shared)});
+  auto* handle = new CursorHandle;
+  handle->channel.emplace(engine->shared);
+  return Wrap(env, handle);
 }
 
 napi_value Close(napi_env env, napi_callback_info info) {
@@ -223,6 +241,12 @@ napi_value Close(napi_env env, napi_callback_info info) {
 
 napi_value CountOpenCursors(napi_env env, napi_callback_info) {
   return Napi::Number::New(env, static_cast<double>(Channel::open_count));
+}
+
+napi_value ExternalBytes(napi_env env, napi_callback_info) {
+  int64_t total = 0;
+  napi_adjust_external_memory(env, 0, &total);
+  return Napi::Number::New(env, static_cast<double>(total));
 }
 
 // Reads a string and does nothing else: the floor that the benchmark compares a push with.
@@ -258,6 +282,7 @@ void InitScan(Napi::Env env, Napi::Object exports) {
       {"take", Take},
       {"close", Close},
       {"openCursors", CountOpenCursors},
+      {"externalBytes", ExternalBytes},
       {"emptyCall", EmptyCall}};
   for (const auto& [name, callback] : kFunctions) {
     napi_value function = nullptr;

@@ -13,7 +13,7 @@ Cursor::Cursor(Engine& engine)
 Cursor::~Cursor() { engine_.Unregister(this); }
 
 void Cursor::Reset() {
-  lane_ = Lane::kNone;
+  lane_ = {};
   live_.clear();
   context_ = engine_.dfa().first_context();
   scanned_ = forced_to_ = settled_to_ = 0;
@@ -31,7 +31,7 @@ void Cursor::KeepStates(const Dfa::Keep& keep) {
 
 bool Cursor::PushBlocks(std::u16string_view units) {
   while (!units.empty()) {
-    size_t read = lane_ != Lane::kNone ? PushPlain(units.substr(0, kPlainBlockUnits)) : 0;
+    size_t read = lane_.stays() ? PushPlain(units.substr(0, kPlainBlockUnits)) : 0;
     if (read < std::min(units.size(), kPlainBlockUnits)) {
       const std::u16string_view block = units.substr(read, kBlockUnits);
       text_.Append(block);
@@ -50,14 +50,13 @@ void Cursor::ScanInLane() {
     const Cell cell = text_.at(scanned_);
     uint8_t bytes[4];
     const int length = EncodeUtf8(cell.rune(), bytes);
-    LaneId state = lane_;
+    Lane::Transition position = lane_;
     for (int i = 0; i < length; ++i) {
-      const Lane::Transition step = lane.Next(state, bytes[i]);
-      if (!step.stays() || engine_.dfa().is_full()) return LeaveLane();
-      slots_[step.slot()] = scanned_;
-      state = step.next();
+      position = lane.Next(position.next, bytes[i]);
+      if (!position.stays() || engine_.dfa().is_full()) return LeaveLane();
+      slots_[position.new_slot] = scanned_;
     }
-    lane_ = state;
+    lane_ = position;
     scanned_ += cell.units();
   }
   slots_[Lane::kSpareSlot] = scanned_;
@@ -70,8 +69,8 @@ void Cursor::EnterLaneIfIdle() {
 }
 
 void Cursor::LeaveLane() {
-  if (lane_ == Lane::kNone) return;
-  const Lane::Members& members = engine_.lane().members(std::exchange(lane_, Lane::kNone));
+  if (!lane_.stays()) return;
+  const Lane::Members& members = engine_.lane().members(std::exchange(lane_, {}).next);
   context_ = members.context;
   for (const auto [state, slot] : members.starts) {
     live_.push_back({state, kNoTrail, slots_[slot], slots_[slot], slots_[slot], 0});
@@ -98,8 +97,8 @@ void Cursor::Force(Offset offset) {
 
 void Cursor::Scan() {
   for (const Offset end = text_.end(); scanned_ < end;) {
-    if (lane_ == Lane::kNone) EnterLaneIfIdle();
-    if (lane_ != Lane::kNone) ScanInLane();
+    if (!lane_.stays()) EnterLaneIfIdle();
+    if (lane_.stays()) ScanInLane();
     if (scanned_ == end) return;
     engine_.TrimCache();
     const Cell cell = text_.at(scanned_);

@@ -19,7 +19,7 @@ class Cursor final : StateHolder {
 
   // Returns true if all of it was plain ASCII that stayed in the lane.
   bool Push(std::u16string_view units) {
-    if (lane_ == Lane::kNone || units.size() > kPlainBlockUnits) return PushBlocks(units);
+    if (!lane_.stays() || units.size() > kPlainBlockUnits) return PushBlocks(units);
     const size_t read = PushPlain(units);
     if (read < units.size()) return PushBlocks(units.substr(read));
     ForgetSettledText();
@@ -88,7 +88,7 @@ class Cursor final : StateHolder {
   void SelectBefore(Offset offset, Mode mode);
   void Select(const Trail& trail, const MatchEnd& end);
   Offset earliest_unsettled() const {
-    if (lane_ != Lane::kNone) return slots_[engine_.lane().earliest_slot(lane_)];
+    if (lane_.stays()) return slots_[lane_.earliest_slot];
     const Offset live = live_.empty() ? scanned_ : live_.front().start;
     return trails_.has_queued() ? std::min(live, trails_.first().start) : live;
   }
@@ -98,7 +98,7 @@ class Cursor final : StateHolder {
   Offset scanned_ = 0;
   Offset forced_to_ = 0;  // Starts before it no longer hold text back.
   // In the lane, these two stand in for live_ and context_, and there are no trails.
-  LaneId lane_ = Lane::kNone;
+  Lane::Transition lane_;
   Offset slots_[Lane::kSlots] = {};
   Text text_;
   std::vector<Live> live_;  // By start.
@@ -110,17 +110,18 @@ class Cursor final : StateHolder {
 };
 
 inline size_t Cursor::PushPlain(std::u16string_view units) {
-  const Lane::Transition* const table = engine_.lane().table();
-  const Nfa& nfa = engine_.nfa();
-  LaneId state = lane_;
+  const Lane& lane = engine_.lane();
+  const Lane::Transition* position = &lane_;
+  size_t state = lane_.next;
   const size_t read = text_.AppendPlain(units, [&](char16_t unit, Offset offset) {
-    const Lane::Transition step = (table + nfa.byte_class(static_cast<uint8_t>(unit)))[state];
-    if (!step.stays()) return false;
-    slots_[step.slot()] = offset;
-    state = step.next();
+    const Lane::Transition* step = lane.column(static_cast<uint8_t>(unit)) + state;
+    state = step->next;
+    if (state == 0) return false;
+    slots_[step->new_slot] = offset;
+    position = step;
     return true;
   });
-  lane_ = state;
+  lane_ = *position;
   slots_[Lane::kSpareSlot] = scanned_ = text_.end();
   return read;
 }

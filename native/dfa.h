@@ -27,7 +27,7 @@ struct State {
   bool is_context = false;
   bool tries_every_end = false;  // A pattern with Selection::kEvery is alive.
   PatternMask alive = 0;
-  uint32_t idle_lane = 0;  // For a context state; see Lane::Enter.
+  uint16_t idle_lane = 0;  // For a context state; see Lane::Enter.
   // Lets a cursor find two starts in one state without comparing every pair.
   uint64_t claimed_in_round = 0;
   size_t claimed_by = 0;

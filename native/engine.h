@@ -30,7 +30,6 @@ class Engine {
   Engine(const Engine&) = delete;
 
   const std::vector<Pattern>& patterns() const { return set_.patterns; }
-  const Nfa& nfa() const { return set_.nfa; }
   Dfa& dfa() { return dfa_; }
   Lane& lane() { return lane_; }
 

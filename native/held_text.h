@@ -42,7 +42,7 @@ class HeldText {
   size_t memory() const { return units_.capacity() * sizeof(char16_t); }
 
  private:
-  static constexpr size_t kUsualCapacity = 192;
+  static constexpr size_t kUsualCapacity = 128;
 
   static size_t Utf8Bytes(std::u16string_view text);
   void MakeRoom(size_t count);

@@ -6,6 +6,7 @@
 // leave the lane.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <vector>
@@ -14,34 +15,27 @@
 
 namespace commit_horizon {
 
-// The offset of a state's row in the table.
-using LaneId = uint32_t;
-
 class Lane {
  public:
-  static constexpr uint32_t kSlots = 8;
+  static constexpr uint8_t kSlots = 8;
   // Takes the offset when no start opens. Whoever stops stepping sets it to the offset reached, so
   // that it is the earliest slot of a state with no live start.
-  static constexpr uint32_t kSpareSlot = 0;
-  static constexpr LaneId kNone = 0;
+  static constexpr uint8_t kSpareSlot = 0;
 
-  class Transition {
-   public:
+  // Also serves as a position in the lane.
+  struct alignas(4) Transition {
+    uint16_t next = 0;
+    uint8_t new_slot = 0;
+    uint8_t earliest_slot = 0;  // Of `next`.
+
     // False if the transition is not computed yet, or leaves the lane.
-    bool stays() const { return next_ != kNone; }
-    bool known() const { return next_ != kNone || slot_ != 0; }
-    LaneId next() const { return next_; }
-    uint32_t slot() const { return slot_; }
-
-   private:
-    friend class Lane;
-    uint32_t next_ : 24 = kNone;
-    uint32_t slot_ : 8 = 0;
+    bool stays() const { return next != 0; }
+    bool known() const { return next != 0 || new_slot != 0; }
   };
 
   struct Start {
     StateId state;
-    uint32_t slot;
+    uint8_t slot;
 
     auto operator<=>(const Start&) const = default;
   };
@@ -55,38 +49,40 @@ class Lane {
 
   Lane(Dfa& dfa, const Nfa& nfa) : dfa_(dfa), nfa_(nfa) { Clear(); }
 
-  // The state with this context and no live start.
-  LaneId Enter(StateId context) {
-    LaneId& idle = dfa_.at(context).idle_lane;
-    if (idle == kNone) idle = Intern({context, {}});
-    return idle;
+  // The position with this context and no live start. It may fail to stay, if the lane is full.
+  Transition Enter(StateId context) {
+    uint16_t& idle = dfa_.at(context).idle_lane;
+    if (idle == 0) idle = Intern({context, {}});
+    return {.next = idle};
   }
 
-  // Valid until the next state is built.
-  const Transition* table() const { return table_.data(); }
-  Transition Next(LaneId state, uint8_t byte) {
-    const Transition known = table_[state + nfa_.byte_class(byte)];
+  // The transitions on one byte, by state. Valid until the next state is built.
+  const Transition* column(uint8_t byte) const { return columns_[byte]; }
+  Transition Next(uint16_t state, uint8_t byte) {
+    const Transition known = columns_[byte][state];
     return known.known() ? known : Compute(state, byte);
   }
 
-  uint32_t earliest_slot(LaneId state) const { return table_[state - 1].slot_; }
-  const Members& members(LaneId state) const { return *members_[table_[state - 1].next_]; }
+  const Members& members(uint16_t state) const { return *members_[state]; }
 
   // Lane states refer to DFA states, so the two caches are emptied together.
   void Clear();
 
  private:
-  static constexpr size_t kMaxEntries = 1 << 23;  // Half of what a transition can address.
+  // Returns 0 if there is no number left for a new state.
+  uint16_t Intern(Members members);
+  Transition Compute(uint16_t state, uint8_t byte);
+  void Resize(size_t capacity);
 
-  LaneId Intern(Members members);
-  Transition Compute(LaneId state, uint8_t byte);
-
-  // A row is a header, with the state's index and earliest slot, then one entry per byte class.
+  // One column for each byte class. Most states are left by few bytes, so rows by state would
+  // spread the transitions in use over many more cache lines.
+  std::array<Transition*, 256> columns_{};
   std::vector<Transition> table_;
+  size_t capacity_ = 0;  // States in a column.
   Dfa& dfa_;
   const Nfa& nfa_;
-  std::map<Members, LaneId> ids_;
-  std::vector<const Members*> members_;
+  std::map<Members, uint16_t> ids_;
+  std::vector<const Members*> members_;  // By state; 0 is no state.
 };
 
 }  // namespace commit_horizon

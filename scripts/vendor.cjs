@@ -9,11 +9,12 @@ const vendor = join(root, 'vendor');
 const inFolder = (folder, names) => names.split(/\s+/).map((name) => `vendor/${folder}/${name}.cc`);
 const absl = (folder, names) => inFolder(`abseil-cpp/absl/${folder}`, names);
 
-// Only what the linker needs for RE2's parser, compiler and NFA.
+// Only what the linker needs.
 const librarySources = [
   ...inFolder(
     're2/re2',
-    `bitmap256 compile dfa nfa parse perl_groups prog regexp simplify tostring unicode_casefold unicode_groups`,
+    `bitmap256 bitstate compile dfa nfa onepass parse perl_groups prog re2 regexp simplify tostring
+     unicode_casefold unicode_groups`,
   ),
   ...inFolder('re2/util', 'rune strutil'),
   ...absl(
@@ -61,11 +62,15 @@ function copyLibraries() {
   const isHeaderOrFolder = (path) =>
     /\.(h|inc)$/.test(path) || (statSync(path).isDirectory() && !/test(ing|data)$/.test(path));
   for (const folder of ['re2/re2', 're2/util', 'abseil-cpp/absl']) {
-    cpSync(join(from, folder), join(vendor, folder), { recursive: true, filter: isHeaderOrFolder });
+    cpSync(join(from, folder), join(vendor, folder), {
+      recursive: true,
+      preserveTimestamps: true,
+      filter: isHeaderOrFolder,
+    });
   }
   const files = [...librarySources, ...windowsSources].map((path) => path.slice('vendor/'.length));
   for (const file of [...files, 're2/LICENSE', 'abseil-cpp/LICENSE']) {
-    cpSync(join(from, file), join(vendor, file));
+    cpSync(join(from, file), join(vendor, file), { preserveTimestamps: true });
   }
   writeFileSync(stamp, wanted);
 }

@@ -88,8 +88,11 @@ interface Addon {
   prefixCovering(cursor: CursorHandle, bytes: number, limit: number): number;
   take(cursor: CursorHandle): CandidateBatch;
   close(cursor: CursorHandle): void;
-  /** On this thread. */
+  /** For tests: cursors open on this thread, and the external memory that V8 knows of. */
   openCursors(): number;
+  externalBytes(): number;
+  /** For the benchmark: reads the string and does nothing else. */
+  emptyCall(text: string): number;
 }
 
 function load(): Addon {
