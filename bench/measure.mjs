@@ -11,17 +11,29 @@ export function summarize(values) {
  * frames it handled. Cases take turns, so that a busy machine slows them alike. A frame is too short
  * to time alone: the median and p99, in microseconds per frame, are over batches.
  */
-export function measure(cases, { warmUpMs = 300, durationMs = 1000, minRounds = 5 } = {}) {
+export function measure(cases, options) {
+  const turns = takeTurns(cases, options);
+  let turn = turns.next();
+  while (!turn.done) turn = turns.next(turn.value());
+  return turn.value;
+}
+
+/** The same, for cases that may return a promise. */
+export async function measureAsync(cases, options) {
+  const turns = takeTurns(cases, options);
+  let turn = turns.next();
+  while (!turn.done) turn = turns.next(await turn.value());
+  return turn.value;
+}
+
+function* takeTurns(cases, { warmUpMs = 300, durationMs = 1000, minRounds = 5 } = {}) {
   const entries = Object.entries(cases).map(([name, run]) => ({ name, run, samples: [] }));
-  for (const [milliseconds, record] of [
-    [warmUpMs, false],
-    [durationMs, true],
-  ]) {
-    const until = performance.now() + milliseconds;
+  for (const record of [false, true]) {
+    const until = performance.now() + (record ? durationMs : warmUpMs);
     for (let round = 0; round < (record ? minRounds : 1) || performance.now() < until; round++) {
       for (const { run, samples } of entries) {
         const started = performance.now();
-        const frames = run();
+        const frames = yield run;
         if (record) samples.push(((performance.now() - started) * 1000) / frames);
       }
     }

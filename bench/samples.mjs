@@ -29,3 +29,10 @@ export function repeatTo(items, length) {
   while (repeated.length < length) repeated = repeated.concat(repeated);
   return repeated.slice(0, length);
 }
+
+export const slices = (text, size) =>
+  Array.from({ length: Math.ceil(text.length / size) }, (_, index) =>
+    text.slice(index * size, (index + 1) * size),
+  );
+
+export const PROSE_RECORDING = join(SHIPPED, 'openai-chat/prose.sse');

@@ -1,0 +1,141 @@
+// text.push and redact, beside an empty Node-API call and the peers.
+import { createScanner } from '../dist/index.js';
+import { addon } from '../dist/native.js';
+import { againstTarget, measure, measureAsync, printTable, summarize } from './measure.mjs';
+import { answerDeltas, repeatTo, slices } from './samples.mjs';
+
+const BOUNDED = ['CREDIT_CARD', 'US_SSN', 'IBAN_CODE'];
+const SEVEN = [...BOUNDED, 'EMAIL_ADDRESS', 'URL', 'PHONE_NUMBER', 'IP_ADDRESS'];
+const SHARED_WITH_PEERS = ['CREDIT_CARD', 'US_SSN', 'EMAIL_ADDRESS', 'PHONE_NUMBER'];
+const VALUES = [
+  '4929 1827 3645 5011',
+  '4929182736455011',
+  '412-55-7301',
+  'ana.ruiz@norvale.com',
+  '415-867-0132',
+];
+
+/** Each case gets a loop of its own, so that V8 does not compile one call site for all of them. */
+const pushLoop = (open, deltas) =>
+  new Function(
+    'open',
+    'deltas',
+    `return () => { const stream = open(); for (const delta of deltas) stream.push(delta); stream.end();
+       return deltas.length; } // ${pushLoop.count++}`,
+  )(open, deltas);
+pushLoop.count = 0;
+
+const awaitedLoop = (open, deltas) => async () => {
+  const stream = open();
+  for (const delta of deltas) await stream.push(delta);
+  await stream.end();
+  return deltas.length;
+};
+
+/** The share of values, written in frames of three to six characters, of which a digit or an @ leaves. */
+async function leaks(open) {
+  const texts = VALUES.flatMap((value) =>
+    [3, 4, 5, 6].map((size) => slices(`Noted as ${value} today.`, size)),
+  );
+  let leaked = 0;
+  for (const deltas of texts) {
+    const stream = open();
+    let output = '';
+    for (const delta of deltas) output += await stream.push(delta);
+    if (/[\d@]/.test(output + (await stream.end()))) leaked++;
+  }
+  return `${leaked}/${texts.length}`;
+}
+
+/** Bytes held after each frame. A peer does not say, so for it this is bytes in less bytes out. */
+async function hold(open, answers) {
+  const held = [];
+  for (const deltas of answers) {
+    const stream = open();
+    let behind = 0;
+    for (const delta of deltas) {
+      behind += Buffer.byteLength(delta) - Buffer.byteLength(await stream.push(delta));
+      held.push(stream.heldBytes ?? behind);
+    }
+    await stream.end();
+  }
+  const { mean, p99 } = summarize(held);
+  return { 'hold mean': mean, 'hold p99': p99 };
+}
+
+export async function textRows({ corpusDir, peers }) {
+  const answers = answerDeltas(corpusDir);
+  const deltas = answers.flat();
+  const ours = (entities) => {
+    const scanner = createScanner({ entities });
+    return { open: () => scanner.text() };
+  };
+  const subjects = {
+    'empty Node-API call': { matchesOnly: true, open: () => ({ push: addon.emptyCall, end() {} }) },
+    'card, SSN, IBAN': { ...ours(BOUNDED), isPartial: true },
+    'seven recognizers': ours(SEVEN),
+    default: ours(['default']),
+    all: ours(['all']),
+    ...peers,
+  };
+  const cases = Object.entries(subjects).map(([name, { open, isAsync }]) => [
+    name,
+    (isAsync ? awaitedLoop : pushLoop)(open, deltas),
+  ]);
+  const times = await measureAsync(Object.fromEntries(cases), { warmUpMs: 1000, durationMs: 4000 });
+
+  const rows = [];
+  for (const [name, { open, matchesOnly, isPartial }] of Object.entries(subjects)) {
+    rows.push({
+      case: name,
+      'µs median': times[name].median,
+      'µs p99': times[name].p99,
+      ...(matchesOnly ? {} : await hold(open, answers)),
+      leaks: matchesOnly || isPartial ? '' : await leaks(open),
+    });
+  }
+  printTable(`text.push on ${deltas.length} deltas (hold in bytes)`, rows);
+
+  const ratios = [
+    ['seven recognizers', 'empty Node-API call', '≤', 2.5],
+    ['default', 'empty Node-API call', '≤', 2],
+    ['all', 'default', '≤', 1.5],
+    ['Vectorscan', 'default', '≥', 1],
+    ['Mastra', 'default', '≥', 15],
+  ].filter(([name]) => times[name]);
+  printTable(
+    'text.push, ratios of medians',
+    ratios.map(([name, base, comparison, target]) => ({
+      measure: `${name} / ${base}`,
+      ratio: againstTarget(times[name].median / times[base].median, comparison, target),
+    })),
+  );
+}
+
+export function wholeTextRows({ corpusDir, peers }) {
+  const prose = Buffer.from(repeatTo(answerDeltas(corpusDir).flat().join(''), 1e6)).toString();
+  const rivals = Object.entries(peers).filter(([, peer]) => peer.redact);
+  const subjects = [
+    ['card, SSN, email, phone', createScanner({ entities: SHARED_WITH_PEERS })],
+    ['default', createScanner()],
+    ['all', createScanner({ entities: ['all'] })],
+    ...rivals,
+  ];
+  // Counting 1000 turns microseconds into milliseconds.
+  const cases = subjects.map(([name, subject]) => [name, () => subject.redact(prose) && 1000]);
+  const times = measure(Object.fromEntries(cases), { durationMs: 2000 });
+  const fastestRival = Math.min(...rivals.map(([name]) => times[name].median));
+  const ratios = {
+    'card, SSN, email, phone': (time) =>
+      rivals.length > 0 ? `fastest peer / this ${againstTarget(fastestRival / time, '≥', 2)}` : '',
+    all: (time) => `this / default ${againstTarget(time / times.default.median, '≤', 1.5)}`,
+  };
+  printTable(
+    'redact on 1 MB of prose',
+    Object.entries(times).map(([name, { median }]) => ({
+      case: name,
+      ms: median,
+      ratio: ratios[name]?.(median),
+    })),
+  );
+}
