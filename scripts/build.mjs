@@ -1,8 +1,9 @@
 // Installs what is missing, then builds the addon and dist/. Each step is skipped or incremental.
+// Arguments choose the steps; `prebuild` makes the binary that the package ships.
 import { execFileSync, execSync } from 'node:child_process';
 import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { delimiter, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import vendor from './vendor.cjs';
 
@@ -11,9 +12,17 @@ const require = createRequire(import.meta.url);
 // Progress goes to standard error, so that `npm pack --json` stays readable.
 const stdio = ['ignore', 2, 2];
 
-function runTool(name, bin, ...args) {
-  const script = join(dirname(require.resolve(`${name}/package.json`)), 'bin', bin);
-  execFileSync(process.execPath, [script, ...args], { stdio });
+// Most installs of Node carry its headers, which saves node-gyp a download.
+const prefix = join(dirname(process.execPath), '..');
+if (existsSync(join(prefix, 'include/node/common.gypi'))) process.env.npm_config_nodedir ??= prefix;
+process.env.JOBS ??= 'max';
+
+function runTool(script, ...args) {
+  const PATH = `${resolve('node_modules/.bin')}${delimiter}${process.env.PATH}`;
+  execFileSync(process.execPath, [join('node_modules', script), ...args], {
+    stdio,
+    env: { ...process.env, PATH },
+  });
 }
 
 function install() {
@@ -33,23 +42,23 @@ function buildAddon() {
   ]);
   if (!existsSync(stamp) || readFileSync(stamp, 'utf8') !== inputs) {
     console.error('Building the native addon. The first build takes a minute or two.');
-    // Most installs of Node carry its headers, which saves a download.
-    const prefix = join(dirname(process.execPath), '..');
-    const headers = existsSync(join(prefix, 'include/node/common.gypi')) ? [`--nodedir=${prefix}`] : [];
-    runTool('node-gyp', 'node-gyp.js', 'configure', '--loglevel=error', ...headers);
+    runTool('node-gyp/bin/node-gyp.js', 'configure', '--loglevel=error');
     writeFileSync(stamp, inputs);
   }
-  process.env.MAKEFLAGS = '-s';
-  runTool('node-gyp', 'node-gyp.js', 'build', '--jobs=max', '--loglevel=error');
+  runTool('node-gyp/bin/node-gyp.js', 'build', '--loglevel=error');
+}
+
+function buildPrebuild() {
+  runTool('prebuildify/bin.js', '--napi', '--strip', '--tag-libc', `--target=${process.versions.node}`);
 }
 
 function buildScripts() {
-  runTool('typescript', 'tsc');
-  if (existsSync('dist/cli/main.js')) chmodSync('dist/cli/main.js', 0o755);
+  runTool('typescript/bin/tsc');
+  chmodSync('dist/cli/main.js', 0o755);
 }
 
-const steps = { install, addon: buildAddon, dist: buildScripts };
-const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(steps);
+const steps = { install, addon: buildAddon, dist: buildScripts, prebuild: buildPrebuild };
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : ['install', 'addon', 'dist'];
 try {
   for (const name of chosen) steps[name]();
 } catch (error) {
