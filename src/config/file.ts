@@ -13,6 +13,13 @@ const SYNTAX_MESSAGES: Partial<Record<YAMLError['code'], string>> = {
   TAB_AS_INDENT: 'YAML is indented with spaces, not tabs.',
 };
 
+/** Marks of pasted text, which explain a syntax error better than the parser can. */
+const PASTE_MESSAGES: readonly [line: RegExp, message: string][] = [
+  [/^\s*```/, 'Remove the Markdown fence.'],
+  [/^\s*\/[/*]/, 'A comment starts with #.'],
+  [/^\s*\u00a0|[:-]\u00a0/, 'This line has a no-break space where a plain space belongs.'],
+];
+
 function yaml(): typeof import('yaml') {
   return require('yaml');
 }
@@ -51,13 +58,15 @@ function readText(name: string): string {
 /** A parsed YAML or JSON file that can say on which line each key stands. */
 export class ConfigFile {
   private readonly lines: LineCounter;
+  private readonly text: string;
   private readonly document: Document;
 
   constructor(private readonly name: string) {
     const { LineCounter, parseDocument } = yaml();
     this.lines = new LineCounter();
+    this.text = readText(name);
     // Scalars stay text until their option's shape is known, so the deny-list term 007 keeps its zeros.
-    this.document = parseDocument(readText(name), {
+    this.document = parseDocument(this.text, {
       schema: 'failsafe',
       customTags: ['null'],
       merge: true,
@@ -91,7 +100,7 @@ export class ConfigFile {
   }
 
   /** `file:line: key`, with the key as the file spells it. A missing key gets its parent's line. */
-  locate(path: KeyPath): string {
+  private locate(path: KeyPath): string {
     const { isAlias, isMap, isSeq } = yaml();
     let node: unknown = this.document.contents;
     let offset = this.document.contents?.range?.[0] ?? 0;
@@ -111,11 +120,17 @@ export class ConfigFile {
     return invalidConfig(`${this.locate(path)} ${message}`);
   }
 
+  /** For a setting that is valid, but does less than it may seem to. */
+  warn(path: KeyPath, message: string): void {
+    process.emitWarning(`${this.locate(path)} ${message}`, 'CommitHorizonWarning');
+  }
+
   private syntaxError(offset: number, message: string): CommitHorizonError {
+    const { line } = this.lines.linePos(offset);
+    const lineText = this.text.split('\n', line).at(-1) ?? '';
+    const cause = PASTE_MESSAGES.find(([mark]) => mark.test(lineText))?.[1] ?? message;
     const path = formatPath(this.pathAt(offset));
-    return invalidConfig(
-      `${this.name}:${this.lines.linePos(offset).line}: ${path ? `${path}: ` : ''}${message}`,
-    );
+    return invalidConfig(`${this.name}:${line}: ${path ? `${path}: ` : ''}${cause}`);
   }
 
   /** The innermost key that starts at or before `offset`. */
@@ -130,6 +145,8 @@ export class ConfigFile {
       });
       if (index < 0) break;
       const item = items[index];
+      // In a broken file, a value can be taken for part of a key, and it may be a secret.
+      if (isPair(item) && !/^[\w$-]+$/.test(String(item.key))) break;
       path.push(isPair(item) ? String(item.key) : index);
       node = isPair(item) ? item.value : item;
     }

@@ -66,6 +66,12 @@ export function readConfig(path: string | URL): Config {
   const scanner = pick<ScannerOptions>(settings, SCANNER_FIELDS);
   const entries = (settings.recognizers ?? []) as (string | RecognizerEntry)[];
   const { predefined, custom } = readRegistry(file, entries, pick<RegistryKeys>(settings, REGISTRY_FIELDS));
+  if (predefined?.length === 0 && custom.length === 0 && !scanner.entities) {
+    throw file.mistake(
+      ['recognizers'],
+      'enables nothing, so nothing would be redacted. To keep the default preset, set entities: [default].',
+    );
+  }
   if (predefined || scanner.entities) {
     scanner.entities = [...(scanner.entities ?? []), ...(predefined ?? [])].map(canonicalName);
   }

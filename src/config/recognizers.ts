@@ -1,4 +1,4 @@
-import { findProblem, type KeyPath, looseKey } from '../options/shape.js';
+import { findProblem, formatPath, type KeyPath, looseKey } from '../options/shape.js';
 import { RECOGNIZER } from '../options/shapes.js';
 import { type CatalogueEntry, catalogue } from '../recognizers/catalogue.js';
 import type { PatternDefinition, RecognizerDefinition } from '../recognizers/types.js';
@@ -147,28 +147,28 @@ export function readRegistry(
 ): Registry {
   checkFlags(file, keys.globalRegexFlags, []);
   const registry: Registry = { predefined: undefined, custom: [] };
+  const otherLanguages: string[] = [];
   for (const [index, item] of entries.entries()) {
     const path = ['recognizers', index];
     const entry: RecognizerEntry = typeof item === 'string' ? { name: item, type: 'predefined' } : item;
     if (isPredefined(entry)) registry.predefined ??= [];
+    if (entry.enabled === false || !admits(keys.supportedCountries, entry.countryCode)) continue;
     const context = contextOf(entry, keys);
-    if (entry.enabled === false || !context || !admits(keys.supportedCountries, entry.countryCode)) continue;
-
-    if (!isPredefined(entry)) {
+    if (!context) {
+      otherLanguages.push(entry.name ?? formatPath(path));
+    } else if (isPredefined(entry)) {
+      const { entity, presets } = predefinedEntry(file, entry, path);
+      const country = presets.find((preset) => preset.length === 2);
+      if (admits(keys.supportedCountries, country)) registry.predefined?.push(entity);
+      if (context.length > 0) file.warn(path, `sets context words, but ${entity} keeps its built-in ones.`);
+    } else {
       checkFlags(file, entry.globalRegexFlags, path);
       const withContext = context.length > 0 ? { ...entry, context } : entry;
       const definitions = customDefinitions(file, withContext, keys.globalRegexFlags, path);
       registry.custom.push(...definitions.map((definition) => ({ definition, path })));
-      continue;
-    }
-    const builtIn = predefinedEntry(file, entry, path);
-    const country = builtIn.presets.find((preset) => preset.length === 2);
-    if (!admits(keys.supportedCountries, country)) continue;
-    registry.predefined?.push(builtIn.entity);
-    if (context.length > 0) {
-      const warning = `${file.locate(path)} sets context words, but ${builtIn.entity} keeps its built-in ones.`;
-      process.emitWarning(warning, 'CommitHorizonWarning');
     }
   }
+  if (otherLanguages.length > 0)
+    file.warn(['supportedLanguages'], `leaves out ${otherLanguages.join(', ')}.`);
   return registry;
 }

@@ -37,9 +37,16 @@ const REGEX_FLAGS: Shape = {
   about: "Presidio: the sum of Python's flags. 2 ignores case, 8 is multiline, 16 dot-all, 64 verbose.",
 };
 
+/** A mistyped code would match nothing, and so switch recognizers off. */
+const CODE: Shape = {
+  kind: 'string',
+  pattern: /^[A-Za-z]{2}(?:-[A-Za-z]{2})?$/u,
+  expected: 'a two-letter code, such as "es"',
+};
+
 const LANGUAGE: Shape = {
   kind: 'record',
-  fields: { language: WORDS, context: listOf(WORDS) },
+  fields: { language: CODE, context: listOf(WORDS) },
   required: ['language'],
 };
 
@@ -52,9 +59,9 @@ const ENTRY_FIELDS: FieldsOf<EntryKeys> = {
   },
   className: { ...WORDS, about: 'Presidio: the class of a predefined recognizer, if "name" is not.' },
   supportedEntity: { ...WORDS, about: 'Presidio: the entity. Patterns then follow global_regex_flags.' },
-  supportedLanguage: WORDS,
-  supportedLanguages: listOf({ kind: 'either', shapes: [WORDS, LANGUAGE] }),
-  countryCode: WORDS,
+  supportedLanguage: CODE,
+  supportedLanguages: listOf({ kind: 'either', shapes: [CODE, LANGUAGE] }),
+  countryCode: CODE,
   denyListScore: { ...SCORE, about: 'Score of a deny-list term, if it differs from "score".' },
   globalRegexFlags: REGEX_FLAGS,
   version: TEXT,
@@ -62,8 +69,8 @@ const ENTRY_FIELDS: FieldsOf<EntryKeys> = {
 
 export const REGISTRY_FIELDS: FieldsOf<RegistryKeys> = {
   globalRegexFlags: REGEX_FLAGS,
-  supportedLanguages: listOf(WORDS, 'Presidio: recognizers that name only other languages are skipped.'),
-  supportedCountries: listOf(WORDS, 'Presidio: recognizers of other countries are skipped.'),
+  supportedLanguages: listOf(CODE, 'Presidio: recognizers that name only other languages are skipped.'),
+  supportedCountries: listOf(CODE, 'Presidio: recognizers of other countries are skipped.'),
 };
 
 export const FILE_FIELDS: Fields = {

@@ -134,6 +134,21 @@ describe.concurrent('tune --html', () => {
     expect(html).not.toMatch(/536-|8145/);
   });
 
+  it('blanks a value that ends where reasoning pauses', async () => {
+    const deltas = [{ reasoning: 'SSN 536-22-8145' }, { content: 'Hm. ' }, { reasoning: '7 days' }];
+    const stream = deltas.map((delta) => chatFrame(delta)).join('') + chatStream();
+    const { timelines } = await pageOf('seam', stream, 'entities: [US_SSN]');
+    expect(timelines[0].channels.map(({ text }) => text)).toEqual(['SSN •••••••••••7 days', 'Hm. ']);
+  });
+
+  it('starts again when a channel name is used again', async () => {
+    const part = (delta) => [{ type: 'text-start' }, { type: 'text-delta', delta }, { type: 'text-end' }];
+    const events = [...part('Room 1'), ...part('536-22-8145')];
+    const stream = events.map((event) => `data: ${JSON.stringify({ ...event, id: 'a' })}\n\n`).join('');
+    const { timelines } = await pageOf('reused', stream, 'entities: [US_SSN]');
+    expect(timelines[0].channels.map(({ text }) => text)).toEqual(['Room 1', '•••••••••••']);
+  });
+
   it('keeps markup as text, and loads nothing', async () => {
     const markup = '</script><!-- <img src=x> $&';
     const { html, timelines } = await pageOf(

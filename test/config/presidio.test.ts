@@ -3,6 +3,7 @@ import { createScanner, loadConfig } from '../../src/index.js';
 import { fixture, scratchFiles } from './support.js';
 
 const save = scratchFiles();
+const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
 const load = (text) => loadConfig(save(text));
 const custom = (regex, more = '') =>
   `${more}\nrecognizers:\n- name: Mine\n  supported_entity: X\n  patterns:\n  - { name: p, score: 0.5, regex: '${regex}' }`;
@@ -19,6 +20,7 @@ describe("Presidio's files", () => {
   it('selects the enabled predefined recognizers of the supported languages', () => {
     const options = loadConfig(fixture('presidio-registry.yaml'));
     expect(options.entities).toEqual(['CREDIT_CARD', 'EMAIL_ADDRESS', 'US_SSN']);
+    expect(warn.mock.lastCall[0]).toContain(':1: supported_languages leaves out IpRecognizer.');
     const scanner = createScanner(options);
     const score = (text) => scanner.scan(text)[0]?.score;
     expect(score('policy P-12345')).toBeCloseTo(0.55);
@@ -66,10 +68,8 @@ describe("Presidio's files", () => {
   });
 
   it('warns that a predefined recognizer keeps its own context words', () => {
-    const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
     load('recognizers:\n- { name: UsSsnRecognizer, type: predefined, context: [seguro] }');
-    expect(warn.mock.calls[0][0]).toContain(':2: recognizers[0] sets context words');
-    warn.mockRestore();
+    expect(warn.mock.lastCall[0]).toContain(':2: recognizers[0] sets context words');
   });
 
   it.each([
@@ -82,6 +82,8 @@ describe("Presidio's files", () => {
       ':4: recognizers[0].deny_list',
     ],
     ['recognizers:\n- name: UrlRecognizer\n  supported_entity: LINK', ':3: recognizers[0].supported_entity'],
+    [custom('a', 'supported_languages: [english]'), ':1: supported_languages[0] must be a two-letter code'],
+    ['recognizers:\n- { name: UrlRecognizer, enabled: false }', ':1: recognizers enables nothing'],
     ['recognizers:\n- entity: A\n  supported_entity: B', ':3: recognizers[0].supported_entity'],
   ])('refuses %j', (text, message) => {
     expect(() => load(text)).toThrow(message);

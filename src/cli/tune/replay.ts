@@ -1,5 +1,5 @@
 import type { Scanner } from '../../scanner.js';
-import type { WindowInfo } from '../../stream/types.js';
+import type { StreamOptions, WindowInfo } from '../../stream/types.js';
 import { checkReplay, type RecordedFrame, type Recording } from '../recording.js';
 import { type Summary, summarize } from '../statistics.js';
 
@@ -36,8 +36,9 @@ export function replay(
   scanner: Scanner,
   recording: Recording,
   onStep: (step: Step) => void,
+  options?: StreamOptions,
 ): Pick<Cost, 'findings' | 'overflows'> {
-  const wire = scanner.wire(recording.format);
+  const wire = scanner.wire(recording.format, options);
   const textChannels = new Set<string>();
   let sent = 0;
   for (const frame of recording.frames) {

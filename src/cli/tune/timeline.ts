@@ -1,6 +1,7 @@
+import type { ChannelFinding, Finding } from '../../recognizers/types.js';
 import type { Scanner } from '../../scanner.js';
 import type { Recording } from '../recording.js';
-import { replay } from './replay.js';
+import { replay, type Step } from './replay.js';
 
 /** Offsets are UTF-16 units of the channel's text. */
 type Mark = [channel: number, scanned: number, released: number];
@@ -19,59 +20,64 @@ interface Track {
   text: string;
   released: number;
   hasOpened: boolean;
+  findings: Finding[];
 }
 
-/** Blanks findings unit for unit, which keeps the offsets. A channel's name is left out: it may be the model's text. */
-function conceal(
-  scanner: Scanner,
-  { index, kind, text }: Track,
-  isOnly: boolean,
-): Timeline['channels'][number] {
-  const findings = scanner.scan(text);
+/**
+ * Blanks findings unit for unit, which keeps the offsets. The stream's findings can start late, after
+ * an overflow, and the whole text's can miss one at a seam, so both count. A channel's name is left
+ * out: it may be the model's text.
+ */
+function conceal(scanner: Scanner, track: Track, isOnly: boolean): Timeline['channels'][number] {
+  const { index, kind, text } = track;
+  const found = [...scanner.scan(text), ...track.findings].sort((a, b) => a.start - b.start);
+  const findings: Timeline['channels'][number]['findings'] = [];
   let concealed = '';
-  for (const { start, end } of findings)
-    concealed += text.slice(concealed.length, start) + '•'.repeat(end - start);
-  return {
-    label: isOnly ? kind : `${index + 1}: ${kind}`,
-    text: concealed + text.slice(concealed.length),
-    findings: findings.map(({ start, end, entity }) => [start, end, entity]),
-  };
+  for (const { start, end, entity } of found) {
+    if (start >= concealed.length) findings.push([start, end, entity]);
+    concealed = (concealed + text.slice(concealed.length, start)).padEnd(end, '•');
+    findings.at(-1)![1] = concealed.length;
+  }
+  const label = isOnly ? kind : `${index + 1}: ${kind}`;
+  return { label, text: concealed + text.slice(concealed.length), findings };
 }
 
 export function buildTimeline(scanner: Scanner, recording: Recording): Timeline {
-  const tracks = new Map<string, Track>();
-  const holding = new Set<string>();
+  const tracks: Track[] = [];
+  /** By channel. One that ends gives up its name, which some formats use again. */
+  const open = new Map<string, Track>();
   const frames: Timeline['frames'] = [];
-  replay(scanner, recording, ({ frame, windows, heldBytes, sent }) => {
+  const reported: ChannelFinding[] = [];
+  const fileFindings = (): void => {
+    for (const finding of reported.splice(0)) open.get(finding.channel)?.findings.push(finding);
+  };
+
+  const onStep = ({ frame, windows, heldBytes, sent }: Step): void => {
     for (const { channel, kind, text } of frame.deltas) {
       if (kind === 'tool') continue;
-      const track = tracks.get(channel) ?? {
-        index: tracks.size,
-        kind,
-        text: '',
-        released: 0,
-        hasOpened: false,
-      };
-      track.text += text;
-      tracks.set(channel, track);
-      holding.add(channel);
+      if (!open.has(channel)) {
+        tracks.push({ index: tracks.length, kind, text: '', released: 0, hasOpened: false, findings: [] });
+        open.set(channel, tracks.at(-1)!);
+      }
+      open.get(channel)!.text += text;
     }
-    const marks = Array.from(holding, (channel): Mark => {
-      const track = tracks.get(channel)!;
-      const window = windows.find((open) => open.channel === channel);
+    fileFindings();
+    const marks: Mark[] = [];
+    for (const [channel, track] of open) {
+      const window = windows.find((each) => each.channel === channel);
       // With no window, the channel has ended, or its first frames still wait to be read.
       track.hasOpened ||= window !== undefined || sent > frames.length;
+      if (track.hasOpened && !window) open.delete(channel);
+      if (track.released === track.text.length) continue;
       track.released = window?.released ?? (track.hasOpened ? track.text.length : 0);
-      if (track.released === track.text.length) holding.delete(channel);
-      return [track.index, track.text.length, track.released];
-    });
+      marks.push([track.index, track.text.length, track.released]);
+    }
     frames.push([heldBytes, sent, marks]);
-  });
-  const all = [...tracks.values()];
-  frames.push([0, frames.length, all.map(({ index, text }) => [index, text.length, text.length])]);
-  return {
-    name: recording.name,
-    channels: all.map((track) => conceal(scanner, track, all.length === 1)),
-    frames,
   };
+
+  replay(scanner, recording, onStep, { onFinding: (finding) => reported.push(finding) });
+  fileFindings();
+  frames.push([0, frames.length, tracks.map(({ index, text }) => [index, text.length, text.length])]);
+  const channels = tracks.map((track) => conceal(scanner, track, tracks.length === 1));
+  return { name: recording.name, channels, frames };
 }
