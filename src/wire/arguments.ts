@@ -70,6 +70,7 @@ class ArgumentScan {
   }
 
   private addInString(quote: number, edits: readonly Edit[]): void {
+    if (edits.length === 0) return;
     for (const edit of ontoEncoded(this.json, quote, edits)) this.edits.push(edit);
   }
 

@@ -4,6 +4,7 @@ import type { Session } from '../stream/session.js';
 import type { Edit, WindowInfo } from '../stream/types.js';
 import { Window } from '../stream/window.js';
 import { isCompleteJson } from './arguments.js';
+import { extendsText } from './cumulative.js';
 import type { Format, TextKind } from './table.js';
 import type { ValueScanner } from './values.js';
 
@@ -72,6 +73,8 @@ export abstract class Channel {
   private readonly isHashed: boolean;
   private hasForgotten = false;
   private hash = HASH_SEED;
+  /** The latest snapshot that was the text so far. Only what the next adds needs hashing. */
+  private snapshot: { text: string; hash: number } | undefined = undefined;
   /** Pairs of an offset not yet converted and its `surplus`; then the sum over those that were. */
   private wide: number[] | undefined = undefined;
   private wideAt = 0;
@@ -101,11 +104,14 @@ export abstract class Channel {
   protected abstract scan(text: string): void;
 
   /** True if a copy begins with the text so far, and the edits to that are all known. */
-  isStartOf(copy: string): boolean {
+  isStartOf(copy: string, isSnapshot: boolean): boolean {
     if (copy.length < this.received || this.hasForgotten) return false;
-    let hash = HASH_SEED;
-    for (let i = 0; i < this.received; i++) hash = mix(hash, copy.charCodeAt(i));
-    return hash === this.hash;
+    const known = this.snapshot && extendsText(copy, this.snapshot.text) ? this.snapshot : undefined;
+    let hash = known?.hash ?? HASH_SEED;
+    for (let i = known?.text.length ?? 0; i < this.received; i++) hash = mix(hash, copy.charCodeAt(i));
+    if (hash !== this.hash) return false;
+    if (isSnapshot) this.snapshot = { text: copy, hash };
+    return true;
   }
 
   touches(start: number, end: number): boolean {

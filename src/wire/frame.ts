@@ -59,27 +59,23 @@ export class Frame {
 export const NO_ECHO = -1;
 
 /**
- * Finds the deltas that stand in a later field of their channel, as OpenRouter's `reasoning_details`
- * follow `reasoning`. For one that repeats the first field, gives how far from the end of that it starts.
+ * A delta may stand in a later field of its channel, as OpenRouter's `reasoning_details` follow
+ * `reasoning`. Gives how far before the end of the first field's text such a delta starts if it
+ * repeats that, and NO_ECHO if not. Undefined for a delta in the first field.
  */
-export function findEchoes({ reading, values }: Frame): Map<Item, number> {
-  const firsts = new Map<string, { field: string | undefined; text: string }>();
-  const cursors = new Map<string, number>();
-  const echoes = new Map<Item, number>();
+export function findEcho({ reading, values }: Frame, delta: Item): number | undefined {
+  const text = values[delta.slot]!;
+  if (!reading.hasEchoes || text === '') return undefined;
+  let first: Item | undefined;
+  let firstText = '';
+  let cursor = 0;
   for (const item of reading.items) {
-    const text = item.is === 'text' ? values[item.slot]! : '';
-    if (text === '') continue;
-    const { field } = item.role;
-    const first = firsts.get(item.channel) ?? { field, text: '' };
-    firsts.set(item.channel, first);
-    if (first.field === field) {
-      first.text += text;
-      continue;
-    }
-    const name = `${item.channel}.${field}`;
-    const cursor = cursors.get(name) ?? 0;
-    echoes.set(item, first.text.startsWith(text, cursor) ? first.text.length - cursor : NO_ECHO);
-    cursors.set(name, cursor + text.length);
+    if (item === delta) break;
+    if (item.is !== 'text' || item.channel !== delta.channel || values[item.slot] === '') continue;
+    first ??= item;
+    if (item.role.field === first.role.field) firstText += values[item.slot];
+    else if (item.role.field === delta.role.field) cursor += values[item.slot]!.length;
   }
-  return echoes;
+  if (first === undefined || first.role.field === delta.role.field) return undefined;
+  return firstText.startsWith(text, cursor) ? firstText.length - cursor : NO_ECHO;
 }

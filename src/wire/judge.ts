@@ -6,7 +6,7 @@ import { type Channel, ToolChannel } from './channel.js';
 import { Channels } from './channels.js';
 import { type Claim, OffsetClaim, QuoteClaim, SettledClaim, SpellingClaim, TextClaim } from './claims.js';
 import { extendsText } from './cumulative.js';
-import { type Frame, findEchoes, NO_ECHO } from './frame.js';
+import { type Frame, findEcho, NO_ECHO } from './frame.js';
 import { Logprobs } from './logprobs.js';
 import type { WireSettings } from './options.js';
 import type { Item } from './reading.js';
@@ -41,20 +41,19 @@ export class Judge {
   }
 
   accept(frame: Frame): void {
-    const { items, hasEchoes } = frame.reading;
+    const { items } = frame.reading;
     this.frameNumber++;
     if (frame.fixed !== undefined) this.takeFixed(frame);
-    const echoes = hasEchoes ? findEchoes(frame) : undefined;
     for (; frame.handled < items.length; frame.handled++) {
       const item = items[frame.handled]!;
       if (item.is === 'loose') {
         if (frame.values[item.slot] !== undefined) this.takeLoose(frame, item);
       } else if (item.is !== 'text') {
         this.takeOther(frame, item);
-      } else if (echoes?.has(item)) {
-        this.takeEcho(frame, item, echoes.get(item)!);
       } else {
-        this.takeDelta(frame, item);
+        const echo = findEcho(frame, item);
+        if (echo === undefined) this.takeDelta(frame, item);
+        else this.takeEcho(frame, item, echo);
       }
     }
   }
@@ -161,7 +160,11 @@ export class Judge {
     if (channel === undefined && !snapshot) channel = this.channels.get(item.channel, item, format);
     // A snapshot may not run ahead of its channel: the deltas would bring the same text again.
     const mayGrow = !snapshot && !channel?.isClosed;
-    if (channel === undefined || !(mayGrow || text.length === channel.received) || !channel.isStartOf(text)) {
+    if (
+      channel === undefined ||
+      !(mayGrow || text.length === channel.received) ||
+      !channel.isStartOf(text, snapshot === true)
+    ) {
       channel = this.channelOfCopies(item, text, frame, !channel?.changes.length);
     }
     this.takeText(frame, item, channel, 0);
@@ -214,8 +217,8 @@ export class Judge {
 
   private takeCitation(frame: Frame, item: Item): void {
     const value = frame.values[item.slot]!;
-    const channel =
-      this.channels.find(item.channel) ?? this.channels.get(item.channel, item, frame.reading.format);
+    const name = frame.nameOf(item);
+    const channel = this.channels.find(name) ?? this.channels.get(name, item, frame.reading.format);
     if (item.is === 'offset') {
       addClaim(frame, new OffsetClaim(item, channel, Number(value)));
     } else {

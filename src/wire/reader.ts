@@ -1,6 +1,6 @@
 import { CommitHorizonError } from '../errors.js';
 import type { WireFormat } from './formats/index.js';
-import { type Frame, findEchoes, NO_ECHO } from './frame.js';
+import { type Frame, findEcho, NO_ECHO } from './frame.js';
 import { resolveFormat, resolveWireOptions, type WireOptions } from './options.js';
 import { framingOf, keepAlive, Progress } from './progress.js';
 import { FrameSource } from './source.js';
@@ -97,15 +97,13 @@ export class WireReader {
   }
 
   private accept(frame: Frame): void {
-    const { items, hasEchoes } = frame.reading;
-    const echoes = hasEchoes ? findEchoes(frame) : undefined;
     const deltas: WireDelta[] = [];
     const ends: string[] = [];
-    for (const item of items) {
+    for (const item of frame.reading.items) {
       const { is, kind, slot } = item;
       if (is === 'end') ends.push(frame.nameOf(item));
-      if ((is !== 'text' && is !== 'copy' && is !== 'json') || (echoes?.get(item) ?? NO_ECHO) !== NO_ECHO)
-        continue;
+      if (is !== 'text' && is !== 'copy' && is !== 'json') continue;
+      if (is === 'text' && (findEcho(frame, item) ?? NO_ECHO) !== NO_ECHO) continue;
       const channel = frame.nameOf(item) || `${item.group}.arguments`;
       const length = this.lengths.get(channel) ?? 0;
       if (is === 'json' && item.channel !== '' && length > 0) continue;

@@ -1,3 +1,4 @@
+import { CommitHorizonError } from '../errors.js';
 import type { Envelope, Line } from './envelope.js';
 import type { JsonNode } from './json.js';
 import type { Format, PathTree, ReadOptions, Role, TextKind } from './table.js';
@@ -179,13 +180,23 @@ function pathOf(node: JsonNode, tree: PathTree): string {
   return names.length === steps.length && names.length > 0 ? names.join('.') : [...names, '*'].join('.');
 }
 
+/** Finding echoes is quadratic in a frame's deltas. */
+const MAX_DELTAS_WITH_ECHOES = 1024;
+
 function hasEchoes(items: readonly Item[]): boolean {
   const fields = new Map<string, string | undefined>();
-  return items.some(({ is, channel, role }) => {
-    if (is !== 'text') return false;
+  const deltas = items.filter(({ is }) => is === 'text');
+  const found = deltas.some(({ channel, role }) => {
     if (!fields.has(channel)) fields.set(channel, role.field);
     return fields.get(channel) !== role.field;
   });
+  if (found && deltas.length > MAX_DELTAS_WITH_ECHOES) {
+    throw new CommitHorizonError(
+      'LIMIT_EXCEEDED',
+      `A frame repeats its text in more than ${MAX_DELTAS_WITH_ECHOES} pieces`,
+    );
+  }
+  return found;
 }
 
 const isCounter = (line: Line): boolean =>

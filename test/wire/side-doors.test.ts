@@ -187,6 +187,15 @@ describe('citations', () => {
     ]);
   });
 
+  it.for(['0', 'msg_a1'])('move in an AI SDK part with the id %s', (id) => {
+    const events = (delta, startIndex) =>
+      sse(
+        { type: 'text-delta', id, delta },
+        { type: 'text-end', id, citations: [{ startIndex, endIndex: startIndex + 1 }] },
+      );
+    expect(run('ai-sdk-ui', events(`${SSN} a`, 12)).text).toBe(events('<US_SSN> a', 9));
+  });
+
   it('count bytes in Gemini, whose excerpts may cut a value in two', () => {
     const frame = (text, ...segments) => ({
       candidates: [

@@ -15,6 +15,7 @@ import {
 } from '../table.js';
 
 const PART = /^(text|reasoning)-(start|delta|end)$/;
+const COMMON_ID = /^((txt|text|reasoning)-)?\d{1,2}$/;
 const OWN_TYPES = /^((start|finish)-step|(text|reasoning)-(start|delta|end)|tool-(in|out)put-[a-z]+)$/;
 const COMMON_TYPES =
   /^(start|finish|abort|file|message-metadata|source-[a-z]+|data-.+|tool-approval-[a-z]+)$/;
@@ -23,12 +24,12 @@ const typeOf = (at: JsonNode): string => String(rootOf(at).field('type'));
 
 function partOf(at: JsonNode): Target {
   const channel = typeOf(at).startsWith('reasoning') ? 'reasoning' : 'text';
-  return {
-    channel,
-    kind: channel === 'text' ? 'answer' : 'reasoning',
-    group: 'message',
-    key: rootOf(at).get('id'),
-  };
+  const part = { channel, kind: channel === 'text' ? 'answer' : 'reasoning', group: 'message' } as const;
+  const id = rootOf(at).get('id');
+  // Either way the name is the same. An id that many streams use is cheaper as part of the frame's shape.
+  if (id?.type === 'string' && COMMON_ID.test(id.text))
+    return { ...part, channel: `${channel}:${id.consult()}` };
+  return { ...part, key: id };
 }
 
 const callOf = (at: JsonNode): Target => ({
@@ -65,6 +66,8 @@ export const aiSdkUi: Format<'ai-sdk-ui'> = {
     delta: (at) => ({ is: 'text', ...partOf(at) }),
     inputTextDelta: (at) => ({ is: 'text', ...callOf(at) }),
     input: (at) => ({ is: 'json', ...callOf(at) }),
+    'citations[].startIndex': (at) => ({ is: 'offset', edge: 'start', ...partOf(at) }),
+    'citations[].endIndex': (at) => ({ is: 'offset', edge: 'end', ...partOf(at) }),
     ...each('output data', data),
     url: (at) => {
       if (!typeOf(at).endsWith('file')) return undefined;
