@@ -61,27 +61,35 @@ function measureHold(scanner, format, streams) {
   return summarize(holds);
 }
 
+function measureRow(scanner, label, format, streams) {
+  const { wire, parse } = measure({
+    wire: () => redact(scanner, format, streams),
+    parse: () => decodeAndParse(streams),
+  });
+  const hold = measureHold(scanner, format, streams);
+  return {
+    format: label,
+    frames: streams.flat().length,
+    'µs median': wire.median,
+    'µs p99': wire.p99,
+    'decode + parse µs': parse.median,
+    ratio: againstTarget(wire.median / parse.median, '≤', format === 'openai-chat' ? 0.4 : 1),
+    'hold mean': hold.mean,
+    'hold p99': hold.p99,
+  };
+}
+
+/** The first row is a plain answer from OpenAI. The others cover all streams of a format, dialects and tools included. */
 export async function wireRows({ corpusDir } = {}) {
   const scanner = createScanner();
-  const rows = WIRE_FORMATS.map((format) => {
-    const folder = join(corpusDir ? join(corpusDir, 'streams') : SAMPLES, format);
-    const streams = readdirSync(folder).map((file) => loadFrames(join(folder, file), format));
-    const { wire, parse } = measure({
-      wire: () => redact(scanner, format, streams),
-      parse: () => decodeAndParse(streams),
-    });
-    const hold = measureHold(scanner, format, streams);
-    return {
-      format,
-      frames: streams.flat().length,
-      'µs median': wire.median,
-      'µs p99': wire.p99,
-      'decode + parse µs': parse.median,
-      ratio: againstTarget(wire.median / parse.median, '≤', format === 'openai-chat' ? 0.4 : 1),
-      'hold mean': hold.mean,
-      'hold p99': hold.p99,
-    };
-  });
+  const root = corpusDir ? join(corpusDir, 'streams') : SAMPLES;
+  const load = (format, file) => loadFrames(join(root, format, file), format);
+  const answer = load('openai-chat', corpusDir ? 'openai-long-text.sse' : 'prose.sse');
+  const rows = [measureRow(scanner, 'openai-chat, plain answer', 'openai-chat', [answer])];
+  for (const format of WIRE_FORMATS) {
+    const streams = readdirSync(join(root, format)).map((file) => load(format, file));
+    rows.push(measureRow(scanner, format, format, streams));
+  }
   printTable('wire.push, one frame a push, default preset (hold in bytes)', rows);
   return rows;
 }

@@ -20,7 +20,8 @@ namespace {
 constexpr size_t kOffsetCell = 0;
 constexpr size_t kShapeCell = 1;
 constexpr size_t kLengthCells = 2;
-constexpr size_t kCellCount = kLengthCells + FrameShapes::kMaxHoles;
+constexpr size_t kRangeCells = kLengthCells + FrameShapes::kMaxHoles;
+constexpr size_t kCellCount = kRangeCells + 2 * FrameShapes::kMaxHoles;
 
 constexpr size_t kMaxPlainBytes = 2048;
 constexpr size_t kMaxKeptTextUnits = 1 << 16;
@@ -118,6 +119,14 @@ napi_value Match(napi_env env, napi_callback_info info) {
   if (shape == FrameShapes::kNoShape || !JoinCaptures(env, matcher, &joined)) return nullptr;
   cells[kOffsetCell] = static_cast<int32_t>(matcher.shapes.frame_end() - bytes.data());
   cells[kShapeCell] = shape;
+  int32_t* range = cells + kRangeCells;
+  for (const Capture& capture : matcher.shapes.captures()) {
+    if (capture.start != nullptr) {
+      range[0] = static_cast<int32_t>(capture.start - bytes.data());
+      range[1] = static_cast<int32_t>(capture.end - bytes.data());
+    }
+    range += 2;
+  }
   return joined;
 }
 

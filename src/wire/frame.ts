@@ -10,7 +10,7 @@ export interface Repetition {
   known: number;
 }
 
-/** One frame on its way through a stream. Its fields are `declare`d, which halves the cost of making one. */
+/** One frame on its way through a stream. Its fields are `declare`d, so that each is stored only once. */
 export class Frame {
   declare bytes: Uint8Array;
   /** The bytes are the caller's, who may reuse them after the current push. */

@@ -111,7 +111,9 @@ class Walk {
     const roles = typeof tree?.rule === 'function' ? tree.rule(node, this.options) : tree?.rule;
     const hasPathsBelow = node.type === 'array' ? !!tree?.elements : !!tree?.members.size;
     let use: Leaf['use'] | undefined;
-    for (const role of [roles ?? []].flat()) use = this.apply(role, node, hasPathsBelow) ?? use;
+    if (roles !== undefined) {
+      for (const role of 'is' in roles ? [roles] : roles) use = this.apply(role, node, hasPathsBelow) ?? use;
+    }
     use ??= node.type === 'string' ? 'loose' : node.type === 'number' ? 'number' : undefined;
     if (use !== undefined) {
       this.leaves.push({ node, use });

@@ -19,9 +19,10 @@ function isReady(frame: Frame): boolean {
   return true;
 }
 
-/** The usual frame: one delta, in which no edit landed. */
-function isPlainlyClean({ claims }: Frame): boolean {
-  return claims instanceof TextClaim && claims.next === undefined && !claims.isEdited();
+/** The usual frame: one delta, in which no edit landed and of which nothing need be kept. */
+function isPlainlyClean({ claims, reading }: Frame): boolean {
+  if (!(claims instanceof TextClaim) || claims.next !== undefined) return false;
+  return !claims.isCopy && !claims.isEdited() && !reading.format.endingsRepeatText;
 }
 
 /** Queues a response's frames, and releases each, in order and edited, once all its text is judged. */
@@ -124,17 +125,15 @@ export class Redactor implements FrameSink {
   }
 
   private drain(): void {
-    while (this.head !== undefined && isReady(this.head)) this.release(this.head, undefined, false);
+    for (let frame = this.head; frame !== undefined && isReady(frame); frame = this.head) {
+      if (isPlainlyClean(frame)) this.send(frame, frame.bytes, false);
+      else this.release(frame, undefined, false);
+    }
   }
 
   private release(frame: Frame, salvaged: Replacements | undefined, hasStopped: boolean): void {
-    const replacements = isPlainlyClean(frame) ? salvaged : collectReplacements(frame, this.judge, salvaged);
-    const bytes = replacements?.size
-      ? render(frame, this.source.reread(frame), replacements, this.source.isMultiline)
-      : frame.bytes;
-    if (this.output === undefined) this.output = [bytes];
-    else this.output.push(bytes);
-    this.progress.record(frame, bytes, hasStopped);
+    const replacements = collectReplacements(frame, this.judge, salvaged);
+    this.send(frame, replacements?.size ? render(frame, replacements, this.source) : frame.bytes, hasStopped);
     for (let claim = frame.claims; claim !== undefined; claim = claim.next) {
       if (!(claim instanceof TextClaim)) continue;
       const { channel } = claim;
@@ -142,6 +141,12 @@ export class Redactor implements FrameSink {
       else if (frame.reading.format.endingsRepeatText) this.progress.addText(channel.name, claim.redacted());
       if (replacements !== undefined) channel.forgetBefore(claim.start);
     }
+  }
+
+  private send(frame: Frame, bytes: Uint8Array, hasStopped: boolean): void {
+    if (this.output === undefined) this.output = [bytes];
+    else this.output.push(bytes);
+    this.progress.record(frame, bytes, hasStopped);
     this.queuedBytes -= frame.bytes.length;
     this.head = frame.next;
     if (this.head === undefined) this.tail = undefined;

@@ -1,8 +1,8 @@
 import { Buffer } from 'node:buffer';
-import { CommitHorizonError } from '../errors.js';
 import { type Claim, SpellingClaim } from './claims.js';
 import type { Frame } from './frame.js';
-import { type FullReading, Item } from './reading.js';
+import { Item } from './reading.js';
+import type { FrameSource } from './source.js';
 
 /** The JSON that takes the place of each value that changes. */
 export type Replacements = Map<Claim['place'], string>;
@@ -57,25 +57,12 @@ export function collectReplacements(
 }
 
 /** Writes the replacements into the frame. Every other byte stays. */
-export function render(
-  frame: Frame,
-  { reading, nodes }: FullReading,
-  replacements: Replacements,
-  isMultiline: boolean,
-): Uint8Array {
-  const { items } = frame.reading;
-  if (
-    reading.items.length !== items.length ||
-    items.some(({ is }, index) => is !== reading.items[index]!.is)
-  ) {
-    throw new CommitHorizonError('INTERNAL', 'A frame reads differently from its shape');
-  }
+export function render(frame: Frame, replacements: Replacements, source: FrameSource): Uint8Array {
+  const items = [...replacements.keys()].filter((place) => place instanceof Item);
   const patches: { start: number; end: number; json: string }[] = [];
-  for (const [index, item] of items.entries()) {
-    const json = replacements.get(item);
-    if (json === undefined) continue;
-    const { start, end, keyStart, keyEnd } = nodes[index]!;
-    patches.push({ start, end, json });
+  for (const [index, { start, end, keyStart, keyEnd }] of source.locate(frame, items).entries()) {
+    const item = items[index]!;
+    patches.push({ start, end, json: replacements.get(item)! });
     const key = item.role.keyIfString;
     if (key !== undefined) patches.push({ start: keyStart, end: keyEnd, json: JSON.stringify(key) });
   }
@@ -90,7 +77,7 @@ export function render(
     // A line break in JSON text is only white space, but it would end an SSE or NDJSON line.
     pieces.push(
       frame.bytes.subarray(at, start),
-      Buffer.from(isMultiline ? json : json.replace(/[\r\n]/g, '')),
+      Buffer.from(source.isMultiline ? json : json.replace(/[\r\n]/g, '')),
     );
     at = end;
   }

@@ -4,7 +4,7 @@ import type { FullReading, Leaf, Reading } from './reading.js';
 import type { Format } from './table.js';
 
 interface ShapeMatcher {
-  /** In: the offset to match at. Out: the frame's end, its shape or -1, then each value's length or -1. */
+  /** In: the offset to match at. Out: the frame's end, its shape or -1, and each value's length or -1 and range. */
   cells: Int32Array;
   /** Returns the values joined. */
   match(bytes: Uint8Array): string | undefined;
@@ -18,6 +18,7 @@ interface FrameAddon {
 const OFFSET_CELL = 0;
 const SHAPE_CELL = 1;
 const LENGTH_CELLS = 2;
+const RANGE_CELLS = LENGTH_CELLS + 512;
 
 /** Mirrors `Hole` in native/frame_shapes.h. */
 const HOLES = { text: 0, loose: 1, json: 2, opaque: 3, number: 4, any: 5, spaces: 6, counter: 7 } as const;
@@ -75,6 +76,11 @@ export class Shapes {
     this.end = cells[OFFSET_CELL]!;
     this.values = values;
     return reading;
+  }
+
+  /** The bytes of a value in the last frame matched, without the quotes of a string. Not for a sample. */
+  rangeOf(slot: number): [start: number, end: number] {
+    return [this.cells[RANGE_CELLS + 2 * slot]!, this.cells[RANGE_CELLS + 2 * slot + 1]!];
   }
 
   /** The frame must be complete, and its fixed texts clean. */

@@ -5,14 +5,18 @@ import { type Envelope, openEnvelope } from './envelope.js';
 import { acceptsFrame, detectFormat, generic, isProviderError } from './formats/index.js';
 import { Frame } from './frame.js';
 import { Framer, type Framing, INCOMPLETE } from './framer.js';
+import type { JsonNode } from './json.js';
 import type { WireSettings } from './options.js';
-import { type FullReading, type Reading, readFrame, type Verdict } from './reading.js';
+import { type Item, NO_SLOT, type Reading, readFrame, type Verdict } from './reading.js';
 import { type Shapes, shapesFor } from './shapes.js';
 import type { Format, ReadOptions } from './table.js';
 
 /** A stream may open with this many frames that no format knows. */
 const MAX_UNCLAIMED_FRAMES = 32;
 const COLON = 0x3a;
+
+/** Byte offsets of a value in its frame, and of its key if that may change. */
+export type Place = Pick<JsonNode, 'start' | 'end' | 'keyStart' | 'keyEnd'>;
 
 export interface FrameSink {
   /** Sinks with the same owner agree on `isClean`, and so share frame shapes. */
@@ -86,10 +90,28 @@ export class FrameSource {
     this.end();
   }
 
-  /** Reads a frame again, for the places of its values. */
-  reread({ bytes, reading }: Frame): FullReading {
-    const envelope = this.open(bytes);
-    return readFrame(envelope, reading.format, reading.verdict, this.options);
+  /** Where the values of some of a frame's items stand. Only edited frames need this, so none keeps it. */
+  locate({ bytes, reading }: Frame, items: readonly Item[]): Place[] {
+    const { shapes } = this;
+    const hasPlainSlots = items.every(({ slot, role }) => slot !== NO_SLOT && role.keyIfString === undefined);
+    if (
+      hasPlainSlots &&
+      shapes?.match(bytes, 0) === reading &&
+      items.every(({ slot }) => shapes.values[slot] !== undefined)
+    ) {
+      return items.map(({ is, slot }) => {
+        const [start, end] = shapes.rangeOf(slot);
+        const quote = is === 'json' || is === 'offset' ? 0 : 1;
+        return { start: start - quote, end: end + quote, keyStart: 0, keyEnd: 0 };
+      });
+    }
+    const again = readFrame(this.open(bytes), reading.format, reading.verdict, this.options);
+    const kinds = ({ items }: Reading): string => items.map(({ is }) => is).join();
+    if (kinds(again.reading) !== kinds(reading)) {
+      throw new CommitHorizonError('INTERNAL', 'A frame reads differently from its shape');
+    }
+    const nodes = new Map(reading.items.map((item, index) => [item, again.nodes[index]!]));
+    return items.map((item) => nodes.get(item)!);
   }
 
   discard(): void {
