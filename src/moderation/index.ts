@@ -1,0 +1,1 @@
+export type { Judgement, ScoreRequest, Scorer, ScorerLimits } from './scorer.js';
