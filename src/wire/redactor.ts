@@ -125,25 +125,11 @@ export class Redactor implements FrameSink {
   }
 
   private drain(): void {
-    for (let frame = this.head; frame !== undefined && isReady(frame); frame = this.head) {
-      if (isPlainlyClean(frame)) this.send(frame, frame.bytes, false);
-      else this.release(frame, undefined, false);
-    }
+    while (this.head !== undefined && isReady(this.head)) this.release(this.head, undefined, false);
   }
 
   private release(frame: Frame, salvaged: Replacements | undefined, hasStopped: boolean): void {
-    const replacements = collectReplacements(frame, this.judge, salvaged);
-    this.send(frame, replacements?.size ? render(frame, replacements, this.source) : frame.bytes, hasStopped);
-    for (let claim = frame.claims; claim !== undefined; claim = claim.next) {
-      if (!(claim instanceof TextClaim)) continue;
-      const { channel } = claim;
-      if (claim.isCopy) channel.queuedCopies--;
-      else if (frame.reading.format.endingsRepeatText) this.progress.addText(channel.name, claim.redacted());
-      if (replacements !== undefined) channel.forgetBefore(claim.start);
-    }
-  }
-
-  private send(frame: Frame, bytes: Uint8Array, hasStopped: boolean): void {
+    const bytes = hasStopped || !isPlainlyClean(frame) ? this.edit(frame, salvaged) : frame.bytes;
     if (this.output === undefined) this.output = [bytes];
     else this.output.push(bytes);
     this.progress.record(frame, bytes, hasStopped);
@@ -152,5 +138,19 @@ export class Redactor implements FrameSink {
     if (this.head === undefined) this.tail = undefined;
     // A frame that has reached the old generation would keep every later one alive.
     frame.next = undefined;
+  }
+
+  /** Writes the frame's edits, and tells its channels that it has left. */
+  private edit(frame: Frame, salvaged: Replacements | undefined): Uint8Array {
+    const replacements = collectReplacements(frame, this.judge, salvaged);
+    const bytes = replacements?.size ? render(frame, replacements, this.source) : frame.bytes;
+    for (let claim = frame.claims; claim !== undefined; claim = claim.next) {
+      if (!(claim instanceof TextClaim)) continue;
+      const { channel } = claim;
+      if (claim.isCopy) channel.queuedCopies--;
+      else if (frame.reading.format.endingsRepeatText) this.progress.addText(channel.name, claim.redacted());
+      if (replacements !== undefined) channel.forgetBefore(claim.start);
+    }
+    return bytes;
   }
 }
