@@ -1,5 +1,16 @@
 export { loadConfig } from './config/index.js';
 export { CommitHorizonError, type ErrorCode } from './errors.js';
+export {
+  type AiSdkMiddleware,
+  createAiSdkMiddleware,
+  type MiddlewareOptions,
+} from './gateway/ai-sdk/middleware.js';
+export { createFetch, type FetchOptions, type ResponseOptions, redactResponse } from './gateway/fetch.js';
+export { redactIterable } from './gateway/iterable.js';
+export { createNodeTransform } from './gateway/node-transform.js';
+export type { AdapterOptions } from './gateway/options.js';
+export { type PrometheusOptions, prometheusObserver } from './gateway/prometheus.js';
+export { createWebTransform } from './gateway/web-transform.js';
 export type { ChecksumSpec } from './recognizers/checksums/index.js';
 export type {
   ChannelFinding,
@@ -12,6 +23,7 @@ export type {
 export { createScanner, type RecognizerInfo, type Scanner } from './scanner.js';
 export type { ScannerOptions } from './scanner-options.js';
 export type { Delta, FrameStream, ReleasedFrame } from './stream/frame-stream.js';
+export type { Observer } from './stream/observer.js';
 export type { TextStream } from './stream/text-stream.js';
 export type {
   Edit,

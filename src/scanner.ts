@@ -4,6 +4,7 @@ import { Detector } from './recognizers/detector.js';
 import type { Finding, Span } from './recognizers/types.js';
 import type { ScannerOptions } from './scanner-options.js';
 import { FrameRedactor, type FrameStream } from './stream/frame-stream.js';
+import { guardObserver, ObservedSession, type Observer } from './stream/observer.js';
 import { Session } from './stream/session.js';
 import { DEFAULT_SETTINGS, overrideSettings } from './stream/settings.js';
 import { TEXT_CHANNEL, TextRedactor, type TextStream } from './stream/text-stream.js';
@@ -33,11 +34,13 @@ export class Scanner {
   readonly recognizers: readonly RecognizerInfo[];
   readonly #detector: Detector;
   readonly #settings: StreamSettings;
+  readonly #observer: Required<Observer> | undefined;
 
   /** @internal */
   constructor(options: ScannerOptions) {
     this.#detector = new Detector(options);
     this.#settings = overrideSettings(DEFAULT_SETTINGS, options);
+    this.#observer = options.observer && guardObserver(options.observer);
     const { spans } = this.#detector;
     this.maxSpan = toSpan(Math.max(0, ...spans.values()));
     this.recognizers = Array.from(spans, ([entity, bytes]) => ({ entity, maxSpan: toSpan(bytes) }));
@@ -77,11 +80,22 @@ export class Scanner {
     return redactBody(this.#session(options, WIRE_OPTION_NAMES), format, bytes, options ?? {});
   }
 
+  /** @internal */
+  get maxBufferBytes(): number {
+    return this.#settings.maxBufferBytes;
+  }
+
+  /** @internal For an adapter that joins streamed text and whole values in one stream. */
+  openSession(options: StreamOptions): Session {
+    return this.#session(options);
+  }
+
   #session(options: StreamOptions | undefined, otherNames?: readonly string[]): Session {
     const settings =
       options === undefined
         ? this.#settings
         : overrideSettings(this.#settings, checkStreamOptions(options, otherNames));
+    if (this.#observer !== undefined) return new ObservedSession(this.#detector, settings, this.#observer);
     return new Session(this.#detector, settings);
   }
 }

@@ -10,6 +10,7 @@ const COMMANDS: Record<string, { summary: string; load: () => Promise<{ command:
     summary: 'Redact a provider stream, a JSON response or plain text',
     load: () => import('./redact.js'),
   },
+  proxy: { summary: "Redact a server's responses as a reverse proxy", load: () => import('./proxy.js') },
   explain: { summary: "Show each recognizer's longest possible match", load: () => import('./explain.js') },
   tune: {
     summary: 'Measure the text that each recognizer holds back',

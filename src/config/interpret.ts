@@ -48,6 +48,7 @@ function interpretRecord(file: ConfigFile, shape: RecordShape, value: object, pa
     const field = shape.fields[name]!;
     if (field.kind === 'function')
       throw file.mistake([...path, key], 'is a function, so only code can set it.');
+    if (field.kind === 'instance') throw file.mistake([...path, key], 'can only be set in code.');
     // A heading whose entries are all commented out.
     const isEmpty = item === null && ['list', 'map', 'record'].includes(field.kind);
     entries.set(name, isEmpty ? undefined : interpret(file, field, item, [...path, name]));

@@ -1,11 +1,16 @@
 import type { Fields, RecordShape, Shape } from '../options/shape.js';
 import { type FieldsOf, listOf, RECOGNIZER, SCANNER_FIELDS, SCORE, TEXT, WORDS } from '../options/shapes.js';
 import type { RecognizerDefinition } from '../recognizers/types.js';
+import { PROXY_FIELDS, type ProxySettings } from './proxy.js';
 
 /** Settings for the layers above the scanner, each under a top-level key of its own. */
-export type ConfigSections = Record<never, never>;
+export interface ConfigSections {
+  proxy?: ProxySettings;
+}
 
-export const SECTIONS: FieldsOf<ConfigSections> = {};
+export const SECTIONS: FieldsOf<ConfigSections> = {
+  proxy: { kind: 'record', fields: PROXY_FIELDS, about: 'Settings of "commit-horizon proxy".' },
+};
 
 /** What Presidio's registry files may say about all their recognizers. */
 export interface RegistryKeys {

@@ -163,6 +163,7 @@ export const SCANNER_FIELDS: FieldsOf<ScannerOptions> = {
     value: OPERATOR,
     about: 'What to do with a finding, by entity. DEFAULT covers the rest.',
   },
+  observer: { kind: 'instance' },
   ...ALLOW_RULES,
   ...STREAM_FIELDS,
 };

@@ -1,0 +1,74 @@
+import { CommitHorizonError } from '../errors.js';
+
+/** By lower-case name. */
+export type HeaderMap = Record<string, string | string[] | undefined>;
+
+/** An upstream's response, as the `fetch` wrapper and the proxy both hand it over. */
+export interface Exchange {
+  status: number;
+  headers: HeaderMap;
+  /**
+   * Decompressed; undefined if the response has no body. It throws a CommitHorizonError if upstream
+   * fails, which the client is told, and anything else if the client has left.
+   */
+  body: AsyncIterable<Uint8Array> | undefined;
+  /** The response's route is allowed by name to pass what cannot be scanned. */
+  mayPassUnscanned: boolean;
+  /** Aborting it cancels the upstream request. The caller does that when the client leaves. */
+  upstream: AbortController;
+}
+
+export interface Reply {
+  status: number;
+  headers: HeaderMap;
+  /** If an iterable throws, the client's connection must be cut, or the answer would look whole. */
+  body: Uint8Array | AsyncIterable<Uint8Array> | undefined;
+}
+
+/** They describe upstream's bytes, so they are wrong after any change, and hint at what was removed. */
+const BYTE_HEADERS = ['content-length', 'etag', 'content-md5', 'digest', 'content-digest', 'repr-digest'];
+
+export function withoutHeaders(headers: HeaderMap, names: readonly string[]): HeaderMap {
+  const rest = { ...headers };
+  for (const name of names) delete rest[name];
+  return rest;
+}
+
+export function forChangedBytes(headers: HeaderMap): HeaderMap {
+  return withoutHeaders(headers, [...BYTE_HEADERS, 'content-encoding', 'content-range']);
+}
+
+export function wholeReply(status: number, headers: HeaderMap, body: Uint8Array): Reply {
+  return { status, headers: { ...headers, 'content-length': String(body.length) }, body };
+}
+
+/** In the shape that the providers' clients read a message from. */
+export function errorReply(status: number, error: CommitHorizonError, headers: HeaderMap = {}): Reply {
+  const { code, message } = error;
+  const type =
+    code === 'BLOCKED' ? 'content_filter' : status < 500 ? 'invalid_request_error' : 'server_error';
+  const body = Buffer.from(JSON.stringify({ error: { message, type, code } }));
+  return wholeReply(status, { ...forChangedBytes(headers), 'content-type': 'application/json' }, body);
+}
+
+/** Names the cause by its code alone: a message may quote the request or the response. */
+export function upstreamFailed(what: string, thrown: unknown): CommitHorizonError {
+  if (thrown instanceof CommitHorizonError) return thrown;
+  const { code, cause } = Object(thrown) as { code?: unknown; cause?: { code?: unknown } };
+  const known = [code, cause?.code].find((each) => typeof each === 'string' && /^[A-Z_\d]{1,64}$/.test(each));
+  return new CommitHorizonError('UPSTREAM_FAILED', known ? `${what} (${known})` : what);
+}
+
+export function brokeOff(thrown: unknown): CommitHorizonError {
+  return upstreamFailed("The upstream's response broke off", thrown);
+}
+
+/** `*` in a route stands for one segment, and so for no escaped separator. */
+export function isRouteAllowed(routes: readonly string[], path: string): boolean {
+  const segments = path.split('/');
+  const fits = (part: string, at: number): boolean =>
+    part === '*' ? segments[at] !== '' && !/%2f|%5c|%25|\\/i.test(segments[at]!) : part === segments[at];
+  return routes
+    .map((route) => route.split('/'))
+    .some((parts) => parts.length === segments.length && parts.every(fits));
+}

@@ -1,0 +1,107 @@
+import { ROUTE_FIELDS, type RouteSettings } from '../config/proxy.js';
+import { CommitHorizonError, wrongArgument } from '../errors.js';
+import type { Scanner } from '../scanner.js';
+import { brokeOff, forChangedBytes, type HeaderMap, isRouteAllowed, type Reply } from './exchange.js';
+import { type AdapterOptions, checkAdapter } from './options.js';
+import { redactExchange } from './pipeline.js';
+
+export interface ResponseOptions extends AdapterOptions, RouteSettings {}
+
+export interface FetchOptions extends ResponseOptions {
+  /** Default: the global `fetch`. */
+  fetch?: typeof fetch;
+}
+
+type Reader = ReadableStreamDefaultReader<Uint8Array>;
+
+const isAbort = (thrown: unknown): boolean => ['AbortError', 'TimeoutError'].includes(Object(thrown).name);
+
+/** `signal` is the caller's own. Its abort is no fault of upstream's, so its reason passes as it is. */
+function readBody(
+  reader: Reader,
+  upstream: AbortController,
+  signal?: AbortSignal | null,
+): AsyncIterable<Uint8Array> {
+  const isCallers = (thrown: unknown): boolean => signal?.aborted || isAbort(thrown);
+  upstream.signal.addEventListener('abort', () => reader.cancel().catch(() => {}));
+  reader.closed.catch((thrown) => isCallers(thrown) && upstream.abort(thrown));
+  const next = (): Promise<IteratorResult<Uint8Array>> =>
+    (reader.read() as Promise<IteratorResult<Uint8Array>>).catch((thrown) => {
+      throw isCallers(thrown) ? thrown : brokeOff(thrown);
+    });
+  return { [Symbol.asyncIterator]: () => ({ next }) };
+}
+
+function readHeaders(headers: Headers): HeaderMap {
+  const map: HeaderMap = { ...Object.fromEntries(headers), 'set-cookie': headers.getSetCookie() };
+  // `fetch` decompresses, and leaves the headers of the compressed bytes.
+  return headers.has('content-encoding') ? forChangedBytes(map) : map;
+}
+
+function toWebBody(body: Reply['body'], upstream: AbortController): Uint8Array | ReadableStream | undefined {
+  if (body === undefined || body instanceof Uint8Array) return body;
+  const chunks = body[Symbol.asyncIterator]();
+  return new ReadableStream<Uint8Array>(
+    {
+      async pull(controller) {
+        const { done, value } = await chunks.next();
+        if (done) controller.close();
+        else controller.enqueue(value);
+      },
+      cancel: (reason) => upstream.abort(reason),
+    },
+    { highWaterMark: 0 },
+  );
+}
+
+async function redact(
+  scanner: Scanner,
+  response: Response,
+  { allowUnscanned = [], ...options }: ResponseOptions,
+  signal?: AbortSignal | null,
+): Promise<Response> {
+  if (typeof response?.headers?.getSetCookie !== 'function')
+    throw wrongArgument('response', 'a Response', response);
+  if (response.bodyUsed || response.body?.locked) {
+    throw new CommitHorizonError('INVALID_ARGUMENT', "The response's body has already been read");
+  }
+  const { status, url, redirected } = response;
+  const upstream = new AbortController();
+  const exchange = {
+    status,
+    headers: readHeaders(response.headers),
+    body: response.body ? readBody(response.body.getReader(), upstream, signal) : undefined,
+    mayPassUnscanned: URL.canParse(url) && isRouteAllowed(allowUnscanned, new URL(url).pathname),
+    upstream,
+  };
+  const reply = await redactExchange(scanner, exchange, options);
+  const headers = new Headers();
+  for (const [name, values = []] of Object.entries(reply.headers)) {
+    // The new body has its own framing.
+    if (name !== 'transfer-encoding') for (const value of [values].flat()) headers.append(name, value);
+  }
+  const statusText = reply.status === status ? response.statusText : '';
+  const result = new Response(toWebBody(reply.body, upstream), { status: reply.status, statusText, headers });
+  return Object.defineProperties(result, { url: { value: url }, redirected: { value: redirected } });
+}
+
+/** Redacts a provider's response, streamed or whole. It resolves once the first bytes have shown which. */
+export function redactResponse(
+  scanner: Scanner,
+  response: Response,
+  options?: ResponseOptions,
+): Promise<Response> {
+  return redact(scanner, response, checkAdapter(scanner, options, ROUTE_FIELDS));
+}
+
+/** A `fetch` whose responses are redacted, for the `fetch` option of a provider's client. */
+export function createFetch(scanner: Scanner, options?: FetchOptions): typeof fetch {
+  const { fetch: send, ...rest } = checkAdapter(scanner, options, {
+    ...ROUTE_FIELDS,
+    fetch: { kind: 'function' },
+  });
+  // Taken now, so that the result can itself become the global `fetch`.
+  const sendRequest = send ?? fetch;
+  return async (input, init) =>
+    redact(scanner, await sendRequest(input, init), rest, init?.signal ?? (input as Request).signal);
+}

@@ -1,0 +1,67 @@
+import { finished, type Readable, Transform, type TransformCallback, type Writable } from 'node:stream';
+import type { Scanner } from '../scanner.js';
+import { type AdapterOptions, checkAdapter } from './options.js';
+import { Relay } from './relay.js';
+
+class RedactingTransform extends Transform {
+  private source: Readable | undefined = undefined;
+  private destination: Writable | undefined = undefined;
+
+  constructor(private readonly relay: Relay) {
+    super();
+    this.on('pipe', (source: Readable) => {
+      this.source = source;
+    });
+  }
+
+  override pipe<To extends NodeJS.WritableStream>(destination: To, options?: { end?: boolean }): To {
+    this.destination = destination as unknown as Writable;
+    return super.pipe(destination, options);
+  }
+
+  override _transform(chunk: Buffer, _: BufferEncoding, done: TransformCallback): void {
+    this.step(() => this.relay.push(chunk), done);
+  }
+
+  override _flush(done: TransformCallback): void {
+    this.step(() => this.relay.end(), done);
+  }
+
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    this.relay.abort();
+    // `pipe` alone would leave upstream running.
+    if (!this.writableFinished) process.nextTick(() => this.source?.destroy());
+    done(error);
+  }
+
+  private step(run: () => Uint8Array[], done: TransformCallback): void {
+    let error: Error | undefined;
+    try {
+      for (const chunk of run()) this.push(chunk);
+      error = this.relay.error;
+    } catch (thrown) {
+      error = thrown as Error;
+    }
+    if (error !== undefined && error === this.relay.error && this.relay.hasToldClient) this.endEarly(error);
+    else done(error);
+  }
+
+  /** An error makes `pipeline` destroy the destination, so it waits until that has sent the ending. */
+  private endEarly(error: Error): void {
+    const destroy = (): void => void this.destroy(error);
+    // The client has been told, so a caller with no error listener must not crash.
+    this.on('error', () => {});
+    this.once('end', () =>
+      setImmediate(() => {
+        if (this.destination?.writableEnded) finished(this.destination, { readable: false }, destroy);
+        else destroy();
+      }),
+    );
+    this.push(null);
+  }
+}
+
+/** A Node stream for one streamed response: provider bytes in, redacted provider bytes out. */
+export function createNodeTransform(scanner: Scanner, options?: AdapterOptions): Transform {
+  return new RedactingTransform(new Relay(scanner, checkAdapter(scanner, options)));
+}

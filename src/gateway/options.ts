@@ -1,0 +1,36 @@
+import { RELAY_FIELDS, type RelaySettings } from '../config/proxy.js';
+import { type CommitHorizonError, wrongArgument } from '../errors.js';
+import { checkOptions } from '../options/index.js';
+import type { Fields } from '../options/shape.js';
+import { STREAM_FIELDS } from '../options/shapes.js';
+import { Scanner } from '../scanner.js';
+import type { StreamOptions } from '../stream/types.js';
+import type { WireFormat, WireOptions } from '../wire/index.js';
+
+export interface AdapterOptions extends StreamOptions, RelaySettings {
+  /** Called when a response is blocked, fails or is refused. The client is told in any case. */
+  onStop?: (error: CommitHorizonError) => void;
+}
+
+export function checkScanner(scanner: Scanner): void {
+  if (!(scanner instanceof Scanner)) throw wrongArgument('scanner', 'the result of createScanner()', scanner);
+}
+
+/** Checks at once, so that a mistake does not wait for the first response. */
+export function checkAdapter<Options extends AdapterOptions>(
+  scanner: Scanner,
+  options: Options | undefined,
+  ownFields: Fields = {},
+): Options {
+  checkScanner(scanner);
+  return checkOptions(
+    { ...STREAM_FIELDS, ...RELAY_FIELDS, onStop: { kind: 'function' }, ...ownFields },
+    options,
+  );
+}
+
+/** The arguments of `scanner.wire` and `scanner.body`. */
+export function wireArguments(options: AdapterOptions): [WireFormat | 'auto', StreamOptions & WireOptions] {
+  const { format = 'auto', keepAliveMs: _keepAliveMs, onStop: _onStop, ...rest } = options;
+  return [format, rest];
+}

@@ -1,0 +1,74 @@
+import { wrongArgument } from '../errors.js';
+import { checkOptions } from '../options/index.js';
+import type { Observer } from '../stream/observer.js';
+
+interface MetricConfig {
+  name: string;
+  help: string;
+  labelNames: string[];
+  /** Typed so that prom-client's registries fit without this package naming them. */
+  registers?: never[];
+}
+
+/** The part of the prom-client module that is used. */
+export interface PromClient {
+  Counter: new (config: MetricConfig) => { inc(labels: Record<string, string>): void };
+  Histogram: new (config: MetricConfig & { buckets: number[] }) => { observe(value: number): void };
+}
+
+export interface PrometheusOptions {
+  /** Default: prom-client's global registry. */
+  registry?: object;
+  /** Default `commit_horizon_`. */
+  prefix?: string;
+}
+
+const PROCESSING_BUCKETS = [1e-6, 2.5e-6, 5e-6, 1e-5, 2.5e-5, 1e-4, 1e-3, 1e-2, 0.1];
+const HOLD_BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5, 30];
+const BYTE_BUCKETS = [0, 4, 8, 16, 32, 64, 256, 1024, 16_384];
+
+/**
+ * An observer that records into prom-client. Pass the module, so that the metrics land in your own copy
+ * of it. Label values are entity names, stream states and error codes, so they are bounded.
+ */
+export function prometheusObserver(client: PromClient, options?: PrometheusOptions): Observer {
+  if (typeof client?.Histogram !== 'function')
+    throw wrongArgument('client', 'the prom-client module', client);
+  const { registry, prefix = 'commit_horizon_' } = checkOptions<PrometheusOptions>(
+    { registry: { kind: 'instance' }, prefix: { kind: 'string' } },
+    options,
+  );
+  const config = (name: string, help: string, ...labelNames: string[]): MetricConfig => ({
+    name: prefix + name,
+    help,
+    labelNames,
+    ...(registry && { registers: [registry as never] }),
+  });
+  const counter = (name: string, help: string, ...labels: string[]) =>
+    new client.Counter(config(name, help, ...labels));
+  const histogram = (name: string, help: string, buckets: number[]) =>
+    new client.Histogram({ ...config(name, help), buckets });
+
+  const processing = histogram('processing_seconds', 'Time inside one call on a stream', PROCESSING_BUCKETS);
+  const heldBytes = histogram('held_bytes', 'Text that a stream holds after a call', BYTE_BUCKETS);
+  const holdTime = histogram('hold_seconds', 'Time that held text waited', HOLD_BUCKETS);
+  const findings = counter('findings_total', 'Findings', 'entity');
+  const overflows = counter('overflows_total', "Times that a channel's hold passed maxHoldBytes");
+  const partials = counter('partial_redactions_total', 'Findings whose start had already left');
+  const streams = counter('streams_total', 'Streams and whole bodies, by how they closed', 'state');
+  const failures = counter('failures_total', 'Streams and whole bodies that failed', 'code');
+  return {
+    processed(seconds, bytes) {
+      processing.observe(seconds);
+      heldBytes.observe(bytes);
+    },
+    held: (seconds) => holdTime.observe(seconds),
+    finding: (entity) => findings.inc({ entity }),
+    overflow: () => overflows.inc({}),
+    partialRedaction: () => partials.inc({}),
+    closed(state, code) {
+      streams.inc({ state });
+      if (state === 'failed') failures.inc({ code: code! });
+    },
+  };
+}

@@ -1,0 +1,74 @@
+import type { CommitHorizonError } from '../errors.js';
+import type { Scanner } from '../scanner.js';
+import type { WireStream } from '../wire/index.js';
+import { type AdapterOptions, wireArguments } from './options.js';
+
+const DEFAULT_KEEP_ALIVE_MS = 5000;
+
+/** A synchronous step that an adapter drives. */
+export interface Stage<Chunk> {
+  push(chunk: Chunk): Chunk[];
+  end(): Chunk[];
+  abort(): void;
+  /** Why it stopped early. The adapter sends what it was last given, and cancels upstream. */
+  readonly error: CommitHorizonError | undefined;
+  /** The output tells the client of the stop. If not, the adapter must fail, or the answer would look whole. */
+  readonly hasToldClient: boolean;
+}
+
+/** A wire stream as the byte adapters use it: at most one chunk out for each chunk in, and keep-alives. */
+export class Relay implements Stage<Uint8Array> {
+  private readonly wire: WireStream;
+  private readonly keepAliveMs: number;
+  /** When the first chunk came that has released nothing since the last output; 0 if there is none. */
+  private silentSince = 0;
+
+  constructor(
+    scanner: Scanner,
+    private readonly options: AdapterOptions,
+  ) {
+    this.wire = scanner.wire(...wireArguments(options));
+    this.keepAliveMs = (options.keepAliveMs ?? DEFAULT_KEEP_ALIVE_MS) || Infinity;
+  }
+
+  get error(): CommitHorizonError | undefined {
+    return this.wire.error;
+  }
+
+  get hasToldClient(): boolean {
+    return this.wire.format !== undefined;
+  }
+
+  push(chunk: Uint8Array): Uint8Array[] {
+    const frames = this.wire.push(chunk);
+    return this.send(frames.length > 0 ? frames : this.keepAliveIfDue());
+  }
+
+  end(): Uint8Array[] {
+    return this.send(this.wire.end());
+  }
+
+  fail(message: string): Uint8Array[] {
+    return this.send(this.wire.fail(message));
+  }
+
+  abort(): void {
+    this.wire.abort();
+  }
+
+  /** Driven by upstream's chunks and not by a timer, so a dead upstream still looks dead to the client. */
+  private keepAliveIfDue(): Uint8Array[] {
+    const now = performance.now();
+    this.silentSince ||= now;
+    const bytes = now - this.silentSince >= this.keepAliveMs ? this.wire.keepAlive() : undefined;
+    return bytes === undefined ? [] : [bytes];
+  }
+
+  private send(frames: Uint8Array[]): Uint8Array[] {
+    if (this.wire.error !== undefined) this.options.onStop?.(this.wire.error);
+    if (frames.length === 0) return frames;
+    this.silentSince = 0;
+    // Also a copy: frames may alias a chunk that its writer reuses.
+    return [Buffer.concat(frames)];
+  }
+}

@@ -1,0 +1,139 @@
+import { CommitHorizonError, type ErrorCode } from '../errors.js';
+import type { Detector } from '../recognizers/detector.js';
+import type { ChannelFinding } from '../recognizers/types.js';
+import { Session } from './session.js';
+import type { StreamSettings, StreamState } from './types.js';
+
+/** Receives a scanner's measurements. Every method is optional, and none is given scanned text. */
+export interface Observer {
+  /** After each call on a stream: the time spent inside it, and the bytes of text held now. */
+  processed?(seconds: number, heldBytes: number): void;
+  /** Text that was held back has left, after this long. */
+  held?(seconds: number): void;
+  finding?(entity: string): void;
+  overflow?(): void;
+  partialRedaction?(): void;
+  /** Once for each stream. `code` is the error's, if the stream was blocked or failed. */
+  closed?(state: Exclude<StreamState, 'open'>, code: ErrorCode | undefined): void;
+}
+
+const EVENTS = ['processed', 'held', 'finding', 'overflow', 'partialRedaction', 'closed'] as const;
+/** Held deltas that a channel times one by one. Later ones share the last mark. */
+const MAX_MARKS = 256;
+
+/** A copy of the observer that has every method and never throws: a fault in metrics must not cut an answer. */
+export function guardObserver(observer: Observer): Required<Observer> {
+  const given = EVENTS.filter((event) => observer[event] !== undefined);
+  if (given.length === 0 || given.some((event) => typeof observer[event] !== 'function')) {
+    throw new CommitHorizonError(
+      'INVALID_OPTION',
+      `Option observer must have one or more of the methods ${EVENTS.join(', ')}.`,
+    );
+  }
+  let hasWarned = false;
+  const guard = (event: (typeof EVENTS)[number]) => {
+    const method = observer[event] as ((first?: unknown, second?: unknown) => void) | undefined;
+    return (first?: unknown, second?: unknown): void => {
+      try {
+        method?.call(observer, first, second);
+      } catch (thrown) {
+        if (!hasWarned)
+          process.emitWarning(`The observer's ${event}() threw: ${thrown}`, 'CommitHorizonWarning');
+        hasWarned = true;
+      }
+    };
+  };
+  return Object.fromEntries(EVENTS.map((event) => [event, guard(event)])) as Required<Observer>;
+}
+
+/** A held delta: where it ends in its channel, in UTF-16 units, and when it came, in milliseconds. */
+interface Mark {
+  end: number;
+  since: number;
+}
+
+/**
+ * A session that reports to an observer. Every call on a stream runs between `enter` and `leave`, so
+ * a scanner with no observer runs none of this, and waiting between calls is never processing time.
+ */
+export class ObservedSession extends Session {
+  private enteredAt = 0;
+  private isInCall = false;
+  private readonly reported = { overflows: 0, partialRedactions: 0 };
+  /** By channel, oldest first. Only channels that hold text have an entry. */
+  private readonly marks = new Map<string, Mark[]>();
+  /** Bytes held outside the windows: tool arguments, which wait until they are complete. */
+  private toolBytes = 0;
+  private toolsSince = 0;
+
+  constructor(
+    detector: Detector,
+    settings: StreamSettings,
+    private readonly observer: Required<Observer>,
+  ) {
+    super(detector, settings);
+  }
+
+  override enter(): boolean {
+    if (!super.enter()) return false;
+    this.isInCall = true;
+    this.enteredAt = performance.now();
+    return true;
+  }
+
+  override leave(): boolean {
+    const now = performance.now();
+    const { observer, stats, reported, state } = this;
+    if (state === 'open' || state === 'ended') this.timeHolds(now);
+    const result = super.leave();
+    this.isInCall = false;
+    observer.processed((now - this.enteredAt) / 1000, state === 'open' ? this.heldBytes : 0);
+    for (; reported.overflows < stats.overflows; reported.overflows++) observer.overflow();
+    for (; reported.partialRedactions < stats.partialRedactions; reported.partialRedactions++) {
+      observer.partialRedaction();
+    }
+    if (state !== 'open') observer.closed(state, this.error?.code);
+    return result;
+  }
+
+  override abort(): void {
+    const closesNow = this.state === 'open' && !this.isInCall;
+    super.abort();
+    if (closesNow) this.observer.closed('aborted', undefined);
+  }
+
+  override report(finding: ChannelFinding): void {
+    this.observer.finding(finding.entity);
+    super.report(finding);
+  }
+
+  private timeHolds(now: number): void {
+    for (const [channel, marks] of this.marks) {
+      const window = this.findWindow(channel);
+      const released =
+        window === undefined || window.scanned < marks.at(-1)!.end ? Infinity : window.released;
+      while (marks.length > 0 && marks[0]!.end <= released) {
+        this.observer.held((now - marks.shift()!.since) / 1000);
+      }
+      if (marks.length === 0) this.marks.delete(channel);
+    }
+    const toolBytes = this.heldBytes === 0 ? 0 : this.heldBytes - this.markHeldText(now);
+    if (toolBytes < this.toolBytes) this.observer.held((now - this.toolsSince) / 1000);
+    if (toolBytes < this.toolBytes || this.toolBytes === 0) this.toolsSince = now;
+    this.toolBytes = toolBytes;
+  }
+
+  /** Returns the bytes that the windows hold. */
+  private markHeldText(now: number): number {
+    let bytes = 0;
+    for (const { channel, scanned, released, heldBytes } of this.windows()) {
+      bytes += heldBytes;
+      if (released === scanned) continue;
+      const marks = this.marks.get(channel);
+      if (marks === undefined) this.marks.set(channel, [{ end: scanned, since: now }]);
+      else if (marks.length === MAX_MARKS) marks.at(-1)!.end = scanned;
+      else if (marks.at(-1)!.end < scanned) marks.push({ end: scanned, since: now });
+    }
+    return bytes;
+  }
+}
