@@ -34,13 +34,24 @@ export interface ScorerLimits {
   /** Requests in one call. */
   maxBatchSize?: number;
   callsPerSecond?: number;
+  /** Requests with the same id are scored one at a time, in the order of their submission. */
+  ordered?: boolean;
+  /** The scorer makes any number of service calls for one batch, and awaits its `Meter` before each. */
+  metered?: boolean;
 }
+
+/** Waits for the rate limit, counts one service call that reads `text`, and restarts the timeout. */
+export type Meter = (text: string) => Promise<void>;
 
 export interface Scorer {
   readonly name: string;
   readonly limits?: ScorerLimits;
   /** One judgement for each request, in order. `signal` aborts when the call has timed out. */
-  score(requests: readonly ScoreRequest[], signal: AbortSignal): Judgement[] | Promise<Judgement[]>;
+  score(
+    requests: readonly ScoreRequest[],
+    signal: AbortSignal,
+    meter?: Meter,
+  ): Judgement[] | Promise<Judgement[]>;
   /** Says that no more requests will come with this id, so that anything kept for it can go. */
   release?(requestId: string): void;
 }

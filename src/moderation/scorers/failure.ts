@@ -1,0 +1,30 @@
+import { CommitHorizonError, describeType } from '../../errors.js';
+
+/**
+ * What a failed call says about trying again.
+ * - `busy`: the service as a whole is slow or away. Retry.
+ * - `unknown`: retry, and if that fails, look for one request that is to blame.
+ * - `request`: one of the requests was refused. Find it.
+ * - `length`: one of the texts was too long. Find it and cut it up.
+ * - `setup`: the key, address or model is wrong. Give up.
+ */
+export type Fault = 'busy' | 'unknown' | 'request' | 'length' | 'setup';
+
+/** `problem` continues "The scorer X". It must hold nothing that a service wrote: they echo their input. */
+export class ScorerFailure extends CommitHorizonError {
+  constructor(
+    scorer: string,
+    problem: string,
+    readonly fault: Fault,
+    readonly retryAfterMs = 0,
+  ) {
+    super('SCORER_FAILED', `The scorer "${scorer}" ${problem}`);
+  }
+}
+
+/** What a scorer threw is left out, even as `cause`: its message may quote the text. */
+export function toFailure(scorer: string, thrown: unknown): ScorerFailure {
+  if (thrown instanceof ScorerFailure) return thrown;
+  const kind = thrown instanceof Error ? thrown.name : describeType(thrown);
+  return new ScorerFailure(scorer, `threw ${kind}`, 'unknown');
+}
