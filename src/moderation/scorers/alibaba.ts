@@ -1,0 +1,92 @@
+import type { RecordShape } from '../../options/shape.js';
+import { type FieldsOf, WORDS } from '../../options/shapes.js';
+import type { Judgement, Meter, ScoreRequest, Scorer } from '../scorer.js';
+import { type AlibabaOperation, connect } from './alibaba-client.js';
+import { FRAGMENT_LENGTH, Thread } from './alibaba-thread.js';
+import { ChannelMemory } from './channel-memory.js';
+import { checkScorerOptions, endpointShape, KEY, NAME, urlOf } from './settings.js';
+
+export interface AlibabaModerationOptions {
+  name?: string;
+  /** Your region's address, such as `https://green-cip.cn-shanghai.aliyuncs.com`. */
+  endpoint: string;
+  accessKeyId: string;
+  accessKeySecret: string;
+  /** For temporary credentials. */
+  securityToken?: string;
+  /** Default `TextModerationPlus`. */
+  operation?: AlibabaOperation;
+  /** Default: `llm_response_moderation`, or `ai_art_detection` for `TextModeration`. */
+  service?: string;
+}
+
+export const ALIBABA_SHAPE: RecordShape = {
+  kind: 'record',
+  fields: {
+    name: NAME,
+    endpoint: endpointShape("Your region's address, such as https://green-cip.cn-shanghai.aliyuncs.com."),
+    accessKeyId: KEY,
+    accessKeySecret: KEY,
+    securityToken: KEY,
+    operation: {
+      kind: 'choice',
+      values: ['TextModerationPlus', 'TextModeration'],
+      about: 'Default TextModerationPlus.',
+    },
+    service: { ...WORDS, about: 'Default: llm_response_moderation, or ai_art_detection for TextModeration.' },
+  } satisfies FieldsOf<AlibabaModerationOptions>,
+  required: ['endpoint', 'accessKeyId', 'accessKeySecret'],
+};
+
+const unmetered: Meter = async () => {};
+
+/** Scores with Alibaba Cloud's text moderation, which joins a session's fragments itself. */
+export function alibabaModeration(options: AlibabaModerationOptions): Scorer {
+  const {
+    name = 'alibaba',
+    endpoint,
+    accessKeyId,
+    accessKeySecret,
+    securityToken,
+    operation = 'TextModerationPlus',
+    service = operation === 'TextModeration' ? 'ai_art_detection' : 'llm_response_moderation',
+  } = checkScorerOptions(ALIBABA_SHAPE, options);
+  const url = urlOf(endpoint, '');
+  const send = connect({ name, url, accessKeyId, accessKeySecret, securityToken, operation, service });
+  const memory = new ChannelMemory<Thread>();
+  /** For texts that stand alone, so that a retry goes on from where the last attempt stopped. */
+  const attempts = new WeakMap<ScoreRequest, Thread>();
+
+  function threadFor(request: ScoreRequest): Thread {
+    const { text, position, requestId } = request;
+    const excerpt = { start: position?.start ?? 0, text };
+    const earlier = position ? memory.of(requestId).get(position.channel) : attempts.get(request);
+    const thread = earlier?.for(excerpt) ?? new Thread(excerpt);
+    if (position) memory.of(requestId).set(position.channel, thread);
+    else attempts.set(request, thread);
+    return thread;
+  }
+
+  async function judge(request: ScoreRequest, meter: Meter): Promise<Judgement> {
+    const { text, position, kind } = request;
+    if (!position && text.length <= FRAGMENT_LENGTH && /\S/.test(text)) {
+      await meter(text);
+      return send(text, undefined);
+    }
+    const start = position?.start ?? 0;
+    const thread = threadFor(request);
+    if (kind === 'session') thread.forgetBefore(start);
+    return thread.judge({ start, text }, send, meter);
+  }
+
+  return {
+    name,
+    limits: { maxBatchSize: 1, callsPerSecond: 100, ordered: true, metered: true },
+    async score(requests, _signal, meter = unmetered) {
+      const judgements: Judgement[] = [];
+      for (const request of requests) judgements.push(await judge(request, meter));
+      return judgements;
+    },
+    release: (requestId) => memory.release(requestId),
+  };
+}
