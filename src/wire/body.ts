@@ -9,6 +9,9 @@ import { resolveFormat, resolveWireOptions, type WireOptions } from './options.j
 import { Redactor, type WireStats } from './redactor.js';
 import { checkBytes } from './stream.js';
 
+/** Text such as `[Errno 111] Connection refused`, which no JSON array starts like. */
+const TAGGED_TEXT = /^\[(?!true|false|null|NaN|Infinity)[A-Za-z]/;
+
 export interface BodyResult {
   /** The redacted response or, unless `state` is `ended`, a JSON error object to send in its place. */
   body: Uint8Array;
@@ -32,7 +35,8 @@ function redact(session: Session, redactor: Redactor, body: Buffer, scansAnythin
   session.checkBuffer(body.length, 'The body');
   const first = /^(?:\xef\xbb\xbf)?[ \t\r\n]*(.?)/s.exec(body.toString('latin1'))![1]!;
   if (first === '') return body;
-  if (first === '{' || first === '[') {
+  const isTagged = scansAnything && TAGGED_TEXT.test(body.toString('latin1', 0, 16));
+  if ((first === '{' || first === '[') && !isTagged) {
     redactor.source.pushBody(body);
     redactor.finish();
     return redactor.takeOutput()[0] ?? body;

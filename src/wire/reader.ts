@@ -73,7 +73,8 @@ export class WireReader {
   }
 
   /** Call for each frame that reaches the client, in order, so that `ending` can build on it. */
-  sent({ frame, deltas }: WireFrame): void {
+  sent(sentFrame: WireFrame): void {
+    const { frame, deltas } = sentFrame;
     this.progress.record(frame, frame.bytes);
     if (!frame.reading.format.endingsRepeatText) return;
     for (const { channel, text } of deltas) this.progress.addText(channel, text);
