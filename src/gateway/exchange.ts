@@ -25,6 +25,18 @@ export interface Reply {
   body: Uint8Array | AsyncIterable<Uint8Array> | undefined;
 }
 
+export const HOP_BY_HOP = [
+  'connection',
+  'keep-alive',
+  'proxy-authenticate',
+  'proxy-authorization',
+  'proxy-connection',
+  'te',
+  'trailer',
+  'transfer-encoding',
+  'upgrade',
+];
+
 /** They describe upstream's bytes, so they are wrong after any change, and hint at what was removed. */
 const BYTE_HEADERS = ['content-length', 'etag', 'content-md5', 'digest', 'content-digest', 'repr-digest'];
 

@@ -1,7 +1,15 @@
 import { ROUTE_FIELDS, type RouteSettings } from '../config/proxy.js';
 import { CommitHorizonError, wrongArgument } from '../errors.js';
 import type { Scanner } from '../scanner.js';
-import { brokeOff, forChangedBytes, type HeaderMap, isRouteAllowed, type Reply } from './exchange.js';
+import {
+  brokeOff,
+  forChangedBytes,
+  type HeaderMap,
+  HOP_BY_HOP,
+  isRouteAllowed,
+  type Reply,
+  withoutHeaders,
+} from './exchange.js';
 import { type AdapterOptions, checkAdapter } from './options.js';
 import { redactExchange } from './pipeline.js';
 
@@ -13,6 +21,8 @@ export interface FetchOptions extends ResponseOptions {
 }
 
 type Reader = ReadableStreamDefaultReader<Uint8Array>;
+
+const DECODED = /^(?:(?:x-)?gzip|deflate|br|zstd|identity|[\s,])+$/i;
 
 const isAbort = (thrown: unknown): boolean => ['AbortError', 'TimeoutError'].includes(Object(thrown).name);
 
@@ -32,10 +42,13 @@ function readBody(
   return { [Symbol.asyncIterator]: () => ({ next }) };
 }
 
-function readHeaders(headers: Headers): HeaderMap {
-  const map: HeaderMap = { ...Object.fromEntries(headers), 'set-cookie': headers.getSetCookie() };
-  // `fetch` decompresses, and leaves the headers of the compressed bytes.
-  return headers.has('content-encoding') ? forChangedBytes(map) : map;
+/** `fetch` decompresses the codings that it knows, and leaves the headers of the compressed bytes. */
+function readHeaders({ headers, body }: Response): HeaderMap {
+  const map = withoutHeaders(
+    { ...Object.fromEntries(headers), 'set-cookie': headers.getSetCookie() },
+    HOP_BY_HOP,
+  );
+  return body !== null && DECODED.test(headers.get('content-encoding') ?? '') ? forChangedBytes(map) : map;
 }
 
 function toWebBody(body: Reply['body'], upstream: AbortController): Uint8Array | ReadableStream | undefined {
@@ -69,7 +82,7 @@ async function redact(
   const upstream = new AbortController();
   const exchange = {
     status,
-    headers: readHeaders(response.headers),
+    headers: readHeaders(response),
     body: response.body ? readBody(response.body.getReader(), upstream, signal) : undefined,
     mayPassUnscanned: URL.canParse(url) && isRouteAllowed(allowUnscanned, new URL(url).pathname),
     upstream,
@@ -77,8 +90,7 @@ async function redact(
   const reply = await redactExchange(scanner, exchange, options);
   const headers = new Headers();
   for (const [name, values = []] of Object.entries(reply.headers)) {
-    // The new body has its own framing.
-    if (name !== 'transfer-encoding') for (const value of [values].flat()) headers.append(name, value);
+    for (const value of [values].flat()) headers.append(name, value);
   }
   const statusText = reply.status === status ? response.statusText : '';
   const result = new Response(toWebBody(reply.body, upstream), { status: reply.status, statusText, headers });

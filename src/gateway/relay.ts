@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import type { CommitHorizonError } from '../errors.js';
 import type { Scanner } from '../scanner.js';
 import type { WireStream } from '../wire/index.js';

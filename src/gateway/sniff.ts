@@ -5,6 +5,8 @@ export type BodyKind = 'stream' | 'whole' | 'binary' | 'utf-16le' | 'utf-16be';
 const HEAD_LENGTH = 64;
 const LEADING_FILLER = /^[\s\xef\xbb\xbf]+/;
 const SSE_START = /^(?:data|event|id|retry)?:/;
+/** YAML can start like an event too, and its values may span lines, so it must be scanned whole. */
+const JSON_DATA_LINE = /(?:^|[\r\n\xbf])data: ?[{[]/;
 const GEMINI_ARRAY = /^\[\s*\{\s*"(?:candidates|usageMetadata|promptFeedback|modelVersion|responseId)"/;
 /** One JSON document never has this outside a string, and a string has no line break. */
 const NEXT_JSON_LINE = /\}[ \t\r]*\n\s*\{/;
@@ -33,7 +35,7 @@ export function toUtf8(body: Buffer, contentType: string): Buffer {
   }
 }
 
-/** Tells what a body is from its first bytes, since servers mislabel them. The label only breaks ties. */
+/** Tells what a body is from its first bytes, since servers mislabel them. A label alone decides nothing. */
 export class Sniffer {
   /** The first two bytes, the first significant ones and the latest ones, as Latin-1. */
   private mark = '';
@@ -62,10 +64,11 @@ export class Sniffer {
     }
     const { head } = this;
     if (head === '' || this.mark.length < 2) return 'whole';
-    if (SSE_START.test(head) || GEMINI_ARRAY.test(head)) return 'stream';
+    const isLabelledStream = STREAM_TYPE.test(this.contentType);
+    const signs = [isLabelledStream, SSE_START.test(head), JSON_DATA_LINE.test(recent)];
+    if (signs.filter(Boolean).length >= 2 || GEMINI_ARRAY.test(head)) return 'stream';
     if (text.includes('\0')) return 'binary';
-    if (STREAM_TYPE.test(this.contentType) && /^[{a-z]/i.test(head)) return 'stream';
-    if (head[0] === '{') return NEXT_JSON_LINE.test(recent) ? 'stream' : 'whole';
+    if (head[0] === '{') return isLabelledStream || NEXT_JSON_LINE.test(recent) ? 'stream' : 'whole';
     return head[0] === '[' || this.mayBeText(chunk) ? 'whole' : 'binary';
   }
 

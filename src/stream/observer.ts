@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import { CommitHorizonError, type ErrorCode } from '../errors.js';
 import type { Detector } from '../recognizers/detector.js';
 import type { ChannelFinding } from '../recognizers/types.js';
@@ -126,7 +127,8 @@ export class ObservedSession extends Session {
   /** Returns the bytes that the windows hold. */
   private markHeldText(now: number): number {
     let bytes = 0;
-    for (const { channel, scanned, released, heldBytes } of this.windows()) {
+    for (const window of this.open.values()) {
+      const { channel, scanned, released, heldBytes } = window.describe();
       bytes += heldBytes;
       if (released === scanned) continue;
       const marks = this.marks.get(channel);

@@ -18,7 +18,7 @@ export class Session implements WindowHost {
   readonly stats: StreamStats = { findings: 0, overflows: 0, partialRedactions: 0 };
   /** Total over the open windows, kept by them. */
   heldBytes = 0;
-  private readonly open = new Map<string, Window>();
+  protected readonly open = new Map<string, Window>();
   private busy = false;
 
   constructor(
@@ -134,6 +134,7 @@ export class Session implements WindowHost {
 
   private closeWindows(): void {
     for (const window of this.open.values()) window.close();
+    this.open.clear();
   }
 }
 

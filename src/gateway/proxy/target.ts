@@ -1,18 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { CommitHorizonError } from '../../errors.js';
-import { type HeaderMap, withoutHeaders } from '../exchange.js';
-
-const HOP_BY_HOP = [
-  'connection',
-  'keep-alive',
-  'proxy-authenticate',
-  'proxy-authorization',
-  'proxy-connection',
-  'te',
-  'trailer',
-  'transfer-encoding',
-  'upgrade',
-];
+import { type HeaderMap, HOP_BY_HOP, withoutHeaders } from '../exchange.js';
 
 /** A dot segment in any spelling that some server resolves. */
 const DOT_SEGMENT = /(?:[/\\]|%(?:25)*(?:2f|5c))(?:\.|%(?:25)*2e){1,2}(?:$|[/\\;#]|%(?:25)*(?:2f|5c|3b|00))/i;

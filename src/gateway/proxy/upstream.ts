@@ -43,7 +43,7 @@ export class Upstream {
       outgoing.on('close', () => {
         if (incoming === undefined) unreachable();
         // What is left of the request's body would block the client's connection.
-        request.resume();
+        request.unpipe(outgoing).resume();
       });
       outgoing.on('response', (response) => {
         incoming = response;
