@@ -1,0 +1,122 @@
+import { RELAY_FIELDS } from '../config/proxy.js';
+import { wrongArgument } from '../errors.js';
+import { checkOptions } from '../options/index.js';
+import type { Fields } from '../options/shape.js';
+import { TEXT, WORDS } from '../options/shapes.js';
+import { checkBytes } from '../wire/stream.js';
+import { type Clock, realClock } from './clock.js';
+import { type ModerationStats, Monitor, observerProblem } from './monitor.js';
+import { Panel, ROLES } from './panel.js';
+import { POLICY, Rules } from './policy.js';
+import { Pump } from './pump.js';
+import type { ModerationEvent } from './reducer.js';
+import type { Engine } from './review.js';
+import {
+  MODERATOR_FIELDS,
+  type ModeratorOptions,
+  refuse,
+  settingsProblem,
+  withDefaults,
+} from './settings.js';
+import { EventStream, type ModeratedStream, type ModerationOptions } from './stream.js';
+import { WireGate, type WireModerationOptions } from './wire-gate.js';
+
+type Tokens = AsyncIterable<string> | Iterable<string>;
+
+const CONTEXT_FIELDS: Fields = { userTurn: TEXT, requestId: WORDS };
+const STREAM_FIELDS: Fields = { ...CONTEXT_FIELDS, policy: POLICY };
+const WIRE_FIELDS: Fields = { ...CONTEXT_FIELDS, ...RELAY_FIELDS, onStop: { kind: 'function' } };
+
+const isIterable = (value: unknown): boolean =>
+  typeof value === 'object' && value !== null && (Symbol.asyncIterator in value || Symbol.iterator in value);
+
+function checkModeratorOptions(given: ModeratorOptions): void {
+  const options = checkOptions<ModeratorOptions>(MODERATOR_FIELDS, given);
+  for (const role of ROLES) {
+    const scorer = options[role];
+    if (scorer === undefined && role !== 'scorer') continue;
+    if (typeof scorer?.score === 'function' && typeof scorer.name === 'string') continue;
+    refuse({ path: [role], message: 'must be a scorer: an object with a name and a score function.' });
+  }
+  refuse(settingsProblem(options) ?? observerProblem(options.observer));
+}
+
+/** Scorers and a policy. Make one and share it: the windows of all its streams are scored together. */
+export class Moderator {
+  /** @internal */
+  readonly engine: Engine;
+
+  /** @internal */
+  constructor(options: ModeratorOptions, clock: Clock) {
+    checkModeratorOptions(options);
+    this.engine = {
+      settings: withDefaults(options),
+      rules: new Rules(options.policy),
+      panel: new Panel(options, clock),
+      monitor: new Monitor(options.observer, options.onIncident),
+      clock,
+    };
+  }
+
+  /** Counts over all its streams. */
+  get stats(): Readonly<ModerationStats> {
+    return this.engine.monitor.stats;
+  }
+
+  /** A stream that is pushed tokens, and calls `onEvent`. Its last event is always one `final`. */
+  stream(onEvent: (event: ModerationEvent) => void, options?: ModerationOptions): ModeratedStream {
+    if (typeof onEvent !== 'function') throw wrongArgument('onEvent', 'a function', onEvent);
+    return new EventStream(this.engine, checkOptions(STREAM_FIELDS, options), onEvent);
+  }
+
+  /**
+   * The events for a source of tokens. A function is given the signal that cancels generation. If the
+   * source throws, so does the result, after its `final`.
+   */
+  events(
+    source: Tokens | ((signal: AbortSignal) => Tokens | Promise<AsyncIterable<string>>),
+    options?: ModerationOptions,
+  ): AsyncIterableIterator<ModerationEvent> {
+    if (typeof source !== 'function' && !isIterable(source))
+      throw wrongArgument('source', 'an iterable of tokens, or a function that returns one', source);
+    let stream: ModeratedStream;
+    return new Pump<string, ModerationEvent>(
+      () => (typeof source === 'function' ? source(stream.signal) : source),
+      (pump) => {
+        stream = this.stream((event) => {
+          pump.put(event);
+          if (event.type === 'final') pump.close();
+        }, options);
+        return stream;
+      },
+    );
+  }
+
+  /** Gates a provider's streamed bytes. A block or a failure ends them in the provider's own way. */
+  wire(
+    chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+    options?: WireModerationOptions,
+  ): AsyncIterableIterator<Uint8Array> {
+    if (!isIterable(chunks) || chunks instanceof Uint8Array)
+      throw wrongArgument('chunks', 'an iterable of Uint8Arrays', chunks);
+    const checked = checkOptions<WireModerationOptions>(WIRE_FIELDS, options);
+    return new Pump<Uint8Array, Uint8Array>(
+      () => chunks,
+      (pump) => new WireGate(this.engine, checked, pump),
+    );
+  }
+
+  /** The final check of a response that was not streamed. Rejects with BLOCKED, or with the failure. */
+  checkBody(body: Uint8Array, options?: WireModerationOptions): Promise<void> {
+    checkBytes('body', body);
+    const checked = checkOptions<WireModerationOptions>(WIRE_FIELDS, options);
+    return new Promise((resolve, reject) => {
+      const close = (failure?: { thrown: unknown }): void => (failure ? reject(failure.thrown) : resolve());
+      new WireGate(this.engine, checked, { put() {}, close }, true).pushBody(body);
+    });
+  }
+}
+
+export function createModerator(options: ModeratorOptions): Moderator {
+  return new Moderator(options, realClock);
+}
