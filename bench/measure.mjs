@@ -26,15 +26,22 @@ export async function measureAsync(cases, options) {
   return turn.value;
 }
 
+// A quick case runs several batches in its turn, or it would only ever be timed with the processor's
+// caches emptied by a slow one.
+const TURN_MS = 5;
+
 function* takeTurns(cases, { warmUpMs = 300, durationMs = 1000, minRounds = 5 } = {}) {
   const entries = Object.entries(cases).map(([name, run]) => ({ name, run, samples: [] }));
   for (const record of [false, true]) {
     const until = performance.now() + (record ? durationMs : warmUpMs);
     for (let round = 0; round < (record ? minRounds : 1) || performance.now() < until; round++) {
       for (const { run, samples } of entries) {
-        const started = performance.now();
-        const frames = yield run;
-        if (record) samples.push(((performance.now() - started) * 1000) / frames);
+        const turnEnds = performance.now() + TURN_MS;
+        do {
+          const started = performance.now();
+          const frames = yield run;
+          if (record) samples.push(((performance.now() - started) * 1000) / frames);
+        } while (performance.now() < turnEnds);
       }
     }
   }

@@ -41,15 +41,19 @@ function memoryInUse() {
 
 // Run in a process of its own, so that no freed memory is there to be reused.
 function printBytesPerStream(kind) {
-  const subject = kinds[kind]();
-  const warm = interleave(1, subject);
-  for (let round = 0; round < 20; round++) warm();
+  const { open, inputs } = kinds[kind]();
+  // Each stream stops in mid-answer, at a point where it holds no frame.
+  const openInMidAnswer = () => {
+    const stream = open();
+    for (let at = 0; at < 100 || stream.heldBytes > 0; at++) stream.push(inputs[at % inputs.length]);
+    return stream;
+  };
+  const first = Array.from({ length: STREAMS }, openInMidAnswer);
   const before = memoryInUse();
-  const run = interleave(STREAMS, subject);
-  for (let round = 0; round < 100; round++) run();
+  const second = Array.from({ length: STREAMS }, openInMidAnswer);
   const after = memoryInUse();
-  run();
   console.log((after.rss - before.rss) / STREAMS);
+  for (const stream of [...first, ...second]) stream.abort();
 }
 
 export function interleavedRows() {

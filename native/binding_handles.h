@@ -41,6 +41,8 @@ struct SharedEngine {
 };
 
 struct Channel {
+  // Covers the usual buffers, which plain pushes allocate without reporting.
+  static constexpr int64_t kAllowanceBytes = 1 << 10;
   // Lets tests show that no stream leaves native state behind.
   static inline thread_local int64_t open_count = 0;
 
@@ -54,7 +56,7 @@ struct Channel {
   }
   void ReportMemory() {
     held.Shrink();
-    memory.Update(shared->env, cursor.memory() + held.memory(), 1 << 10);
+    memory.Update(shared->env, kAllowanceBytes + cursor.memory() + held.memory(), kAllowanceBytes);
     shared->ReportMemory();
   }
 
@@ -75,7 +77,8 @@ struct EngineHandle {
 struct CursorHandle {
   static constexpr uint32_t kKind = 0x43484332;
   uint32_t kind = kKind;
-  std::optional<Channel> channel;  // Empty once closed.
+  bool is_open = true;  // Says the same as `channel`, whose own flag is many cache lines away.
+  std::optional<Channel> channel;
 };
 
 template <typename Handle>

@@ -31,7 +31,7 @@ struct Call {
 
   Channel* channel() const {
     CursorHandle* handle = Unwrap<CursorHandle>(env, args[0]);
-    return handle != nullptr && handle->channel ? &*handle->channel : nullptr;
+    return handle != nullptr && handle->is_open ? &*handle->channel : nullptr;
   }
 
   bool ReadInteger(size_t index, int64_t& value) const {
@@ -55,13 +55,15 @@ struct Call {
     return true;
   }
 
-  void Report(Channel& channel, size_t pushed_units = 0) const {
-    Cursor& cursor = channel.cursor;
-    *static_cast<Registers*>(registers) = {
-        static_cast<int32_t>(pushed_units), static_cast<int32_t>(channel.held.size()),
-        static_cast<int32_t>(channel.held.bytes()),
-        static_cast<int32_t>(cursor.received() - cursor.horizon()),
-        cursor.candidates().list.empty() ? 0 : 1};
+  void Report(Channel& channel) const { Report(channel, 0, channel.cursor.unsettled()); }
+
+  void Report(Channel& channel, size_t pushed_units, size_t unsettled_units) const {
+    auto& out = *static_cast<Registers*>(registers);
+    out.pushed_units = static_cast<int32_t>(pushed_units);
+    out.held_units = static_cast<int32_t>(channel.held.size());
+    out.held_bytes = static_cast<int32_t>(channel.held.bytes());
+    out.unsettled_units = static_cast<int32_t>(unsettled_units);
+    out.has_candidates = channel.cursor.candidates().list.empty() ? 0 : 1;
   }
 
   napi_value String(std::u16string_view text) const {
@@ -124,6 +126,8 @@ napi_value Push(napi_env env, napi_callback_info info) {
   if (channel == nullptr) return call.Refuse();
   HeldText& held = channel->held;
   Cursor& cursor = channel->cursor;
+  cursor.Prefetch();
+  Prefetch(held.Reserve(0));
   std::u16string_view text;
   if (!call.ReadText([&held](size_t units) { return held.Reserve(units); }, text) ||
       held.size() + text.size() > kMaxHeldUnits) {
@@ -132,17 +136,17 @@ napi_value Push(napi_env env, napi_callback_info info) {
 
   const bool was_plain = cursor.Push(text);
   held.Extend(text.size(), was_plain);
-  napi_value result = nullptr;
-  if constexpr (kSafeText != SafeText::kHold) {
-    const auto unsettled = static_cast<size_t>(cursor.received() - cursor.horizon());
-    const bool releases = cursor.candidates().list.empty() && held.size() > unsettled;
-    const bool is_ascii = held.bytes() == held.size();
-    const std::u16string_view safe = held.Release(releases ? held.size() - unsettled : 0);
-    if (kSafeText == SafeText::kReturn && releases) {
-      result = is_ascii && safe.size() <= kNarrowUnits ? call.AsciiString(safe) : call.String(safe);
-    }
+  const size_t unsettled = cursor.unsettled();
+  const bool is_ascii = held.bytes() == held.size();
+  std::u16string_view safe;
+  if (kSafeText != SafeText::kHold && cursor.candidates().list.empty()) {
+    safe = held.Release(held.size() - std::min(unsettled, held.size()));
   }
-  call.Report(*channel, text.size());
+  call.Report(*channel, text.size(), unsettled);
+  napi_value result = nullptr;
+  if (kSafeText == SafeText::kReturn && !safe.empty()) {
+    result = is_ascii && safe.size() <= kNarrowUnits ? call.AsciiString(safe) : call.String(safe);
+  }
   // A short plain push allocates nothing, unless it adds to a long hold.
   if (!was_plain || held.size() + text.size() > kShortUnits) channel->ReportMemory();
   return result;
@@ -227,7 +231,7 @@ napi_value Open(napi_env env, napi_callback_info info) {
   const EngineHandle* engine = Unwrap<EngineHandle>(env, call.args[0]);
   if (engine == nullptr) return call.Refuse();
   auto* handle = new CursorHandle;
-  handle->channel.emplace(engine->shared);
+  handle->channel.emplace(engine->shared).ReportMemory();
   return Wrap(env, handle);
 }
 
@@ -235,6 +239,7 @@ napi_value Close(napi_env env, napi_callback_info info) {
   const Call<1> call(env, info);
   CursorHandle* handle = Unwrap<CursorHandle>(env, call.args[0]);
   if (handle == nullptr) return call.Refuse();
+  handle->is_open = false;
   handle->channel.reset();
   return nullptr;
 }

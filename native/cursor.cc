@@ -31,6 +31,7 @@ void Cursor::KeepStates(const Dfa::Keep& keep) {
 
 bool Cursor::PushBlocks(std::u16string_view units) {
   while (!units.empty()) {
+    if (text_.IsCrowded(units.size())) ForgetSettledText();
     size_t read = lane_.stays() ? PushPlain(units.substr(0, kPlainBlockUnits)) : 0;
     if (read < std::min(units.size(), kPlainBlockUnits)) {
       const std::u16string_view block = units.substr(read, kBlockUnits);
@@ -39,27 +40,42 @@ bool Cursor::PushBlocks(std::u16string_view units) {
       read += block.size();
     }
     units.remove_prefix(read);
-    ForgetSettledText();
   }
   return false;
 }
 
 void Cursor::ScanInLane() {
   Lane& lane = engine_.lane();
-  for (const Offset end = text_.end(); scanned_ < end;) {
-    const Cell cell = text_.at(scanned_);
-    uint8_t bytes[4];
-    const int length = EncodeUtf8(cell.rune(), bytes);
-    Lane::Transition position = lane_;
-    for (int i = 0; i < length; ++i) {
-      position = lane.Next(position.next, bytes[i]);
-      if (!position.stays() || engine_.dfa().is_full()) return LeaveLane();
-      slots_[position.new_slot] = scanned_;
+  Lane::Transition position = lane_;
+  Offset at = scanned_;
+  const Offset end = text_.end();
+  while (at < end) {
+    const Cell cell = text_.at(at);
+    Lane::Transition step;
+    if (cell.rune() < 0x80 && cell.units() == 1) step = lane.column(cell.rune())[position.next];
+    if (step.stays()) {
+      slots_[step.new_slot] = at++;
+    } else {
+      step = StepWideOrNew(position, cell.rune(), at);
+      if (!step.stays()) break;
+      at += cell.units();
     }
-    lane_ = position;
-    scanned_ += cell.units();
+    position = step;
   }
-  slots_[Lane::kSpareSlot] = scanned_;
+  lane_ = position;
+  slots_[Lane::kSpareSlot] = scanned_ = at;
+  if (at < end) LeaveLane();
+}
+
+Lane::Transition Cursor::StepWideOrNew(Lane::Transition position, char32_t rune, Offset at) {
+  uint8_t bytes[4];
+  const int length = EncodeUtf8(rune, bytes);
+  for (int i = 0; i < length; ++i) {
+    position = engine_.lane().Next(position.next, bytes[i]);
+    if (!position.stays() || engine_.dfa().is_full()) return {};
+    slots_[position.new_slot] = at;
+  }
+  return position;
 }
 
 void Cursor::EnterLaneIfIdle() {

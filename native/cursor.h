@@ -7,6 +7,7 @@
 
 #include "candidates.h"
 #include "engine.h"
+#include "prefetch.h"
 #include "trails.h"
 
 namespace commit_horizon {
@@ -20,10 +21,9 @@ class Cursor final : StateHolder {
   // Returns true if all of it was plain ASCII that stayed in the lane.
   bool Push(std::u16string_view units) {
     if (!lane_.stays() || units.size() > kPlainBlockUnits) return PushBlocks(units);
+    if (text_.IsCrowded(units.size())) ForgetSettledText();
     const size_t read = PushPlain(units);
-    if (read < units.size()) return PushBlocks(units.substr(read));
-    ForgetSettledText();
-    return true;
+    return read == units.size() || PushBlocks(units.substr(read));
   }
   // Reports every match as if the text ended here. If more comes, matches across the seam follow.
   void Settle();
@@ -35,6 +35,12 @@ class Cursor final : StateHolder {
   // Every match that starts before the horizon has been reported, forced starts aside.
   Offset horizon() const { return std::max(earliest_unsettled(), forced_to_); }
   Offset received() const { return text_.received(); }
+  // UTF-16 units behind the horizon.
+  size_t unsettled() const { return static_cast<size_t>(received() - horizon()); }
+  void Prefetch() const {
+    commit_horizon::Prefetch<sizeof(Cursor) - sizeof(Trails)>(this);
+    commit_horizon::Prefetch(text_.next_cell());
+  }
   Candidates& candidates() { return candidates_; }
   size_t memory() const {
     return sizeof(Cursor) + text_.memory() + trails_.memory() + live_.capacity() * sizeof(Live);
@@ -62,7 +68,7 @@ class Cursor final : StateHolder {
   // Long input is read in blocks, so that text and trails are dropped along the way.
   static constexpr size_t kPlainBlockUnits = 1024;
   // Short, so that one accent or match does not keep much plain text from the quickest loop.
-  static constexpr size_t kBlockUnits = 32;
+  static constexpr size_t kBlockUnits = 16;
   // How far behind a forced horizon text is kept, so that a late match can still be validated.
   static constexpr Offset kForcedTextUnits = 4096;
 
@@ -74,6 +80,7 @@ class Cursor final : StateHolder {
   }
   void Scan();
   void ScanInLane();
+  Lane::Transition StepWideOrNew(Lane::Transition position, char32_t rune, Offset at);
   void EnterLaneIfIdle();
   void LeaveLane();
   void Step(Range character, uint8_t byte);

@@ -143,6 +143,7 @@ inline const uint8_t* FrameShapes::Follow(const Edge& edge, const uint8_t* at, c
 }
 
 int FrameShapes::Match(const uint8_t* start, const uint8_t* end) {
+  if (start == nullptr) return kNoShape;  // An empty buffer may have no address.
   const size_t size = envelope_.bytes.size();
   if (size != 0 && static_cast<size_t>(end - start) > size &&
       std::memcmp(start, envelope_.bytes.data(), size) == 0) {

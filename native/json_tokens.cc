@@ -20,7 +20,7 @@ const uint8_t* ReadEscape(const uint8_t* at, const uint8_t* end, char16_t* unit)
   constexpr std::u16string_view kUnits = u"\n\"\\/\b\f\r\t";
   if (end - at < 2) return nullptr;
   for (size_t i = 0; i < kLetters.size(); ++i) {
-    if (at[1] == kLetters[i]) {
+    if (at[1] == static_cast<uint8_t>(kLetters[i])) {
       *unit = kUnits[i];
       return at + 2;
     }

@@ -5,7 +5,6 @@
 namespace commit_horizon {
 namespace {
 
-constexpr size_t kUsualCapacity = 256;
 // Above what the blocks of a long push need.
 constexpr size_t kLargeCapacity = 4096;
 
@@ -53,6 +52,7 @@ Character ReadCharacter(std::u16string_view text, bool escapes, bool final) {
   return {0x10000 + ((high.rune - 0xD800) << 10) + (low.rune - 0xDC00), high.units + low.units};
 }
 
+bool MattersInString(char16_t unit) { return unit == u'"' || unit == u'\\' || unit == u'\n'; }
 bool IsAmong(char16_t unit, std::u16string_view set) { return set.find(unit) != set.npos; }
 
 }  // namespace
@@ -87,6 +87,11 @@ size_t Text::Decode(std::u16string_view units, bool final) {
       continue;
     }
     const bool in_string = json_ == Json::kInString;
+    if (in_string && units[read] < 0xD800 && !MattersInString(units[read])) {
+      out[read] = Cell(Fold(units[read]), 1, JsonPlace::kInString);
+      ++read;
+      continue;
+    }
     const Character character = ReadCharacter(units.substr(read), in_string, final);
     if (character.units == 0) break;
     FollowJson(units[read]);

@@ -80,10 +80,12 @@ class Text {
   }
   // Takes what is waiting as it stands.
   void Flush();
+  // True if `count` more units would pass the usual capacity, so that it is time to Forget.
+  bool IsCrowded(size_t count) const { return size_ + count > kUsualCapacity; }
   // Allows text before `offset` to be dropped.
   void Forget(Offset offset) {
-    // Moving cells only once half of them are spent keeps this linear.
-    if (offset - begin_ >= kForgetStep && offset - begin_ >= end() - offset) Drop(offset);
+    // Moving cells only once a third of them are spent keeps this linear.
+    if (offset > begin_ && (offset - begin_) * 2 >= end() - offset) Drop(offset);
   }
   void Reset();
 
@@ -95,12 +97,13 @@ class Text {
   // The last character before `offset`, which must be above 0.
   char32_t RuneBefore(Offset offset) const;
 
+  const Cell* next_cell() const { return cells_.data() + size_; }
   void AppendUtf16(Offset from, Offset to, std::u16string& out) const;
   size_t memory() const { return cells_.capacity() * sizeof(Cell); }
 
  private:
   enum class Json : uint8_t { kOutside, kOpening, kBetweenValues, kInString };
-  static constexpr Offset kForgetStep = 96;
+  static constexpr size_t kUsualCapacity = 128;
 
   static bool OpensJson(char16_t unit) { return (unit | 0x20) == u'{'; }
   // Returns the first unused cell.

@@ -193,6 +193,7 @@ describe('endings and misuse', () => {
     stream.push('412-55');
     stream.abort();
     expect(stream).toMatchObject({ state: 'aborted', heldBytes: 0, error: undefined });
+    expect(stream.windows()).toEqual([]);
     expect(() => stream.end()).toThrow(withCode('STREAM_CLOSED', /aborted/));
   });
 
