@@ -15,6 +15,7 @@ export class Caller {
   private readonly interval: number;
   /** Clock time from which the next service call may start. */
   private nextCallAt = -Infinity;
+  private lastTurn = Promise.resolve(true);
   /** A signal is costly to make, so one serves until a call takes it past its own return. */
   private controller = new AbortController();
 
@@ -57,13 +58,10 @@ export class Caller {
     const meter: Meter = async (text) => {
       cancelTimeout?.();
       isPacing = true;
-      while (!isOver && isWanted() && this.nextCallAt > clock.now()) {
-        await new Promise<void>((wake) => clock.after(Math.ceil(this.nextCallAt - clock.now()), wake));
-      }
+      const mayCall = await this.takeTurn(text, () => !isOver && isWanted());
       isPacing = false;
       if (!isOver) startTimeout();
-      if (isOver || !isWanted()) throw new ScorerFailure(scorer.name, 'was no longer needed', 'setup');
-      this.count(Buffer.byteLength(text));
+      if (!mayCall) throw new ScorerFailure(scorer.name, 'was no longer needed', 'setup');
     };
 
     this.usage.requests += requests.length;
@@ -85,6 +83,20 @@ export class Caller {
       (answers) => end(this.check(answers, requests.length)),
       (thrown) => end(toFailure(scorer.name, thrown)),
     );
+  }
+
+  /** First come, first served: a text of many calls must not starve behind new requests. */
+  private takeTurn(text: string, isWanted: () => boolean): Promise<boolean> {
+    const { clock } = this;
+    this.lastTurn = this.lastTurn.then(async () => {
+      while (isWanted() && this.nextCallAt > clock.now()) {
+        await new Promise<void>((wake) => clock.after(this.nextCallAt - clock.now(), wake));
+      }
+      if (!isWanted()) return false;
+      this.count(Buffer.byteLength(text));
+      return true;
+    });
+    return this.lastTurn;
   }
 
   private count(bytes: number): void {

@@ -1,4 +1,5 @@
 import { checkOptions } from '../options/index.js';
+import { isRecord } from '../options/shape.js';
 import { type FieldsOf, TEXT } from '../options/shapes.js';
 import { MIN_PIECE_LENGTH } from './pieces.js';
 import type { Scorer, ScorerLimits } from './scorer.js';
@@ -64,7 +65,7 @@ export function batchSettings(scorer: Scorer, options: BatchOptions | undefined)
   const { name, limits = {}, score, release } = scorer ?? ({} as Scorer);
   checkOptions(
     { scorer: { kind: 'record', fields: SCORER_FIELDS, required: ['name', 'score'] } },
-    { scorer: { name, limits, score, release } },
+    { scorer: isRecord(scorer) ? { name, limits, score, release } : (scorer ?? null) },
   );
   const given = checkOptions<BatchOptions>(BATCH_FIELDS, options);
   return {

@@ -79,7 +79,7 @@ export class Thread {
     this.flagged = this.flagged.filter(({ end }) => end > offset);
   }
 
-  private isContinuedBy({ start, text }: Excerpt): boolean {
+  isContinuedBy({ start, text }: Excerpt): boolean {
     if (start < this.origin || start > this.sent || start + text.length < this.sent) return false;
     const from = Math.max(start, this.latest.start);
     const shared = this.latest.text.slice(from - this.latest.start, this.sent - this.latest.start);

@@ -2,7 +2,7 @@ import type { RecordShape } from '../../options/shape.js';
 import { type FieldsOf, WORDS } from '../../options/shapes.js';
 import type { Judgement, Meter, ScoreRequest, Scorer } from '../scorer.js';
 import { type AlibabaOperation, connect } from './alibaba-client.js';
-import { FRAGMENT_LENGTH, Thread } from './alibaba-thread.js';
+import { type Excerpt, FRAGMENT_LENGTH, Thread } from './alibaba-thread.js';
 import { ChannelMemory } from './channel-memory.js';
 import { checkScorerOptions, endpointShape, KEY, NAME, urlOf } from './settings.js';
 
@@ -57,26 +57,28 @@ export function alibabaModeration(options: AlibabaModerationOptions): Scorer {
   /** For texts that stand alone, so that a retry goes on from where the last attempt stopped. */
   const attempts = new WeakMap<ScoreRequest, Thread>();
 
-  function threadFor(request: ScoreRequest): Thread {
-    const { text, position, requestId } = request;
-    const excerpt = { start: position?.start ?? 0, text };
-    const earlier = position ? memory.of(requestId).get(position.channel) : attempts.get(request);
-    const thread = earlier?.for(excerpt) ?? new Thread(excerpt);
-    if (position) memory.of(requestId).set(position.channel, thread);
-    else attempts.set(request, thread);
-    return thread;
+  function earlierThread(request: ScoreRequest, excerpt: Excerpt): Thread | undefined {
+    const { position, requestId, kind } = request;
+    if (position) return memory.of(requestId).get(position.channel);
+    const attempt = attempts.get(request);
+    if (attempt || kind !== 'final') return attempt;
+    // A final check names no channel, but its text carries on from that channel's windows.
+    return memory.find(requestId, (thread) => thread.isContinuedBy(excerpt));
   }
 
   async function judge(request: ScoreRequest, meter: Meter): Promise<Judgement> {
-    const { text, position, kind } = request;
-    if (!position && text.length <= FRAGMENT_LENGTH && /\S/.test(text)) {
+    const { text, position, requestId, kind } = request;
+    const excerpt = { start: position?.start ?? 0, text };
+    const earlier = earlierThread(request, excerpt);
+    if (!earlier && !position && text.length <= FRAGMENT_LENGTH && /\S/.test(text)) {
       await meter(text);
       return send(text, undefined);
     }
-    const start = position?.start ?? 0;
-    const thread = threadFor(request);
-    if (kind === 'session') thread.forgetBefore(start);
-    return thread.judge({ start, text }, send, meter);
+    const thread = earlier?.for(excerpt) ?? new Thread(excerpt);
+    if (position) memory.of(requestId).set(position.channel, thread);
+    else attempts.set(request, thread);
+    if (kind === 'session') thread.forgetBefore(excerpt.start);
+    return thread.judge(excerpt, send, meter);
   }
 
   return {

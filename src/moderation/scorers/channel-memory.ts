@@ -11,6 +11,10 @@ export class ChannelMemory<State> {
     return channels;
   }
 
+  find(requestId: string, matches: (state: State) => boolean): State | undefined {
+    return [...(this.byRequest.get(requestId)?.values() ?? [])].find(matches);
+  }
+
   release(requestId: string): void {
     this.byRequest.delete(requestId);
   }

@@ -41,7 +41,7 @@ function retryAfterMs(headers: Headers): number {
   if (exact >= 0) return exact;
   const value = headers.get('retry-after') ?? '';
   const wait = Number.isNaN(Number(value)) ? Date.parse(value) - Date.now() : Number(value) * 1000;
-  return wait > 0 ? wait : 0;
+  return Math.max(wait || 0, 0);
 }
 
 /** Undefined if the body is larger than any real reply. */
