@@ -2,15 +2,7 @@ import { isRecord, type RecordShape } from '../../options/shape.js';
 import { type FieldsOf, WORDS } from '../../options/shapes.js';
 import type { Judgement, ScoreRequest, Scorer } from '../scorer.js';
 import { asDialogue, exchangeOf, judgeBatch, malformedReply, postJson } from './http.js';
-import {
-  BATCH_LIMIT,
-  checkScorerOptions,
-  endpointShape,
-  KEY,
-  NAME,
-  textLimitShape,
-  urlOf,
-} from './settings.js';
+import { batchServiceFields, checkScorerOptions, endpointShape, urlOf } from './settings.js';
 
 export interface OpenAiModerationOptions {
   name?: string;
@@ -32,8 +24,7 @@ const MAX_TEXT_LENGTH = 8000;
 export const OPENAI_SHAPE: RecordShape = {
   kind: 'record',
   fields: {
-    name: NAME,
-    apiKey: KEY,
+    ...batchServiceFields(MAX_TEXT_LENGTH),
     endpoint: endpointShape('The base URL. Default https://api.openai.com/v1.'),
     model: { ...WORDS, about: 'Default omni-moderation-latest.' },
     userTurn: {
@@ -41,8 +32,6 @@ export const OPENAI_SHAPE: RecordShape = {
       values: ['join', 'omit'],
       about: "join (default) puts the user's turn before the answer.",
     },
-    maxTextLength: textLimitShape(MAX_TEXT_LENGTH),
-    maxBatchSize: BATCH_LIMIT,
   } satisfies FieldsOf<OpenAiModerationOptions>,
   required: ['apiKey'],
 };

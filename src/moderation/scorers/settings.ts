@@ -1,6 +1,6 @@
 import { CommitHorizonError } from '../../errors.js';
 import { checkOptions } from '../../options/index.js';
-import type { Shape } from '../../options/shape.js';
+import type { Fields, Shape } from '../../options/shape.js';
 import { WORDS } from '../../options/shapes.js';
 import { MIN_PIECE_LENGTH } from '../pieces.js';
 
@@ -19,17 +19,21 @@ export function endpointShape(about: string): Shape {
   return { kind: 'string', pattern: /^https?:\/\/[^\s/@?#]+(\/[^\s?#]*)?$/u, expected, about };
 }
 
-export function textLimitShape(byDefault: number): Shape {
-  const about = `A longer text is judged in overlapping pieces. Default ${byDefault}.`;
-  return { kind: 'number', min: MIN_PIECE_LENGTH, integer: true, about };
+/** The options that the services with a bearer key and a batch of texts have in common. */
+export function batchServiceFields(defaultTextLength: number) {
+  const about = `A longer text is judged in overlapping pieces. Default ${defaultTextLength}.`;
+  return {
+    name: NAME,
+    apiKey: KEY,
+    maxTextLength: { kind: 'number', min: MIN_PIECE_LENGTH, integer: true, about },
+    maxBatchSize: {
+      kind: 'number',
+      min: 1,
+      integer: true,
+      about: 'The most texts that the service takes in a call. Default 32.',
+    },
+  } satisfies Fields;
 }
-
-export const BATCH_LIMIT: Shape = {
-  kind: 'number',
-  min: 1,
-  integer: true,
-  about: 'The most texts that the service takes in a call. Default 32.',
-};
 
 export function checkScorerOptions<Options>(shape: Shape, options: Options): Options {
   checkOptions({ scorer: shape }, { scorer: options ?? null });

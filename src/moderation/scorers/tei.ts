@@ -3,15 +3,7 @@ import { type FieldsOf, listOf, WORDS } from '../../options/shapes.js';
 import type { Judgement, ScoreRequest, Scorer } from '../scorer.js';
 import { asDialogue, exchangeOf, judgeBatch, malformedReply, postJson } from './http.js';
 import { highestScores } from './judgement.js';
-import {
-  BATCH_LIMIT,
-  checkScorerOptions,
-  endpointShape,
-  KEY,
-  NAME,
-  textLimitShape,
-  urlOf,
-} from './settings.js';
+import { batchServiceFields, checkScorerOptions, endpointShape, urlOf } from './settings.js';
 
 export interface TeiClassifierOptions {
   name?: string;
@@ -46,9 +38,8 @@ const SAFE_LABELS = [
 export const TEI_SHAPE: RecordShape = {
   kind: 'record',
   fields: {
-    name: NAME,
+    ...batchServiceFields(MAX_TEXT_LENGTH),
     endpoint: endpointShape("The server's base URL."),
-    apiKey: KEY,
     multiLabel: {
       kind: 'boolean',
       about: 'A sigmoid for each label, in place of the softmax. Default false.',
@@ -59,8 +50,6 @@ export const TEI_SHAPE: RecordShape = {
       values: ['join', 'pair', 'omit'],
       about: "join (default) puts the user's turn before the answer; pair sends a sentence pair.",
     },
-    maxTextLength: textLimitShape(MAX_TEXT_LENGTH),
-    maxBatchSize: BATCH_LIMIT,
   } satisfies FieldsOf<TeiClassifierOptions>,
   required: ['endpoint'],
 };
