@@ -28,6 +28,8 @@ export interface CatalogueEntry extends RecognizerDefinition {
 const DIRECTORY = join(__dirname, '..', '..', 'recognizers');
 const GUARDS = ['precededBy', 'notPrecededBy', 'followedBy', 'notFollowedBy'] as const;
 const DERIVED_PRESETS = ['all', 'bounded'];
+/** Presidio finds these with a language model. */
+const MODEL_ENTITIES = ['PERSON', 'LOCATION', 'ORGANIZATION', 'NRP'];
 
 const readJson = <T>(file: string): T => JSON.parse(readFileSync(join(DIRECTORY, file), 'utf8')) as T;
 
@@ -76,7 +78,8 @@ function toDefinition(entry: CatalogueEntry, regions: readonly CountryCode[]): R
     const validator = phone ? phoneValidator(phone, regions) : {};
     return validator ? [{ ...pattern, ...validator }] : [];
   });
-  return { ...expandGuards(rules, entry), patterns };
+  const allowPatterns = entry.allowPatterns?.map((source) => expand(source, entry));
+  return { ...expandGuards(rules, entry), patterns, allowPatterns };
 }
 
 /** Whether no repeat is open-ended. A test holds this to the engine's spans. */
@@ -100,7 +103,9 @@ function entriesNamed(name: string): CatalogueEntry[] {
   const [entity, preset] = [name.toUpperCase(), name.toLowerCase()];
   const found = catalogue().filter((entry) => entry.entity === entity || isInPreset(entry, preset));
   if (found.length > 0) return found;
-  const hint = suggest(name, [...entityNames(), ...presetNames()]);
+  const hint = MODEL_ENTITIES.includes(entity)
+    ? ' Patterns cannot find names or places; put those you know in a denyList.'
+    : suggest(name, [...entityNames(), ...presetNames()]);
   throw new CommitHorizonError('UNKNOWN_ENTITY', `Unknown entity or preset "${name}".${hint}`);
 }
 

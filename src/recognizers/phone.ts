@@ -62,7 +62,26 @@ function couldBePhone(value: string, minDigits: number): boolean {
   return !DATE.test(value) && !YEAR_RANGE.test(value);
 }
 
-function parseValid(value: string, defaultCountry?: CountryCode): PhoneNumber | undefined {
+const EXTENSION = / ?(?:x|ext\.? ?)\d+$/;
+/** Widths and buffer sizes, as in `320 768 1024`. */
+const ROUND_SIZES =
+  /^(?:(?:\d[024568]0|256|384|512|768) ){2}(?:\d\d00|1024|1080|1280|1440|1536|1920|2048|4096|8192)$/;
+const BRITISH_MOBILE = /^07\d{3} \d{6}$/;
+/** With fewer digits, a signed amount would too often have a possible length. */
+const DIGITS_TO_TRUST_LENGTH = 11;
+
+/** A long number after a plus needs only a possible length: ranges open faster than metadata ships. */
+function isInternational(written: string): boolean {
+  const value = written.replace(EXTENSION, '').replace('%2B', '+');
+  if (!couldBePhone(value, 7)) return false;
+  const dialled = value.replace(/^(?:\(\+|00|011[ -])/, '+');
+  const number = library().parsePhoneNumberFromString(dialled, { extract: false });
+  if (!number) return false;
+  const trustsLength = value.includes('+') && digitsOf(number.number).length >= DIGITS_TO_TRUST_LENGTH;
+  return trustsLength ? number.isPossible() : number.isValid();
+}
+
+function parseValid(value: string, defaultCountry: CountryCode): PhoneNumber | undefined {
   const number = library().parsePhoneNumberFromString(value, { defaultCountry, extract: false });
   return number?.isValid() ? number : undefined;
 }
@@ -100,18 +119,24 @@ export function phoneValidator(
 
   switch (rule) {
     case 'international':
-      return {
-        validate: (value) => couldBePhone(value, 7) && !!parseValid(value.replace(/^(?:\(\+|00)/, '+')),
-      };
+      return { validate: isInternational };
     case 'announced':
       return { validate: (value) => couldBePhone(value, 7) };
     case 'north-american-shape':
       return regions.some(isNorthAmerican) ? {} : undefined;
     case 'north-american':
       // The plan is shared, so any one of its regions validates the numbers of all.
-      return within(regions.filter(isNorthAmerican).slice(0, 1), 10, isValidIn);
+      return within(
+        regions.filter(isNorthAmerican).slice(0, 1),
+        10,
+        (region, value) => !ROUND_SIZES.test(value) && isValidIn(region, value),
+      );
     case 'british':
-      return within(regions.includes('GB') ? ['GB'] : [], 10, isWrittenAsIn);
+      return within(
+        regions.includes('GB') ? ['GB'] : [],
+        10,
+        (region, value) => BRITISH_MOBILE.test(value) || isWrittenAsIn(region, value),
+      );
     case 'other-regions':
       return within(others, 8, isWrittenAsIn);
     case 'other-regions-unformatted':

@@ -67,6 +67,10 @@ describe('selecting by name', () => {
     expect(selected()).toEqual([]);
   });
 
+  it("says that Presidio's model entities have no pattern", () => {
+    expect(() => selected('person')).toThrow('Patterns cannot find names');
+  });
+
   it.each([
     ['CREDITCARD', 'CREDIT_CARD'],
     ['secret', 'secrets'],

@@ -84,6 +84,16 @@ describe('cards among other numbers', () => {
   );
 });
 
+it('a random key after its label is almost never taken for a name in code', () => {
+  const below = randomBelow(17);
+  const alphabet = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-';
+  const keys = Array.from({ length: 10_000 }, () =>
+    Array.from({ length: 24 }, () => alphabet[below(64)]).join(''),
+  );
+  const missed = keys.filter((key) => scanner.redact(`api_key=${key}`) !== 'api_key=<API_KEY>');
+  expect(missed.length).toBeLessThanOrEqual(3);
+});
+
 it.each(['default', 'all'])('Chinese prose is not held with %s', (preset) => {
   const stream = createScanner({ entities: [preset] }).text();
   const prose = [...'今天的天气很好，我们打算去公园散步。如果下雨，就留在家里读书、喝茶！你的电话没电了吗？'];

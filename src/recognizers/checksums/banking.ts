@@ -21,7 +21,10 @@ const ISSUERS: readonly (readonly [number, number, readonly number[]])[] = [
   [6700, 6799, [16, 18, 19]], // Maestro
   [8100, 8171, [16, 19]], // UnionPay
   [8600, 8600, [16]], // Uzcard
+  [9112, 9112, [16]], // Belkart
+  [9704, 9704, [16, 19]], // Napas
   [9792, 9792, [16]], // Troy
+  [9860, 9860, [16]], // Humo
 ];
 
 export function paymentCard(digits: string): boolean {
@@ -32,6 +35,7 @@ export function paymentCard(digits: string): boolean {
   );
 }
 
+/** The registry's countries, and those that use the format without being in it. */
 const IBAN_COUNTRIES_BY_LENGTH = {
   15: 'NO',
   16: 'BE',
@@ -42,10 +46,10 @@ const IBAN_COUNTRIES_BY_LENGTH = {
   22: 'BG BH CR DE GB GE IE ME RS VA',
   23: 'AE GI IL IQ OM SO TL',
   24: 'AD CZ ES MD PK RO SA SE SK TN VG',
-  25: 'LY PT ST',
-  26: 'IS TR',
-  27: 'BI DJ FR GR IT MC MR SM',
-  28: 'AL AZ BY CY DO GT HN HU LB NI PL SV',
+  25: 'AO CV GW LY MZ PT ST',
+  26: 'DZ IR IS TR',
+  27: 'BI CF CG CM DJ FR GA GQ GR IT KM MC MG MR SM TD',
+  28: 'AL AZ BF BJ BY CI CY DO GT HN HU LB MA ML NE NI PL SN SV TG',
   29: 'BR EG PS QA UA',
   30: 'JO KW MU YE',
   31: 'MT SC',
