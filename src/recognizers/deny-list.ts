@@ -26,12 +26,17 @@ function notWordCharacters(scriptPrefix: string): string {
 
 /** A letter, mark or digit of a script that uses spaces. RE2 subtracts classes only by double negation. */
 const WORD_CHARACTER = `(?:[^\\P{L}${notWordCharacters('')}]|[^\\P{M}${notWordCharacters('')}]|\\p{Nd})`;
+/** Anything but a word character. The `n` of a written-out `\n` is none. */
+const WORD_START = `^|[^\\p{L}\\p{M}\\p{Nd}]|[${notWordCharacters('')}]|\\\\[nrt]`;
 
 /** UTF-16 units of terms in one pattern; far below the engine's limit even when every one is escaped. */
 const UNITS_PER_PATTERN = 50_000;
 
 function escapeText(text: string): string {
-  return text.replace(/[\\^$.|?*+()[\]{}]/g, '\\$&').replaceAll("'", "['\u2019]");
+  return text
+    .replace(/[\\^$.|?*+()[\]{}]/g, '\\$&')
+    .replaceAll("'", "['\u2019]")
+    .replaceAll(' ', '\\s\\s?');
 }
 
 /** Every way of writing a term that RE2's one-to-one case folding does not already cover. */
@@ -102,7 +107,7 @@ export function denyListPatterns(terms: readonly string[], ignoreCase: boolean):
     Array.from(batches(group.sort()), (batch) => ({
       regex: trie(batch, 0),
       ignoreCase,
-      ...(edges & 1 ? { notPrecededBy: WORD_CHARACTER } : {}),
+      ...(edges & 1 ? { precededBy: WORD_START } : {}),
       ...(edges & 2 ? { notFollowedBy: WORD_CHARACTER } : {}),
     })),
   );

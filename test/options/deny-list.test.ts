@@ -27,6 +27,8 @@ describe('deny lists', () => {
     [['Straße', 'Işık'], 'STRASSE IŞIK', '<X> <X>'],
     [["O'Neil"], "O’Neil O'Neil", '<X> <X>'],
     [['Mr.', 'C++', '(a|b)'], 'Mr.Lee Mrs C++17 (a|b) a', '<X>Lee Mrs <X>17 <X> a'],
+    [['Blue Heron'], 'Blue  Heron Blue\r\nHeron BlueHeron', '<X> <X> BlueHeron'],
+    [['Ann'], 'print("Hi\\nAnn") nAnn', 'print("Hi\\n<X>") nAnn'],
     [['Blue Heron', 'X-1'], 'Blue\u00a0Heron Ｘ\u20111', '<X> <X>'],
     [['株式会社（仮）'], '株式会社（仮） 株式会社(仮)', '<X> <X>'],
     [['𠮷田', '𠮟田', '😀', '😁'], '𠮷田𠮟田😁😂', '<X><X><X>😂'],
