@@ -10,6 +10,7 @@ const QUOTING_HINT = " Write a pattern, or text with punctuation, in 'single quo
 const SYNTAX_MESSAGES: Partial<Record<YAMLError['code'], string>> = {
   MULTIPLE_DOCS: 'A second document starts here. A config file holds one.',
   BAD_DQ_ESCAPE: "A backslash in double quotes must be doubled. In YAML, 'single quotes' need no doubling.",
+  DUPLICATE_KEY: 'This key is set twice.',
   TAB_AS_INDENT: 'YAML is indented with spaces, not tabs.',
 };
 
@@ -77,6 +78,29 @@ export class ConfigFile {
     const [error] = [...this.document.errors, ...this.document.warnings];
     if (error)
       throw this.syntaxError(error.pos[0], SYNTAX_MESSAGES[error.code] ?? `${error.message}.${QUOTING_HINT}`);
+  }
+
+  /** Presidio's analyzer file nests the registry and has its own name for `minScore`. Keys keep their lines. */
+  flattenAnalyzerFile(): void {
+    const { isMap, isScalar } = yaml();
+    const top = this.document.contents;
+    if (!isMap(top)) return;
+    const registry = top.get('recognizer_registry');
+    if (isMap(registry)) {
+      for (const pair of registry.items) {
+        const key = String(pair.key);
+        if (!top.has(key)) top.items.push(pair);
+        else if (String(top.get(key)) !== String(pair.value))
+          throw this.mistake(['recognizer_registry', key], 'is also set at the top of the file.');
+      }
+      top.delete('recognizer_registry');
+    }
+    if (top.has('nlp_configuration')) {
+      this.warn(['nlp_configuration'], 'is not used: names and places are not detected.');
+      top.delete('nlp_configuration');
+    }
+    const threshold = top.items.find(({ key }) => String(key) === 'default_score_threshold')?.key;
+    if (isScalar(threshold) && !top.has('minScore')) threshold.value = 'minScore';
   }
 
   /** Maps, lists, strings and nulls. */

@@ -57,6 +57,7 @@ export function readConfig(path: string | URL): Config {
   const isFileUrl = path instanceof URL && path.protocol === 'file:';
   if (typeof path !== 'string' && !isFileUrl) throw wrongArgument('path', 'a string or a file: URL', path);
   const file = new ConfigFile(typeof path === 'string' ? path : fileURLToPath(path));
+  file.flattenAnalyzerFile();
   const contents = file.contents();
   if (contents === null) throw file.mistake([], 'is empty. For the defaults, write version: 1.');
   const settings = withoutDisabledClasses(interpret(file, CONFIG, contents)) as Record<string, unknown>;

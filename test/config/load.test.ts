@@ -77,7 +77,7 @@ describe('a mistake names file, line and key', () => {
     ['version: 2', ':1: version must be 1'],
     ['horizon:', ':1: horizon must be one of'],
     ['maxHoldBytes: 1\nmax_hold_bytes: 2', ':2: max_hold_bytes is set twice'],
-    ['horizon: fixed\nhorizon: fixed', ':2: horizon: Map keys must be unique'],
+    ['horizon: fixed\nhorizon: fixed', ':2: horizon: This key is set twice'],
     ['onFinding: log', ':1: onFinding is a function'],
     ['__proto__: { horizon: fixed }', ':1: __proto__ is unknown'],
     ['entities:\n  - US_SSN\n  - CREDIT_CRAD', /:3: entities\[1\] .*Did you mean "CREDIT_CARD"/],

@@ -17,6 +17,25 @@ describe("Presidio's files", () => {
     expect(scanner.scan('L1234, locker L1234').map(({ score }) => score)).toEqual([0.01, 0.4]);
   });
 
+  it('reads an analyzer file, with the registry nested in it', () => {
+    const analyzer = (name) =>
+      [
+        'supported_languages: [en]',
+        'default_score_threshold: 0.6',
+        'nlp_configuration: { nlp_engine_name: spacy }',
+        'recognizer_registry:',
+        '  supported_languages: [en]',
+        '  recognizers:',
+        `  - { name: ${name}, type: predefined }`,
+      ].join('\n');
+    expect(load(analyzer('EmailRecognizer'))).toMatchObject({ entities: ['EMAIL_ADDRESS'], minScore: 0.6 });
+    expect(warn.mock.lastCall[0]).toContain(':3: nlp_configuration is not used');
+    expect(() => load(analyzer('SpacyRecognizer'))).toThrow(':7: recognizers[0] names SpacyRecognizer');
+    expect(() => load(analyzer('EmailRecognizer').replace('[en]', '[es]'))).toThrow(
+      ':5: recognizer_registry.supported_languages is also set',
+    );
+  });
+
   it('selects the enabled predefined recognizers of the supported languages', () => {
     const options = loadConfig(fixture('presidio-registry.yaml'));
     expect(options.entities).toEqual(['CREDIT_CARD', 'EMAIL_ADDRESS', 'US_SSN']);
