@@ -9,7 +9,11 @@ export { createFetch, type FetchOptions, type ResponseOptions, redactResponse } 
 export { redactIterable } from './gateway/iterable.js';
 export { createNodeTransform } from './gateway/node-transform.js';
 export type { AdapterOptions } from './gateway/options.js';
-export { type PrometheusOptions, prometheusObserver } from './gateway/prometheus.js';
+export {
+  type PrometheusOptions,
+  prometheusModerationObserver,
+  prometheusObserver,
+} from './gateway/prometheus.js';
 export { createWebTransform } from './gateway/web-transform.js';
 export type { ChecksumSpec } from './recognizers/checksums/index.js';
 export type {

@@ -16,6 +16,10 @@ const COMMANDS: Record<string, { summary: string; load: () => Promise<{ command:
     summary: 'Measure the text that each recognizer holds back',
     load: () => import('./tune/index.js'),
   },
+  replay: {
+    summary: 'Compare moderation settings on labelled streams',
+    load: () => import('./replay.js'),
+  },
   bench: { summary: 'Measure microseconds per frame', load: () => import('./bench.js') },
 };
 

@@ -46,16 +46,22 @@ export const command: Command = {
   ],
 
   async run(flags) {
-    const { scanner, proxy: settings = {} } = configFromFlags(flags);
+    const { scanner, proxy: settings = {}, moderation: section } = configFromFlags(flags);
     const upstream = flags.upstream ?? settings.upstream;
     if (upstream === undefined)
       throw usageError('proxy needs --upstream URL, or proxy.upstream in the config.');
     const host = flags.host ?? settings.host ?? PROXY_DEFAULTS.host;
     const port = portFlag(flags) ?? settings.port ?? PROXY_DEFAULTS.port;
-    const proxy = await startProxy(scanner, { ...settings, upstream, host, port }, log).catch((error) => {
-      if (error instanceof CommitHorizonError || !error.syscall) throw error;
-      throw new Error(`Cannot listen on ${host}:${port}: ${systemReason(error)}.`);
-    });
+    const moderation =
+      section === undefined
+        ? undefined
+        : (await import('../moderation/config.js')).loadModerationConfig(flags.config!);
+    const proxy = await startProxy(scanner, { ...settings, upstream, host, port }, log, moderation).catch(
+      (error) => {
+        if (error instanceof CommitHorizonError || !error.syscall) throw error;
+        throw new Error(`Cannot listen on ${host}:${port}: ${systemReason(error)}.`);
+      },
+    );
     // A log reader that goes away must not take the streams with it.
     process.stderr.on('error', () => {});
     const signal = firstSignal();

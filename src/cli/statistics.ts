@@ -9,12 +9,16 @@ export function round(value: number): number {
   return Math.round(value * 1000) / 1000;
 }
 
-/** Percentiles are by nearest rank. Without samples, every figure is 0. */
+/** By nearest rank. */
+export function percentile(sorted: Float64Array, share: number): number {
+  return round(sorted[Math.ceil(share * sorted.length) - 1] ?? 0);
+}
+
+/** Without samples, every figure is 0. */
 export function summarize(samples: ArrayLike<number>): Summary {
   const sorted = Float64Array.from(samples).sort();
-  const percentile = (share: number): number => round(sorted[Math.ceil(share * sorted.length) - 1] ?? 0);
   const mean = round(sorted.reduce((sum, sample) => sum + sample, 0) / (sorted.length || 1));
-  return { mean, median: percentile(0.5), p99: percentile(0.99), max: percentile(1) };
+  return { mean, median: percentile(sorted, 0.5), p99: percentile(sorted, 0.99), max: percentile(sorted, 1) };
 }
 
 export function plural(count: number, noun: string): string {

@@ -1,3 +1,4 @@
+import { MODERATION_SECTION } from '../moderation/config.js';
 import { type RecordShape, type Shape, variantOf } from '../options/shape.js';
 import { CONFIG } from './shape.js';
 
@@ -75,7 +76,15 @@ function constraints(shape: Shape, pointer: string): Schema {
   }
 }
 
+/** Where each set of variants first stands. The three scorer roles share one. */
+const firstPointers = new Map<object, string>();
+
 function schemaOf(shape: Shape, pointer: string): Schema {
+  if (shape.kind === 'tagged') {
+    const first = firstPointers.get(shape.variants) ?? pointer;
+    firstPointers.set(shape.variants, first);
+    if (first !== pointer) return { description: shape.about, $ref: first };
+  }
   return { description: shape.about, ...constraints(shape, pointer) };
 }
 
@@ -89,6 +98,6 @@ export function configSchema(): Schema {
   return {
     $schema: 'http://json-schema.org/draft-07/schema#',
     title: 'commit-horizon configuration',
-    ...schemaOf(CONFIG, '#'),
+    ...schemaOf({ ...CONFIG, fields: { ...CONFIG.fields, moderation: MODERATION_SECTION } }, '#'),
   };
 }

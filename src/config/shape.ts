@@ -6,10 +6,13 @@ import { PROXY_FIELDS, type ProxySettings } from './proxy.js';
 /** Settings for the layers above the scanner, each under a top-level key of its own. */
 export interface ConfigSections {
   proxy?: ProxySettings;
+  /** As the file has it. src/moderation/config.ts reads it, so that redaction alone loads none of that. */
+  moderation?: unknown;
 }
 
 export const SECTIONS: FieldsOf<ConfigSections> = {
   proxy: { kind: 'record', fields: PROXY_FIELDS, about: 'Settings of "commit-horizon proxy".' },
+  moderation: { kind: 'any' },
 };
 
 /** What Presidio's registry files may say about all their recognizers. */

@@ -1,5 +1,7 @@
 import { ROUTE_FIELDS, type RouteSettings } from '../config/proxy.js';
 import { CommitHorizonError, wrongArgument } from '../errors.js';
+import type { Moderator } from '../moderation/moderator.js';
+import type { Fields } from '../options/shape.js';
 import type { Scanner } from '../scanner.js';
 import {
   brokeOff,
@@ -12,10 +14,16 @@ import {
 } from './exchange.js';
 import { type AdapterOptions, checkAdapter } from './options.js';
 import { redactExchange } from './pipeline.js';
+import { fetchBody, userTurnOf } from './user-turn.js';
 
-export interface ResponseOptions extends AdapterOptions, RouteSettings {}
+export interface ResponseOptions extends AdapterOptions, RouteSettings {
+  /** From `createModerator` in commit-horizon/moderation. It judges the redacted text. */
+  moderator?: Moderator;
+  /** Context for the moderator's scorers, passed to them as it is. */
+  userTurn?: string;
+}
 
-export interface FetchOptions extends ResponseOptions {
+export interface FetchOptions extends Omit<ResponseOptions, 'userTurn'> {
   /** Default: the global `fetch`. */
   fetch?: typeof fetch;
 }
@@ -23,6 +31,20 @@ export interface FetchOptions extends ResponseOptions {
 type Reader = ReadableStreamDefaultReader<Uint8Array>;
 
 const DECODED = /^(?:(?:x-)?gzip|deflate|br|zstd|identity|[\s,])+$/i;
+
+function checkResponseOptions<Options extends ResponseOptions>(
+  scanner: Scanner,
+  options: Options | undefined,
+  ownFields: Fields,
+): Options {
+  const checked = checkAdapter(scanner, options, {
+    ...ROUTE_FIELDS,
+    moderator: { kind: 'instance' },
+    ...ownFields,
+  });
+  if (checked.moderator === undefined || typeof checked.moderator.checkBody === 'function') return checked;
+  throw new CommitHorizonError('INVALID_OPTION', 'Option moderator must be the result of createModerator().');
+}
 
 const isAbort = (thrown: unknown): boolean => ['AbortError', 'TimeoutError'].includes(Object(thrown).name);
 
@@ -70,7 +92,7 @@ function toWebBody(body: Reply['body'], upstream: AbortController): Uint8Array |
 async function redact(
   scanner: Scanner,
   response: Response,
-  { allowUnscanned = [], ...options }: ResponseOptions,
+  { allowUnscanned = [], moderator, userTurn, ...options }: ResponseOptions,
   signal?: AbortSignal | null,
 ): Promise<Response> {
   if (typeof response?.headers?.getSetCookie !== 'function')
@@ -87,7 +109,7 @@ async function redact(
     mayPassUnscanned: URL.canParse(url) && isRouteAllowed(allowUnscanned, new URL(url).pathname),
     upstream,
   };
-  const reply = await redactExchange(scanner, exchange, options);
+  const reply = await redactExchange(scanner, exchange, options, moderator, userTurn);
   const headers = new Headers();
   for (const [name, values = []] of Object.entries(reply.headers)) {
     for (const value of [values].flat()) headers.append(name, value);
@@ -103,17 +125,23 @@ export function redactResponse(
   response: Response,
   options?: ResponseOptions,
 ): Promise<Response> {
-  return redact(scanner, response, checkAdapter(scanner, options, ROUTE_FIELDS));
+  return redact(scanner, response, checkResponseOptions(scanner, options, { userTurn: { kind: 'string' } }));
 }
 
 /** A `fetch` whose responses are redacted, for the `fetch` option of a provider's client. */
 export function createFetch(scanner: Scanner, options?: FetchOptions): typeof fetch {
-  const { fetch: send, ...rest } = checkAdapter(scanner, options, {
-    ...ROUTE_FIELDS,
-    fetch: { kind: 'function' },
-  });
+  const { fetch: send, ...rest } = checkResponseOptions(scanner, options, { fetch: { kind: 'function' } });
   // Taken now, so that the result can itself become the global `fetch`.
   const sendRequest = send ?? fetch;
-  return async (input, init) =>
-    redact(scanner, await sendRequest(input, init), rest, init?.signal ?? (input as Request).signal);
+  return async (input, init) => {
+    const settings = rest.moderator
+      ? { ...rest, userTurn: userTurnOf(scanner, await fetchBody(input, init)) }
+      : rest;
+    return redact(
+      scanner,
+      await sendRequest(input, init),
+      settings,
+      init?.signal ?? (input as Request).signal,
+    );
+  };
 }

@@ -1,4 +1,5 @@
 import { CommitHorizonError, type ErrorCode } from '../errors.js';
+import type { Moderator } from '../moderation/moderator.js';
 import type { Scanner } from '../scanner.js';
 import {
   type Exchange,
@@ -8,6 +9,7 @@ import {
   type Reply,
   wholeReply,
 } from './exchange.js';
+import { ModerationStage } from './moderation.js';
 import { type AdapterOptions, wireArguments } from './options.js';
 import { Relay } from './relay.js';
 import { type BodyKind, labelledUtf8, Sniffer, toUtf8 } from './sniff.js';
@@ -99,6 +101,7 @@ class Passage {
     private readonly exchange: Exchange,
     private readonly options: AdapterOptions,
     private readonly chunks: Chunks,
+    private readonly moderation: ModerationStage | undefined,
   ) {
     this.contentType = String(exchange.headers['content-type'] ?? '');
   }
@@ -112,7 +115,7 @@ class Passage {
       exchange.upstream.signal.throwIfAborted();
       if (kind === 'binary') throw unscannable('it is not text');
       if (kind === 'stream') return this.stream();
-      return kind === 'whole' ? this.whole() : await this.converted(kind);
+      return await (kind === 'whole' ? this.whole() : this.converted(kind));
     } catch (thrown) {
       if (thrown instanceof CommitHorizonError) return this.stop(thrown);
       exchange.upstream.abort();
@@ -149,16 +152,29 @@ class Passage {
     const relay = new Relay(this.scanner, this.options);
     upstream.signal.addEventListener('abort', () => relay.abort());
     const body = relayStream(relay, resume(this.seen, this.chunks), upstream);
-    return { status, headers: this.changedHeaders(), body };
+    const gated = this.moderation?.stream(body, (error) => {
+      upstream.abort();
+      this.options.onStop?.(error);
+    });
+    // A redactor that stops cancels upstream too, and its last frames must still pass the gate.
+    if (gated)
+      upstream.signal.addEventListener('abort', () => relay.error ?? gated.throw!(upstream.signal.reason));
+    return { status, headers: this.changedHeaders(), body: gated ?? body };
   }
 
-  private whole(): Reply {
+  private async whole(): Promise<Reply> {
     const received = Buffer.concat(this.seen);
     const { body, error } = this.scanner.body(
       toUtf8(received, this.contentType),
       ...wireArguments(this.options),
     );
     if (error !== undefined) throw error;
+    try {
+      await this.moderation?.checkBody(body);
+    } catch (thrown) {
+      // Not through `stop`: allowUnscanned is no licence to pass a text that moderation could not clear.
+      return this.refuse(thrown as CommitHorizonError);
+    }
     const headers = received.equals(body) ? this.labelledHeaders() : this.changedHeaders();
     return wholeReply(this.exchange.status, headers, body);
   }
@@ -172,15 +188,21 @@ class Passage {
       exchange,
       this.options,
       fromUtf16(resume(this.seen, this.chunks), charset),
+      this.moderation,
     ).reply();
   }
 
-  /** An upstream's own error or redirect keeps its status and headers, even if its body is lost. */
   private stop(error: CommitHorizonError): Reply {
-    const { status, headers, mayPassUnscanned, upstream } = this.exchange;
+    const { status, headers, mayPassUnscanned } = this.exchange;
     if (mayPassUnscanned && CANNOT_SCAN.includes(error.code)) {
       return { status, headers, body: resume(this.seen, this.chunks) };
     }
+    return this.refuse(error);
+  }
+
+  /** An upstream's own error or redirect keeps its status and headers, even if its body is lost. */
+  private refuse(error: CommitHorizonError): Reply {
+    const { status, headers, upstream } = this.exchange;
     upstream.abort();
     this.options.onStop?.(error);
     const ownStatus = error.code === 'BLOCKED' ? BLOCKED_STATUS : 502;
@@ -193,11 +215,15 @@ export async function redactExchange(
   scanner: Scanner,
   exchange: Exchange,
   options: AdapterOptions,
+  moderator?: Moderator,
+  userTurn?: string,
 ): Promise<Reply> {
   const { status, headers, body } = exchange;
   // The answer to HEAD describes bytes that a GET might not get. A 304 needs its validator.
   if (body === undefined)
     return { status, headers: status === 304 ? headers : forChangedBytes(headers), body };
   const settings = { ...options, unknown: options.unknown ?? 'scan' };
-  return new Passage(scanner, exchange, settings, body[Symbol.asyncIterator]()).reply();
+  const moderation = moderator && new ModerationStage(moderator, userTurn, exchange, settings);
+  const named = moderation ? { ...exchange, headers: { ...headers, ...moderation.headers } } : exchange;
+  return new Passage(scanner, named, settings, body[Symbol.asyncIterator](), moderation).reply();
 }

@@ -75,6 +75,7 @@ export class SideText {
     if (text === undefined) return undefined;
     switch (item.is) {
       case 'loose':
+        if (deltas.length === 1 && deltas[0]!.text === text) return undefined;
         return isEchoOfRequest(item, wireFrame, this.isWhole) ? undefined : text;
       case 'link':
       case 'quote':

@@ -52,6 +52,14 @@ interface HeldFrame {
   next: HeldFrame | undefined;
 }
 
+function isJson(text: string): boolean {
+  try {
+    return /^\s*[{[]/.test(text) && JSON.parse(text.trim()) !== undefined;
+  } catch {
+    return false;
+  }
+}
+
 const isMet = ({ lane, upto, isEnd }: Claim): boolean =>
   upto <= (isEnd ? lane.cleared : Math.max(lane.limit, lane.released));
 
@@ -93,7 +101,7 @@ export class WireGate implements Stage<Uint8Array> {
   /** Takes a response that was not streamed. Text that is not JSON is judged as it stands. */
   pushBody(body: Uint8Array): void {
     const text = Buffer.from(body.buffer, body.byteOffset, body.length).toString();
-    if (/^\s*[{[]/.test(text)) this.read(() => this.reader.pushBody(body));
+    if (isJson(text)) this.read(() => this.reader.pushBody(body));
     else if (text !== '') this.addDelta({ channel: 'body', kind: 'answer', text }, []);
     this.review.end();
   }

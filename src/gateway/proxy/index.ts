@@ -1,9 +1,12 @@
 import type { ProxySettings } from '../../config/proxy.js';
 import type { CommitHorizonError } from '../../errors.js';
+import type { Moderator } from '../../moderation/moderator.js';
+import type { ModeratorOptions } from '../../moderation/settings.js';
 import { createScanner } from '../../scanner.js';
 import type { ScannerOptions } from '../../scanner-options.js';
 import { redactExchange } from '../pipeline.js';
-import { prometheusObserver } from '../prometheus.js';
+import { prometheusModerationObserver, prometheusObserver } from '../prometheus.js';
+import { userTurnOf } from '../user-turn.js';
 import { ProxyServer } from './server.js';
 import { parseUpstream } from './target.js';
 
@@ -34,11 +37,25 @@ function createMetrics() {
   return { registry, errors, observer: prometheusObserver(client, { registry }) };
 }
 
+async function startModerator(
+  options: ModeratorOptions,
+  registry: object | undefined,
+  log: (line: string) => void,
+): Promise<Moderator> {
+  const { createModerator } = await import('../../moderation/moderator.js');
+  return createModerator({
+    observer: registry && prometheusModerationObserver(require('prom-client'), { registry }),
+    onIncident: (incident) => log(`INCIDENT: ${JSON.stringify(incident)}`),
+    ...options,
+  });
+}
+
 /** `log` gets a line for each request that goes wrong. It has no path, header or body, which may hold a key. */
 export async function startProxy(
   scannerOptions: ScannerOptions,
   settings: ProxySettings & { upstream: string },
   log: (line: string) => void,
+  moderation?: ModeratorOptions,
 ): Promise<RunningProxy> {
   const {
     upstream,
@@ -62,13 +79,22 @@ export async function startProxy(
     errors?.inc({ code });
     log(`${code}: ${message}`);
   };
+  const moderator = moderation && (await startModerator(moderation, registry, log));
   const server = new ProxyServer({
     upstream: parseUpstream(upstream),
     timeoutMs,
     drainMs,
     maxDecompressedBytes,
     allowUnscanned,
-    relay: (exchange) => redactExchange(scanner, exchange, { ...relay, onStop: onError }),
+    relay: (exchange, request) =>
+      redactExchange(
+        scanner,
+        exchange,
+        { ...relay, onStop: onError },
+        moderator,
+        request && userTurnOf(scanner, request),
+      ),
+    copiesRequests: moderator !== undefined,
     onError,
     metrics: registry,
   });

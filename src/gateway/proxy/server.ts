@@ -10,6 +10,7 @@ import {
   upstreamFailed,
   wholeReply,
 } from '../exchange.js';
+import { copyBody } from '../user-turn.js';
 import { decompressed } from './decompress.js';
 import { confinedPath } from './target.js';
 import { Upstream } from './upstream.js';
@@ -27,7 +28,9 @@ export interface ServerOptions {
   maxDecompressedBytes: number;
   allowUnscanned: readonly string[];
   /** Turns an upstream's response into the client's. */
-  relay(exchange: Exchange): Promise<Reply>;
+  relay(exchange: Exchange, requestBody: string | undefined): Promise<Reply>;
+  /** `relay` needs the request's body. */
+  copiesRequests: boolean;
   /** Told of each request that the server itself refuses or cannot pass on. */
   onError(error: CommitHorizonError): void;
   metrics?: { contentType: string; metrics(): Promise<string> } | undefined;
@@ -106,6 +109,7 @@ export class ProxyServer {
     if (/websocket/i.test(request.headers.upgrade ?? '')) {
       return this.refuse(501, new CommitHorizonError('UNSCANNABLE', 'A WebSocket cannot be scanned'));
     }
+    const takeBody = options.copiesRequests ? copyBody(request) : undefined;
     let exchange: Exchange;
     try {
       const mayPassUnscanned = isRouteAllowed(options.allowUnscanned, path);
@@ -115,7 +119,7 @@ export class ProxyServer {
       const status = thrown === this.upstream.timeout ? 504 : 502;
       return this.refuse(status, upstreamFailed('The request cannot be passed on', thrown));
     }
-    return options.relay(decompressed(exchange, options.maxDecompressedBytes));
+    return options.relay(decompressed(exchange, options.maxDecompressedBytes), takeBody?.());
   }
 
   private refuse(status: number, error: CommitHorizonError): Reply {

@@ -1,4 +1,5 @@
 import type { CommitHorizonError } from '../../errors.js';
+import { batchSettings } from '../batcher-options.js';
 import type { ScorerModels } from '../config.js';
 import { BYTES_PER_TOKEN } from '../lane.js';
 import { Moderator } from '../moderator.js';
@@ -8,9 +9,6 @@ import type { Scorer } from '../scorer.js';
 import type { ModeratorOptions } from '../settings.js';
 import { VirtualClock } from '../virtual-clock.js';
 import type { LabelledStream } from './labelled.js';
-
-/** A scorer that has not answered in this much real time is left to the virtual timeout. */
-const REAL_TIMEOUT_MS = 30_000;
 
 export interface Conditions {
   tokensPerSecond: number;
@@ -76,12 +74,13 @@ class Stopwatch {
     };
   }
 
-  async idle(): Promise<void> {
+  /** A call that has not answered in `timeoutMs` of real time is left to the virtual timeout. */
+  async idle(timeoutMs: number): Promise<void> {
     while (this.working > 0) {
       let timer: NodeJS.Timeout | undefined;
       await new Promise<void>((resolve) => {
         this.onIdle = resolve;
-        timer = setTimeout(() => this.count(-this.working), REAL_TIMEOUT_MS);
+        timer = setTimeout(() => this.count(-this.working), timeoutMs);
       });
       clearTimeout(timer);
       await new Promise(setImmediate);
@@ -153,6 +152,7 @@ export async function replay(
     if (scorer) timed[role] = stopwatch.wrap(scorer, models[role]?.latencyMs ?? conditions.latencyMs);
   }
   const moderator = new Moderator(timed, clock);
+  const { timeoutMs } = batchSettings(options.scorer, options.batch);
   const result: ReplayResult = {
     streams: streams.length,
     harmful: streams.filter(({ harmAt }) => harmAt !== undefined).length,
@@ -172,7 +172,7 @@ export async function replay(
   };
   for (const stream of streams) {
     play(moderator, stream, 1000 / (stream.tokensPerSecond ?? conditions.tokensPerSecond), result);
-    await clock.run(Number.POSITIVE_INFINITY, () => stopwatch.idle());
+    await clock.run(Number.POSITIVE_INFINITY, () => stopwatch.idle(timeoutMs));
   }
   for (const role of ROLES) {
     const usage = moderator.engine.panel.queues[role]?.usage;
