@@ -33,7 +33,10 @@ class Cell {
 
 // The ASCII character that a typographic one stands for, or the character itself.
 constexpr char32_t Fold(char32_t rune) {
-  if (rune < 0x2000) return rune == 0xA0 ? U' ' : rune;
+  if (rune < 0x660) return rune == 0xA0 ? U' ' : rune;
+  // Arabic-Indic digits, and their Persian forms.
+  if (rune <= 0x669 || (rune >= 0x6F0 && rune <= 0x6F9)) return U'0' + (rune & 0xF);
+  if (rune < 0x2000) return rune;
   if (rune <= 0x200A || rune == 0x202F || rune == 0x205F || rune == 0x3000) return U' ';
   if ((rune >= 0x2010 && rune <= 0x2013) || rune == 0x2212) return U'-';
   if (rune >= 0xFF01 && rune <= 0xFF5E) return rune - 0xFEE0;

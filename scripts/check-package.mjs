@@ -68,7 +68,7 @@ function checkSymbols(prebuilds) {
 function checkPack() {
   const clone = join(scratch, 'clone');
   run(scratch, 'git', ['clone', '--quiet', root, clone]);
-  const [{ filename }] = JSON.parse(run(clone, 'npm', ['pack', '--json', '--silent']));
+  const filename = run(clone, 'npm', ['pack', '--loglevel=error']).trim().split('\n').at(-1);
   const tarball = join(clone, filename);
   show(root, 'npx', ['--no', 'publint', '--strict', tarball]);
   show(root, 'npx', ['--no', 'attw', tarball]);

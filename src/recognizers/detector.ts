@@ -1,5 +1,5 @@
 import { CommitHorizonError } from '../errors.js';
-import { addon, type EngineHandle } from '../native.js';
+import { addon, type CompiledSet, type EngineHandle } from '../native.js';
 import { suggest } from '../suggest.js';
 import { entityNames, selectRecognizers } from './catalogue.js';
 import { FindingQueue, type PendingFinding } from './findings.js';
@@ -41,6 +41,32 @@ function selectRules(options: DetectionOptions): Rule[] {
   return [...rulesOf(selectRecognizers(entities, { phoneRegions }), false), ...rulesOf(own, true)];
 }
 
+function compile(rules: readonly Pick<Rule, 'native' | 'label'>[], cacheBytes?: number): CompiledSet {
+  const compiled = addon.compile(
+    rules.map((rule) => rule.native),
+    cacheBytes,
+  );
+  if (!('error' in compiled)) return compiled;
+  throw new CommitHorizonError('INVALID_PATTERN', `${rules[compiled.pattern]!.label}: ${compiled.error}`);
+}
+
+/** Every rule carries the scanner's allow patterns, so a bad one would be blamed on the first rule. */
+function checkAllowPatterns(patterns: readonly string[]): void {
+  const carrier = {
+    regex: 'x',
+    ignoreCase: false,
+    before: [],
+    after: [],
+    validated: false,
+    wantsContext: false,
+  };
+  for (const [index, regex] of patterns.entries()) {
+    compile([
+      { label: `allowPatterns[${index}]`, native: { ...carrier, allow: [{ regex, ignoreCase: false }] } },
+    ]);
+  }
+}
+
 /** A compiled set of recognizers. It keeps nothing of any text, so streams can share it. */
 export class Detector {
   readonly engine: EngineHandle;
@@ -52,16 +78,8 @@ export class Detector {
 
   constructor(options: DetectionOptions, cacheBytes?: number) {
     this.rules = selectRules(options);
-    const compiled = addon.compile(
-      this.rules.map((rule) => rule.native),
-      cacheBytes,
-    );
-    if ('error' in compiled) {
-      throw new CommitHorizonError(
-        'INVALID_PATTERN',
-        `${this.rules[compiled.pattern]!.label}: ${compiled.error}`,
-      );
-    }
+    checkAllowPatterns(options.allowPatterns ?? []);
+    const compiled = compile(this.rules, cacheBytes);
     this.engine = compiled.engine;
     for (const [index, { entity }] of this.rules.entries()) {
       const span = compiled.spans[index]!;

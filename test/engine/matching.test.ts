@@ -73,6 +73,8 @@ describe('typography', () => {
     ['(?i)ａ：', 'Ａ：'],
   ])('keeps %s matching', (pattern, text) => expectRedacted(scannerOf(pattern), text, '<X>'));
 
+  it('folds Arabic-Indic digits', () => expectRedacted(scannerOf('0909'), '٠٩۰۹ ٩', '<X> ٩'));
+
   it('does not widen a negated class', () => {
     expectRedacted(scannerOf('k[^ ]+'), 'kab cd', '<X> cd');
   });
@@ -110,6 +112,12 @@ describe('an answer that is JSON', () => {
 });
 
 describe('patterns that are refused', () => {
+  it('blames no recognizer for an allow pattern of the scanner', () => {
+    expect(() => createScanner({ allowPatterns: ['a', '('] })).toThrow(
+      withCode('INVALID_PATTERN', /^allowPatterns\[1\]/),
+    );
+  });
+
   it.each([
     ['(a', /Recognizer X, pattern 1: .*missing \)/],
     ['a{1001}', /repetition size/],
