@@ -56,7 +56,7 @@ class ArgumentScan {
   }
 
   /** A value that is clean alone is scanned again after its key, which may be the context that it needs. */
-  private scanLabelled(text: string, label: string | undefined): Edit[] {
+  scanLabelled(text: string, label: string | undefined): Edit[] {
     if (label === undefined || text.length > MAX_LABELLED_LENGTH || !this.isClean(text))
       return this.scan(text);
     const prefix = `${label}: `;
@@ -102,8 +102,48 @@ export function editJson(
   return pass.edits;
 }
 
-export function isCompleteJson(text: string): boolean {
-  return /^\s*[{[]/.test(text) && locateJson({ text, unit: 'text' }) !== undefined;
+/** Edits for one argument that came apart from its key, as JSON or as a decoded string. */
+export function editArgument(
+  text: string,
+  key: string,
+  isJson: boolean,
+  scan: Scan,
+  isClean: (text: string) => boolean,
+): Edit[] {
+  const pass = new ArgumentScan(text, scan, isClean, 0);
+  const label = key.length <= MAX_LABELLED_LENGTH && isClean(key) ? key : undefined;
+  if (!isJson) return editJson(text, scan, isClean, 1) ?? pass.scanLabelled(text, label);
+  pass.visit(locateJson({ text, unit: 'text' })!, label);
+  return pass.edits;
+}
+
+/** Finds where the objects and arrays in a growing text close, reading each character once. */
+export class BracketCounter {
+  /** False once the text is known to be something else. */
+  mayBeJson = true;
+  depth = 0;
+  private inString = false;
+  private escaped = false;
+
+  /** The offset after the next outermost closing bracket, or -1. */
+  findClose(text: string, from: number): number {
+    for (let at = from; at < text.length && this.mayBeJson; at++) {
+      const mark = text[at]!;
+      if (this.inString) {
+        this.inString = this.escaped || mark !== '"';
+        this.escaped = !this.escaped && mark === '\\';
+      } else if (mark === '{' || mark === '[') {
+        this.depth++;
+      } else if (this.depth === 0) {
+        this.mayBeJson = ' \t\r\n'.includes(mark);
+      } else if (mark === '"') {
+        this.inString = true;
+      } else if ((mark === '}' || mark === ']') && --this.depth === 0) {
+        return at + 1;
+      }
+    }
+    return -1;
+  }
 }
 
 /** True if `copy` is `json` as it stands, or as `JSON.stringify` writes it. */

@@ -39,7 +39,7 @@ function redact(session: Session, redactor: Redactor, body: Buffer, scansAnythin
   if ((first === '{' || first === '[') && !isTagged) {
     redactor.source.pushBody(body);
     redactor.finish();
-    return redactor.takeOutput()[0] ?? body;
+    return redactor.takeOutput()[0]!;
   }
   if (scansAnything) return redactText(session, body);
   throw first === '<' ? htmlPage() : new CommitHorizonError('UNKNOWN_FORMAT', 'The body is not JSON');

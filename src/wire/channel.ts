@@ -1,17 +1,13 @@
 import { Buffer } from 'node:buffer';
 import { randomInt } from 'node:crypto';
 import type { Session } from '../stream/session.js';
-import type { Edit, WindowInfo } from '../stream/types.js';
+import type { Edit } from '../stream/types.js';
 import { Window } from '../stream/window.js';
-import { isCompleteJson } from './arguments.js';
 import { extendsText } from './cumulative.js';
 import type { Format, TextKind } from './table.js';
-import type { ValueScanner } from './values.js';
 
 /** A channel remembers at least this many edits for the copies and citations that may follow. */
 const MAX_HISTORY = 4096;
-/** Each soft end parses a tool's input so far, so the time stays linear only if they are few. */
-const MAX_SOFT_ENDS = 4;
 const NOT_ASCII = /[\x80-\uffff]/;
 const HASH_SEED = randomInt(2 ** 30);
 
@@ -271,60 +267,5 @@ export class StreamedChannel extends Channel {
     const released = window.released;
     if (!window.isClean(released)) this.record(window.takeEdits(released));
     this.advance(released);
-  }
-}
-
-/** A tool's input, which is held until it is complete and then scanned as decoded values. */
-export class ToolChannel extends Channel {
-  text = '';
-  private heldBytes = 0;
-  private softEnds = 0;
-
-  /** `label` is the name without a key, which may be the model's text. */
-  constructor(
-    private readonly session: Session,
-    private readonly values: ValueScanner,
-    name: string,
-    group: string,
-    format: Format,
-    private readonly label: string,
-    private readonly counted: boolean,
-    private readonly mayBeNumber: boolean,
-  ) {
-    super(name, group, 'tool', format);
-  }
-
-  protected scan(text: string): void {
-    this.text += text;
-    this.hold(Buffer.byteLength(text));
-  }
-
-  end(soft: boolean): void {
-    // Calls may interleave, and some servers finish a choice before its last arguments.
-    if (soft && (++this.softEnds > MAX_SOFT_ENDS || !isCompleteJson(this.text))) return;
-    this.record(this.values.editArguments(this.text, this.label, this.counted, this.mayBeNumber));
-    this.advance(this.received);
-    this.cutOff();
-  }
-
-  cutOff(): void {
-    this.text = '';
-    this.hold(-this.heldBytes);
-    this.dropHeld();
-  }
-
-  describe(): WindowInfo {
-    return {
-      channel: this.label,
-      scanned: this.received,
-      released: 0,
-      heldBytes: this.heldBytes,
-      pendingEdits: 0,
-    };
-  }
-
-  private hold(bytes: number): void {
-    this.heldBytes += bytes;
-    this.session.heldBytes += bytes;
   }
 }

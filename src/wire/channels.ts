@@ -1,9 +1,10 @@
 import { CommitHorizonError } from '../errors.js';
 import type { Session } from '../stream/session.js';
 import type { WindowInfo } from '../stream/types.js';
-import { type Channel, StreamedChannel, ToolChannel } from './channel.js';
+import { type Channel, StreamedChannel } from './channel.js';
 import { type Item, NO_SLOT } from './reading.js';
 import type { Format } from './table.js';
+import { ToolChannel } from './tool-channel.js';
 import type { ValueScanner } from './values.js';
 
 /** `a.b` and `a.b:key` are under `a.b` and `a`. A key is text, so nothing is under a name with one. */
@@ -32,6 +33,17 @@ export class Channels {
     return this.open.get(name) ?? this.closed?.get(name);
   }
 
+  /** A channel whose whole text this is, and which had it before frame number `frame`. */
+  findByText(text: string, frame: number): Channel | undefined {
+    for (const channels of [this.open, this.closed]) {
+      for (const channel of channels?.values() ?? []) {
+        const fits = channel.received === text.length && channel.lastFrame < frame;
+        if (fits && channel.isStartOf(text, false)) return channel;
+      }
+    }
+    return undefined;
+  }
+
   /** The open channel of that name, or a new one for the item's text. */
   get(name: string, item: Item, format: Format, counted = true): Channel {
     const existing = this.open.get(name);
@@ -44,9 +56,10 @@ export class Channels {
       );
     }
     const label = item.keySlot === NO_SLOT ? name : item.channel;
+    const path = item.role.notJson ? name.slice(label.length + 1) : undefined;
     const channel =
       item.kind === 'tool' && item.is !== 'token'
-        ? new ToolChannel(session, values, name, item.group, format, label, counted, !item.role.notJson)
+        ? new ToolChannel(session, values, name, item.group, format, label, counted, path)
         : new StreamedChannel(session, name, item.group, item.kind, format, counted);
     this.open.set(name, channel);
     this.format = format;
@@ -73,11 +86,12 @@ export class Channels {
     this.forgetEndedReasoning();
   }
 
-  /** A call whose arguments are complete need not wait for the end of the calls that follow it. */
+  /** A complete call closes when the next starts, so that calls in a row do not add up to `maxChannels`. */
   startTool(channel: Channel): void {
     const last = this.lastTool;
     this.lastTool = channel;
-    if (last !== undefined && last !== channel && last.group === channel.group) this.endOne(last, true);
+    if (last?.group === channel.group && last !== channel && last.judged === last.received)
+      this.endOne(last, false);
   }
 
   end(prefix: string, soft: boolean): void {

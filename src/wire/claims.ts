@@ -108,8 +108,15 @@ export class QuoteClaim implements Claim {
   replacement(): string | undefined {
     const { from } = this;
     const bytes = Buffer.from(this.text);
-    const unitsBefore = (offset: number): number =>
-      bytes.toString('utf8', 0, Math.max(0, offset - from)).length;
+    // Offsets only go up, so each byte is decoded once.
+    let decodedBytes = 0;
+    let units = 0;
+    const unitsBefore = (offset: number): number => {
+      const end = Math.max(0, offset - from);
+      units += bytes.toString('utf8', decodedBytes, end).length;
+      decodedBytes = end;
+      return units;
+    };
     const fits = bytes.length === this.to - from;
     const inherited = (fits ? this.channel.changesBetween(from, from + bytes.length) : []).map((change) => ({
       start: unitsBefore(change.from),
@@ -128,28 +135,47 @@ export class QuoteClaim implements Claim {
   }
 }
 
+/** What one frame's logprobs and token ids may spell, in one group. */
+export class Spelled {
+  readonly witnesses: Claim[] = [];
+  /** They may be ahead of their text, so the group's next text is a witness too. */
+  awaitsText = false;
+  /** They do not spell their frame's text, so they may spell an earlier one. */
+  isOutOfStep = false;
+  private readyCount = 0;
+  private wasEdited: boolean | undefined = undefined;
+
+  isReady(): boolean {
+    while (this.witnesses[this.readyCount]?.isReady()) this.readyCount++;
+    return !this.awaitsText && this.readyCount === this.witnesses.length;
+  }
+
+  /** Only once ready, or after the stream has stopped. */
+  isEdited(): boolean {
+    this.wasEdited ??= this.witnesses.some(
+      (witness) => !(witness instanceof TextClaim) || witness.isEdited(),
+    );
+    return this.awaitsText || this.wasEdited;
+  }
+}
+
 /** Logprobs or token ids. They cannot be edited, so they go if the text that they spell is edited. */
 export class SpellingClaim implements Claim {
   next: Claim | undefined = undefined;
-  /** The texts that it may spell. */
-  readonly witnesses: Claim[] = [];
-  /** It may be ahead of its text, so the group's next text is a witness too. */
-  awaitsText = false;
 
   constructor(
     readonly place: Item,
+    private readonly spelled: Spelled,
     private readonly stream: { readonly hasEditedText: boolean },
   ) {}
 
   isReady(): boolean {
-    return !this.awaitsText && this.witnesses.every((witness) => witness.isReady());
+    return this.spelled.isReady();
   }
 
   replacement(): string | undefined {
-    const isExposed =
-      this.awaitsText ||
-      (this.place.role.cumulative && this.stream.hasEditedText) ||
-      this.witnesses.some((witness) => !(witness instanceof TextClaim) || witness.isEdited());
-    return isExposed ? this.place.role.blank : undefined;
+    const { cumulative, blank } = this.place.role;
+    const looksBack = cumulative || this.spelled.isOutOfStep;
+    return (looksBack && this.stream.hasEditedText) || this.spelled.isEdited() ? blank : undefined;
   }
 }

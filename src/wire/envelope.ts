@@ -20,7 +20,8 @@ export interface Envelope {
 }
 
 const BARE_START = /(?:\xef\xbb\xbf|[ \t\r\n])*/y;
-const ELEMENT_START = /(?:\xef\xbb\xbf|[ \t\r\n,[])*/y;
+/** A comma counts only before an element. Any other is left to be refused as broken JSON. */
+const ELEMENT_START = /(?:\xef\xbb\xbf|[ \t\r\n])*(?:\[[ \t\r\n]*|,[ \t\r\n]*(?=\{))?/y;
 // Some clients drop a byte order mark or spaces from the start of a line, so those hide no field.
 const LINE =
   /(?:\xef\xbb\xbf|[ \t])*(?:(data|event|id|retry|)(?:: ?|(?=[\r\n]|$)))?([^\r\n]*)(?:\r\n?|\n|$)/y;
@@ -84,7 +85,7 @@ export function openEnvelope(frame: Uint8Array, framing: Framing | 'body'): Enve
   const start = skipped(framing === 'array' ? ELEMENT_START : BARE_START, text);
   if (start === text.length) return { root: undefined, lines: [], isLast: false };
   if (framing === 'array' && text[start] === ']') return { root: undefined, lines: [], isLast: true };
-  if (framing === 'body' || text[start] === '{' || text[start] === '[') {
+  if (framing === 'body' || framing === 'array' || text[start] === '{' || text[start] === '[') {
     return { root: locate(source, start), lines: [], isLast: false };
   }
   return openEvent(source);

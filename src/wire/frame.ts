@@ -25,6 +25,8 @@ export class Frame {
   declare isUnterminated: boolean;
   /** A list of what the frame waits for and what may change it, latest first. */
   declare claims: Claim | undefined;
+  /** The first of them that was not ready when last asked. */
+  declare awaited: Claim | undefined;
   /** How many of the reading's items were handled. Fewer than all only if the stream stopped here. */
   declare handled: number;
   declare next: Frame | undefined;
@@ -34,7 +36,7 @@ export class Frame {
     this.isBorrowed = isBorrowed;
     this.reading = reading;
     this.values = values;
-    this.fixed = this.repetitions = this.claims = this.next = undefined;
+    this.fixed = this.repetitions = this.claims = this.awaited = this.next = undefined;
     this.isUnterminated = false;
     this.handled = 0;
   }
@@ -54,6 +56,16 @@ export class Frame {
     const key = this.keyOf(item);
     return key === undefined ? item.channel : `${item.channel}:${key}`;
   }
+}
+
+/** Keeps `mirrorsDelta` linear. Past it, a mirror is scanned and counted too. */
+const MAX_MIRRORED_DELTAS = 16;
+
+/** True if a string with no role is one of its frame's deltas again, and so gets that delta's edits. */
+export function mirrorsDelta({ reading: { deltas }, values }: Frame, loose: Item): boolean {
+  if (deltas.length > MAX_MIRRORED_DELTAS) return false;
+  for (const { slot } of deltas) if (values[slot] === values[loose.slot]) return true;
+  return false;
 }
 
 export const NO_ECHO = -1;

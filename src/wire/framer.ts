@@ -48,6 +48,7 @@ export class Framer {
   private lineIsEmpty = false;
   private afterCr = false;
   private usesCrLf = false;
+  private usesBareCr = false;
   private awaitsLf = false;
 
   /** `expected` is the framings that the format can have. One that it cannot have is read as SSE. */
@@ -119,8 +120,21 @@ export class Framer {
   private scanRest(chunk: Uint8Array, from: number): number {
     if (this.state === 'event') return this.scanEvent(chunk, from);
     if (this.state === 'object') return this.scanObject(chunk, from);
-    const lineEnd = chunk.indexOf(LF, from);
-    return lineEnd < 0 ? INCOMPLETE : lineEnd + 1;
+    return this.scanLine(chunk, from);
+  }
+
+  private scanLine(chunk: Uint8Array, from: number): number {
+    for (let at = from; at < chunk.length; at++) {
+      const byte = chunk[at]!;
+      if (this.awaitsLf) {
+        this.awaitsLf = false;
+        this.usesBareCr = byte !== LF;
+        return this.usesBareCr ? at : at + 1;
+      }
+      if (byte === LF || (byte === CR && this.usesBareCr)) return at + 1;
+      this.awaitsLf = byte === CR;
+    }
+    return INCOMPLETE;
   }
 
   private scanEvent(chunk: Uint8Array, from: number): number {

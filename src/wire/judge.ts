@@ -2,14 +2,15 @@ import { CommitHorizonError } from '../errors.js';
 import type { Session } from '../stream/session.js';
 import { applyEdits } from '../stream/whole.js';
 import { isSameJson } from './arguments.js';
-import { type Channel, ToolChannel } from './channel.js';
+import type { Channel } from './channel.js';
 import { Channels } from './channels.js';
 import { type Claim, OffsetClaim, QuoteClaim, SettledClaim, SpellingClaim, TextClaim } from './claims.js';
 import { extendsText } from './cumulative.js';
-import { type Frame, findEcho, NO_ECHO } from './frame.js';
+import { type Frame, findEcho, mirrorsDelta, NO_ECHO } from './frame.js';
 import { Logprobs } from './logprobs.js';
 import type { WireSettings } from './options.js';
 import type { Item } from './reading.js';
+import { ToolChannel } from './tool-channel.js';
 import { ValueScanner } from './values.js';
 
 const BASE64_URL = /^data:[a-z]+\/[\w.+-]+;base64,[\w+/=]*$/;
@@ -26,6 +27,10 @@ export class Judge {
   /** A frame has left with edited text or tool arguments. */
   hasEditedText = false;
   private logprobs: Logprobs | undefined = undefined;
+  /** The channels of copies that stand under another name, for the citations beside them. */
+  private moved: Map<string, Channel> | undefined = undefined;
+  /** It came while text was held, and counts at the end if that text had no finding. */
+  private uncountedRepeat: string | undefined = undefined;
   private frameNumber = 0;
   private lastItem: Item | undefined = undefined;
   private lastKey: string | undefined = undefined;
@@ -43,11 +48,12 @@ export class Judge {
   accept(frame: Frame): void {
     const { items } = frame.reading;
     this.frameNumber++;
+    this.moved = undefined;
     if (frame.fixed !== undefined) this.takeFixed(frame);
     for (; frame.handled < items.length; frame.handled++) {
       const item = items[frame.handled]!;
       if (item.is === 'loose') {
-        if (frame.values[item.slot] !== undefined) this.takeLoose(frame, item);
+        if (frame.values[item.slot] !== undefined && !mirrorsDelta(frame, item)) this.takeLoose(frame, item);
       } else if (item.is !== 'text') {
         this.takeOther(frame, item);
       } else {
@@ -61,6 +67,10 @@ export class Judge {
   end(prefix: string, soft: boolean): void {
     this.channels.end(prefix, soft);
     this.logprobs?.end(prefix);
+    if (prefix !== '' || this.uncountedRepeat === undefined) return;
+    if (this.session.stats.findings === 0)
+      this.values.editArguments(this.uncountedRepeat, 'repeat', true, false);
+    this.uncountedRepeat = undefined;
   }
 
   private takeFixed(frame: Frame): void {
@@ -136,13 +146,10 @@ export class Judge {
       case 'quote':
         this.takeCitation(frame, item);
         break;
-      case 'spelling': {
-        const claim = new SpellingClaim(item, this);
+      case 'spelling':
         this.logprobs ??= new Logprobs(this.channels);
-        this.logprobs.tie(claim, frame, this.frameNumber);
-        addClaim(frame, claim);
+        addClaim(frame, new SpellingClaim(item, this.logprobs.tie(item, frame, this.frameNumber), this));
         break;
-      }
       case 'audio':
         this.stats.audioFrames++;
         if (this.settings.audio === 'refuse') {
@@ -155,8 +162,13 @@ export class Judge {
     const text = frame.values[item.slot]!;
     if (text === '') return;
     const { format } = frame.reading;
-    const { snapshot, final } = item.role;
+    const { snapshot, final, mayBeMoved } = item.role;
     let channel = this.channels.find(item.channel);
+    if (mayBeMoved && !channel?.isStartOf(text, false)) {
+      const original = this.channels.findByText(text, this.frameNumber);
+      if (original !== undefined) this.moved = (this.moved ?? new Map()).set(item.channel, original);
+      channel = original ?? channel;
+    }
     if (channel === undefined && !snapshot) channel = this.channels.get(item.channel, item, format);
     // A snapshot may not run ahead of its channel: the deltas would bring the same text again.
     const mayGrow = !snapshot && !channel?.isClosed;
@@ -192,16 +204,18 @@ export class Judge {
     const streamed = deltas instanceof ToolChannel ? deltas.text : '';
     if (deltas !== undefined) this.channels.endOne(deltas, false);
     const wasEdited = deltas !== undefined && deltas.changes.length > 0;
+    const label = item.channel || `${item.group || '*'}.arguments`;
     let redacted: string;
     if (deltas !== undefined && isSameJson(streamed, json)) {
       redacted = wasEdited ? deltas.rewrite(streamed, 0) : json;
+    } else if (item.role.keyIfString !== undefined) {
+      redacted = applyEdits(json, 0, this.values.editArgument(json, frame.keyOf(item) ?? '', label, true));
     } else {
-      const label = item.channel || `${item.group || '*'}.arguments`;
-      redacted = applyEdits(
-        json,
-        0,
-        this.values.editArguments(json, label, streamed === '' && !wasEdited, true),
-      );
+      const redact = (): string =>
+        applyEdits(json, 0, this.values.editArguments(json, label, streamed === '' && !wasEdited, true));
+      redacted = item.role.isRepeated
+        ? this.values.once(`${label}\0${json}`, this.frameNumber, redact)
+        : redact();
     }
     if (redacted !== json) addClaim(frame, new SettledClaim(item, redacted));
     this.channels.moveOn(item.group, this.frameNumber);
@@ -210,7 +224,14 @@ export class Judge {
 
   private takeRepeat(frame: Frame, item: Item): void {
     const text = frame.values[item.slot]!;
-    const counted = this.session.stats.findings === 0;
+    const original = this.channels.findByText(text, Number.POSITIVE_INFINITY);
+    if (original !== undefined) {
+      this.takeText(frame, item, original, 0);
+      return;
+    }
+    const isFirst = this.session.stats.findings === 0;
+    const counted = isFirst && this.session.heldBytes === 0;
+    if (isFirst && !counted && text !== '') this.uncountedRepeat = text;
     const redacted = applyEdits(text, 0, this.values.editArguments(text, 'repeat', counted, false));
     if (redacted !== text) addClaim(frame, new SettledClaim(item, JSON.stringify(redacted)));
   }
@@ -218,7 +239,10 @@ export class Judge {
   private takeCitation(frame: Frame, item: Item): void {
     const value = frame.values[item.slot]!;
     const name = frame.nameOf(item);
-    const channel = this.channels.find(name) ?? this.channels.get(name, item, frame.reading.format);
+    const channel =
+      this.moved?.get(name) ??
+      this.channels.find(name) ??
+      this.channels.get(name, item, frame.reading.format);
     if (item.is === 'offset') {
       addClaim(frame, new OffsetClaim(item, channel, Number(value)));
     } else {

@@ -1,5 +1,5 @@
 import { type Channels, isUnder } from './channels.js';
-import { type Claim, type SpellingClaim, TextClaim } from './claims.js';
+import { type Claim, Spelled, TextClaim } from './claims.js';
 import type { Frame } from './frame.js';
 import { Item } from './reading.js';
 
@@ -20,55 +20,69 @@ function textClaims(frame: Frame, group: string): Claim[] {
  * they also wait for the next text, and their tokens are scanned as a channel of their own.
  */
 export class Logprobs {
-  private waiting: SpellingClaim[] = [];
+  /** By group. */
+  private readonly waiting = new Map<string, Spelled[]>();
   private hasRunAhead = false;
+  /** By group, for the frame of that number. Its logprobs and token ids spell the same text. */
+  private readonly tied = new Map<string, Spelled>();
+  private tiedFrame = -1;
 
   constructor(private readonly channels: Channels) {}
 
   /** Call when a frame has brought text or a tool call, before its own logprobs. */
   witness(frame: Frame, group: string): void {
-    if (this.waiting.length === 0) return;
-    const claims = textClaims(frame, group);
-    this.resolve((spelling) => spelling.place.group === group, claims);
+    if (this.waiting.has(group)) this.resolve(group, textClaims(frame, group));
   }
 
   end(prefix: string): void {
-    this.resolve(({ place }) => isUnder(place.group, prefix), []);
+    for (const group of this.waiting.keys()) if (isUnder(group, prefix)) this.resolve(group, []);
   }
 
-  tie(spelling: SpellingClaim, frame: Frame, frameNumber: number): void {
-    const { group, role } = spelling.place;
+  tie(item: Item, frame: Frame, frameNumber: number): Spelled {
+    if (frameNumber !== this.tiedFrame) this.tied.clear();
+    this.tiedFrame = frameNumber;
+    const spelled = this.tied.get(item.group) ?? this.findSpelled(item, frame, frameNumber);
+    this.tied.set(item.group, spelled);
+    return spelled;
+  }
+
+  private findSpelled({ group }: Item, frame: Frame, frameNumber: number): Spelled {
     let tokens = '';
     let tokenItem: Item | undefined;
+    let hasIds = false;
     for (const item of frame.reading.items) {
-      if (item.is !== 'token' || item.group !== group) continue;
+      if (item.group !== group) continue;
+      hasIds ||= item.role.ids === true && !item.role.cumulative;
+      if (item.is !== 'token') continue;
       tokens += frame.values[item.slot];
       tokenItem = item;
     }
+    const spelled = new Spelled();
     let text = '';
     for (const claim of textClaims(frame, group)) {
-      spelling.witnesses.push(claim);
+      spelled.witnesses.push(claim);
       if (claim instanceof TextClaim) text += claim.text;
     }
-    const isAhead = tokenItem === undefined ? role.ids && !role.cumulative && text === '' : tokens !== text;
-    if (isAhead) {
-      spelling.awaitsText = true;
-      this.waiting.push(spelling);
+    // A token with no text may still have the first bytes of a character.
+    const hasTokens = tokenItem !== undefined;
+    if (text === '' ? hasTokens || hasIds : hasTokens && tokens !== text) {
+      spelled.isOutOfStep = spelled.awaitsText = true;
+      if (!this.waiting.get(group)?.push(spelled)) this.waiting.set(group, [spelled]);
     }
-    if (tokenItem === undefined || tokens === '') return;
-    this.hasRunAhead ||= isAhead === true;
-    if (!this.hasRunAhead) return;
-    const name = `${group}.logprobs`;
-    const channel = this.channels.get(name, tokenItem, frame.reading.format, false);
-    spelling.witnesses.push(new TextClaim(tokenItem, channel, channel.received, tokens, false));
+    if (tokenItem === undefined || tokens === '') return spelled;
+    this.hasRunAhead ||= spelled.isOutOfStep;
+    if (!this.hasRunAhead) return spelled;
+    const channel = this.channels.get(`${group}.logprobs`, tokenItem, frame.reading.format, false);
+    spelled.witnesses.push(new TextClaim(tokenItem, channel, channel.received, tokens, false));
     this.channels.push(channel, tokens, frameNumber);
+    return spelled;
   }
 
-  private resolve(applies: (spelling: SpellingClaim) => boolean, witnesses: readonly Claim[]): void {
-    for (const spelling of this.waiting.filter(applies)) {
-      spelling.awaitsText = false;
-      for (const witness of witnesses) spelling.witnesses.push(witness);
+  private resolve(group: string, witnesses: readonly Claim[]): void {
+    for (const spelled of this.waiting.get(group)!) {
+      spelled.awaitsText = false;
+      for (const witness of witnesses) spelled.witnesses.push(witness);
     }
-    this.waiting = this.waiting.filter(({ awaitsText }) => awaitsText);
+    this.waiting.delete(group);
   }
 }

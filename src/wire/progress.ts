@@ -46,6 +46,8 @@ export class Progress implements Received {
   private lastNotes: readonly Item[] | undefined = undefined;
   private isUnterminated = false;
 
+  constructor(readonly concern: Received['concern'] = 'privacy') {}
+
   /** `bytes` is the frame as it left. With `isUndone`, its ends were taken out. */
   record(frame: Frame, bytes: Uint8Array, isUndone = false): void {
     const { notes, verdict, isLast } = frame.reading;

@@ -16,6 +16,8 @@ export interface WireDelta {
   kind: TextKind;
   /** New text only, also in a cumulative stream. Whole tool arguments come as their JSON. */
   text: string;
+  /** Set on whole tool arguments, to which nothing will be added. */
+  isComplete?: true;
 }
 
 export interface WireFrame {
@@ -33,7 +35,7 @@ export interface WireFrame {
  */
 export class WireReader {
   private readonly source: FrameSource;
-  private readonly progress = new Progress();
+  private readonly progress = new Progress('safety');
   private frames: WireFrame[] = [];
   /** UTF-16 units by channel, which tell the new text in a copy from the old. */
   private readonly lengths = new Map<string, number>();
@@ -42,6 +44,7 @@ export class WireReader {
     const sink = {
       owner: SHAPE_OWNER,
       maxChannels: MAX_CHANNELS,
+      keepsLoose: true,
       isClean: (): boolean => true,
       checkBuffer: (bytes: number, what: string): void => {
         if (bytes > MAX_FRAME_BYTES) throw new CommitHorizonError('LIMIT_EXCEEDED', `${what} passed 64 MiB`);
@@ -53,9 +56,7 @@ export class WireReader {
 
   /** The texts of a response that was not streamed. */
   static readBody(body: Uint8Array, format: WireFormat | 'auto', options: WireOptions = {}): WireDelta[] {
-    const reader = new WireReader(format, options, true);
-    reader.source.pushBody(body);
-    return reader.take().flatMap(({ deltas }) => deltas);
+    return new WireReader(format, options, true).pushBody(body).flatMap(({ deltas }) => deltas);
   }
 
   get format(): WireFormat | undefined {
@@ -64,6 +65,12 @@ export class WireReader {
 
   push(chunk: Uint8Array): WireFrame[] {
     this.source.push(chunk);
+    return this.take();
+  }
+
+  /** For a reader made with `whole`. */
+  pushBody(body: Uint8Array): WireFrame[] {
+    this.source.pushBody(body);
     return this.take();
   }
 
@@ -105,7 +112,7 @@ export class WireReader {
       if (is === 'end') ends.push(frame.nameOf(item));
       if (is !== 'text' && is !== 'copy' && is !== 'json') continue;
       if (is === 'text' && (findEcho(frame, item) ?? NO_ECHO) !== NO_ECHO) continue;
-      const channel = frame.nameOf(item) || `${item.group}.arguments`;
+      const channel = item.channel === '' ? `${item.group}.arguments` : frame.nameOf(item);
       const length = this.lengths.get(channel) ?? 0;
       if (is === 'json' && item.channel !== '' && length > 0) continue;
       const text = frame.values[slot]!.slice(
@@ -113,7 +120,7 @@ export class WireReader {
       );
       // Anthropic opens a call with empty arguments, and then streams the real ones.
       if (text === '' || (is === 'json' && text === '{}')) continue;
-      deltas.push({ channel, kind, text });
+      deltas.push(is === 'json' ? { channel, kind, text, isComplete: true } : { channel, kind, text });
       if (length > 0 || this.lengths.size < MAX_CHANNELS) this.lengths.set(channel, length + text.length);
     }
     frame.own();

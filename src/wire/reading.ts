@@ -48,6 +48,8 @@ export interface Reading {
   verdict: Verdict;
   /** In the order in which they must be handled. */
   items: readonly Item[];
+  /** Those of the items that are deltas. */
+  deltas: readonly Item[];
   notes: readonly Item[];
   slotCount: number;
   /** The frame ends a channel or the stream. */
@@ -85,7 +87,7 @@ export interface FullReading {
 
 /** Whole values come first, so that a frame with one that cannot be judged has added to no channel. */
 function phaseOf({ is, inPlace }: Item): number {
-  if (is === 'loose' || is === 'link' || is === 'repeat' || is === 'audio') return 0;
+  if (is === 'loose' || is === 'link' || is === 'audio') return 0;
   if (is === 'text' || is === 'json' || inPlace) return 1;
   if (is === 'copy') return 2;
   return is === 'end' ? 4 : 3;
@@ -162,7 +164,11 @@ class Walk {
         }
         if (isContainer(node) && hasPathsBelow) return undefined;
         // Text of the wrong type, such as arguments that are an object, is still the model's.
-        this.place('json', { group: 'group' in role ? role.group : '' }, node);
+        this.place(
+          'json',
+          { group: 'group' in role ? role.group : '', isRepeated: role.is === 'copy' },
+          node,
+        );
         return 'json';
     }
   }
@@ -185,9 +191,8 @@ function pathOf(node: JsonNode, tree: PathTree): string {
 /** Finding echoes is quadratic in a frame's deltas. */
 const MAX_DELTAS_WITH_ECHOES = 1024;
 
-function hasEchoes(items: readonly Item[]): boolean {
+function hasEchoes(deltas: readonly Item[]): boolean {
   const fields = new Map<string, string | undefined>();
-  const deltas = items.filter(({ is }) => is === 'text');
   const found = deltas.some(({ channel, role }) => {
     if (!fields.has(channel)) fields.set(channel, role.field);
     return fields.get(channel) !== role.field;
@@ -204,6 +209,9 @@ function hasEchoes(items: readonly Item[]): boolean {
 const isCounter = (line: Line): boolean =>
   (line.field === 'id' || line.field === 'retry') && /^\d{1,7}$/.test(line.text);
 
+/** All values that detection may choose by. A frame must read the same whether or not that has run. */
+const DETECTION_KEYS = ['type', 'object'];
+
 /** Reads a frame by its format's table. */
 export function readFrame(
   envelope: Envelope,
@@ -214,7 +222,10 @@ export function readFrame(
   const { root, lines, isLast } = envelope;
   const walk = new Walk(options);
   const isListOfFrames = root?.type === 'array' && format.framings.includes('array');
-  for (const frame of isListOfFrames ? root.children : root ? [root] : []) walk.visit(frame, format.paths);
+  for (const frame of isListOfFrames ? root.children : root ? [root] : []) {
+    for (const key of DETECTION_KEYS) frame.field(key);
+    walk.visit(frame, format.paths);
+  }
   if (isLast) walk.place('end', { channel: '' }, undefined);
 
   const { placed, fixed } = walk;
@@ -251,14 +262,16 @@ export function readFrame(
     .filter(({ item }) => item.is !== 'note')
     .sort((a, b) => phaseOf(a.item) - phaseOf(b.item));
   const items = steps.map(({ item }) => item);
+  const deltas = items.filter(({ is }) => is === 'text');
   const reading: Reading = {
     format,
     verdict,
     items,
+    deltas,
     notes: placed.filter(({ item }) => item.is === 'note').map(({ item }) => item),
     slotCount: values.length,
     hasEnd: items.some(({ is, role }) => is === 'end' || role.final),
-    hasEchoes: hasEchoes(items),
+    hasEchoes: hasEchoes(deltas),
     isLast,
   };
   return {

@@ -1,3 +1,4 @@
+import { CommitHorizonError } from '../errors.js';
 import type { Session } from '../stream/session.js';
 import type { StreamStats } from '../stream/types.js';
 import { TextClaim } from './claims.js';
@@ -15,8 +16,10 @@ export interface WireStats extends StreamStats {
 }
 
 function isReady(frame: Frame): boolean {
-  for (let claim = frame.claims; claim !== undefined; claim = claim.next) if (!claim.isReady()) return false;
-  return true;
+  let claim = frame.awaited ?? frame.claims;
+  while (claim?.isReady()) claim = claim.next;
+  frame.awaited = claim;
+  return claim === undefined;
 }
 
 /** The usual frame: one delta, in which no edit landed and of which nothing need be kept. */
@@ -89,6 +92,9 @@ export class Redactor implements FrameSink {
   finish(): void {
     this.judge.end('', false);
     this.drain();
+    if (this.head !== undefined && this.session.state === 'open') {
+      throw new CommitHorizonError('INTERNAL', 'A frame is still held after the end');
+    }
   }
 
   /** After the session has stopped: releases what is safe of the queued frames, and drops the rest. */

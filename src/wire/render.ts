@@ -56,8 +56,24 @@ export function collectReplacements(
   return replacements;
 }
 
+/** Proxies repeat a delta in fields of their own, where a piece of a value looks clean. */
+function editMirrors(frame: Frame, replacements: Replacements, source: FrameSource): void {
+  const { items, deltas } = frame.reading;
+  const loose = items.filter(({ is }) => is === 'loose');
+  const edited = deltas.filter((delta) => replacements.has(delta) && frame.values[delta.slot] !== '');
+  if (loose.length === 0 || edited.length === 0) return;
+  const byText = new Map(edited.map((delta) => [frame.values[delta.slot], replacements.get(delta)!]));
+  const isComplete = loose.every(({ slot }) => frame.values[slot] !== undefined);
+  const values = isComplete ? frame.values : source.readAgain(frame).values;
+  for (const item of loose) {
+    const json = byText.get(values[item.slot]);
+    if (json !== undefined) replacements.set(item, json);
+  }
+}
+
 /** Writes the replacements into the frame. Every other byte stays. */
 export function render(frame: Frame, replacements: Replacements, source: FrameSource): Uint8Array {
+  editMirrors(frame, replacements, source);
   const items = [...replacements.keys()].filter((place) => place instanceof Item);
   const patches: { start: number; end: number; json: string }[] = [];
   for (const [index, { start, end, keyStart, keyEnd }] of source.locate(frame, items).entries()) {

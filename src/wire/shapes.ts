@@ -27,6 +27,7 @@ const HOLE_DEPTH = 32;
 const MAX_SAMPLE_BYTES = 256;
 const MAX_LITERAL_BYTES = 16 * 1024;
 const MAX_LEAVES = 500;
+const CR = 0x0d;
 const SPACE = 0x20;
 
 /** A frame's values by slot. Undefined stands for a loose string that is known to be clean. */
@@ -86,6 +87,8 @@ export class Shapes {
   /** The frame must be complete, and its fixed texts clean. */
   learn(frame: Uint8Array, full: FullReading, isClean: (text: string) => boolean): void {
     const { leaves, root } = full;
+    // Its shape would also match a frame that ends in CRLF, short of the LF.
+    if (frame.at(-1) === CR) return;
     if (leaves.length > MAX_LEAVES || (root !== undefined && root.type !== 'object')) return;
     if (leaves.some((leaf) => leaf.node.consulted || !isShallow(leaf))) return;
     const holes = leaves.map(({ node, use }): Hole => {

@@ -2,12 +2,12 @@ import { CommitHorizonError } from '../errors.js';
 import { copyBytes } from './copy.js';
 import { CumulativeGate } from './cumulative.js';
 import { type Envelope, openEnvelope } from './envelope.js';
-import { acceptsFrame, detectFormat, generic, isProviderError } from './formats/index.js';
+import { detectFormat, generic, guessFormat, isProviderError } from './formats/index.js';
 import { Frame } from './frame.js';
 import { Framer, type Framing, INCOMPLETE } from './framer.js';
 import type { JsonNode } from './json.js';
 import type { WireSettings } from './options.js';
-import { type Item, NO_SLOT, type Reading, readFrame, type Verdict } from './reading.js';
+import { type FullReading, type Item, NO_SLOT, type Reading, readFrame, type Verdict } from './reading.js';
 import { type Shapes, shapesFor } from './shapes.js';
 import type { Format, ReadOptions } from './table.js';
 
@@ -22,6 +22,8 @@ export interface FrameSink {
   /** Sinks with the same owner agree on `isClean`, and so share frame shapes. */
   readonly owner: object;
   readonly maxChannels: number;
+  /** Frames have the value of every loose string, even of one that their shape was learned with. */
+  readonly keepsLoose?: boolean;
   isClean(text: string): boolean;
   checkBuffer(bytes: number, what: string): void;
   accept(frame: Frame): void;
@@ -91,7 +93,8 @@ export class FrameSource {
   }
 
   /** Where the values of some of a frame's items stand. Only edited frames need this, so none keeps it. */
-  locate({ bytes, reading }: Frame, items: readonly Item[]): Place[] {
+  locate(frame: Frame, items: readonly Item[]): Place[] {
+    const { bytes, reading } = frame;
     const { shapes } = this;
     const hasPlainSlots = items.every(({ slot, role }) => slot !== NO_SLOT && role.keyIfString === undefined);
     if (
@@ -105,13 +108,19 @@ export class FrameSource {
         return { start: start - quote, end: end + quote, keyStart: 0, keyEnd: 0 };
       });
     }
+    const again = this.readAgain(frame);
+    const nodes = new Map(reading.items.map((item, index) => [item, again.nodes[index]!]));
+    return items.map((item) => nodes.get(item)!);
+  }
+
+  /** What a frame's shape does not tell: its nodes, and the strings that were known to be clean. */
+  readAgain({ bytes, reading }: Frame): FullReading {
     const again = readFrame(this.open(bytes), reading.format, reading.verdict, this.options);
     const kinds = ({ items }: Reading): string => items.map(({ is }) => is).join();
     if (kinds(again.reading) !== kinds(reading)) {
       throw new CommitHorizonError('INTERNAL', 'A frame reads differently from its shape');
     }
-    const nodes = new Map(reading.items.map((item, index) => [item, again.nodes[index]!]));
-    return items.map((item) => nodes.get(item)!);
+    return again;
   }
 
   discard(): void {
@@ -176,13 +185,15 @@ export class FrameSource {
       if (this.unclaimed.push(copyBytes(bytes)) > MAX_UNCLAIMED_FRAMES) throw this.unknownFormat();
       return;
     }
-    const full = readFrame(envelope, this.format ?? generic, verdict, this.options);
+    const format = this.format ?? (envelope.root && guessFormat(envelope.root)) ?? generic;
+    const full = readFrame(envelope, format, verdict, this.options);
     const frame = new Frame(bytes, isBorrowed, full.reading, full.values);
     frame.isUnterminated = isUnterminated;
     const isClean = (text: string): boolean => this.sink.isClean(text);
     const withFindings = full.fixed.filter(({ text }) => !isClean(text));
     if (withFindings.length > 0) frame.fixed = withFindings;
-    else if (!isUnterminated) this.findShapes()?.learn(bytes, full, isClean);
+    else if (!isUnterminated)
+      this.findShapes()?.learn(bytes, full, this.sink.keepsLoose ? () => false : isClean);
     this.deliver(frame);
   }
 
@@ -192,6 +203,8 @@ export class FrameSource {
     if (frame === undefined) return lines.some(({ field }) => field === 'other') ? 'alien' : 'none';
     const detected = this.format?.detects(frame) ? this.format : detectFormat(frame);
     if (detected !== undefined && this.format !== undefined && detected !== this.format) {
+      // Its own table reads such a frame, as a chat's reads a last choice with `text` and no `delta`.
+      if (this.isConfirmed && this.format.accepts?.(frame)) return 'unclaimed';
       throw new CommitHorizonError(
         'UNKNOWN_FORMAT',
         `Expected ${this.format.name}, but a frame is ${detected.name}; name that format, or use auto`,
@@ -203,7 +216,7 @@ export class FrameSource {
       return 'own';
     }
     if (isProviderError(frame)) return 'error';
-    return this.format === undefined && frame === root && acceptsFrame(frame) ? 'none' : 'unclaimed';
+    return this.format === undefined && frame === root && guessFormat(frame) ? 'none' : 'unclaimed';
   }
 
   private mustWait(verdict: Verdict, { lines }: Envelope): boolean {

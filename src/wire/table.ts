@@ -20,9 +20,23 @@ export type Role =
   /** A delta. Those in different fields of one frame may repeat each other, if they name the `field`. */
   | ({ is: 'text'; field?: string; notJson?: true } & Target)
   /** A channel's text from its start. `final` ends it; a `snapshot` stands beside deltas that go on. */
-  | ({ is: 'copy'; final?: boolean; snapshot?: boolean } & Target)
+  | ({
+      is: 'copy';
+      final?: boolean;
+      snapshot?: boolean;
+      /** Its place in a list names its channel, and a server may have reordered that list. */
+      mayBeMoved?: boolean;
+    } & Target)
   /** Whole tool arguments, as JSON. With a channel, they repeat its deltas. */
-  | { is: 'json'; group: string; channel?: string; key?: JsonNode | undefined; keyIfString?: string }
+  | {
+      is: 'json';
+      group: string;
+      channel?: string;
+      key?: JsonNode | undefined;
+      keyIfString?: string;
+      /** Other frames may hold the same JSON again. */
+      isRepeated?: boolean;
+    }
   /** A string that may repeat the answer in a form of its own. */
   | { is: 'repeat' }
   /** Spells the group's text another way, and becomes `blank` if that is edited. */
@@ -66,6 +80,8 @@ export interface PathTree {
 /** What a client has received, for an ending to build on. */
 export interface Received {
   readonly framing: Framing;
+  /** What a block would be for. */
+  readonly concern: 'privacy' | 'safety';
   /** Frames that held JSON. */
   readonly frameCount: number;
   has(name: string): boolean;
@@ -93,7 +109,7 @@ export interface Format<Name extends string = string> {
   name: Name;
   framings: readonly Framing[];
   paths: PathTree;
-  /** True for a frame that only this format sends. */
+  /** True for a frame that only this format sends. Of its values, it may consult `DETECTION_KEYS`. */
   detects(root: JsonNode): boolean;
   /** True for a frame that this format sends, but others might too. */
   accepts?(root: JsonNode): boolean;

@@ -310,7 +310,7 @@ describe('reading without redacting', () => {
 
 it('passes a kept finding unchanged and counts it each time', () => {
   const scanner = createScanner({ operators: { US_SSN: 'keep' } });
-  const input = sse(chunk({ content: SSN, note: SSN }));
+  const input = sse(chunk({ content: SSN, note: `See ${SSN}` }));
   for (const _ of [1, 2])
     expect(run('openai-chat', input, { scanner })).toMatchObject({
       text: input,

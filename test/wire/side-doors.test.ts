@@ -125,8 +125,13 @@ describe('copies that differ from their deltas', () => {
 
   it("count no second finding in Groq's failed generation", () => {
     const error = (value) => sse({ error: { failed_generation: JSON.stringify({ a: `x\n${value}` }) } });
-    const { wire, text } = run('openai-chat', chat(`${SSN}. `) + error(SSN));
-    expect([text, wire.stats.findings]).toEqual([chat('<US_SSN>. ') + error('<US_SSN>'), 1]);
+    for (const said of [`${SSN} is it! `, SSN, 'held']) {
+      const { wire, text } = run('openai-chat', chat(said) + error(SSN));
+      expect([text, wire.stats.findings]).toEqual([
+        chat(said.replace(SSN, '<US_SSN>')) + error('<US_SSN>'),
+        1,
+      ]);
+    }
   });
 });
 
@@ -253,9 +258,11 @@ describe('tool calls', () => {
 
   it('are held until complete, each by itself', () => {
     const wire = defaultScanner.wire('openai-chat');
-    expect(pushText(wire, sse(toolChunk('{"a":'), toolChunk('1}')))).toBe('');
-    expect([wire.heldBytes, wire.windows()[0].channel]).toEqual([7, 'choices.0.tool_calls.0']);
-    expect(chatArguments(pushText(wire, sse(toolChunk('{', 1))))).toBe('{"a":1}');
+    expect(pushText(wire, sse(toolChunk('{"a":'), toolChunk('"}"')))).toBe('');
+    expect([wire.heldBytes, wire.windows()[0].channel]).toEqual([8, 'choices.0.tool_calls.0']);
+    expect(chatArguments(pushText(wire, sse(toolChunk('}'), toolChunk('\n'))))).toBe('{"a":"}"}\n');
+    expect(wire.windows()).toMatchObject([{ scanned: 10, released: 10, heldBytes: 0 }]);
+    expect(pushText(wire, chat('Done. '))).toBe(chat('Done. '));
   });
 
   it('may interleave, or go on after the finish', () => {

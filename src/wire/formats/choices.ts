@@ -55,7 +55,12 @@ export const choiceLogprobs: Paths = {
   ...under('logprobs.refusal[]', tokenPaths(choiceOf)),
   'logprobs.tokens[]': (at) => ({ is: 'token', group: choiceOf(at) }),
   ...each('logprobs.top_logprobs logprobs.token_logprobs logprobs.text_offset', OPAQUE_VALUE),
-  token_ids: (at) => ({ is: 'spelling', group: choiceOf(at), blank: 'null', ids: true }),
+  ...each('token_ids delta.token_id', (at) => ({
+    is: 'spelling',
+    group: choiceOf(at),
+    blank: 'null',
+    ids: true,
+  })),
 };
 
 /** The paths of a message or of a delta to one. `roleOf` says which. */

@@ -47,7 +47,12 @@ const partPaths: Paths = {
         ? undefined
         : { is: 'end', channel: argsOf(at).channel, key: at.get('jsonPath') },
     stringValue: (at) => ({ is: 'text', notJson: true, key: at.parent?.get('jsonPath'), ...argsOf(at) }),
-    numberValue: (at) => ({ is: 'json', group: candidateOf(at), keyIfString: 'stringValue' }),
+    numberValue: (at) => ({
+      is: 'json',
+      group: candidateOf(at),
+      key: at.parent?.get('jsonPath'),
+      keyIfString: 'stringValue',
+    }),
   }),
   'inlineData.data': (at) =>
     String(at.parent?.field('mimeType')).startsWith('audio/') ? { is: 'audio' } : OPAQUE,
@@ -88,7 +93,8 @@ export const gemini: Format<'gemini'> = {
     // A chat's history drops a turn that has a chunk without parts.
     const content = { role: 'model', parts: [{ text: '' }] };
     const indexes = seen.length === 0 ? [0] : seen.map(Number);
-    const candidates = indexes.map((index) => ({ content, finishReason: 'SPII', index }));
+    const finishReason = received.concern === 'safety' ? 'SAFETY' : 'SPII';
+    const candidates = indexes.map((index) => ({ content, finishReason, index }));
     return [{ data: { candidates, modelVersion, responseId } }];
   },
   // Inside `data:`, since the client recognises a bare error only if it comes as a chunk of its own.

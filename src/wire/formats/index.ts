@@ -36,7 +36,9 @@ export const generic: Format = {
 export const detectFormat = (root: JsonNode): Format | undefined =>
   FORMATS.find((format) => format.detects(root));
 
-export const acceptsFrame = (root: JsonNode): boolean => FORMATS.some((format) => format.accepts?.(root));
+/** A format that sends such a frame, though the frame does not show that the stream is in it. */
+export const guessFormat = (root: JsonNode): Format | undefined =>
+  FORMATS.find((format) => format.accepts?.(root));
 
 export function isProviderError(root: JsonNode): boolean {
   const error = root.get('error');

@@ -79,7 +79,7 @@ export const openaiCompletions: Format<'openai-completions'> = {
   framings: ['sse'],
   paths: compilePaths(completionPaths),
   detects: (root) => choicesHave(root, 'text') && !isChat(root),
-  accepts: hasChoices,
+  accepts: (root) => hasChoices(root) && !isChat(root),
   block: (received) => block(received, 'text_completion', () => ({ text: '', logprobs: null })),
   fail,
 };

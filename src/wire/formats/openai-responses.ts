@@ -71,12 +71,18 @@ const target = (channel: string, kind: TextKind): Target => ({ channel, kind, gr
 /** The channel that an event is about. An event that is new to this table still gets one. */
 function eventTarget(at: JsonNode, suffix = ''): Target {
   const stem = stemOf(at).replace(/\.annotation$/, '');
-  const [field, kind] = STREAMS.get(stem) ?? [stem || 'other', 'answer'];
+  // With its dot, `audio.transcript` would end with `audio`.
+  const [field, kind] = STREAMS.get(stem) ?? [stem.replaceAll('.', '_') || 'other', 'answer'];
   const index = Object.hasOwn(INDEXES, field) ? `.${indexIn(rootOf(at), INDEXES[field]!)}` : '';
   return target(`${itemOf(at)}.${field}${index}${suffix}`, kind);
 }
 
-const copy = (at: JsonNode, to: Target): Role => ({ is: 'copy', final: isFinal(at), ...to });
+const copy = (at: JsonNode, to: Target): Role => ({
+  is: 'copy',
+  final: isFinal(at),
+  mayBeMoved: TERMINAL.test(typeOf(at)),
+  ...to,
+});
 
 function citationPaths(targetOf: (at: JsonNode) => Target): Paths {
   return {
@@ -149,6 +155,9 @@ function receivedItem(received: Received, name: string): JsonObject {
       };
     });
     if (parts.length > 0) item[list] = parts;
+  }
+  for (const field of ['arguments', 'input', 'code']) {
+    if (typeof item[field] === 'string') item[field] = received.text(`${name}.${field}`);
   }
   return { ...item, status: 'incomplete' };
 }
