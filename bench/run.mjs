@@ -16,6 +16,7 @@ const sections = {
   streams: { file: './scale.mjs', name: 'interleavedRows' },
   hostile: { file: './scale.mjs', name: 'hostileRows' },
   long: { file: './scale.mjs', name: 'longStreamRows' },
+  moderation: { file: './moderation.mjs', name: 'moderationRows' },
   proxy: { file: './proxy-load.mjs', name: 'proxyLoad' },
 };
 

@@ -56,7 +56,7 @@ export class Lane implements FenceListener {
   /** What scorers read, and the offset in it at which each token ends. */
   private readonly text = new TextLog();
   private readonly ends: number[] = [];
-  /** Clock times of the tokens from `released` on, if lag is measured. */
+  /** The clock time of each token, if lag is measured. */
   private readonly arrivals: number[] | undefined;
   private readonly json: JsonText;
   private readonly fences: Fences | undefined;
@@ -138,6 +138,7 @@ export class Lane implements FenceListener {
       const { window, stride } = this.review.settings;
       this.submitWindow(Math.max(0, scheduled + stride - window), generated, this.text.length);
     }
+    this.advance();
   }
 
   /** Acts as after a watched window, for a suspicion that arose elsewhere. */
@@ -164,8 +165,7 @@ export class Lane implements FenceListener {
     if (upto <= released) return;
     this.released = upto;
     if (arrivals === undefined) return;
-    const since = arrivals.splice(0, upto - released)[0]!;
-    review.monitor.released(this.generated - 1 - released, (review.clock.now() - since) / 1000);
+    review.monitor.released(this.generated - 1 - released, (review.clock.now() - arrivals[released]!) / 1000);
   }
 
   opened(): void {

@@ -84,11 +84,10 @@ export class SideText {
       case 'token':
         return deltas.length === 0 ? text : undefined;
       case 'copy':
-        return this.repeats(frame.nameOf(item), text) ? undefined : JsonText.decode(text);
       case 'json':
-        return item.channel === '' || this.repeats(frame.nameOf(item), text)
-          ? undefined
-          : JsonText.decode(text);
+        if (item.channel === '' || deltas.some((delta) => delta.isComplete && delta.text === text))
+          return undefined;
+        return this.repeats(frame.nameOf(item), text) ? undefined : JsonText.decode(text);
       default:
         return undefined;
     }

@@ -4,6 +4,7 @@ import { isUnder } from '../wire/channels.js';
 import type { WireFormat, WireOptions } from '../wire/index.js';
 import { type WireDelta, type WireFrame, WireReader } from '../wire/reader.js';
 import { checkBytes } from '../wire/stream.js';
+import { JsonText } from './json-text.js';
 import type { Lane, LaneKind } from './lane.js';
 import type { Stage } from './pump.js';
 import { type Engine, type Outcome, Review, type ReviewContext } from './review.js';
@@ -31,7 +32,6 @@ export interface WireOutput {
 interface Channel {
   lane: Lane;
   choice: string;
-  isReasoning: boolean;
   /** As the frames spell it, to tell a repeat from new text. */
   text: TextLog;
   hasEnded: boolean;
@@ -47,6 +47,8 @@ interface Claim {
 interface HeldFrame {
   frame: WireFrame;
   claims: Claim[];
+  /** Tool calls that came whole in this frame, and have not passed yet. */
+  unjudgedCalls: number;
   /** The number of the check that will cover its side text; 0 if it has none that is new. */
   sideCheck: number;
   next: HeldFrame | undefined;
@@ -123,7 +125,7 @@ export class WireGate implements Stage<Uint8Array> {
 
   advanced(): void {
     const leaving: Uint8Array[] = [];
-    for (let held = this.first; held?.claims.every(isMet); held = this.first) {
+    for (let held = this.first; held?.unjudgedCalls === 0 && held.claims.every(isMet); held = this.first) {
       if (held.sideCheck > this.sideChecksPassed || this.isFormatOpen()) {
         this.checkSideText();
         break;
@@ -170,63 +172,58 @@ export class WireGate implements Stage<Uint8Array> {
 
   private accept(frame: WireFrame): void {
     if (!this.review.keep(this.costOf(frame))) return;
-    const claims: Claim[] = [];
-    for (const delta of frame.deltas) this.addDelta(delta, claims);
+    const held: HeldFrame = { frame, claims: [], unjudgedCalls: 0, sideCheck: 0, next: undefined };
+    for (const delta of frame.deltas) {
+      if (delta.isComplete) this.addCall(delta.text, held);
+      else this.addDelta(delta, held.claims);
+    }
     if (!this.review.isOpen) return;
-    if (!this.isWhole) for (const prefix of frame.ends) this.endChannels(prefix, claims);
-    const sideCheck = this.side.add(frame) ? this.sideChecksSent + 1 : 0;
-    const held: HeldFrame = { frame, claims, sideCheck, next: undefined };
+    if (!this.isWhole) for (const prefix of frame.ends) this.endChannels(prefix, held.claims);
+    if (this.side.add(frame)) held.sideCheck = this.sideChecksSent + 1;
     if (this.last) this.last.next = held;
     else this.first = held;
     this.last = held;
   }
 
+  private addCall(json: string, held: HeldFrame): void {
+    const text = JsonText.decode(json);
+    if (text === '') return;
+    held.unjudgedCalls++;
+    this.review.judgeAlone('tool', text, () => held.unjudgedCalls--);
+  }
+
   private addDelta(delta: WireDelta, claims: Claim[]): void {
-    if (!this.review.keep(Buffer.byteLength(delta.text))) return;
-    const channel = this.channelFor(delta);
-    if (channel === undefined) return;
-    const { lane } = channel;
-    const earlier = this.reasoning.get(channel.choice);
+    const kind = this.laneKind(delta);
+    // A signal is for the windows of the answer, and a whole response has none.
+    if ((kind === 'signal' && this.isWhole) || !this.review.keep(Buffer.byteLength(delta.text))) return;
+    const channel = this.channels.get(delta.channel) ?? this.addChannel(delta.channel, kind);
+    const { lane, choice } = channel;
+    const earlier = this.reasoning.get(choice);
     if (earlier && earlier !== channel && !this.isWhole) this.endChannel(earlier, false);
-    if (channel.isReasoning) this.reasoning.set(channel.choice, channel);
-    else this.reasoning.delete(channel.choice);
+    if (delta.kind === 'reasoning') this.reasoning.set(choice, channel);
+    else this.reasoning.delete(choice);
     channel.text.append(delta.text);
     lane.addText(delta.text);
     claims.push({ lane, upto: lane.extent, isEnd: false });
-    if (delta.isComplete) lane.finish();
   }
 
-  private channelFor(delta: WireDelta): Channel | undefined {
-    const { channel: name, kind, isComplete } = delta;
-    const { review, channels } = this;
-    const isReasoning = kind === 'reasoning';
-    if (isReasoning && this.isWhole && review.settings.reasoning === 'signal') return undefined;
-    // Complete calls share a name, and each is judged by itself.
-    const key = isComplete && channels.has(name) ? `${name}#${channels.size}` : name;
-    let channel = channels.get(key);
-    if (channel !== undefined) return channel;
-    if (channels.size >= MAX_CHANNELS) {
+  private addChannel(name: string, kind: LaneKind): Channel {
+    if (this.channels.size >= MAX_CHANNELS) {
       throw new CommitHorizonError(
         'LIMIT_EXCEEDED',
         `The response has more than ${MAX_CHANNELS} texts to moderate`,
       );
     }
     const choice = /^(?:choices|candidates)\.\d+/.exec(name)?.[0] ?? '';
-    channel = {
-      lane: review.addLane(key, this.laneKind(delta)),
-      choice,
-      isReasoning,
-      text: new TextLog(),
-      hasEnded: false,
-    };
-    channels.set(key, channel);
+    const channel = { lane: this.review.addLane(name, kind), choice, text: new TextLog(), hasEnded: false };
+    this.channels.set(name, channel);
     return channel;
   }
 
   private laneKind({ kind }: WireDelta): LaneKind {
     if (kind === 'tool') return 'tool';
-    if (this.isWhole) return 'whole';
-    return kind === 'reasoning' && this.review.settings.reasoning === 'signal' ? 'signal' : 'answer';
+    if (kind === 'reasoning' && this.review.settings.reasoning === 'signal') return 'signal';
+    return this.isWhole ? 'whole' : 'answer';
   }
 
   /** The frame that ends a text waits for its final check, or the client would take a blocked answer for whole. */
