@@ -25,7 +25,7 @@ export class Frame {
   declare isUnterminated: boolean;
   /** A list of what the frame waits for and what may change it, latest first. */
   declare claims: Claim | undefined;
-  /** The first of them that was not ready when last asked. */
+  /** Those before this one are known to be ready. */
   declare awaited: Claim | undefined;
   /** How many of the reading's items were handled. Fewer than all only if the stream stopped here. */
   declare handled: number;

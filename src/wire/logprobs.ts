@@ -24,7 +24,7 @@ export class Logprobs {
   private readonly waiting = new Map<string, Spelled[]>();
   private hasRunAhead = false;
   /** By group, for the frame of that number. Its logprobs and token ids spell the same text. */
-  private readonly tied = new Map<string, Spelled>();
+  private tied: Map<string, Spelled> | undefined = undefined;
   private tiedFrame = -1;
 
   constructor(private readonly channels: Channels) {}
@@ -39,8 +39,10 @@ export class Logprobs {
   }
 
   tie(item: Item, frame: Frame, frameNumber: number): Spelled {
-    if (frameNumber !== this.tiedFrame) this.tied.clear();
+    if (frameNumber !== this.tiedFrame) this.tied = undefined;
     this.tiedFrame = frameNumber;
+    if (frame.reading.spellingCount === 1) return this.findSpelled(item, frame, frameNumber);
+    this.tied ??= new Map();
     const spelled = this.tied.get(item.group) ?? this.findSpelled(item, frame, frameNumber);
     this.tied.set(item.group, spelled);
     return spelled;

@@ -52,6 +52,7 @@ export interface Reading {
   deltas: readonly Item[];
   notes: readonly Item[];
   slotCount: number;
+  spellingCount: number;
   /** The frame ends a channel or the stream. */
   hasEnd: boolean;
   /** Deltas of one channel stand in several fields, so they may repeat each other. */
@@ -270,6 +271,7 @@ export function readFrame(
     deltas,
     notes: placed.filter(({ item }) => item.is === 'note').map(({ item }) => item),
     slotCount: values.length,
+    spellingCount: items.filter(({ is }) => is === 'spelling').length,
     hasEnd: items.some(({ is, role }) => is === 'end' || role.final),
     hasEchoes: hasEchoes(deltas),
     isLast,

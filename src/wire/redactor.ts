@@ -16,10 +16,11 @@ export interface WireStats extends StreamStats {
 }
 
 function isReady(frame: Frame): boolean {
-  let claim = frame.awaited ?? frame.claims;
-  while (claim?.isReady()) claim = claim.next;
-  frame.awaited = claim;
-  return claim === undefined;
+  for (let claim = frame.awaited ?? frame.claims; claim !== undefined; claim = claim.next) {
+    if (!claim.isReady()) return false;
+    if (claim.next !== undefined) frame.awaited = claim.next;
+  }
+  return true;
 }
 
 /** The usual frame: one delta, in which no edit landed and of which nothing need be kept. */

@@ -48,7 +48,7 @@ describe('an observer', () => {
   it('times a held tool call', () => {
     const { clock, seen, scanner } = observed();
     const wire = scanner.wire();
-    for (const frames of [sse(toolChunk('{"a":')), sse(toolChunk('1}')), CHAT_END]) {
+    for (const frames of [sse(toolChunk('{"a":')), sse(toolChunk('1')), sse(toolChunk('}')), CHAT_END]) {
       pushText(wire, frames);
       clock.now += 1000;
     }
