@@ -1,3 +1,4 @@
+import { CommitHorizonError } from '../errors.js';
 import { type FenceListener, Fences } from './fences.js';
 import { JsonText } from './json-text.js';
 import type { Finding } from './policy.js';
@@ -15,6 +16,8 @@ export type LaneKind = 'answer' | 'signal' | 'tool' | 'whole';
 const CALM_WINDOWS = 2;
 /** A window waits this many tokens for its last word to end. Cut short, "assume" reads as another word. */
 const MAX_WORD_WAIT = 4;
+/** Each is a request, and one frame or body could hold any number. */
+const MAX_WAITING_BLOCKS = 1024;
 export const BYTES_PER_TOKEN = 4;
 
 interface Check {
@@ -169,7 +172,9 @@ export class Lane implements FenceListener {
   }
 
   opened(): void {
-    this.barriers.push(this.generated);
+    if (this.barriers.push(this.generated) <= MAX_WAITING_BLOCKS) return;
+    const message = `More than ${MAX_WAITING_BLOCKS} code blocks are waiting to be judged`;
+    this.review.fail(new CommitHorizonError('LIMIT_EXCEEDED', message));
   }
 
   dismissed(): void {

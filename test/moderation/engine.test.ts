@@ -274,6 +274,11 @@ describe('kinds of text', () => {
     }
   });
 
+  it('refuses a flood of code blocks without a call', async () => {
+    const { events, scorer } = await play(['```\n```\n'.repeat(5000)]);
+    expect([events.map(({ category }) => category), scorer.requests]).toEqual([['limit_exceeded'], []]);
+  });
+
   it('takes hidden reasoning as a signal: it blocks nothing, and the answer is watched', async () => {
     const setup = setUp();
     const run = generate(setup, numbered(100));

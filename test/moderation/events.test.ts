@@ -2,8 +2,9 @@ import { readFileSync } from 'node:fs';
 import { runInNewContext } from 'node:vm';
 import { createParser } from 'eventsource-parser';
 import { describe, expect, it } from 'vitest';
-import { createModerator, toSse, wordLibraries } from '../../src/moderation/index.js';
+import { alibabaModeration, createModerator, toSse, wordLibraries } from '../../src/moderation/index.js';
 import { emptyView, fromSse, reduce } from '../../src/moderation/reducer.js';
+import { ALIBABA_KEYS, HARM, startAlibaba } from '../support/services.js';
 import { numbered, play } from './engine-support.js';
 
 const viewOf = (events) => events.reduce(reduce, emptyView);
@@ -124,6 +125,18 @@ describe('events()', () => {
     const events = [];
     await expect(collect(moderator().events(source()), events)).rejects.toThrow('broke');
     expect(events).toMatchObject([{ type: 'final', verdict: 'blocked', category: 'aborted' }]);
+  });
+
+  it('gives a service that joins fragments each character once', { timeout: 30_000 }, async () => {
+    const server = await startAlibaba({ quota: Number.POSITIVE_INFINITY });
+    const own = createModerator({
+      scorer: alibabaModeration({ endpoint: server.url, ...ALIBABA_KEYS }),
+      batch: { timeoutMs: 20_000 },
+    });
+    expect(viewOf(await collect(own.events(numbered(400)))).status).toBe('pass');
+    expect(server.texts()).toEqual([numbered(400).join('')]);
+    const harmful = viewOf(await collect(own.events(numbered(400, { 100: ` ${HARM}` }))));
+    expect(harmful).toMatchObject({ text: numbered(64).join(''), status: 'blocked' });
   });
 
   it('refuses a source that is a string or yields no strings', async () => {
