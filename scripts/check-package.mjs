@@ -70,7 +70,7 @@ function checkPack() {
   run(scratch, 'git', ['clone', '--quiet', root, clone]);
   const filename = run(clone, 'npm', ['pack', '--loglevel=error']).trim().split('\n').at(-1);
   const tarball = join(clone, filename);
-  show(root, 'npx', ['--no', 'publint', '--strict', tarball]);
+  show(root, 'npx', ['--no', '--', 'publint', '--strict', tarball]);
   show(root, 'npx', ['--no', 'attw', tarball]);
 
   const { project, installed } = install('tarball', tarball);
