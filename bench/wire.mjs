@@ -62,10 +62,13 @@ function measureHold(scanner, format, streams) {
 }
 
 function measureRow(scanner, label, format, streams) {
-  const { wire, parse } = measure({
-    wire: () => redact(scanner, format, streams),
-    parse: () => decodeAndParse(streams),
-  });
+  const { wire, parse } = measure(
+    {
+      wire: () => redact(scanner, format, streams),
+      parse: () => decodeAndParse(streams),
+    },
+    { warmUpMs: 1500, durationMs: 1500 },
+  );
   const hold = measureHold(scanner, format, streams);
   return {
     format: label,

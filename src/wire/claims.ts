@@ -14,14 +14,14 @@ export interface Claim {
 
 /** A delta, or a copy that starts at `start` too. Offsets are UTF-16 units of the channel. */
 export class TextClaim implements Claim {
-  declare readonly place: Item;
-  declare readonly channel: Channel;
-  declare readonly start: number;
-  declare readonly end: number;
-  declare readonly text: string;
+  readonly place: Item;
+  readonly channel: Channel;
+  readonly start: number;
+  readonly end: number;
+  readonly text: string;
   /** Earlier frames brought some of the text. */
-  declare readonly isCopy: boolean;
-  declare next: Claim | undefined;
+  readonly isCopy: boolean;
+  next: Claim | undefined;
 
   constructor(place: Item, channel: Channel, start: number, text: string, isCopy: boolean) {
     this.place = place;

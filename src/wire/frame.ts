@@ -10,26 +10,26 @@ export interface Repetition {
   known: number;
 }
 
-/** One frame on its way through a stream. Its fields are `declare`d, so that each is stored only once. */
+/** One frame on its way through a stream. */
 export class Frame {
-  declare bytes: Uint8Array;
+  bytes: Uint8Array;
   /** The bytes are the caller's, who may reuse them after the current push. */
-  declare isBorrowed: boolean;
-  declare readonly reading: Reading;
-  declare readonly values: Values;
+  isBorrowed: boolean;
+  readonly reading: Reading;
+  readonly values: Values;
   /** Text outside the values that has findings. */
-  declare fixed: readonly FixedText[] | undefined;
+  fixed: readonly FixedText[] | undefined;
   /** By slot, in a cumulative stream. */
-  declare repetitions: (Repetition | undefined)[] | undefined;
+  repetitions: (Repetition | undefined)[] | undefined;
   /** The input ended before the frame's line break or blank line. */
-  declare isUnterminated: boolean;
+  isUnterminated: boolean;
   /** A list of what the frame waits for and what may change it, latest first. */
-  declare claims: Claim | undefined;
+  claims: Claim | undefined;
   /** Those before this one are known to be ready. */
-  declare awaited: Claim | undefined;
+  awaited: Claim | undefined;
   /** How many of the reading's items were handled. Fewer than all only if the stream stopped here. */
-  declare handled: number;
-  declare next: Frame | undefined;
+  handled: number;
+  next: Frame | undefined;
 
   constructor(bytes: Uint8Array, isBorrowed: boolean, reading: Reading, values: Values) {
     this.bytes = bytes;
