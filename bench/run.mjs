@@ -13,6 +13,7 @@ const sections = {
   text: { file: './text.mjs', name: 'textRows', hasPeers: true },
   whole: { file: './text.mjs', name: 'wholeTextRows', hasPeers: true },
   wire: { file: './wire.mjs', name: 'wireRows' },
+  startup: { file: './startup.mjs', name: 'startupRows' },
   streams: { file: './scale.mjs', name: 'interleavedRows' },
   hostile: { file: './scale.mjs', name: 'hostileRows' },
   long: { file: './scale.mjs', name: 'longStreamRows' },

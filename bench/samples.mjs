@@ -4,6 +4,9 @@ import { fileURLToPath } from 'node:url';
 
 const SHIPPED = fileURLToPath(new URL('../test/fixtures/streams', import.meta.url));
 
+export const BOUNDED = ['CREDIT_CARD', 'US_SSN', 'IBAN_CODE'];
+export const SEVEN = [...BOUNDED, 'EMAIL_ADDRESS', 'URL', 'PHONE_NUMBER', 'IP_ADDRESS'];
+
 /** The answer deltas of each OpenAI chat recording, in the corpus or else among the shipped samples. */
 export function answerDeltas(corpusDir) {
   const folder = join(corpusDir ? join(corpusDir, 'streams') : SHIPPED, 'openai-chat');

@@ -2,10 +2,8 @@
 import { createScanner } from '../dist/index.js';
 import { addon } from '../dist/native.js';
 import { againstTarget, measure, measureAsync, printTable, summarize } from './measure.mjs';
-import { answerDeltas, repeatTo, slices } from './samples.mjs';
+import { answerDeltas, BOUNDED, repeatTo, SEVEN, slices } from './samples.mjs';
 
-const BOUNDED = ['CREDIT_CARD', 'US_SSN', 'IBAN_CODE'];
-const SEVEN = [...BOUNDED, 'EMAIL_ADDRESS', 'URL', 'PHONE_NUMBER', 'IP_ADDRESS'];
 const SHARED_WITH_PEERS = ['CREDIT_CARD', 'US_SSN', 'EMAIL_ADDRESS', 'PHONE_NUMBER'];
 const VALUES = [
   '4929 1827 3645 5011',

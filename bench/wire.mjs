@@ -8,6 +8,7 @@ import { fileURLToPath } from 'node:url';
 import { createScanner } from '../dist/index.js';
 import { WIRE_FORMATS, WireReader } from '../dist/wire/index.js';
 import { againstTarget, measure, printTable, summarize } from './measure.mjs';
+import { SEVEN } from './samples.mjs';
 
 const SAMPLES = fileURLToPath(new URL('../test/fixtures/streams', import.meta.url));
 const decoder = new TextDecoder();
@@ -61,7 +62,7 @@ function measureHold(scanner, format, streams) {
   return summarize(holds);
 }
 
-function measureRow(scanner, label, format, streams) {
+function measureRow(scanner, label, format, streams, target = format === 'openai-chat' ? 0.4 : 1) {
   const { wire, parse } = measure(
     {
       wire: () => redact(scanner, format, streams),
@@ -76,7 +77,7 @@ function measureRow(scanner, label, format, streams) {
     'µs median': wire.median,
     'µs p99': wire.p99,
     'decode + parse µs': parse.median,
-    ratio: againstTarget(wire.median / parse.median, '≤', format === 'openai-chat' ? 0.4 : 1),
+    ratio: againstTarget(wire.median / parse.median, '≤', target),
     'hold mean': hold.mean,
     'hold p99': hold.p99,
   };
@@ -92,6 +93,10 @@ export async function wireRows({ corpusDir } = {}) {
   for (const format of WIRE_FORMATS) {
     const streams = readdirSync(join(root, format)).map((file) => load(format, file));
     rows.push(measureRow(scanner, format, format, streams));
+    if (format !== 'openai-chat') continue;
+    rows.push(
+      measureRow(createScanner({ entities: SEVEN }), `${format}, seven recognizers`, format, streams, 0.6),
+    );
   }
   printTable('wire.push, one frame a push, default preset (hold in bytes)', rows);
   return rows;
