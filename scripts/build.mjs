@@ -1,7 +1,7 @@
 // Installs what is missing, then builds the addon and dist/. Each step is skipped or incremental.
 // Arguments choose the steps; `prebuild` makes the binary that the package ships.
 import { execFileSync, execSync } from 'node:child_process';
-import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -9,7 +9,7 @@ import vendor from './vendor.cjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const require = createRequire(import.meta.url);
-// Progress goes to standard error, so that `npm pack --json` stays readable.
+// Progress goes to standard error, so that the output of `npm pack` stays readable.
 const stdio = ['ignore', 2, 2];
 
 // Most installs of Node carry its headers, which saves node-gyp a download.
@@ -57,7 +57,10 @@ function buildScripts() {
   chmodSync('dist/cli/main.js', 0o755);
 }
 
-const steps = { install, addon: buildAddon, dist: buildScripts, prebuild: buildPrebuild };
+// tsc leaves the output of a deleted source behind, which must not be packed.
+const clean = () => rmSync('dist', { recursive: true, force: true });
+
+const steps = { install, clean, addon: buildAddon, dist: buildScripts, prebuild: buildPrebuild };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : ['install', 'addon', 'dist'];
 try {
   for (const name of chosen) steps[name]();
