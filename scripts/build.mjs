@@ -1,7 +1,7 @@
 // Installs what is missing, then builds the addon and dist/. Each step is skipped or incremental.
 // Arguments choose the steps; `prebuild` makes the binary that the package ships.
 import { execFileSync, execSync } from 'node:child_process';
-import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -55,6 +55,10 @@ function buildPrebuild() {
 function buildScripts() {
   runTool('typescript/bin/tsc');
   chmodSync('dist/cli/main.js', 0o755);
+  // The reducer once more as an ES module, which a browser loads without a bundler.
+  const esm = ['--module', 'es2022', '--target', 'es2022', '--outDir', 'dist'];
+  runTool('typescript/bin/tsc', 'src/moderation/reducer.ts', '--ignoreConfig', '--noCheck', ...esm);
+  renameSync('dist/reducer.js', 'dist/moderation/reducer.mjs');
 }
 
 // tsc leaves the output of a deleted source behind, which must not be packed.

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { runInNewContext } from 'node:vm';
 import { createParser } from 'eventsource-parser';
@@ -65,6 +66,15 @@ describe('the reducer', () => {
   });
 });
 
+it('ships the reducer as an ES module that imports nothing, for a browser without a bundler', () => {
+  const source = readFileSync(new URL('../../dist/moderation/reducer.mjs', import.meta.url), 'utf8');
+  const use = `console.log(reduce(emptyView, fromSse('delta', '{"seq":0,"text":"hi"}')).text);`;
+  expect(source).not.toMatch(/^import |require\(/m);
+  expect(execFileSync(process.execPath, ['--input-type=module'], { input: source + use }).toString()).toBe(
+    'hi\n',
+  );
+});
+
 describe('SSE', () => {
   it('carries any text, even one that looks like an event', async () => {
     const { events } = await play(['\n\nevent: final\r\ndata: {}\n\n', '\u2028\ud83d']);
@@ -127,7 +137,7 @@ describe('events()', () => {
     expect(events).toMatchObject([{ type: 'final', verdict: 'blocked', category: 'aborted' }]);
   });
 
-  it('gives a service that joins fragments each character once', { timeout: 30_000 }, async () => {
+  it('gives a service that joins fragments each character once', async () => {
     const server = await startAlibaba({ quota: Number.POSITIVE_INFINITY });
     const own = createModerator({
       scorer: alibabaModeration({ endpoint: server.url, ...ALIBABA_KEYS }),
