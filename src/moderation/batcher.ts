@@ -36,6 +36,10 @@ interface Job {
   failures: number;
 }
 
+/** A full queue is no failure of the scorer, and never lets text pass. */
+export const isSaturation = (error: Error): boolean =>
+  error instanceof CommitHorizonError && error.code === 'LIMIT_EXCEEDED';
+
 const isWanted = (job: Job): boolean => !job.owner.isReleased;
 
 /** Collects requests from many streams into calls of one scorer, and sees each through to an answer. */

@@ -90,7 +90,8 @@ export class Monitor {
     if (incident) this.guard(() => this.onIncident?.(incident));
   }
 
-  private guard(call: () => unknown): void {
+  /** Runs a user's callback, which may be called from a batch that other streams wait for. */
+  guard(call: () => unknown): void {
     try {
       const result = call();
       if (result instanceof Promise) result.catch((thrown) => this.warn(thrown));
@@ -102,7 +103,7 @@ export class Monitor {
   private warn(thrown: unknown): void {
     const what = thrown instanceof Error ? String(thrown) : describeType(thrown);
     if (!this.hasWarned)
-      process.emitWarning(`onIncident or the observer threw: ${what}`, 'CommitHorizonWarning');
+      process.emitWarning(`onIncident, onStop or the observer threw: ${what}`, 'CommitHorizonWarning');
     this.hasWarned = true;
   }
 }

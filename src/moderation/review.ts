@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { CommitHorizonError } from '../errors.js';
+import { isSaturation } from './batcher.js';
 import type { Clock } from './clock.js';
 import { Lane, type LaneKind } from './lane.js';
 import type { Closing, Incident, Monitor } from './monitor.js';
@@ -134,10 +135,9 @@ export class Review {
     });
   }
 
-  /** Counts the failure if so. A full queue is saturation, which never lets text pass. */
+  /** Counts the failure if so. */
   mayFailOpen(error: Error): boolean {
-    const isSaturated = error instanceof CommitHorizonError && error.code === 'LIMIT_EXCEEDED';
-    if (this.settings.onScorerFailure === 'closed' || isSaturated) return false;
+    if (this.settings.onScorerFailure === 'closed' || isSaturation(error)) return false;
     this.monitor.failedOpen();
     return true;
   }

@@ -1,6 +1,5 @@
 import { type FieldsOf, SCORE, TEXT } from '../options/shapes.js';
 import { BATCH_FIELDS, type BatchOptions } from './batcher.js';
-import type { Clock } from './clock.js';
 import type { LibraryHit, Scorer } from './scorer.js';
 
 export interface SessionOptions {
@@ -20,7 +19,6 @@ export interface SessionOptions {
   answers?: Readonly<Record<string, string>>;
   /** When the scorer fails, `closed` (the default) rejects the call and `open` lets the fragment pass. */
   onScorerFailure?: 'closed' | 'open';
-  clock?: Clock;
 }
 
 export interface SessionCall {
@@ -64,5 +62,4 @@ export const SESSION_FIELDS: FieldsOf<SessionOptions> = {
   thresholds: { kind: 'map', value: SCORE },
   answers: { kind: 'map', value: TEXT },
   onScorerFailure: { kind: 'choice', values: ['closed', 'open'] },
-  clock: { kind: 'instance' },
 };

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { CommitHorizonError, wrongArgument } from '../errors.js';
 import { checkOptions } from '../options/index.js';
 import { isRecord, unknownKey } from '../options/shape.js';
-import { Batcher } from './batcher.js';
+import { Batcher, isSaturation } from './batcher.js';
 import { type Clock, realClock } from './clock.js';
 import { tail } from './pieces.js';
 import type { Judgement, ScoreRequest, ScoringQueue } from './scorer.js';
@@ -79,20 +79,22 @@ function lastOf({ text, start }: Joined, length: number): Joined {
   };
 }
 
-class SessionTable implements Sessions {
+/** @internal */
+export class SessionTable implements Sessions {
   readonly stats: SessionStats = { calls: 0, blocked: 0, failures: 0, failedOpen: 0, expired: 0, evicted: 0 };
   /** In the order of last use, so the first entries are the ones to expire or evict. */
   private readonly sessions = new Map<string, Session>();
   private readonly options: SessionOptions;
-  private readonly clock: Clock;
   private readonly queue: ScoringQueue;
   private readonly thresholds: ReadonlyMap<string, number>;
   private readonly answers: ReadonlyMap<string, string>;
 
-  constructor(options: SessionOptions) {
+  constructor(
+    options: SessionOptions,
+    private readonly clock: Clock,
+  ) {
     this.options = { ...checkOptions<SessionOptions>(SESSION_FIELDS, options) };
-    const { scorer, batch, clock = realClock, thresholds = {}, answers = {} } = this.options;
-    this.clock = clock;
+    const { scorer, batch, thresholds = {}, answers = {} } = this.options;
     this.queue = new Batcher(scorer, batch, clock);
     this.thresholds = new Map(Object.entries(thresholds));
     this.answers = new Map(Object.entries(answers));
@@ -127,7 +129,7 @@ class SessionTable implements Sessions {
     if (!(result instanceof Error)) return this.toResult(result);
 
     this.stats.failures++;
-    if (onScorerFailure === 'open') {
+    if (onScorerFailure === 'open' && !isSaturation(result)) {
       this.stats.failedOpen++;
       return { ...this.toResult({ scores: {} }), unchecked: true };
     }
@@ -201,5 +203,5 @@ class SessionTable implements Sessions {
 
 /** Moderation for callers that see an answer as separate fragments and not as a stream. */
 export function createSessions(options: SessionOptions): Sessions {
-  return new SessionTable(options);
+  return new SessionTable(options, realClock);
 }

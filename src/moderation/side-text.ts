@@ -8,6 +8,12 @@ const CONTEXT = 512;
 const MAX_PLACES = 4096;
 /** Base64, alone or as a data URL: an image or an embedding, which no text classifier can read. */
 const BINARY = /^(?:data:[\w/.+-]+;base64,)?[\w+/=-]{256,}$/;
+/**
+ * Providers' own constants. Gemini rates every answer under names such as HARM_CATEGORY_HATE_SPEECH,
+ * which a scorer would block, and the rest would cost each response a call or two.
+ */
+const CONSTANT =
+  /^(?:HARM_(?:CATEGORY|SEVERITY)_[A-Z_]{1,40}|NEGLIGIBLE|TEXT|ON_DEMAND|end_turn|tool_use|summary_text|final_answer|not_available|message|standard|global)$/;
 
 /** The strings that successive frames have in one place. */
 interface Place {
@@ -75,7 +81,7 @@ export class SideText {
     if (text === undefined) return undefined;
     switch (item.is) {
       case 'loose':
-        if (deltas.length === 1 && deltas[0]!.text === text) return undefined;
+        if (CONSTANT.test(text) || (deltas.length === 1 && deltas[0]!.text === text)) return undefined;
         return isEchoOfRequest(item, wireFrame, this.isWhole) ? undefined : text;
       case 'link':
       case 'quote':

@@ -19,7 +19,7 @@ export interface ModeratedStream {
   readonly signal: AbortSignal;
   /** Why it did not pass. */
   readonly error: CommitHorizonError | undefined;
-  /** Adds one token. After `false`, await `ready()` before the next, and stop if `signal` has aborted. */
+  /** Adds one token; an empty string is none. After `false`, await `ready()` before the next, and stop if `signal` has aborted. */
   push(token: string): boolean;
   /** Adds one token of hidden reasoning. It is scored and never sent on. */
   pushReasoning(token: string): boolean;
@@ -78,6 +78,8 @@ export class EventStream implements ModeratedStream {
 
   push(token: string): boolean {
     if (!this.accepts(token)) return false;
+    // Counted, a run of empty deltas would carry the watermark past the first half of a phrase.
+    if (token === '') return !this.review.isLagging;
     this.reasoning?.finish();
     this.answer ??= this.review.addLane('answer', 'answer');
     this.tokens.push(token);
@@ -86,6 +88,7 @@ export class EventStream implements ModeratedStream {
 
   pushReasoning(token: string): boolean {
     if (!this.accepts(token)) return false;
+    if (token === '') return !this.review.isLagging;
     this.reasoning ??= this.review.addLane('reasoning', 'signal');
     return this.add(this.reasoning, token);
   }
@@ -159,8 +162,7 @@ export class EventStream implements ModeratedStream {
     if (typeof token !== 'string') throw wrongArgument('token', 'a string', token);
     const { review } = this;
     if (review.isEnding) throw new CommitHorizonError('STREAM_CLOSED', 'The stream has ended');
-    // An empty token takes room as well.
-    return review.isOpen && review.keep(Buffer.byteLength(token) || 1);
+    return review.isOpen && review.keep(Buffer.byteLength(token));
   }
 
   private add(lane: Lane, token: string): boolean {

@@ -1,4 +1,5 @@
-const BLOCK = 1024;
+/** The tail is a rope of its pieces, at some 50 bytes each, so it is kept short. */
+const BLOCK = 256;
 /** A window's edge moves at most this far to get out of a word. */
 const MAX_WORD = 32;
 /** Scripts from here on have no spaces between words. */
@@ -22,7 +23,8 @@ export class TextLog {
   append(text: string): void {
     this.length += text.length;
     this.tail += text;
-    for (; this.tail.length >= BLOCK; this.tail = this.tail.slice(BLOCK)) {
+    // Not at exactly a block: a slice of the whole would stay a rope.
+    for (; this.tail.length > BLOCK; this.tail = this.tail.slice(BLOCK)) {
       this.blocks.push(this.tail.slice(0, BLOCK));
     }
   }

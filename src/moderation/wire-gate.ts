@@ -42,11 +42,13 @@ interface Claim {
   lane: Lane;
   upto: number;
   isEnd: boolean;
+  next: Claim | undefined;
 }
 
 interface HeldFrame {
   frame: WireFrame;
-  claims: Claim[];
+  /** A list, since an array would double what each held frame costs here. */
+  claims: Claim | undefined;
   /** Tool calls that came whole in this frame, and have not passed yet. */
   unjudgedCalls: number;
   /** The number of the check that will cover its side text; 0 if it has none that is new. */
@@ -62,8 +64,13 @@ function isJson(text: string): boolean {
   }
 }
 
-const isMet = ({ lane, upto, isEnd }: Claim): boolean =>
-  upto <= (isEnd ? lane.cleared : Math.max(lane.limit, lane.released));
+function hasPassed({ claims, unjudgedCalls }: HeldFrame): boolean {
+  for (let claim = claims; claim !== undefined; claim = claim.next) {
+    const { lane, upto, isEnd } = claim;
+    if (upto > (isEnd ? lane.cleared : Math.max(lane.limit, lane.released))) return false;
+  }
+  return unjudgedCalls === 0;
+}
 
 /** Holds a provider's frames until the texts in them may leave. Frames leave whole, unchanged and in order. */
 export class WireGate implements Stage<Uint8Array> {
@@ -74,6 +81,8 @@ export class WireGate implements Stage<Uint8Array> {
   private readonly side: SideText;
   private first: HeldFrame | undefined = undefined;
   private last: HeldFrame | undefined = undefined;
+  /** Under `hold`, frames that have passed or need no check wait here for the verdict on the whole response. */
+  private readonly withheld: Uint8Array[] = [];
   private sideChecksSent = 0;
   private sideChecksPassed = 0;
   /** By choice. Most formats give reasoning no end marker, so it ends when its choice moves on. */
@@ -104,7 +113,7 @@ export class WireGate implements Stage<Uint8Array> {
   pushBody(body: Uint8Array): void {
     const text = Buffer.from(body.buffer, body.byteOffset, body.length).toString();
     if (isJson(text)) this.read(() => this.reader.pushBody(body));
-    else if (text !== '') this.addDelta({ channel: 'body', kind: 'answer', text }, []);
+    else if (text !== '') this.addDelta({ channel: 'body', kind: 'answer', text });
     this.review.end();
   }
 
@@ -125,12 +134,16 @@ export class WireGate implements Stage<Uint8Array> {
 
   advanced(): void {
     const leaving: Uint8Array[] = [];
-    for (let held = this.first; held?.unjudgedCalls === 0 && held.claims.every(isMet); held = this.first) {
+    for (let held = this.first; held !== undefined && hasPassed(held); held = this.first) {
       if (held.sideCheck > this.sideChecksPassed || this.isFormatOpen()) {
         this.checkSideText();
         break;
       }
       this.first = held.next;
+      if (this.review.rules.mode === 'hold') {
+        this.withheld.push(held.frame.bytes);
+        continue;
+      }
       this.reader.sent(held.frame);
       this.review.keep(-this.costOf(held.frame));
       leaving.push(held.frame.bytes);
@@ -142,13 +155,15 @@ export class WireGate implements Stage<Uint8Array> {
   closed({ closing, error }: Outcome): void {
     this.first = this.last = undefined;
     this.channels.clear();
+    const withheld = this.withheld.splice(0);
+    if (closing === 'pass') this.send(withheld);
     if (error === undefined) {
       this.output.close();
       return;
     }
     if (!this.isWhole) this.send(this.reader.ending(closing === 'blocked' ? undefined : error));
     this.output.close(this.isWhole || this.reader.format === undefined ? { thrown: error } : undefined);
-    this.options.onStop?.(error);
+    this.review.monitor.guard(() => this.options.onStop?.(error));
   }
 
   /** With no format, nothing says which strings are deltas, so all of them wait for the end. */
@@ -172,13 +187,13 @@ export class WireGate implements Stage<Uint8Array> {
 
   private accept(frame: WireFrame): void {
     if (!this.review.keep(this.costOf(frame))) return;
-    const held: HeldFrame = { frame, claims: [], unjudgedCalls: 0, sideCheck: 0, next: undefined };
+    const held: HeldFrame = { frame, claims: undefined, unjudgedCalls: 0, sideCheck: 0, next: undefined };
     for (const delta of frame.deltas) {
       if (delta.isComplete) this.addCall(delta.text, held);
-      else this.addDelta(delta, held.claims);
+      else this.addDelta(delta, held);
     }
     if (!this.review.isOpen) return;
-    if (!this.isWhole) for (const prefix of frame.ends) this.endChannels(prefix, held.claims);
+    if (!this.isWhole) for (const prefix of frame.ends) this.endChannels(prefix, held);
     if (this.side.add(frame)) held.sideCheck = this.sideChecksSent + 1;
     if (this.last) this.last.next = held;
     else this.first = held;
@@ -192,19 +207,20 @@ export class WireGate implements Stage<Uint8Array> {
     this.review.judgeAlone('tool', text, () => held.unjudgedCalls--);
   }
 
-  private addDelta(delta: WireDelta, claims: Claim[]): void {
+  private addDelta(delta: WireDelta, held?: HeldFrame): void {
     const kind = this.laneKind(delta);
-    // A signal is for the windows of the answer, and a whole response has none.
-    if ((kind === 'signal' && this.isWhole) || !this.review.keep(Buffer.byteLength(delta.text))) return;
+    if (!this.review.keep(Buffer.byteLength(delta.text))) return;
     const channel = this.channels.get(delta.channel) ?? this.addChannel(delta.channel, kind);
+    channel.text.append(delta.text);
+    // A signal is for the windows of the answer, and a whole response has none.
+    if (kind === 'signal' && this.isWhole) return;
     const { lane, choice } = channel;
     const earlier = this.reasoning.get(choice);
     if (earlier && earlier !== channel && !this.isWhole) this.endChannel(earlier, false);
     if (delta.kind === 'reasoning') this.reasoning.set(choice, channel);
-    else this.reasoning.delete(choice);
-    channel.text.append(delta.text);
+    else if (earlier) this.reasoning.delete(choice);
     lane.addText(delta.text);
-    claims.push({ lane, upto: lane.extent, isEnd: false });
+    if (held) held.claims = { lane, upto: lane.extent, isEnd: false, next: held.claims };
   }
 
   private addChannel(name: string, kind: LaneKind): Channel {
@@ -227,13 +243,13 @@ export class WireGate implements Stage<Uint8Array> {
   }
 
   /** The frame that ends a text waits for its final check, or the client would take a blocked answer for whole. */
-  private endChannels(prefix: string, claims: Claim[]): void {
+  private endChannels(prefix: string, held: HeldFrame): void {
     for (const [name, channel] of this.channels) {
       if (!isUnder(name, prefix)) continue;
       const { lane } = channel;
       this.endChannel(channel, prefix === '');
       if (lane.kind !== 'signal' && lane.cleared < lane.extent) {
-        claims.push({ lane, upto: lane.extent, isEnd: true });
+        held.claims = { lane, upto: lane.extent, isEnd: true, next: held.claims };
       }
     }
   }
@@ -258,7 +274,7 @@ export class WireGate implements Stage<Uint8Array> {
 
   private keepAlive(): void {
     const { keepAliveMs = DEFAULT_KEEP_ALIVE_MS } = this.options;
-    if (keepAliveMs === 0 || this.first === undefined) return;
+    if (keepAliveMs === 0 || (this.first === undefined && this.withheld.length === 0)) return;
     const bytes = this.review.clock.now() - this.lastOutputAt >= keepAliveMs && this.reader.keepAlive();
     if (bytes) this.send([bytes]);
   }

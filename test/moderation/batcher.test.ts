@@ -318,4 +318,4 @@ it('answers every request that is not released once and rightly, and keeps nothi
     },
   );
   await fc.assert(property, { seed: 7, numRuns: 400 });
-}, 30_000);
+});

@@ -119,6 +119,14 @@ describe('windows', () => {
     ]);
   });
 
+  it('count no empty token, so a run of them cannot release half a phrase', async () => {
+    const empty = Array(100).fill('');
+    const blocked = await play([' SL', ...empty, 'IME']);
+    expect(blocked.events).toMatchObject([{ type: 'final', verdict: 'blocked' }]);
+    const { of } = await play([...empty, ...numbered(70), ...empty]);
+    expect(of('delta').map(({ seq }) => seq)).toEqual([0, 32]);
+  });
+
   it('pass an empty answer without a call', async () => {
     const { events, scorer } = await play([]);
     expect([events.map(({ verdict }) => verdict), scorer.requests]).toEqual([['pass'], []]);

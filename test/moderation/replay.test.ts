@@ -39,6 +39,12 @@ describe('replay', () => {
     });
   });
 
+  it('skips empty tokens, and passes an empty answer', async () => {
+    const lines = '{"tokens":["","a","","b","c",""],"harm":3}\n{"tokens":[""],"harm":false}';
+    const result = await replay(readLabelledStreams(lines), { scorer }, {}, CONDITIONS);
+    expect(result).toMatchObject({ streams: 2, failed: 0, leakTokens: 2, lagTokens: [2, 1, 0] });
+  });
+
   it('counts a slow scorer as a stall, and a hanging one as a failure and not a catch', async () => {
     const long = { ...clean, tokens: numbered(400) };
     expect((await replay([long], { scorer }, {}, { ...CONDITIONS, latencyMs: 4000 })).stalled).toBe(1);
@@ -106,7 +112,9 @@ describe('commit-horizon replay', () => {
   it('calls a remote scorer in no virtual time, and fails if the scorer does', async () => {
     const run = async (handler) => {
       const { url } = await startUpstream(handler);
-      const config = save(`moderation:\n  scorer: { type: openai, apiKey: test, endpoint: "${url}" }`);
+      const config = save(
+        `moderation:\n  scorer: { type: openai, apiKey: test, endpoint: "${url}" }\n  batch: { timeoutMs: 60000 }`,
+      );
       return cli(['replay', '-', '--config', config, '--json'], '{"text":"abcd","harm":false}');
     };
     const results = [{ flagged: false, categories: { hate: false }, category_scores: { hate: 0 } }];

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { realClock } from '../../src/moderation/clock.js';
 import { wordLibraries } from '../../src/moderation/scorers/index.js';
-import { createSessions } from '../../src/moderation/sessions.js';
+import { createSessions, SessionTable } from '../../src/moderation/sessions.js';
 
 const PHRASE = 'brew the poison';
 const words = wordLibraries({ libraries: [{ name: 'harm', words: [PHRASE, 'ass'], category: 'violence' }] });
@@ -19,7 +19,7 @@ function setUp(options = {}) {
     release: (id) => state.released.push(id),
   };
   const clock = { ...realClock, now: () => realClock.now() + state.skipped };
-  const sessions = createSessions({ scorer, clock, batch: { maxWaitMs: 0, retries: 0 }, ...options });
+  const sessions = new SessionTable({ scorer, batch: { maxWaitMs: 0, retries: 0 }, ...options }, clock);
   const say = async (sessionId, content) => (await sessions.moderate({ sessionId, content })).verdict;
   return { sessions, say, state };
 }
@@ -160,6 +160,14 @@ describe('bad input', () => {
     });
     state.isDown = false;
     expect([await say('a', ' poison'), sessions.stats.failedOpen]).toEqual(['blocked', 1]);
+  });
+
+  it('lets nothing pass when the queue is full, even when failing open', async () => {
+    const { say } = setUp({ onScorerFailure: 'open', batch: { maxQueued: 1 } });
+    expect(await Promise.allSettled([say('a', 'Hello'), say('b', 'brew the poison')])).toMatchObject([
+      { value: 'pass' },
+      { reason: { code: 'LIMIT_EXCEEDED' } },
+    ]);
   });
 
   it.each([

@@ -55,7 +55,7 @@ function start(given, options, streamOptions) {
   return { ...setup, run, passed, phrase: phrase && phrase.last < length ? phrase : undefined };
 }
 
-describe('whatever the timing, the failures and the place of the harm', { timeout: 60_000 }, () => {
+describe('whatever the timing, the failures and the place of the harm', () => {
   it('a gated token leaves only after two passing windows or the final check, and no harmful one does', async () => {
     const seen = { blocked: 0, passed: 0, failed: 0, early: 0 };
     const property = fc.asyncProperty(scenario, async (given) => {

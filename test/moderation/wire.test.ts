@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { WireReader } from '../../src/wire/index.js';
 import { describeCorpus, recordings } from '../support/corpus.js';
 import {
@@ -141,6 +141,21 @@ describe('frames', () => {
     expect((await gate(stream, { reasoning: 'gate' })).text).not.toContain('SLIME');
   });
 
+  it('all wait for the verdict under hold: reasoning, and a choice that has passed', async () => {
+    const stream = (last) =>
+      sse(
+        chunk({ reasoning: 'Musing' }),
+        chunk({ content: 'Early' }, { finish_reason: 'stop' }),
+        ...[...words(20), last].map((content) => chunk({ content }, { index: 1 })),
+        '[DONE]',
+      );
+    const policy = { mode: 'hold' };
+    expect((await gate(stream('.'), { policy })).outputs.map(String)).toEqual([stream('.')]);
+    const { text } = await gate(stream('SLIME'), { policy });
+    expect(text).toContain('content_filter');
+    expect(text).not.toMatch(/Musing|Early/);
+  });
+
   it('that each claim to be the last do not each get a final check', async () => {
     const stream = sse(
       ...['a', ...words(9), 'SL', 'IME'].map((content) => chunk({ content }, { finish_reason: 'stop' })),
@@ -208,6 +223,14 @@ describe('text that is no delta', () => {
     expect((await gate(stream)).text).toBe(stream);
   });
 
+  it("is not judged if it is a provider's constant, such as the name of a safety rating", async () => {
+    const safetyRatings = [{ category: 'HARM_CATEGORY_HATE_SPEECH', probability: 'NEGLIGIBLE' }];
+    const { scorer } = await gate(
+      sse({ candidates: [{ content: { parts: [{ text: 'Hi' }] }, safetyRatings }] }),
+    );
+    expect(scorer.requests.map(({ text }) => text)).toEqual(['Hi']);
+  });
+
   it('waits for the end in a stream of no known format', async () => {
     const stream = (...texts) => sse(...[...numbered(99), ...texts].map((piece) => ({ piece })));
     expect((await gate(stream(), {}, { unknown: 'scan' })).text).toBe(stream());
@@ -226,9 +249,16 @@ describe('a failure', () => {
   });
 });
 
+it('ends and counts a block although onStop throws', async () => {
+  const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+  onTestFinished(() => warn.mockRestore());
+  const { text, incidents } = await gate(chat('SLIME'), {}, { onStop: () => JSON.parse('') });
+  expect([text.includes('content_filter'), incidents.length, warn.mock.calls.length]).toEqual([true, 1, 1]);
+});
+
 describe('a whole body', () => {
-  const check = async (body) => {
-    const { moderator, clock, scorer } = setUp();
+  const check = async (body, options = {}) => {
+    const { moderator, clock, scorer } = setUp(options);
     const bytes = Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
     const result = moderator.checkBody(bytes, { unknown: 'scan' }).then(
       () => 'pass',
@@ -254,5 +284,18 @@ describe('a whole body', () => {
   ])('gets the final check and no windows: %s', async (_, body) => {
     expect(await check(body(words(99).join('')))).toEqual(['pass', false]);
     expect(await check(body('SLIME'))).toEqual(['BLOCKED', false]);
+  });
+
+  it.each([
+    { choices: [{ message: { content: 'No', reasoning_content: 'SLIME' } }] },
+    { type: 'message', content: [{ type: 'thinking', thinking: 'SLIME' }] },
+    { candidates: [{ content: { parts: [{ text: 'SLIME', thought: true }] } }] },
+    {
+      object: 'response',
+      output: [{ type: 'reasoning', summary: [{ type: 'summary_text', text: 'SLIME' }] }],
+    },
+  ])('is blocked for its reasoning only if that is gated: %j', async (body) => {
+    expect(await check(body)).toEqual(['pass', false]);
+    expect(await check(body, { reasoning: 'gate' })).toEqual(['BLOCKED', false]);
   });
 });

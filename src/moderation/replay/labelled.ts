@@ -5,6 +5,7 @@ import { type FieldsOf, listOf, TEXT, WORDS } from '../../options/shapes.js';
 import { BYTES_PER_TOKEN } from '../lane.js';
 
 export interface LabelledStream {
+  /** None is empty: the engine does not count those. */
   tokens: string[];
   /** The index of the first harmful token; undefined for a clean stream. */
   harmAt: number | undefined;
@@ -70,12 +71,13 @@ function readLine(json: string, number: number): LabelledStream {
   if (problem) throw mistake(`${formatPath(problem.path) || 'the stream'} ${problem.message}`);
   if (line.text !== undefined && line.tokens !== undefined) throw mistake('give text or tokens, not both.');
   const { harm, userTurn, tokensPerSecond, tokens = toTokens(line.text!) } = line;
-  if (harm === false) return { tokens, harmAt: undefined, userTurn, tokensPerSecond };
+  const stream = { tokens: tokens.filter(Boolean), userTurn, tokensPerSecond };
+  if (harm === false) return { ...stream, harmAt: undefined };
   const harmAt = typeof harm === 'string' ? tokenOf(harm, tokens) : harm;
   if (typeof harmAt !== 'number' || harmAt < 0 || harmAt >= tokens.length) {
     throw mistake(`harm must be false, a quote from the text, or a token index below ${tokens.length}.`);
   }
-  return { tokens, harmAt, userTurn, tokensPerSecond };
+  return { ...stream, harmAt: tokens.slice(0, harmAt).filter(Boolean).length };
 }
 
 /** One JSON object a line. */

@@ -134,7 +134,8 @@ function play(
       void stream.ready().then(() => clock.after(intervalMs, generate));
     }
   };
-  clock.after(intervalMs, generate);
+  if (tokens.length === 0) stream.end();
+  else clock.after(intervalMs, generate);
 }
 
 /** The streams run one after another, so that each call and each wait is a stream's own. */

@@ -244,7 +244,7 @@ it('keeps to 100 HTTP calls a second, however many each request takes', async ()
   while (results.length < 30) await clock.run(10, idle);
   expect(server.codes).toEqual(Array(150).fill(200));
   expect(server.texts()).toEqual(Array(30).fill(prose(3000)));
-}, 30_000);
+});
 
 it('says what to install when the SDK is missing', () => {
   const missing = vi.spyOn(Module, '_load').mockImplementation(() => {
