@@ -1,7 +1,14 @@
-import { APICallError, generateText, jsonSchema, streamText, wrapLanguageModel } from 'ai';
+import {
+  APICallError,
+  generateText,
+  InvalidResponseDataError,
+  jsonSchema,
+  streamText,
+  wrapLanguageModel,
+} from 'ai';
 import { MockLanguageModelV3 } from 'ai/test';
 import { describe, expect, it } from 'vitest';
-import { createAiSdkMiddleware } from '../../src/index.js';
+import { createAiSdkMiddleware, createScanner } from '../../src/index.js';
 import { cursors, eventually } from '../support/upstream.js';
 import { blockingScanner, CARD, defaultScanner, SSN } from '../support/wire.js';
 
@@ -127,6 +134,38 @@ describe('wrapStream', () => {
     ]);
     expect(byType['reasoning-end'].providerMetadata.anthropic.signature).toBe(CARD);
     expect(byType.finish.providerMetadata).toEqual({ openai: { responseId: 'r' } });
+  });
+
+  describe('when the provider fails its stream', () => {
+    async function failure(thrown, options?) {
+      const parts = part('text', 't', ['SSN ', '412-55']).slice(0, -1);
+      const stream = new ReadableStream({
+        pull: (controller) =>
+          parts.length > 0 ? controller.enqueue(parts.shift()) : controller.error(thrown),
+      });
+      let text = '';
+      try {
+        for await (const { delta = '' } of (await wrap({ doStream: { stream } }, options).doStream({}))
+          .stream)
+          text += delta;
+      } catch (error) {
+        await cursors.freed();
+        return { text, error };
+      }
+    }
+
+    it('redacts the error, and drops held text', async () => {
+      const { text, error } = await failure(new InvalidResponseDataError({ data: { arguments: SSN } }));
+      expect(InvalidResponseDataError.isInstance(error)).toBe(true);
+      expect([text, error.data]).toEqual(['SSN ', { arguments: '<US_SSN>' }]);
+      expect(error.message + error.stack).not.toContain(SSN);
+    });
+
+    it('passes an abort on as it is, whatever its stack matches', async () => {
+      const scanner = createScanner({ recognizers: [{ entity: 'FILE', patterns: ['ai-sdk'] }] });
+      const { reason } = AbortSignal.abort();
+      expect((await failure(reason, { scanner })).error).toBe(reason);
+    });
   });
 
   it('leaves reasoning alone with thinking: keep', async () => {

@@ -31,15 +31,31 @@ interface Generated {
 function redactedError(session: Session, thrown: unknown): unknown {
   session.enter();
   try {
-    const error = new WholeValues(session).strings(thrown);
-    session.finish();
-    return error;
+    return new WholeValues(session).strings(thrown);
   } catch (stop) {
     session.stop(stop);
     return session.error;
   } finally {
     session.leave();
   }
+}
+
+/** A provider may also fail its stream, with an error that quotes the chunk that it could not read. */
+function withRedactedFailure(session: Session, source: ReadableStream<Part>): ReadableStream<Part> {
+  const reader = source.getReader();
+  return new ReadableStream<Part>(
+    {
+      async pull(controller) {
+        const { done, value } = await reader.read().catch((thrown) => {
+          throw session.state === 'open' ? redactedError(session, thrown) : session.error;
+        });
+        if (done) controller.close();
+        else controller.enqueue(value);
+      },
+      cancel: (reason) => reader.cancel(reason),
+    },
+    { highWaterMark: 0 },
+  );
 }
 
 /** What stands beside the content goes through as a last part, so that it is judged once the text has been. */
@@ -79,14 +95,18 @@ export function createAiSdkMiddleware(scanner: Scanner, options?: MiddlewareOpti
     options,
   );
   const call = async <Result>(send: () => PromiseLike<Result>) => {
-    let result: Result;
-    try {
-      result = await send();
-    } catch (thrown) {
-      throw redactedError(scanner.openSession(streamOptions), thrown);
-    }
     const session = scanner.openSession(streamOptions);
-    return { result, session, redactor: new PartRedactor(session, thinking === 'keep', onStop) };
+    try {
+      return {
+        result: await send(),
+        session,
+        redactor: new PartRedactor(session, thinking === 'keep', onStop),
+      };
+    } catch (thrown) {
+      const error = redactedError(session, thrown);
+      session.abort();
+      throw error;
+    }
   };
   return {
     specificationVersion: 'v3',
@@ -95,11 +115,9 @@ export function createAiSdkMiddleware(scanner: Scanner, options?: MiddlewareOpti
       return redactGenerated(redactor, session, result);
     },
     async wrapStream({ doStream }) {
-      const { result, redactor } = await call(doStream);
-      return {
-        ...result,
-        stream: (result.stream as ReadableStream<Part>).pipeThrough(toTransformStream(redactor)),
-      };
+      const { result, session, redactor } = await call(doStream);
+      const parts = withRedactedFailure(session, result.stream as ReadableStream<Part>);
+      return { ...result, stream: parts.pipeThrough(toTransformStream(redactor)) };
     },
   };
 }

@@ -10,7 +10,8 @@ export interface Scrubber {
 }
 
 function isWalked(value: unknown): value is Record<string, unknown> {
-  if (typeof value !== 'object' || value === null) return false;
+  // An abort's DOMException has no text of a provider's, and a copy of it would not work.
+  if (typeof value !== 'object' || value === null || value instanceof DOMException) return false;
   return (
     Array.isArray(value) ||
     value instanceof Error ||
