@@ -31,6 +31,10 @@ export interface FetchOptions extends Omit<ResponseOptions, 'userTurn'> {
 type Reader = ReadableStreamDefaultReader<Uint8Array>;
 
 const DECODED = /^(?:(?:x-)?gzip|deflate|br|zstd|identity|[\s,])+$/i;
+/** Some servers put an error's message in the status line. */
+const PLAIN_PHRASE = /^[A-Za-z' -]*$/;
+/** `fetch` takes a higher status from a server, but `new Response` does not. */
+const MAX_STATUS = 599;
 
 function checkResponseOptions<Options extends ResponseOptions>(
   scanner: Scanner,
@@ -114,9 +118,17 @@ async function redact(
   for (const [name, values = []] of Object.entries(reply.headers)) {
     for (const value of [values].flat()) headers.append(name, value);
   }
-  const statusText = reply.status === status ? response.statusText : '';
-  const result = new Response(toWebBody(reply.body, upstream), { status: reply.status, statusText, headers });
-  return Object.defineProperties(result, { url: { value: url }, redirected: { value: redirected } });
+  const isKept = reply.status === status && PLAIN_PHRASE.test(response.statusText);
+  const init = {
+    status: Math.min(reply.status, MAX_STATUS),
+    statusText: isKept ? response.statusText : '',
+    headers,
+  };
+  return Object.defineProperties(new Response(toWebBody(reply.body, upstream), init), {
+    status: { value: reply.status },
+    url: { value: url },
+    redirected: { value: redirected },
+  });
 }
 
 /** Redacts a provider's response, streamed or whole. It resolves once the first bytes have shown which. */

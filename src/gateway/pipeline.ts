@@ -117,7 +117,8 @@ class Passage {
       if (kind === 'stream') return this.stream();
       return await (kind === 'whole' ? this.whole() : this.converted(kind));
     } catch (thrown) {
-      if (thrown instanceof CommitHorizonError) return this.stop(thrown);
+      // A body that was cancelled because the client left is no failure of upstream's.
+      if (thrown instanceof CommitHorizonError && !exchange.upstream.signal.aborted) return this.stop(thrown);
       exchange.upstream.abort();
       throw thrown;
     }
@@ -194,10 +195,18 @@ class Passage {
 
   private stop(error: CommitHorizonError): Reply {
     const { status, headers, mayPassUnscanned } = this.exchange;
-    if (mayPassUnscanned && CANNOT_SCAN.includes(error.code)) {
-      return { status, headers, body: resume(this.seen, this.chunks) };
+    const passes = mayPassUnscanned && CANNOT_SCAN.includes(error.code);
+    return passes ? { status, headers, body: this.unscanned() } : this.refuse(error);
+  }
+
+  private async *unscanned(): AsyncGenerator<Uint8Array> {
+    try {
+      yield* resume(this.seen, this.chunks);
+    } catch (thrown) {
+      const hasBrokenOff = thrown instanceof CommitHorizonError && !this.exchange.upstream.signal.aborted;
+      if (hasBrokenOff) this.options.onStop?.(thrown);
+      throw thrown;
     }
-    return this.refuse(error);
   }
 
   /** An upstream's own error or redirect keeps its status and headers, even if its body is lost. */

@@ -21,8 +21,8 @@ export interface Stage<Chunk> {
 export class Relay implements Stage<Uint8Array> {
   private readonly wire: WireStream;
   private readonly keepAliveMs: number;
-  /** When the first chunk came that has released nothing since the last output; 0 if there is none. */
-  private silentSince = 0;
+  /** When the client last got bytes, in milliseconds. Its read timeout runs from then. */
+  private silentSince = performance.now();
 
   constructor(
     scanner: Scanner,
@@ -59,16 +59,15 @@ export class Relay implements Stage<Uint8Array> {
 
   /** Driven by upstream's chunks and not by a timer, so a dead upstream still looks dead to the client. */
   private keepAliveIfDue(): Uint8Array[] {
-    const now = performance.now();
-    this.silentSince ||= now;
-    const bytes = now - this.silentSince >= this.keepAliveMs ? this.wire.keepAlive() : undefined;
+    const isDue = performance.now() - this.silentSince >= this.keepAliveMs;
+    const bytes = isDue ? this.wire.keepAlive() : undefined;
     return bytes === undefined ? [] : [bytes];
   }
 
   private send(frames: Uint8Array[]): Uint8Array[] {
     if (this.wire.error !== undefined) this.options.onStop?.(this.wire.error);
     if (frames.length === 0) return frames;
-    this.silentSince = 0;
+    this.silentSince = performance.now();
     // Also a copy: frames may alias a chunk that its writer reuses.
     return [Buffer.concat(frames)];
   }

@@ -6,7 +6,7 @@ const HEAD_LENGTH = 64;
 const LEADING_FILLER = /^[\s\xef\xbb\xbf]+/;
 const SSE_START = /^(?:data|event|id|retry)?:/;
 /** YAML can start like an event too, and its values may span lines, so it must be scanned whole. */
-const JSON_DATA_LINE = /(?:^|[\r\n\xbf])data: ?[{[]/;
+const JSON_DATA_LINE = /(?:^|[\r\n\xbf])data:[ \t]*[{[]/;
 const GEMINI_ARRAY = /^\[\s*\{\s*"(?:candidates|usageMetadata|promptFeedback|modelVersion|responseId)"/;
 /** One JSON document never has this outside a string, and a string has no line break. */
 const NEXT_JSON_LINE = /\}[ \t\r]*\n\s*\{/;

@@ -3,7 +3,7 @@ import { PassThrough, Readable, Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import {
   createFetch,
   createNodeTransform,
@@ -156,14 +156,18 @@ describe('createNodeTransform', () => {
   });
 
   it.each([
-    [10, ': keep-alive\n\n'],
-    [0, ''],
-  ])('with keepAliveMs %i sends %j during a tool call', async (keepAliveMs, expected) => {
+    [5000, [true, false, false, true]],
+    [0, [false, false, false, false]],
+  ])('with keepAliveMs %i counts from the last output during a tool call', async (keepAliveMs, expected) => {
+    const now = vi.spyOn(performance, 'now').mockReturnValue(0);
+    onTestFinished(() => now.mockRestore());
     const transform = createNodeTransform(defaultScanner, { keepAliveMs });
-    transform.write(sse(toolChunk('{"a":')));
-    await sleep(25);
-    transform.write(sse(toolChunk('"b')));
-    expect(String(transform.read() ?? '')).toBe(expected);
+    const sent = [50_000, 51_000, 54_999, 55_000].map((time, at) => {
+      now.mockReturnValue(time);
+      transform.write(sse(toolChunk(at === 0 ? '{"a":"' : 'b')));
+      return String(transform.read() ?? '');
+    });
+    expect(sent).toEqual(expected.map((isSent) => (isSent ? ': keep-alive\n\n' : '')));
     await once(transform.destroy(), 'close');
   });
 });
@@ -245,6 +249,11 @@ describe('createFetch', () => {
     const response = await redactingFetch(`${upstream.url}/x`);
     expect([response.url, response.statusText]).toEqual([`${upstream.url}/x`, 'Created']);
     expect(response.headers.getSetCookie()).toEqual(['a=1', 'b=2']);
+  });
+
+  it('drops a status text that may hold a value', async () => {
+    const upstream = await startUpstream((response) => response.writeHead(400, `No ${SSN}`).end());
+    expect(await redactingFetch(upstream.url)).toMatchObject({ status: 400, statusText: '' });
   });
 
   it('uses the fetch that it is given', async () => {

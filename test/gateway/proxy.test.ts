@@ -1,9 +1,9 @@
 import { once } from 'node:events';
-import { connect } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import {
   cursors,
   eventually,
@@ -154,6 +154,26 @@ describe('a response', () => {
     await expect(send(url)).rejects.toThrow('aborted');
   });
 
+  it('that is cut is reset for HTTP/1.0, where a close would end it in order', async () => {
+    const { url, upstream } = await startPair(stall(sse({ a: 'ok' })));
+    const socket = connect(new URL(url).port, '127.0.0.1');
+    socket.write('GET / HTTP/1.0\r\n\r\n');
+    let received = '';
+    socket.on('data', (chunk) => {
+      received += chunk;
+      if (received.includes('"ok"')) upstream.close();
+    });
+    await expect(once(socket, 'end')).rejects.toThrow('ECONNRESET');
+  });
+
+  it('that breaks off on an allowed route is cut, and logged', async () => {
+    const { url, upstream, log } = await startPair(stall(Buffer.of(0, 1), {}), { allowUnscanned: ['/'] });
+    const response = await open(url);
+    upstream.close();
+    await expect(text(response)).rejects.toThrow('aborted');
+    expect(log).toEqual([expect.stringMatching(/^UPSTREAM_FAILED/)]);
+  });
+
   it('is not read faster than the client reads it', async () => {
     const frame = chat('Some plain words. '.repeat(3000));
     const total = 256 * 2 ** 20;
@@ -165,8 +185,8 @@ describe('a response', () => {
     });
     const response = await open(url);
     for (let before = -1; before < written; await sleep(300)) before = written;
-    // What the four socket buffers on the way hold.
-    expect(written).toBeLessThan(total / 8);
+    // The four socket buffers on the way hold tens of megabytes on some kernels.
+    expect(written).toBeLessThan(total / 2);
     const stalledAt = written;
     response.resume();
     await eventually(() => expect(written).toBeGreaterThan(stalledAt));
@@ -207,6 +227,7 @@ describe('no socket or native state is left', () => {
     await act(pair);
     await cursors.freed();
     await eventually(() => expect([pair.upstream.sockets.size, openSockets()]).toEqual([0, 0]));
+    return pair.log;
   }
 
   it('after a client abort', () =>
@@ -221,14 +242,32 @@ describe('no socket or native state is left', () => {
     ['the headers', () => {}, 1],
     ['the end of a whole body', stall('{"a":', JSON_TYPE), 1],
     ['pipelined responses', stall(HELD), 3],
-  ])('after a client leaves before %s', (_, handler, count) =>
-    expectNothingLeft(handler, {}, async ({ url, upstream }) => {
-      const socket = connect(new URL(url).port, '127.0.0.1').resume();
-      socket.write('GET / HTTP/1.1\r\nHost: a\r\n\r\n'.repeat(count));
-      await eventually(() => expect(upstream.requests).toHaveLength(count));
-      socket.destroy();
-    }),
+  ])('after a client leaves before %s, which is no error', (_, handler, count) =>
+    expect(
+      expectNothingLeft(handler, {}, async ({ url, upstream }) => {
+        const socket = connect(new URL(url).port, '127.0.0.1').resume();
+        socket.write('GET / HTTP/1.1\r\nHost: a\r\n\r\n'.repeat(count));
+        await eventually(() => expect(upstream.requests).toHaveLength(count));
+        // Lets the proxy read what upstream has written.
+        await send(`${url}/healthz`);
+        socket.destroy();
+      }),
+    ).resolves.toEqual([]),
   );
+
+  it('after an answer that comes before the end of the request', async () => {
+    const early = createServer((socket) => {
+      socket.once('data', () => socket.write('HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\n{}'));
+    });
+    await once(early.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void early.close());
+    await expectNothingLeft(OK, { upstream: `http://127.0.0.1:${early.address().port}` }, async ({ url }) => {
+      const socket = connect(new URL(url).port, '127.0.0.1');
+      socket.write('POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 1000\r\n\r\nstart');
+      expect(String(await once(socket, 'data'))).toMatch(/^HTTP\/1.1 413/);
+      socket.destroy();
+    });
+  });
 
   it('after an upstream reset in mid-frame', () =>
     expectNothingLeft(
@@ -243,11 +282,11 @@ describe('no socket or native state is left', () => {
     ));
 
   it('after an upstream timeout', () =>
-    expectNothingLeft(stall(HELD), { timeoutMs: 1000 }, async ({ url }) => {
+    expectNothingLeft(stall(HELD), { timeoutMs: 3000 }, async ({ url }) => {
       const stream = (await send(url)).text;
       expect([chatText(stream), errorOf(stream).message]).toEqual([
         'SSN ',
-        'The upstream sent nothing for 1000 ms',
+        'The upstream sent nothing for 3000 ms',
       ]);
     }));
 
@@ -296,6 +335,38 @@ describe('the proxy itself', () => {
     const { url, proxy } = await startPair(stall(HELD), { drainMs: 50 });
     const [stream] = await Promise.all(await open(url).then((response) => [text(response), proxy.drain()]));
     expect([chatText(stream), errorOf(stream).message]).toEqual(['SSN ', 'The proxy is shutting down']);
+  });
+
+  it('lets a slow client read the rest of a whole body in a drain', async () => {
+    const body = 'Words. '.repeat(2_000_000);
+    const { url, proxy } = await startPair(respond(body), {
+      drainMs: 100_000,
+      scanner: { entities: ['US_SSN'] },
+    });
+    const response = await open(url, { headers: { connection: 'keep-alive' } });
+    const [received] = await Promise.all([text(response), proxy.drain()]);
+    expect(received.length).toBe(body.length);
+  });
+
+  it('does not wait out a drain for a connection that was never used', async () => {
+    const { url, proxy } = await startPair(OK, { drainMs: 1_000_000 });
+    const socket = connect(new URL(url).port, '127.0.0.1').resume();
+    await once(socket, 'connect');
+    // Connections are accepted in order.
+    await send(`${url}/healthz`);
+    await Promise.all([proxy.drain(), once(socket, 'end')]);
+    expect(socket.bytesRead).toBe(0);
+  });
+
+  it('drops a client that stops reading a whole body, and logs it', async () => {
+    const scanner = { entities: ['US_SSN'], maxBufferBytes: 2 ** 26 };
+    const { url, log } = await startPair(respond(Buffer.alloc(2 ** 25, 'Words. ')), {
+      timeoutMs: 3000,
+      scanner,
+    });
+    const response = await open(url);
+    await eventually(() => expect(log).toEqual(['LIMIT_EXCEEDED: The client read nothing for 3000 ms']));
+    await expect(text(response)).rejects.toThrow('aborted');
   });
 
   it('keeps concurrent streams apart', async () => {

@@ -118,6 +118,11 @@ describe.each(Object.entries(WAYS))('through the %s', (_, start) => {
       }
     });
 
+    it('does not hide a stream with more space before its data', async () => {
+      const { text } = await exchange(respond(SPLIT.replaceAll('data: {', 'data:  {'), typed('text/plain')));
+      expect(text).toContain('"SSN <US_SSN>"');
+    });
+
     it('does not hide a whole body that is called a stream', async () => {
       expect((await exchange(respond(completion(SSN), SSE))).text).toBe(completion('<US_SSN>'));
     });
@@ -221,11 +226,11 @@ describe.each(Object.entries(WAYS))('through the %s', (_, start) => {
         .writeHead(status, headers)
         .write('{"error":"412-55-73', () => setTimeout(() => response.destroy(), 50));
 
-    it('keeps its status and headers, and is scanned', async () => {
-      const reply = await exchange(respond(`{"error":{"message":"bad ${SSN}"}}`, headers, 429), {
+    it.each([429, 999])('keeps its status %i and headers, and is scanned', async (status) => {
+      const reply = await exchange(respond(`{"error":{"message":"bad ${SSN}"}}`, headers, status), {
         format: 'anthropic',
       });
-      expect(reply).toMatchObject({ status: 429, headers, text: '{"error":{"message":"bad <US_SSN>"}}' });
+      expect(reply).toMatchObject({ status, headers, text: '{"error":{"message":"bad <US_SSN>"}}' });
     });
 
     it.each([

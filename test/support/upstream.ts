@@ -81,7 +81,9 @@ export async function startPair(handler, { scanner = {}, basePath = '', ...setti
 
 /** Sends a request as it is written, which `fetch` would not, and resolves at the response's headers. */
 export async function open(url, { body, ...options } = {}) {
-  const [response] = await once(request(url, { agent: false, ...options }).end(body), 'response');
+  // A reset after the headers fails the response, and must not be an uncaught error of the request too.
+  const outgoing = request(url, { agent: false, ...options }).on('error', () => {});
+  const [response] = await once(outgoing.end(body), 'response');
   return response;
 }
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
-import { CommitHorizonError } from '../../errors.js';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { AddressInfo, Socket } from 'node:net';
+import { CommitHorizonError, describeType } from '../../errors.js';
 import {
   type Exchange,
   errorReply,
@@ -12,6 +12,7 @@ import {
 } from '../exchange.js';
 import { copyBody } from '../user-turn.js';
 import { decompressed } from './decompress.js';
+import { Listener } from './listener.js';
 import { confinedPath } from './target.js';
 import { Upstream } from './upstream.js';
 
@@ -41,7 +42,7 @@ const textReply = (status: number, text: string, type = 'text/plain'): Reply =>
 
 /** HTTP in and out. It keeps nothing from one request to the next but connections. */
 export class ProxyServer {
-  private readonly server = createServer((request, response) => void this.handle(request, response));
+  private readonly server = new Listener((request, response) => void this.handle(request, response));
   private readonly upstream: Upstream;
   private isDraining = false;
 
@@ -80,17 +81,32 @@ export class ProxyServer {
     const onClose = (): void => {
       socket.off('close', onClose);
       if (!response.writableFinished || !request.complete) upstream.abort();
-      if (this.isDraining) this.server.closeIdleConnections();
     };
     response.once('close', onClose);
     if (response.socket === null) socket.once('close', onClose);
     try {
       await this.send(await this.answer(request, upstream), response);
-    } catch {
+    } catch (thrown) {
+      // Whatever throws one of our own errors has reported it.
+      if (!(thrown instanceof CommitHorizonError || upstream.signal.aborted || socket.destroyed)) {
+        const kind = thrown instanceof Error ? thrown.name : describeType(thrown);
+        this.options.onError(new CommitHorizonError('INTERNAL', `The proxy threw ${kind}`));
+      }
       upstream.abort();
       // What was written still leaves, and the missing last chunk tells the client that more was due.
-      socket.destroySoon();
+      // HTTP/1.0 has no chunks, and takes an orderly close for the end of the body.
+      if (request.httpVersion === '1.0') socket.resetAndDestroy();
+      else socket.destroySoon();
     }
+    // The last bytes may still be waiting for the client.
+    if (!response.writableFinished)
+      response.setTimeout(this.options.timeoutMs, () => this.dropStalled(socket));
+  }
+
+  private dropStalled(socket: Socket): void {
+    const message = `The client read nothing for ${this.options.timeoutMs} ms`;
+    this.options.onError(new CommitHorizonError('LIMIT_EXCEEDED', message));
+    socket.destroy();
   }
 
   private async answer(request: IncomingMessage, upstream: AbortController): Promise<Reply> {
@@ -130,7 +146,6 @@ export class ProxyServer {
   private async send({ status, headers, body }: Reply, response: ServerResponse): Promise<void> {
     if (this.isDraining) response.setHeader('connection', 'close');
     if (body === undefined || body instanceof Uint8Array) {
-      response.setTimeout(this.options.timeoutMs);
       response.writeHead(status, headers).end(body);
       return;
     }
@@ -147,7 +162,7 @@ export class ProxyServer {
     const { socket } = response.req;
     return new Promise((resolve, reject) => {
       if (socket.destroyed) return reject();
-      const timer = setTimeout(() => socket.destroy(), this.options.timeoutMs);
+      const timer = setTimeout(() => this.dropStalled(socket), this.options.timeoutMs);
       const settle = (): void => {
         clearTimeout(timer);
         response.off('drain', settle);

@@ -35,7 +35,11 @@ export class Upstream {
     const outgoing = this.transport.request(url, { method: request.method, path, headers, agent, timeout });
     return new Promise((resolve, reject) => {
       let incoming: IncomingMessage | undefined;
-      const fail = (error: Error): void => void (incoming ?? outgoing).destroy(error);
+      // An early response may be over while the request is still being sent.
+      const fail = (error: Error): void => {
+        incoming?.destroy(error);
+        outgoing.destroy(error);
+      };
       const unreachable = (thrown?: unknown): void =>
         reject(upstreamFailed('The upstream cannot be reached', thrown));
       this.watch(outgoing, fail, signal);
