@@ -74,22 +74,24 @@ export class Moderator {
    * source throws, so does the result, after its `final`.
    */
   events(
-    source: Tokens | ((signal: AbortSignal) => Tokens | Promise<AsyncIterable<string>>),
+    source: Tokens | ((signal: AbortSignal) => Tokens | Promise<Tokens>),
     options?: ModerationOptions,
   ): AsyncIterableIterator<ModerationEvent> {
     if (typeof source !== 'function' && !isIterable(source))
       throw wrongArgument('source', 'an iterable of tokens, or a function that returns one', source);
     let stream: ModeratedStream;
-    return new Pump<string, ModerationEvent>(
-      () => (typeof source === 'function' ? source(stream.signal) : source),
-      (pump) => {
-        stream = this.stream((event) => {
-          pump.put(event);
-          if (event.type === 'final') pump.close();
-        }, options);
-        return stream;
-      },
-    );
+    const open = async (): Promise<Tokens> => {
+      const tokens = typeof source === 'function' ? await source(stream.signal) : source;
+      if (!isIterable(tokens)) throw wrongArgument("The source's result", 'an iterable of tokens', tokens);
+      return tokens;
+    };
+    return new Pump<string, ModerationEvent>(open, (pump) => {
+      stream = this.stream((event) => {
+        pump.put(event);
+        if (event.type === 'final') pump.close();
+      }, options);
+      return stream;
+    });
   }
 
   /** Gates a provider's streamed bytes. A block or a failure ends them in the provider's own way. */

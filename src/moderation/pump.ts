@@ -1,3 +1,5 @@
+type Source<Input> = AsyncIterable<Input> | Iterable<Input>;
+
 /** An asynchronous stage, as `Pump` drives it. */
 export interface Stage<Input> {
   push(input: Input): void;
@@ -20,7 +22,7 @@ export class Pump<Input, Output> implements AsyncIterableIterator<Output> {
   private readonly stage: Stage<Input>;
 
   constructor(
-    private readonly open: () => AsyncIterable<Input> | Iterable<Input> | Promise<AsyncIterable<Input>>,
+    private readonly open: () => Source<Input> | Promise<Source<Input>>,
     createStage: (pump: Pump<Input, Output>) => Stage<Input>,
   ) {
     this.stage = createStage(this);

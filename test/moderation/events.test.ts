@@ -151,6 +151,9 @@ describe('events()', () => {
 
   it('refuses a source that is a string or yields no strings', async () => {
     expect(() => moderator().events('text')).toThrow(/source must be an iterable/);
+    await expect(collect(moderator().events(async () => 'text'))).rejects.toThrow(
+      /result must be an iterable/,
+    );
     await expect(collect(moderator().events([1]))).rejects.toThrow(/token must be a string/);
   });
 });
