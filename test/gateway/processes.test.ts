@@ -16,7 +16,8 @@ const hasNginx = spawnSync('nginx', ['-v']).status === 0;
 const node = (...args) => execFileSync(process.execPath, args, { cwd: ROOT, encoding: 'utf8' });
 
 function launch(command, args) {
-  const child = spawn(command, args, { env: { ...process.env, PORT: '0', UPSTREAM_URL: '' } });
+  const env = { ...process.env, PORT: '0', UPSTREAM_URL: '' };
+  const child = spawn(command, args, { env, stdio: ['ignore', 'pipe', 'inherit'] });
   const exit = once(child, 'exit');
   onTestFinished(async () => {
     child.kill();
