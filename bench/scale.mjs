@@ -59,7 +59,10 @@ function printBytesPerStream(kind) {
 export function interleavedRows() {
   const rows = Object.entries(kinds).map(([kind, load]) => {
     const subject = load();
-    const { one, many } = measure({ one: interleave(1, subject), many: interleave(STREAMS, subject) });
+    const { one, many } = measure(
+      { one: interleave(1, subject), many: interleave(STREAMS, subject) },
+      { warmUpMs: 1000, durationMs: 3000 },
+    );
     // A small young generation keeps the collector's own growth out of the resident size.
     const flags = ['--expose-gc', '--max-semi-space-size=1'];
     const bytes = Number(execFileSync(process.execPath, [...flags, fileURLToPath(import.meta.url), kind]));
@@ -100,11 +103,11 @@ export function hostileRows() {
     },
   };
   const rows = Object.entries(inputs).map(([name, make]) => {
-    const [short, long] = [20_000, 200_000].map((length) => Buffer.from(make(length)).toString());
+    const [short, long] = [200_000, 2_000_000].map((length) => Buffer.from(make(length)).toString());
     const cells = Object.entries(ways).flatMap(([way, prepare]) => {
       const times = measure(
         { short: prepare(short), long: prepare(long) },
-        { warmUpMs: 100, durationMs: 400 },
+        { warmUpMs: 100, durationMs: 1000 },
       );
       return [
         [`${way} ns/byte`, (times.long.median * 1000) / long.length],
@@ -113,7 +116,7 @@ export function hostileRows() {
     });
     return { input: name, ...Object.fromEntries(cells) };
   });
-  printTable('Ten times the input (20 kB, 200 kB), default preset and URL', rows);
+  printTable('Ten times the input (200 kB, 2 MB), default preset and URL', rows);
 }
 
 export function longStreamRows() {

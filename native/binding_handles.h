@@ -6,7 +6,6 @@
 
 #include <cstdlib>
 #include <memory>
-#include <optional>
 
 #include "cursor.h"
 #include "held_text.h"
@@ -38,11 +37,10 @@ struct SharedEngine {
   Cursor whole_text;
   napi_env env;
   MemoryReport memory;
+  const void* latest_channel = nullptr;  // Only compared: it may be gone.
 };
 
 struct Channel {
-  // Covers the usual buffers, which plain pushes allocate without reporting.
-  static constexpr int64_t kAllowanceBytes = 1 << 10;
   // Lets tests show that no stream leaves native state behind.
   static inline thread_local int64_t open_count = 0;
 
@@ -56,7 +54,7 @@ struct Channel {
   }
   void ReportMemory() {
     held.Shrink();
-    memory.Update(shared->env, kAllowanceBytes + cursor.memory() + held.memory(), kAllowanceBytes);
+    memory.Update(shared->env, sizeof(Channel) + cursor.memory() + held.memory(), 1 << 10);
     shared->ReportMemory();
   }
 
@@ -77,8 +75,7 @@ struct EngineHandle {
 struct CursorHandle {
   static constexpr uint32_t kKind = 0x43484332;
   uint32_t kind = kKind;
-  bool is_open = true;  // Says the same as `channel`, whose own flag is many cache lines away.
-  std::optional<Channel> channel;
+  std::unique_ptr<Channel> channel;  // Null once closed; the handle may wait long to be collected.
 };
 
 template <typename Handle>

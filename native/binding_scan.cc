@@ -1,6 +1,8 @@
 // Node-API binding for scanning; src/native.ts documents each function. These calls are made for
 // every frame, so they use the C interface, and report numbers through a shared array. None of them
 // calls JavaScript.
+#include <utility>
+
 #include "binding_handles.h"
 
 namespace commit_horizon {
@@ -31,7 +33,7 @@ struct Call {
 
   Channel* channel() const {
     CursorHandle* handle = Unwrap<CursorHandle>(env, args[0]);
-    return handle != nullptr && handle->is_open ? &*handle->channel : nullptr;
+    return handle != nullptr ? handle->channel.get() : nullptr;
   }
 
   bool ReadInteger(size_t index, int64_t& value) const {
@@ -117,6 +119,17 @@ napi_value Drain(Napi::Env env, Candidates& candidates) {
   return result;
 }
 
+// With thousands of streams taking turns, a channel has left the processor's cache by its next
+// frame. Asking for all of it at once overlaps the waits.
+inline void Prefetch([[maybe_unused]] const Channel& channel) {
+#if defined(__GNUC__)
+  if (std::exchange(channel.shared->latest_channel, &channel) == &channel) return;
+  for (size_t at = 0; at < sizeof(Channel) - sizeof(Trails); at += 64) {
+    __builtin_prefetch(reinterpret_cast<const char*>(&channel) + at);
+  }
+#endif
+}
+
 enum class SafeText : uint8_t { kHold, kRelease, kReturn };
 
 template <SafeText kSafeText>
@@ -126,8 +139,7 @@ napi_value Push(napi_env env, napi_callback_info info) {
   if (channel == nullptr) return call.Refuse();
   HeldText& held = channel->held;
   Cursor& cursor = channel->cursor;
-  cursor.Prefetch();
-  Prefetch(held.Reserve(0));
+  Prefetch(*channel);
   std::u16string_view text;
   if (!call.ReadText([&held](size_t units) { return held.Reserve(units); }, text) ||
       held.size() + text.size() > kMaxHeldUnits) {
@@ -230,8 +242,8 @@ napi_value Open(napi_env env, napi_callback_info info) {
   const Call<1> call(env, info);
   const EngineHandle* engine = Unwrap<EngineHandle>(env, call.args[0]);
   if (engine == nullptr) return call.Refuse();
-  auto* handle = new CursorHandle;
-  handle->channel.emplace(engine->shared).ReportMemory();
+  auto* handle = new CursorHandle{.channel = std::make_unique<Channel>(engine->shared)};
+  handle->channel->ReportMemory();
   return Wrap(env, handle);
 }
 
@@ -239,7 +251,6 @@ napi_value Close(napi_env env, napi_callback_info info) {
   const Call<1> call(env, info);
   CursorHandle* handle = Unwrap<CursorHandle>(env, call.args[0]);
   if (handle == nullptr) return call.Refuse();
-  handle->is_open = false;
   handle->channel.reset();
   return nullptr;
 }

@@ -7,7 +7,6 @@
 
 #include "candidates.h"
 #include "engine.h"
-#include "prefetch.h"
 #include "trails.h"
 
 namespace commit_horizon {
@@ -37,13 +36,9 @@ class Cursor final : StateHolder {
   Offset received() const { return text_.received(); }
   // UTF-16 units behind the horizon.
   size_t unsettled() const { return static_cast<size_t>(received() - horizon()); }
-  void Prefetch() const {
-    commit_horizon::Prefetch<sizeof(Cursor) - sizeof(Trails)>(this);
-    commit_horizon::Prefetch(text_.next_cell());
-  }
   Candidates& candidates() { return candidates_; }
   size_t memory() const {
-    return sizeof(Cursor) + text_.memory() + trails_.memory() + live_.capacity() * sizeof(Live);
+    return text_.memory() + trails_.memory() + live_.capacity() * sizeof(Live);
   }
 
  private:
@@ -107,11 +102,11 @@ class Cursor final : StateHolder {
   // In the lane, these two stand in for live_ and context_, and there are no trails.
   Lane::Transition lane_;
   Offset slots_[Lane::kSlots] = {};
-  Text text_;
+  Candidates candidates_;
+  Text text_;               // A plain push reads nothing after it.
   std::vector<Live> live_;  // By start.
   StateId context_;
   Offset settled_to_ = 0;  // Ends up to it were judged by Settle.
-  Candidates candidates_;
   Trails trails_;
   std::vector<Resume> resumes_;
 };

@@ -1,6 +1,7 @@
 #include "held_text.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "text.h"
 
@@ -21,16 +22,10 @@ size_t HeldText::Utf8Bytes(std::u16string_view text) {
 }
 
 void HeldText::MakeRoom(size_t count) {
-  // As much free room as text to move keeps moving linear.
-  const size_t wanted = std::max(size() * 2 + count, kUsualCapacity);
-  const char16_t* const first = units_.data() + begin_;
-  if (wanted <= units_.size() && units_.size() <= wanted * 2) {
-    std::copy(first, first + size(), units_.data());
-  } else {
-    std::vector<char16_t> resized(wanted);
-    std::copy_n(first, size(), resized.data());
-    units_.swap(resized);
-  }
+  if (begin_ > 0) std::memmove(units_.data(), units_.data() + begin_, size() * sizeof(char16_t));
+  // As much free room as there is text to move keeps moving linear.
+  const size_t wanted = size() * 2 + count;
+  if (wanted > units_.capacity() || wanted * 2 < units_.capacity()) units_.Resize(wanted, size());
   end_ = size();
   begin_ = 0;
 }
@@ -39,10 +34,9 @@ size_t HeldText::PrefixOf(int64_t bytes, bool round_up, size_t limit) const {
   limit = std::min(limit, size());
   size_t count = 0;
   while (bytes > 0 && count < limit) {
-    const size_t at = begin_ + count;
-    const bool is_pair =
-        IsHighSurrogate(units_[at]) && at + 1 < end_ && IsLowSurrogate(units_[at + 1]);
-    bytes -= is_pair ? 4 : UnitBytes(units_[at]);
+    const char16_t* const at = units_.data() + begin_ + count;
+    const bool is_pair = IsHighSurrogate(at[0]) && count + 1 < size() && IsLowSurrogate(at[1]);
+    bytes -= is_pair ? 4 : UnitBytes(at[0]);
     if (bytes < 0 && !round_up) break;
     count += is_pair ? 2 : 1;
   }

@@ -4,7 +4,8 @@
 
 #include <cstdint>
 #include <string_view>
-#include <vector>
+
+#include "small_buffer.h"
 
 namespace commit_horizon {
 
@@ -12,7 +13,7 @@ class HeldText {
  public:
   // Returns where to write `count` more units; Extend then makes them part of the text.
   char16_t* Reserve(size_t count) {
-    if (end_ + count > units_.size()) MakeRoom(count);
+    if (end_ + count > units_.capacity()) MakeRoom(count);
     return units_.data() + end_;
   }
 
@@ -31,7 +32,7 @@ class HeldText {
 
   // Gives back the room that a long push or a long hold needed.
   void Shrink() {
-    if (units_.size() > kUsualCapacity * 8 && units_.size() > size() * 8) MakeRoom(0);
+    if (units_.capacity() > kUsualCapacity * 8 && units_.capacity() > size() * 8) MakeRoom(0);
   }
 
   // The length of the prefix that has `bytes` bytes, in whole characters and at most `limit`.
@@ -39,7 +40,7 @@ class HeldText {
 
   size_t size() const { return end_ - begin_; }
   size_t bytes() const { return bytes_; }
-  size_t memory() const { return units_.capacity() * sizeof(char16_t); }
+  size_t memory() const { return units_.heap_bytes(); }
 
  private:
   static constexpr size_t kUsualCapacity = 128;
@@ -47,10 +48,10 @@ class HeldText {
   static size_t Utf8Bytes(std::u16string_view text);
   void MakeRoom(size_t count);
 
-  std::vector<char16_t> units_;
   size_t begin_ = 0;
   size_t end_ = 0;
   size_t bytes_ = 0;  // As UTF-8.
+  SmallBuffer<char16_t, kUsualCapacity> units_;
 };
 
 }  // namespace commit_horizon

@@ -1,6 +1,7 @@
 #include "text.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace commit_horizon {
 namespace {
@@ -73,9 +74,7 @@ void Text::Flush() {
   waiting_.clear();
 }
 
-void Text::Grow(size_t count) {
-  cells_.resize(std::max({size_ + count, size_ * 2, kUsualCapacity}));
-}
+void Text::Grow(size_t count) { cells_.Resize(std::max(size_ + count, size_ * 2), size_); }
 
 size_t Text::Decode(std::u16string_view units, bool final) {
   Cell* const out = Reserve(units.size());
@@ -129,13 +128,12 @@ void Text::FollowJson(char16_t unit) {
 }
 
 void Text::Drop(Offset offset) {
-  const auto first = cells_.begin() + (offset - begin_);
+  const Cell* const first = cells_.data() + (offset - begin_);
   size_ -= offset - begin_;
-  std::copy_n(first, size_, cells_.begin());
+  std::memmove(cells_.data(), first, size_ * sizeof(Cell));
   begin_ = offset;
-  if (cells_.size() > kLargeCapacity && cells_.size() > size_ * 8) {
-    cells_.resize(std::max(size_ * 2, kUsualCapacity));
-    cells_.shrink_to_fit();
+  if (cells_.capacity() > kLargeCapacity && cells_.capacity() > size_ * 8) {
+    cells_.Resize(size_ * 2, size_);
   }
 }
 

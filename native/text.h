@@ -5,7 +5,8 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "small_buffer.h"
 
 namespace commit_horizon {
 
@@ -96,13 +97,12 @@ class Text {
   Offset end() const { return begin_ + static_cast<Offset>(size_); }
   // Includes the units that are waiting.
   Offset received() const { return end() + static_cast<Offset>(waiting_.size()); }
-  Cell at(Offset offset) const { return cells_[offset - begin_]; }
+  Cell at(Offset offset) const { return cells_.data()[offset - begin_]; }
   // The last character before `offset`, which must be above 0.
   char32_t RuneBefore(Offset offset) const;
 
-  const Cell* next_cell() const { return cells_.data() + size_; }
   void AppendUtf16(Offset from, Offset to, std::u16string& out) const;
-  size_t memory() const { return cells_.capacity() * sizeof(Cell); }
+  size_t memory() const { return cells_.heap_bytes(); }
 
  private:
   enum class Json : uint8_t { kOutside, kOpening, kBetweenValues, kInString };
@@ -111,7 +111,7 @@ class Text {
   static bool OpensJson(char16_t unit) { return (unit | 0x20) == u'{'; }
   // Returns the first unused cell.
   Cell* Reserve(size_t count) {
-    if (size_ + count > cells_.size()) Grow(count);
+    if (size_ + count > cells_.capacity()) Grow(count);
     return cells_.data() + size_;
   }
   void Grow(size_t count);
@@ -120,12 +120,12 @@ class Text {
   void FollowJson(char16_t unit);
   void Drop(Offset offset);
 
-  std::vector<Cell> cells_;  // The first size_ are in use.
   size_t size_ = 0;
   Offset begin_ = 0;
   Json json_ = Json::kOutside;
   Offset json_depth_ = 0;
   std::u16string waiting_;
+  SmallBuffer<Cell, kUsualCapacity> cells_;  // The first size_ are in use.
 };
 
 }  // namespace commit_horizon
