@@ -37,7 +37,7 @@ export class Relay implements Stage<Uint8Array> {
   }
 
   get hasToldClient(): boolean {
-    return this.wire.format !== undefined;
+    return this.wire.hasToldClient;
   }
 
   push(chunk: Uint8Array): Uint8Array[] {

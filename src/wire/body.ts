@@ -9,8 +9,8 @@ import { resolveFormat, resolveWireOptions, type WireOptions } from './options.j
 import { Redactor, type WireStats } from './redactor.js';
 import { checkBytes } from './stream.js';
 
-/** Text such as `[Errno 111] Connection refused`, which no JSON array starts like. */
-const TAGGED_TEXT = /^\[(?!true|false|null|NaN|Infinity)[A-Za-z]/;
+/** Text such as `[Errno 111] refused`, `[10:15] up` or `[1] note`, which no JSON array starts like. */
+const TAGGED_TEXT = /^\[(?:(?!true|false|null|NaN|Infinity)[A-Za-z]|\d+[-:/]|[\d.]+(?: +[^\s,\]]|\] *\S))/;
 
 export interface BodyResult {
   /** The redacted response or, unless `state` is `ended`, a JSON error object to send in its place. */
@@ -22,20 +22,32 @@ export interface BodyResult {
   format: WireFormat | undefined;
 }
 
+/** A body that is one JSON string is scanned decoded, or an escape would hide a value. */
+function asJsonString(text: string): string | undefined {
+  try {
+    return /^\s*"/.test(text) ? JSON.parse(text.trim()) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 function redactText(session: Session, body: Buffer): Uint8Array {
   // A NUL is valid UTF-8, but it means UTF-16 or binary data, in which patterns find nothing.
   if (!isUtf8(body) || body.includes(0))
     throw new CommitHorizonError('UNSCANNABLE', 'The body is not UTF-8 text');
   const text = body.toString('utf8');
-  const edits = session.scanValue(text, 'body');
-  return edits.length === 0 ? body : Buffer.from(applyEdits(text, 0, edits));
+  const decoded = asJsonString(text);
+  const edits = session.scanValue(decoded ?? text, 'body');
+  if (edits.length === 0) return body;
+  const redacted = applyEdits(decoded ?? text, 0, edits);
+  return Buffer.from(decoded === undefined ? redacted : JSON.stringify(redacted));
 }
 
 function redact(session: Session, redactor: Redactor, body: Buffer, scansAnything: boolean): Uint8Array {
   session.checkBuffer(body.length, 'The body');
   const first = /^(?:\xef\xbb\xbf)?[ \t\r\n]*(.?)/s.exec(body.toString('latin1'))![1]!;
   if (first === '') return body;
-  const isTagged = scansAnything && TAGGED_TEXT.test(body.toString('latin1', 0, 16));
+  const isTagged = scansAnything && TAGGED_TEXT.test(body.toString('latin1', 0, 32));
   if ((first === '{' || first === '[') && !isTagged) {
     redactor.source.pushBody(body);
     redactor.finish();

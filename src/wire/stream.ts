@@ -26,6 +26,8 @@ export interface WireStream extends RedactionStream {
   fail(message: string): Uint8Array[];
   /** Bytes that the client ignores, to send while frames are held. Undefined if none are safe now. */
   keepAlive(): Uint8Array | undefined;
+  /** @internal The stream stopped, and its output says so in the provider's way. */
+  readonly hasToldClient: boolean;
 }
 
 export function checkBytes(name: string, bytes: Uint8Array): void {
@@ -35,6 +37,7 @@ export function checkBytes(name: string, bytes: Uint8Array): void {
 class RedactingWireStream extends SessionStream implements WireStream {
   private readonly redactor: Redactor;
   private isBusy = false;
+  hasToldClient = false;
 
   constructor(session: Session, format: WireFormat | 'auto', options: WireOptions) {
     super(session);
@@ -120,6 +123,7 @@ class RedactingWireStream extends SessionStream implements WireStream {
     redactor.releaseSafeText();
     const failure = session.state === 'failed' ? session.error : undefined;
     const ending = format === undefined ? [] : redactor.progress.ending(format, framing, failure);
+    this.hasToldClient = ending.length > 0;
     return this.leave().concat(ending);
   }
 }

@@ -63,6 +63,13 @@ describe.each(Object.entries(ADAPTERS))('the %s adapter', (_, adapt) => {
     expect(await text(await adapt(defaultScanner, source(chunks).stream))).toBe(run('auto', bytes).text);
   });
 
+  it('fails if the stream breaks after its last frame, where no frame can say so', async () => {
+    const chunks = [chat('Hello. '), 'data: [DONE]\n\n', 'data: {broken\n\n'].map((chunk) =>
+      Buffer.from(chunk),
+    );
+    await expect(adapt(defaultScanner, source(chunks).stream).then(text)).rejects.toThrow();
+  });
+
   it('stops reading while the consumer does', async () => {
     const upstream = source([chat('Some words. '.repeat(400))], 'repeat');
     const reader = (await adapt(defaultScanner, upstream.stream)).getReader();

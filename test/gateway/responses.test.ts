@@ -166,6 +166,10 @@ describe.each(Object.entries(WAYS))('through the %s', (_, start) => {
     ['events', sse({ note: SSN }, `plain ${SSN}`), SSE],
     ['lines', ndjson({ note: SSN }, { note: 'b' }), typed('application/jsonl')],
     ['a page', `<p>${SSN}</p>`, typed('text/html')],
+    ['one JSON string', '"SSN 412-55-730\\u0031"', JSON_TYPE],
+    ['a log', `[2024-01-01 10:15] no ${SSN}`, typed('text/plain')],
+    ['subtitles', `[00:00.000 --> 00:01.000] ${SSN}`, typed('text/plain')],
+    ['a footnote', `[1] SSN ${SSN}`, typed('text/plain')],
     ['text in brackets', `[Errno 2] no ${SSN}`, typed('text/plain')],
   ])('scans all strings of %s that no format knows', async (_, body, headers) => {
     const { status, text } = await exchange(respond(body, headers));
