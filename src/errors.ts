@@ -38,6 +38,11 @@ export function describeType(value: unknown): string {
   return typeof value === 'object' ? 'an object' : typeof value;
 }
 
+/** Names what was thrown by its class alone: its message may quote scanned text. */
+export function describeThrown(thrown: unknown): string {
+  return thrown instanceof Error ? thrown.name : describeType(thrown);
+}
+
 export function wrongArgument(name: string, expected: string, received: unknown): CommitHorizonError {
   return new CommitHorizonError(
     'INVALID_ARGUMENT',
@@ -47,6 +52,6 @@ export function wrongArgument(name: string, expected: string, received: unknown)
 
 /** The thrown value is left out, even as `cause`: its message may quote the text it was given. */
 export function callbackFailed(role: string, entity: string, thrown: unknown): CommitHorizonError {
-  const kind = thrown instanceof Error ? thrown.name : describeType(thrown);
+  const kind = describeThrown(thrown);
   return new CommitHorizonError('CALLBACK_FAILED', `The ${role} for ${entity} threw ${kind}`);
 }

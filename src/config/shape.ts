@@ -81,7 +81,7 @@ export const REGISTRY_FIELDS: FieldsOf<RegistryKeys> = {
   supportedCountries: listOf(CODE, 'Presidio: recognizers of other countries are skipped.'),
 };
 
-export const FILE_FIELDS: Fields = {
+const FILE_FIELDS: Fields = {
   $schema: TEXT,
   version: { kind: 'number', min: 1, max: 1, integer: true, about: 'The version of this file format.' },
 };

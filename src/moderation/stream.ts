@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer';
-import { CommitHorizonError, describeType, wrongArgument } from '../errors.js';
+import { CommitHorizonError, describeThrown, wrongArgument } from '../errors.js';
 import { checkOptions } from '../options/index.js';
 import { JsonText } from './json-text.js';
 import type { Lane } from './lane.js';
@@ -185,7 +185,7 @@ export class EventStream implements ModeratedStream {
       try {
         this.onEvent(event);
       } catch (thrown) {
-        const message = `onEvent threw ${thrown instanceof Error ? thrown.name : describeType(thrown)}`;
+        const message = `onEvent threw ${describeThrown(thrown)}`;
         if (!this.review.isOpen) process.emitWarning(message, 'CommitHorizonWarning');
         this.outbox.length = 0;
         this.review.fail(new CommitHorizonError('CALLBACK_FAILED', message));

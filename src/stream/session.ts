@@ -1,4 +1,4 @@
-import { CommitHorizonError, callbackFailed, describeType } from '../errors.js';
+import { CommitHorizonError, callbackFailed, describeThrown } from '../errors.js';
 import type { Detector } from '../recognizers/detector.js';
 import type { ChannelFinding } from '../recognizers/types.js';
 import type { Edit, RedactionStream, StreamSettings, StreamState, StreamStats, WindowInfo } from './types.js';
@@ -52,7 +52,7 @@ export class Session implements WindowHost {
   /** Ends the stream as blocked or failed. Text behind each window's horizon is dropped. */
   stop(thrown: unknown): void {
     if (this.state !== 'open') return;
-    const kind = thrown instanceof Error ? thrown.name : describeType(thrown);
+    const kind = describeThrown(thrown);
     this.error =
       thrown instanceof CommitHorizonError
         ? thrown

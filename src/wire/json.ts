@@ -1,7 +1,7 @@
 import { Buffer } from 'node:buffer';
 import { CommitHorizonError } from '../errors.js';
 
-export const MAX_DEPTH = 128;
+const MAX_DEPTH = 128;
 /** Bounds the memory that one document's tree takes. */
 const MAX_VALUES = 2_000_000;
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
-import { CommitHorizonError, describeType } from '../../errors.js';
+import { CommitHorizonError, describeThrown } from '../../errors.js';
 import {
   type Exchange,
   errorReply,
@@ -89,7 +89,7 @@ export class ProxyServer {
     } catch (thrown) {
       // Whatever throws one of our own errors has reported it.
       if (!(thrown instanceof CommitHorizonError || upstream.signal.aborted || socket.destroyed)) {
-        const kind = thrown instanceof Error ? thrown.name : describeType(thrown);
+        const kind = describeThrown(thrown);
         this.options.onError(new CommitHorizonError('INTERNAL', `The proxy threw ${kind}`));
       }
       upstream.abort();

@@ -1,4 +1,4 @@
-import { CommitHorizonError, describeType } from '../../errors.js';
+import { CommitHorizonError, describeThrown } from '../../errors.js';
 
 /**
  * What a failed call says about trying again.
@@ -25,6 +25,6 @@ export class ScorerFailure extends CommitHorizonError {
 /** What a scorer threw is left out, even as `cause`: its message may quote the text. */
 export function toFailure(scorer: string, thrown: unknown): ScorerFailure {
   if (thrown instanceof ScorerFailure) return thrown;
-  const kind = thrown instanceof Error ? thrown.name : describeType(thrown);
+  const kind = describeThrown(thrown);
   return new ScorerFailure(scorer, `threw ${kind}`, 'unknown');
 }

@@ -23,7 +23,7 @@ export function choiceIndex(at: JsonNode): number {
   return indexIn(choice, 'index', choice?.position);
 }
 
-export const choiceOf = (at: JsonNode): string => `choices.${choiceIndex(at)}`;
+const choiceOf = (at: JsonNode): string => `choices.${choiceIndex(at)}`;
 
 export function inChoice(at: JsonNode, name: string, kind: TextKind): Target {
   const group = choiceOf(at);
