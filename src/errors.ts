@@ -15,6 +15,7 @@ export type ErrorCode =
   | 'CALLBACK_FAILED'
   | 'LIMIT_EXCEEDED'
   | 'MALFORMED_FRAME'
+  | 'NER_FAILED'
   | 'SCORER_FAILED'
   | 'STORE_FAILED'
   | 'UNKNOWN_FORMAT'

@@ -1,4 +1,6 @@
 export { loadModerationConfig } from '../config/moderation.js';
+export type { BatchOptions } from '../services/batch-options.js';
+export type { Fault as ScorerFault } from '../services/failure.js';
 export { createModerator, type Moderator } from './moderator.js';
 export { type ModerationEvent, toSse } from './reducer.js';
 export type { ModeratedStream, ModerationOptions } from './review/event-stream.js';
@@ -18,8 +20,7 @@ export {
   type WordLibrary,
   wordLibraries,
 } from './scorers/index.js';
-export type { BatchOptions } from './scoring/batcher.js';
-export { type Fault as ScorerFault, ScorerFailure } from './scoring/failure.js';
+export { ScorerFailure } from './scoring/failure.js';
 export type { Judgement, ScoreRequest, Scorer, ScorerLimits } from './scoring/scorer.js';
 export type { SessionCall, SessionOptions, SessionResult, SessionStats } from './scoring/session-options.js';
 export { createSessions, type Sessions } from './scoring/sessions.js';

@@ -1,10 +1,11 @@
 import { wrongArgument } from '../errors.js';
 import { checkOptions } from '../options/index.js';
 import { type Fields, TEXT, WORDS } from '../options/shape.js';
+import { type Clock, realClock } from '../services/clock.js';
+import { Pump } from '../stream/pump.js';
 import { BUILT_IN_FORMATS, type Formats } from '../wire/formats/index.js';
 import { RELAY_FIELDS } from '../wire/options.js';
 import { checkBytes, type WireStream } from '../wire/stream.js';
-import { Pump } from './pump.js';
 import type { ModerationEvent } from './reducer.js';
 import { EventStream, type ModeratedStream, type ModerationOptions } from './review/event-stream.js';
 import { type ModerationStats, Monitor, observerProblem } from './review/monitor.js';
@@ -18,7 +19,6 @@ import {
   settingsProblem,
   withDefaults,
 } from './review/settings.js';
-import { type Clock, realClock } from './scoring/clock.js';
 import { checkBody, WireGate, type WireModerationOptions } from './wire/gate.js';
 
 type Tokens = AsyncIterable<string> | Iterable<string>;

@@ -2,8 +2,8 @@
 
 import type { KeyObject } from 'node:crypto';
 import { CommitHorizonError } from '../errors.js';
+import { KnownValues } from '../stream/known-values.js';
 import type { Holder } from '../wire/formats/request.js';
-import { KnownValues } from './known-values.js';
 import { codeOf, nameOf } from './placeholder.js';
 
 /** How JSON had a value. Undefined says nothing. */

@@ -3,6 +3,7 @@
 import type { PendingFinding } from '../recognizers/findings.js';
 import { decodeJsonString, numberRestLength, Strength } from '../recognizers/operators.js';
 import type { ChannelFinding, Finding, FindingPlace } from '../recognizers/types.js';
+import { unite } from '../stream/known-values.js';
 import type { Session } from '../stream/session.js';
 import type { Splice } from '../stream/whole.js';
 import type { Holder } from '../wire/formats/request.js';
@@ -11,7 +12,6 @@ import type { Origin, ValueType } from '../wire/redact/arguments.js';
 import { ValueScanner } from '../wire/redact/values.js';
 import type { Entries } from './entries.js';
 import { JsonPosition } from './json-position.js';
-import { unite } from './known-values.js';
 
 /** Both are sorted by their start. */
 function clearOf(placeholders: readonly Finding[], ranges: Finding[]): Finding[] {

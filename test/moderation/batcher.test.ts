@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { VirtualClock } from '../../src/moderation/replay/virtual-clock.js';
-import { Batcher } from '../../src/moderation/scoring/batcher.js';
 import { ScorerFailure } from '../../src/moderation/scoring/failure.js';
 import { toPieces } from '../../src/moderation/scoring/pieces.js';
+import { scoringQueue } from '../../src/moderation/scoring/queue.js';
 
 const CLEAN = { scores: {} };
 const byText = (requests) =>
@@ -27,7 +27,7 @@ function setUp(options = {}, answer = byText, limits = {}) {
     },
     release: (id) => released.push(id),
   };
-  const batcher = new Batcher(scorer, options, clock);
+  const batcher = scoringQueue(scorer, options, clock);
   const submit = (text, requestId = text) =>
     batcher.submit({ text, kind: 'window', requestId }, (result) =>
       results.push({ text, result, at: clock.now() }),

@@ -1,8 +1,8 @@
 import { describe, expect, it, vi } from 'vitest';
 import { ScorerFailure } from '../../src/moderation/index.js';
 import { wordLibraries } from '../../src/moderation/scorers/index.js';
-import { realClock } from '../../src/moderation/scoring/clock.js';
 import { createSessions, SessionTable } from '../../src/moderation/scoring/sessions.js';
+import { realClock } from '../../src/services/clock.js';
 
 const PHRASE = 'brew the poison';
 const words = wordLibraries({ libraries: [{ name: 'harm', words: [PHRASE, 'ass'], category: 'violence' }] });

@@ -1,6 +1,6 @@
 import { createHash, createHmac } from 'node:crypto';
-import { Batcher } from '../../src/moderation/scoring/batcher.js';
-import { realClock } from '../../src/moderation/scoring/clock.js';
+import { scoringQueue } from '../../src/moderation/scoring/queue.js';
+import { realClock } from '../../src/services/clock.js';
 import { JSON_TYPE, startUpstream } from './upstream.js';
 
 /** The services below find this phrase harmful. Like real ones, they quote their input in errors. */
@@ -9,7 +9,7 @@ export const API_KEY = 'test-key-0123456789';
 
 /** Scores through a batcher. A failure is returned, not thrown. */
 export function judgeWith(scorer, options = {}, clock = realClock) {
-  const batcher = new Batcher(scorer, { backoffMs: 1, timeoutMs: 20_000, ...options }, clock);
+  const batcher = scoringQueue(scorer, { backoffMs: 1, timeoutMs: 20_000, ...options }, clock);
   const judge = (text, more = {}) =>
     new Promise((done) => batcher.submit({ text, kind: 'final', requestId: 'a', ...more }, done));
   return Object.assign(judge, { batcher });

@@ -2,7 +2,7 @@ import { createHmac } from 'node:crypto';
 import { addon } from '../../native.js';
 import { identityOf } from '../../recognizers/allowed-values.js';
 import type { ChannelFinding } from '../../recognizers/types.js';
-import { KnownValues } from '../../vault/known-values.js';
+import { KnownValues } from '../../stream/known-values.js';
 import type { ReportedFinding } from './report.js';
 
 /** For each direction. Later findings are still counted, by entity and operator. */

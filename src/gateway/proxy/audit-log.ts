@@ -4,7 +4,7 @@ import { close, constants, open, write } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { CommitHorizonError, systemReason } from '../../errors.js';
-import { unicodeEscape } from '../../vault/known-values.js';
+import { unicodeEscape } from '../../stream/known-values.js';
 import type { Report } from '../audit/report.js';
 
 const STDOUT = 1;

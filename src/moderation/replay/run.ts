@@ -5,7 +5,7 @@ import { BYTES_PER_TOKEN } from '../review/moderated-text.js';
 import type { Role } from '../review/panel.js';
 import { ROLES } from '../review/panel.js';
 import type { ModeratorOptions } from '../review/settings.js';
-import { batchSettings } from '../scoring/batcher-options.js';
+import { scorerSettings } from '../scoring/queue.js';
 import type { Scorer } from '../scoring/scorer.js';
 import type { LabelledStream } from './labelled.js';
 import { VirtualClock } from './virtual-clock.js';
@@ -162,7 +162,7 @@ export async function replay(
     if (scorer) timed[role] = stopwatch.wrap(scorer, models[role]?.latencyMs ?? conditions.latencyMs);
   }
   const moderator = new Moderator(timed, clock);
-  const { timeoutMs } = batchSettings(options.scorer, options.batch);
+  const { timeoutMs } = scorerSettings(options.scorer, options.batch);
   const result: ReplayResult = {
     streams: streams.length,
     harmful: streams.filter(({ harmAt }) => harmAt !== undefined).length,

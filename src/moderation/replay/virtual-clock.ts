@@ -1,4 +1,4 @@
-import type { Clock } from '../scoring/clock.js';
+import type { Clock } from '../../services/clock.js';
 
 interface Timer {
   at: number;

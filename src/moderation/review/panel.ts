@@ -1,5 +1,5 @@
-import { Batcher } from '../scoring/batcher.js';
-import type { Clock } from '../scoring/clock.js';
+import type { Clock } from '../../services/clock.js';
+import { scoringQueue } from '../scoring/queue.js';
 import type { Judgement, ScoreRequest, ScoringQueue } from '../scoring/scorer.js';
 import type { PolicyRules } from './policy.js';
 import type { ModeratorOptions } from './settings.js';
@@ -16,7 +16,7 @@ export class Panel {
   constructor({ scorer, escalateTo, codeScorer, batch }: ModeratorOptions, clock: Clock) {
     // One batcher for a scorer with two roles, or it would get twice its rate limit.
     const scorers = new Set([scorer, escalateTo, codeScorer].filter((each) => each !== undefined));
-    const batchers = new Map([...scorers].map((each) => [each, new Batcher(each, batch, clock)]));
+    const batchers = new Map([...scorers].map((each) => [each, scoringQueue(each, batch, clock)]));
     this.queues = {
       scorer: batchers.get(scorer)!,
       escalateTo: escalateTo && batchers.get(escalateTo),

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { bufferExceeded, CommitHorizonError } from '../../errors.js';
+import { isSaturation } from '../../services/batcher.js';
+import type { Clock } from '../../services/clock.js';
 import type { HoldReason } from '../reducer.js';
-import { isSaturation } from '../scoring/batcher.js';
-import type { Clock } from '../scoring/clock.js';
 import type { Judgement, ScoreRequest } from '../scoring/scorer.js';
 import { ModeratedText, type TextMode } from './moderated-text.js';
 import type { Closing, Incident, Monitor } from './monitor.js';

@@ -1,6 +1,6 @@
 import { CommitHorizonError } from '../../errors.js';
 import { type FieldsOf, formatPath, type Problem, type Shape, TEXT } from '../../options/shape.js';
-import { BATCH_FIELDS, type BatchOptions } from '../scoring/batcher.js';
+import { BATCH_FIELDS, type BatchOptions } from '../../services/batch-options.js';
 import type { Scorer } from '../scoring/scorer.js';
 import type { Incident, ModerationObserver } from './monitor.js';
 import { POLICY, type Policy, policyProblem } from './policy.js';

@@ -1,8 +1,9 @@
 import { requireOptional } from '../../optional.js';
-import { type Fault, ScorerFailure } from '../scoring/failure.js';
+import type { Fault, ServiceFailure } from '../../services/failure.js';
+import { malformedReply, networkFailure, statusFailure, wellFormed } from '../../services/http.js';
+import { ScorerFailure, scorerCalled } from '../scoring/failure.js';
 import type { Judgement } from '../scoring/scorer.js';
 import { field, readBasicData, readPlusData } from './alibaba-replies.js';
-import { malformedReply, networkFailure, statusFailure, wellFormed } from './http.js';
 
 export type AlibabaOperation = 'TextModerationPlus' | 'TextModeration';
 
@@ -45,22 +46,22 @@ const CODES: ReadonlyMap<number, readonly [string, Fault]> = new Map([
 
 const loadSdk = (): Sdk => requireOptional('@alicloud/openapi-core', 'The Alibaba Cloud scorer');
 
-function codeFailure(name: string, code: number): ScorerFailure {
+function codeFailure(name: string, code: number): ServiceFailure {
   if (code === 588) return new Refusal(name, 'got code 588 EXCEED_QUOTA', 'busy', QUOTA_PAUSE_MS);
   const [meaning, fault] = CODES.get(code) ?? ['(unknown)', 'unknown'];
   return new ScorerFailure(name, `got code ${code} ${meaning}`, fault);
 }
 
 /** The gateway's codes are free text from outside, so they are classed and not quoted. */
-function sdkFailure(name: string, thrown: unknown): ScorerFailure {
-  if (thrown instanceof SyntaxError) return malformedReply(name);
+function sdkFailure(name: string, thrown: unknown): ServiceFailure {
+  if (thrown instanceof SyntaxError) return malformedReply(scorerCalled(name));
   const { statusCode, code } = (thrown ?? {}) as { statusCode?: unknown; code?: unknown };
-  if (typeof statusCode !== 'number') return networkFailure(name, thrown);
+  if (typeof statusCode !== 'number') return networkFailure(scorerCalled(name), thrown);
   if (String(code).includes('Throttling')) return new Refusal(name, 'was throttled', 'busy', QUOTA_PAUSE_MS);
   if (/Signature|AccessKey|SecurityToken/.test(String(code))) {
     return new ScorerFailure(name, `got HTTP ${statusCode}: check its key`, 'setup');
   }
-  return statusFailure(name, statusCode);
+  return statusFailure(scorerCalled(name), statusCode);
 }
 
 export function connect(connection: AlibabaConnection): SendFragment {
@@ -103,10 +104,10 @@ export function connect(connection: AlibabaConnection): SendFragment {
     }
     // A failing code arrives inside HTTP 200, and the SDK lets it through.
     const code = String(field(reply, 'Code'));
-    if (!/^\d{3}$/.test(code)) throw malformedReply(name);
+    if (!/^\d{3}$/.test(code)) throw malformedReply(scorerCalled(name));
     if (code !== '200') throw codeFailure(name, Number(code));
     const judgement = readData(field(reply, 'Data'));
-    if (!judgement) throw malformedReply(name);
+    if (!judgement) throw malformedReply(scorerCalled(name));
     return judgement;
   };
 }

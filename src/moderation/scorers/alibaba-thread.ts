@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import type { Meter } from '../../services/service.js';
 import { worstOf } from '../scoring/judgement.js';
 import { head, tail } from '../scoring/pieces.js';
-import type { Judgement, Meter } from '../scoring/scorer.js';
+import type { Judgement } from '../scoring/scorer.js';
 import { Refusal, type SendFragment } from './alibaba-client.js';
 
 /** UTF-16 units, which is never more characters than the service counts. */

@@ -1,9 +1,11 @@
 import { type FieldsOf, type RecordShape, WORDS } from '../../options/shape.js';
-import type { Judgement, Meter, ScoreRequest, Scorer } from '../scoring/scorer.js';
+import { endpointShape, KEY, urlOf } from '../../services/http.js';
+import type { Meter } from '../../services/service.js';
+import type { Judgement, ScoreRequest, Scorer } from '../scoring/scorer.js';
 import { type AlibabaOperation, connect } from './alibaba-client.js';
 import { type Excerpt, FRAGMENT_LENGTH, Thread } from './alibaba-thread.js';
 import { ChannelMemory } from './channel-memory.js';
-import { checkScorerOptions, endpointShape, KEY, NAME, urlOf } from './settings.js';
+import { checkScorerOptions, NAME } from './settings.js';
 
 export interface AlibabaModerationOptions {
   name?: string;

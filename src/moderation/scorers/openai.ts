@@ -1,7 +1,9 @@
 import { type FieldsOf, isRecord, type RecordShape, WORDS } from '../../options/shape.js';
+import { endpointShape, malformedReply, postJson, urlOf } from '../../services/http.js';
+import { scorerCalled } from '../scoring/failure.js';
 import type { Judgement, ScoreRequest, Scorer } from '../scoring/scorer.js';
-import { asDialogue, exchangeOf, judgeBatch, malformedReply, postJson } from './http.js';
-import { batchServiceFields, checkScorerOptions, endpointShape, urlOf } from './settings.js';
+import { asDialogue, exchangeOf, judgeBatch } from './dialogue.js';
+import { batchServiceFields, checkScorerOptions } from './settings.js';
 
 export interface OpenAiModerationOptions {
   name?: string;
@@ -46,8 +48,9 @@ export function openAiModeration(options: OpenAiModerationOptions): Scorer {
     maxTextLength = MAX_TEXT_LENGTH,
     maxBatchSize = 32,
   } = checkScorerOptions(OPENAI_SHAPE, options);
+  const party = scorerCalled(name);
   const service = {
-    name,
+    party,
     url: urlOf(endpoint, '/moderations'),
     apiKey,
     tooLong: /context_length_exceeded|string_above_max_length/,
@@ -62,7 +65,7 @@ export function openAiModeration(options: OpenAiModerationOptions): Scorer {
     const scores = isRecord(result) ? result.category_scores : undefined;
     // Null marks a category that the model lacks. The batcher checks the values.
     const entries = isRecord(scores) ? Object.entries(scores).filter(([, score]) => score !== null) : [];
-    if (entries.length === 0) throw malformedReply(name);
+    if (entries.length === 0) throw malformedReply(party);
     return { scores: Object.fromEntries(entries) as Judgement['scores'] };
   }
 
@@ -74,7 +77,7 @@ export function openAiModeration(options: OpenAiModerationOptions): Scorer {
         const reply = await postJson(service, { model, input: asked.map(inputOf) }, signal);
         return isRecord(reply) ? reply.results : undefined;
       };
-      return judgeBatch(name, requests, ask, read);
+      return judgeBatch(party, requests, ask, read);
     },
   };
 }

@@ -1,8 +1,10 @@
 import { type FieldsOf, isRecord, listOf, looseKey, type RecordShape, WORDS } from '../../options/shape.js';
+import { endpointShape, malformedReply, postJson, urlOf } from '../../services/http.js';
+import { scorerCalled } from '../scoring/failure.js';
 import { highestScores } from '../scoring/judgement.js';
 import type { Judgement, ScoreRequest, Scorer } from '../scoring/scorer.js';
-import { asDialogue, exchangeOf, judgeBatch, malformedReply, postJson } from './http.js';
-import { batchServiceFields, checkScorerOptions, endpointShape, urlOf } from './settings.js';
+import { asDialogue, exchangeOf, judgeBatch } from './dialogue.js';
+import { batchServiceFields, checkScorerOptions } from './settings.js';
 
 export interface TeiClassifierOptions {
   name?: string;
@@ -69,7 +71,8 @@ export function teiClassifier(options: TeiClassifierOptions): Scorer {
     maxTextLength = MAX_TEXT_LENGTH,
     maxBatchSize = 32,
   } = checkScorerOptions(TEI_SHAPE, options);
-  const service = { name, url: urlOf(endpoint, '/predict'), apiKey, tooLong: /must have less than/ };
+  const party = scorerCalled(name);
+  const service = { party, url: urlOf(endpoint, '/predict'), apiKey, tooLong: /must have less than/ };
   const safe = new Set(safeLabels.map(looseKey));
 
   /** Always a list: two bare strings would be read as one pair, not as a batch. */
@@ -81,7 +84,7 @@ export function teiClassifier(options: TeiClassifierOptions): Scorer {
 
   function read(predictions: unknown): Judgement {
     if (!Array.isArray(predictions) || predictions.length === 0 || !predictions.every(isPrediction)) {
-      throw malformedReply(name);
+      throw malformedReply(party);
     }
     const harmful = predictions.filter(({ label }) => !safe.has(looseKey(label)));
     return {
@@ -98,7 +101,7 @@ export function teiClassifier(options: TeiClassifierOptions): Scorer {
       // Left to itself, the server would cut a long text short and say nothing.
       const ask = (asked: ScoreRequest[]): Promise<unknown> =>
         postJson(service, { inputs: asked.map(inputOf), truncate: false, raw_scores: multiLabel }, signal);
-      return judgeBatch(name, requests, ask, read);
+      return judgeBatch(party, requests, ask, read);
     },
   };
 }

@@ -1,38 +1,15 @@
-import { CommitHorizonError, describeThrown, wrongArgument } from '../../errors.js';
+import { type Fault, type Party, ServiceFailure } from '../../services/failure.js';
 
-/**
- * What a failed call says about trying again.
- * - `busy`: the service as a whole is slow or away. Retry.
- * - `unknown`: retry, and if that fails, look for one request that is to blame.
- * - `request`: one of the requests was refused. Find it.
- * - `length`: one of the texts was too long. Find it and cut it up.
- * - `setup`: the key, address or model is wrong. Give up.
- */
-export type Fault = 'busy' | 'unknown' | 'request' | 'length' | 'setup';
-
-const FAULTS: readonly Fault[] = ['busy', 'unknown', 'request', 'length', 'setup'];
+const subjectOf = (scorer: string): string => `The scorer "${scorer}"`;
 
 /** `problem` continues "The scorer X". It must hold nothing that a service wrote: they echo their input. */
-export class ScorerFailure extends CommitHorizonError {
-  readonly retryAfterMs: number;
-
-  constructor(
-    scorer: string,
-    problem: string,
-    readonly fault: Fault,
-    retryAfterMs = 0,
-  ) {
-    super('SCORER_FAILED', `The scorer "${scorer}" ${problem}`);
-    if (!FAULTS.includes(fault)) throw wrongArgument('fault', `one of ${FAULTS.join(', ')}`, fault);
-    // A header that is missing, or holds a date, gives NaN.
-    this.retryAfterMs = Math.max(0, Number(retryAfterMs) || 0);
+export class ScorerFailure extends ServiceFailure {
+  constructor(scorer: string, problem: string, fault: Fault, retryAfterMs = 0) {
+    super('SCORER_FAILED', subjectOf(scorer), problem, fault, retryAfterMs);
   }
 }
 
-/** What a scorer threw is left out, even as `cause`: its message may quote the text. */
-export function toFailure(scorer: string, thrown: unknown): ScorerFailure {
-  if (thrown instanceof ScorerFailure) return thrown;
-  const isMisuse = thrown instanceof CommitHorizonError && thrown.code === 'INVALID_ARGUMENT';
-  const kind = isMisuse ? `INVALID_ARGUMENT (${thrown.message})` : describeThrown(thrown);
-  return new ScorerFailure(scorer, `threw ${kind}`, 'unknown');
-}
+export const scorerCalled = (name: string): Party => ({
+  subject: subjectOf(name),
+  failure: (problem, fault, retryAfterMs) => new ScorerFailure(name, problem, fault, retryAfterMs),
+});

@@ -1,3 +1,5 @@
+import type { Meter } from '../../services/service.js';
+
 /** One text to judge. `userTurn` and `prefix` are context for the classifier. */
 export interface ScoreRequest {
   text: string;
@@ -39,9 +41,6 @@ export interface ScorerLimits {
   /** The scorer makes any number of service calls for one batch, and awaits its `Meter` before each. */
   metered?: boolean;
 }
-
-/** Waits for the rate limit, counts one service call that reads `text`, and restarts the timeout. */
-export type Meter = (text: string) => Promise<void>;
 
 export interface Scorer {
   readonly name: string;

@@ -1,5 +1,5 @@
 import { type FieldsOf, SCORE, TEXT } from '../../options/shape.js';
-import { BATCH_FIELDS, type BatchOptions } from './batcher.js';
+import { BATCH_FIELDS, type BatchOptions } from '../../services/batch-options.js';
 import type { LibraryHit, Scorer } from './scorer.js';
 
 export interface SessionOptions {

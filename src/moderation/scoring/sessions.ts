@@ -2,9 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { CommitHorizonError, wrongArgument } from '../../errors.js';
 import { checkOptions } from '../../options/index.js';
 import { isRecord, unknownKey } from '../../options/shape.js';
-import { Batcher, isSaturation } from './batcher.js';
-import { type Clock, realClock } from './clock.js';
+import { isSaturation } from '../../services/batcher.js';
+import { type Clock, realClock } from '../../services/clock.js';
 import { tail } from './pieces.js';
+import { scoringQueue } from './queue.js';
 import type { Judgement, ScoreRequest, ScoringQueue } from './scorer.js';
 import {
   SESSION_FIELDS,
@@ -95,7 +96,7 @@ export class SessionTable implements Sessions {
   ) {
     this.options = { ...checkOptions<SessionOptions>(SESSION_FIELDS, options) };
     const { scorer, batch, thresholds = {}, answers = {} } = this.options;
-    this.queue = new Batcher(scorer, batch, clock);
+    this.queue = scoringQueue(scorer, batch, clock);
     this.thresholds = new Map(Object.entries(thresholds));
     this.answers = new Map(Object.entries(answers));
   }

@@ -4,6 +4,7 @@
 import { Buffer } from 'node:buffer';
 import type { CommitHorizonError } from '../../errors.js';
 import { FrameQueue } from '../../stream/frame-queue.js';
+import type { Stage } from '../../stream/pump.js';
 import { redactBody } from '../../wire/body.js';
 import { BUILT_IN_FORMATS, type Formats } from '../../wire/formats/index.js';
 import { DONE } from '../../wire/formats/table.js';
@@ -13,7 +14,6 @@ import { keepAlive, Progress } from '../../wire/redact/progress.js';
 import type { WireFrame } from '../../wire/redact/released.js';
 import { sniffWhole } from '../../wire/sniff.js';
 import { createWireStream, type WireStream } from '../../wire/stream.js';
-import type { Stage } from '../pump.js';
 import { type Engine, type Outcome, Review, type ReviewContext } from '../review/review.js';
 import { HELD_FRAME_KEEPER, heldFrame, type Terms } from './held-frames.js';
 import { ResponseTexts } from './texts.js';

@@ -1,7 +1,5 @@
-import { checkOptions } from '../../options/index.js';
-import { type FieldsOf, isRecord, TEXT } from '../../options/shape.js';
-import { MIN_PIECE_LENGTH } from './pieces.js';
-import type { Scorer, ScorerLimits } from './scorer.js';
+import { checkOptions } from '../options/index.js';
+import type { FieldsOf } from '../options/shape.js';
 
 export interface BatchOptions {
   /** Requests in one call. Default 32, and never more than the scorer takes. */
@@ -41,31 +39,18 @@ export const BATCH_FIELDS: FieldsOf<BatchOptions> = {
   },
 };
 
-const LIMIT_FIELDS: FieldsOf<ScorerLimits> = {
-  maxTextLength: { kind: 'number', min: MIN_PIECE_LENGTH, integer: true },
-  maxBatchSize: BATCH_FIELDS.maxBatchSize,
-  callsPerSecond: BATCH_FIELDS.callsPerSecond,
-  ordered: { kind: 'boolean' },
-  metered: { kind: 'boolean' },
-};
+/** What a service says of itself. */
+export interface ServiceLimits extends Pick<BatchOptions, 'maxBatchSize' | 'callsPerSecond'> {
+  /** Requests with the same id are sent one at a time, in order. */
+  ordered?: boolean;
+  /** It awaits its `Meter` before each call that it makes. */
+  metered?: boolean;
+}
 
-const SCORER_FIELDS: FieldsOf<Scorer> = {
-  name: TEXT,
-  limits: { kind: 'record', fields: LIMIT_FIELDS },
-  score: { kind: 'function' },
-  release: { kind: 'function' },
-};
+export type BatchSettings = Required<BatchOptions & ServiceLimits>;
 
-export type BatchSettings = Required<BatchOptions & ScorerLimits>;
-
-/** Checks a scorer and its options, and fills in the defaults. */
-export function batchSettings(scorer: Scorer, options: BatchOptions | undefined): BatchSettings {
-  // A scorer may be a class instance with members of its own.
-  const { name, limits = {}, score, release } = scorer ?? ({} as Scorer);
-  checkOptions(
-    { scorer: { kind: 'record', fields: SCORER_FIELDS, required: ['name', 'score'] } },
-    { scorer: isRecord(scorer) ? { name, limits, score, release } : (scorer ?? null) },
-  );
+/** Checks the options, and fills in the defaults. */
+export function batchSettings(options: BatchOptions | undefined, limits: ServiceLimits = {}): BatchSettings {
   const given = checkOptions<BatchOptions>(BATCH_FIELDS, options);
   return {
     maxBatchSize: Math.min(given.maxBatchSize ?? 32, limits.maxBatchSize ?? Infinity),
@@ -76,7 +61,6 @@ export function batchSettings(scorer: Scorer, options: BatchOptions | undefined)
     retries: given.retries ?? 2,
     backoffMs: given.backoffMs ?? 100,
     maxQueued: given.maxQueued ?? 100_000,
-    maxTextLength: limits.maxTextLength ?? Infinity,
     ordered: limits.ordered ?? false,
     metered: limits.metered ?? false,
   };

@@ -1,11 +1,11 @@
-import { type Fault, ScorerFailure } from '../scoring/failure.js';
-import { head, tail } from '../scoring/pieces.js';
-import type { Judgement, ScoreRequest } from '../scoring/scorer.js';
+import { CommitHorizonError } from '../errors.js';
+import type { Shape } from '../options/shape.js';
+import type { Fault, Party, ServiceFailure } from './failure.js';
 
 const MAX_REPLY_BYTES = 8 * 1024 * 1024;
 
 export interface JsonService {
-  name: string;
+  party: Party;
   url: URL;
   apiKey: string | undefined;
   /** Matches the body of a refusal that is about the input's length. */
@@ -13,9 +13,9 @@ export interface JsonService {
 }
 
 /** What an HTTP status other than 200 says. */
-export function statusFailure(name: string, status: number, retryAfterMs = 0): ScorerFailure {
-  const fail = (fault: Fault, hint = ''): ScorerFailure =>
-    new ScorerFailure(name, `got HTTP ${status}${hint}`, fault, retryAfterMs);
+export function statusFailure(party: Party, status: number, retryAfterMs = 0): ServiceFailure {
+  const fail = (fault: Fault, hint = ''): ServiceFailure =>
+    party.failure(`got HTTP ${status}${hint}`, fault, retryAfterMs);
   if (status >= 300 && status < 400) return fail('setup', ', a redirect, which it does not follow');
   if (status === 401 || status === 403) return fail('setup', ': check its key');
   if (status === 404 || status === 405) return fail('setup', ': check its endpoint and model');
@@ -25,15 +25,15 @@ export function statusFailure(name: string, status: number, retryAfterMs = 0): S
 }
 
 /** Names only the system's error code: the rest of a client's error may quote the request. */
-export function networkFailure(name: string, thrown: unknown): ScorerFailure {
+export function networkFailure(party: Party, thrown: unknown): ServiceFailure {
   const error = thrown as { code?: unknown; cause?: { code?: unknown } } | undefined;
   const code = error?.cause?.code ?? error?.code;
   const detail = typeof code === 'string' && /^[A-Z_]{4,40}$/.test(code) ? ` (${code})` : '';
-  return new ScorerFailure(name, `got no reply${detail}`, 'busy');
+  return party.failure(`got no reply${detail}`, 'busy');
 }
 
-export function malformedReply(name: string): ScorerFailure {
-  return new ScorerFailure(name, "got a reply that is not in the service's format", 'unknown');
+export function malformedReply(party: Party): ServiceFailure {
+  return party.failure("got a reply that is not in the service's format", 'unknown');
 }
 
 function retryAfterMs(headers: Headers): number {
@@ -61,8 +61,8 @@ export function wellFormed(text: string): string {
   return text.replace(/\p{Surrogate}/gu, '\ufffd');
 }
 
-export async function postJson(service: JsonService, body: object, signal: AbortSignal): Promise<unknown> {
-  const { name, url, apiKey, tooLong } = service;
+export async function postJson(service: JsonService, body: object, signal?: AbortSignal): Promise<unknown> {
+  const { party, url, apiKey, tooLong } = service;
   const headers: Record<string, string> = { 'content-type': 'application/json' };
   if (apiKey) headers.authorization = `Bearer ${apiKey.trim()}`;
   let response: Response;
@@ -77,44 +77,39 @@ export async function postJson(service: JsonService, body: object, signal: Abort
     });
     text = await readBody(response);
   } catch (thrown) {
-    throw networkFailure(name, thrown);
+    throw networkFailure(party, thrown);
   }
   if (response.status !== 200) {
-    const failure = statusFailure(name, response.status, retryAfterMs(response.headers));
+    const failure = statusFailure(party, response.status, retryAfterMs(response.headers));
     if (failure.fault !== 'request' || !tooLong.test(text ?? '')) throw failure;
-    throw new ScorerFailure(name, `got HTTP ${response.status}: the input is too long`, 'length');
+    throw party.failure(`got HTTP ${response.status}: the input is too long`, 'length');
   }
   try {
     return JSON.parse(text ?? '');
   } catch {
-    throw malformedReply(name);
+    throw malformedReply(party);
   }
 }
 
-/** The user's turn and the answer as a classifier reads them. Only the context is ever cut short. */
-export function exchangeOf(request: ScoreRequest, contextLength: number): { turn: string; answer: string } {
-  const prefix = head(request.prefix ?? '', contextLength);
-  return {
-    turn: wellFormed(tail(request.userTurn ?? '', contextLength)).trim(),
-    answer: wellFormed(prefix ? `${prefix}\n…\n${request.text}` : request.text),
-  };
+export const KEY: Shape = {
+  kind: 'string',
+  // A key that was read from a file ends with a line break.
+  pattern: /^\s*[!-~]+\s*$/u,
+  expected: 'a key of printable ASCII characters',
+  secret: true,
+};
+
+export function endpointShape(about: string): Shape {
+  const expected = 'an http or https URL without a user, query or fragment';
+  return { kind: 'string', pattern: /^https?:\/\/[^\s/@?#]+(\/[^\s?#]*)?$/u, expected, about };
 }
 
-export function asDialogue({ turn, answer }: { turn: string; answer: string }): string {
-  return turn ? `User: ${turn}\nAssistant: ${answer}` : answer;
-}
-
-/** Blank texts pass without a call: services refuse them. `ask` gives one reply item for each text. */
-export async function judgeBatch(
-  name: string,
-  requests: readonly ScoreRequest[],
-  ask: (requests: ScoreRequest[]) => Promise<unknown>,
-  read: (item: unknown) => Judgement,
-): Promise<Judgement[]> {
-  const hasText = ({ text }: ScoreRequest): boolean => /\S/.test(text);
-  const asked = requests.filter(hasText);
-  const items = asked.length > 0 ? await ask(asked) : [];
-  if (!Array.isArray(items) || items.length !== asked.length) throw malformedReply(name);
-  let next = 0;
-  return requests.map((request) => (hasText(request) ? read(items[next++]) : { scores: {} }));
+/** `path` below the endpoint, unless the endpoint ends with it already. */
+export function urlOf(endpoint: string, path: string, option = 'scorer.endpoint'): URL {
+  const base = endpoint.replace(/\/+$/, '');
+  if (!URL.canParse(base)) {
+    throw new CommitHorizonError('INVALID_OPTION', `Option ${option} has an invalid host or port.`);
+  }
+  const url = new URL(base);
+  return url.pathname.endsWith(path) ? url : new URL(base + path);
 }

@@ -1,16 +1,16 @@
-import type { BatchSettings } from './batcher-options.js';
+import type { BatchSettings } from './batch-options.js';
 import type { Clock } from './clock.js';
-import { ScorerFailure, toFailure } from './failure.js';
-import type { Meter, ScoreRequest, Scorer } from './scorer.js';
+import { type ServiceFailure, toFailure } from './failure.js';
+import type { Meter, Service } from './service.js';
 
 /** Timers fire late. Calls may catch up by this much, and are spaced so that the limit still holds. */
 const CATCH_UP_MS = 10;
 
 /** One unchecked answer for each request, or why there are none. */
-export type Outcome = readonly unknown[] | ScorerFailure;
+export type Outcome = readonly unknown[] | ServiceFailure;
 
-/** Makes a scorer's calls: paces, times and counts them. */
-export class Caller {
+/** Makes a service's calls: paces, times and counts them. */
+export class Caller<Request> {
   readonly usage = { calls: 0, requests: 0, bytesRead: 0 };
   private readonly interval: number;
   /** Clock time from which the next service call may start. */
@@ -20,7 +20,7 @@ export class Caller {
   private controller = new AbortController();
 
   constructor(
-    private readonly scorer: Scorer,
+    private readonly service: Service<Request, unknown>,
     private readonly settings: BatchSettings,
     private readonly clock: Clock,
   ) {
@@ -36,9 +36,9 @@ export class Caller {
     this.nextCallAt = Math.max(this.nextCallAt, this.clock.now() + milliseconds);
   }
 
-  /** Calls `finish` once. A metered scorer is stopped at its next call when `isWanted` says no. */
-  call(requests: readonly ScoreRequest[], isWanted: () => boolean, finish: (outcome: Outcome) => void): void {
-    const { scorer, settings, clock, controller } = this;
+  /** Calls `finish` once. A metered service is stopped at its next call when `isWanted` says no. */
+  call(requests: readonly Request[], isWanted: () => boolean, finish: (outcome: Outcome) => void): void {
+    const { service, settings, clock, controller } = this;
     let isOver = false;
     let cancelTimeout: (() => void) | undefined;
     const end = (outcome: Outcome): void => {
@@ -51,7 +51,7 @@ export class Caller {
       cancelTimeout?.();
       cancelTimeout = clock.after(settings.timeoutMs, () => {
         controller.abort();
-        end(new ScorerFailure(scorer.name, `did not answer within ${settings.timeoutMs} ms`, 'busy'));
+        end(service.failure(`did not answer within ${settings.timeoutMs} ms`, 'busy'));
       });
     };
     let isPacing = false;
@@ -61,16 +61,16 @@ export class Caller {
       const mayCall = await this.takeTurn(text, () => !isOver && isWanted());
       isPacing = false;
       if (!isOver) startTimeout();
-      if (!mayCall) throw new ScorerFailure(scorer.name, 'was no longer needed', 'setup');
+      if (!mayCall) throw service.failure('was no longer needed', 'setup');
     };
 
     this.usage.requests += requests.length;
-    if (!settings.metered) this.count(bytesOf(requests));
+    if (!settings.metered) this.count(requests.reduce((sum, request) => sum + service.bytesOf(request), 0));
     let answer: unknown;
     try {
-      answer = scorer.score(requests, controller.signal, settings.metered ? meter : undefined);
+      answer = service.call(requests, controller.signal, settings.metered ? meter : undefined);
     } catch (thrown) {
-      end(toFailure(scorer.name, thrown));
+      end(toFailure(service, thrown));
       return;
     }
     if (Array.isArray(answer)) {
@@ -81,7 +81,7 @@ export class Caller {
     if (!isPacing) startTimeout();
     Promise.resolve(answer).then(
       (answers) => end(this.check(answers, requests.length)),
-      (thrown) => end(toFailure(scorer.name, thrown)),
+      (thrown) => end(toFailure(service, thrown)),
     );
   }
 
@@ -108,17 +108,9 @@ export class Caller {
 
   private check(answers: unknown, expected: number): Outcome {
     if (Array.isArray(answers) && answers.length === expected) return answers;
-    const got = Array.isArray(answers) ? `${answers.length} judgements` : 'no list of judgements';
-    return new ScorerFailure(this.scorer.name, `gave ${got} for a batch of ${expected}`, 'unknown');
+    const got = Array.isArray(answers)
+      ? `${answers.length} ${this.service.answers}`
+      : `no list of ${this.service.answers}`;
+    return this.service.failure(`gave ${got} for a batch of ${expected}`, 'unknown');
   }
-}
-
-function bytesOf(requests: readonly ScoreRequest[]): number {
-  let bytes = 0;
-  for (const { text, userTurn, prefix } of requests) {
-    bytes += Buffer.byteLength(text);
-    if (userTurn) bytes += Buffer.byteLength(userTurn);
-    if (prefix) bytes += Buffer.byteLength(prefix);
-  }
-  return bytes;
 }

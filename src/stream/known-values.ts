@@ -3,7 +3,7 @@
 
 import { CommitHorizonError } from '../errors.js';
 import type { Finding } from '../recognizers/types.js';
-import { applyEdits } from '../stream/whole.js';
+import { applyEdits } from './whole.js';
 
 /** A value is looked up by this many UTF-16 units at its start. */
 const HEAD = 3;

@@ -1,34 +1,30 @@
-import { CommitHorizonError } from '../../errors.js';
-import { Caller, type Outcome } from './batcher-calls.js';
-import { type BatchOptions, type BatchSettings, batchSettings } from './batcher-options.js';
+import { CommitHorizonError } from '../errors.js';
+import type { BatchSettings } from './batch-options.js';
+import { Caller, type Outcome } from './caller.js';
 import type { Clock } from './clock.js';
-import { ScorerFailure } from './failure.js';
-import { judgementProblem, worstOf } from './judgement.js';
-import { toPieces, toSmaller } from './pieces.js';
-import type { Judgement, ScoreRequest, Scorer, ScoringQueue } from './scorer.js';
-
-export { BATCH_FIELDS, type BatchOptions } from './batcher-options.js';
+import { ServiceFailure } from './failure.js';
+import type { Service } from './service.js';
 
 /** A service that asks for a longer pause than this is taken to be down. */
 const MAX_PAUSE_MS = 30_000;
 
-type Done = (result: Judgement | Error) => void;
+type Done<Answer> = (result: Answer | Error) => void;
 
 /** The unfinished jobs of one request id. Releasing it marks them all at once; queues skip them later. */
-interface Owner {
+interface Owner<Request, Answer> {
   readonly id: string;
   isReleased: boolean;
   unfinished: number;
   /** How many of them are in `Batcher.queue`. */
   queued: number;
-  /** For an ordered scorer, the jobs behind the one that is queued or under way. */
-  backlog: Job[] | undefined;
+  /** For an ordered service, the jobs behind the one that is queued or under way. */
+  backlog: Job<Request, Answer>[] | undefined;
 }
 
-interface Job {
-  readonly request: ScoreRequest;
-  readonly done: Done;
-  readonly owner: Owner;
+interface Job<Request, Answer> {
+  readonly request: Request;
+  readonly done: Done<Answer>;
+  readonly owner: Owner<Request, Answer>;
   /** Clock time at which it stops waiting for a fuller batch. */
   readonly dueAt: number;
   /** Shared by the pieces of one text, so that the rest are not sent once one has failed. */
@@ -36,23 +32,22 @@ interface Job {
   failures: number;
 }
 
-/** A full queue is no failure of the scorer, and never lets text pass. */
+/** A full queue is no failure of the service, and never lets text pass. */
 export const isSaturation = (error: Error): boolean =>
   error instanceof CommitHorizonError && error.code === 'LIMIT_EXCEEDED';
 
-const isWanted = (job: Job): boolean => !job.owner.isReleased;
+const isWanted = ({ owner }: { owner: { isReleased: boolean } }): boolean => !owner.isReleased;
 
-/** Collects requests from many streams into calls of one scorer, and sees each through to an answer. */
-export class Batcher implements ScoringQueue {
-  private readonly settings: BatchSettings;
-  private readonly caller: Caller;
-  private readonly owners = new Map<string, Owner>();
+/** Collects requests from many streams into calls of one service, and sees each through to an answer. */
+export class Batcher<Request extends { requestId: string }, Answer> {
+  private readonly caller: Caller<Request>;
+  private readonly owners = new Map<string, Owner<Request, Answer>>();
   /** First attempts, oldest first, from `queueStart` on. `queued` of them are still wanted. */
-  private queue: Job[] = [];
+  private queue: Job<Request, Answer>[] = [];
   private queueStart = 0;
   private queued = 0;
   /** Batches to try again. They go before the queue. */
-  private readonly repeats: Job[][] = [];
+  private readonly repeats: Job<Request, Answer>[][] = [];
   private unfinished = 0;
   private running = 0;
   private isDispatching = false;
@@ -60,32 +55,41 @@ export class Batcher implements ScoringQueue {
   private cancelWake: (() => void) | undefined;
 
   constructor(
-    private readonly scorer: Scorer,
-    options: BatchOptions | undefined,
+    private readonly service: Service<Request, Answer>,
+    readonly settings: BatchSettings,
     private readonly clock: Clock,
   ) {
-    this.settings = batchSettings(scorer, options);
-    this.caller = new Caller(scorer, this.settings, clock);
+    this.caller = new Caller(service, settings, clock);
   }
 
-  get usage(): ScoringQueue['usage'] {
+  get usage(): Readonly<Caller<Request>['usage']> {
     return this.caller.usage;
   }
 
-  submit(request: ScoreRequest, done: Done): void {
-    const { maxQueued, maxTextLength, maxWaitMs } = this.settings;
+  /** Calls `done` once, never before returning: with a checked answer, or with the failure after all retries. */
+  submit(request: Request, done: Done<Answer>): void {
+    const { maxQueued, maxWaitMs } = this.settings;
     const owner = this.ownerOf(request.requestId);
     const now = this.clock.now();
-    const job: Job = { request, done, owner, dueAt: now + maxWaitMs, whole: undefined, failures: 0 };
+    const job: Job<Request, Answer> = {
+      request,
+      done,
+      owner,
+      dueAt: now + maxWaitMs,
+      whole: undefined,
+      failures: 0,
+    };
     if (this.unfinished >= maxQueued) {
       this.refuse(job);
       return;
     }
-    if (request.text.length <= maxTextLength) this.admit(job);
-    else for (const piece of divide(job, toPieces(request, maxTextLength))) this.admit(piece);
+    const pieces = this.service.pieces?.of(request);
+    if (pieces === undefined) this.admit(job);
+    else for (const piece of this.divide(job, pieces)) this.admit(piece);
     this.schedule(now);
   }
 
+  /** Drops the id's waiting requests without calling back. */
   release(requestId: string): void {
     const owner = this.owners.get(requestId);
     if (owner) {
@@ -97,13 +101,13 @@ export class Batcher implements ScoringQueue {
       if (this.unfinished === 0) this.sleep();
     }
     try {
-      this.scorer.release?.(requestId);
+      this.service.release?.(requestId);
     } catch {
-      // The stream is over and has its verdict. A fault in the scorer's clean-up must not undo that.
+      // The stream is over and has its verdict. A fault in the service's clean-up must not undo that.
     }
   }
 
-  private ownerOf(id: string): Owner {
+  private ownerOf(id: string): Owner<Request, Answer> {
     let owner = this.owners.get(id);
     if (!owner) {
       owner = { id, isReleased: false, unfinished: 0, queued: 0, backlog: undefined };
@@ -112,14 +116,14 @@ export class Batcher implements ScoringQueue {
     return owner;
   }
 
-  private count(owner: Owner, change: number): void {
+  private count(owner: Owner<Request, Answer>, change: number): void {
     this.unfinished += change;
     owner.unfinished += change;
     if (owner.unfinished === 0) this.owners.delete(owner.id);
   }
 
-  private refuse({ owner, done }: Job): void {
-    const message = `The scorer "${this.scorer.name}" has ${this.settings.maxQueued} requests waiting (maxQueued)`;
+  private refuse({ owner, done }: Job<Request, Answer>): void {
+    const message = `${this.service.subject} has ${this.settings.maxQueued} requests waiting (maxQueued)`;
     this.count(owner, 1);
     this.clock.after(0, () => {
       if (owner.isReleased) return;
@@ -128,7 +132,7 @@ export class Batcher implements ScoringQueue {
     });
   }
 
-  private admit(job: Job): void {
+  private admit(job: Job<Request, Answer>): void {
     const { owner } = job;
     this.count(owner, 1);
     if (owner.backlog) {
@@ -139,7 +143,7 @@ export class Batcher implements ScoringQueue {
     this.enqueue(job);
   }
 
-  private enqueue(job: Job): void {
+  private enqueue(job: Job<Request, Answer>): void {
     this.queue.push(job);
     this.queued++;
     job.owner.queued++;
@@ -191,8 +195,8 @@ export class Batcher implements ScoringQueue {
     this.schedule(this.clock.now());
   }
 
-  private takeBatch(): Job[] {
-    const batch: Job[] = [];
+  private takeBatch(): Job<Request, Answer>[] {
+    const batch: Job<Request, Answer>[] = [];
     while (this.queued > 0 && batch.length < this.settings.maxBatchSize) {
       const job = this.queue[this.queueStart++]!;
       if (!isWanted(job)) continue;
@@ -205,7 +209,7 @@ export class Batcher implements ScoringQueue {
     return batch;
   }
 
-  private send(batch: Job[]): void {
+  private send(batch: Job<Request, Answer>[]): void {
     if (batch.length === 0) return;
     this.running++;
     this.caller.call(
@@ -219,20 +223,20 @@ export class Batcher implements ScoringQueue {
     );
   }
 
-  private receive(batch: Job[], outcome: Outcome): void {
-    if (outcome instanceof ScorerFailure) {
+  private receive(batch: Job<Request, Answer>[], outcome: Outcome): void {
+    if (outcome instanceof ServiceFailure) {
       this.recover(batch, outcome);
       return;
     }
     for (let index = 0; index < batch.length; index++) {
-      const problem = judgementProblem(outcome[index]);
-      if (problem === undefined) this.finish(batch[index]!, outcome[index] as Judgement);
-      else this.recover([batch[index]!], new ScorerFailure(this.scorer.name, `gave ${problem}`, 'unknown'));
+      const problem = this.service.problemWith(outcome[index], batch[index]!.request);
+      if (problem === undefined) this.finish(batch[index]!, outcome[index] as Answer);
+      else this.recover([batch[index]!], this.service.failure(`gave ${problem}`, 'unknown'));
     }
   }
 
   /** The jobs of a batch stay together or part, but never join others, so they have failed equally often. */
-  private recover(batch: Job[], failure: ScorerFailure): void {
+  private recover(batch: Job<Request, Answer>[], failure: ServiceFailure): void {
     const { fault, retryAfterMs } = failure;
     const { retries, backoffMs } = this.settings;
     const canWait = retryAfterMs <= MAX_PAUSE_MS;
@@ -257,10 +261,10 @@ export class Batcher implements ScoringQueue {
     }
   }
 
-  private shorten(job: Job): boolean {
-    const smaller = toSmaller(job.request);
+  private shorten(job: Job<Request, Answer>): boolean {
+    const smaller = this.service.pieces?.smaller(job.request) ?? [];
     if (smaller.length === 0) return false;
-    const pieces = divide(job, smaller);
+    const pieces = this.divide(job, smaller);
     if (job.owner.backlog) job.owner.backlog.unshift(...pieces);
     // Alone, since a piece that is still too long would fail another whole batch.
     else for (const piece of pieces) this.repeats.push([piece]);
@@ -269,7 +273,7 @@ export class Batcher implements ScoringQueue {
     return true;
   }
 
-  private retire({ owner }: Job): void {
+  private retire({ owner }: Job<Request, Answer>): void {
     this.count(owner, -1);
     if (!owner.backlog) return;
     const next = owner.backlog.shift();
@@ -277,7 +281,7 @@ export class Batcher implements ScoringQueue {
     else owner.backlog = undefined;
   }
 
-  private finish(job: Job, result: Judgement | Error): void {
+  private finish(job: Job<Request, Answer>, result: Answer | Error): void {
     if (!isWanted(job)) return;
     this.retire(job);
     try {
@@ -289,24 +293,24 @@ export class Batcher implements ScoringQueue {
       });
     }
   }
-}
 
-/** Jobs that together answer for `job`: with the worst of their judgements, or the first failure. */
-function divide(job: Job, requests: readonly ScoreRequest[]): Job[] {
-  const whole = { hasFailed: false };
-  const judgements = new Array<Judgement>(requests.length);
-  let missing = requests.length;
-  return requests.map((request, index) => {
-    const done: Done = (result) => {
-      if (whole.hasFailed) return;
-      if (result instanceof Error) {
-        whole.hasFailed = true;
-        job.done(result);
-        return;
-      }
-      judgements[index] = result;
-      if (--missing === 0) job.done(worstOf(judgements));
-    };
-    return { ...job, request, done, whole, failures: 0 };
-  });
+  /** Jobs that together answer for `job`: with their joined answers, or the first failure. */
+  private divide(job: Job<Request, Answer>, requests: readonly Request[]): Job<Request, Answer>[] {
+    const whole = { hasFailed: false };
+    const answers = new Array<Answer>(requests.length);
+    let missing = requests.length;
+    return requests.map((request, index) => {
+      const done: Done<Answer> = (result) => {
+        if (whole.hasFailed) return;
+        if (result instanceof Error) {
+          whole.hasFailed = true;
+          job.done(result);
+          return;
+        }
+        answers[index] = result;
+        if (--missing === 0) job.done(this.service.pieces!.join(answers));
+      };
+      return { ...job, request, done, whole, failures: 0 };
+    });
+  }
 }

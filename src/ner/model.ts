@@ -1,0 +1,15 @@
+import type { Finding } from '../recognizers/types.js';
+import type { BatchOptions } from '../services/batch-options.js';
+
+/** A model that finds names and places. Pass one as the option `ner` of any adapter. */
+export interface Ner {
+  /** For error messages. */
+  readonly name?: string;
+  /** How its calls are batched, timed and tried again. */
+  readonly batching?: BatchOptions;
+  /**
+   * The findings of each text, with offsets in UTF-16 units. Those of one text must not depend on the
+   * others. `signal` aborts when the call has timed out.
+   */
+  find(texts: readonly string[], signal?: AbortSignal): Promise<Finding[][]> | Finding[][];
+}
