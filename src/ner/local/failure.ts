@@ -1,0 +1,5 @@
+import { CommitHorizonError } from '../../errors.js';
+
+export function nerFailed(message: string): CommitHorizonError {
+  return new CommitHorizonError('NER_FAILED', `localNer: ${message}`);
+}

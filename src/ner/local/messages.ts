@@ -1,0 +1,28 @@
+import type { ErrorCode } from '../../errors.js';
+import type { Finding } from '../../recognizers/types.js';
+import type { LocalEntity } from './labels.js';
+import type { LocalNerProgress } from './options.js';
+import type { Source } from './source.js';
+
+export interface Settings {
+  /** As the user wrote it. */
+  model: string;
+  source: Source;
+  cacheDir: string;
+  entities?: readonly LocalEntity[];
+  minScore: number;
+  threads: number;
+}
+
+export interface WorkerData {
+  settings: Settings;
+  flags: Int32Array<SharedArrayBuffer>;
+}
+
+export type Request = readonly string[] | 'close';
+
+/** Each list of texts gets one reply, after any progress. The first one loads the model. */
+export type Reply =
+  | { progress: LocalNerProgress }
+  | { findings: Finding[][] }
+  | { error: { code: ErrorCode; message: string } };
