@@ -13,10 +13,20 @@ const newestClients = {
   },
 };
 
+/** Node's `require` cannot find a TypeScript file, so the source's lazy loads become imports. */
+const lazyLoads = {
+  name: 'lazy-loads',
+  enforce: 'pre',
+  transform(code, id) {
+    const [call, path] = (/\/src\/.*\.ts$/.test(id) && /(?<== )require\(('\.[^']+\.js')\)/.exec(code)) || [];
+    return call && `import * as lazilyLoaded from ${path};${code.replace(call, 'lazilyLoaded')}`;
+  },
+};
+
 const isNewest = Boolean(process.env.NEWEST_CLIENTS);
 
 export default defineConfig({
-  plugins: isNewest ? [newestClients] : [],
+  plugins: isNewest ? [lazyLoads, newestClients] : [lazyLoads],
   test: {
     include: isNewest ? ['test/**/{clients,more-clients,ai-sdk}.test.ts'] : ['test/**/*.test.{ts,mjs}'],
     maxWorkers: '100%',

@@ -3,8 +3,15 @@ import type { DetectionOptions } from './recognizers/types.js';
 import type { Observer } from './stream/observer.js';
 import type { StreamOptions } from './stream/types.js';
 
-/** Marks the options of a config file that also has a `moderation` section. A symbol survives a spread. */
-export const MODERATED_FILE: unique symbol = Symbol('moderated file');
+/** What a config file has besides the scanner's options, and an adapter must be given apart. */
+export interface UnreadSections {
+  file: string;
+  moderation: boolean;
+  ner: boolean;
+}
+
+/** A symbol survives a spread. */
+export const UNREAD_SECTIONS: unique symbol = Symbol('unread sections');
 
 export interface ScannerOptions extends DetectionOptions, StreamOptions {
   /** Your own wire formats. They are tried before the built-in ones. */
@@ -12,5 +19,5 @@ export interface ScannerOptions extends DetectionOptions, StreamOptions {
   /** Receives measurements. Without one, nothing is measured. */
   observer?: Observer;
   /** @internal */
-  [MODERATED_FILE]?: string;
+  [UNREAD_SECTIONS]?: UnreadSections;
 }

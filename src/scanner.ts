@@ -3,9 +3,10 @@ import { checkOptions, checkScannerOptions, checkStreamOptions, invalidOption } 
 import type { Fields } from './options/shape.js';
 import { OVERLAY_FIELDS } from './options/shapes.js';
 import { Detector } from './recognizers/detector.js';
+import type { NameSource } from './recognizers/names.js';
 import { sharedDetector } from './recognizers/shared.js';
 import type { Finding, Overlay, Span } from './recognizers/types.js';
-import { MODERATED_FILE, type ScannerOptions } from './scanner-options.js';
+import { type ScannerOptions, UNREAD_SECTIONS, type UnreadSections } from './scanner-options.js';
 import { FrameRedactor, type FrameStream } from './stream/frame-stream.js';
 import { guardObserver, ObservedSession, type Observer } from './stream/observer.js';
 import { Session } from './stream/session.js';
@@ -47,7 +48,7 @@ const WIRE_STREAM_FIELDS: Fields = { ...VAULT_FIELD, ...WIRE_FIELDS, ...REPLY_FI
 const toSpan = (bytes: number): Span => (Number.isFinite(bytes) ? bytes : 'unbounded');
 
 interface Parts extends VaultHost {
-  moderatedFile: string | undefined;
+  unread: UnreadSections | undefined;
 }
 
 /** Compiled recognizers. Make one with `createScanner`, and share it between streams. */
@@ -79,8 +80,9 @@ export class Scanner {
   /** The findings in a complete text: sorted, not overlapping. No operator or callback runs. */
   scan(text: string): Finding[] {
     if (typeof text !== 'string') throw wrongArgument('text', 'a string', text);
-    return this.#parts.detector
-      .find(text)
+    const { detector } = this.#parts;
+    return detector
+      .addNames(detector.find(text), text)
       .map(({ entity, start, end, score }) => ({ entity, start, end, score }));
   }
 
@@ -137,14 +139,19 @@ export class Scanner {
     return this.#parts.observer;
   }
 
-  /** @internal The config file that it came from, if that has a `moderation` section. */
-  get moderatedFile(): string | undefined {
-    return this.#parts.moderatedFile;
+  /** @internal */
+  get unreadSections(): UnreadSections | undefined {
+    return this.#parts.unread;
   }
 
   /** @internal The same scanner, for one exchange that is reported. */
   audited(observer: Required<Observer>, audit: FindingSink): Scanner {
     return new Scanner({ ...this.#parts, observer, settings: { ...this.#parts.settings, audit } });
+  }
+
+  /** @internal The same scanner, for one exchange that a model reads. */
+  withNames(names: NameSource | undefined): Scanner {
+    return names ? new Scanner({ ...this.#parts, detector: this.#parts.detector.withNames(names) }) : this;
   }
 
   /** @internal For an adapter that joins streamed text and whole values in one stream. */
@@ -159,6 +166,8 @@ export class Scanner {
         : overrideSettings(this.#parts.settings, checkStreamOptions(options, fields));
     const vault = checkVault(options?.vault);
     const detector = vault?.over(this.#parts.detector) ?? this.#parts.detector;
+    if (this.#parts.detector.names?.isScout)
+      return new Session(detector, { ...settings, onFinding: undefined, audit: undefined });
     let observer = this.#parts.observer;
     // The stage before it has measured the same response.
     if (observer !== undefined && vault?.stage === 'restore') {
@@ -180,7 +189,7 @@ function build(options: ScannerOptions, detectorFor: (options: ScannerOptions) =
     detector: detectorFor(checked),
     settings: overrideSettings(DEFAULT_SETTINGS, checked),
     formats: withOwnFormats(checked.formats),
-    moderatedFile: checked[MODERATED_FILE],
+    unread: checked[UNREAD_SECTIONS],
   });
 }
 

@@ -25,7 +25,7 @@ const LAYERS = [
   ['ner/'],
   ['gateway/'],
   ['config/'],
-  ['cli/', 'index', 'moderation/index'],
+  ['cli/', 'index', 'moderation/index', 'ner/index'],
 ];
 
 function layerOf(file) {

@@ -10,8 +10,13 @@ import { print } from './output.js';
 /** Stands for the one that `proxy --upstream` will give. */
 const SOME_UPSTREAM = 'http://upstream.invalid';
 
-function describe({ prefix, upstream, shadow, mask, moderation }: RoutePlan): string {
-  const modes = [shadow ? 'shadow' : 'enforcing', mask && 'masks requests', moderation && 'moderated'];
+function describe({ prefix, upstream, shadow, mask, moderation, ner }: RoutePlan): string {
+  const modes = [
+    shadow ? 'shadow' : 'enforcing',
+    mask && 'masks requests',
+    ner && 'finds names',
+    moderation && 'moderated',
+  ];
   return `  ${prefix || '/'} -> ${upstream} (${modes.filter(Boolean).join(', ')})`;
 }
 
@@ -19,7 +24,7 @@ export const command: Command = {
   operands: 'FILE',
   details:
     'Reads the file as the proxy would, with its routes, moderation and environment variables, and\n' +
-    'lists the routes. It opens no port, connection or audit file. A mistake exits with 2.',
+    'lists the routes. It opens no port, connection, model or audit file. A mistake exits with 2.',
   flags: {},
   examples: ['commit-horizon check pii.yaml && kill -HUP "$PROXY_PID"'],
 

@@ -2,6 +2,7 @@ import { proxyPlanOf } from '../config/proxy.js';
 import { CommitHorizonError, systemReason } from '../errors.js';
 import { PROXY_DEFAULTS, type ProxyPlan, type RunningProxy, startProxy } from '../gateway/proxy/index.js';
 import { type Command, type FlagValues, usageError } from './command.js';
+import { NER_FLAG, nerFromFlag } from './ner-flag.js';
 import { print } from './output.js';
 import { configFromFlags, SCANNER_FLAGS } from './scanner-flags.js';
 import { WIRE_FLAGS, wireOptionsFromFlags } from './wire-flags.js';
@@ -36,10 +37,14 @@ async function planFromFlags(flags: FlagValues): Promise<ProxyPlan> {
     shadow: flags.shadow && true,
     audit: flags.audit && { ...config.proxy?.audit, file: flags.audit },
   };
-  const plan = await proxyPlanOf(config, {
-    ...wireOptionsFromFlags(flags, config),
-    ...Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)),
-  });
+  const plan = await proxyPlanOf(
+    config,
+    {
+      ...wireOptionsFromFlags(flags, config),
+      ...Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)),
+    },
+    nerFromFlag(flags),
+  );
   if (plan.routes.length > 0) return plan;
   throw usageError('proxy needs --upstream URL, or proxy.upstream or proxy.routes in the config.');
 }
@@ -71,6 +76,7 @@ export const command: Command = {
     shadow: { about: 'Pass everything unchanged, and report what would have happened' },
     audit: { value: 'FILE', about: 'Append a JSON line for each exchange; - is standard output' },
     ...SCANNER_FLAGS,
+    ner: NER_FLAG,
     ...WIRE_FLAGS,
   },
   examples: [

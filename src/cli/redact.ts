@@ -1,4 +1,6 @@
+import { topNerOf } from '../config/proxy.js';
 import { bufferExceeded, type CommitHorizonError } from '../errors.js';
+import { openStage, startNames } from '../gateway/names.js';
 import { createScanner, type Scanner } from '../scanner.js';
 import { drive, type Stage } from '../stream/stage.js';
 import type { TextStream } from '../stream/text-stream.js';
@@ -6,6 +8,7 @@ import type { WireFormat, WireOptions } from '../wire/index.js';
 import { Sniffer } from '../wire/sniff.js';
 import type { Command } from './command.js';
 import { Input, PlainTextDecoder } from './input.js';
+import { NER_FLAG, nerFromFlag } from './ner-flag.js';
 import { withProgress, write } from './output.js';
 import {
   configFromFlags,
@@ -97,7 +100,7 @@ class ResponseFilter implements Filter {
   }
 }
 
-function copyToOutput(input: Input, filter: Filter): Promise<void> {
+function copyToOutput(input: Input, filter: Stage<Uint8Array, Buffer>): Promise<void> {
   return withProgress(async (progress) => {
     let bytes = 0;
     for await (const output of drive(filter, input.chunks())) {
@@ -115,12 +118,14 @@ export const command: Command = {
   flags: {
     format: FORMAT_FLAG,
     ...SCANNER_FLAGS,
+    ner: NER_FLAG,
     ...WIRE_FLAGS,
   },
   examples: [
     'commit-horizon redact response.sse',
     'curl -sN "$LLM_URL" -d @request.json | commit-horizon redact --config pii.yaml',
     'commit-horizon redact --format text --entities CREDIT_CARD,US_SSN notes.txt',
+    'commit-horizon redact --format text --ner default notes.txt',
   ],
 
   async run(flags, [path]) {
@@ -128,11 +133,18 @@ export const command: Command = {
     const format = formatFromFlags(flags, config);
     const options = wireOptionsFromFlags(flags, config);
     const scanner = createScanner(config.scanner);
-    const filter: Filter =
-      format === 'text' ? new TextFilter(scanner.text()) : new ResponseFilter(scanner, format, options);
+    const described = nerFromFlag(flags) ?? (await topNerOf(config));
+    const ner = described && (await (await import('../ner/described.js')).createNer(described));
+    let filter!: Filter;
+    const stage = openStage(scanner, startNames(ner), (reader, isScout) => {
+      const made =
+        format === 'text' ? new TextFilter(reader.text()) : new ResponseFilter(reader, format, options);
+      if (!isScout) filter = made;
+      return made;
+    });
     const input = new Input(path);
     try {
-      await copyToOutput(input, filter);
+      await copyToOutput(input, stage);
     } catch (error) {
       // Text that starts with a bracket, as logs do, fails as a broken JSON array.
       const isForeign = ['UNKNOWN_FORMAT', 'MALFORMED_FRAME'].includes(filter.error?.code ?? '');

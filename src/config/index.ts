@@ -4,7 +4,7 @@ import { type Fields, findProblem, isRecord } from '../options/shape.js';
 import { SCANNER_FIELDS } from '../options/shapes.js';
 import { entityNames, presetNames } from '../recognizers/catalogue.js';
 import type { Operator } from '../recognizers/types.js';
-import { MODERATED_FILE, type ScannerOptions } from '../scanner-options.js';
+import { type ScannerOptions, UNREAD_SECTIONS } from '../scanner-options.js';
 import { contradictionIn } from '../wire/formats/described/check.js';
 import { formatField } from '../wire/options.js';
 import { checkCompiles } from './compile-check.js';
@@ -104,8 +104,8 @@ export function readConfig(path: string | URL): Config {
   const problem = findProblem(shape, settings) ?? contradictionIn((settings as ScannerOptions).formats);
   if (problem) throw file.mistake(problem.path, problem.message);
 
-  const { proxy, moderation } = settings as ConfigSections;
-  return { scanner: scannerOptionsIn(file, settings), proxy, moderation, file };
+  const { proxy, moderation, ner } = settings as ConfigSections;
+  return { scanner: scannerOptionsIn(file, settings), proxy, moderation, ner, file };
 }
 
 /**
@@ -113,6 +113,7 @@ export function readConfig(path: string | URL): Config {
  * `createScanner`. A mistake throws INVALID_CONFIG with the file, line and key.
  */
 export function loadConfig(path: string | URL): ScannerOptions {
-  const { scanner, moderation, file } = readConfig(path);
-  return moderation === undefined ? scanner : { ...scanner, [MODERATED_FILE]: file!.name };
+  const { scanner, moderation, ner, file } = readConfig(path);
+  const unread = { file: file!.name, moderation: moderation !== undefined, ner: ner !== undefined };
+  return unread.moderation || unread.ner ? { ...scanner, [UNREAD_SECTIONS]: unread } : scanner;
 }

@@ -1,3 +1,4 @@
+import { NER_SECTION } from '../ner/described.js';
 import { FORMAT_NAME } from '../options/format-shape.js';
 import { type RecordShape, type Shape, variantOf } from '../options/shape.js';
 import { formatField } from '../wire/options.js';
@@ -105,7 +106,11 @@ function schemaOf(shape: Shape, pointer: string): Schema {
  *   npx biome format --write config.schema.json
  */
 export function configSchema(): Schema {
-  const config = configWith({ kind: 'either', shapes: [formatField([]), FORMAT_NAME] }, MODERATION_SECTION);
+  const config = configWith(
+    { kind: 'either', shapes: [formatField([]), FORMAT_NAME] },
+    MODERATION_SECTION,
+    NER_SECTION,
+  );
   return {
     $schema: 'http://json-schema.org/draft-07/schema#',
     title: 'commit-horizon configuration',

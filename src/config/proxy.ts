@@ -6,15 +6,26 @@ import type { RoutePlan } from '../gateway/proxy/routes.js';
 import { OWN_PATHS, parseUpstream } from '../gateway/proxy/target.js';
 import { POLICY_FIELDS, type PolicySettings, PROCESS_FIELDS } from '../gateway/settings.js';
 import type { ModeratorOptions } from '../moderation/review/settings.js';
+import type { NerConfig } from '../ner/described.js';
 import type { KeyPath } from '../options/shape.js';
 import type { ConfigFile, Section } from './file.js';
 import { type Config, pick, scannerOptionsIn } from './index.js';
 import { interpret } from './interpret.js';
 import type { RouteEntry } from './shape.js';
 
+type SectionReader<Read> = (file: ConfigFile, written: unknown, path: KeyPath) => Promise<Read>;
+
 async function moderationAt(file: ConfigFile, written: unknown, path: KeyPath): Promise<ModeratorOptions> {
   return (await import('./moderation.js')).readModerationSection(file, written, path).options;
 }
+
+async function nerAt(file: ConfigFile, written: unknown, path: KeyPath): Promise<NerConfig> {
+  return (await import('./ner.js')).readNerSection(file, written, path);
+}
+
+/** The `ner` section at the top of the file, if it has one. */
+export const topNerOf = async ({ file, ner }: Config): Promise<NerConfig | undefined> =>
+  ner === undefined ? undefined : nerAt(file!, ner, ['ner']);
 
 function checkUpstream(section: Section, upstream: string): void {
   try {
@@ -46,11 +57,12 @@ async function routeOf(
   const upstream = entry.upstream ?? top.upstream;
   if (upstream === undefined) throw section.mistake(['upstream'], 'is required.');
   if (entry.upstream !== undefined) checkUpstream(section, upstream);
-  const written = interpret(file, { kind: 'boolean' }, entry.moderation);
-  const moderation =
-    written === undefined || typeof written === 'boolean'
+  const switchOr = async <Read>(key: 'moderation' | 'ner', read: SectionReader<Read>) => {
+    const written = interpret(file, { kind: 'boolean' }, entry[key]);
+    return written === undefined || typeof written === 'boolean'
       ? written
-      : await moderationAt(file, written, [...path, 'moderation']);
+      : read(file, written, [...path, key]);
+  };
   return {
     ...top,
     ...pick<PolicySettings>(entry, POLICY_FIELDS),
@@ -59,12 +71,17 @@ async function routeOf(
     // Named, since a predefined recognizer takes the place of a preset that is only implied.
     scanner: scannerOptionsIn(section, entry, { entities: ['default'], ...top.scanner }),
     mask: inherited(section, 'mask', entry.mask, top.mask),
-    moderation: inherited(section, 'moderation', moderation, top.moderation),
+    moderation: inherited(section, 'moderation', await switchOr('moderation', moderationAt), top.moderation),
+    ner: inherited(section, 'ner', await switchOr('ner', nerAt), top.ner),
   };
 }
 
-/** `flags` are laid over the `proxy` section. With no upstream anywhere, the plan has no routes. */
-export async function proxyPlanOf(config: Config, flags: Config['proxy'] = {}): Promise<ProxyPlan> {
+/** `flags` are laid over the `proxy` section, and `nerFlag` over `ner`. With no upstream anywhere, the plan has no routes. */
+export async function proxyPlanOf(
+  config: Config,
+  flags: Config['proxy'] = {},
+  nerFlag?: NerConfig,
+): Promise<ProxyPlan> {
   const { file, scanner } = config;
   const settings = { ...config.proxy, ...flags };
   const { upstream, routes: entries = [] } = settings;
@@ -74,7 +91,12 @@ export async function proxyPlanOf(config: Config, flags: Config['proxy'] = {}): 
     config.moderation === undefined
       ? undefined
       : await moderationAt(file!, config.moderation, ['moderation']);
-  const top = { ...pick<PolicySettings>(settings, POLICY_FIELDS), scanner, moderation };
+  const top = {
+    ...pick<PolicySettings>(settings, POLICY_FIELDS),
+    scanner,
+    moderation,
+    ner: nerFlag ?? (await topNerOf(config)),
+  };
   const routes: RoutePlan[] = [];
   for (const [index, entry] of entries.entries()) {
     const path = ['proxy', 'routes', index];

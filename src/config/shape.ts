@@ -22,6 +22,7 @@ export interface RouteEntry extends Omit<PolicySettings, 'mask'> {
   prefix: string;
   mask?: PolicySettings['mask'] | boolean;
   moderation?: unknown;
+  ner?: unknown;
 }
 
 /** Settings for the layers above the scanner, each under a top-level key of its own. */
@@ -29,6 +30,8 @@ export interface ConfigSections {
   proxy?: PolicySettings & ProcessSettings & { routes?: RouteEntry[] };
   /** As the file has it. moderation.ts reads it, so that redaction alone loads none of that. */
   moderation?: unknown;
+  /** The same, for ner.ts. */
+  ner?: unknown;
 }
 
 /** What Presidio's registry files may say about all their recognizers. */
@@ -118,8 +121,8 @@ const PREFIX: Shape = {
 
 const SWITCH: Shape = { kind: 'boolean', about: 'false switches off what the top of the file sets.' };
 
-/** `format` may name one of the file's own formats. `moderation` is its section's shape, if that is to be checked. */
-export function configWith(format: Shape, moderation?: Shape): RecordShape {
+/** `format` may name one of the file's own formats. `moderation` and `ner` are those sections' shapes, if they are to be checked. */
+export function configWith(format: Shape, moderation?: Shape, ner?: Shape): RecordShape {
   const { formats: _formats, ...scanner } = { ...SCANNER_FIELDS, recognizers: RECOGNIZERS };
   const policy = { ...POLICY_FIELDS, format };
   const route: Shape = {
@@ -130,6 +133,7 @@ export function configWith(format: Shape, moderation?: Shape): RecordShape {
       ...scanner,
       mask: { kind: 'either', shapes: [SWITCH, POLICY_FIELDS.mask] },
       moderation: moderation ? { kind: 'either', shapes: [SWITCH, moderation] } : { kind: 'any' },
+      ner: ner ? { kind: 'either', shapes: [SWITCH, ner] } : { kind: 'any' },
     },
     required: ['prefix'],
   };
@@ -141,6 +145,7 @@ export function configWith(format: Shape, moderation?: Shape): RecordShape {
       about: 'Settings of "commit-horizon proxy".',
     },
     moderation: moderation ?? { kind: 'any' },
+    ner: ner ?? { kind: 'any' },
   };
   return {
     kind: 'record',

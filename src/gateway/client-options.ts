@@ -6,9 +6,10 @@ import type { Fields } from '../options/shape.js';
 import type { Scanner } from '../scanner.js';
 import type { MaskOptions } from './mask/options.js';
 import { Vaults } from './mask/vaults.js';
-import { type AdapterOptions, checkAdapter, warnOfUnusedModeration } from './options.js';
+import { type AdapterOptions, checkAdapter } from './options.js';
 import { ROUTE_FIELDS, type RouteSettings } from './settings.js';
 import type { Policy } from './transit.js';
+import { warnOfUnread } from './unread-sections.js';
 
 export interface ResponseOptions extends AdapterOptions, RouteSettings {
   /** From `createModerator` in commit-horizon/moderation. It judges the redacted text. */
@@ -41,7 +42,7 @@ export function checkClient<Options extends ClientOptions & ResponseOptions>(
     ...ownFields,
   });
   const { allowUnscanned = [], moderator, mask, userTurn, ...rest } = checked;
-  if (moderator === undefined) warnOfUnusedModeration(scanner);
+  if (moderator === undefined) warnOfUnread(scanner, 'moderation');
   else if (typeof moderator.checkBody !== 'function')
     throw new CommitHorizonError(
       'INVALID_OPTION',

@@ -1,4 +1,5 @@
 import { CommitHorizonError, type ErrorCode } from '../errors.js';
+import type { NamesExchange } from '../ner/exchange.js';
 import { errorType } from '../wire/formats/request.js';
 import type { JsonNode } from '../wire/json/parser.js';
 import type { ReplyOption } from '../wire/options.js';
@@ -25,6 +26,7 @@ export interface Exchange {
   /** Set if the request was MCP's. */
   mcp?: ReplyOption | undefined;
   audit?: Audit | undefined;
+  names?: NamesExchange | undefined;
   /** Aborting it cancels the upstream request. The caller does that when the client leaves. */
   upstream: AbortController;
 }

@@ -5,15 +5,16 @@ import type { Scanner } from '../scanner.js';
 import { drive, type Stage } from '../stream/stage.js';
 import type { TextStream } from '../stream/text-stream.js';
 import type { StreamOptions } from '../stream/types.js';
-import { VAULT_FIELD, type VaultOption } from '../vault/vault.js';
+import { checkVault, VAULT_FIELD, type VaultOption } from '../vault/vault.js';
 import { Audit } from './audit/audit.js';
 import { REPORT_FIELDS, type ReportOptions } from './audit/report.js';
 import { supervised } from './audit/stage.js';
 import { brokeOff, isAbort } from './exchange.js';
+import { checkNer, forResponse, NER_FIELD, type NerOption, openStage, startNames } from './names.js';
 import { checkScanner, withoutReportOptions } from './options.js';
 
 type Strings = AsyncIterable<string> | Iterable<string>;
-type IterableOptions = StreamOptions & VaultOption & ReportOptions;
+type IterableOptions = StreamOptions & VaultOption & NerOption & ReportOptions;
 
 const unlessEmpty = (text: string): string[] => (text === '' ? [] : [text]);
 
@@ -48,10 +49,13 @@ export function redactIterable(
     throw wrongArgument('source', 'an iterable of strings', source);
   }
   const checked = checkOptions<IterableOptions>(
-    { ...STREAM_FIELDS, ...VAULT_FIELD, ...REPORT_FIELDS },
+    { ...STREAM_FIELDS, ...VAULT_FIELD, ...NER_FIELD, ...REPORT_FIELDS },
     options,
   );
+  checkNer(scanner, checked);
+  const { ner, ...rest } = withoutReportOptions(checked);
+  const names = forResponse(startNames(ner), checkVault(rest.vault));
   const audit = Audit.start(scanner, checked);
-  const text = (audit?.scanner ?? scanner).text(withoutReportOptions(checked));
-  return drive(supervised(toStage(text), audit, checked.shadow), audit ? auditing(source, audit) : source);
+  const stage = openStage(audit?.scanner ?? scanner, names, (reader) => toStage(reader.text(rest)));
+  return drive(supervised(stage, audit, checked.shadow), audit ? auditing(source, audit) : source);
 }

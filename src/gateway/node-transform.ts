@@ -21,11 +21,24 @@ class RedactingTransform extends Transform {
   }
 
   override _transform(chunk: Buffer, _: BufferEncoding, done: TransformCallback): void {
-    this.step(() => this.relay.push(chunk), done);
+    const { relay } = this;
+    if (relay.lookahead === undefined) {
+      this.step(() => relay.push(chunk), done);
+      return;
+    }
+    relay.lookahead.push(chunk, (own) =>
+      this.step(
+        () => relay.push(own),
+        (error) => error && this.destroy(error),
+      ),
+    );
+    void relay.lookahead.ready().then(() => relay.error ?? done());
   }
 
   override _flush(done: TransformCallback): void {
-    this.step(() => this.relay.end(), done);
+    const end = (): void => this.step(() => this.relay.end(), done);
+    if (this.relay.lookahead === undefined) end();
+    else void this.relay.lookahead.end(end);
   }
 
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
@@ -43,6 +56,7 @@ class RedactingTransform extends Transform {
     } catch (thrown) {
       error = thrown as Error;
     }
+    if (error !== undefined) this.relay.abort();
     if (error !== undefined && error === this.relay.error && this.relay.hasToldClient) this.endEarly(error);
     else done(error);
   }

@@ -14,12 +14,14 @@ import {
   type ReplyOption,
 } from '../wire/options.js';
 import { REPORT_FIELDS, type ReportOptions } from './audit/report.js';
+import { checkNer, NER_FIELD, type NerOption } from './names.js';
 
 export interface AdapterOptions
   extends StreamOptions,
     RelaySettings,
     ReplyOption,
     VaultOption,
+    NerOption,
     ReportOptions {
   /** Called when a response is blocked, fails or is refused. The client is told in any case. Not in shadow mode. */
   onStop?: (error: CommitHorizonError) => void;
@@ -27,20 +29,6 @@ export interface AdapterOptions
 
 export function checkScanner(scanner: Scanner): void {
   if (!(scanner instanceof Scanner)) throw wrongArgument('scanner', 'the result of createScanner()', scanner);
-}
-
-const warnedOf = new Set<string>();
-
-/** For an adapter that has no moderator. Moderation is loaded only by those who ask for it. */
-export function warnOfUnusedModeration(scanner: Scanner): void {
-  const file = scanner.moderatedFile;
-  if (file === undefined || warnedOf.has(file)) return;
-  warnedOf.add(file);
-  process.emitWarning(
-    `The moderation section of ${file} is not applied: loadConfig reads only the scanner's options. Pass ` +
-      'moderator: createModerator(loadModerationConfig(file)) to createFetch, redactResponse or createAwsPlugin.',
-    'CommitHorizonWarning',
-  );
 }
 
 export function withoutReportOptions<Options extends ReportOptions>(
@@ -72,6 +60,7 @@ export function checkAdapter<Options extends AdapterOptions>(
       format,
       ...REPLY_FIELD,
       ...VAULT_FIELD,
+      ...NER_FIELD,
       ...REPORT_FIELDS,
       onStop: { kind: 'function' },
       ...ownFields,
@@ -79,6 +68,7 @@ export function checkAdapter<Options extends AdapterOptions>(
     options,
   );
   checkVault(checked.vault);
+  checkNer(scanner, checked);
   return checked.shadow ? { ...checked, onStop: undefined } : checked;
 }
 
@@ -90,6 +80,7 @@ export function wireArguments(
     format = 'auto',
     keepAliveMs: _keepAliveMs,
     onStop: _onStop,
+    ner: _ner,
     ...rest
   } = withoutReportOptions(options);
   return [format, rest];

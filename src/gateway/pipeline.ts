@@ -1,5 +1,5 @@
 import { CHARSET, Transcoder } from '../decode.js';
-import { bufferExceeded, CommitHorizonError } from '../errors.js';
+import { bufferExceeded, CommitHorizonError, type ErrorCode } from '../errors.js';
 import type { Moderator } from '../moderation/moderator.js';
 import type { Scanner } from '../scanner.js';
 import { drive } from '../stream/stage.js';
@@ -20,13 +20,15 @@ import {
 } from './exchange.js';
 import { redactInPieces } from './long-body.js';
 import { ModerationStage } from './moderation.js';
+import { openStage, readWhole } from './names.js';
 import { type AdapterOptions, wireArguments } from './options.js';
-import { Relay } from './relay.js';
+import { Relay, scoutRelay } from './relay.js';
 
 type Chunks = AsyncIterator<Uint8Array>;
 
 /** A client does not retry it, and providers use it for their own content filters. */
 const BLOCKED_STATUS = 400;
+const UNAVAILABLE: readonly ErrorCode[] = ['STORE_FAILED', 'NER_FAILED'];
 const MEDIA_TYPE = /^\s*(?:audio|video|image)\//i;
 
 /** So that the client decodes the bytes as they were scanned. */
@@ -167,15 +169,15 @@ class Passage {
   private async stream(): Promise<Reply> {
     const { status, upstream } = this.exchange;
     const source = await this.announced();
-    const relay = new Relay(
-      this.scanner,
-      this.options,
-      this.moderation !== undefined,
-      this.exchange.audit,
-      this.exchange.onUnknown,
-    );
-    upstream.signal.addEventListener('abort', () => relay.abort());
-    const body = drive(relay, source, upstream);
+    const { audit, onUnknown, names } = this.exchange;
+    let relay!: Relay;
+    const stage = openStage(this.scanner, names, (scanner, isScout) => {
+      if (isScout) return scoutRelay(scanner, this.options);
+      relay = new Relay(scanner, this.options, this.moderation !== undefined, audit, onUnknown);
+      return relay;
+    });
+    upstream.signal.addEventListener('abort', () => stage.abort());
+    const body = drive(stage, source, upstream);
     const gated = this.moderation?.stream(relay.wire, body, (error) => {
       upstream.abort();
       this.options.onStop?.(error);
@@ -217,7 +219,9 @@ class Passage {
   }
 
   private async redactDocument(bytes: Uint8Array): Promise<{ body: Uint8Array; isUnknown: boolean }> {
-    const { body, error, stats, format } = this.scanner.body(bytes, ...wireArguments(this.options));
+    const { body, error, stats, format } = await readWhole(this.scanner, this.exchange.names, (scanner) =>
+      scanner.body(bytes, ...wireArguments(this.options)),
+    );
     if (this.exchange.audit && format) this.exchange.audit.format = format;
     if (error !== undefined) throw error;
     // allowUnscanned is no licence to pass a text that moderation could not clear.
@@ -257,7 +261,8 @@ class Passage {
       const answer = Buffer.from(JSON.stringify(stoppedAnswer(request, error)));
       return wholeReply(200, { ...forChangedBytes(headers), 'content-type': 'application/json' }, answer);
     }
-    const ownStatus = error.code === 'BLOCKED' ? BLOCKED_STATUS : error.code === 'STORE_FAILED' ? 503 : 502;
+    const ownStatus =
+      error.code === 'BLOCKED' ? BLOCKED_STATUS : UNAVAILABLE.includes(error.code) ? 503 : 502;
     return errorReply(status >= 300 ? status : ownStatus, error, { ...headers, 'cache-control': 'no-store' });
   }
 }

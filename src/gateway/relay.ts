@@ -6,6 +6,7 @@ import type { WireStream } from '../wire/index.js';
 import { DEFAULT_KEEP_ALIVE_MS } from '../wire/options.js';
 import { Audit } from './audit/audit.js';
 import { supervised } from './audit/stage.js';
+import { forResponse, openStage, startNames } from './names.js';
 import { type AdapterOptions, checkAdapter, wireArguments } from './options.js';
 
 /** A wire stream as the byte adapters use it: at most one chunk out for each chunk in, and keep-alives. */
@@ -74,9 +75,17 @@ export class Relay implements Stage<Uint8Array> {
   }
 }
 
+export const scoutRelay = (scanner: Scanner, options: AdapterOptions): Relay =>
+  new Relay(scanner, { ...options, onStop: undefined });
+
 /** The stage of a transform, which is one exchange. */
 export function createRelay(scanner: Scanner, given: AdapterOptions | undefined): Stage<Uint8Array> {
   const options = checkAdapter(scanner, given);
   const audit = Audit.start(scanner, options);
-  return supervised(new Relay(audit?.scanner ?? scanner, options, false, audit), audit, options.shadow);
+  const stage = openStage(
+    audit?.scanner ?? scanner,
+    forResponse(startNames(options.ner), options.vault),
+    (reader, isScout) => (isScout ? scoutRelay(reader, options) : new Relay(reader, options, false, audit)),
+  );
+  return supervised(stage, audit, options.shadow);
 }

@@ -2,9 +2,12 @@ import { CommitHorizonError } from '../errors.js';
 import { watching } from './exchange.js';
 
 /** The most that waits for a reader that is behind, such as one that waits for a scorer. */
-const MAX_BACKLOG_BYTES = 16 * 1024 * 1024;
+export const MAX_BACKLOG_BYTES = 16 * 1024 * 1024;
 /** What a waiting chunk takes besides its bytes. */
 const CHUNK_BYTES = 128;
+
+export const fellBehind = (): CommitHorizonError =>
+  new CommitHorizonError('LIMIT_EXCEEDED', 'Scanning fell 16 MiB behind in shadow mode');
 
 /** Scanning takes the event loop, so a request gets this long to leave first. */
 const HEAD_START_MS = 50;
@@ -38,7 +41,7 @@ export class ShadowCopy implements AsyncIterableIterator<Uint8Array> {
   push(chunk: Uint8Array): void {
     if (this.ending !== undefined) return;
     if (this.backlogBytes > MAX_BACKLOG_BYTES) {
-      const error = new CommitHorizonError('LIMIT_EXCEEDED', 'Scanning fell 16 MiB behind in shadow mode');
+      const error = fellBehind();
       this.onFull?.(error);
       this.fail(error);
       return;

@@ -3,6 +3,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { CommitHorizonError } from '../errors.js';
 import type { Moderator } from '../moderation/moderator.js';
+import type { NamesExchange } from '../ner/exchange.js';
 import type { Scanner } from '../scanner.js';
 import { Audit, type RequestHead } from './audit/audit.js';
 import { decompressed } from './decompress.js';
@@ -10,6 +11,7 @@ import { brokeOff, type Exchange, isAbort, type Reply, upstreamFailed, watching 
 import { type ClientRequest, type MaskedRequest, maskRequest, type Refusal } from './mask/request.js';
 import type { Vaults } from './mask/vaults.js';
 import { mayBeMcp, mcpRequestOf } from './mcp.js';
+import { forResponse, readWhole, startNames } from './names.js';
 import type { AdapterOptions } from './options.js';
 import { redactExchange } from './pipeline.js';
 import { afterHeadStart, ShadowCopy } from './shadow-copy.js';
@@ -32,6 +34,7 @@ export class Transit {
   /** The path that shows the request's format. */
   readonly upstreamPath: string;
   private readonly audit: Audit | undefined;
+  private names: NamesExchange | undefined;
   private masked: MaskedRequest | undefined = undefined;
   /** In shadow mode: the masking that goes on beside the real request. */
   private rehearsal: Promise<void> | undefined = undefined;
@@ -46,6 +49,7 @@ export class Transit {
     this.upstreamPath = head.upstreamPath ?? head.path ?? '';
     this.isShadow = policy.options.shadow ?? false;
     this.audit = Audit.start(policy.scanner, policy.options, head);
+    this.names = startNames(policy.options.ner);
     if (this.audit) this.audit.direction = 'request';
   }
 
@@ -59,7 +63,7 @@ export class Transit {
   async mask(request: ClientRequest): Promise<MaskedRequest | Refusal> {
     const { vaults, options, scanner } = this.policy;
     const limit = options.maxBufferBytes ?? scanner.maxBufferBytes;
-    const masked = await maskRequest(vaults!, request, limit, this.audit);
+    const masked = await maskRequest(vaults!, request, limit, this.audit, this.names);
     if ('error' in masked) return { ...masked, reply: this.refuseNow(masked.error, masked.reply) };
     this.masked = masked;
     return masked;
@@ -97,6 +101,7 @@ export class Transit {
   again(): Transit {
     const next = new Transit(this.policy, this.head);
     next.masked = this.masked;
+    next.names = this.names;
     next.rehearsal = this.rehearsal;
     if (this.audit) next.audit!.takeRequestOf(this.audit);
     if (this.refusal) next.refuse(...this.refusal);
@@ -128,6 +133,15 @@ export class Transit {
     const { scanner, options, moderator, userTurn, maxDecompressedBytes } = this.policy;
     const json = masked?.json ?? sent;
     if (audit) audit.direction = 'response';
+    const names = forResponse(this.names, masked?.vault ?? options.vault);
+    if (names) exchange.upstream.signal.addEventListener('abort', () => names.questions.cancel());
+    // A masked request has no names left. If the model fails, the scorers get no turn.
+    const turn =
+      moderator &&
+      (userTurn ??
+        (await readWhole(scanner, masked?.json === undefined ? names : undefined, (reader) =>
+          userTurnOf(reader, json, this.upstreamPath),
+        ).catch(unlessModelFailed)));
     const reply = await redactExchange(
       audit?.scanner ?? scanner,
       {
@@ -135,10 +149,11 @@ export class Transit {
         onResponse: masked?.onResponse,
         mcp: head.headers && mcpRequestOf(head.headers, json),
         audit,
+        names,
       },
       { ...options, ...(masked && { vault: masked.vault }), onStop: (error) => this.stop(error) },
       moderator,
-      moderator && (userTurn ?? userTurnOf(scanner, json, this.upstreamPath)),
+      turn,
     );
     return this.named(reply);
   }
@@ -219,6 +234,10 @@ export class Transit {
     const id = this.audit?.replied(reply.status, reply.headers);
     return id ? { ...reply, headers: { ...reply.headers, ...id } } : reply;
   }
+}
+
+function unlessModelFailed(thrown: unknown): undefined {
+  if ((thrown as CommitHorizonError).code !== 'NER_FAILED') throw thrown;
 }
 
 /** The client's own abort is no fault of upstream's, so its reason passes as it is. */

@@ -4,22 +4,31 @@ import type { AdapterOptions } from './options.js';
 import { createRelay } from './relay.js';
 
 export function toTransformStream<Chunk>(stage: Stage<Chunk>): TransformStream<Chunk, Chunk> {
+  const { lookahead } = stage;
   const step = (controller: TransformStreamDefaultController<Chunk>, run: () => Chunk[]): void => {
     try {
       for (const chunk of run()) controller.enqueue(chunk);
     } catch (thrown) {
       stage.abort();
-      throw thrown;
+      controller.error(thrown);
+      return;
     }
     if (stage.error === undefined) return;
+    stage.abort();
     // Both fail the writable side, which makes the pipe cancel upstream.
     if (stage.hasToldClient) controller.terminate();
     else controller.error(stage.error);
   };
   const transformer = {
-    transform: (chunk: Chunk, controller: TransformStreamDefaultController<Chunk>) =>
-      step(controller, () => stage.push(chunk)),
-    flush: (controller: TransformStreamDefaultController<Chunk>) => step(controller, () => stage.end()),
+    transform(chunk: Chunk, controller: TransformStreamDefaultController<Chunk>) {
+      if (lookahead === undefined) return step(controller, () => stage.push(chunk));
+      lookahead.push(chunk, (own) => step(controller, () => stage.push(own)));
+      return lookahead.ready();
+    },
+    flush(controller: TransformStreamDefaultController<Chunk>) {
+      const end = (): void => step(controller, () => stage.end());
+      return lookahead === undefined ? end() : lookahead.end(end);
+    },
     cancel: () => stage.abort(),
   };
   return new TransformStream<Chunk, Chunk>(transformer);

@@ -1,3 +1,4 @@
+import { wrongArgument } from '../errors.js';
 import type { Finding } from '../recognizers/types.js';
 import type { BatchOptions } from '../services/batch-options.js';
 
@@ -12,4 +13,11 @@ export interface Ner {
    * others. `signal` aborts when the call has timed out.
    */
   find(texts: readonly string[], signal?: AbortSignal): Promise<Finding[][]> | Finding[][];
+  /** Frees what it holds. */
+  close?(): Promise<void>;
+}
+
+export function checkTexts(texts: readonly string[]): void {
+  if (!Array.isArray(texts) || texts.some((text) => typeof text !== 'string'))
+    throw wrongArgument('texts', 'an array of strings', texts);
 }

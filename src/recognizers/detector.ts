@@ -1,10 +1,12 @@
 import { CommitHorizonError } from '../errors.js';
-import { addon, type CompiledSet, type EngineHandle, Register } from '../native.js';
+import { addon, type EngineHandle, Register } from '../native.js';
 import { suggest } from '../suggest.js';
 import { AllowedValues } from './allowed-values.js';
 import { entityNames, selectRecognizers } from './catalogue.js';
+import { allowPatternTest, checkAllowPatterns, compile } from './compile.js';
 import { exemptionsOf } from './exemptions.js';
 import { FindingQueue, type PendingFinding, type Policy } from './findings.js';
+import { MODEL_ENTITIES, type NameSource } from './names.js';
 import { type Action, toAction } from './operators.js';
 import type { PlaceholderSource } from './placeholders.js';
 import { type Rule, toAllowance, toRules } from './rules.js';
@@ -13,9 +15,9 @@ import type { DetectionOptions, Operator, Overlay, RecognizerDefinition } from '
 
 const CATALOGUE_MIN_SCORE = 0.4;
 
-/** Throws unless the name, in any letter case, is the catalogue's or one of the scanner's own `entities`. */
+/** Throws unless the name, in any letter case, is the catalogue's, a model's or one of the scanner's own `entities`. */
 export function checkEntityName(option: string, name: string, entities: Iterable<string>): void {
-  const known = [...entities, ...entityNames()];
+  const known = [...entities, ...entityNames(), ...MODEL_ENTITIES];
   if (known.some((entity) => entity.toUpperCase() === name.toUpperCase())) return;
   throw new CommitHorizonError(
     'UNKNOWN_ENTITY',
@@ -60,32 +62,6 @@ function cacheBytesFor(rules: readonly Rule[]): number {
   return Math.min(128 * MIB, Math.max(16 * MIB, characters * CACHE_BYTES_PER_GUARD_CHARACTER));
 }
 
-function compile(rules: readonly Pick<Rule, 'native' | 'label'>[], cacheBytes?: number): CompiledSet {
-  const compiled = addon.compile(
-    rules.map((rule) => rule.native),
-    cacheBytes,
-  );
-  if (!('error' in compiled)) return compiled;
-  throw new CommitHorizonError('INVALID_PATTERN', `${rules[compiled.pattern]!.label}: ${compiled.error}`);
-}
-
-/** Every rule carries the scanner's allow patterns, so a bad one would be blamed on the first rule. */
-function checkAllowPatterns(patterns: readonly string[]): void {
-  const carrier = {
-    regex: 'x',
-    ignoreCase: false,
-    before: [],
-    after: [],
-    validated: false,
-    wantsContext: false,
-  };
-  for (const [index, regex] of patterns.entries()) {
-    compile([
-      { label: `allowPatterns[${index}]`, native: { ...carrier, allow: [{ regex, ignoreCase: false }] } },
-    ]);
-  }
-}
-
 /** An engine beside the scanner's own. */
 export interface Source {
   engine: EngineHandle;
@@ -123,18 +99,28 @@ export class Detector implements Policy {
   readonly otherSources: Source[];
   readonly allowedValues: AllowedValues | undefined;
   placeholders: PlaceholderSource | undefined = undefined;
+  names: NameSource | undefined;
   /** Longest match by entity, in UTF-8 bytes; Infinity if unbounded. */
   readonly spans: Map<string, number>;
   /** UTF-8 bytes that the fixed horizon holds: the longest match together with its guard. */
   fixedHold: number;
   private readonly operators: Map<string, Operator>;
   private readonly actions = new Map<string, Action>();
+  /** What applies to a model's findings. */
+  private readonly filters: Pick<DetectionOptions, 'allow' | 'allowPatterns' | 'minScore'>;
+  private isListed: ((value: string) => boolean) | undefined = undefined;
 
   /** With a `parent`, the options are an overlay on that, whose engine is shared. */
   constructor(options: DetectionOptions & Overlay, cacheBytes?: number, parent?: Detector) {
     const { allowValues = [], deny = {} } = options;
     const rules = parent ? termRules(deny) : selectRules(options);
     this.base = parent?.base ?? this;
+    this.names = parent?.names;
+    this.filters = parent?.filters ?? {
+      allow: options.allow?.slice(),
+      allowPatterns: options.allowPatterns?.slice(),
+      minScore: options.minScore,
+    };
     this.spans = parent && rules.length === 0 ? parent.spans : new Map(parent?.spans);
     this.fixedHold = parent?.fixedHold ?? 0;
     this.otherSources = [...(parent?.otherSources ?? [])];
@@ -152,23 +138,43 @@ export class Detector implements Policy {
 
   /** It finds what the patterns of `base` do not. */
   get hasOwnSources(): boolean {
-    return this.otherSources.length > 0 || this.placeholders !== undefined;
+    return this.otherSources.length > 0 || this.placeholders !== undefined || this.names !== undefined;
   }
 
   withPlaceholders(placeholders: PlaceholderSource): Detector {
     return Object.assign(new Detector({}, undefined, this), { placeholders });
   }
 
+  withNames(names: NameSource | undefined): Detector {
+    return names === undefined ? this : Object.assign(new Detector({}, undefined, this), { names });
+  }
+
+  get minScore(): number {
+    return this.filters.minScore ?? 0;
+  }
+
+  allows(value: string, entity: string): boolean {
+    const { base, filters } = this;
+    if (base.isListed === undefined) {
+      const { values, patterns } = toAllowance(filters);
+      const matches = allowPatternTest(patterns);
+      base.isListed = (each) => values.has(addon.fold(each)) || matches(each);
+    }
+    return base.isListed(value) || this.allowedValues?.has(value, entity) === true;
+  }
+
   actionFor(entity: string): Action {
     let action = this.actions.get(entity);
     if (action === undefined) {
-      action = toAction(entity, this.operators.get(entity.toUpperCase()) ?? this.operators.get('DEFAULT'));
+      const operator = this.operators.get(entity.toUpperCase()) ?? this.operators.get('DEFAULT');
+      // A user's function runs once for each finding.
+      action = toAction(entity, this.names?.isScout && typeof operator === 'function' ? 'remove' : operator);
       this.actions.set(entity, action);
     }
     return action;
   }
 
-  /** The findings in a complete text. */
+  /** The findings in a complete text, but for a model's. */
   find(text: string): PendingFinding[] {
     const candidates = addon.scan(this.engine, text);
     const placeholders =
@@ -181,6 +187,17 @@ export class Detector implements Policy {
       if (others !== undefined) queue.add(others, rules);
     }
     placeholders?.open((match) => queue.addPlaceholder(match)).settle(text);
+    return queue.takeBefore(text.length);
+  }
+
+  /** What `find` has found in a text, merged with the model's findings. */
+  addNames(found: PendingFinding[], text: string): PendingFinding[] {
+    if (this.names === undefined) return found;
+    const queue = new FindingQueue(this);
+    queue.addAgain(found);
+    const reader = this.names.open(this, (segment) => queue.addSegment(segment));
+    reader.push(text);
+    reader.settle();
     return queue.takeBefore(text.length);
   }
 

@@ -1,7 +1,8 @@
 import { addon, type CandidateBatch, Field, JsonPlace } from '../native.js';
 import type { AllowedValues } from './allowed-values.js';
 import { scoreInContext } from './context.js';
-import type { Action } from './operators.js';
+import type { JudgedSegment } from './names.js';
+import { type Action, Strength } from './operators.js';
 import { outsidePlaceholders, type Placeholder, type PlaceholderMatch } from './placeholders.js';
 import type { Rule } from './rules.js';
 import type { Finding } from './types.js';
@@ -17,6 +18,7 @@ export interface PendingFinding extends Finding {
   unsure: boolean;
   /** Set if it is no finding, but a vault's placeholder. */
   placeholder?: Placeholder;
+  isModels?: true;
 }
 
 /** What a scanner does with a match. */
@@ -24,7 +26,12 @@ export interface Policy {
   readonly rules: readonly Rule[];
   readonly allowedValues: AllowedValues | undefined;
   actionFor(entity: string): Action;
+  /** For a model's findings: the least score, and whether an allow list has one. */
+  readonly minScore: number;
+  allows(value: string, entity: string): boolean;
 }
+
+type Range = Pick<PendingFinding, 'start' | 'end' | 'placeholder'>;
 
 interface ListedValue {
   entity: string;
@@ -53,7 +60,9 @@ function merge(earlier: PendingFinding, later: PendingFinding): PendingFinding {
   const lead =
     later.action.strength - earlier.action.strength ||
     later.nameLength - earlier.nameLength ||
-    later.score - earlier.score;
+    later.score - earlier.score ||
+    // Which of the two comes first depends on the split.
+    Number(earlier.isModels ?? false) - Number(later.isModels ?? false);
   const first = later.start < earlier.start ? later : earlier;
   const named = lead > 0 ? later : earlier;
   named.jsonPlace = first.jsonPlace;
@@ -64,23 +73,27 @@ function merge(earlier: PendingFinding, later: PendingFinding): PendingFinding {
 }
 
 /** The last offset, up to `horizon`, that none of the sorted ranges crosses. */
-function boundaryIn(ranges: readonly PendingFinding[], horizon: number): number {
+function boundaryIn(ranges: readonly Range[], horizon: number): number {
   let index = ranges.length;
   while (index > 0 && ranges[index - 1]!.end > horizon) index--;
   const holds = index < ranges.length && ranges[index]!.placeholder?.isIssued !== false;
   return holds ? Math.min(horizon, ranges[index]!.start) : horizon;
 }
 
-function takeFrom<Range extends Finding>(ranges: Range[], offset: number): Range[] {
+function takeFrom<Taken extends Range>(ranges: Taken[], offset: number): Taken[] {
   const count = ranges.findIndex(({ start }) => start >= offset);
   return ranges.splice(0, count < 0 ? ranges.length : count);
 }
 
 /** One text's accepted candidates, merged. Offsets are UTF-16 units. */
 export class FindingQueue {
+  /** Where the last value ends that is to be replaced, a model's aside. */
+  valuesEnd = -1;
   /** Sorted, not overlapping. */
   private readonly pending: PendingFinding[] = [];
   private placeholders: (PendingFinding & PlaceholderMatch)[] | undefined;
+  /** A model's segment leaves whole, so that what is held never depends on the model's answers. */
+  private segments: Range[] | undefined;
   /** The latest allowed value of each entity. It shields shorter readings of itself. */
   private allowed: Map<string, { start: number; end: number }> | undefined;
 
@@ -90,18 +103,44 @@ export class FindingQueue {
   constructor(private readonly policy: Policy) {}
 
   get size(): number {
-    return this.pending.length + (this.placeholders?.length ?? 0);
+    return this.pending.length + (this.placeholders?.length ?? 0) + (this.segments?.length ?? 0);
   }
 
   clear(): void {
     this.pending.length = 0;
-    this.placeholders = undefined;
+    this.placeholders = this.segments = undefined;
   }
 
   /** They come in their order. */
   addPlaceholder(match: PlaceholderMatch): void {
+    if (match.placeholder.isIssued) this.valuesEnd = Math.max(this.valuesEnd, match.end);
     this.placeholders ??= [];
     this.placeholders.push({ ...match, nameLength: 0, jsonPlace: JsonPlace.outside, unsure: false });
+  }
+
+  addSegment({ start, end, findings }: JudgedSegment): void {
+    this.segments ??= [];
+    this.segments.push({ start, end });
+    for (const found of findings) {
+      const action = this.policy.actionFor(found.entity);
+      const nameLength = found.end - found.start;
+      this.insert({
+        ...found,
+        action,
+        nameLength,
+        jsonPlace: JsonPlace.outside,
+        unsure: false,
+        isModels: true,
+      });
+    }
+  }
+
+  /** What another queue has given. */
+  addAgain(findings: readonly PendingFinding[]): void {
+    for (const found of findings) {
+      if (found.placeholder === undefined) this.insert(found);
+      else this.addPlaceholder({ ...found, placeholder: found.placeholder });
+    }
   }
 
   /** Throws if a user's validator does. */
@@ -136,12 +175,14 @@ export class FindingQueue {
         if (needsContext && (score < rule.minScore || rule.isValid?.(value) === false)) continue;
         if (rule.hasContext !== undefined) this.remember({ entity: rule.entity, end, value, header });
       }
+      const action = this.policy.actionFor(rule.entity);
+      if (action.strength !== Strength.keep && end > this.valuesEnd) this.valuesEnd = end;
       this.insert({
         entity: rule.entity,
         start,
         end,
         score,
-        action: this.policy.actionFor(rule.entity),
+        action,
         nameLength: end - start,
         jsonPlace: numbers[at + Field.jsonPlace]!,
         unsure: numbers[at + Field.unsure] === 1,
@@ -151,10 +192,11 @@ export class FindingQueue {
 
   /** The last offset, up to `horizon`, that no pending finding crosses. */
   boundaryBefore(horizon: number): number {
-    const { pending, placeholders } = this;
+    const { pending, placeholders, segments } = this;
     for (let limit = horizon; ; ) {
       const boundary = boundaryIn(pending, limit);
       limit = placeholders === undefined ? boundary : boundaryIn(placeholders, boundary);
+      if (segments !== undefined) limit = boundaryIn(segments, limit);
       if (limit === boundary) return limit;
     }
   }
@@ -162,6 +204,7 @@ export class FindingQueue {
   /** Removes the findings and placeholders that start before `offset`. */
   takeBefore(offset: number): PendingFinding[] {
     const findings = takeFrom(this.pending, offset);
+    if (this.segments !== undefined) takeFrom(this.segments, offset);
     if (!this.placeholders?.length) return findings;
     const placeholders = takeFrom(this.placeholders, Math.max(offset, findings.at(-1)?.end ?? 0));
     return [...outsidePlaceholders(findings, placeholders), ...placeholders].sort(

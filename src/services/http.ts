@@ -9,7 +9,7 @@ export interface JsonService {
   url: URL;
   apiKey: string | undefined;
   /** Matches the body of a refusal that is about the input's length. */
-  tooLong: RegExp;
+  tooLong?: RegExp;
 }
 
 /** What an HTTP status other than 200 says. */
@@ -81,7 +81,7 @@ export async function postJson(service: JsonService, body: object, signal?: Abor
   }
   if (response.status !== 200) {
     const failure = statusFailure(party, response.status, retryAfterMs(response.headers));
-    if (failure.fault !== 'request' || !tooLong.test(text ?? '')) throw failure;
+    if (failure.fault !== 'request' || !tooLong?.test(text ?? '')) throw failure;
     throw party.failure(`got HTTP ${response.status}: the input is too long`, 'length');
   }
   try {

@@ -1,4 +1,4 @@
-// Finds the values of a vault wherever they stand again. The list grows while a request is read, so it is a
+// Finds values wherever they stand again. The list grows while a text is read, so it is a
 // table of hashes, and no automaton.
 
 import { CommitHorizonError } from '../errors.js';
@@ -30,7 +30,7 @@ const outlineOf = (head: number, text: string, end: number, length: number): num
   mix(mix(mix(head, length), text.charCodeAt(end - 1)), text.charCodeAt(end - 1 - (length >> 1)));
 
 /** A written-out line break or a percent-encoded character ends a word too. */
-const joins = (text: string, at: number): boolean =>
+export const joins = (text: string, at: number): boolean =>
   SAME_WORD.test(text.slice(Math.max(0, at - 1), at + 1)) &&
   !/(?:\\[nrt]|%[\dA-F]{2})$/i.test(text.slice(Math.max(0, at - 3), at));
 

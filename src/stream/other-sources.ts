@@ -3,6 +3,7 @@
 import { addon, type CursorHandle, Register } from '../native.js';
 import type { Detector, Source } from '../recognizers/detector.js';
 import type { FindingQueue } from '../recognizers/findings.js';
+import type { NameReader } from '../recognizers/names.js';
 import type { PlaceholderReader } from '../recognizers/placeholders.js';
 
 const { registers, pushAndRelease } = addon;
@@ -13,25 +14,28 @@ export class OtherSources {
   private readonly horizons: number[];
   private readonly sources: readonly Source[];
   private readonly reader: PlaceholderReader | undefined;
+  private readonly names: NameReader | undefined;
   private scanned = 0;
 
   constructor(
-    { otherSources, placeholders }: Detector,
+    detector: Detector,
     private readonly findings: FindingQueue,
   ) {
+    const { otherSources, placeholders, names } = detector;
     this.sources = otherSources;
     this.cursors = otherSources.map(({ engine }) => addon.open(engine));
     this.horizons = otherSources.map(() => 0);
     this.reader = placeholders?.open((match) => findings.addPlaceholder(match));
+    this.names = names?.open(detector, (segment) => findings.addSegment(segment));
   }
 
   get horizon(): number {
     return Math.min(this.furthestCut, ...this.horizons);
   }
 
-  /** The start of a placeholder is never forced out: it is short, and of no use in halves. */
+  /** The start of a placeholder is never forced out: it is of no use in halves. Nor is what a model has not judged. */
   get furthestCut(): number {
-    return this.reader?.horizon ?? this.scanned;
+    return Math.min(this.reader?.horizon ?? this.scanned, this.names?.horizon ?? this.scanned);
   }
 
   /** True if they have nothing to say: no finding, and no text that may become one. */
@@ -39,6 +43,10 @@ export class OtherSources {
     const { sources, cursors } = this;
     let isQuiet = this.reader === undefined || this.reader.push(text);
     this.scanned += text.length;
+    if (this.names !== undefined) {
+      this.names.push(text);
+      isQuiet = false;
+    }
     for (let at = 0; at < cursors.length; at++) {
       pushAndRelease(cursors[at]!, sources[at]!.prepare(text));
       isQuiet = !this.receive(at) && isQuiet && this.horizons[at] === this.scanned;
@@ -48,6 +56,7 @@ export class OtherSources {
 
   settle(): void {
     this.reader?.settle();
+    this.names?.settle();
     for (const [at, cursor] of this.cursors.entries()) {
       addon.settle(cursor);
       this.receive(at);

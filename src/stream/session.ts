@@ -111,7 +111,8 @@ export class Session implements WindowHost {
 
   /** Edits for a complete value. Throws on a blocking finding. */
   scanValue(text: string, channel: string): Splice[] {
-    return this.edit(this.detector.find(text), text, { channel }, true);
+    const { detector } = this;
+    return this.edit(detector.addNames(detector.find(text), text), text, { channel }, true);
   }
 
   /** Runs the operators of a text's findings. Those of a repeat are not `counted`. */

@@ -1,5 +1,19 @@
 import { CommitHorizonError } from '../errors.js';
 
+/** Keeps a stage's input back until a model has answered all that the stage will ask about it. */
+export interface Lookahead<Chunk> {
+  /** What waits, in bytes. */
+  readonly backlog: number;
+  /** `run` is to give the chunk to the stage. Such calls come in order, at once if nothing need wait. */
+  push(chunk: Chunk, run: (chunk: Chunk) => void): void;
+  /** `run` is to end the stage. Resolves after that, or after an abort. */
+  end(run: () => void): Promise<void>;
+  /** Resolves when it can take more. */
+  ready(): Promise<void>;
+  /** In place of the three above: the chunks of a source, each when the stage may have it. */
+  paced(source: AsyncIterable<Chunk> | Iterable<Chunk>): AsyncIterable<Chunk>;
+}
+
 /** A synchronous step that an adapter drives. */
 export interface Stage<Chunk, Output = Chunk> {
   push(chunk: Chunk): Output[];
@@ -11,6 +25,8 @@ export interface Stage<Chunk, Output = Chunk> {
   readonly error: CommitHorizonError | undefined;
   /** The output tells the client of the stop. If not, the adapter must fail, or the answer would look whole. */
   readonly hasToldClient?: boolean;
+  /** If set, all input must come through it. Aborting the stage aborts it too. */
+  readonly lookahead?: Lookahead<Chunk> | undefined;
 }
 
 /** Runs a stage over a source. `upstream` is aborted unless the source was read to its end. */
@@ -22,7 +38,7 @@ export async function* drive<Chunk, Output>(
   let last: Output[] = [];
   let isComplete = false;
   try {
-    for await (const chunk of source) {
+    for await (const chunk of stage.lookahead?.paced(source) ?? source) {
       upstream?.signal.throwIfAborted();
       last = stage.push(chunk);
       if (stage.error !== undefined) break;

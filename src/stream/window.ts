@@ -107,6 +107,11 @@ export class Window {
     this.replaceFrom(start, DROPPED, '');
   }
 
+  /** All of its text has left, and the end of that was a pattern's value or a placeholder. */
+  get endsInValue(): boolean {
+    return this.released === this.scanned && this.findings.valuesEnd === this.scanned;
+  }
+
   /** True if no queued edit starts before `end`. */
   isClean(end: number): boolean {
     return this.firstEdit === this.edits.length || this.edits[this.firstEdit]!.start >= end;

@@ -64,6 +64,7 @@ export class Masker extends ValueScanner {
     origin: Origin,
     type?: ValueType,
   ): Splice[] {
+    if (this.session.detector.names?.isScout) return [];
     const { known } = this.entries;
     const toMask = findings.filter(
       ({ action, placeholder }) => !placeholder && action.strength !== Strength.keep,

@@ -7,8 +7,8 @@ export interface VaultOptions {
   key: string;
   /** A tenant or user. Two scopes never share a placeholder. */
   scope?: string;
-  /** `redact` (default) also redacts new values in a response. `restore` only restores. */
-  responses?: 'redact' | 'restore';
+  /** `redact` (default) also redacts new values in a response; `patterns` does so without `ner`. `restore` only restores. */
+  responses?: 'redact' | 'patterns' | 'restore';
   /** Whose values are restored in an answer. Default: all but `system`. */
   restoreRoles?: readonly MessageRole[];
   /** The tools whose arguments get values. Default: all. */
@@ -28,8 +28,9 @@ export const VAULT_FIELDS: FieldsOf<VaultOptions> = {
   scope: { ...TEXT, about: 'A tenant or user. Two scopes never share a placeholder.' },
   responses: {
     kind: 'choice',
-    values: ['redact', 'restore'],
-    about: 'redact (default) also redacts new values in a response. restore only restores.',
+    values: ['redact', 'patterns', 'restore'],
+    about:
+      'redact (default) also redacts new values in a response; patterns does so without ner. restore only restores.',
   },
   restoreRoles: listOf(
     { kind: 'choice', values: ['system', 'user', 'assistant', 'tool'] },

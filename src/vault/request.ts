@@ -119,7 +119,7 @@ export class RequestMasking {
   private maskValue(node: JsonNode, role: RequestValue['role'], label: string | undefined): Splice[] {
     const { masker } = this;
     const { start, end, type } = node;
-    const origin = this.originOf(node);
+    const origin: Origin = { ...this.originOf(node), modelReads: role.is === 'loose' ? 'words' : undefined };
     if (type === 'number') {
       const replacement = editNumber(node.raw, label, masker, origin);
       return replacement === undefined ? [] : [{ start, end, replacement }];

@@ -4,6 +4,7 @@ import { checkOptions } from '../options/index.js';
 import type { FieldsOf } from '../options/shape.js';
 import { entityNames } from '../recognizers/catalogue.js';
 import { checkEntityName, type Detector, emptyDetector } from '../recognizers/detector.js';
+import { MODEL_ENTITIES, type NameSource } from '../recognizers/names.js';
 import type { Observer } from '../stream/observer.js';
 import { Session } from '../stream/session.js';
 import { TEXT_CHANNEL } from '../stream/text-stream.js';
@@ -70,7 +71,10 @@ const namesByDetector = new WeakMap<Detector, Set<string>>();
 
 function placeholderNames(detector: Detector): Set<string> {
   if (!namesByDetector.has(detector))
-    namesByDetector.set(detector, new Set([...entityNames(), ...detector.spans.keys()].map(nameOf)));
+    namesByDetector.set(
+      detector,
+      new Set([...entityNames(), ...MODEL_ENTITIES, ...detector.spans.keys()].map(nameOf)),
+    );
   return namesByDetector.get(detector)!;
 }
 
@@ -117,7 +121,7 @@ export class Vault {
       session.checkBuffer(bytes.length, 'The request');
       const { text, root, encode } = decodeRequest(bytes);
       table = table?.variantFor?.(root) ?? table ?? chooseRequestFormat(formats.requests, root, '');
-      const masked = this.maskJson(text, root, table, session);
+      const masked = this.maskJson(text, root, table, undefined, session);
       stats.unscannedFiles = masked.files;
       if (masked.text !== text) body = encode(masked.text);
       session.finish();
@@ -135,7 +139,8 @@ export class Vault {
     json: string,
     root: JsonNode,
     format: Pick<RequestFormat, 'paths' | 'takesSnakeCase'>,
-    session = this.#maskingSession(),
+    names?: NameSource,
+    session = this.#maskingSession(names),
   ): { text: string; files: number } {
     const { edits, documents, files } = new RequestMasking(json, root, format, this.#masker(session));
     this.#shared.documents = documents;
@@ -157,6 +162,11 @@ export class Vault {
     return this.#stage === 'restore' || this.#shared.options.responses === 'restore';
   }
 
+  /** @internal The option `ner` applies to its response. */
+  get readsNames(): boolean {
+    return this.#stage !== 'restore' && (this.#shared.options.responses ?? 'redact') === 'redact';
+  }
+
   /** @internal */
   forStage(stage: VaultStage): Vault {
     return new Vault(this.#shared, stage);
@@ -165,18 +175,18 @@ export class Vault {
   /** @internal What a stream of the scanner with that detector looks for. */
   over(detector: Detector): Detector {
     return (this.onlyRestores ? emptyDetector() : detector).withPlaceholders(
-      this.#source(this.#stage !== 'redact'),
+      this.#source(this.#stage !== 'redact', detector.names),
     );
   }
 
-  #source(restores: boolean): VaultSource {
+  #source(restores: boolean, names?: NameSource): VaultSource {
     const { issued, detector, options, documents } = this.#shared;
-    return new VaultSource(issued, detector, options, documents, restores);
+    return new VaultSource(issued, detector.withNames(names), options, documents, restores);
   }
 
-  #maskingSession(): Session {
+  #maskingSession(names?: NameSource): Session {
     const { detector, settings } = this.#shared;
-    return new Session(detector.withPlaceholders(this.#source(false)), settings);
+    return new Session(detector.withNames(names).withPlaceholders(this.#source(false)), settings);
   }
 
   #masker(session: Session): Masker {

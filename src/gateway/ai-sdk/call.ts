@@ -1,4 +1,5 @@
 import { asOwnError, CommitHorizonError } from '../../errors.js';
+import type { NamesExchange } from '../../ner/exchange.js';
 import type { Scanner } from '../../scanner.js';
 import type { Session } from '../../stream/session.js';
 import type { StreamOptions } from '../../stream/types.js';
@@ -9,6 +10,7 @@ import { supervised } from '../audit/stage.js';
 import { brokeOff, inLowerCase, isAbort } from '../exchange.js';
 import type { MaskOptions } from '../mask/options.js';
 import type { Vaults } from '../mask/vaults.js';
+import { forResponse, openStage, readWhole, startNames } from '../names.js';
 import { type AdapterOptions, withoutReportOptions } from '../options.js';
 import { afterHeadStart } from '../shadow-copy.js';
 import { toTransformStream } from '../web-transform.js';
@@ -19,7 +21,7 @@ import { type Generated, redactedError, redactGenerated, watchParts } from './re
 export interface MiddlewareOptions
   extends StreamOptions,
     ReportOptions,
-    Pick<AdapterOptions, 'thinking' | 'tools' | 'splitFrames' | 'onStop'> {
+    Pick<AdapterOptions, 'thinking' | 'tools' | 'splitFrames' | 'onStop' | 'ner'> {
   /** Masks each prompt, and restores its answer. */
   mask?: MaskOptions;
 }
@@ -33,20 +35,30 @@ export interface ModelCall {
 /** Their thinking is signed, and a stream shows that only at its end. */
 const SIGNING_PROVIDERS = /anthropic|bedrock/;
 
+interface Redaction {
+  session: Session;
+  redactor: PartRedactor;
+}
+
 /** One call to a model. */
 export class Call {
   private readonly audit: Audit | undefined;
+  /** It reports to the audit. */
+  private readonly scanner: Scanner;
   private masked: MaskedCall | undefined = undefined;
-  /** Both are undefined in shadow mode if the prompt would have been refused. */
-  private session: Session | undefined = undefined;
-  private redactor: PartRedactor | undefined = undefined;
+  private names: NamesExchange | undefined;
+  /** Undefined in shadow mode if the prompt would have been refused. */
+  private response: Redaction | undefined = undefined;
+  private isStream = false;
 
   constructor(
-    private readonly scanner: Scanner,
+    scanner: Scanner,
     private readonly options: MiddlewareOptions,
     private readonly given: ModelCall,
   ) {
     this.audit = Audit.start(scanner, options, { headers: inLowerCase(given.params?.headers ?? {}) });
+    this.scanner = this.audit?.scanner ?? scanner;
+    this.names = startNames(options.ner);
   }
 
   async send<Result>(
@@ -60,22 +72,25 @@ export class Call {
       (changed ? model![method](changed as never) : unchanged()) as Result;
     const passing = shadow && vaults ? send(withoutScope(params!, vaults)) : undefined;
     if (passing) await afterHeadStart(passing);
-    if (vaults === undefined || (await this.mask(vaults))) this.open(method === 'doStream');
+    this.isStream = method === 'doStream';
+    if (vaults === undefined || (await this.mask(vaults))) this.open();
     try {
       const result = await (passing ?? send(this.masked?.params));
       const { response } = result as { response?: Pick<CallParameters, 'headers'> };
       this.audit?.replied(undefined, inLowerCase(response?.headers ?? {}));
       return result;
     } catch (thrown) {
-      throw this.failed(thrown);
+      throw await this.failed(thrown);
     }
   }
 
   async generated(result: Generated): Promise<Generated> {
-    const { audit, session, redactor } = this;
-    if (redactor === undefined) return result;
+    const { audit } = this;
+    if (this.response === undefined) return result;
     try {
-      const redacted = redactGenerated(redactor, session!, result);
+      const redacted = await this.readWhole(({ redactor, session }) =>
+        redactGenerated(redactor, session, result),
+      );
       await this.masked?.onResponse(redacted.response?.id);
       return this.options.shadow ? result : redacted;
     } catch (thrown) {
@@ -88,9 +103,14 @@ export class Call {
   }
 
   streamed(source: ReadableStream<Part>): ReadableStream<Part> {
-    if (this.redactor === undefined) return source;
+    if (this.response === undefined) return source;
     const parts = watchParts(source, this.masked?.onResponse, (thrown) => this.failed(thrown));
-    return parts.pipeThrough(toTransformStream(supervised(this.redactor, this.audit, this.options.shadow)));
+    const stage = openStage(
+      this.scanner,
+      this.names,
+      (scanner, isScout) => this.redactionFor(scanner, isScout).redactor,
+    );
+    return parts.pipeThrough(toTransformStream(supervised(stage, this.audit, this.options.shadow)));
   }
 
   /** False if shadow mode goes on with a prompt that would have been refused. */
@@ -98,35 +118,56 @@ export class Call {
     const { audit, given } = this;
     if (audit) audit.direction = 'request';
     try {
-      this.masked = await maskCall(vaults, given.params!, given.model!.provider, audit);
+      this.masked = await maskCall(vaults, given.params!, given.model!.provider, {
+        audit,
+        names: this.names,
+      });
       return true;
     } catch (thrown) {
-      this.stop(thrown as CommitHorizonError);
-      audit?.finish('ended');
+      const hasLeft = given.params!.abortSignal?.aborted && !(thrown instanceof CommitHorizonError);
+      if (!hasLeft) this.stop(thrown as CommitHorizonError);
+      audit?.finish(hasLeft ? 'aborted' : 'ended');
       if (this.options.shadow) return false;
       throw thrown;
     }
   }
 
-  private open(isStream: boolean): void {
-    const { audit, masked } = this;
+  private open(): void {
+    if (this.audit) Object.assign(this.audit, { direction: 'response', format: aiSdkModel.name });
+    this.names = forResponse(this.names, this.masked?.vault);
+    this.response = this.redactionFor(this.scanner.withNames(this.names?.source), false);
+  }
+
+  private readWhole<Result>(work: (redaction: Redaction) => Result): Promise<Result> {
+    return readWhole(this.scanner, this.names, (scanner, source) =>
+      work(this.redactionFor(scanner, source?.isScout)),
+    );
+  }
+
+  /** The response has one, and each scout its own. */
+  private redactionFor(scanner: Scanner, isScout = false): Redaction {
+    if (!isScout && this.response !== undefined) return this.response;
+    const { masked, isStream } = this;
     const {
       thinking,
       tools,
       splitFrames,
       onStop: _onStop,
       mask: _mask,
+      ner: _ner,
       ...rest
     } = withoutReportOptions(this.options);
-    if (audit) Object.assign(audit, { direction: 'response', format: aiSdkModel.name });
     const isSigned = masked && SIGNING_PROVIDERS.test(this.given.model!.provider);
     const wireOptions = {
       thinking: thinking ?? (isSigned ? 'keep' : 'redact'),
       tools,
       splitFrames: splitFrames && isStream,
     } as const;
-    this.session = (audit?.scanner ?? this.scanner).openSession({ ...rest, vault: masked?.vault });
-    this.redactor = new PartRedactor(this.session, wireOptions, (error) => this.stop(error));
+    const session = scanner.openSession({ ...rest, vault: masked?.vault });
+    return {
+      session,
+      redactor: new PartRedactor(session, wireOptions, isScout ? undefined : (error) => this.stop(error)),
+    };
   }
 
   private stop(error: CommitHorizonError): void {
@@ -135,10 +176,13 @@ export class Call {
   }
 
   /** Returns the error for the caller. A provider's quotes its response, and ours has no scanned text. */
-  private failed(thrown: unknown): unknown {
-    const { session, audit } = this;
+  private async failed(thrown: unknown): Promise<unknown> {
+    const { audit } = this;
+    const session = this.response?.session;
     const isScanned = session?.state === 'open' && !(thrown instanceof CommitHorizonError);
-    const error = isScanned ? redactedError(session, thrown) : (session?.error ?? thrown);
+    const error = isScanned
+      ? await this.readWhole((each) => redactedError(each.session, thrown))
+      : (session?.error ?? thrown);
     if (!isAbort(thrown) && !this.given.params?.abortSignal?.aborted) audit?.stopped(brokeOff(error));
     session?.abort();
     audit?.finish('aborted');

@@ -4,8 +4,7 @@ import type { Vault } from '../../vault/vault.js';
 import { aiSdkPrompt } from '../../wire/formats/ai-sdk.js';
 import { asObject } from '../../wire/formats/table.js';
 import { parseJsonRequest } from '../../wire/read/request.js';
-import type { Audit } from '../audit/audit.js';
-import { maskAudited } from '../mask/request.js';
+import { type MaskContext, maskJson } from '../mask/json.js';
 import type { Vaults } from '../mask/vaults.js';
 import { toPlain, withChanges } from './plain.js';
 
@@ -33,22 +32,23 @@ export async function maskCall(
   vaults: Vaults,
   params: CallParameters,
   provider: string,
-  audit: Audit | undefined,
+  { audit, names }: MaskContext,
 ): Promise<MaskedCall> {
   const { prompt, providerOptions = {}, headers = {} } = params;
   const { previousResponseId, conversation, store } = asObject(
     providerOptions.openai ?? providerOptions.azure,
   );
-  const { vault, save } = await vaults.open(
-    headers,
-    [previousResponseId, conversation].filter(isName),
-    audit,
-  );
+  const opened = await vaults.open(headers, [previousResponseId, conversation].filter(isName), audit);
+  const { vault, save } = opened;
 
   const given = { prompt, providerOptions: params.providerOptions };
   const plain = toPlain(given);
   const json = JSON.stringify(plain);
-  const text = maskAudited(() => vault.maskJson(json, parseJsonRequest(json), aiSdkPrompt), audit);
+  const text = await maskJson(opened, { text: json, root: parseJsonRequest(json) }, aiSdkPrompt, {
+    audit,
+    names,
+    signal: params.abortSignal as AbortSignal | undefined,
+  });
   const masked = text === json ? {} : (withChanges(given, plain, JSON.parse(text)) as object);
   if (isName(conversation)) await save(conversation);
   return {

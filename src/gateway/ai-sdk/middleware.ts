@@ -5,7 +5,9 @@ import { RELAY_FIELDS } from '../../wire/options.js';
 import { REPORT_FIELDS } from '../audit/report.js';
 import { MASK_OPTIONS } from '../mask/options.js';
 import { Vaults } from '../mask/vaults.js';
-import { checkScanner, warnOfUnusedModeration } from '../options.js';
+import { checkNer, NER_FIELD } from '../names.js';
+import { checkScanner } from '../options.js';
+import { warnOfUnread } from '../unread-sections.js';
 import { Call, type MiddlewareOptions, type ModelCall } from './call.js';
 import type { Part } from './parts.js';
 import type { Generated } from './results.js';
@@ -32,6 +34,7 @@ export function createAiSdkMiddleware(scanner: Scanner, options?: MiddlewareOpti
     {
       ...STREAM_FIELDS,
       ...REPORT_FIELDS,
+      ...NER_FIELD,
       thinking: RELAY_FIELDS.thinking,
       tools: RELAY_FIELDS.tools,
       splitFrames: RELAY_FIELDS.splitFrames,
@@ -40,7 +43,8 @@ export function createAiSdkMiddleware(scanner: Scanner, options?: MiddlewareOpti
     },
     options,
   );
-  warnOfUnusedModeration(scanner);
+  warnOfUnread(scanner, 'moderation');
+  checkNer(scanner, checked);
   const vaults = checked.mask && new Vaults(scanner, checked.mask, checked.shadow);
   return {
     specificationVersion: 'v3',

@@ -1,5 +1,6 @@
 // What a model gives back besides its parts: errors, and the rest of a generated result.
 
+import { CommitHorizonError } from '../../errors.js';
 import type { Session } from '../../stream/session.js';
 import { applyEdits } from '../../stream/whole.js';
 import { ValueScanner } from '../../wire/redact/values.js';
@@ -16,6 +17,9 @@ export interface Generated {
 export function redactedError(session: Session, thrown: unknown): unknown {
   const plain = toPlain(thrown);
   if (plain === undefined) return thrown;
+  // It may have stopped while a model read the error.
+  if (session.state !== 'open')
+    return session.error ?? new CommitHorizonError('STREAM_CLOSED', 'The call was given up');
   session.enter();
   try {
     const json = JSON.stringify(plain);
@@ -38,7 +42,7 @@ export function redactedError(session: Session, thrown: unknown): unknown {
 export function watchParts(
   source: ReadableStream<Part>,
   onResponse: ((id: unknown) => Promise<void>) | undefined,
-  failed: (thrown: unknown) => unknown,
+  failed: (thrown: unknown) => Promise<unknown>,
 ): ReadableStream<Part> {
   const reader = source.getReader();
   return new ReadableStream<Part>(
@@ -51,7 +55,7 @@ export function watchParts(
           else controller.enqueue(value);
         } catch (thrown) {
           reader.cancel().catch(() => {});
-          throw failed(thrown);
+          throw await failed(thrown);
         }
       },
       cancel: (reason) => reader.cancel(reason),

@@ -1,5 +1,6 @@
 import { asOwnError } from '../../errors.js';
 import type { Stage } from '../../stream/stage.js';
+import { fellBehind, MAX_BACKLOG_BYTES } from '../shadow-copy.js';
 import type { Audit } from './audit.js';
 
 /** Ends the report when the stage is over. */
@@ -17,6 +18,7 @@ function audited<Chunk>(stage: Stage<Chunk>, audit: Audit): Stage<Chunk> {
     return output;
   };
   return {
+    lookahead: stage.lookahead,
     push: (chunk) => step(() => stage.push(chunk), false),
     end: () => step(() => stage.end(), true),
     abort() {
@@ -33,26 +35,42 @@ function audited<Chunk>(stage: Stage<Chunk>, audit: Audit): Stage<Chunk> {
 }
 
 /** Passes each chunk as it is. The stage reads them too, until it stops. */
-function shadowed<Chunk>(stage: Stage<Chunk>): Stage<Chunk> {
-  let hasThrown = false;
+function shadowed<Chunk>(stage: Stage<Chunk>, audit: Audit | undefined): Stage<Chunk> {
+  const { lookahead } = stage;
+  let isOver = false;
+  let hasEnded = false;
+  const giveUp = (): void => {
+    isOver = true;
+    stage.abort();
+  };
   const rehearse = (run: () => void): void => {
     try {
-      if (!hasThrown && stage.error === undefined) run();
+      if (!isOver) run();
+      if (stage.error !== undefined) giveUp();
     } catch {
-      hasThrown = true;
-      stage.abort();
+      giveUp();
     }
   };
+  const read = (chunk: Chunk): void => rehearse(() => stage.push(chunk));
+  const end = (): void => rehearse(() => stage.end());
   return {
     push(chunk) {
-      rehearse(() => stage.push(chunk));
+      if (lookahead === undefined) read(chunk);
+      else if (lookahead.backlog <= MAX_BACKLOG_BYTES) lookahead.push(chunk, read);
+      else {
+        audit?.stopped(fellBehind());
+        giveUp();
+      }
       return [chunk];
     },
     end() {
-      rehearse(() => stage.end());
+      hasEnded = true;
+      if (lookahead === undefined) end();
+      else void lookahead.end(end);
       return [];
     },
-    abort: () => stage.abort(),
+    // After the end, a model may still be reading.
+    abort: () => void (hasEnded || giveUp()),
     error: undefined,
   };
 }
@@ -64,5 +82,5 @@ export function supervised<Chunk>(
   shadow: boolean | undefined,
 ): Stage<Chunk> {
   const reporting = audit ? audited(stage, audit) : stage;
-  return shadow ? shadowed(reporting) : reporting;
+  return shadow ? shadowed(reporting, audit) : reporting;
 }

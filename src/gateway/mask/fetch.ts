@@ -19,16 +19,18 @@ export function toClientRequest(
 ): ClientRequest {
   const request = input instanceof Request ? input : undefined;
   const { path, headers } = headOf([input, init]);
+  const signal = init?.signal ?? request?.signal;
   // Only a stream can keep the caller waiting.
-  const signal = typeof init?.body === 'string' ? undefined : (init?.signal ?? request?.signal);
+  const mayWait = signal && typeof init?.body !== 'string';
   const { body, headers: implied } = new Response(init?.body ?? request?.body);
   return {
     path,
     headers: { ...Object.fromEntries(implied), ...headers },
-    body: (body && signal ? body.pipeThrough(new TransformStream(), { signal }) : body)?.[
+    body: (body && mayWait ? body.pipeThrough(new TransformStream(), { signal }) : body)?.[
       Symbol.asyncIterator
     ](),
     mayPassUnscanned: isRouteAllowed(allowUnscanned, path),
+    signal,
   };
 }
 

@@ -1,6 +1,7 @@
 // One request on its way from the client to upstream. What cannot be masked is refused.
 
 import { bufferExceeded, CommitHorizonError, type ErrorCode } from '../../errors.js';
+import type { NamesExchange } from '../../ner/exchange.js';
 import type { Vault } from '../../vault/vault.js';
 import type { RequestFormat } from '../../wire/formats/request.js';
 import { chooseRequestFormat, unknownRequest } from '../../wire/formats/requests.js';
@@ -10,6 +11,7 @@ import type { Audit } from '../audit/audit.js';
 import { decompressed } from '../decompress.js';
 import { CANNOT_SCAN, type Exchange, type HeaderMap, type Reply, resume, wholeReply } from '../exchange.js';
 import { headersFor, maskMirrors } from './headers.js';
+import { maskJson } from './json.js';
 import type { OpenVault, Vaults } from './vaults.js';
 
 export interface ClientRequest {
@@ -19,6 +21,8 @@ export interface ClientRequest {
   body: AsyncIterator<Uint8Array> | undefined;
   /** Its route is allowed by name to pass what cannot be masked. */
   mayPassUnscanned: boolean;
+  /** Aborts when the client has left. */
+  signal?: AbortSignal | null | undefined;
 }
 
 export interface MaskedRequest {
@@ -44,6 +48,7 @@ const STATUSES: Partial<Record<ErrorCode, number>> = {
   LIMIT_EXCEEDED: 413,
   UNSCANNABLE: 415,
   STORE_FAILED: 503,
+  NER_FAILED: 503,
 };
 const UPLOAD = /^\s*(?:(?:multipart|audio|video|image)\/|application\/vnd\.amazon\.eventstream)/i;
 
@@ -60,13 +65,6 @@ async function readUpTo(
   throw bufferExceeded('The request', limit);
 }
 
-/** Runs `Vault.maskJson`, and returns the masked text. */
-export function maskAudited(mask: () => { text: string; files: number }, audit: Audit | undefined): string {
-  const { text, files } = audit ? audit.timed(mask) : mask();
-  audit?.count('unscannedFiles', files);
-  return text;
-}
-
 class RequestPassage {
   format: RequestFormat;
   private readonly headers: HeaderMap;
@@ -79,6 +77,7 @@ class RequestPassage {
     private readonly request: ClientRequest,
     private readonly limit: number,
     private readonly audit: Audit | undefined,
+    private readonly names: NamesExchange | undefined,
   ) {
     this.format = chooseRequestFormat(vaults.scanner.formats.requests, undefined, request.path);
     this.headers = vaults.withoutScope(request.headers);
@@ -134,13 +133,14 @@ class RequestPassage {
   }
 
   private async maskBody(parsed: RequestText | undefined): Promise<MaskedRequest> {
-    const { path } = this.request;
+    const { path, signal } = this.request;
+    const { audit, names } = this;
     this.format = chooseRequestFormat(this.vaults.scanner.formats.requests, parsed?.root, path);
     const { earlier = [], extended = [], nameIn } = this.format.history?.(parsed?.root, path) ?? {};
-    const { vault, save, checkStore } = await this.open(earlier);
+    const opened = await this.open(earlier);
+    const { vault, save, checkStore } = opened;
     if (this.audit && parsed && this.format !== unknownRequest) this.audit.format = this.format.name;
-    const json =
-      parsed && maskAudited(() => vault.maskJson(parsed.text, parsed.root, this.format), this.audit);
+    const json = parsed && (await maskJson(opened, parsed, this.format, { audit, names, signal }));
     const mirrored = maskMirrors(this.headers, this.format.mirrors, vault);
     for (const history of extended) await save(history);
     if (nameIn) await checkStore();
@@ -159,14 +159,15 @@ class RequestPassage {
   }
 }
 
-/** `limit` is in bytes, also after decompression. Rejects only if the body cannot be read. */
+/** `limit` is in bytes, also after decompression. Rejects only if the body cannot be read, or the client has left. */
 export async function maskRequest(
   vaults: Vaults,
   request: ClientRequest,
   limit: number,
   audit: Audit | undefined,
+  names: NamesExchange | undefined,
 ): Promise<MaskedRequest | Refusal> {
-  const passage = new RequestPassage(vaults, request, limit, audit);
+  const passage = new RequestPassage(vaults, request, limit, audit, names);
   try {
     return await passage.mask();
   } catch (error) {

@@ -21,6 +21,9 @@ export const EXPIRED = 'A request names history of which the store has no vault,
 
 export interface OpenVault {
   vault: Vault;
+  scope: string;
+  /** The one that made it. */
+  scanner: Scanner;
   /** Call once the request is masked. */
   save(history: string): Promise<void>;
   /** Throws if a later `save` is bound to, so that upstream is not paid for an answer that cannot leave. */
@@ -76,7 +79,7 @@ export class Vaults {
     const scope = this.scopeOf(headers);
     const scanner = audit?.scanner ?? this.scanner;
     const vault = scanner.vault({ ...this.#options, scope });
-    if (this.isShadow) return { vault, save: async () => {}, checkStore: async () => {} };
+    if (this.isShadow) return { vault, scope, scanner, save: async () => {}, checkStore: async () => {} };
     for (const history of earlier) {
       const entries = await this.saved.load(scope, history);
       for (const entry of entries ?? []) vault.entries.add(entry);
@@ -92,7 +95,7 @@ export class Vaults {
     const checkStore = async (): Promise<void> => {
       if (vault.entries.size > 0 && earlier.length === 0) await this.saved.load(scope, '');
     };
-    return { vault, save, checkStore };
+    return { vault, scope, scanner, save, checkStore };
   }
 
   private scopeOf(headers: HeaderMap): string {

@@ -4,6 +4,7 @@ import { MemoryStore } from '../../vault/stores/memory.js';
 import type { ProcessSettings } from '../settings.js';
 import { AuditLog } from './audit-log.js';
 import { createProxyMetrics } from './metrics.js';
+import { Models } from './models.js';
 import { logError, type RoutePlan, RouteTable, type Services } from './routes.js';
 import { ProxyServer } from './server.js';
 
@@ -24,9 +25,9 @@ type Log = (line: string) => void;
 
 const NEED_RESTART = ['host', 'port', 'metrics'] as const;
 
-/** Throws what `startProxy` would for the routes. It listens to nothing and connects to nothing. */
+/** Throws what `startProxy` would for the routes. It listens to nothing, connects to nothing and loads no model. */
 export async function checkPlan({ routes }: ProxyPlan): Promise<void> {
-  const services = { log() {}, metrics: undefined, store: new MemoryStore() };
+  const services = { log() {}, metrics: undefined, store: new MemoryStore(), models: undefined };
   await (await RouteTable.build(routes, services, {})).retire();
 }
 
@@ -34,7 +35,7 @@ export async function checkPlan({ routes }: ProxyPlan): Promise<void> {
 export async function startProxy(first: ProxyPlan, log: Log): Promise<RunningProxy> {
   const started = { ...PROXY_DEFAULTS, ...first };
   const metrics = started.metrics ? createProxyMetrics() : undefined;
-  const services: Services = { log, metrics, store: new MemoryStore() };
+  const services: Services = { log, metrics, store: new MemoryStore(), models: new Models() };
   const auditLog = new AuditLog(log, metrics?.lostAuditLine);
   /** The current table, and older ones that still have requests. */
   const tables = new Set<RouteTable>();
@@ -43,7 +44,12 @@ export async function startProxy(first: ProxyPlan, log: Log): Promise<RunningPro
   async function tableFor({ routes, audit }: ProxyPlan): Promise<RouteTable> {
     const reports = audit && { onReport: auditLog.add.bind(auditLog), fingerprintKey: audit.fingerprintKey };
     const table = await RouteTable.build(routes, services, reports ?? {});
-    if (audit) await auditLog.open(audit.file);
+    try {
+      if (audit) await auditLog.open(audit.file);
+    } catch (thrown) {
+      await table.retire();
+      throw thrown;
+    }
     for (const { prefix, shadow } of routes)
       if (shadow) log(`SHADOW: ${prefix || '/'} passes everything unchanged`);
     tables.add(table);

@@ -115,7 +115,10 @@ export class Route {
         body = copy.taking(chunks);
         transit.rehearse({ ...head, body: copy });
       } else {
-        const result = await this.whileUploading(request, transit.mask({ ...head, body: chunks }));
+        const result = await this.whileUploading(
+          request,
+          transit.mask({ ...head, body: chunks, signal: upstream.signal }),
+        );
         if (result === undefined) return this.refuseSilent(transit);
         if ('error' in result) {
           // What is left of the body would block the client's connection.

@@ -3,6 +3,8 @@
 import { CommitHorizonError } from '../../errors.js';
 import type { Moderator } from '../../moderation/moderator.js';
 import type { ModeratorOptions } from '../../moderation/review/settings.js';
+import type { NerConfig } from '../../ner/described.js';
+import type { Ner } from '../../ner/model.js';
 import { createSharingScanner } from '../../scanner.js';
 import type { ScannerOptions } from '../../scanner-options.js';
 import { createRedisStore, type RedisStore } from '../../vault/stores/redis.js';
@@ -12,6 +14,7 @@ import { safePath } from '../audit/safe-text.js';
 import { EXPIRED, Vaults } from '../mask/vaults.js';
 import type { PolicySettings } from '../settings.js';
 import type { ProxyMetrics } from './metrics.js';
+import type { Models } from './models.js';
 import { Route } from './route.js';
 import { afterPrefix, parseUpstream } from './target.js';
 
@@ -22,6 +25,7 @@ export interface RoutePlan extends PolicySettings {
   scanner: ScannerOptions;
   /** Routes with the same object share a moderator. */
   moderation?: ModeratorOptions | undefined;
+  ner?: NerConfig | undefined;
 }
 
 /** What outlasts a reload. */
@@ -30,6 +34,8 @@ export interface Services {
   metrics: ProxyMetrics | undefined;
   /** For routes that name no store. */
   store: VaultStore;
+  /** Undefined if the routes are only checked. */
+  models: Models | undefined;
 }
 
 const MAX_LOGGED_PATHS = 1024;
@@ -55,7 +61,7 @@ export class RouteTable {
 
   private constructor(private readonly services: Services) {}
 
-  /** Nothing connects before the first request, so a table that fails here leaves nothing open. */
+  /** A table that fails here leaves nothing open. */
   static async build(
     plans: readonly RoutePlan[],
     services: Services,
@@ -70,8 +76,10 @@ export class RouteTable {
       try {
         if (moderation && !moderators.has(moderation))
           moderators.set(moderation, await table.moderatorFor(moderation, shadow));
-        table.routes.push({ prefix, route: table.routeFor(plan, moderators.get(moderation), reports) });
+        const ner = plan.ner && (await services.models?.use(plan.ner, table));
+        table.routes.push({ prefix, route: table.routeFor(plan, moderators.get(moderation), ner, reports) });
       } catch (thrown) {
+        await table.retire();
         if (!(thrown instanceof CommitHorizonError) || prefix === '') throw thrown;
         throw new CommitHorizonError(thrown.code, `Route ${prefix}: ${thrown.message}`);
       }
@@ -105,6 +113,7 @@ export class RouteTable {
     }
     for (const { route } of this.routes) route.upstream.close();
     for (const store of this.stores.values()) store.close();
+    await this.services.models?.release(this);
   }
 
   failAll(error: CommitHorizonError): void {
@@ -121,13 +130,19 @@ export class RouteTable {
     });
   }
 
-  private routeFor(plan: RoutePlan, moderator: Moderator | undefined, reports: ReportOptions): Route {
+  private routeFor(
+    plan: RoutePlan,
+    moderator: Moderator | undefined,
+    ner: Ner | undefined,
+    reports: ReportOptions,
+  ): Route {
     const { log, metrics } = this.services;
     const {
       prefix,
       upstream,
       scanner: scannerOptions,
       moderation: _moderation,
+      ner: _ner,
       timeoutMs = 600_000,
       maxDecompressedBytes = 256 * 1024 * 1024,
       allowUnscanned = [],
@@ -143,7 +158,7 @@ export class RouteTable {
     const vaults =
       mask && new Vaults(scanner, { ...mask, store: this.storeFor(mask), onExpired }, relay.shadow);
     const onStop = (error: CommitHorizonError): void => logError(this.services, error, relay.shadow);
-    const options = { ...relay, ...reports, route: prefix || '/', onStop };
+    const options = { ...relay, ...reports, ner, route: prefix || '/', onStop };
     return new Route({
       prefix,
       upstream: parseUpstream(upstream),

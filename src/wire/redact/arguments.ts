@@ -23,15 +23,17 @@ export interface Origin {
   path?: (() => string) | undefined;
   /** The JSON is a provider's, and not a tool's arguments: its keys may show a value to be no text. */
   isUnknown?: boolean;
+  /** What a model reads of it. Default: all, or with `isUnknown`, `words`. Ids and constants are no words. */
+  modelReads?: 'words' | 'nothing' | undefined;
 }
 
-export type ValueType = 'string' | 'number';
+export type ValueType = 'string' | 'number' | 'key';
 
 export interface TextEditor {
   /** Goes up with each scan that finds something. */
   readonly hits: number;
   isClean(text: string): boolean;
-  /** `label` is the key that the text stands under. With a `type`, it is all of a JSON value. */
+  /** `label` is the key that the text stands under. With a `type`, it is all of a JSON value or key. */
   editText(text: string, label: string | undefined, origin: Origin, type?: ValueType): Splice[];
   editFile(base64: string, mediaType: string, origin: Origin): Splice[] | undefined;
 }
@@ -61,7 +63,7 @@ export class ObjectKeys {
     | undefined = undefined;
 
   add(key: string, editor: TextEditor, origin: Origin): { name: string; hasFinding: boolean } {
-    const edits = editor.editText(key, undefined, origin);
+    const edits = editor.editText(key, undefined, origin, 'key');
     return { name: this.nameFor(key, applyEdits(key, 0, edits)), hasFinding: edits.length > 0 };
   }
 

@@ -153,8 +153,8 @@ export class Copies {
       // Trimmed, late or only the last delta: its end may be the start of a value that the deltas finish.
       const [inCopy, inChannel] = channel.align(text, ALIGNED_UNITS) ?? [];
       if (inCopy !== undefined) {
-        const edit = (findings: ReturnType<ValueScanner['find']>) =>
-          values.apply(findings, text, { channel: name, counted: session.stats.findings === 0 });
+        const origin = (): Origin => ({ channel: name, counted: session.stats.findings === 0 });
+        const edit = (findings: ReturnType<ValueScanner['find']>) => values.apply(findings, text, origin());
         addPending(
           frame,
           new PendingExcerpt(
@@ -163,7 +163,7 @@ export class Copies {
             inChannel! - inCopy,
             text,
             text.length,
-            values.find(text, undefined),
+            inCopy === 0 ? values.find(text, undefined) : values.findAll(text, undefined, origin()),
             edit,
             inCopy,
           ),

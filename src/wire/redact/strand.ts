@@ -9,6 +9,7 @@ import { Window } from '../../stream/window.js';
 
 /** UTF-16 units before the held text that are kept, for guards and context words. */
 const CONTEXT = 64;
+const CUT_VALUE = 16;
 /** Parts are joined if this much text after their seam has not settled it. */
 const MAX_UNDECIDED = 256;
 
@@ -38,8 +39,6 @@ export class Strand {
   private earlier: Range[] | undefined = undefined;
   /** Text after a seam that is not decided yet. */
   private waiting: [part: Part, text: string][] | undefined = undefined;
-  /** The window's offset after its last edit. */
-  private editedTo = -1;
 
   /** An uncounted strand repeats another: its findings and its hold are not reported. */
   constructor(
@@ -47,10 +46,11 @@ export class Strand {
     private readonly counted: boolean,
   ) {}
 
-  /** The text that is not judged. */
+  /** The text that is not judged. A model holds a whole sentence, of which only the end may be a cut value. */
   get held(): string {
     const { window, recent, waiting = [] } = this;
-    const units = window === undefined ? 0 : window.scanned - window.released;
+    const most = this.session.detector.names === undefined ? recent.length : CUT_VALUE;
+    const units = window === undefined ? 0 : Math.min(most, window.scanned - window.released);
     return recent.slice(recent.length - units) + waiting.map(([, text]) => text).join('');
   }
 
@@ -118,14 +118,25 @@ export class Strand {
   private runsOn(after: string, isAtEnd: boolean): boolean | undefined {
     const { recent, window } = this;
     // A value that has left redacted is over, and would only swallow the next word.
-    if (window === undefined || this.editedTo === window.scanned) return false;
+    if (window === undefined || window.endsInValue) return false;
     const { detector } = this.session;
     const head = after.slice(0, MAX_UNDECIDED);
     const seam = recent.length;
     const crossing = detector.find(recent + head).find(({ start, end }) => start <= seam && end > seam);
     if (crossing !== undefined && (crossing.start < seam || detector.find(head)[0]?.start !== 0)) return true;
-    if (isAtEnd || detector.settledLength(recent + head) > seam) return false;
+    if (isAtEnd || detector.settledLength(recent + head) > seam) return this.sentenceRunsOn(head, isAtEnd);
     return head.length === MAX_UNDECIDED ? true : undefined;
+  }
+
+  /** A model needs its sentence whole, unless joining would hide a name or a value at the start of `head`. */
+  private sentenceRunsOn(head: string, isAtEnd: boolean): boolean | undefined {
+    const { detector } = this.session;
+    const { released, scanned } = this.window!;
+    if (detector.names === undefined || released === scanned) return false;
+    if (/\s$/.test(this.recent)) return true;
+    if (/^\p{Lu}/u.test(head)) return false;
+    if (!isAtEnd && head.length < MAX_UNDECIDED && detector.settledLength(head) === 0) return undefined;
+    return detector.find(head)[0]?.start !== 0;
   }
 
   private join(part: Part): void {
@@ -144,7 +155,6 @@ export class Strand {
       : new Window(session.unreported(), part.label);
     this.latest = { part, base: 0, end: Number.POSITIVE_INFINITY };
     this.recent = '';
-    this.editedTo = -1;
   }
 
   private collect(): void {
@@ -165,7 +175,6 @@ export class Strand {
       edits = window
         .takeEdits(upto)
         .map((edit) => ({ ...edit, start: edit.start - base, end: edit.end - base }));
-      this.editedTo = edits.at(-1)!.end + base;
     }
     part.receive(edits, upto - base);
   }

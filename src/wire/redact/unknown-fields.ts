@@ -101,7 +101,7 @@ export class UnknownFields {
     const json = frame.values[item.slot]!;
     const { values, session } = this;
     const counted = session.stats.findings === 0 && session.heldBytes === 0;
-    const origin: Origin = { channel: item.channel, counted, isUnknown: true };
+    const origin: Origin = { channel: item.channel, counted, isUnknown: true, modelReads: 'nothing' };
     const { joiner, path } = item.role;
     const spelled = joiner === undefined ? '' : stringsIn(json, isSpelling).join(joiner);
     const hasValue =
@@ -199,7 +199,7 @@ export class UnknownFields {
     // A string that only its key makes a finding must not pass for the same string elsewhere.
     const key = label === undefined || !values.isClean(text) ? text : `${label}\0${text}`;
     return values.once(key, frame.number, () =>
-      applyEdits(text, 0, values.editText(text, label, { channel, counted: true })),
+      applyEdits(text, 0, values.editText(text, label, { channel, counted: true, modelReads: 'words' })),
     );
   }
 

@@ -17,6 +17,8 @@ const MAX_REMEMBERED_UNITS = 256 * 1024;
 /** A value longer than this brings its own context, and a key longer than this is none. */
 export const MAX_LABELLED_LENGTH = 256;
 const DATA_URL = /^data:([a-z]+\/[\w.+-]+(?:; ?[\w-]+="?[\w.+-]+"?){0,8})?; ?base64,/i;
+/** Several words, one with a capital, or one that is not in ASCII. */
+const WORDS = /\S\s+\S|^\s*[A-Z][a-z'-]+[\s.,]*$|(?![a-zA-Z])\p{L}/u;
 export const BASE64 = /^[\w+/\r\n-]*={0,2}\s*$/;
 
 /** What stands before a value when it is read after its key. In quotes it may have spaces; a user's own pattern may expect none. */
@@ -32,7 +34,7 @@ export const mayBecomeDataUrl = (start: string): boolean =>
   DATA_URL.test(start) || /^d(?:a(?:t(?:a(?::(?:\S|(?<=;) ){0,256})?)?)?)?$/i.test(start);
 
 export class ValueScanner implements TextEditor {
-  /** How many scans have found something, counted or not. */
+  /** How many scans have found something, counted or not, or have asked a model. */
   hits = 0;
   /** Frames echo strings such as instructions and sources. They get the same edits, and count once. */
   private remembered: Map<string, { redacted: string; frame: number }> | undefined = undefined;
@@ -68,6 +70,18 @@ export class ValueScanner implements TextEditor {
     return found.length > 0 ? found : after(plain, text);
   }
 
+  /** What `find` gives, with a model's findings. */
+  findAll(text: string, label: string | undefined, origin: Origin, type?: ValueType): PendingFinding[] {
+    const findings = this.find(text, label);
+    const { detector } = this.session;
+    if (detector.names === undefined || type === 'number') return findings;
+    const reads = origin.modelReads ?? (origin.isUnknown || type === 'key' ? 'words' : 'all');
+    if (reads === 'nothing' || (reads === 'words' && !WORDS.test(text))) return findings;
+    // A scout must not remember as clean what the model has yet to judge.
+    this.hits++;
+    return detector.addNames(findings, text);
+  }
+
   /** A path that a frame has given, unless it holds a value. */
   reportable(path: string): () => string {
     return () => (path.length <= MAX_LABELLED_LENGTH && this.isClean(path) ? path : '$.*');
@@ -76,7 +90,11 @@ export class ValueScanner implements TextEditor {
   /** What a finding says of where it is. */
   placeOf({ channel, tool, path }: Origin): FindingPlace {
     const isNamed = tool !== undefined && tool.length <= MAX_LABELLED_LENGTH && this.isClean(tool);
-    return { channel, ...(isNamed && { tool }), ...(path && { path: path() }) };
+    return {
+      channel,
+      ...(isNamed && { tool }),
+      ...(path && { path: this.session.detector.names?.hiddenIn(path()) ?? path() }),
+    };
   }
 
   /** Reports the findings, and runs their operators. */
@@ -89,7 +107,7 @@ export class ValueScanner implements TextEditor {
   editText(text: string, label: string | undefined, origin: Origin, type?: ValueType): Splice[] {
     const [head, mediaType = 'text/plain'] = (text.charCodeAt(4) === 0x3a && DATA_URL.exec(text)) || [];
     const file = head === undefined ? undefined : this.editFile(text.slice(head.length), mediaType, origin);
-    if (file === undefined) return this.apply(this.find(text, label), text, origin, type);
+    if (file === undefined) return this.apply(this.findAll(text, label, origin, type), text, origin, type);
     return file.map(({ replacement }) => ({ start: head!.length, end: text.length, replacement }));
   }
 

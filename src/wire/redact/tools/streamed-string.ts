@@ -87,6 +87,8 @@ export class StreamedString {
 
   private mustWait(): boolean {
     if (this.waits === undefined) return false;
+    // A model's findings and those that need the key are merged only in a whole string.
+    if (this.session.detector.names !== undefined && this.length <= MAX_LABELLED_LENGTH) return true;
     if (this.length < this.nextLook) return true;
     // Each look reads all of it, so they grow rarer.
     this.nextLook = this.length + 1 + (this.length >> 2);

@@ -1,0 +1,21 @@
+import { createNer, NER_SECTION, type NerConfig } from '../ner/described.js';
+import type { Ner } from '../ner/model.js';
+import { findProblem, type KeyPath } from '../options/shape.js';
+import type { ConfigFile } from './file.js';
+import { readConfig } from './index.js';
+import { interpret } from './interpret.js';
+
+/** `written` is what stands at `path`. It loads no model. */
+export function readNerSection(file: ConfigFile, written: unknown, path: KeyPath): NerConfig {
+  const section = interpret(file, NER_SECTION, written, path);
+  const problem = findProblem(NER_SECTION, section);
+  if (problem) throw file.mistake([...path, ...problem.path], problem.message);
+  return section as NerConfig;
+}
+
+/** The model in a config file's `ner` section. A mistake rejects with INVALID_CONFIG, with the file, line and key. */
+export async function loadNer(path: string | URL): Promise<Ner> {
+  const { file, ner } = readConfig(path);
+  if (ner === undefined) throw file!.mistake([], 'has no "ner" section.');
+  return createNer(readNerSection(file!, ner, ['ner']));
+}

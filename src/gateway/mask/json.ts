@@ -1,0 +1,42 @@
+import type { NamesExchange } from '../../ner/exchange.js';
+import type { NameSource } from '../../recognizers/names.js';
+import type { RequestFormat } from '../../wire/formats/request.js';
+import type { RequestText } from '../../wire/read/request.js';
+import type { Audit } from '../audit/audit.js';
+import type { OpenVault } from './vaults.js';
+
+/** What goes with one request besides its vault. */
+export interface MaskContext {
+  audit: Audit | undefined;
+  names: NamesExchange | undefined;
+  /** The client's. It stops the model's work, and then its reason is thrown. */
+  signal?: AbortSignal | null | undefined;
+}
+
+/** The masked text of a request. Throws if it is blocked or cannot be masked. */
+export async function maskJson(
+  { vault, scope, scanner }: OpenVault,
+  { text, root }: Pick<RequestText, 'text' | 'root'>,
+  format: Pick<RequestFormat, 'paths' | 'takesSnakeCase'>,
+  { audit, names, signal }: MaskContext,
+): Promise<string> {
+  const mask = (source?: NameSource): string => {
+    const run = () => vault.maskJson(text, root, format, source);
+    if (source?.isScout) return run().text;
+    const masked = audit ? audit.timed(run) : run();
+    audit?.count('unscannedFiles', masked.files);
+    return masked.text;
+  };
+  if (names === undefined) return mask();
+  const cancel = (): void => names.questions.cancel();
+  names.questions.scope = scope;
+  signal?.throwIfAborted();
+  signal?.addEventListener('abort', cancel);
+  try {
+    return await names.whole(mask, scanner.observer);
+  } catch (thrown) {
+    throw signal?.aborted ? signal.reason : thrown;
+  } finally {
+    signal?.removeEventListener('abort', cancel);
+  }
+}

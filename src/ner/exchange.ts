@@ -1,0 +1,115 @@
+// The model is asynchronous, and the redactors are not. So each input is read twice. A scout, which is the same
+// redactor with no callbacks, goes first and notes what it would ask the model. Once that is answered, the real one
+// gets the input, and finds each answer waiting. For that, no question may depend on an earlier answer.
+
+import { performance } from 'node:perf_hooks';
+import { CommitHorizonError } from '../errors.js';
+import type { NameSource } from '../recognizers/names.js';
+import type { Observer } from '../stream/observer.js';
+import type { Stage } from '../stream/stage.js';
+import { type Answer, judgeOf } from './judge.js';
+import { KnownNames } from './known-names.js';
+import { InputQueue } from './lookahead.js';
+import type { Ner } from './model.js';
+import { Questions, Round } from './questions.js';
+import { openReader } from './reader.js';
+
+/** One request and its response, as a model reads them. */
+export class NamesExchange {
+  readonly questions: Questions;
+  /** For the real redactor. */
+  readonly source: NameSource;
+  private readonly scout: NameSource;
+  private asking = new Round();
+  private answered = new Round();
+
+  constructor(ner: Ner) {
+    const known = new KnownNames();
+    const note = (text: string): Answer => {
+      this.questions.ask(text, this.asking);
+      return [];
+    };
+    this.questions = new Questions(judgeOf(ner));
+    this.scout = {
+      isScout: true,
+      open: (policy, report) => openReader(note, undefined, policy, report),
+      hiddenIn: (name) => name,
+    };
+    this.source = {
+      isScout: false,
+      open: (policy, report) => openReader((text) => this.answerTo(text), known, policy, report),
+      hiddenIn: (name) => known.hiddenIn(name),
+    };
+  }
+
+  /** Runs `work` as a scout, and again when the model has answered. `observer` is told of the wait. */
+  async whole<Result>(work: (names: NameSource) => Result, observer: Observer | undefined): Promise<Result> {
+    const round = this.rehearse(() => work(this.scout));
+    if (round.missing > 0) {
+      const since = performance.now();
+      await new Promise<void>((resolve) => {
+        round.onAnswered = resolve;
+      });
+      observer?.held?.((performance.now() - since) / 1000);
+    }
+    this.answered = round;
+    try {
+      return work(this.source);
+    } finally {
+      this.answered = new Round();
+    }
+  }
+
+  /** The stage that `open` makes, behind a scout that it makes too. */
+  streamed<Chunk, Output>(
+    open: (names: NameSource) => Stage<Chunk, Output>,
+    observer: Observer | undefined,
+  ): Stage<Chunk, Output> {
+    const stage = open(this.source);
+    const scout = open(this.scout);
+    const lookahead = new InputQueue<Chunk>(this.questions, {
+      scout: (chunk) => this.rehearse(() => scout.error ?? scout.push(chunk)),
+      scoutEnd: () => this.rehearse(() => scout.error ?? scout.end()),
+      use: (round) => {
+        this.answered = round;
+      },
+      waited: (milliseconds) => observer?.held?.(milliseconds / 1000),
+    });
+    return {
+      lookahead,
+      push: (chunk) => stage.push(chunk),
+      end: () => stage.end(),
+      fail: stage.fail?.bind(stage),
+      abort() {
+        lookahead.abort();
+        scout.abort();
+        stage.abort();
+      },
+      get error() {
+        return stage.error;
+      },
+      get hasToldClient() {
+        return stage.hasToldClient;
+      },
+    };
+  }
+
+  private rehearse(work: () => unknown): Round {
+    const round = new Round();
+    this.asking = round;
+    try {
+      work();
+    } catch {
+      // The real redactor meets the same fault, and reports it.
+    }
+    this.asking = new Round();
+    return round;
+  }
+
+  private answerTo(text: string): Answer {
+    const { answers, failure } = this.answered;
+    const answer = answers.get(text) ?? this.questions.cached(text);
+    if (answer !== undefined) return answer;
+    throw failure ?? new CommitHorizonError('INTERNAL', 'A text reached the redactor before the model');
+  }
+}
