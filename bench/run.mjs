@@ -19,6 +19,7 @@ const sections = {
   long: { file: './scale.mjs', name: 'longStreamRows' },
   agents: { file: './agents.mjs', name: 'agentRows' },
   vault: { file: './vault.mjs', name: 'vaultRows' },
+  names: { file: './names.mjs', name: 'nameRows' },
   memory: { file: './memory.mjs', name: 'memoryRows' },
   moderation: { file: './moderation.mjs', name: 'moderationRows' },
   proxy: { file: './proxy-load.mjs', name: 'proxyLoad' },

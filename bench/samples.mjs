@@ -26,6 +26,13 @@ export function answerDeltas(corpusDir) {
     .filter((deltas) => deltas.length > 0);
 }
 
+/** Whole answers of real models: the corpus's, or else those of the shipped samples. */
+export function modelAnswers(corpusDir) {
+  if (!corpusDir) return answerDeltas().map((deltas) => deltas.join(''));
+  const lines = readFileSync(join(corpusDir, 'labelled/model-answers.jsonl'), 'utf8').trim().split('\n');
+  return lines.map((line) => JSON.parse(line).text);
+}
+
 /** Repeats `items` up to `length`. Works on strings and arrays. */
 export function repeatTo(items, length) {
   let repeated = items;

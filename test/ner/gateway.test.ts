@@ -29,7 +29,7 @@ import {
 } from '../support/upstream.js';
 import { CHAT_END, chat, chatText, defaultScanner, SSN } from '../support/wire.js';
 import { KEY } from '../vault/support.js';
-import { byList, NAME, PERSON, PLACE, redactText, standIn } from './support.js';
+import { byList, NAME, PERSON, PLACE, redactText, standIn, startAnalyzer } from './support.js';
 
 const STREAM = chat('Hello. Ask Yso', 'lde Marwick of ', `${PLACE}, SSN `, `${SSN}.`) + CHAT_END;
 const REDACTED = 'Hello. Ask <PERSON> of <LOCATION>, SSN <US_SSN>.';
@@ -43,22 +43,6 @@ const post = (...messages) => ({
   body: JSON.stringify({ model: 'gpt', messages }),
 });
 const user = (content) => ({ role: 'user', content });
-
-/** Presidio's analyzer, whose offsets are code points. */
-async function startAnalyzer(judge = byList) {
-  const analyzer = await startUpstream((response, { body }) => {
-    const { text } = JSON.parse(body);
-    const point = (offset) => Array.from(text.slice(0, offset)).length;
-    const results = judge(text).map(({ entity, start, end, score }) => ({
-      entity_type: entity,
-      start: point(start),
-      end: point(end),
-      score,
-    }));
-    respond(JSON.stringify(results), JSON_TYPE)(response);
-  });
-  return analyzer;
-}
 
 /** The option `ner` for that adapter. The proxy takes only what a config can describe. */
 async function modelFor(adapter, url?) {

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { createWebTransform, redactIterable } from '../../src/index.js';
 import { readAll } from '../support/adapters.js';
+import { JSON_TYPE, respond, startUpstream } from '../support/upstream.js';
 import { defaultScanner } from '../support/wire.js';
 
 export const NAME = 'Ysolde Marwick';
@@ -68,4 +69,19 @@ export async function redactBytes(input, { scanner = defaultScanner, size = Infi
   const transform = createWebTransform(scanner, { ner: standIn(), onReport, ...options });
   const read = await readAll(ReadableStream.from(chunks).pipeThrough(transform));
   return { ...read, text: read.bytes.toString(), report: reports[0] };
+}
+
+/** Presidio's analyzer, whose offsets are code points. */
+export function startAnalyzer(judge = byList) {
+  return startUpstream((response, { body }) => {
+    const { text } = JSON.parse(body);
+    const point = (offset) => Array.from(text.slice(0, offset)).length;
+    const results = judge(text).map(({ entity, start, end, score }) => ({
+      entity_type: entity,
+      start: point(start),
+      end: point(end),
+      score,
+    }));
+    respond(JSON.stringify(results), JSON_TYPE)(response);
+  });
 }
