@@ -40,7 +40,7 @@ export function score(judged, { labels, entities }) {
   return { spans: sum.spans, precision, recall, F1: (2 * precision * recall) / (precision + recall) };
 }
 
-export function evenSample(rows, size) {
+function evenSample(rows, size) {
   const length = Math.min(size, rows.length);
   return Array.from({ length }, (_, index) => rows[Math.floor((index * rows.length) / length)]);
 }

@@ -18,6 +18,6 @@ export interface Ner {
 }
 
 export function checkTexts(texts: readonly string[]): void {
-  if (!Array.isArray(texts) || texts.some((text) => typeof text !== 'string'))
+  if (!Array.isArray(texts) || [...texts].some((text) => typeof text !== 'string'))
     throw wrongArgument('texts', 'an array of strings', texts);
 }

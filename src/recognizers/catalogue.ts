@@ -41,7 +41,7 @@ const DIRECTORY = join(__dirname, '..', '..', 'recognizers');
 const GUARDS = ['precededBy', 'notPrecededBy', 'followedBy', 'notFollowedBy'] as const;
 const DERIVED_PRESETS = ['all', 'bounded'];
 /** Presidio finds these with a language model. */
-const MODEL_ENTITIES = ['PERSON', 'LOCATION', 'ORGANIZATION', 'NRP'];
+const PRESIDIO_MODEL_ENTITIES = ['PERSON', 'LOCATION', 'ORGANIZATION', 'NRP'];
 
 // `join` and an encoding given by name each add work for every file, which shows in start-up.
 const AS_TEXT = { encoding: 'utf8' } as const;
@@ -154,8 +154,8 @@ function entriesNamed(name: string): CatalogueEntry[] {
   const [entity, preset] = [name.toUpperCase(), name.toLowerCase()];
   const found = catalogue().filter((entry) => entry.entity === entity || isInPreset(entry, preset));
   if (found.length > 0) return found;
-  const hint = MODEL_ENTITIES.includes(entity)
-    ? ' Patterns cannot find names or places; put those you know in a denyList.'
+  const hint = PRESIDIO_MODEL_ENTITIES.includes(entity)
+    ? ' Patterns cannot find names or places; pass a model as ner, or put those you know in a denyList.'
     : suggest(name, [...entityNames(), ...presetNames()]);
   throw new CommitHorizonError('UNKNOWN_ENTITY', `Unknown entity or preset "${name}".${hint}`);
 }

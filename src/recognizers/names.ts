@@ -4,6 +4,7 @@ import type { Policy } from './findings.js';
 import type { Finding } from './types.js';
 
 export const MODEL_ENTITIES = ['PERSON', 'LOCATION', 'STREET_ADDRESS'] as const;
+export type ModelEntity = (typeof MODEL_ENTITIES)[number];
 
 /** A part of a text that the model has judged, with the findings inside it. In UTF-16 units. */
 export interface JudgedSegment {

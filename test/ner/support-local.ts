@@ -1,17 +1,27 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { describe, expect, onTestFinished, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, vi } from 'vitest';
 import { Graph, TYPES } from '../../src/ner/local/convert/graph.js';
-import { localNer } from '../../src/ner/local/index.js';
+import { type LocalNer, localNer } from '../../src/ner/local/index.js';
 import { startUpstream } from '../support/upstream.js';
 
-export const REAL_MODEL = process.env.NER_MODEL;
+const REAL_MODEL = process.env.NER_MODEL;
 
 /** A suite that needs a trained model. Without NER_MODEL it shows as skipped. */
 export function describeModel(name, suite) {
   if (REAL_MODEL) describe(name, suite);
   else describe(name, (it) => it.skip('needs NER_MODEL', () => {}));
+}
+
+/** The model of NER_MODEL for the current suite. Its first load may include the download. */
+export function realModel() {
+  const model = {} as { ner: LocalNer };
+  beforeAll(async () => {
+    model.ner = await localNer({ model: REAL_MODEL });
+  }, 600_000);
+  afterAll(() => model.ner?.close());
+  return model;
 }
 
 /** The tiny model gives each token the label that it has here, whatever its context. */

@@ -1,7 +1,7 @@
+import type { ModelEntity } from '../../recognizers/names.js';
 import type { Finding } from '../../recognizers/types.js';
 import { nerFailed } from './failure.js';
 import { findingsOf, type Judged } from './findings.js';
-import type { LocalEntity } from './labels.js';
 import { tokenize } from './tokenizer.js';
 import type { Vocabulary } from './vocabulary.js';
 import { windowsOver } from './windows.js';
@@ -9,7 +9,7 @@ import { windowsOver } from './windows.js';
 export interface Classifier {
   vocabulary: Vocabulary;
   /** The entity of each label. */
-  labels: readonly (LocalEntity | undefined)[];
+  labels: readonly (ModelEntity | undefined)[];
   /** The most tokens that the model takes, with the two that open and close an input. */
   maxTokens: number;
   /** A logit for each label, token after token. */

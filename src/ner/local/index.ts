@@ -1,9 +1,8 @@
 import { resolve } from 'node:path';
-import { wrongArgument } from '../../errors.js';
 import { checkOptions, invalidOption } from '../../options/index.js';
 import type { FieldsOf } from '../../options/shape.js';
 import type { Finding } from '../../recognizers/types.js';
-import type { Ner } from '../model.js';
+import { checkTexts, type Ner } from '../model.js';
 import { defaultCacheDir } from './files.js';
 import { DEFAULT_MIN_SCORE, DEFAULT_MODEL, LOCAL_NER_FIELDS, type LocalNerOptions } from './options.js';
 import { progressLine } from './progress.js';
@@ -29,6 +28,7 @@ export async function localNer(options?: LocalNerOptions): Promise<LocalNer> {
     entities,
     minScore = DEFAULT_MIN_SCORE,
     threads = 1,
+    batching,
     onProgress = progressLine(process.stderr),
   } = checkOptions<LocalNerOptions>(FIELDS, options);
   if (entities?.length === 0)
@@ -53,12 +53,10 @@ export async function localNer(options?: LocalNerOptions): Promise<LocalNer> {
   return {
     name: model,
     // Texts run one by one, so a larger batch would only delay its first text.
-    batching: { maxBatchSize: 2, maxWaitMs: 0, concurrency: 2, timeoutMs: 30_000, retries: 1 },
+    batching: { maxBatchSize: 2, maxWaitMs: 0, concurrency: 2, timeoutMs: 30_000, retries: 1, ...batching },
     async find(texts, signal) {
-      const copy = Array.isArray(texts) ? Array.from(texts) : undefined;
-      if (!copy?.every((text) => typeof text === 'string'))
-        throw wrongArgument('texts', 'an array of strings', texts);
-      return thread.find(copy, signal);
+      checkTexts(texts);
+      return thread.find([...texts], signal);
     },
     close: () => thread.close(),
   };

@@ -1,27 +1,25 @@
 import { isRecord } from '../../options/shape.js';
+import { MODEL_ENTITIES, type ModelEntity } from '../../recognizers/names.js';
 import { nerFailed } from './failure.js';
 
-export const LOCAL_ENTITIES = ['PERSON', 'LOCATION', 'STREET_ADDRESS'] as const;
-export type LocalEntity = (typeof LOCAL_ENTITIES)[number];
-
 /** Labels in upper case, without their position prefix and separators. */
-const LABELS: Record<LocalEntity, RegExp> = {
+const LABELS: Record<ModelEntity, RegExp> = {
   PERSON: /^(PERS?|(PRIVATE)?PERSON|PATIENT|(PERSON|FULL|GIVEN|FIRST|MIDDLE|LAST|FAMILY|SUR)?NAME)$/,
   LOCATION: /^(LOC|LOCATION|GPE|CITY|TOWN|COUNTY|STATE|PROVINCE|REGION|COUNTRY|(ZIP|POST|POSTAL)CODE|ZIP)$/,
   STREET_ADDRESS:
     /^(STREET(NAME)?|(STREET|PRIVATE|SEC|SECONDARY)?ADDRESS|BUILDING|(BUILDING|HOUSE|STREET)NUM(BER)?)$/,
 };
 
-export function entityOfLabel(label: string): LocalEntity | undefined {
+export function entityOfLabel(label: string): ModelEntity | undefined {
   const bare = label
     .toUpperCase()
     .replace(/^[BILUES][-_]/, '')
     .replace(/[^A-Z]/g, '');
-  return LOCAL_ENTITIES.find((entity) => LABELS[entity].test(bare));
+  return MODEL_ENTITIES.find((entity) => LABELS[entity].test(bare));
 }
 
 /** For each output of the model, the wanted entity that it stands for. */
-export function mapLabels(id2label: unknown, wanted?: readonly LocalEntity[]): (LocalEntity | undefined)[] {
+export function mapLabels(id2label: unknown, wanted?: readonly ModelEntity[]): (ModelEntity | undefined)[] {
   if (!isRecord(id2label)) {
     throw nerFailed('config.json has no id2label. Choose a token-classification model.');
   }

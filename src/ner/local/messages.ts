@@ -1,6 +1,6 @@
 import type { ErrorCode } from '../../errors.js';
+import type { ModelEntity } from '../../recognizers/names.js';
 import type { Finding } from '../../recognizers/types.js';
-import type { LocalEntity } from './labels.js';
 import type { LocalNerProgress } from './options.js';
 import type { Source } from './source.js';
 
@@ -9,7 +9,7 @@ export interface Settings {
   model: string;
   source: Source;
   cacheDir: string;
-  entities?: readonly LocalEntity[];
+  entities?: readonly ModelEntity[];
   minScore: number;
   threads: number;
 }

@@ -1,5 +1,6 @@
 import { type FieldsOf, listOf, SCORE, WORDS } from '../../options/shape.js';
-import { LOCAL_ENTITIES, type LocalEntity } from './labels.js';
+import { MODEL_ENTITIES, type ModelEntity } from '../../recognizers/names.js';
+import { BATCH_FIELDS, type BatchOptions } from '../../services/batch-options.js';
 
 export interface LocalNerProgress {
   model: string;
@@ -19,16 +20,19 @@ export interface LocalNerOptions {
   /** Default: `$COMMIT_HORIZON_CACHE`, else `commit-horizon` in `$XDG_CACHE_HOME` or `~/.cache`. */
   cacheDir?: string;
   /** Default: each one that the model has a label for. */
-  entities?: readonly LocalEntity[];
+  entities?: readonly ModelEntity[];
   minScore?: number;
   /** Threads for one run of the model. Default 1. */
   threads?: number;
+  /** Default: two texts a call, two calls at once, 30 s for each and one retry. */
+  batching?: BatchOptions;
   /** Called while the first load downloads and converts. Default: a line on standard error. */
   onProgress?: (progress: LocalNerProgress) => void;
 }
 
-export const DEFAULT_MODEL = 'dslim/distilbert-NER';
-export const DEFAULT_REVISION = 'dfa2838a127384aabb82ed7719e16dab84c42a2a';
+/** Uncased, because people type names in lower case, and the cased models then find almost none. */
+export const DEFAULT_MODEL = 'dslim/bert-base-NER-uncased';
+export const DEFAULT_REVISION = '301540b48433e31000058882c971ddd7bc726547';
 export const DEFAULT_MIN_SCORE = 0.5;
 
 export const LOCAL_NER_FIELDS: FieldsOf<Omit<LocalNerOptions, 'onProgress'>> = {
@@ -44,7 +48,7 @@ export const LOCAL_NER_FIELDS: FieldsOf<Omit<LocalNerOptions, 'onProgress'>> = {
     about: 'Where models are kept. Default: $COMMIT_HORIZON_CACHE, else commit-horizon in the user cache.',
   },
   entities: listOf(
-    { kind: 'choice', values: LOCAL_ENTITIES },
+    { kind: 'choice', values: MODEL_ENTITIES },
     'What to find. Default: each one that the model has a label for.',
   ),
   minScore: { ...SCORE, about: `Findings that score less are dropped. Default ${DEFAULT_MIN_SCORE}.` },
@@ -55,4 +59,5 @@ export const LOCAL_NER_FIELDS: FieldsOf<Omit<LocalNerOptions, 'onProgress'>> = {
     integer: true,
     about: 'Threads for one run of the model. Default 1.',
   },
+  batching: { kind: 'record', fields: BATCH_FIELDS },
 };
