@@ -12,6 +12,8 @@ const { values, positionals } = parseArgs({
 const sections = {
   text: { file: './text.mjs', name: 'textRows', hasPeers: true },
   whole: { file: './text.mjs', name: 'wholeTextRows', hasPeers: true },
+  bodies: { file: './bodies.mjs', name: 'bodyRows' },
+  dense: { file: './dense.mjs', name: 'denseRows' },
   wire: { file: './wire.mjs', name: 'wireRows' },
   startup: { file: './startup.mjs', name: 'startupRows' },
   streams: { file: './scale.mjs', name: 'interleavedRows' },

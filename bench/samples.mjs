@@ -33,6 +33,26 @@ export function modelAnswers(corpusDir) {
   return lines.map((line) => JSON.parse(line).text);
 }
 
+/** The project's own TypeScript and C++, a file at a time. */
+export function sourceFiles() {
+  return ['../src', '../native'].flatMap((name) => {
+    const folder = fileURLToPath(new URL(name, import.meta.url));
+    const files = readdirSync(folder, { recursive: true }).filter((file) => /\.(?:ts|cc|h)$/.test(file));
+    return files.sort().map((file) => readFileSync(join(folder, file), 'utf8'));
+  });
+}
+
+/** The first texts that have a million bytes together, repeated if they are too few. */
+export function megabyteOf(texts) {
+  const taken = [];
+  for (let bytes = 0; bytes < 1e6; bytes += Buffer.byteLength(taken.at(-1)))
+    taken.push(texts[taken.length % texts.length]);
+  return taken;
+}
+
+/** A string as a server has it: in one piece, where a concatenation is a tree. */
+export const flat = (text) => Buffer.from(text).toString();
+
 /** Repeats `items` up to `length`. Works on strings and arrays. */
 export function repeatTo(items, length) {
   let repeated = items;

@@ -1,6 +1,6 @@
 // text.push and redact, beside an empty Node-API call and the peers.
 import { createScanner } from '../dist/index.js';
-import { addon } from '../dist/native.js';
+import { buildAddon } from './addon.mjs';
 import { againstTarget, measure, measureAsync, printTable, summarize } from './measure.mjs';
 import { answerDeltas, BOUNDED, repeatTo, SEVEN, slices } from './samples.mjs';
 
@@ -68,8 +68,11 @@ export async function textRows({ corpusDir, peers }) {
     const scanner = createScanner({ entities });
     return { open: () => scanner.text() };
   };
+  const emptyCall = buildAddon(new URL('empty-call.cc', import.meta.url), 'the headers of Node');
   const subjects = {
-    'empty Node-API call': { matchesOnly: true, open: () => ({ push: addon.emptyCall, end() {} }) },
+    ...(emptyCall && {
+      'empty Node-API call': { matchesOnly: true, open: () => ({ push: emptyCall, end() {} }) },
+    }),
     'card, SSN, IBAN': { ...ours(BOUNDED), isPartial: true },
     'seven recognizers': ours(SEVEN),
     default: ours(['default']),
@@ -100,7 +103,7 @@ export async function textRows({ corpusDir, peers }) {
     ['all', 'default', '≤', 1.5],
     ['Vectorscan', 'default', '≥', 1],
     ['Mastra', 'default', '≥', 15],
-  ].filter(([name]) => times[name]);
+  ].filter(([name, base]) => times[name] && times[base]);
   printTable(
     'text.push, ratios of medians',
     ratios.map(([name, base, comparison, target]) => ({

@@ -266,17 +266,6 @@ napi_value ExternalBytes(napi_env env, napi_callback_info) {
   return Napi::Number::New(env, static_cast<double>(total));
 }
 
-// Reads a string and does nothing else: the floor that the benchmark compares a push with.
-napi_value EmptyCall(napi_env env, napi_callback_info info) {
-  const Call<1> call(env, info);
-  char buffer[256];
-  size_t length = 0;
-  napi_get_value_string_utf8(env, call.args[0], buffer, sizeof buffer, &length);
-  napi_value result = nullptr;
-  napi_create_uint32(env, static_cast<uint32_t>(length), &result);
-  return result;
-}
-
 }  // namespace
 
 void InitScan(Napi::Env env, Napi::Object exports) {
@@ -299,8 +288,7 @@ void InitScan(Napi::Env env, Napi::Object exports) {
       {"take", Take},
       {"close", Close},
       {"openCursors", CountOpenCursors},
-      {"externalBytes", ExternalBytes},
-      {"emptyCall", EmptyCall}};
+      {"externalBytes", ExternalBytes}};
   for (const auto& [name, callback] : kFunctions) {
     napi_value function = nullptr;
     napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, registers.Data(), &function);

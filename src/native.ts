@@ -93,8 +93,6 @@ interface Addon {
   /** For tests: cursors open on this thread, and the external memory that V8 knows of. */
   openCursors(): number;
   externalBytes(): number;
-  /** For the benchmark: reads the string and does nothing else. */
-  emptyCall(text: string): number;
 }
 
 const BUNDLED =

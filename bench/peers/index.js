@@ -1,10 +1,11 @@
 // Each peer as `{ open, redact }`: `open()` gives a stream with `push` and `end` like scanner.text().
-import { execFileSync, execSync } from 'node:child_process';
-import { existsSync, mkdirSync } from 'node:fs';
+import { execSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { PATTERNS } from './patterns.js';
+import { loadVectorscan } from './vectorscan.js';
 
 const here = fileURLToPath(new URL('.', import.meta.url));
 const require = createRequire(import.meta.url);
@@ -74,32 +75,15 @@ function re2Window() {
   };
 }
 
-function vectorscan() {
-  const addon = join(here, 'build/vectorscan.node');
-  mkdirSync(dirname(addon), { recursive: true });
-  const headers = join(dirname(process.execPath), '../include/node');
-  try {
-    const source = join(here, 'vectorscan.cc');
-    execFileSync(
-      'c++',
-      ['-O3', '-std=c++20', '-shared', '-fPIC', `-I${headers}`, source, '-lhs', '-o', addon],
-      {
-        stdio: 'pipe',
-      },
-    );
-  } catch {
-    console.log('Vectorscan is skipped: it needs libvectorscan-dev and the headers of Node.');
-    return undefined;
-  }
-  const { compile, push } = require(addon);
-  compile(...PATTERNS);
-  return { matchesOnly: true, open: () => ({ push, end: () => '' }) };
+function vectorscanStream() {
+  const addon = loadVectorscan();
+  return addon && { matchesOnly: true, open: () => ({ push: addon.push, end: () => '' }) };
 }
 
 export async function loadPeers() {
   install();
   const peers = {
-    Vectorscan: vectorscan(),
+    Vectorscan: vectorscanStream(),
     '@redactpii/node': await redactPii(),
     're2, fixed window': re2Window(),
     Mastra: await mastra(),

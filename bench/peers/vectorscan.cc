@@ -1,4 +1,4 @@
-// Vectorscan in stream mode behind a Node-API call. It counts matches; it has no horizon.
+// Vectorscan behind a Node-API call. It counts matches; it has no horizon.
 #include <hs/hs.h>
 #include <node_api.h>
 
@@ -8,6 +8,7 @@
 namespace {
 
 hs_database_t* database = nullptr;
+hs_database_t* block_database = nullptr;
 hs_scratch_t* scratch = nullptr;
 hs_stream_t* stream = nullptr;
 
@@ -28,11 +29,14 @@ napi_value Compile(napi_env env, napi_callback_info info) {
   }
   hs_compile_error_t* error = nullptr;
   if (hs_compile_multi(expressions.data(), nullptr, nullptr, count, HS_MODE_STREAM, nullptr,
-                       &database, &error) != HS_SUCCESS) {
+                       &database, &error) != HS_SUCCESS ||
+      hs_compile_multi(expressions.data(), nullptr, nullptr, count, HS_MODE_BLOCK, nullptr,
+                       &block_database, &error) != HS_SUCCESS) {
     napi_throw_error(env, nullptr, error->message);
     return nullptr;
   }
   hs_alloc_scratch(database, &scratch);
+  hs_alloc_scratch(block_database, &scratch);
   hs_open_stream(database, 0, &stream);
   return nullptr;
 }
@@ -51,11 +55,26 @@ napi_value Push(napi_env env, napi_callback_info info) {
   return result;
 }
 
+napi_value Scan(napi_env env, napi_callback_info info) {
+  napi_value buffer = nullptr;
+  size_t count = 1;
+  napi_get_cb_info(env, info, &count, &buffer, nullptr, nullptr);
+  void* bytes = nullptr;
+  size_t length = 0;
+  napi_get_buffer_info(env, buffer, &bytes, &length);
+  uint32_t matches = 0;
+  hs_scan(block_database, static_cast<char*>(bytes), length, 0, scratch, Count, &matches);
+  napi_value result = nullptr;
+  napi_create_uint32(env, matches, &result);
+  return result;
+}
+
 }  // namespace
 
 NAPI_MODULE_INIT() {
   const napi_property_descriptor functions[] = {{"compile", nullptr, Compile},
-                                                {"push", nullptr, Push}};
-  napi_define_properties(env, exports, 2, functions);
+                                                {"push", nullptr, Push},
+                                                {"scan", nullptr, Scan}};
+  napi_define_properties(env, exports, 3, functions);
   return exports;
 }
