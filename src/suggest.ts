@@ -21,8 +21,11 @@ export function suggest(name: string, candidates: Iterable<string>): string {
   for (const candidate of candidates) {
     const known = plain(candidate);
     // `email` is far from EMAIL_ADDRESS by edits, and plainly means it.
+    const [short, long] = typed.length < known.length ? [typed, known] : [known, typed];
     const isPart =
-      Math.min(typed.length, known.length) >= 3 && (known.includes(typed) || typed.includes(known));
+      short.length > 3
+        ? long.includes(short)
+        : short.length === 3 && (long.startsWith(short) || long.endsWith(short));
     const edits = editDistance(typed, known);
     const distance = isPart ? Math.min(edits, 1 + edits / 100) : edits;
     if (distance < least) [nearest, least] = [candidate, distance];

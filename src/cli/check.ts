@@ -37,6 +37,9 @@ export const command: Command = {
     // No mistake, since the proxy may run on another machine.
     if (plan.audit && !existsSync(dirname(plan.audit.file)))
       config.file!.warn(['proxy', 'audit', 'file'], 'is in a folder that does not exist here.');
+    for (const model of new Set(plan.routes.map(({ ner }) => ner?.type === 'local' && ner.model)))
+      if (model && /^[./]/.test(model) && !existsSync(model))
+        config.file!.warn([], `names the model ${model}, a folder that does not exist here.`);
     const lines = needsFlag
       ? ['  It names no upstream, so the proxy needs --upstream.']
       : plan.routes.map(describe);

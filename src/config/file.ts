@@ -90,7 +90,10 @@ export class ConfigFile {
       top.delete('recognizer_registry');
     }
     if (top.has('nlp_configuration')) {
-      this.warn(['nlp_configuration'], 'is not used: names and places are not detected.');
+      this.warn(
+        ['nlp_configuration'],
+        'is not used: names and places are not detected without a "ner" section.',
+      );
       top.delete('nlp_configuration');
     }
     for (const [theirs, ours] of Object.entries(PRESIDIO_NAMES)) {

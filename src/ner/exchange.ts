@@ -32,12 +32,12 @@ export class NamesExchange {
     this.questions = new Questions(judgeOf(ner));
     this.scout = {
       isScout: true,
-      open: (policy, report) => openReader(note, undefined, policy, report),
+      open: (...rest) => openReader(note, undefined, ...rest),
       hiddenIn: (name) => name,
     };
     this.source = {
       isScout: false,
-      open: (policy, report) => openReader((text) => this.answerTo(text), known, policy, report),
+      open: (...rest) => openReader((text) => this.answerTo(text), known, ...rest),
       hiddenIn: (name) => known.hiddenIn(name),
     };
   }

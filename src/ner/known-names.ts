@@ -1,6 +1,7 @@
 // A model may miss a name in one sentence that it has found in another.
 
 import { CommitHorizonError } from '../errors.js';
+import { lowerCase } from '../recognizers/context.js';
 import type { Finding } from '../recognizers/types.js';
 import { joins, KnownValues } from '../stream/known-values.js';
 
@@ -9,13 +10,19 @@ const MAX_KNOWN = 200_000;
 /** An initial, or a word such as "Al", stands in too much other text. */
 const TOO_SHORT = /^(?:.|[ -~]{2})$/su;
 
+/** As in a login, a file's name or a query. Keeps the offsets. */
+const loosely = (text: string): string => lowerCase(text).replace(/[\s_.+-]/g, ' ');
+
 /** The names that one exchange has had so far. */
 export class KnownNames {
   private readonly values = new KnownValues();
+  /** Those of several words. One word in another case is too often a common one, as "will" is. */
+  private readonly loose = new KnownValues();
 
   add(name: string, entity: string): void {
     if (!TOO_SHORT.test(name)) this.values.add(name, entity);
-    if (this.values.size > MAX_KNOWN)
+    if (/\S\S\s\S\S/.test(name)) this.loose.add(loosely(name), entity);
+    if (this.values.size + this.loose.size > MAX_KNOWN)
       throw new CommitHorizonError(
         'NER_FAILED',
         `The exchange has more than ${MAX_KNOWN} spellings of names`,
@@ -23,10 +30,11 @@ export class KnownNames {
   }
 
   findIn(text: string): Finding[] {
-    return this.values.findIn(text).filter(({ start, end }) => !joins(text, start) && !joins(text, end));
+    const found = [...this.values.findIn(text), ...this.loose.findIn(loosely(text))];
+    return found.filter(({ start, end }) => !joins(text, start) && !joins(text, end));
   }
 
   hiddenIn(name: string): string {
-    return this.values.hiddenIn(name);
+    return this.loose.findIn(loosely(name)).length > 0 ? '*' : this.values.hiddenIn(name);
   }
 }

@@ -5,35 +5,30 @@ import type { JudgedSegment, NameReader } from '../recognizers/names.js';
 import { Strength } from '../recognizers/operators.js';
 import type { Finding } from '../recognizers/types.js';
 import type { KnownNames } from './known-names.js';
+import { SeenText } from './seen-text.js';
 import { type Segment, Segmenter } from './segments.js';
 
 /** Base64 and the like. */
 const BLOB = /^[\w+/=-]{128,}$/;
-const ESCAPE = /\\[nrt"\\]/g;
 /** No finding has a quote or a line break, so JSON and tables around it stay whole. */
 const RUN = /[^"\s](?:[^"\r\n]*[^"\s])?/g;
-const REST_OF_ESCAPED_WORD = /(?:\\u[\da-fA-F]{4}[A-Za-z]*)*/y;
+/** A key such as `first_name` tells what a short value is. */
+const WORDS_AS_KEY = /^[A-Za-z][\w -]{0,39}$/;
 
-/** In JSON text, "\nAna" would be read as a word that starts with an n. Keeps the offsets. */
-const withoutEscapes = (text: string): string =>
-  text.replace(ESCAPE, (written) => (written === '\\"' ? '" ' : written === '\\n' ? '\n ' : '  '));
-
-function runsOf(found: Finding, text: string): Finding[] {
-  const start = /^\\u[\da-fA-F]{4}/.test(text.slice(found.start - 1, found.start + 5))
-    ? found.start - 1
-    : found.start;
-  REST_OF_ESCAPED_WORD.lastIndex = found.end;
-  const end = found.end + REST_OF_ESCAPED_WORD.exec(text)![0].length;
+function runsOf({ entity, start, end, score }: Finding, text: string): Finding[] {
   return Array.from(text.slice(start, end).matchAll(RUN), ({ 0: run, index }) => ({
-    entity: found.entity,
+    entity,
     start: start + index,
     end: start + index + run.length,
-    score: found.score,
+    score,
   }));
 }
 
+/** A segment as the model reads it. */
+type Seen = Omit<Segment, 'start'>;
+
 const inSegment =
-  ({ from, to }: Segment) =>
+  ({ from, to }: Seen) =>
   ({ start, end }: Finding): boolean =>
     start < to && end > from;
 
@@ -43,8 +38,8 @@ function withoutAllowed(findings: Finding[], text: string, policy: Policy): Find
   return findings.filter(({ start, end }) => !allowed.some((each) => each.start <= start && each.end >= end));
 }
 
-function judge(segment: Segment, answer: readonly Finding[], policy: Policy, known: KnownNames): Finding[] {
-  const { text, from, to, start } = segment;
+function judge(segment: Seen, answer: readonly Finding[], policy: Policy, known: KnownNames): Finding[] {
+  const { text, from, to } = segment;
   const isSure = ({ score }: Finding): boolean => score >= policy.minScore;
   const own = answer
     .filter(isSure)
@@ -63,13 +58,8 @@ function judge(segment: Segment, answer: readonly Finding[], policy: Policy, kno
     );
   return withoutAllowed([...own, ...again], text, policy)
     .flatMap((found) =>
-      runsOf(
-        { ...found, start: Math.max(from, found.start), end: Math.min(to, found.end) },
-        text.slice(0, to),
-      ),
+      runsOf({ ...found, start: Math.max(from, found.start), end: Math.min(to, found.end) }, text),
     )
-    .filter((found) => found.start >= from)
-    .map((found) => ({ ...found, start: found.start + start - from, end: found.end + start - from }))
     .sort((a, b) => a.start - b.start);
 }
 
@@ -79,13 +69,23 @@ export function openReader(
   known: KnownNames | undefined,
   policy: Policy,
   report: (segment: JudgedSegment) => void,
+  label = '',
 ): NameReader {
-  return new Segmenter((written) => {
-    const segment = { ...written, text: withoutEscapes(written.text) };
-    const { text, from, to, start } = segment;
+  const take = (written: Segment): void => {
+    const seen = new SeenText(written.text);
+    const { text } = seen;
+    const [from, to] = [seen.fromWritten(written.from), seen.fromWritten(written.to)];
     const own = text.slice(from, to);
     const answer = /\p{L}/u.test(own) && !BLOB.test(own) ? ask(text) : [];
-    const findings = known === undefined ? [] : judge(segment, answer, policy, known);
-    report({ start, end: start + own.length, findings });
-  });
+    const inWhole = (offset: number): number => Math.min(offset, written.to) - written.from + written.start;
+    const findings = (known === undefined ? [] : judge({ text, from, to }, answer, policy, known)).map(
+      (found) => ({
+        ...found,
+        start: inWhole(seen.toWritten(found.start)),
+        end: inWhole(seen.toWritten(found.end)),
+      }),
+    );
+    report({ start: written.start, end: inWhole(written.to), findings });
+  };
+  return new Segmenter(take, WORDS_AS_KEY.test(label) ? `${label}: ` : '');
 }

@@ -38,10 +38,12 @@ function cutOfLong(sentence: string): number {
 export class Segmenter {
   /** The end of the last segment. */
   horizon = 0;
-  private before = '';
   private rest = '';
 
-  constructor(private readonly take: (segment: Segment) => void) {}
+  constructor(
+    private readonly take: (segment: Segment) => void,
+    private before = '',
+  ) {}
 
   push(text: string): void {
     this.rest += text;

@@ -155,7 +155,7 @@ function entriesNamed(name: string): CatalogueEntry[] {
   const found = catalogue().filter((entry) => entry.entity === entity || isInPreset(entry, preset));
   if (found.length > 0) return found;
   const hint = PRESIDIO_MODEL_ENTITIES.includes(entity)
-    ? ' Patterns cannot find names or places; pass a model as ner, or put those you know in a denyList.'
+    ? ' Patterns cannot find names or places; a model can (see ner, which has its own entities), or put those you know in a denyList.'
     : suggest(name, [...entityNames(), ...presetNames()]);
   throw new CommitHorizonError('UNKNOWN_ENTITY', `Unknown entity or preset "${name}".${hint}`);
 }

@@ -16,7 +16,7 @@ export function scoreInContext(score: number): number {
 }
 
 // Keeps offsets: U+0130 is the only character whose lower case is longer.
-const lowerCase = (text: string): string => text.replaceAll('İ', 'i').toLowerCase();
+export const lowerCase = (text: string): string => text.replaceAll('İ', 'i').toLowerCase();
 
 function toTerm(word: string) {
   const isStem = word.endsWith('*');

@@ -191,11 +191,11 @@ export class Detector implements Policy {
   }
 
   /** What `find` has found in a text, merged with the model's findings. */
-  addNames(found: PendingFinding[], text: string): PendingFinding[] {
+  addNames(found: PendingFinding[], text: string, label?: string): PendingFinding[] {
     if (this.names === undefined) return found;
     const queue = new FindingQueue(this);
     queue.addAgain(found);
-    const reader = this.names.open(this, (segment) => queue.addSegment(segment));
+    const reader = this.names.open(this, (segment) => queue.addSegment(segment), label);
     reader.push(text);
     reader.settle();
     return queue.takeBefore(text.length);

@@ -25,7 +25,8 @@ export interface NameReader {
 export interface NameSource {
   /** A scout finds nothing. It runs ahead to collect the model's questions, and its output is dropped. */
   readonly isScout: boolean;
-  open(policy: Policy, report: (segment: JudgedSegment) => void): NameReader;
+  /** `label` is the key that the text stands under. */
+  open(policy: Policy, report: (segment: JudgedSegment) => void, label?: string): NameReader;
   /** For a name in a log, such as a JSON path: `*` takes the place of each name that was found. */
   hiddenIn(name: string): string;
 }

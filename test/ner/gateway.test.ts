@@ -173,6 +173,12 @@ describe('a conversation', () => {
     expect(sent.at(-1).match(PERSON)).toHaveLength(47);
   });
 
+  it("masks a message's name, which may have no space", async () => {
+    const { sent, ask } = connect(standIn());
+    await ask([{ role: 'user', name: 'Ysolde_Marwick', content: `I am ${NAME}.` }]);
+    expect(JSON.parse(sent[0]).messages[0].name).toMatch(new RegExp(`^${PERSON.source}$`));
+  });
+
   it("shares no answer with another scope's", async () => {
     const ner = standIn();
     for (const scope of ['a', 'a', 'b']) await connect(ner, { scope }).ask([user('The same words')]);

@@ -248,15 +248,20 @@ describe('findings', () => {
     expect([chatText(text), report.state]).toEqual(['Fine. Ask ', 'blocked']);
   });
 
-  it('leave JSON in an answer valid', async () => {
-    const judge = (text) => [
-      ...byList(text),
-      ...(text.includes('Jos')
-        ? [{ entity: 'PERSON', start: text.indexOf('Jos'), end: text.indexOf('Jos') + 3, score: 1 }]
-        : []),
-    ];
-    expect(await redactText(`{"a":"Dear\\n${NAME}","b":"Jos\\u00e9"}`, { ner: standIn({ judge }) })).toBe(
-      '{"a":"Dear\\n<PERSON>","b":"<PERSON>"}',
+  it.each([
+    [`{"a":"Dear\\n${NAME}","b":"Jos\\u00e9 \\u00d1and\\u00fa"}`, '{"a":"Dear\\n<PERSON>","b":"<PERSON>"}'],
+    ['Result: "\\ud83d\\ude00\\u674e\\u5c0f\\u9f99\\"', 'Result: "\\ud83d\\ude00<PERSON>\\"'],
+    ['<td>&lt;Jos&eacute;&nbsp;&Ntilde;and&#250;&gt;</td>', '<td>&lt;<PERSON>&gt;</td>'],
+    ['?q=Jos%C3%A9%20%C3%91and%C3%BA&r=100%', '?q=<PERSON>&r=100%'],
+  ])('are read with escapes decoded, at every split: %s', async (text, expected) => {
+    for (let at = 0; at < text.length; at++)
+      expect(await redactText([text.slice(0, at), text.slice(at)])).toBe(expected);
+  });
+
+  it('are found again as a login or in a query, unless they are one word', async () => {
+    const text = `${NAME} of ${PLACE}. See ysolde_marwick.pdf, ?q=YSOLDE+MARWICK, quillhaven, ysolde marwicks.`;
+    expect(await redactText(text)).toBe(
+      '<PERSON> of <LOCATION>. See <PERSON>.pdf, ?q=<PERSON>, quillhaven, ysolde marwicks.',
     );
   });
 
@@ -287,7 +292,7 @@ describe('findings', () => {
       { ner },
     );
     expect(text + JSON.stringify(report)).not.toContain('Marwick');
-    expect(ner.asked).toEqual([`By ${NAME}`, NAME]);
+    expect(ner.asked).toEqual([`note: By ${NAME}`, NAME]);
   });
 });
 

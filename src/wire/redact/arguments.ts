@@ -64,7 +64,9 @@ export class ObjectKeys {
 
   add(key: string, editor: TextEditor, origin: Origin): { name: string; hasFinding: boolean } {
     const edits = editor.editText(key, undefined, origin, 'key');
-    return { name: this.nameFor(key, applyEdits(key, 0, edits)), hasFinding: edits.length > 0 };
+    // By patterns alone: what a model is asked of the value must not depend on its answer for the key.
+    const hasFinding = edits.length > 0 && !editor.isClean(key);
+    return { name: this.nameFor(key, applyEdits(key, 0, edits)), hasFinding };
   }
 
   nameFor(key: string, redacted: string): string {

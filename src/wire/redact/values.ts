@@ -17,8 +17,8 @@ const MAX_REMEMBERED_UNITS = 256 * 1024;
 /** A value longer than this brings its own context, and a key longer than this is none. */
 export const MAX_LABELLED_LENGTH = 256;
 const DATA_URL = /^data:([a-z]+\/[\w.+-]+(?:; ?[\w-]+="?[\w.+-]+"?){0,8})?; ?base64,/i;
-/** Several words, one with a capital, or one that is not in ASCII. */
-const WORDS = /\S\s+\S|^\s*[A-Z][a-z'-]+[\s.,]*$|(?![a-zA-Z])\p{L}/u;
+/** Several words, a word with a capital, such words joined, or one that is not in ASCII. */
+const WORDS = /\S\s+\S|^\s*[A-Z][a-z']+(?:[_.-][A-Z]?[a-z']+)*[\s.,]*$|(?![a-zA-Z])\p{L}/u;
 export const BASE64 = /^[\w+/\r\n-]*={0,2}\s*$/;
 
 /** What stands before a value when it is read after its key. In quotes it may have spaces; a user's own pattern may expect none. */
@@ -79,7 +79,8 @@ export class ValueScanner implements TextEditor {
     if (reads === 'nothing' || (reads === 'words' && !WORDS.test(text))) return findings;
     // A scout must not remember as clean what the model has yet to judge.
     this.hits++;
-    return detector.addNames(findings, text);
+    const isLabelled = label !== undefined && text.length <= MAX_LABELLED_LENGTH && this.isClean(label);
+    return detector.addNames(findings, text, isLabelled ? label : undefined);
   }
 
   /** A path that a frame has given, unless it holds a value. */
