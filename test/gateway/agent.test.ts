@@ -65,7 +65,7 @@ function upstream(response, { body }) {
 
 it('writes and edits a file byte for byte, and takes a second turn', async () => {
   const [, recipe] = /^```yaml\n([\s\S]*?)^```/m.exec(
-    readFileSync(join(__dirname, '../../docs/agents.md'), 'utf8'),
+    readFileSync(join(__dirname, '../../docs/gateways.md'), 'utf8'),
   );
   const { scanner, proxy } = readConfig(save(recipe));
   const { upstream: _, ...settings } = proxy;

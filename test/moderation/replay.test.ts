@@ -143,20 +143,23 @@ describe('the manual', () => {
     );
 
   it('shows the table that the command prints', () => {
-    const args = blocks('replay.md', 'sh')[0].split('commit-horizon ')[1].trim().split(' ');
+    const args = blocks('cli.md', 'sh')
+      .join('')
+      .match(/(?<=^commit-horizon )replay .*/m)[0]
+      .split(' ');
     const printed = execFileSync(process.execPath, [join(ROOT, 'dist/cli/main.js'), ...args], {
       cwd: fixture(''),
     });
-    expect(String(printed)).toBe(blocks('replay.md', 'text')[0]);
+    expect(String(printed)).toBe(blocks('cli.md', 'text')[0]);
   });
 
   it('has configs and streams that load', () => {
-    const configs = [...blocks('moderation.md', 'yaml'), ...blocks('replay.md', 'yaml')];
+    const configs = [...blocks('moderation.md', 'yaml'), ...blocks('cli.md', 'yaml')];
     expect(configs.map((config) => loadModerationConfig(save(config)).scorer.name)).toEqual([
       'words',
       'words',
     ]);
-    expect(readLabelledStreams(blocks('replay.md', 'json')[0]).map(({ harmAt }) => harmAt)).toEqual([
+    expect(readLabelledStreams(blocks('cli.md', 'json')[0]).map(({ harmAt }) => harmAt)).toEqual([
       undefined,
       1,
     ]);

@@ -28,7 +28,7 @@ import { EMAIL, KEY, PLACEHOLDERS } from '../vault/support.js';
 
 const save = scratchFiles();
 const [, YAML] = /^```yaml\n(.*?)^```/ms.exec(
-  readFileSync(new URL('../../docs/own-formats.md', import.meta.url), 'utf8'),
+  readFileSync(new URL('../../docs/formats.md', import.meta.url), 'utf8'),
 );
 const options = loadConfig(save(YAML));
 const scanner = createScanner(options);
