@@ -30,11 +30,19 @@ bool Cursor::PushBlocks(std::u16string_view units) {
     CheckPlain();
     if (units.empty()) return was_plain && is_plain_;
     if (text_.IsCrowded(units.size())) ForgetSettledText();
-    const std::u16string_view block = units.substr(0, kPlainBlockUnits);
-    const bool is_ascii = block[0] < 0x80;
+    if (units.size() >= Forecast::kLeastUnits) {
+      const std::u16string_view block = units.substr(0, Forecast::kMaxUnits);
+      text_.AppendLong(block);
+      const Forecast forecast(engine_, text_.written(), {written_.scanned(), text_.end()});
+      Scan(&forecast);
+      units.remove_prefix(block.size());
+      was_plain = false;
+      continue;
+    }
+    const bool is_ascii = units[0] < 0x80;
     size_t read = 0;
     if (is_plain_) {
-      read = is_ascii ? written_.PushPlain(text_, block) : written_.PushPlainWide(text_, block);
+      read = is_ascii ? written_.PushPlain(text_, units) : written_.PushPlainWide(text_, units);
     }
     was_plain = was_plain && is_ascii && read > 0;
     if (read == 0) {
@@ -55,11 +63,26 @@ void Cursor::ForgetSettledText() {
   text_.Forget(needed - Candidates::kContextUnits);
 }
 
-void Cursor::Scan() {
-  for (const Mark* mark = text_.MarkFrom(written_.scanned()); mark != nullptr;
-       mark = text_.MarkFrom(mark->end())) {
+void Cursor::Scan(const Forecast* forecast) {
+  const Reading seen(text_, Reading::kAsSeen);
+  do {
+    // Two searches go a short way at a time, so that they are one again as soon as they can be.
+    const Mark* const mark = text_.MarkFrom(written_.scanned());
+    const Offset parted = seen_ ? written_.scanned() : mark != nullptr ? mark->start : seen.end();
+    Offset end = std::min(parted + static_cast<Offset>(kBlockUnits), seen.end());
+    while (end < seen.end() && seen.at(end).units() == 0) ++end;
+    ScanTo(end, forecast);
+  } while (written_.scanned() < seen.end());
+}
+
+void Cursor::ScanTo(Offset end, const Forecast* forecast) {
+  const auto mark_from = [&](Offset offset) {
+    const Mark* const mark = text_.MarkFrom(offset);
+    return mark != nullptr && mark->start < end ? mark : nullptr;
+  };
+  for (const Mark* mark = mark_from(written_.scanned()); mark; mark = mark_from(mark->end())) {
     if (!seen_) {
-      written_.ScanTo(mark->start);
+      written_.ScanTo(mark->start, forecast);
       seen_ = std::make_unique<Search>(written_, text_);
     }
     if (mark->is_labelled) {
@@ -67,11 +90,11 @@ void Cursor::Scan() {
       seen_->Label(text_.table().PlaceOf(mark->start)->column().name);
     }
   }
-  written_.ScanTo(text_.end());
-  if (seen_) seen_->ScanTo(text_.end());
+  written_.ScanTo(end, forecast);
+  if (seen_) seen_->ScanTo(end);
   Report();
   // The character before a start must be the same in both readings too.
-  if (seen_ && seen_->IsLevelWith(written_) && !text_.MarkFrom(written_.earliest_needed() - 1)) {
+  if (seen_ && seen_->IsLevelWith(written_) && !mark_from(written_.earliest_needed() - 1)) {
     seen_ = nullptr;
   }
 }

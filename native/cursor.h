@@ -20,7 +20,7 @@ class Cursor final : StateHolder {
 
   // Returns true if all of it was plain ASCII that stayed in the lane.
   bool Push(std::u16string_view units) {
-    if (!is_plain_ || units.size() > kPlainBlockUnits) [[unlikely]]
+    if (!is_plain_ || units.size() >= Forecast::kLeastUnits) [[unlikely]]
       return PushBlocks(units);
     if (text_.IsCrowded(units.size())) [[unlikely]]
       ForgetSettledText();
@@ -49,8 +49,6 @@ class Cursor final : StateHolder {
   }
 
  private:
-  // Long input is read in blocks, so that text and trails are dropped along the way.
-  static constexpr size_t kPlainBlockUnits = 1024;
   // Short, so that one accent or match does not keep much plain text from the quickest loop.
   static constexpr size_t kBlockUnits = 16;
 
@@ -59,7 +57,8 @@ class Cursor final : StateHolder {
   }
   bool PushBlocks(std::u16string_view units);
   void ForgetSettledText();
-  void Scan();
+  void Scan(const Forecast* forecast = nullptr);
+  void ScanTo(Offset end, const Forecast* forecast);
   void Report();
   Offset HorizonOfBoth() const;
   void KeepStates(const Dfa::Keep& keep) override;

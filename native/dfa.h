@@ -7,11 +7,12 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
+#include "guards.h"
 #include "pattern_set.h"
 
 namespace commit_horizon {
@@ -22,16 +23,21 @@ constexpr StateId kDead = 0;
 constexpr bool ReportsMatch(StateId state) { return (state & 1) != 0; }
 
 struct State {
-  const Frontier* frontier = nullptr;
+  const Frontier* frontier = nullptr;                  // Of an anchored state.
+  const std::vector<Guards::State>* guards = nullptr;  // Of a context state.
   Neighbour before = Neighbour::kOther;
-  bool is_context = false;
   bool tries_every_end = false;  // A pattern with Selection::kEvery is alive.
   PatternMask alive = 0;
-  uint16_t idle_lane = 0;  // For a context state; see Lane::Enter.
+  uint16_t idle_lane = 0;                            // For a context state; see Lane::Enter.
+  std::optional<bool> follows_label = std::nullopt;  // The same; see Engine::IsLabel.
   // Lets a cursor find two starts in one state without comparing every pair.
   uint64_t claimed_in_round = 0;
   size_t claimed_by = 0;
 };
+
+inline uint64_t Mix(uint64_t hash, uint32_t value) {
+  return (hash ^ (hash >> 29) ^ value) * 0x9E3779B97F4A7C15;
+}
 
 struct ContextStep {
   StateId context;
@@ -54,6 +60,8 @@ class Dfa {
 
   // The context at the start of a text.
   StateId first_context() const { return first_context_; }
+  // Some guard matches in the first context, whatever follows, and not in the second.
+  bool MatchesMore(StateId context, StateId other);
   // Where one guard or allow pattern begins.
   StateId StartOf(ProgramId program, Neighbour before);
   StateId Without(StateId state, ProgramId pattern);
@@ -64,10 +72,8 @@ class Dfa {
   State& at(StateId state) { return states_[table_[state - 1]]; }
   uint64_t NewRound() { return ++round_; }
 
-  // Counts one more cached entry, with `bytes` of its own, against the cap.
-  void Charge(size_t bytes) { bytes_ += bytes + kEntryOverheadBytes; }
-  bool is_full() const { return bytes_ > limit_; }
-  size_t memory() const { return bytes_; }
+  bool is_full() const { return memory() > limit_; }
+  size_t memory() const { return bytes_ + guards_.memory(); }
 
   // Empties the cache. `visit` must pass every StateId still in use to the function it is given,
   // which rewrites it. Carrying them over, instead of rescanning held text, keeps time linear.
@@ -82,20 +88,26 @@ class Dfa {
   struct Key {
     Frontier frontier;
     Neighbour before;
-    bool is_context;
 
     bool operator==(const Key& other) const;
   };
+  // A state for each of PatternSet::guards_before, or a bit for each that has matched.
+  using ByGuard = std::pair<std::vector<uint32_t>, Neighbour>;
   struct KeyHash {
     size_t operator()(const Key& key) const;
+    size_t operator()(const ByGuard& key) const;
   };
 
+  // Counts one more cached entry, with `bytes` of its own, against the cap.
+  void Charge(size_t bytes) { bytes_ += bytes + kEntryOverheadBytes; }
   void Clear();
-  StateId Intern(Frontier frontier, Neighbour before, bool is_context);
+  StateId Intern(Frontier frontier, Neighbour before);
+  StateId InternContext(const ByGuard& key);
+  StateId AddRow(const State& state, size_t entries, bool has_match);
   StateId ComputeNext(StateId state, uint8_t byte);
   ContextStep ComputeContext(StateId context, uint8_t byte);
   // The state before the first byte, of the patterns whose guards agree with `guards_matched`.
-  StateId Entry(std::vector<ProgramId> guards_matched, Neighbour before);
+  StateId Entry(const ByGuard& guards_matched);
 
   // A row is the state's index, then one entry per byte class; two in a context state.
   std::vector<StateId> table_;
@@ -107,7 +119,10 @@ class Dfa {
   StateId first_context_ = kDead;
   const size_t max_bytes_;
   std::unordered_map<Key, StateId, KeyHash> ids_;
-  std::map<std::pair<std::vector<ProgramId>, Neighbour>, StateId> entries_;
+  Guards guards_;
+  std::unordered_map<ByGuard, StateId, KeyHash> contexts_;
+  std::unordered_map<ByGuard, StateId, KeyHash> entries_;
+  ByGuard next_, matched_;  // Scratch for ComputeContext.
   std::unordered_map<uint32_t, StateId> starts_;
   std::unordered_map<StateId, std::vector<ProgramId>> matches_at_end_;
 };

@@ -56,30 +56,42 @@ bool Engine::IsAllowed(const Pattern& pattern, const Reading& text, Range value)
 
 StateId Engine::ContextAfterLabel(std::u16string_view name) {
   StateId context = dfa_.first_context();
+  // The lane's table is the one that is in the processor's cache.
+  Lane::Transition position = lane_.Enter(context);
   for (const std::u16string_view part :
        {std::u16string_view(u"\n"), name, std::u16string_view(u": ")}) {
     for (const char16_t unit : part) {
+      if (position.stays()) {
+        const uint16_t state = position.next;
+        position = unit < 0x80 ? lane_.Next(state, static_cast<uint8_t>(unit)) : Lane::Transition();
+        if (position.stays()) continue;
+        context = lane_.members(state).context;
+      }
       uint8_t bytes[4];
       const int length = EncodeUtf8(unit, bytes);
       for (int i = 0; i < length; ++i) context = dfa_.NextContext(context, bytes[i]).context;
     }
   }
-  return context;
+  return position.stays() ? lane_.members(position.next).context : context;
 }
 
 bool Engine::IsLabel(std::u16string_view name) {
   TrimCache();
-  const Frontier& named = *dfa_.at(ContextAfterLabel(name)).frontier;
-  const Frontier& unnamed = *dfa_.at(ContextAfterLabel(u"x")).frontier;
-  return !std::includes(unnamed.matches.begin(), unnamed.matches.end(), named.matches.begin(),
-                        named.matches.end());
+  const StateId named = ContextAfterLabel(name);
+  if (!dfa_.at(named).follows_label.has_value()) {
+    const bool follows_label = dfa_.MatchesMore(named, ContextAfterLabel(u"x"));
+    dfa_.at(named).follows_label = follows_label;
+  }
+  return dfa_.at(named).follows_label == true;
 }
 
 void Engine::Collect() {
-  dfa_.Collect([this](const Dfa::Keep& keep) {
+  const auto visit = [this](const Dfa::Keep& keep) {
     for (StateHolder* holder : holders_) holder->KeepStates(keep);
-  });
+  };
+  visit([](StateId&) {});  // Takes them out of the lane.
   lane_.Clear();
+  if (dfa_.is_full()) dfa_.Collect(visit);
 }
 
 }  // namespace commit_horizon

@@ -26,7 +26,7 @@ class Engine final : public Labels {
   static constexpr size_t kDefaultCacheBytes = 16 << 20;
 
   Engine(PatternSet set, size_t cache_bytes)
-      : set_(std::move(set)), dfa_(set_, cache_bytes), lane_(dfa_, set_.nfa) {}
+      : set_(std::move(set)), dfa_(set_, cache_bytes / 2), lane_(dfa_, set_.nfa, cache_bytes / 2) {}
   Engine(const Engine&) = delete;
 
   const std::vector<Pattern>& patterns() const { return set_.patterns; }
@@ -45,10 +45,10 @@ class Engine final : public Labels {
   void Unregister(StateHolder* holder) { holders_.erase(holder); }
   // Invalidates every StateId that no registered holder has.
   void TrimCache() {
-    if (dfa_.is_full()) Collect();
+    if (dfa_.is_full() || lane_.is_full()) Collect();
   }
 
-  size_t memory() const { return set_.nfa.memory() + dfa_.memory(); }
+  size_t memory() const { return set_.nfa.memory() + dfa_.memory() + lane_.memory(); }
 
  private:
   Verdict MatchesFrom(ProgramId guard, const Reading& text, Offset at, bool final);

@@ -6,9 +6,10 @@
 // leave the lane.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
-#include <map>
+#include <unordered_map>
 #include <vector>
 
 #include "dfa.h"
@@ -47,7 +48,9 @@ class Lane {
     auto operator<=>(const Members&) const = default;
   };
 
-  Lane(Dfa& dfa, const Nfa& nfa) : dfa_(dfa), nfa_(nfa) { Clear(); }
+  Lane(Dfa& dfa, const Nfa& nfa, size_t max_bytes) : dfa_(dfa), nfa_(nfa), max_bytes_(max_bytes) {
+    Clear();
+  }
 
   // The position with this context and no live start. It may fail to stay, if the lane is full.
   Transition Enter(StateId context) {
@@ -60,28 +63,53 @@ class Lane {
   const Transition* column(uint8_t byte) const { return columns_[byte]; }
   Transition Next(uint16_t state, uint8_t byte) {
     const Transition known = columns_[byte][state];
-    return known.known() ? known : Compute(state, byte);
+    return known.known() || credit_ < kStepsPerTransition ? known : Compute(state, byte);
   }
+  // The same for a character. A start opens at its first byte.
+  Transition NextCharacter(uint16_t state, char32_t rune);
+  // Text such as base64 has a new transition at almost every byte, which costs more than a step
+  // outside the lane. So after a first allowance, those steps pay for new transitions.
+  void CountSlowStep() { credit_ = std::min(credit_ + 1, kMaxCredit); }
 
   const Members& members(uint16_t state) const { return *members_[state]; }
 
-  // Lane states refer to DFA states, so the two caches are emptied together.
+  bool is_full() const { return members_.size() > UINT16_MAX || memory() > max_bytes_; }
+  size_t memory() const { return member_bytes_ + table_.size() * sizeof(Transition); }
+  // Lane states refer to DFA states, so this must come before the DFA's cache is emptied.
   void Clear();
+  // Changes when the states lose their numbers.
+  uint64_t generation() const { return generation_; }
 
  private:
+  static constexpr size_t kStepsPerTransition = 32;
+  static constexpr size_t kMaxCredit = kStepsPerTransition << 16;
+
+  struct Hash {
+    size_t operator()(const Members& members) const;
+  };
+
   // Returns 0 if there is no number left for a new state.
-  uint16_t Intern(Members members);
+  uint16_t Intern(const Members& members);
   Transition Compute(uint16_t state, uint8_t byte);
   void Resize(size_t capacity);
+  void FindColumns();
 
   // One column for each byte class. Most states are left by few bytes, so rows by state would
-  // spread the transitions in use over many more cache lines.
+  // spread the transitions in use over many more cache lines. Classes that have not been read share
+  // the first column, which stays empty.
   std::array<Transition*, 256> columns_{};
   std::vector<Transition> table_;
   size_t capacity_ = 0;  // States in a column.
+  std::array<uint16_t, 256> column_of_class_{};
+  size_t column_count_ = 1;
+  size_t credit_ = kMaxCredit;
   Dfa& dfa_;
   const Nfa& nfa_;
-  std::map<Members, uint16_t> ids_;
+  const size_t max_bytes_;
+  size_t member_bytes_ = 0;
+  uint64_t generation_ = 0;
+  Members next_;  // Scratch for Compute.
+  std::unordered_map<Members, uint16_t, Hash> ids_;
   std::vector<const Members*> members_;  // By state; 0 is no state.
 };
 

@@ -5,6 +5,33 @@
 
 namespace commit_horizon {
 
+void MarkedText::AppendLong(std::u16string_view units) {
+  // Short, so that one bracket or escape does not keep much plain text from the quickest loop.
+  constexpr size_t kSlowUnits = 4;
+  constexpr size_t kSlowUnitsInRun = 24;
+  while (!units.empty()) {
+    const bool is_plain = takes_plain();
+    if (is_plain) {
+      units.remove_prefix(text_.AppendPlain(units, line_kinds_));
+      end_ = text_.end();
+      if (is_at_line_feed()) {
+        EndPlainLine();
+        continue;
+      }
+      if (units.empty()) return;
+      if (IsPlainWide(units[0])) {
+        for (; !units.empty() && IsPlainWide(units[0]); units.remove_prefix(1)) {
+          AppendPlainWide(units[0]);
+        }
+        continue;
+      }
+    }
+    const std::u16string_view block = units.substr(0, is_plain ? kSlowUnits : kSlowUnitsInRun);
+    Append(block);
+    units.remove_prefix(block.size());
+  }
+}
+
 void MarkedText::MarkUp(bool final) {
   line_kinds_ = kDelimits;
   const Reading seen(*this, Reading::kAsSeen);

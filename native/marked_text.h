@@ -33,6 +33,8 @@ class MarkedText {
     text_.Append(units);
     MarkUp(false);
   }
+  // The same, and quicker if there is much. May empty the engine's cache.
+  void AppendLong(std::u16string_view units);
   bool takes_plain() const {
     return text_.takes_plain() && end_ == text_.end() && !table_.has_rows();
   }

@@ -58,8 +58,9 @@ void Search::Label(std::u16string_view name) {
 size_t Search::PushPlainWide(MarkedText& text, std::u16string_view units) {
   size_t read = 0;
   for (; read < units.size() && MarkedText::IsPlainWide(units[read]); ++read) {
-    const Lane::Transition step = StepWideOrNew(lane_, units[read], text.end());
+    const Lane::Transition step = engine_.lane().NextCharacter(lane_.next, units[read]);
     if (!step.stays()) break;
+    slots_[step.new_slot] = text.end();
     lane_ = step;
     text.AppendPlainWide(units[read]);
   }
@@ -67,7 +68,7 @@ size_t Search::PushPlainWide(MarkedText& text, std::u16string_view units) {
   return read;
 }
 
-void Search::ScanInLane() {
+void Search::ScanInLane(const Forecast* forecast) {
   Lane& lane = engine_.lane();
   Lane::Transition position = lane_;
   Offset at = scanned_;
@@ -75,30 +76,27 @@ void Search::ScanInLane() {
   while (at < end) {
     const Cell cell = text_.at(at);
     Lane::Transition step;
-    if (cell.rune() < 0x80 && cell.units() == 1) step = lane.column(cell.rune())[position.next];
+    if (cell.is_ascii()) step = lane.column(cell.rune())[position.next];
     if (step.stays()) {
       slots_[step.new_slot] = at++;
+    } else if (cell.rune() == kInvisible) {
+      at += cell.units();
+      continue;
     } else {
-      step = StepWideOrNew(position, cell.rune(), at);
+      step = lane.NextCharacter(position.next, cell.rune());
       if (!step.stays()) break;
+      slots_[step.new_slot] = at;
       at += cell.units();
     }
     position = step;
+    if (forecast != nullptr && forecast->Agrees(position, at)) {
+      at = forecast->Follow(at, end, position, slots_);
+      while (at < end && text_.at(at).units() == 0) ++at;
+    }
   }
   lane_ = position;
   slots_[Lane::kSpareSlot] = scanned_ = at;
   if (at < end) LeaveLane();
-}
-
-Lane::Transition Search::StepWideOrNew(Lane::Transition position, char32_t rune, Offset at) {
-  uint8_t bytes[4];
-  const int length = EncodeUtf8(rune, bytes);
-  for (int i = 0; i < length; ++i) {
-    position = engine_.lane().Next(position.next, bytes[i]);
-    if (!position.stays() || engine_.dfa().is_full()) return {};
-    slots_[position.new_slot] = at;
-  }
-  return position;
 }
 
 void Search::EnterLaneIfIdle() {
@@ -130,11 +128,12 @@ void Search::Force(Offset offset) {
   SelectBefore(scanned_, Mode::kWaitForGuards);
 }
 
-void Search::ScanTo(Offset end) {
+void Search::ScanTo(Offset end, const Forecast* forecast) {
   text_.set_end(end);
   while (scanned_ < end) {
     if (!lane_.stays()) EnterLaneIfIdle();
-    if (lane_.stays()) ScanInLane();
+    if (lane_.stays())
+      ScanInLane(forecast != nullptr && forecast->is_current() ? forecast : nullptr);
     if (scanned_ == end) return;
     engine_.TrimCache();
     const Cell cell = text_.at(scanned_);
@@ -149,6 +148,7 @@ void Search::ScanTo(Offset end) {
 }
 
 void Search::Step(Range character, uint8_t byte) {
+  engine_.lane().CountSlowStep();
   Dfa& dfa = engine_.dfa();
   StateId any = kDead;
   bool died = false;

@@ -7,6 +7,7 @@
 
 #include "candidates.h"
 #include "engine.h"
+#include "forecast.h"
 #include "trails.h"
 
 namespace commit_horizon {
@@ -24,7 +25,7 @@ class Search {
   // The same for characters outside ASCII.
   size_t PushPlainWide(MarkedText& text, std::u16string_view units);
   // Guards look no further than `end` either, so a copy made there has assumed nothing.
-  void ScanTo(Offset end);
+  void ScanTo(Offset end, const Forecast* forecast = nullptr);
   // The guards before a match now see `name: ` in place of the text so far.
   void Label(std::u16string_view name);
   // As those of Cursor. The text must have been scanned to its end.
@@ -73,8 +74,7 @@ class Search {
   // How far behind a forced horizon text is kept, so that a late match can still be validated.
   static constexpr Offset kForcedTextUnits = 4096;
 
-  void ScanInLane();
-  Lane::Transition StepWideOrNew(Lane::Transition position, char32_t rune, Offset at);
+  void ScanInLane(const Forecast* forecast);
   void EnterLaneIfIdle();
   void LeaveLane();
   void Step(Range character, uint8_t byte);

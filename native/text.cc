@@ -1,7 +1,13 @@
 #include "text.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
+#include <utility>
+
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
 
 #include "characters.h"
 
@@ -9,7 +15,7 @@ namespace commit_horizon {
 namespace {
 
 // Above what the blocks of a long push need.
-constexpr size_t kLargeCapacity = 4096;
+constexpr size_t kLargeCapacity = 16384;
 
 struct Character {
   char32_t rune;
@@ -51,6 +57,22 @@ Character ReadCharacter(std::u16string_view text, bool escapes, bool final) {
 
 bool MattersInString(char16_t unit) { return unit == u'"' || unit == u'\\' || unit == u'\n'; }
 
+#if defined(__SSE2__)
+// A bit for each byte that has one of the kinds. One comparison is left for each such character.
+template <uint8_t kKinds>
+int BytesOfKinds(__m128i bytes) {
+  __m128i found = _mm_setzero_si128();
+  [&]<char... kByte>(std::integer_sequence<char, kByte...>) {
+    ((found = (kAsciiKinds[kByte] & kKinds) == 0
+                  ? found
+                  : _mm_or_si128(found, _mm_cmpeq_epi8(bytes, _mm_set1_epi8(kByte)))),
+     ...);
+  }
+  (std::make_integer_sequence<char, 0x7F>());
+  return _mm_movemask_epi8(found);
+}
+#endif
+
 }  // namespace
 
 void Text::Append(std::u16string_view units) {
@@ -61,6 +83,36 @@ void Text::Append(std::u16string_view units) {
     waiting_ += units;
     waiting_.erase(0, Decode(waiting_, false));
   }
+}
+
+size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
+  size_t read = 0;
+#if defined(__SSE2__)
+  auto* out = reinterpret_cast<__m128i*>(Reserve(units.size()));
+  for (; read + 16 <= units.size(); read += 16) {
+    const auto* const in = reinterpret_cast<const __m128i*>(units.data() + read);
+    const __m128i halves[] = {_mm_loadu_si128(in), _mm_loadu_si128(in + 1)};
+    const __m128i one_unit = _mm_set1_epi16(Cell::kOneUnit >> 16);
+    for (const __m128i half : halves) {
+      _mm_storeu_si128(out++, _mm_unpacklo_epi16(half, one_unit));
+      _mm_storeu_si128(out++, _mm_unpackhi_epi16(half, one_unit));
+    }
+    // A unit outside ASCII becomes a byte with its high bit set, or NUL.
+    const __m128i bytes = _mm_packus_epi16(halves[0], halves[1]);
+    const auto stops = static_cast<uint32_t>(
+        _mm_movemask_epi8(_mm_or_si128(bytes, _mm_cmpeq_epi8(bytes, _mm_setzero_si128()))) |
+        BytesOfKinds<kStartsJson | kStartsMarkup | kEndsLine>(bytes));
+    const uint32_t before_stop = (stops - 1) & ~stops;
+    kinds |= (BytesOfKinds<kDelimits>(bytes) & before_stop) != 0 ? kDelimits : 0;
+    if (stops != 0) {
+      read += std::countr_zero(stops);
+      break;
+    }
+  }
+  size_ += read;
+#endif
+  return read + AppendPlain(
+                    units.substr(read), [](char16_t, Offset) { return true; }, kinds);
 }
 
 void Text::Flush() {

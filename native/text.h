@@ -37,6 +37,8 @@ class Cell {
   char32_t rune() const { return bits_ & 0x1FFFFF; }
   // Original UTF-16 units: 1, 2 for a surrogate pair, more for an escape, 0 for a filler.
   uint32_t units() const { return bits_ >> 21 & 0x7F; }
+  // One unit, and one byte of UTF-8.
+  bool is_ascii() const { return (bits_ & 0x0FFFFF80) == kOneUnit; }
   JsonPlace place() const { return static_cast<JsonPlace>(bits_ >> 28 & 3); }
   // The quotes of a JSON string.
   bool opens_string() const { return (bits_ & kOpensString) != 0; }
@@ -48,6 +50,7 @@ class Cell {
 
  private:
   friend class Text;
+  static constexpr uint32_t kOneUnit = 1U << 21;
   static constexpr uint32_t kOpensString = 1U << 30;
   static constexpr uint32_t kMarked = 1U << 31;
 
@@ -129,6 +132,8 @@ class Text {
     size_ += read;
     return read;
   }
+  // The same with nothing to accept, and so several units at a time.
+  size_t AppendPlain(std::u16string_view units, uint8_t& kinds);
   // Appends a character that is one unit and needs no decoding, where AppendPlain could.
   void AppendPlain(char16_t unit) {
     *Reserve(1) = Cell(unit, 1, JsonPlace::kOutside);
@@ -156,10 +161,11 @@ class Text {
   // Includes the units that are waiting.
   Offset received() const { return end() + static_cast<Offset>(waiting_.size()); }
   Cell at(Offset offset) const { return cells_.data()[offset - begin_]; }
+  const Cell* cells_from(Offset offset) const { return cells_.data() + (offset - begin_); }
   // The first offset in the range whose cell passes `test`, or the range's end.
   template <typename Test>
   Offset Find(Range range, Test test) const {
-    const Cell* const first = cells_.data() + (range.start - begin_);
+    const Cell* const first = cells_from(range.start);
     return range.start + (std::find_if(first, first + (range.end - range.start), test) - first);
   }
   size_t memory() const { return cells_.heap_bytes(); }
