@@ -229,7 +229,7 @@ void Table::EndLine(const Reading& text, Offset end, Offset next_line) {
     const bool may_have_cells = line_.is_possible && (line_.has_text || line_.checked_to < end);
     std::shared_ptr<Header> header = may_have_cells ? ParseHeader(text, end) : nullptr;
     if (header == nullptr && end - previous_line_ <= kMaxHeadingUnits && line_.start < end &&
-        IsInNumber(text.at(line_.start).rune())) {
+        IsInNumber(text.at(line_.start).rune()) && IsInNumber(text.at(end - 1).rune())) {
       header = ParseHeading(text, end);
     }
     if (header != nullptr || has_rows()) Begin(std::move(header), text);

@@ -9,6 +9,10 @@ export const CHARSET = /;\s*charset\s*=\s*["']?([^\s;,"']+)["']?/gi;
 /** They name no encoding beyond ASCII, or misspell UTF-8. */
 const AS_UTF8 = /^(?:utf.?8|(?:us-)?ascii|binary)$/i;
 
+/** With no copy. */
+export const asBuffer = (bytes: Uint8Array): Buffer =>
+  Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+
 function decoderFor(label: string, keepsMark = false): InstanceType<typeof TextDecoder> {
   try {
     return new TextDecoder(label, { fatal: true, ignoreBOM: keepsMark });

@@ -90,6 +90,10 @@ interface Addon {
   prefixCovering(cursor: CursorHandle, bytes: number, limit: number): number;
   take(cursor: CursorHandle): CandidateBatch;
   close(cursor: CursorHandle): void;
+  /** The offset in bytes of the quote that closes the string whose content is at `start`; -1 if it is broken. */
+  jsonStringEnd(bytes: Uint8Array, start: number, end: number): number;
+  /** A string's content with its escapes resolved. Undefined if it is not UTF-8. */
+  decodeJsonString(bytes: Uint8Array, start: number, end: number): string | undefined;
   /** For tests: cursors open on this thread, and the external memory that V8 knows of. */
   openCursors(): number;
   externalBytes(): number;

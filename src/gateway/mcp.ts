@@ -10,16 +10,16 @@ const inSession = (headers: HeaderMap): boolean =>
 export const mayBeMcp = (headers: HeaderMap): boolean =>
   inSession(headers) || /^(?=.*application\/json).*text\/event-stream/.test(String(headers.accept));
 
-function messageIn(body: string | undefined): Record<string, unknown> {
+function messageIn(body: string | Buffer | undefined): Record<string, unknown> {
   try {
-    const message: unknown = body?.includes('"jsonrpc"') && JSON.parse(body);
+    const message: unknown = body?.includes('"jsonrpc"') && JSON.parse(body.toString());
     return isRecord(message) ? message : {};
   } catch {
     return {};
   }
 }
 
-export function mcpRequestOf(headers: HeaderMap, body: string | undefined): Exchange['mcp'] {
+export function mcpRequestOf(headers: HeaderMap, body: string | Buffer | undefined): Exchange['mcp'] {
   if (!mayBeMcp(headers)) return undefined;
   const { id, method } = messageIn(body);
   if (typeof method === 'string' && (typeof id === 'string' || Number.isSafeInteger(id)))

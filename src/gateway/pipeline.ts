@@ -3,7 +3,7 @@ import { bufferExceeded, CommitHorizonError, type ErrorCode } from '../errors.js
 import type { Moderator } from '../moderation/moderator.js';
 import type { Scanner } from '../scanner.js';
 import { drive } from '../stream/stage.js';
-import { latin1View } from '../wire/codecs/envelope.js';
+import { sourceOf } from '../wire/codecs/envelope.js';
 import { FirstJson } from '../wire/codecs/first-json.js';
 import { stoppedAnswer } from '../wire/formats/mcp.js';
 import { locateJson } from '../wire/json/parser.js';
@@ -193,8 +193,7 @@ class Passage {
     const received = Buffer.concat(this.seenAsUtf8);
     const { body } = await this.redactDocument(received);
     const { onResponse, status } = this.exchange;
-    const root =
-      onResponse && status < 300 ? locateJson({ text: latin1View(received), unit: 'bytes' }) : undefined;
+    const root = onResponse && status < 300 ? locateJson(sourceOf(received)) : undefined;
     if (root !== undefined) await onResponse!(root);
     const isSame = this.transcoder.encoding === 'utf-8' && received.equals(body);
     return wholeReply(this.exchange.status, isSame ? this.labelledHeaders() : this.changedHeaders(), body);

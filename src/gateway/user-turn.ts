@@ -10,10 +10,14 @@ const MAX_REQUEST_BYTES = 16 * 1024 * 1024;
 const MAX_TURN_LENGTH = 2000;
 
 /** The user's turn in a request's body, with its findings replaced: a scorer may be a third party. */
-export function userTurnOf(scanner: Scanner, body: string | undefined, path: string): string | undefined {
+export function userTurnOf(
+  scanner: Scanner,
+  body: string | Uint8Array | undefined,
+  path: string,
+): string | undefined {
   let turn: string;
   try {
-    const root = parseJsonRequest(body ?? '');
+    const root = parseJsonRequest(Buffer.from(body ?? ''));
     turn = lastUserText(
       new RequestWalk(root, chooseRequestFormat(scanner.formats.requests, root, path), () => true),
     );

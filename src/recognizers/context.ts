@@ -16,7 +16,8 @@ export function scoreInContext(score: number): number {
 }
 
 // Keeps offsets: U+0130 is the only character whose lower case is longer.
-export const lowerCase = (text: string): string => text.replaceAll('İ', 'i').toLowerCase();
+export const lowerCase = (text: string): string =>
+  (text.includes('İ') ? text.replaceAll('İ', 'i') : text).toLowerCase();
 
 function toTerm(word: string) {
   const isStem = word.endsWith('*');
@@ -29,10 +30,13 @@ export function contextTest(words: readonly string[]): (before: string) => boole
   // Made on first use, to keep the scripts' tables out of start-up. The caller may change its list by then.
   const ownWords = [...words];
   let terms: ReturnType<typeof toTerm>[] | undefined;
+  let anyTerm: RegExp | undefined;
 
   return (before) => {
     terms ??= ownWords.map(toTerm);
+    anyTerm ??= new RegExp(terms.map(({ text }) => text.replace(/[\\^$.|?*+()[\]{}]/g, '\\$&')).join('|'));
     const lower = lowerCase(before);
+    if (!anyTerm.test(lower)) return false;
     // The change of case in `userSsn` separates words too.
     const insideWord = (at: number): boolean =>
       isLetter(before[at - 1]) &&

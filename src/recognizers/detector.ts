@@ -78,6 +78,7 @@ function termRules(deny: NonNullable<Overlay['deny']>): Rule[] {
       label: `deny.${entity}`,
       score: 1,
       minScore: 0,
+      passesChecksum: undefined,
       isValid: undefined,
       hasContext: undefined,
       allowed: [],
@@ -177,8 +178,7 @@ export class Detector implements Policy {
   /** The findings in a complete text, but for a model's. */
   find(text: string): PendingFinding[] {
     const candidates = addon.scan(this.engine, text);
-    const placeholders =
-      this.placeholders !== undefined && text.includes('_') ? this.placeholders : undefined;
+    const placeholders = this.placeholders?.mayBeIn(text) ? this.placeholders : undefined;
     if (candidates === undefined && this.otherSources.length === 0 && placeholders === undefined) return [];
     const queue = new FindingQueue(this);
     if (candidates !== undefined) queue.add(candidates);

@@ -33,8 +33,11 @@ const helplines = new Set(
 );
 
 /** A phone pattern may run on into "24 hours". */
+const OPENING_HOURS = / \(?(?:24|7)$/;
+
 const isHelpline: Exemption = (value) =>
-  helplines.has(digitsOf(value)) || helplines.has(digitsOf(value.replace(/ \(?(?:24|7)$/, '')));
+  helplines.has(digitsOf(value)) ||
+  (OPENING_HOURS.test(value) && helplines.has(digitsOf(value.replace(OPENING_HOURS, ''))));
 
 /** Longer than any address, so that the expressions below stay quick. */
 const MAX_ADDRESS_LENGTH = 320;

@@ -47,13 +47,15 @@ const LIST_GAP = 16;
 const MAX_LISTED = 16;
 const SEPARATORS = /^(?:[^\p{L}\p{N}]|\b(?:and|or)\b|\n *\d{1,3}[.)] )+$/u;
 
+const NO_MARKUP = /^\+?[\w ().@/-]*$/;
+
 const isGrouped = (value: string): boolean => /\d[ -]\d/.test(value);
 
 /** Allow lists hold their values as seen, and a candidate may come as written. */
 function isInAllowList({ allowed }: Rule, value: string): boolean {
   if (allowed.length === 0) return false;
-  const seen = addon.fold(value);
-  return allowed.some((values) => values.has(value) || values.has(seen));
+  const seen = NO_MARKUP.test(value) ? value : addon.fold(value);
+  return allowed.some((values) => values.has(value) || (seen !== value && values.has(seen)));
 }
 
 function merge(earlier: PendingFinding, later: PendingFinding): PendingFinding {
@@ -146,6 +148,7 @@ export class FindingQueue {
   /** Throws if a user's validator does. */
   add([numbers, strings]: CandidateBatch, rules = this.policy.rules): void {
     let valueEnd = 0;
+    let accepted: { rule: Rule; start: number; end: number } | undefined;
     for (let at = 0; at < numbers.length; at += Field.count) {
       const headerStart = valueEnd;
       const contextStart = headerStart + numbers[at + Field.headerLength]!;
@@ -154,13 +157,15 @@ export class FindingQueue {
       const rule = rules[numbers[at + Field.pattern]!]!;
       const start = numbers[at + Field.start]!;
       const end = numbers[at + Field.end]!;
+      // A start's longest reading comes first, and a shorter one would add nothing to it.
+      if (accepted?.rule === rule && accepted.start === start && end < accepted.end) continue;
 
       let score = rule.score;
       // With no value the start of the match is long gone, and what cannot be checked is redacted.
       if (valueEnd > valueStart) {
         const value = strings.slice(valueStart, valueEnd);
         if (this.isAllowed(rule, value, start, end, numbers[at + Field.allowed] === 1)) continue;
-        // A weak pattern needs its context word, which is cheaper to look for than most checks.
+        if (rule.passesChecksum?.(value) === false) continue;
         const needsContext = score < rule.minScore;
         if (!needsContext && rule.isValid?.(value) === false) continue;
         const header = strings.slice(headerStart, contextStart);
@@ -175,6 +180,7 @@ export class FindingQueue {
         if (needsContext && (score < rule.minScore || rule.isValid?.(value) === false)) continue;
         if (rule.hasContext !== undefined) this.remember({ entity: rule.entity, end, value, header });
       }
+      accepted = { rule, start, end };
       const action = this.policy.actionFor(rule.entity);
       if (action.strength !== Strength.keep && end > this.valuesEnd) this.valuesEnd = end;
       this.insert({

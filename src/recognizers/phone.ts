@@ -1,8 +1,8 @@
-// The validators of PHONE_NUMBER. libphonenumber-js takes longer to load than a scanner takes to
-// compile, so each validator rejects what it can before it asks the library.
+// The validators of PHONE_NUMBER. libphonenumber-js takes microseconds for a number, so each
+// validator decides what it can before it asks the library.
 import type { CountryCode, PhoneNumber } from 'libphonenumber-js';
 import { CommitHorizonError } from '../errors.js';
-import { digitsOf } from './checksums/algorithms.js';
+import { digitAt, digitsOf } from './checksums/algorithms.js';
 import type { PatternDefinition } from './types.js';
 
 /** How a catalogue pattern depends on the configured regions, and which validator it gets. */
@@ -22,6 +22,34 @@ let loaded: Library | undefined;
 function library(): Library {
   loaded ??= require('libphonenumber-js/max') as Library;
   return loaded;
+}
+
+let lengthsByCode: Map<string, number[]> | undefined;
+
+/** By calling code: the lengths of a national number that are possible in every region that has the code. */
+function sharedLengths(): Map<string, number[]> {
+  if (lengthsByCode !== undefined) return lengthsByCode;
+  const { getCountries, getCountryCallingCode } = library();
+  const { Metadata } = require('libphonenumber-js/core') as typeof import('libphonenumber-js/core');
+  const metadata = new Metadata(require('libphonenumber-js/max/metadata'));
+  lengthsByCode = new Map();
+  for (const region of getCountries()) {
+    metadata.selectNumberingPlan(region);
+    const own = metadata.numberingPlan!.possibleLengths();
+    const code = getCountryCallingCode(region);
+    lengthsByCode.set(code, lengthsByCode.get(code)?.filter((length) => own.includes(length)) ?? own);
+  }
+  return lengthsByCode;
+}
+
+/** False if only the library can tell, as where a trunk prefix follows the code. */
+function hasPlainlyPossibleLength(digits: string): boolean {
+  for (let codeLength = 1; codeLength <= 3; codeLength++) {
+    const lengths = sharedLengths().get(digits.slice(0, codeLength));
+    if (lengths !== undefined)
+      return digits[codeLength] !== '0' && lengths.includes(digits.length - codeLength);
+  }
+  return false;
 }
 
 const DEFAULT_REGIONS: readonly CountryCode[] = ['US', 'GB', 'CA'];
@@ -55,9 +83,15 @@ const DECIMAL_OR_IP = /^\+?\d+\.\d+$|^\d{1,3}(?:\.\d{1,3}){3}$/;
 const REGISTRY_FORM = /^\+[1-9]\d{0,2}\.\d{9,10}$/;
 
 function couldBePhone(value: string, minDigits: number): boolean {
-  const { length } = digitsOf(value);
+  let [length, groups, wasDigit] = [0, 0, false];
+  for (let at = 0; at < value.length; at++) {
+    const isDigit = digitAt(value, at) >= 0 && digitAt(value, at) <= 9;
+    if (isDigit) length++;
+    if (isDigit && !wasDigit) groups++;
+    wasDigit = isDigit;
+  }
   if (length < minDigits || length > 15 || value.includes('(') !== value.includes(')')) return false;
-  if (groupsOf(value).length > MAX_GROUPS) return false;
+  if (groups > MAX_GROUPS) return false;
   if (DECIMAL_OR_IP.test(value)) return REGISTRY_FORM.test(value);
   return !DATE.test(value) && !YEAR_RANGE.test(value);
 }
@@ -74,6 +108,9 @@ const DIGITS_TO_TRUST_LENGTH = 11;
 function isInternational(written: string): boolean {
   const value = written.replace(EXTENSION, '').replace('%2B', '+');
   if (!couldBePhone(value, 7)) return false;
+  const digits = digitsOf(value);
+  if (value[0] === '+' && digits.length >= DIGITS_TO_TRUST_LENGTH && hasPlainlyPossibleLength(digits))
+    return true;
   const dialled = value.replace(/^(?:\(\+|00|011[ -])/, '+');
   const number = library().parsePhoneNumberFromString(dialled, { extract: false });
   if (!number) return false;
@@ -119,6 +156,8 @@ export function phoneValidator(
 
   switch (rule) {
     case 'international':
+      // The library loads now, and not in the middle of a stream, which would wait for it.
+      sharedLengths();
       return { validate: isInternational };
     case 'announced':
       return { validate: (value) => couldBePhone(value, 7) };

@@ -40,6 +40,8 @@ export interface PlaceholderSource {
   /** If not, placeholders are only kept from being findings. */
   readonly restores: boolean;
   open(report: (match: PlaceholderMatch) => void): PlaceholderReader;
+  /** False if a complete text has none. */
+  mayBeIn(text: string): boolean;
   /** True if a JSON string that starts so may have to become a number. */
   mayBeNumber(start: string): boolean;
   /** From an offset in a masked document of the request, in code points, to one in the client's own. */

@@ -16,6 +16,8 @@ export interface Rule {
   label: string;
   score: number;
   minScore: number;
+  passesChecksum: ((value: string) => boolean) | undefined;
+  /** A validator may be slow, so it comes after the checksum and any context word that is needed. */
   isValid: ((value: string) => boolean) | undefined;
   hasContext: ((before: string) => boolean) | undefined;
   /** A request has named the term, so no allowed value excuses it. */
@@ -73,12 +75,6 @@ function callValidator(entity: string, validate: (value: string) => boolean, val
   );
 }
 
-function validator(entity: string, { checksum, validate }: MatchRules): Rule['isValid'] {
-  const passesChecksum = checksum === undefined ? undefined : resolveChecksum(checksum);
-  if (validate === undefined) return passesChecksum;
-  return (value) => (passesChecksum?.(value) ?? true) && callValidator(entity, validate, value);
-}
-
 /** The recognizer's rules, less those that can never reach `minScore` and would only hold text. */
 export function toRules(recognizer: RecognizerDefinition, settings: RuleSettings): Rule[] {
   const { entity, patterns = [], denyList = [] } = recognizer;
@@ -98,7 +94,9 @@ export function toRules(recognizer: RecognizerDefinition, settings: RuleSettings
     const levels = [recognizer, pattern, translated];
     const ignoreCase = pattern.ignoreCase ?? recognizer.ignoreCase ?? false;
     const hasContext = pattern.context ? testFor(pattern.context) : sharedTest;
-    const isValid = validator(entity, checks);
+    const { checksum, validate } = checks;
+    const passesChecksum = checksum === undefined ? undefined : resolveChecksum(checksum);
+    const isValid = validate && ((value: string) => callValidator(entity, validate, value));
     return {
       native: {
         regex: translated.regex,
@@ -106,13 +104,14 @@ export function toRules(recognizer: RecognizerDefinition, settings: RuleSettings
         before: guards(levels, ['precededBy', 'notPrecededBy'], ignoreCase).concat(NOT_IN_BINARY_DATA),
         after: guards(levels, ['followedBy', 'notFollowedBy'], ignoreCase),
         allow,
-        validated: isValid !== undefined,
+        validated: (passesChecksum ?? isValid) !== undefined,
         wantsContext: hasContext !== undefined,
       },
       entity,
       label,
       score: pattern.score ?? recognizer.score ?? 1,
       minScore,
+      passesChecksum,
       isValid,
       hasContext,
       allowed,

@@ -7,6 +7,9 @@ import { applyEdits } from './whole.js';
 
 /** A value is looked up by this many UTF-16 units at its start. */
 const HEAD = 3;
+/** While all values are this long, a text is sampled only at every `STRIDE`th unit. */
+const SAMPLED_LENGTH = 8;
+const STRIDE = SAMPLED_LENGTH - 3;
 /** A value like this is not a part of another word or number by chance. */
 const TELLING = /^(?:\d{12,}|(?!\p{L}+$|\p{N}+$).{8,})$/su;
 const FILTER_BITS = 1 << 15;
@@ -17,13 +20,26 @@ const FREE_WORK = 1 << 20;
 const SAME_WORD = /^(?:\d\d|[\p{sc=Latin}\p{sc=Greek}\p{sc=Cyrillic}]{2})$/u;
 
 const mix = (hash: number, code: number): number => (Math.imul(hash, 0x2c1b3c6d) + code) & 0x3fffffff;
-const bitOf = (hash: number): number => (Math.imul(hash, 0x9e3779b1) >>> 17) % FILTER_BITS;
+const bitOf = (hash: number): number => (Math.imul(hash, 0x9e3779b1) >>> 17) & (FILTER_BITS - 1);
 
 function headOf(text: string, at: number, length: number): number {
   let hash = length;
   for (let unit = 0; unit < length; unit++) hash = mix(hash, text.charCodeAt(at + unit));
   return hash;
 }
+
+const hasBit = (filter: Uint8Array, hash: number): boolean =>
+  (filter[bitOf(hash) >> 3]! & (1 << (bitOf(hash) & 7))) !== 0;
+
+function setBit(filter: Uint8Array, hash: number): void {
+  filter[bitOf(hash) >> 3]! |= 1 << (bitOf(hash) & 7);
+}
+
+const sampleAt = (text: string, at: number): number =>
+  (text.charCodeAt(at) << 21) ^
+  (text.charCodeAt(at + 1) << 14) ^
+  (text.charCodeAt(at + 2) << 7) ^
+  text.charCodeAt(at + 3);
 
 /** With the head, it tells most texts from a value before any is compared. */
 const outlineOf = (head: number, text: string, end: number, length: number): number =>
@@ -80,6 +96,8 @@ export class KnownValues {
   readonly #lengths = new Map<number, number[]>();
   readonly #headLengths: number[] = [];
   #filter: Uint8Array | undefined = undefined;
+  #samples: Uint8Array | undefined = undefined;
+  #hasShortValue = false;
 
   get size(): number {
     return this.#entities.size;
@@ -99,13 +117,19 @@ export class KnownValues {
   findIn(text: string): Finding[] {
     const found: Finding[] = [];
     let work = FREE_WORK + WORK_PER_UNIT * text.length;
+    const samples = this.#hasShortValue ? undefined : this.#samples;
     for (const headLength of this.#headLengths) {
+      const filter = this.#filter!;
       for (let start = 0; start + headLength <= text.length; start++) {
+        // A value that starts here or in the next few units has one of its samples at the last of them.
+        if (samples !== undefined && start % STRIDE === 0)
+          while (start + SAMPLED_LENGTH < text.length && !hasBit(samples, sampleAt(text, start + STRIDE - 1)))
+            start += STRIDE;
         const head = headOf(text, start, headLength);
-        if (!this.#mayHave(head)) continue;
+        if (!hasBit(filter, head)) continue;
         for (const length of this.#lengths.get(head) ?? []) {
           const end = start + length;
-          const mayMatch = end <= text.length && this.#mayHave(outlineOf(head, text, end, length));
+          const mayMatch = end <= text.length && hasBit(filter, outlineOf(head, text, end, length));
           work -= mayMatch ? length : 1;
           const entity = mayMatch ? this.#entityAt(text, start, end) : undefined;
           if (entity === undefined) continue;
@@ -145,13 +169,11 @@ export class KnownValues {
       );
     if (!this.#headLengths.includes(headLength)) this.#headLengths.push(headLength);
     this.#filter ??= new Uint8Array(FILTER_BITS / 8);
-    for (const bit of [bitOf(head), bitOf(outlineOf(head, value, length, length))])
-      this.#filter[bit >> 3]! |= 1 << (bit & 7);
-  }
-
-  #mayHave(hash: number): boolean {
-    const bit = bitOf(hash);
-    return (this.#filter![bit >> 3]! & (1 << (bit & 7))) !== 0;
+    setBit(this.#filter, head);
+    setBit(this.#filter, outlineOf(head, value, length, length));
+    this.#samples ??= new Uint8Array(FILTER_BITS / 8);
+    if (length < SAMPLED_LENGTH) this.#hasShortValue = true;
+    else for (let at = 0; at < STRIDE; at++) setBit(this.#samples, sampleAt(value, at));
   }
 
   #entityAt(text: string, start: number, end: number): string | undefined {

@@ -13,6 +13,15 @@ const KINDS = Uint8Array.from({ length: 128 }, (_, code) =>
   code === 0x5f ? UNDERSCORE : /[A-Za-z\d\\]/.test(String.fromCharCode(code)) ? PART : 0,
 );
 const CODE = new RegExp(`_[a-zA-Z\\d]{${CODE_LENGTH}}`, 'g');
+const CODE_HERE = new RegExp(CODE.source, 'y');
+
+export function hasCode(text: string): boolean {
+  for (let at = text.indexOf('_'); at >= 0; at = text.indexOf('_', at + 1)) {
+    CODE_HERE.lastIndex = at;
+    if (CODE_HERE.test(text)) return true;
+  }
+  return false;
+}
 
 /** A `quoted` placeholder is all of a JSON string that was a number, and its range has the quotes. */
 export type Setting = 'plain' | 'in string' | 'quoted';

@@ -17,8 +17,15 @@ export const REQUEST_CHANNEL = 'request';
 const MAX_REPLY_LENGTH = 80;
 const LAST_SENTENCE = /([^\n.?!]+?)(?: is)?[\s.?!:*]*$/;
 
+/** One edit of all the string, in which only the edited parts are spelled anew. */
+function editsOfString(node: JsonNode, edits: readonly Splice[]): Splice[] {
+  if (edits.length === 0) return [];
+  const { start, end, raw } = node;
+  return [{ start, end, replacement: applyEdits(raw, 0, ontoEncoded(raw, 0, edits)) }];
+}
+
 export class RequestMasking {
-  /** In UTF-16 units of the request, sorted. */
+  /** In bytes of the request, sorted. */
   readonly edits: Splice[] = [];
   /** By the number that a citation gives. Undefined for one in which nothing changed. */
   readonly documents: (OffsetMap | undefined)[];
@@ -32,7 +39,6 @@ export class RequestMasking {
   private quoted: { of: JsonNode; text: string; units: number[] } | undefined = undefined;
 
   constructor(
-    private readonly json: string,
     root: JsonNode,
     format: Pick<RequestFormat, 'paths' | 'takesSnakeCase'>,
     private readonly masker: Masker,
@@ -77,7 +83,12 @@ export class RequestMasking {
 
   /** The sentence before a short reply, if that makes a value of it. One with no digit could be any word. */
   private questionFor(reply: JsonNode): string | undefined {
-    if (this.earlier === undefined || reply.end - reply.start > MAX_REPLY_LENGTH) return undefined;
+    if (
+      this.earlier === undefined ||
+      reply.text.length > MAX_REPLY_LENGTH ||
+      reply.raw.length > MAX_REPLY_LENGTH
+    )
+      return undefined;
     const { text } = reply;
     if (!/\d/.test(text)) return undefined;
     const question = LAST_SENTENCE.exec(this.earlier.text.slice(-MAX_REPLY_LENGTH))?.[1];
@@ -107,7 +118,7 @@ export class RequestMasking {
         start: Math.max(edit.start, from) - from,
         end: Math.min(edit.end, to) - from,
       }));
-    return ontoEncoded(this.json, node.start, inside);
+    return editsOfString(node, inside);
   }
 
   private maskKey({ key, keyStart, keyEnd, parent }: JsonNode, keys: Map<JsonNode, ObjectKeys>): Splice[] {
@@ -119,7 +130,7 @@ export class RequestMasking {
   private maskValue(node: JsonNode, role: RequestValue['role'], label: string | undefined): Splice[] {
     const { masker } = this;
     const { start, end, type } = node;
-    const origin: Origin = { ...this.originOf(node), modelReads: role.is === 'loose' ? 'words' : undefined };
+    const origin: Origin = this.originOf(node, role.is === 'loose' ? 'words' : undefined);
     if (type === 'number') {
       const replacement = editNumber(node.raw, label, masker, origin);
       return replacement === undefined ? [] : [{ start, end, replacement }];
@@ -136,7 +147,7 @@ export class RequestMasking {
     if (role.is === 'name')
       for (const edit of edits) edit.replacement = edit.replacement.replaceAll('_', '-');
     if (edits.length > 0) this.edited.set(start, { text, edits });
-    return ontoEncoded(this.json, start, edits);
+    return editsOfString(node, edits);
   }
 
   /** Offsets into a string move with it, and what spells it another way goes. */
@@ -157,9 +168,9 @@ export class RequestMasking {
     return known?.offsets;
   }
 
-  private originOf(node: JsonNode): Origin {
+  private originOf(node: JsonNode, modelReads?: 'words'): Origin {
     const pathOf = ({ parent, key, position }: JsonNode): string =>
       parent === undefined ? '$' : pathOf(parent) + pathStep(key ?? position, this.masker);
-    return { channel: REQUEST_CHANNEL, counted: true, path: () => pathOf(node) };
+    return { channel: REQUEST_CHANNEL, counted: true, path: () => pathOf(node), modelReads };
   }
 }

@@ -14,7 +14,7 @@ import { type Entry, escapeJson } from './entries.js';
 import type { Issued } from './issued.js';
 import type { OffsetMap } from './offsets.js';
 import type { MessageRole, VaultOptions } from './options.js';
-import { Reader, type Setting } from './reader.js';
+import { hasCode, Reader, type Setting } from './reader.js';
 
 export type RestorePolicy = Pick<VaultOptions, 'restoreRoles' | 'restoreTools' | 'neverRestore'>;
 
@@ -43,6 +43,10 @@ export class VaultSource implements PlaceholderSource {
         placeholder: this.placeholderOf(entry, setting, action),
       });
     });
+  }
+
+  mayBeIn(text: string): boolean {
+    return hasCode(text);
   }
 
   mayBeNumber(start: string): boolean {

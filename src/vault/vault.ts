@@ -1,4 +1,5 @@
 import { createSecretKey } from 'node:crypto';
+import { asBuffer } from '../decode.js';
 import { CommitHorizonError, wrongArgument } from '../errors.js';
 import { checkOptions } from '../options/index.js';
 import type { FieldsOf } from '../options/shape.js';
@@ -10,6 +11,7 @@ import { Session } from '../stream/session.js';
 import { TEXT_CHANNEL } from '../stream/text-stream.js';
 import type { StreamSettings, StreamState } from '../stream/types.js';
 import { applyEdits } from '../stream/whole.js';
+import { patchFrame, wholeBody } from '../wire/codecs/codec.js';
 import type { Formats } from '../wire/formats/index.js';
 import type { RequestFormat } from '../wire/formats/request.js';
 import { chooseRequestFormat, type RequestFormatName, unknownRequest } from '../wire/formats/requests.js';
@@ -119,11 +121,11 @@ export class Vault {
     let body = bytes;
     try {
       session.checkBuffer(bytes.length, 'The request');
-      const { text, root, encode } = decodeRequest(bytes);
+      const { utf8, root, encode } = decodeRequest(bytes);
       table = table?.variantFor?.(root) ?? table ?? chooseRequestFormat(formats.requests, root, '');
-      const masked = this.maskJson(text, root, table, undefined, session);
+      const masked = this.maskJson(utf8, root, table, undefined, session);
       stats.unscannedFiles = masked.files;
-      if (masked.text !== text) body = encode(masked.text);
+      if (masked.utf8 !== utf8) body = encode(masked.utf8);
       session.finish();
     } catch (thrown) {
       session.stop(thrown);
@@ -134,17 +136,18 @@ export class Vault {
     return { body, state: session.state, error: session.error, stats, format: name };
   }
 
-  /** @internal Throws if the request is blocked or cannot be masked. */
+  /** @internal Gives the same array if nothing changes. Throws if the request is blocked or cannot be masked. */
   maskJson(
-    json: string,
+    utf8: Buffer,
     root: JsonNode,
     format: Pick<RequestFormat, 'paths' | 'takesSnakeCase'>,
     names?: NameSource,
     session = this.#maskingSession(names),
-  ): { text: string; files: number } {
-    const { edits, documents, files } = new RequestMasking(json, root, format, this.#masker(session));
+  ): { utf8: Buffer; files: number } {
+    const { edits, documents, files } = new RequestMasking(root, format, this.#masker(session));
     this.#shared.documents = documents;
-    return { text: applyEdits(json, 0, edits), files };
+    const patches = edits.map(({ start, end, replacement }) => ({ start, end, text: replacement }));
+    return { utf8: edits.length === 0 ? utf8 : asBuffer(patchFrame(wholeBody, utf8, patches)), files };
   }
 
   /** @internal */

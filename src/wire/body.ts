@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { asBuffer } from '../decode.js';
 import { CommitHorizonError } from '../errors.js';
 import type { Session } from '../stream/session.js';
 import type { StreamState } from '../stream/types.js';
@@ -9,7 +10,7 @@ import type { Reading } from './options.js';
 import { Redactor } from './redact/redactor.js';
 import type { FrameListener } from './redact/released.js';
 import type { WireStats } from './redact/stats.js';
-import { sniffWhole } from './sniff.js';
+import { sniffStart } from './sniff.js';
 import { checkBytes } from './stream.js';
 
 export interface BodyResult {
@@ -45,7 +46,7 @@ function redactText(session: Session, body: Buffer): Uint8Array {
 
 function redact(session: Session, redactor: Redactor, body: Buffer, scansAnything: boolean): Uint8Array {
   session.checkBuffer(body.length, 'The body');
-  const { head, isJson } = sniffWhole(body);
+  const { head, isJson } = sniffStart(body);
   if (head === '') return body;
   if (isJson) {
     redactor.parser.pushBody(body);
@@ -69,8 +70,7 @@ export function redactBody(
   let redacted: Uint8Array;
   session.enter();
   try {
-    const bytes = Buffer.from(body.buffer, body.byteOffset, body.length);
-    redacted = redact(session, redactor, bytes, (reading.options.unknown ?? 'fail') !== 'fail');
+    redacted = redact(session, redactor, asBuffer(body), (reading.options.unknown ?? 'fail') !== 'fail');
     session.finish();
   } catch (thrown) {
     session.stop(thrown);

@@ -73,15 +73,17 @@ export class Sniffer {
     if (head === '') return 'whole';
     if (mayStartMessage(head.charCodeAt(0))) return sniffBinary(head, this.contentType);
     const isLabelledStream = STREAM_TYPE.test(this.contentType);
-    const signs = [isLabelledStream, SSE_START.test(head), JSON_DATA_LINE.test(recent)];
+    const signs = Number(isLabelledStream) + Number(SSE_START.test(head));
     if (
-      signs.filter(Boolean).length >= 2 ||
+      signs === 2 ||
+      (signs === 1 && JSON_DATA_LINE.test(recent)) ||
       (!this.isJson && (EVENT_AFTER_JUNK.test(head) || PLAIN_EVENTS.test(head))) ||
       FORMATS.some(({ opening }) => opening?.test(head))
     )
       return 'stream';
     if (text.includes('\0')) return 'binary';
-    if (head[0] === '{') return isLabelledStream || NEXT_JSON_LINE.test(recent) ? 'stream' : 'whole';
+    if (head[0] === '{')
+      return isLabelledStream || (recent.includes('\n') && NEXT_JSON_LINE.test(recent)) ? 'stream' : 'whole';
     return head[0] === '[' || mayBeUtf8(chunk) ? 'whole' : 'binary';
   }
 }
@@ -96,8 +98,16 @@ export function startsUnknownJson(formats: Formats, head: string): boolean {
   );
 }
 
-/** A sniffer that has seen all of a response. */
-export function sniffWhole(bytes: Uint8Array): { kind: BodyKind; head: string; isJson: boolean } {
+/** A sniffer that has seen enough of a response for `head` and `isJson`. */
+export function sniffStart(bytes: Uint8Array): Pick<Sniffer, 'head' | 'isJson'> {
   const sniffer = new Sniffer();
-  return { kind: sniffer.push(bytes), head: sniffer.head, isJson: sniffer.isJson };
+  for (let at = 0; at < bytes.length && sniffer.head.length < HEAD_LENGTH; at += HEAD_LENGTH)
+    sniffer.push(bytes.subarray(at, at + HEAD_LENGTH));
+  return sniffer;
+}
+
+/** A sniffer that has seen all of a response. */
+export function sniffWhole(bytes: Uint8Array): { kind: BodyKind; head: string } {
+  const sniffer = new Sniffer();
+  return { kind: sniffer.push(bytes), head: sniffer.head };
 }

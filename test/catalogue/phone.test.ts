@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import examples from 'libphonenumber-js/examples.mobile.json';
-import { getCountries, getExampleNumber } from 'libphonenumber-js/max';
+import { getCountries, getExampleNumber, isPossiblePhoneNumber } from 'libphonenumber-js/max';
 import { describe, expect, it } from 'vitest';
 import { createScanner } from '../../src/index.js';
 
@@ -36,17 +36,25 @@ describe('PHONE_NUMBER', () => {
     expect(phones(['DE', 'PL', 'DK', 'IT']).redact(text)).toBe(text);
   });
 
-  it('loads the phone library only when a candidate needs it', () => {
+  it('loads the phone library with a scanner that needs it, so that no stream waits for that', () => {
     const script = `
-      const scanner = require('./dist').createScanner();
-      for (const text of ['At 1766600000, on 2026-03-14, call (415) 867-0132.', '+49 30 901820']) {
-        scanner.scan(text);
-        console.log(Object.keys(require.cache).some((file) => file.includes('libphonenumber')));
+      for (const entities of [['US_SSN'], ['PHONE_NUMBER']]) {
+        require('./dist').createScanner({ entities });
+        console.log(String(Object.keys(require.cache).some((file) => file.includes('libphonenumber'))));
       }`;
     const cwd = join(import.meta.dirname, '../..');
-    expect(execFileSync(process.execPath, ['-e', script], { cwd, encoding: 'utf8' })).toMatch(
-      /^\S*false\S*\n\S*true/,
+    expect(execFileSync(process.execPath, ['-e', script], { cwd, encoding: 'utf8' })).toBe('false\ntrue\n');
+  });
+
+  it('takes a long international number just when the library holds it possible', () => {
+    const scanner = phones();
+    const values = numbers.flatMap(({ countryCallingCode, nationalNumber }) =>
+      [0, 1, 2, 3].map(
+        (more) => `+${countryCallingCode}${nationalNumber.slice(0, -1)}${'739'.slice(0, more)}`,
+      ),
     );
+    const long = values.filter(({ length }) => length > 11 && length <= 16);
+    expect(missedBy(scanner, 'try ', long)).toEqual(long.filter((value) => !isPossiblePhoneNumber(value)));
   });
 
   it.each([

@@ -43,13 +43,13 @@ export async function maskCall(
 
   const given = { prompt, providerOptions: params.providerOptions };
   const plain = toPlain(given);
-  const json = JSON.stringify(plain);
-  const text = await maskJson(opened, { text: json, root: parseJsonRequest(json) }, aiSdkPrompt, {
+  const json = Buffer.from(JSON.stringify(plain));
+  const edited = await maskJson(opened, { utf8: json, root: parseJsonRequest(json) }, aiSdkPrompt, {
     audit,
     names,
     signal: params.abortSignal as AbortSignal | undefined,
   });
-  const masked = text === json ? {} : (withChanges(given, plain, JSON.parse(text)) as object);
+  const masked = edited === json ? {} : (withChanges(given, plain, JSON.parse(edited.toString())) as object);
   if (isName(conversation)) await save(conversation);
   return {
     params: { ...withoutScope(params, vaults), ...masked },

@@ -71,7 +71,9 @@ export function toFetchArguments(
     {
       ...init,
       headers: sent as Record<string, string>,
-      ...(hasBody && { body: typeof init?.body === 'string' && json !== undefined ? json : bytes }),
+      ...(hasBody && {
+        body: typeof init?.body === 'string' && json !== undefined ? json.toString() : bytes,
+      }),
       ...(isStream && { duplex: 'half' }),
     },
   ];

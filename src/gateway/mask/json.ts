@@ -1,7 +1,7 @@
 import type { NamesExchange } from '../../ner/exchange.js';
 import type { NameSource } from '../../recognizers/names.js';
 import type { RequestFormat } from '../../wire/formats/request.js';
-import type { RequestText } from '../../wire/read/request.js';
+import type { RequestJson } from '../../wire/read/request.js';
 import type { Audit } from '../audit/audit.js';
 import type { OpenVault } from './vaults.js';
 
@@ -13,19 +13,19 @@ export interface MaskContext {
   signal?: AbortSignal | null | undefined;
 }
 
-/** The masked text of a request. Throws if it is blocked or cannot be masked. */
+/** The masked JSON of a request. Throws if it is blocked or cannot be masked. */
 export async function maskJson(
   { vault, scope, scanner }: OpenVault,
-  { text, root }: Pick<RequestText, 'text' | 'root'>,
+  { utf8, root }: Pick<RequestJson, 'utf8' | 'root'>,
   format: Pick<RequestFormat, 'paths' | 'takesSnakeCase'>,
   { audit, names, signal }: MaskContext,
-): Promise<string> {
-  const mask = (source?: NameSource): string => {
-    const run = () => vault.maskJson(text, root, format, source);
-    if (source?.isScout) return run().text;
+): Promise<Buffer> {
+  const mask = (source?: NameSource): Buffer => {
+    const run = () => vault.maskJson(utf8, root, format, source);
+    if (source?.isScout) return run().utf8;
     const masked = audit ? audit.timed(run) : run();
     audit?.count('unscannedFiles', masked.files);
-    return masked.text;
+    return masked.utf8;
   };
   if (names === undefined) return mask();
   const cancel = (): void => names.questions.cancel();

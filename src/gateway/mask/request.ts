@@ -6,7 +6,7 @@ import type { Vault } from '../../vault/vault.js';
 import type { RequestFormat } from '../../wire/formats/request.js';
 import { chooseRequestFormat, unknownRequest } from '../../wire/formats/requests.js';
 import type { JsonNode } from '../../wire/json/parser.js';
-import { decodeRequest, type RequestText } from '../../wire/read/request.js';
+import { decodeRequest, type RequestJson } from '../../wire/read/request.js';
 import type { Audit } from '../audit/audit.js';
 import { decompressed } from '../decompress.js';
 import { CANNOT_SCAN, type Exchange, type HeaderMap, type Reply, resume, wholeReply } from '../exchange.js';
@@ -31,7 +31,7 @@ export interface MaskedRequest {
   body: Uint8Array | AsyncIterable<Uint8Array>;
   isChanged: boolean;
   /** The JSON that upstream gets. */
-  json: string | undefined;
+  json: Buffer | undefined;
   vault: Vault;
   onResponse: Exchange['onResponse'];
 }
@@ -100,7 +100,7 @@ class RequestPassage {
     }
   }
 
-  private async read(): Promise<RequestText | undefined> {
+  private async read(): Promise<RequestJson | undefined> {
     const { headers, body } = this.request;
     const contentType = String(headers['content-type'] ?? '');
     if (body !== undefined && UPLOAD.test(contentType))
@@ -132,7 +132,7 @@ class RequestPassage {
     }
   }
 
-  private async maskBody(parsed: RequestText | undefined): Promise<MaskedRequest> {
+  private async maskBody(parsed: RequestJson | undefined): Promise<MaskedRequest> {
     const { path, signal } = this.request;
     const { audit, names } = this;
     this.format = chooseRequestFormat(this.vaults.scanner.formats.requests, parsed?.root, path);
@@ -148,7 +148,7 @@ class RequestPassage {
       const history = nameIn!(response);
       if (history !== undefined) await save(history);
     };
-    const isSame = json === parsed?.text;
+    const isSame = json === parsed?.utf8;
     const body = isSame ? this.received! : parsed!.encode(json!);
     const headers = isSame ? mirrored : headersFor(mirrored, body);
     return { headers, body, isChanged: !isSame, json, vault, onResponse: nameIn && onResponse };

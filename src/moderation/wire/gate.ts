@@ -12,7 +12,7 @@ import { DEFAULT_KEEP_ALIVE_MS, type RelaySettings, readingOf } from '../../wire
 import { readingSession } from '../../wire/reader.js';
 import { keepAlive, Progress } from '../../wire/redact/progress.js';
 import type { WireFrame } from '../../wire/redact/released.js';
-import { sniffWhole } from '../../wire/sniff.js';
+import { sniffStart } from '../../wire/sniff.js';
 import { createWireStream, type WireStream } from '../../wire/stream.js';
 import { type Engine, type Outcome, Review, type ReviewContext } from '../review/review.js';
 import { HELD_FRAME_KEEPER, heldFrame, type Terms } from './held-frames.js';
@@ -56,7 +56,7 @@ export function checkBody(
     const texts = new ResponseTexts(review, true);
     const read = () =>
       redactBody(readingSession(), readingFor(formats, options), body, (frame) => texts.add(frame));
-    const result = sniffWhole(body).isJson ? read() : undefined;
+    const result = sniffStart(body).isJson ? read() : undefined;
     if (result === undefined || result.error?.code === 'MALFORMED_FRAME')
       texts.addBody(new TextDecoder().decode(body));
     else if (result.error !== undefined) review.fail(result.error);

@@ -9,13 +9,17 @@ export const digitAt = (text: string, index: number): number => text.charCodeAt(
 
 export const digitsOf = (value: string): string => value.replace(/\D+/g, '');
 
-export function luhn(digits: string): boolean {
+const DOUBLED = [0, 2, 4, 6, 8, 1, 3, 5, 7, 9];
+
+/** It passes over all but digits by itself, because tables of numbers call it for every few bytes. */
+export function luhn(value: string): boolean {
   let sum = 0;
-  for (let i = digits.length - 1, doubled = false; i >= 0; i--, doubled = !doubled) {
-    const digit = digitAt(digits, i);
-    sum += doubled ? digit * 2 - (digit > 4 ? 9 : 0) : digit;
+  let count = 0;
+  for (let i = value.length - 1; i >= 0; i--) {
+    const digit = digitAt(value, i);
+    if (digit >= 0 && digit <= 9) sum += count++ & 1 ? DOUBLED[digit]! : digit;
   }
-  return digits.length > 1 && sum % 10 === 0;
+  return count > 1 && sum % 10 === 0;
 }
 
 const VERHOEFF_PERMUTATION = [1, 5, 7, 6, 2, 8, 3, 0, 9, 4];

@@ -1,4 +1,4 @@
-import { luhn, remainder97 } from './algorithms.js';
+import { digitsOf, luhn, remainder97 } from './algorithms.js';
 
 /** First and last four-digit prefix, and the lengths issued under them. */
 const ISSUERS: readonly (readonly [number, number, readonly number[]])[] = [
@@ -27,8 +27,9 @@ const ISSUERS: readonly (readonly [number, number, readonly number[]])[] = [
   [9860, 9860, [16]], // Humo
 ];
 
-export function paymentCard(digits: string): boolean {
-  if (!luhn(digits)) return false;
+export function paymentCard(value: string): boolean {
+  if (!luhn(value)) return false;
+  const digits = digitsOf(value);
   const prefix = Number(digits.slice(0, 4));
   return ISSUERS.some(
     ([first, last, lengths]) => prefix >= first && prefix <= last && lengths.includes(digits.length),

@@ -18,11 +18,11 @@ function numeric(check: Check): Check {
 }
 
 const NAMED = {
-  luhn: numeric(luhn),
+  luhn,
   verhoeff: numeric(verhoeff),
   'mod11-10': numeric(mod11And10),
   'mod97-10': compacted((text) => remainder97(text) === 1),
-  card: numeric(paymentCard),
+  card: paymentCard,
   iban: compacted(iban),
   ipv6,
   base58check: base58Check,

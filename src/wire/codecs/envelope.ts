@@ -1,4 +1,4 @@
-import { Buffer } from 'node:buffer';
+import { asBuffer } from '../../decode.js';
 import { CommitHorizonError } from '../../errors.js';
 import { type JsonNode, type JsonSource, locateJson, sliceSource } from '../json/parser.js';
 
@@ -34,8 +34,14 @@ export const isTaggedText = (text: string, start: number): boolean =>
 
 /** One character for each byte. */
 export function latin1View(bytes: Uint8Array): string {
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('latin1');
+  return asBuffer(bytes).toString('latin1');
 }
+
+export const sourceOf = (bytes: Uint8Array): JsonSource => ({
+  text: latin1View(bytes),
+  unit: 'bytes',
+  bytes,
+});
 
 function skipped(pattern: RegExp, text: string): number {
   pattern.lastIndex = 0;
@@ -96,7 +102,7 @@ function open(
   lead: RegExp,
   other?: (source: JsonSource, start: number) => Envelope | undefined,
 ): Envelope {
-  const source: JsonSource = { text: latin1View(frame), unit: 'bytes' };
+  const source = sourceOf(frame);
   const start = skipped(lead, source.text);
   if (start === source.text.length) return EMPTY;
   return other?.(source, start) ?? { ...EMPTY, root: locate(source, start) };

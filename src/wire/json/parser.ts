@@ -3,6 +3,7 @@
 
 import { Buffer, isUtf8 } from 'node:buffer';
 import { CommitHorizonError } from '../../errors.js';
+import { addon } from '../../native.js';
 
 export const MAX_DEPTH = 128;
 /** These bound a document's tape, and the nodes that are kept. */
@@ -18,12 +19,18 @@ export type JsonScalar = string | number | boolean | null;
 export interface JsonSource {
   text: string;
   unit: 'bytes' | 'text';
+  /** What `text` is a view of. With it, the addon reads the long strings. */
+  bytes?: Uint8Array;
 }
 
 /** A value or key takes three cells: its start, its end, and the cell after all that it holds. */
 const END = 1;
 const NEXT = 2;
 const CELLS = 3;
+/** Up to this length a string is quicker read here than by a call to the addon. */
+const SHORT_STRING = 32;
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
 
 const NUMBER = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
 export const JSON_NUMBER = new RegExp(`^${NUMBER.source}$`);
@@ -68,6 +75,7 @@ export class JsonNode {
   consulted = false;
   /** For all of a frame's JSON: the name that its framing gives the event. */
   event: string | undefined = undefined;
+  private content: string | undefined = undefined;
   private isHuge: boolean | undefined = undefined;
   private kept: JsonNode[] | undefined = undefined;
   /** An object's children by key. Of two with the same key, the later. */
@@ -139,7 +147,8 @@ export class JsonNode {
 
   /** The content of a string. */
   get text(): string {
-    return this.tape.stringAt(this.cell);
+    this.content ??= this.tape.stringAt(this.cell);
+    return this.content;
   }
 
   get(key: string): JsonNode | undefined {
@@ -217,8 +226,24 @@ class Tape {
 
   stringAt(cell: number): string {
     const end = this.cells[cell + END]! - (cell === this.cutString ? 0 : 1);
-    const content = sliceSource(this.source, this.cells[cell]! + 1, end);
+    const start = this.cells[cell]! + 1;
+    if (this.plainEnd(start) === end) return this.text.slice(start, end);
+    const { bytes } = this.source;
+    const decoded = bytes && addon.decodeJsonString(bytes, start, end);
+    if (decoded !== undefined) return decoded;
+    const content = sliceSource(this.source, start, end);
     return content.includes('\\') ? (JSON.parse(`"${content}"`) as string) : content;
+  }
+
+  /** Where the ASCII that needs no decoding ends, or a short string would have. */
+  private plainEnd(start: number): number {
+    const { text } = this;
+    let at = start;
+    for (const limit = Math.min(start + SHORT_STRING, text.length); at < limit; at++) {
+      const code = text.charCodeAt(at);
+      if (code < 0x20 || code > 0x7f || code === QUOTE || code === BACKSLASH) break;
+    }
+    return at;
   }
 
   private peek(): string | undefined {
@@ -257,9 +282,14 @@ class Tape {
   }
 
   private string(cell: number): boolean {
-    this.at++;
-    do this.skip(PLAIN_RUN);
-    while (this.text[this.at] === '\\' && this.skip(ESCAPE));
+    const { bytes } = this.source;
+    this.at = this.plainEnd(this.at + 1);
+    if (bytes !== undefined && this.text[this.at] !== '"')
+      this.at = Math.max(this.at, addon.jsonStringEnd(bytes, this.at, bytes.length));
+    if (this.text[this.at] !== '"') {
+      do this.skip(PLAIN_RUN);
+      while (this.text[this.at] === '\\' && this.skip(ESCAPE));
+    }
     if (this.text[this.at] !== '"') this.cutString = cell;
     else this.at++;
     return this.cutString < 0;

@@ -44,6 +44,8 @@ export class FrameParser {
   private gate: CumulativeGate | undefined = undefined;
   /** A frame of the format has come. Until then, others may be a foreign stream's, and wait. */
   private isConfirmed = false;
+  /** A whole response is parsed once, also if it is edited. */
+  private body: { bytes: Uint8Array; envelope: Envelope } | undefined = undefined;
   private unclaimed: Uint8Array[] | undefined = undefined;
 
   constructor(
@@ -140,11 +142,14 @@ export class FrameParser {
 
   discard(): void {
     this.framer.takeKept();
-    this.unclaimed = this.gate = undefined;
+    this.unclaimed = this.gate = this.body = undefined;
   }
 
   private open(bytes: Uint8Array): Envelope {
-    return (this.codec ?? sse).open(bytes);
+    if (bytes === this.body?.bytes) return this.body.envelope;
+    const envelope = (this.codec ?? sse).open(bytes);
+    if (this.options.whole) this.body = { bytes, envelope };
+    return envelope;
   }
 
   private match(bytes: Uint8Array, at: number): Plan | undefined {
@@ -235,11 +240,12 @@ export class FrameParser {
     const frame = new Frame(bytes, isBorrowed, full.plan, full.values);
     frame.isUnterminated = isUnterminated;
     const { detector } = this.sink;
-    const withFindings = full.fixed.filter(({ text }) => !detector.isClean(text));
-    if (withFindings.length > 0) frame.fixed = withFindings;
+    // A list repeats its keys.
+    const texts = [...new Set(full.fixed.map(({ text }) => text))];
+    const withFindings = new Set(texts.filter((text) => !detector.isClean(text)));
+    if (withFindings.size > 0) frame.fixed = full.fixed.filter(({ text }) => withFindings.has(text));
     // What an overlay allows must not become a part of a shape that others use.
-    const isShareable =
-      detector === detector.base || full.fixed.every(({ text }) => detector.base.isClean(text));
+    const isShareable = detector === detector.base || texts.every((text) => detector.base.isClean(text));
     if (!frame.fixed && isShareable && !isUnterminated && !this.options.whole)
       this.findShapes()?.learn(contentOf(this.codec, bytes), full);
     this.deliver(frame);

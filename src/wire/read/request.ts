@@ -1,8 +1,9 @@
 // Walks a request's JSON beside its table, and lists the values that may change, turn by turn.
 
 import { isUtf8 } from 'node:buffer';
-import { Transcoder } from '../../decode.js';
+import { asBuffer, Transcoder } from '../../decode.js';
 import { CommitHorizonError } from '../../errors.js';
+import { sourceOf } from '../codecs/envelope.js';
 import type { Holder, RequestFormat, RequestRole, RequestRule } from '../formats/request.js';
 import type { PathTree } from '../formats/table.js';
 import { isPlainlyNoText, isSignedReasoning, labelOf } from '../formats/unknown.js';
@@ -27,14 +28,15 @@ interface Scope {
   label: string | undefined;
 }
 
-export interface RequestText {
-  /** With its byte order mark, if it has one. Offsets are its UTF-16 units. */
-  text: string;
+export interface RequestJson {
+  /** With its byte order mark, if it has one. Offsets are its bytes. */
+  utf8: Buffer;
   root: JsonNode;
   /** Gives an edited text in the request's own encoding. */
-  encode(text: string): Uint8Array;
+  encode(utf8: Buffer): Uint8Array;
 }
 
+const MARK = '\xef\xbb\xbf';
 const LOOSE = { is: 'loose' } as const;
 const KEY = { is: 'key' } as const;
 const WORD = /^[A-Za-z_]*$/;
@@ -42,24 +44,22 @@ const WORD = /^[A-Za-z_]*$/;
 const toCamelCase = (key: string): string =>
   key.replace(/_([a-z])/g, (_, letter: string) => letter.toUpperCase());
 
-export function parseJsonRequest(text: string): JsonNode {
-  const root = locateJson({ text, unit: 'text' }, text.startsWith('\ufeff') ? 1 : 0);
+export function parseJsonRequest(utf8: Uint8Array): JsonNode {
+  const source = sourceOf(utf8);
+  const start = source.text.startsWith(MARK) ? MARK.length : 0;
+  const root = locateJson(source, start);
   if (root !== undefined) return root;
-  throw /^\s*[{[]/.test(text)
+  throw /^\s*[{[]/.test(source.text.slice(start))
     ? new CommitHorizonError('MALFORMED_FRAME', 'The request is broken JSON')
     : new CommitHorizonError('UNSCANNABLE', 'The request is not JSON');
 }
 
-export function decodeRequest(bytes: Uint8Array, contentType?: string): RequestText {
+export function decodeRequest(bytes: Uint8Array, contentType?: string): RequestJson {
   const transcoder = new Transcoder(contentType, true);
-  const utf8 = Buffer.concat([transcoder.push(bytes), transcoder.push()]);
+  const [most, rest] = [transcoder.push(bytes), transcoder.push()];
+  const utf8 = rest.length === 0 ? asBuffer(most) : Buffer.concat([most, rest]);
   if (!isUtf8(utf8)) throw new CommitHorizonError('UNSCANNABLE', 'The request is not UTF-8 text');
-  const text = utf8.toString();
-  return {
-    text,
-    root: parseJsonRequest(text),
-    encode: (edited) => transcoder.encodeBack(Buffer.from(edited)),
-  };
+  return { utf8, root: parseJsonRequest(utf8), encode: (edited) => transcoder.encodeBack(edited) };
 }
 
 export class RequestWalk {
@@ -137,7 +137,7 @@ export class RequestWalk {
       const known = tree?.members.get(this.format.takesSnakeCase ? toCamelCase(key) : key);
       if (known === undefined && isClosed) continue;
       if (known === undefined && !(WORD.test(key) && this.isClean(key))) this.add(child, KEY, scope);
-      this.visit(child, known, { ...scope, label: labelOf(child) }, isClosed);
+      this.visit(child, known, { turn: scope.turn, holder: scope.holder, label: labelOf(child) }, isClosed);
     }
   }
 

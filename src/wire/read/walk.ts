@@ -98,7 +98,7 @@ export class Walk {
       isRequest,
     };
     if (isWhole || this.pieces >= MAX_PIECES || !mayStream(label, parentLabel, root)) {
-      this.place('loose', isRequest ? { ...role, path: undefined } : { ...role, isSpelling }, node);
+      this.place('loose', Object.assign(role, isRequest ? { path: undefined } : { isSpelling }), node);
       return;
     }
     this.pieces++;
@@ -147,7 +147,7 @@ export class Walk {
 
   private scopeOf(node: JsonNode, scope: Scope, isKnown: boolean): Scope {
     const { key, position } = node;
-    const { channel, path, label } = scope;
+    const { channel, path, label, isWhole, isRequest, isSpelling } = scope;
     // In a body, the same field of a list's elements is one place, since a text may run on through them.
     const index = this.options.whole
       ? ''
@@ -155,11 +155,13 @@ export class Walk {
         ? indexIn(node, 'index')
         : position;
     return {
-      ...scope,
       channel: channel.endsWith('*') ? channel : join(channel, isKnown ? (key ?? position) : '*'),
       path: join(path, key?.slice(0, 64) ?? index),
       label: (isKnown ? key : labelOf(node)) ?? label,
       parentLabel: key === undefined ? scope.parentLabel : label,
+      isWhole,
+      isRequest,
+      isSpelling,
     };
   }
 

@@ -11,7 +11,7 @@ import { ObjectKeys, type Origin } from './arguments.js';
 import type { Channels } from './channels.js';
 import { addPending, PendingExcerpt, PendingRespelling, PendingSettled, PendingText } from './pending.js';
 import { TextChannel } from './text-channel.js';
-import type { ValueScanner } from './values.js';
+import { MAX_LABELLED_LENGTH, type ValueScanner } from './values.js';
 
 /** UTF-16 units on each side of the seam between two whole strings that are scanned joined. */
 const SEAM = 96;
@@ -197,7 +197,10 @@ export class UnknownFields {
   private redact(frame: Frame, text: string, label: string | undefined, channel: string): string {
     const { values } = this;
     // A string that only its key makes a finding must not pass for the same string elsewhere.
-    const key = label === undefined || !values.isClean(text) ? text : `${label}\0${text}`;
+    const key =
+      label === undefined || text.length > MAX_LABELLED_LENGTH || !values.isClean(text)
+        ? text
+        : `${label}\0${text}`;
     return values.once(key, frame.number, () =>
       applyEdits(text, 0, values.editText(text, label, { channel, counted: true, modelReads: 'words' })),
     );

@@ -39,6 +39,7 @@ export class ValueScanner implements TextEditor {
   /** Frames echo strings such as instructions and sources. They get the same edits, and count once. */
   private remembered: Map<string, { redacted: string; frame: number }> | undefined = undefined;
   private rememberedUnits = 0;
+  private firstFrame = -1;
 
   constructor(protected readonly session: Session) {}
 
@@ -139,7 +140,8 @@ export class ValueScanner implements TextEditor {
 
   /** What `redact` gives, unless a frame before number `frame` had findings under the same key. */
   once(key: string, frame: number, redact: () => string): string {
-    const earlier = this.remembered?.get(key);
+    // Looking a long key up means hashing it.
+    const earlier = frame === this.firstFrame ? undefined : this.remembered?.get(key);
     if (earlier !== undefined && earlier.frame !== frame) {
       this.hits++;
       return earlier.redacted;
@@ -166,6 +168,7 @@ export class ValueScanner implements TextEditor {
     if (this.remembered === undefined || this.rememberedUnits > MAX_REMEMBERED_UNITS) {
       this.remembered = new Map();
       this.rememberedUnits = units;
+      this.firstFrame = frame;
     }
     this.remembered.set(text, { redacted, frame });
   }
