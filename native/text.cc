@@ -14,8 +14,8 @@
 namespace commit_horizon {
 namespace {
 
-// Above what the blocks of a long push need.
-constexpr size_t kLargeCapacity = 16384;
+// More than this is given back once the text is short again.
+constexpr size_t kLargeCapacity = 4096;
 
 struct Character {
   char32_t rune;

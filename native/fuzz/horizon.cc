@@ -140,12 +140,16 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   CompileError error;
   std::optional<PatternSet> set = PatternSet::Compile(specs, error);
   if (!set || set->nfa.size() > 400) return 0;
-  Engine engine(std::move(*set), (options & 128) != 0 ? 1 : Engine::kDefaultCacheBytes);
+  // A cache that is emptied at every step, now and then, or never.
+  const size_t small_cache = (options & 64) != 0 ? 8192 : 1;
+  Engine engine(std::move(*set), (options & 128) != 0 ? small_cache : Engine::kDefaultCacheBytes);
 
   const size_t step = (options & 3) + 1;
-  // Long enough for old text to be dropped.
-  std::u16string repeated;
-  for (int i = (options & 32) != 0 ? 4 : 1; i > 0; --i) repeated += ToUnits(input);
+  // Long enough for old text to be dropped, and for a forecast.
+  std::u16string repeated = ToUnits(input);
+  while ((options & 32) != 0 && !input.empty() && repeated.size() < Forecast::kLeastUnits + 64) {
+    repeated += ToUnits(input);
+  }
   CHECK(Stream(engine, repeated, step) == Stream(engine, repeated, repeated.size() + 1));
 
   const std::u16string units = ToUnits(input.substr(0, 32));

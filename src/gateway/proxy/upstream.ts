@@ -4,6 +4,7 @@ import { type Duplex, Readable } from 'node:stream';
 import { CommitHorizonError } from '../../errors.js';
 import { type Exchange, type HeaderMap, upstreamFailed } from '../exchange.js';
 import { createAgent } from './agent.js';
+import { ResponseBody } from './response-body.js';
 import { basePathOf, responseHeaders } from './target.js';
 import { tunnel } from './tunnel.js';
 
@@ -136,17 +137,6 @@ export class Upstream {
       response.resume();
       return { status, headers, body: undefined };
     }
-    const chunks = response[Symbol.asyncIterator]();
-    let failure: Error | undefined;
-    // Node's iterator drops what had come before a reset.
-    const salvage = (thrown: Error): IteratorResult<Uint8Array> => {
-      failure = thrown;
-      const value = response.read();
-      if (value === null) throw thrown;
-      return { done: false, value };
-    };
-    const next = (): Promise<IteratorResult<Uint8Array>> =>
-      (failure ? Promise.reject(failure) : chunks.next()).catch(salvage);
-    return { status, headers, body: { [Symbol.asyncIterator]: () => ({ next }) } };
+    return { status, headers, body: new ResponseBody(response) };
   }
 }
