@@ -7,12 +7,13 @@ import { createServer, get } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { printTable } from './measure.mjs';
+import { againstTarget, printTable } from './measure.mjs';
 import { answerDeltas, repeatTo } from './samples.mjs';
 
 const FILE = fileURLToPath(import.meta.url);
 const STREAMS = 1000;
 const MODES = ['scanning off', 'scanning', 'scanning and metrics'];
+const TARGETS = { scanning: 1.2, 'scanning and metrics': 1.3 };
 /** Paced frames cost a read and a write each, as a model's do. Unpaced ones arrive many to a read. */
 const LOADS = [
   { name: 'warm-up', frames: 40, paceMs: 5, isShown: false },
@@ -112,7 +113,10 @@ export async function proxyLoad() {
         proxy: mode,
         'frames/s': Math.round((STREAMS * frames * 1000) / (after.now - before.now)),
         'CPU µs/frame': cpu,
-        'CPU ratio': `${(cpu / baseline).toFixed(2)}×`,
+        'CPU ratio':
+          paceMs > 0 && TARGETS[mode]
+            ? againstTarget(cpu / baseline, '≤', TARGETS[mode])
+            : `${(cpu / baseline).toFixed(2)}×`,
         'RSS MiB': Math.round(after.rss / 2 ** 20),
       });
     }

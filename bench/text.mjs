@@ -2,6 +2,7 @@
 import { createScanner } from '../dist/index.js';
 import { buildAddon } from './addon.mjs';
 import { againstTarget, measure, measureAsync, printTable, summarize } from './measure.mjs';
+import { rescanning } from './rescan.mjs';
 import { answerDeltas, BOUNDED, repeatTo, SEVEN, slices } from './samples.mjs';
 
 const SHARED_WITH_PEERS = ['CREDIT_CARD', 'US_SSN', 'EMAIL_ADDRESS', 'PHONE_NUMBER'];
@@ -68,12 +69,14 @@ export async function textRows({ corpusDir, peers }) {
     const scanner = createScanner({ entities });
     return { open: () => scanner.text() };
   };
+  const bounded = createScanner({ entities: BOUNDED });
   const emptyCall = buildAddon(new URL('empty-call.cc', import.meta.url), 'the headers of Node');
   const subjects = {
     ...(emptyCall && {
       'empty Node-API call': { matchesOnly: true, open: () => ({ push: emptyCall, end() {} }) },
     }),
     'card, SSN, IBAN': { ...ours(BOUNDED), isPartial: true },
+    'the same by rescanning': { open: () => rescanning(bounded), isPartial: true },
     'seven recognizers': ours(SEVEN),
     default: ours(['default']),
     all: ours(['all']),

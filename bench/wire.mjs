@@ -19,7 +19,13 @@ const SHORT_RECORDINGS = {
   'bedrock-converse': ['text-tool.bin', 'reasoning-text-tool.bin'],
   'bedrock-invoke': ['anthropic-text.bin', 'anthropic.bin'],
 };
-const TARGETS = { 'openai-chat': 0.35, 'openai-responses': 0.6, anthropic: 0.6, gemini: 0.9, 'ai-sdk-ui': 0.9 };
+const TARGETS = {
+  'openai-chat': 0.35,
+  'openai-responses': 0.6,
+  anthropic: 0.6,
+  gemini: 0.9,
+  'ai-sdk-ui': 0.9,
+};
 const decoder = new TextDecoder();
 
 /** Each frame in an array of its own, with the place of its JSON, so that the baseline need not look for it. */

@@ -1,14 +1,24 @@
-// Installs the committed project outside the checkout, as users would, and redacts a stream with it.
+// Installs the committed project outside the checkout, as users would, and redacts a stream and does
+// a round trip with it.
 //
 //   node scripts/check-package.mjs [pack] [git]
 import assert from 'node:assert/strict';
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
+const { peerDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 const scratch = mkdtempSync(join(tmpdir(), 'commit-horizon-'));
 const run = (cwd, command, args, input) =>
   execFileSync(command, args, {
@@ -26,6 +36,17 @@ const REDACTED = `${frame('SSN <US_SSN>')}${frame(' ok')}data: [DONE]\n\n`;
 const PROGRAM = `
   const wire = createScanner().wire('openai-chat');
   process.stdout.write(Buffer.concat([...wire.push(Buffer.from(${JSON.stringify(STREAM)})), ...wire.end()]));`;
+const ROUND_TRIP = `
+  import { createFetch, createScanner } from 'commit-horizon';
+  async function echo(_, { body }) {
+    const [{ content }] = JSON.parse(body).messages;
+    console.log(content);
+    return Response.json({ object: 'chat.completion', choices: [{ index: 0, message: { content } }] });
+  }
+  const send = createFetch(createScanner(), { fetch: echo, mask: { key: 'a key for this check and no other' } });
+  const body = JSON.stringify({ messages: [{ role: 'user', content: 'SSN 412-55-7301' }] });
+  const response = await send('http://127.0.0.1/v1/chat/completions', { method: 'POST', body });
+  console.log((await response.json()).choices[0].message.content);`;
 
 function install(name, spec, ...flags) {
   console.log(`Installing: ${name}`);
@@ -42,6 +63,13 @@ function install(name, spec, ...flags) {
   assert.equal(run(project, process.execPath, ['import.mjs']), REDACTED);
   assert.equal(run(project, process.execPath, ['require.cjs']), REDACTED);
   assert.equal(run(project, 'npx', ['--no', 'commit-horizon', 'redact'], STREAM), REDACTED);
+  assert.match(
+    run(project, process.execPath, ['--input-type=module'], ROUND_TRIP),
+    /^SSN US_SSN_\w{12}\nSSN 412-55-7301\n$/,
+  );
+  // prom-client brings OpenTelemetry's API with it.
+  for (const peer of Object.keys(peerDependencies).filter((name) => name !== '@opentelemetry/api'))
+    assert(!existsSync(join(project, 'node_modules', peer)), `${peer} is optional, and was installed`);
   return { project, installed: join(project, 'node_modules/commit-horizon') };
 }
 
@@ -93,7 +121,7 @@ function checkGit() {
 const checks = { pack: checkPack, git: checkGit };
 try {
   for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(checks)) checks[name]();
-  console.log('The package installs and redacts.');
+  console.log('The package installs, redacts and masks.');
 } finally {
   rmSync(scratch, { recursive: true, force: true });
 }

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { rescanning } from '../../bench/rescan.mjs';
 import { createScanner } from '../../src/index.js';
 import { Detector } from '../../src/recognizers/detector.js';
 import { Session } from '../../src/stream/session.js';
@@ -48,6 +49,21 @@ describe('the same result for every split', () => {
       },
     );
     fc.assert(property, runs(2000));
+  });
+
+  it('is that of rescanning the held window at each push', () => {
+    const scanner = createScanner({ entities: ['CREDIT_CARD', 'US_SSN', 'IBAN_CODE'] });
+    const values = ['4929 1827 3645 5011', '412-55-7301', 'GB82 WEST 1234 5698 7654 32', 'SSN 412557301'];
+    const piece = fc.constantFrom(...values, ' ', ' ', '7', '-', '\n', 'x', ' and some plain words. ');
+    const property = fc.property(
+      fc.array(piece, { maxLength: 30, size: 'max' }),
+      pieceSizes,
+      (pieces, sizes) => {
+        const deltas = cut(pieces.join(''), sizes);
+        expect(pushAll(rescanning(scanner), deltas)).toBe(pushAll(scanner.text(), deltas));
+      },
+    );
+    fc.assert(property, runs(300));
   });
 
   it('holds for interleaved channels in frames, which leave in order', () => {

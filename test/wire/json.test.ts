@@ -65,6 +65,7 @@ describe('locating values', () => {
         for (const root of [
           locateJson({ text: json, unit: 'text' }),
           locateJson({ text: bytes, unit: 'bytes' }),
+          locateJson({ text: bytes, unit: 'bytes', bytes: Buffer.from(json) }),
         ]) {
           expect(root && toValue(root)).toEqual(parseOrUndefined(json));
         }
