@@ -7,11 +7,13 @@ import { applyEdits } from './whole.js';
 
 /** A value is looked up by this many UTF-16 units at its start. */
 const HEAD = 3;
-/** While all values are this long, a text is sampled only at every `STRIDE`th unit. */
+/** A text that has no value shorter than this is sampled only at every `STRIDE`th unit. */
 const SAMPLED_LENGTH = 8;
 const STRIDE = SAMPLED_LENGTH - 3;
 /** A value like this is not a part of another word or number by chance. */
 const TELLING = /^(?:\d{12,}|(?!\p{L}+$|\p{N}+$).{8,})$/su;
+/** Looking for more short values one by one would cost more than sampling saves. */
+const MAX_SHORT = 16;
 const FILTER_BITS = 1 << 15;
 /** The search stays linear: it may compare this many units for each of a text, and a fixed number more. */
 const WORK_PER_UNIT = 256;
@@ -97,7 +99,7 @@ export class KnownValues {
   readonly #headLengths: number[] = [];
   #filter: Uint8Array | undefined = undefined;
   #samples: Uint8Array | undefined = undefined;
-  #hasShortValue = false;
+  readonly #short: string[] = [];
 
   get size(): number {
     return this.#entities.size;
@@ -117,7 +119,8 @@ export class KnownValues {
   findIn(text: string): Finding[] {
     const found: Finding[] = [];
     let work = FREE_WORK + WORK_PER_UNIT * text.length;
-    const samples = this.#hasShortValue ? undefined : this.#samples;
+    const mayHaveShort = this.#short.length > MAX_SHORT || this.#short.some((value) => text.includes(value));
+    const samples = mayHaveShort ? undefined : this.#samples;
     for (const headLength of this.#headLengths) {
       const filter = this.#filter!;
       for (let start = 0; start + headLength <= text.length; start++) {
@@ -172,7 +175,7 @@ export class KnownValues {
     setBit(this.#filter, head);
     setBit(this.#filter, outlineOf(head, value, length, length));
     this.#samples ??= new Uint8Array(FILTER_BITS / 8);
-    if (length < SAMPLED_LENGTH) this.#hasShortValue = true;
+    if (length < SAMPLED_LENGTH) this.#short.push(value);
     else for (let at = 0; at < STRIDE; at++) setBit(this.#samples, sampleAt(value, at));
   }
 
