@@ -1,7 +1,14 @@
 import { pipeline, Readable, type Transform } from 'node:stream';
 import { CommitHorizonError } from '../errors.js';
 import { zlib } from '../zlib.js';
-import { type Exchange, forChangedBytes, resume, upstreamFailed, withoutHeaders } from './exchange.js';
+import {
+  type Exchange,
+  forChangedBytes,
+  isAbort,
+  resume,
+  upstreamFailed,
+  withoutHeaders,
+} from './exchange.js';
 
 type Decoder = (firstByte: number) => Transform;
 
@@ -39,7 +46,7 @@ async function* decode(
       yield chunk;
     }
   } catch (thrown) {
-    throw upstreamFailed('The response cannot be decompressed', thrown);
+    throw isAbort(thrown) ? thrown : upstreamFailed('The response cannot be decompressed', thrown);
   }
 }
 

@@ -6,7 +6,7 @@ import { connect } from 'node:net';
 import { createInterface } from 'node:readline';
 import { buffer, text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { gunzipSync, gzipSync } from 'node:zlib';
+import { gunzipSync, gzipSync, constants as zlibConstants } from 'node:zlib';
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { AuditLog } from '../../src/gateway/proxy/audit-log.js';
 import { Listener } from '../../src/gateway/proxy/listener.js';
@@ -20,7 +20,9 @@ import {
   open,
   replay,
   respond,
+  SSE,
   send,
+  stall,
   startPair,
   startRoute,
   startUpstream,
@@ -91,6 +93,23 @@ describe('the command', () => {
 });
 
 describe('the audit log', () => {
+  it.each([false, true])(
+    'blames no upstream if a client leaves a gzip stream; shadow: %s',
+    async (shadow) => {
+      const file = await scratchPath('audit.jsonl');
+      const start = gzipSync(chat('Hello. '), { finishFlush: zlibConstants.Z_SYNC_FLUSH });
+      const { url, log } = await startPair(stall(start, { ...SSE, 'content-encoding': 'gzip' }), {
+        shadow,
+        audit: { file },
+      });
+      const [response] = await once(request(url).end(), 'response');
+      await once(response, 'data');
+      response.destroy();
+      await eventually(() => expect(auditLines(file)).toMatchObject([{ state: 'aborted' }]));
+      expect(log.join()).not.toContain('UPSTREAM_FAILED');
+    },
+  );
+
   it.runIf(existsSync('/dev/full'))('counts what a full disk loses, and stops no answer', async () => {
     const { url, log } = await startPair(respond(SSN), { audit: { file: '/dev/full' } });
     for (const _ of [1, 2, 3]) expect((await send(url)).text).toBe('<US_SSN>');
