@@ -1,6 +1,6 @@
 // One model as all exchanges share it: its batcher, and the answers that it has given.
 
-import { createHmac, randomBytes } from 'node:crypto';
+import { hash, randomBytes } from 'node:crypto';
 import { CommitHorizonError } from '../errors.js';
 import type { Finding } from '../recognizers/types.js';
 import { batchSettings } from '../services/batch-options.js';
@@ -46,7 +46,7 @@ export class Judge {
   private readonly party: Party;
   private readonly batcher: Batcher<Question, Answer>;
   /** The cache holds no text, and nothing by which a guess at one could be checked. */
-  private readonly secret = randomBytes(32);
+  private readonly secret = randomBytes(24).toString('base64');
   private newer = new Map<string, Answer>();
   private older = new Map<string, Answer>();
 
@@ -78,10 +78,9 @@ export class Judge {
 
   /** Scopes share no answers, so one tenant cannot time what another has sent. */
   keyOf(scope: string, text: string): string {
-    return createHmac('sha256', this.secret)
-      .update(`${scope.length}:${scope}${text}`, 'utf16le')
-      .digest()
-      .toString('latin1', 0, 16);
+    // An HMAC object costs several times as much, and a cut digest cannot be extended.
+    const keyed = Buffer.from(`${this.secret}${scope.length}:${scope}${text}`, 'utf16le');
+    return hash('sha256', keyed, 'base64').slice(0, 22);
   }
 
   cached(key: string): Answer | undefined {

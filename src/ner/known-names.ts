@@ -11,7 +11,7 @@ const MAX_KNOWN = 200_000;
 const TOO_SHORT = /^(?:.|[ -~]{2})$/su;
 
 /** As in a login, a file's name or a query. Keeps the offsets. */
-const loosely = (text: string): string => lowerCase(text).replace(/[\s_.+-]/g, ' ');
+const loosely = (text: string): string => lowerCase(text).replace(/[^\S ]|[_.+-]/g, ' ');
 
 /** The names that one exchange has had so far. */
 export class KnownNames {
