@@ -75,8 +75,8 @@ describe.each(Object.entries(BYTE_ADAPTERS))('%s', (name, start) => {
   });
 
   it('ends a stream closed when the model is away, and cancels upstream', async () => {
-    const analyzer = await startAnalyzer();
-    analyzer.close();
+    // It stays open, because the next server might get a port that was freed.
+    const analyzer = await startUpstream((response) => response.destroy());
     const adapter = await start(stall(chat(`Ask ${NAME}. `, 'More. ')), {
       ner: await modelFor(name, analyzer.url),
     });
