@@ -2,18 +2,10 @@
 import { createScanner } from '../dist/index.js';
 import { againstTarget, measure, printTable } from './measure.mjs';
 import { loadVectorscan } from './peers/vectorscan.js';
-import { flat, megabyteOf, modelAnswers, sourceFiles } from './samples.mjs';
+import { chatRequest, flat, megabyteOf, modelAnswers, sourceFiles } from './samples.mjs';
 
 const key = 'a key for the benchmark alone';
 const TARGETS = { scan: ['Vectorscan', 1], 'scanner.body': ['JSON', 0.5], 'vault.request': ['JSON', 0.6] };
-
-export const requestOf = (texts) =>
-  Buffer.from(
-    JSON.stringify({
-      model: 'm',
-      messages: texts.map((content, index) => ({ role: index % 2 ? 'assistant' : 'user', content })),
-    }),
-  );
 
 function ended({ state, error }) {
   if (state !== 'ended') throw error;
@@ -26,7 +18,7 @@ export function bodyRows({ corpusDir }) {
     ([input, all]) => {
       const texts = megabyteOf(all);
       const text = flat(texts.join('\n\n'));
-      const [bytes, request] = [Buffer.from(text), requestOf(texts)];
+      const [bytes, request] = [Buffer.from(text), chatRequest(texts)];
       const work = {
         scan: () => scanner.scan(text),
         // It gets its bytes ready, which favours it.

@@ -33,7 +33,7 @@ const row = (least, most) => `${several(10, () => between(least, most)).join(' '
 const ALL = { entities: ['all'] };
 
 /** For each input: the scanner's options, and what makes a piece of it. */
-export const DENSE = {
+const DENSE = {
   'four-digit numbers': [{}, () => row(1000, 9999)],
   'five-digit numbers': [{}, () => row(10000, 99999)],
   'US phones': [{}, () => `(${between(201, 989)}) ${between(200, 999)}-${between(1000, 9999)}\n`],
@@ -47,7 +47,7 @@ export const DENSE = {
   'mixed scripts, all': [ALL, () => `${word(...oneOf(SCRIPTS))} `],
 };
 
-export function textOf(piece) {
+function textOf(piece) {
   const pieces = [];
   for (let bytes = 0; bytes < BYTES; bytes += Buffer.byteLength(pieces.at(-1))) pieces.push(piece());
   return flat(pieces.join(''));

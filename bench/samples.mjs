@@ -50,6 +50,12 @@ export function megabyteOf(texts) {
   return taken;
 }
 
+/** The bytes of a request with these messages, from the user and the assistant in turn. */
+export function chatRequest(texts) {
+  const messages = texts.map((content, index) => ({ role: index % 2 ? 'assistant' : 'user', content }));
+  return Buffer.from(JSON.stringify({ model: 'm', messages }));
+}
+
 /** A string as a server has it: in one piece, where a concatenation is a tree. */
 export const flat = (text) => Buffer.from(text).toString();
 

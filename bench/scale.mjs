@@ -4,7 +4,7 @@ import { createHash } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
 import { createScanner } from '../dist/index.js';
 import { againstTarget, measure, printTable } from './measure.mjs';
-import { answerDeltas, PROSE_RECORDING, repeatTo, slices } from './samples.mjs';
+import { answerDeltas, flat, PROSE_RECORDING, repeatTo, slices } from './samples.mjs';
 import { loadFrames } from './wire.mjs';
 
 const STREAMS = 10_000;
@@ -103,7 +103,7 @@ export function hostileRows() {
     },
   };
   const rows = Object.entries(inputs).map(([name, make]) => {
-    const [short, long] = [200_000, 2_000_000].map((length) => Buffer.from(make(length)).toString());
+    const [short, long] = [200_000, 2_000_000].map((length) => flat(make(length)));
     const cells = Object.entries(ways).flatMap(([way, prepare]) => {
       const times = measure(
         { short: prepare(short), long: prepare(long) },

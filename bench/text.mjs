@@ -3,7 +3,7 @@ import { createScanner } from '../dist/index.js';
 import { buildAddon } from './addon.mjs';
 import { againstTarget, measure, measureAsync, printTable, summarize } from './measure.mjs';
 import { rescanning } from './rescan.mjs';
-import { answerDeltas, BOUNDED, repeatTo, SEVEN, slices } from './samples.mjs';
+import { answerDeltas, BOUNDED, flat, repeatTo, SEVEN, slices } from './samples.mjs';
 
 const SHARED_WITH_PEERS = ['CREDIT_CARD', 'US_SSN', 'EMAIL_ADDRESS', 'PHONE_NUMBER'];
 const VALUES = [
@@ -75,7 +75,7 @@ export async function textRows({ corpusDir, peers }) {
     ...(emptyCall && {
       'empty Node-API call': { matchesOnly: true, open: () => ({ push: emptyCall, end() {} }) },
     }),
-    'card, SSN, IBAN': { ...ours(BOUNDED), isPartial: true },
+    'card, SSN, IBAN': { open: () => bounded.text(), isPartial: true },
     'the same by rescanning': { open: () => rescanning(bounded), isPartial: true },
     'seven recognizers': ours(SEVEN),
     default: ours(['default']),
@@ -117,7 +117,7 @@ export async function textRows({ corpusDir, peers }) {
 }
 
 export function wholeTextRows({ corpusDir, peers }) {
-  const prose = Buffer.from(repeatTo(answerDeltas(corpusDir).flat().join(''), 1e6)).toString();
+  const prose = flat(repeatTo(answerDeltas(corpusDir).flat().join(''), 1e6));
   const rivals = Object.entries(peers).filter(([, peer]) => peer.redact);
   const subjects = [
     ['card, SSN, email, phone', createScanner({ entities: SHARED_WITH_PEERS })],

@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { createScanner } from '../dist/index.js';
 import { againstTarget, measure, printTable } from './measure.mjs';
-import { answerDeltas, PROSE_RECORDING, repeatTo } from './samples.mjs';
+import { answerDeltas, chatRequest, PROSE_RECORDING, repeatTo } from './samples.mjs';
 import { loadFrames } from './wire.mjs';
 
 const scanner = createScanner();
@@ -24,11 +24,8 @@ const valueAt = (index) => VALUES[index % VALUES.length](index);
 function requestOf(prose, bytes, values) {
   const text = repeatTo(prose, bytes);
   const size = Math.floor(bytes / values);
-  const messages = Array.from({ length: values }, (_, index) => ({
-    role: index % 2 ? 'assistant' : 'user',
-    content: `${valueAt(index)} ${text.slice(index * size, (index + 1) * size - 70)}`,
-  }));
-  return Buffer.from(JSON.stringify({ model: 'm', messages }));
+  const message = (_, index) => `${valueAt(index)} ${text.slice(index * size, (index + 1) * size - 70)}`;
+  return chatRequest(Array.from({ length: values }, message));
 }
 
 function filled(request, values, options) {

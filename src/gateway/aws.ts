@@ -1,6 +1,7 @@
 // Two middlewares for a client of the AWS SDK: one before it signs a request, one before it reads the response.
 
 import { Readable } from 'node:stream';
+import { asBuffer } from '../decode.js';
 import type { Scanner } from '../scanner.js';
 import { type ClientOptions, checkClient } from './client-options.js';
 import { type HeaderMap, inLowerCase, isRouteAllowed } from './exchange.js';
@@ -34,7 +35,7 @@ const isWhole = (body: HttpMessage['body']): body is string | Uint8Array =>
 
 /** The SDK's array warns if `Buffer.from` asks it for a string. */
 const bytesOf = (body: string | Uint8Array): Buffer =>
-  typeof body === 'string' ? Buffer.from(body) : Buffer.from(body.buffer, body.byteOffset, body.byteLength);
+  typeof body === 'string' ? Buffer.from(body) : asBuffer(body);
 
 /** The SDK calls a reset a TimeoutError. */
 const hasCallerLeft = (thrown: unknown): boolean => Object(thrown).name === 'AbortError';

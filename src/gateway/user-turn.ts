@@ -17,7 +17,7 @@ export function userTurnOf(
 ): string | undefined {
   let turn: string;
   try {
-    const root = parseJsonRequest(Buffer.from(body ?? ''));
+    const root = parseJsonRequest(body instanceof Uint8Array ? body : Buffer.from(body ?? ''));
     turn = lastUserText(
       new RequestWalk(root, chooseRequestFormat(scanner.formats.requests, root, path), () => true),
     );

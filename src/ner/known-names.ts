@@ -30,8 +30,10 @@ export class KnownNames {
   }
 
   findIn(text: string): Finding[] {
-    const found = [...this.values.findIn(text), ...this.loose.findIn(loosely(text))];
-    return found.filter(({ start, end }) => !joins(text, start) && !joins(text, end));
+    const loose = this.loose.size === 0 ? [] : this.loose.findIn(loosely(text));
+    return [...this.values.findIn(text), ...loose].filter(
+      ({ start, end }) => !joins(text, start) && !joins(text, end),
+    );
   }
 
   hiddenIn(name: string): string {

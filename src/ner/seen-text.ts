@@ -1,6 +1,7 @@
 // A model knows "José", and neither "Jos\u00e9" nor "Jos&eacute;". All offsets are UTF-16 units.
 
 import { addon } from '../native.js';
+import { decodeJsonString } from '../recognizers/operators.js';
 
 const ESCAPE =
   /\\(?:[nrt"\\]|u[\da-fA-F]{4})|&#?\w{2,16};|%[0-7][\dA-F]|%[C-F][\dA-F](?:%[89AB][\dA-F]){1,3}/g;
@@ -8,7 +9,7 @@ const SHORT_ESCAPES: Readonly<Record<string, string>> = { n: '\n', '"': '"' };
 
 function decode(sequence: string): string {
   if (sequence[0] !== '\\') return addon.fold(sequence);
-  return sequence[1] === 'u' ? JSON.parse(`"${sequence}"`) : (SHORT_ESCAPES[sequence[1]!] ?? ' ');
+  return sequence[1] === 'u' ? decodeJsonString(sequence) : (SHORT_ESCAPES[sequence[1]!] ?? ' ');
 }
 
 export class SeenText {

@@ -1,4 +1,5 @@
 import { addon, CONTEXT_UNITS } from '../native.js';
+import { escapeRegex } from './deny-list.js';
 
 const BOOST = 0.35;
 const LEAST_SCORE_IN_CONTEXT = 0.4;
@@ -34,7 +35,7 @@ export function contextTest(words: readonly string[]): (before: string) => boole
 
   return (before) => {
     terms ??= ownWords.map(toTerm);
-    anyTerm ??= new RegExp(terms.map(({ text }) => text.replace(/[\\^$.|?*+()[\]{}]/g, '\\$&')).join('|'));
+    anyTerm ??= new RegExp(terms.map(({ text }) => escapeRegex(text)).join('|'));
     const lower = lowerCase(before);
     if (!anyTerm.test(lower)) return false;
     // The change of case in `userSsn` separates words too.

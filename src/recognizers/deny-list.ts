@@ -32,11 +32,11 @@ const WORD_START = `^|[^\\p{L}\\p{M}\\p{Nd}]|[${notWordCharacters('')}]|\\\\[nrt
 /** UTF-16 units of terms in one pattern; far below the engine's limit even when every one is escaped. */
 const UNITS_PER_PATTERN = 50_000;
 
+/** For RE2 and for JavaScript. */
+export const escapeRegex = (text: string): string => text.replace(/[\\^$.|?*+()[\]{}]/g, '\\$&');
+
 export function escapeText(text: string): string {
-  return text
-    .replace(/[\\^$.|?*+()[\]{}]/g, '\\$&')
-    .replaceAll("'", "['\u2019]")
-    .replaceAll(' ', '\\s\\s?');
+  return escapeRegex(text).replaceAll("'", "['\u2019]").replaceAll(' ', '\\s\\s?');
 }
 
 /** How terms are written as patterns. */

@@ -46,7 +46,7 @@ const LIST_GAP = 16;
 /** Overlapping readings of a row of digits are few, and this bounds them whatever the pattern. */
 const MAX_LISTED = 16;
 const SEPARATORS = /^(?:[^\p{L}\p{N}]|\b(?:and|or)\b|\n *\d{1,3}[.)] )+$/u;
-
+/** Such a value is seen as it is written, which spares a call to the addon. */
 const NO_MARKUP = /^\+?[\w ().@/-]*$/;
 
 const isGrouped = (value: string): boolean => /\d[ -]\d/.test(value);

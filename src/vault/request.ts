@@ -83,6 +83,7 @@ export class RequestMasking {
 
   /** The sentence before a short reply, if that makes a value of it. One with no digit could be any word. */
   private questionFor(reply: JsonNode): string | undefined {
+    // The limit is on `raw`. `text` is never longer, and is decoded already.
     if (
       this.earlier === undefined ||
       reply.text.length > MAX_REPLY_LENGTH ||
@@ -130,7 +131,7 @@ export class RequestMasking {
   private maskValue(node: JsonNode, role: RequestValue['role'], label: string | undefined): Splice[] {
     const { masker } = this;
     const { start, end, type } = node;
-    const origin: Origin = this.originOf(node, role.is === 'loose' ? 'words' : undefined);
+    const origin = this.originOf(node, role.is === 'loose' ? 'words' : undefined);
     if (type === 'number') {
       const replacement = editNumber(node.raw, label, masker, origin);
       return replacement === undefined ? [] : [{ start, end, replacement }];
