@@ -179,6 +179,15 @@ describe('a conversation', () => {
     expect(JSON.parse(sent[0]).messages[0].name).toMatch(new RegExp(`^${PERSON.source}$`));
   });
 
+  it.each(['Ysolde', 'I-chen', 'Ysolde-Marwick'])(
+    "asks the model about a message's name, %s",
+    async (name) => {
+      const ner = standIn();
+      await connect(ner).ask([{ role: 'user', name, content: 'Hello.' }]);
+      expect(ner.asked).toContain(`name: ${name}`);
+    },
+  );
+
   it("shares no answer with another scope's", async () => {
     const ner = standIn();
     for (const scope of ['a', 'a', 'b']) await connect(ner, { scope }).ask([user('The same words')]);

@@ -18,7 +18,7 @@ const MAX_REMEMBERED_UNITS = 256 * 1024;
 export const MAX_LABELLED_LENGTH = 256;
 const DATA_URL = /^data:([a-z]+\/[\w.+-]+(?:; ?[\w-]+="?[\w.+-]+"?){0,8})?; ?base64,/i;
 /** Several words, a word with a capital, such words joined, or one that is not in ASCII. */
-const WORDS = /\S\s+\S|^\s*[A-Z][a-z']+(?:[_.-][A-Z]?[a-z']+)*[\s.,]*$|(?![a-zA-Z])\p{L}/u;
+const WORDS = /\S\s+\S|^\s*[A-Z](?:[a-z'-]+|[a-z']+(?:[_.-][A-Z]?[a-z']+)+)[\s.,]*$|(?![a-zA-Z])\p{L}/u;
 export const BASE64 = /^[\w+/\r\n-]*={0,2}\s*$/;
 
 /** What stands before a value when it is read after its key. In quotes it may have spaces; a user's own pattern may expect none. */
