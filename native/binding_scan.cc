@@ -217,6 +217,20 @@ napi_value Take(napi_env env, napi_callback_info info) {
   return channel != nullptr ? Drain(env, channel->cursor.candidates()) : call.Refuse();
 }
 
+napi_value DrainUnderway(napi_env env, Cursor& cursor) {
+  Candidates found = cursor.Underway();
+  return found.list.empty() ? nullptr : Drain(env, found);
+}
+
+napi_value Underway(napi_env env, napi_callback_info info) {
+  const Call<1> call(env, info);
+  Channel* channel = call.channel();
+  return channel != nullptr ? DrainUnderway(env, channel->cursor) : call.Refuse();
+}
+
+enum class Wanted : uint8_t { kMatches, kUnderway };
+
+template <Wanted kWanted>
 napi_value Scan(napi_env env, napi_callback_info info) {
   const Call<2> call(env, info);
   const EngineHandle* handle = Unwrap<EngineHandle>(env, call.args[0]);
@@ -233,7 +247,12 @@ napi_value Scan(napi_env env, napi_callback_info info) {
   Cursor& cursor = handle->shared->whole_text;
   cursor.Push(text);
   cursor.Settle();
-  napi_value result = cursor.candidates().list.empty() ? nullptr : Drain(env, cursor.candidates());
+  napi_value result = nullptr;
+  if (kWanted == Wanted::kUnderway) {
+    result = DrainUnderway(env, cursor);
+  } else if (!cursor.candidates().list.empty()) {
+    result = Drain(env, cursor.candidates());
+  }
   cursor.Reset();
   handle->shared->ReportMemory();
   return result;
@@ -275,7 +294,9 @@ void InitScan(Napi::Env env, Napi::Object exports) {
   exports.Set("registers", registers);
 
   constexpr std::pair<const char*, napi_callback> kFunctions[] = {
-      {"scan", Scan},
+      {"scan", Scan<Wanted::kMatches>},
+      {"scanUnderway", Scan<Wanted::kUnderway>},
+      {"underway", Underway},
       {"open", Open},
       {"pushAndHold", Push<SafeText::kHold>},
       {"pushAndRelease", Push<SafeText::kRelease>},

@@ -66,7 +66,7 @@ void Candidates::Add(Engine& engine, const MarkedText& text, Reading::Kind kind,
   }
   const Pattern& pattern = engine.patterns()[match.pattern];
   const Reading reading(text, kind);
-  const Range located = pattern.value_locator
+  const Range located = pattern.value_locator && !match.is_unfinished
                             ? pattern.value_locator->LocateValue(reading, match.range)
                             : match.range;
   const Range value = Fit(text, pattern, located);

@@ -11,7 +11,8 @@ namespace commit_horizon {
 struct Match {
   ProgramId pattern;
   Range range;
-  bool unsure;  // Forced out while a guard was undecided.
+  bool unsure;                 // Forced out while a guard was undecided.
+  bool is_unfinished = false;  // Only the start of a match; see underway.h.
 };
 
 struct Candidate {

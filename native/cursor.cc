@@ -149,6 +149,17 @@ void Cursor::Settle() {
   Report();
 }
 
+Candidates Cursor::Underway() {
+  is_plain_ = false;
+  Candidates found;
+  for (const Match& match : written_.Underway()) {
+    found.Add(engine_, text_, Reading::kAsWritten, match);
+  }
+  if (!seen_) return found;
+  for (const Match& match : seen_->Underway()) found.Add(engine_, text_, Reading::kAsSeen, match);
+  return found;
+}
+
 void Cursor::Force(Offset offset) {
   const Reading seen(text_, Reading::kAsSeen);
   if (offset <= horizon()) return;

@@ -34,6 +34,8 @@ class Cursor final : StateHolder {
   // Moves the horizon to `offset` or the next character, reporting the matches that start before it
   // as they stand. Their starts stay alive, and may be reported again with a later end.
   void Force(Offset offset);
+  // The unfinished matches that the text is well into. They stay live.
+  Candidates Underway();
   void Reset();
 
   // Every match that starts before the horizon has been reported, forced starts aside.

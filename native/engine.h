@@ -30,6 +30,7 @@ class Engine final : public Labels {
   Engine(const Engine&) = delete;
 
   const std::vector<Pattern>& patterns() const { return set_.patterns; }
+  Nfa& nfa() { return set_.nfa; }
   Dfa& dfa() { return dfa_; }
   Lane& lane() { return lane_; }
 

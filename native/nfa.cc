@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bitset>
+#include <utility>
 
 #include "re2/prog.h"
 
@@ -61,7 +62,7 @@ ProgramId Nfa::Add(re2::Prog* prog, bool lazy) {
   instructions_.push_back({.op = Op::kMatch, .program = program});
   instructions_.push_back(
       {.op = Op::kAssert, .lo = re2::kEmptyBeginText, .out = start, .program = program});
-  programs_.push_back({prog->anchor_start() ? anchored_start : start, lazy});
+  programs_.push_back({prog->anchor_start() ? anchored_start : start, base, anchored_start, lazy});
   return program;
 }
 
@@ -82,6 +83,59 @@ void Nfa::ComputeByteClasses() {
     const bool differs = starts_class[byte] || NeighbourOf(byte) != NeighbourOf(byte - 1);
     byte_class_[byte] = byte_class_[byte - 1] + (differs ? 1 : 0);
   }
+}
+
+int Nfa::BytesThrough(const Instruction& instruction) const {
+  if (instruction.op == Op::kMatch) return 0;
+  if (instruction.op == Op::kFail) return UINT16_MAX;
+  return instructions_[instruction.out].bytes_to_match + (instruction.op == Op::kByte ? 1 : 0);
+}
+
+// Most edges lead forward, so a few passes each way settle every distance.
+void Nfa::Measure(Entry& program) {
+  bool changed = true;
+  const auto lower = [&changed]<typename Distance>(Distance& distance, int bytes) {
+    if (bytes >= distance) return;
+    distance = static_cast<Distance>(bytes);
+    changed = true;
+  };
+  instructions_[program.start].bytes_from_start = 0;
+  while (std::exchange(changed, false)) {
+    for (InstructionId id = program.first; id <= program.last; ++id) {
+      const Instruction& from = instructions_[id];
+      if (!from.last) lower(instructions_[id + 1].bytes_from_start, from.bytes_from_start);
+      if (from.op == Op::kMatch || from.op == Op::kFail) continue;
+      lower(instructions_[from.out].bytes_from_start,
+            from.bytes_from_start + (from.op == Op::kByte ? 1 : 0));
+    }
+    for (InstructionId id = program.last + 1; id-- > program.first;) {
+      Instruction& from = instructions_[id];
+      lower(from.bytes_to_match, BytesThrough(from));
+      if (!from.last) lower(from.bytes_to_match, instructions_[id + 1].bytes_to_match);
+    }
+  }
+  program.is_measured = true;
+}
+
+Nfa::Progress Nfa::ProgressOf(std::span<const InstructionId> waiting) {
+  if (Entry& program = programs_[program_of(waiting.front())]; !program.is_measured) {
+    Measure(program);
+  }
+  Progress progress{0, UINT16_MAX};
+  for (const InstructionId id : waiting) {
+    progress.gained = std::max<int>(progress.gained, instructions_[id].bytes_from_start);
+    progress.missing = std::min(progress.missing, BytesThrough(instructions_[id]));
+  }
+  return progress;
+}
+
+int Nfa::CountChoices(std::span<const InstructionId> waiting) const {
+  std::bitset<256> taken;
+  for (const InstructionId id : waiting) {
+    const Instruction& range = instructions_[id];
+    for (int byte = range.lo; range.op == Op::kByte && byte <= range.hi; ++byte) taken.set(byte);
+  }
+  return static_cast<int>(taken.count());
 }
 
 bool Nfa::IsOutranked(ProgramId program) const {

@@ -51,6 +51,15 @@ class Nfa {
   Frontier Step(std::span<const InstructionId> waiting, Neighbour before, int byte,
                 std::span<const ProgramId> restart = {});
 
+  struct Progress {
+    int gained;   // Bytes from the start, by the shortest way. A loop adds none.
+    int missing;  // The fewest to a match.
+  };
+  // Of one program that waits at these instructions.
+  Progress ProgressOf(std::span<const InstructionId> waiting);
+  // How many different bytes they take, letter case aside.
+  int CountChoices(std::span<const InstructionId> waiting) const;
+
   ProgramId program_of(InstructionId id) const { return instructions_[id].program; }
   bool is_assertion(InstructionId id) const { return instructions_[id].op == Op::kAssert; }
   // Bytes of one class are alike to every instruction.
@@ -69,6 +78,9 @@ class Nfa {
     bool fold_case = false;
     uint8_t lo = 0;  // For kAssert, RE2's EmptyOp bits.
     uint8_t hi = 0;
+    // Known once the program is measured. The second covers the later alternatives too.
+    uint8_t bytes_from_start = UINT8_MAX;
+    uint16_t bytes_to_match = UINT16_MAX;
     InstructionId out = 0;
     ProgramId program = 0;
     uint64_t seen_in_pass = 0;
@@ -76,7 +88,10 @@ class Nfa {
 
   struct Entry {
     InstructionId start;
+    InstructionId first;
+    InstructionId last;
     bool lazy;
+    bool is_measured = false;
     uint64_t matched_in_pass = 0;
   };
 
@@ -85,6 +100,8 @@ class Nfa {
   // Adds all that `id` reaches without a byte. `facts` are the assertions that hold, or kUndecided.
   void Follow(InstructionId id, int facts, std::vector<InstructionId>& waiting,
               std::vector<ProgramId>& matches);
+  void Measure(Entry& program);
+  int BytesThrough(const Instruction& instruction) const;
   bool IsOutranked(ProgramId program) const;
   void Canonicalize(Frontier& frontier) const;
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "underway.h"
+
 namespace commit_horizon {
 
 Search::Search(Engine& engine, const MarkedText& text)
@@ -126,6 +128,33 @@ void Search::Force(Offset offset) {
   LeaveLane();
   ReleaseBefore(offset, Mode::kForced);
   SelectBefore(scanned_, Mode::kWaitForGuards);
+}
+
+std::vector<Match> Search::Underway() {
+  LeaveLane();
+  Nfa& nfa = engine_.nfa();
+  std::vector<Match> found;
+  for (const Live& live : live_) {
+    const Range range{live.start, scanned_};
+    // A frontier lists each pattern's instructions together.
+    const Frontier& frontier = *engine_.dfa().at(live.state).frontier;
+    std::span<const InstructionId> rest = frontier.waiting;
+    while (!rest.empty()) {
+      const ProgramId pattern = nfa.program_of(rest.front());
+      size_t count = 1;
+      while (count < rest.size() && nfa.program_of(rest[count]) == pattern) ++count;
+      const bool has_matched =
+          std::binary_search(frontier.matches.begin(), frontier.matches.end(), pattern);
+      if (IsFarIntoMatch(nfa, rest.first(count), has_matched, text_, range)) {
+        const std::vector<Guard>& after = engine_.patterns()[pattern].after;
+        const bool awaits_guard = std::any_of(after.begin(), after.end(),
+                                              [](const Guard& guard) { return guard.must_match; });
+        found.push_back({pattern, range, awaits_guard, true});
+      }
+      rest = rest.subspan(count);
+    }
+  }
+  return found;
 }
 
 void Search::ScanTo(Offset end, const Forecast* forecast) {

@@ -31,6 +31,8 @@ class Search {
   // As those of Cursor. The text must have been scanned to its end.
   void Settle();
   void Force(Offset offset);
+  // The live starts that are far into a match, once for each such pattern.
+  std::vector<Match> Underway();
   void Reset();
   void KeepStates(const Dfa::Keep& keep);
 

@@ -71,6 +71,10 @@ interface Addon {
   /** The text as seen: markup decoded, and typographic characters replaced by ASCII ones. */
   fold(text: string): string;
   scan(engine: EngineHandle, text: string): CandidateBatch | undefined;
+  /** The unfinished matches that a text ends far into. `unsure` marks those that wait for a guard after them. */
+  scanUnderway(engine: EngineHandle, text: string): CandidateBatch | undefined;
+  /** The same for a cursor's text so far. It changes nothing. */
+  underway(cursor: CursorHandle): CandidateBatch | undefined;
   open(engine: EngineHandle): CursorHandle;
   /** Scans more text, and holds all of it. */
   pushAndHold(cursor: CursorHandle, text: string): undefined;

@@ -109,6 +109,13 @@ void Interrupt(Engine& engine, std::u16string_view units, size_t step, size_t ro
     for (size_t at = 0; at < units.size(); at += step) {
       cursor.Push(units.substr(at, step));
       if (at % 5 == 4) cursor.Settle();
+      const Offset horizon = cursor.horizon();
+      const Candidates underway = cursor.Underway();
+      for (const Candidate& candidate : underway.list) {
+        CHECK(candidate.value.start < candidate.value.end);
+        CHECK(candidate.value.end <= cursor.received());
+      }
+      CHECK(cursor.horizon() == horizon);
       cursor.Force(cursor.received() - 3);
       for (const Candidate& candidate : cursor.candidates().list) {
         CHECK(candidate.value.start < candidate.value.end);

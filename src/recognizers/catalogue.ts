@@ -7,6 +7,7 @@ import { suggest } from '../suggest.js';
 import { GRAMMAR_FRAGMENTS, PLACES, type Place } from './labels/grammar.js';
 import { type ValueKind, valueCheck } from './labels/values.js';
 import { type PhoneRule, phoneValidator, resolveRegions } from './phone.js';
+import { SHIELD } from './rules.js';
 import type { Guards, PatternDefinition, RecognizerDefinition } from './types.js';
 
 type Fragments = Readonly<Record<string, string>>;
@@ -118,7 +119,7 @@ function toDefinition(
 ): RecognizerDefinition {
   const { presets: _presets, fragments: _fragments, examples: _examples, yieldsTo, ...rules } = entry;
   const patterns = patternsOf(entry).flatMap(({ phone, value, place = 'loose', shield, ...pattern }) => {
-    if (shield) return { ...pattern, validate: () => false };
+    if (shield) return { ...pattern, validate: SHIELD };
     if (value) return { ...pattern, validate: valueCheck(value, place) };
     const validator = phone ? phoneValidator(phone, regions) : {};
     return validator ? { ...pattern, ...validator } : [];

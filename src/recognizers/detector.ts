@@ -1,5 +1,5 @@
 import { CommitHorizonError } from '../errors.js';
-import { addon, type EngineHandle, Register } from '../native.js';
+import { addon, type CandidateBatch, type EngineHandle, Register } from '../native.js';
 import { suggest } from '../suggest.js';
 import { AllowedValues } from './allowed-values.js';
 import { entityNames, selectRecognizers } from './catalogue.js';
@@ -175,19 +175,31 @@ export class Detector implements Policy {
     return action;
   }
 
-  /** The findings in a complete text, but for a model's. */
-  find(text: string): PendingFinding[] {
+  /** The findings in a text, but for a model's. One that `isCut` may end in the start of a value, which is one too. */
+  find(text: string, isCut = false): PendingFinding[] {
     const candidates = addon.scan(this.engine, text);
     const placeholders = this.placeholders?.mayBeIn(text) ? this.placeholders : undefined;
-    if (candidates === undefined && this.otherSources.length === 0 && placeholders === undefined) return [];
+    if (candidates === undefined && this.otherSources.length === 0 && placeholders === undefined && !isCut)
+      return [];
     const queue = new FindingQueue(this);
     if (candidates !== undefined) queue.add(candidates);
     for (const { engine, rules, prepare } of this.otherSources) {
       const others = addon.scan(engine, prepare(text));
       if (others !== undefined) queue.add(others, rules);
     }
+    if (isCut) queue.addCut(this.underway(text, queue));
     placeholders?.open((match) => queue.addPlaceholder(match)).settle(text);
     return queue.takeBefore(text.length);
+  }
+
+  /** The values that a text ends well into. */
+  underway(text: string, queue?: FindingQueue): PendingFinding[] {
+    const valuesIn = (batch: CandidateBatch | undefined, rules: readonly Rule[]): PendingFinding[] =>
+      batch === undefined ? [] : (queue ?? new FindingQueue(this)).valuesUnderway(batch, rules);
+    const found = valuesIn(addon.scanUnderway(this.engine, text), this.rules);
+    for (const { engine, rules, prepare } of this.otherSources)
+      found.push(...valuesIn(addon.scanUnderway(engine, prepare(text)), rules));
+    return found;
   }
 
   /** What `find` has found in a text, merged with the model's findings. */

@@ -6,6 +6,7 @@ import { type Action, Strength } from './operators.js';
 import { outsidePlaceholders, type Placeholder, type PlaceholderMatch } from './placeholders.js';
 import type { Rule } from './rules.js';
 import type { Finding } from './types.js';
+import { isOrdinary, withoutLastMarks } from './underway.js';
 
 /** The union of overlapping matches, named after the best of them. */
 export interface PendingFinding extends Finding {
@@ -196,6 +197,53 @@ export class FindingQueue {
     }
   }
 
+  /**
+   * The starts of values among unfinished matches. No checksum or validator can judge half a value, so
+   * only context and allow lists apply.
+   */
+  valuesUnderway([numbers, strings]: CandidateBatch, rules = this.policy.rules): PendingFinding[] {
+    const found: PendingFinding[] = [];
+    let valueEnd = 0;
+    for (let at = 0; at < numbers.length; at += Field.count) {
+      const headerStart = valueEnd;
+      const contextStart = headerStart + numbers[at + Field.headerLength]!;
+      const valueStart = contextStart + numbers[at + Field.contextLength]!;
+      valueEnd = valueStart + numbers[at + Field.valueLength]!;
+      const rule = rules[numbers[at + Field.pattern]!]!;
+      const start = numbers[at + Field.start]!;
+      const value = withoutLastMarks(strings.slice(valueStart, valueEnd));
+      const end = numbers[at + Field.end]! - (valueEnd - valueStart - value.length);
+      const action = this.policy.actionFor(rule.entity);
+      const isGone = valueEnd === valueStart;
+      if (!isGone && this.isAllowed(rule, value, start, end, numbers[at + Field.allowed] === 1)) continue;
+      if (rule.isShield || action.strength === Strength.keep) continue;
+      if (!isGone && isOrdinary(value, numbers[at + Field.unsure] === 1)) continue;
+      const [header, before] = [
+        strings.slice(headerStart, contextStart),
+        strings.slice(contextStart, valueStart),
+      ];
+      const isInContext =
+        rule.hasContext !== undefined &&
+        (rule.hasContext(before) || rule.hasContext(header) || this.isInList(rule.entity, start, before));
+      const score = isInContext ? scoreInContext(rule.score) : rule.score;
+      if (score < rule.minScore) continue;
+      const { entity } = rule;
+      const jsonPlace = numbers[at + Field.jsonPlace]!;
+      found.push({ entity, start, end, score, action, nameLength: end - start, jsonPlace, unsure: false });
+    }
+    return found;
+  }
+
+  /** Adds the starts of values that nothing will finish. One that is a finding as it stands stays that. */
+  addCut(underway: readonly PendingFinding[]): void {
+    const isFound = ({ start, end }: Range): boolean =>
+      this.pending.some((found) => found.start <= start && found.end >= end);
+    for (const found of underway.filter((each) => !isFound(each))) {
+      this.valuesEnd = Math.max(this.valuesEnd, found.end);
+      this.insert(found);
+    }
+  }
+
   /** The last offset, up to `horizon`, that no pending finding crosses. */
   boundaryBefore(horizon: number): number {
     const { pending, placeholders, segments } = this;
@@ -235,6 +283,12 @@ export class FindingQueue {
         (last.value.length === value.length || (isGrouped(last.value) && isGrouped(value))) &&
         SEPARATORS.test(before.split(last.value.slice(-4)).at(-1)!),
     );
+  }
+
+  /** The same for an unfinished value, whose length says nothing yet. */
+  private isInList(entity: string, start: number, before: string): boolean {
+    const last = this.listed?.at(-1);
+    return last !== undefined && this.continuesList(entity, start, last.value, before, last.header);
   }
 
   private remember(value: ListedValue): void {

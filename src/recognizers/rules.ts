@@ -22,8 +22,13 @@ export interface Rule {
   hasContext: ((before: string) => boolean) | undefined;
   /** A request has named the term, so no allowed value excuses it. */
   isDenied?: true;
+  /** Its matches are never findings. */
+  isShield?: boolean;
   allowed: readonly Pick<ReadonlySet<string>, 'has'>[];
 }
+
+/** The validator of a pattern that only shows an exemption the text around a value. */
+export const SHIELD = (): boolean => false;
 
 export interface Allowance {
   values: ReadonlySet<string>;
@@ -113,6 +118,7 @@ export function toRules(recognizer: RecognizerDefinition, settings: RuleSettings
       minScore,
       passesChecksum,
       isValid,
+      isShield: validate === SHIELD,
       hasContext,
       allowed,
     };

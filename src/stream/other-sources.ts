@@ -2,7 +2,7 @@
 
 import { addon, type CursorHandle, Register } from '../native.js';
 import type { Detector, Source } from '../recognizers/detector.js';
-import type { FindingQueue } from '../recognizers/findings.js';
+import type { FindingQueue, PendingFinding } from '../recognizers/findings.js';
 import type { NameReader } from '../recognizers/names.js';
 import type { PlaceholderReader } from '../recognizers/placeholders.js';
 
@@ -61,6 +61,13 @@ export class OtherSources {
       addon.settle(cursor);
       this.receive(at);
     }
+  }
+
+  underway(): PendingFinding[] {
+    return this.cursors.flatMap((cursor, at) => {
+      const batch = addon.underway(cursor);
+      return batch === undefined ? [] : this.findings.valuesUnderway(batch, this.sources[at]!.rules);
+    });
   }
 
   force(offset: number): void {

@@ -89,13 +89,22 @@ export class Window {
     return '';
   }
 
-  /** Judges held text as it stands, so that `released` reaches `scanned`. The channel may resume. */
-  settle(): void {
+  /** The held text is well into a value, so it must not leave as it stands unless the text is complete. */
+  get isInValue(): boolean {
+    return this.released < this.scanned && this.underway().length > 0;
+  }
+
+  /**
+   * Judges held text as it stands, so that `released` reaches `scanned`. The channel may resume.
+   * If the text `isCut`, a value that it is well into is redacted too.
+   */
+  settle(isCut = false): void {
     if (this.released === this.scanned && !this.wasForced) return;
     this.wasForced = false;
     this.others?.settle();
     addon.settle(this.cursor);
     this.receive();
+    if (isCut) this.findings.addCut(this.underway());
     this.commitBefore(this.scanned);
   }
 
@@ -149,6 +158,13 @@ export class Window {
     const { channel, scanned, released } = this;
     const pendingEdits = this.edits.length - this.firstEdit + this.findings.size;
     return { channel, scanned, released, heldBytes: this.heldBytes, pendingEdits };
+  }
+
+  private underway(): PendingFinding[] {
+    const batch = addon.underway(this.cursor);
+    const found = batch === undefined ? [] : this.findings.valuesUnderway(batch);
+    if (this.others !== undefined) found.push(...this.others.underway());
+    return found.filter(({ end }) => end > this.released);
   }
 
   private setHeldBytes(bytes: number): void {
