@@ -4,9 +4,13 @@ import type { PendingFinding } from '../recognizers/findings.js';
 import { numberRestLength, replacementFor, Strength, takesNumberRest } from '../recognizers/operators.js';
 import type { ChannelFinding, FindingPlace } from '../recognizers/types.js';
 import { resolvePlaceholder } from './restoring.js';
+import { Tally } from './tally.js';
 import type { RedactionStream, StreamSettings, StreamState, StreamStats, WindowInfo } from './types.js';
 import type { Splice } from './whole.js';
 import { Window, type WindowHost } from './window.js';
+
+/** False for an exact repeat of counted text. A string names a copy that may have other findings too. */
+export type Counted = boolean | string;
 
 /**
  * One stream's lifecycle, limits and open windows. A stream's call runs as:
@@ -20,6 +24,9 @@ export class Session implements WindowHost {
   error: CommitHorizonError | undefined = undefined;
   /** Total over the open windows, kept by them. */
   heldBytes = 0;
+  /** Its texts may come again in copies, whose findings are not new. */
+  hasCopies = false;
+  private tally: Tally | undefined = undefined;
   protected readonly open = new Set<Window>();
   private busy = false;
 
@@ -115,18 +122,19 @@ export class Session implements WindowHost {
     return this.edit(detector.addNames(detector.find(text), text), text, { channel }, true);
   }
 
-  /** Runs the operators of a text's findings. Those of a repeat are not `counted`. */
-  edit(findings: readonly PendingFinding[], text: string, place: FindingPlace, counted: boolean): Splice[] {
+  /** Runs the operators of a text's findings. */
+  edit(findings: readonly PendingFinding[], text: string, place: FindingPlace, counted: Counted): Splice[] {
     const edits: Splice[] = [];
+    const copy = typeof counted === 'string' ? counted : undefined;
     for (const { entity, start, end, score, action, jsonPlace, placeholder } of findings) {
       const finding = { entity, ...place, start, end, score };
       if (placeholder !== undefined) {
-        const resolved = resolvePlaceholder(placeholder, finding, counted ? this : undefined);
+        const resolved = resolvePlaceholder(placeholder, finding, counted === true ? this : undefined);
         if (resolved !== undefined) edits.push({ start, end, ...resolved });
         continue;
       }
       const value = text.slice(start, end);
-      if (counted) this.report(finding, action.name, value);
+      if (counted) this.report(finding, action.name, value, copy);
       if (action.strength === Strength.keep) continue;
       const replacement = replacementFor(action, value, finding, jsonPlace);
       const rest = takesNumberRest(value, jsonPlace) ? numberRestLength(text, end) : 0;
@@ -140,7 +148,9 @@ export class Session implements WindowHost {
     if (bytes > this.settings.maxBufferBytes) throw bufferExceeded(what, this.settings.maxBufferBytes);
   }
 
-  report(finding: ChannelFinding, operator: string, value: string): void {
+  report(finding: ChannelFinding, operator: string, value: string, copy?: string): void {
+    if (this.hasCopies) this.tally ??= new Tally();
+    if (this.tally?.add(value, copy) === false) return;
     this.stats.findings++;
     this.settings.audit?.(finding, operator, value);
     try {

@@ -17,8 +17,8 @@ export interface WireOptions {
   incremental?: boolean;
   /** Anthropic refuses an edited thinking block on the next turn. `keep`, the default with a vault, passes it unscanned. */
   thinking?: 'redact' | 'keep';
-  /** Audio cannot be inspected. `pass` counts it in `stats.audioFrames`; `refuse` fails the stream. */
-  audio?: 'pass' | 'refuse';
+  /** Audio cannot be inspected. `redact`, the default, empties it once its transcript has had a value. */
+  audio?: 'redact' | 'pass' | 'refuse';
   /** For a response that no format knows. `scan-bodies` scans a whole one, and fails a stream. Default `fail`. */
   unknown?: 'fail' | 'scan' | 'scan-bodies';
 }
@@ -71,7 +71,12 @@ export const WIRE_FIELDS: FieldsOf<WireOptions> = {
     'redact',
     'keep',
   ),
-  audio: choice('Audio inside a response cannot be inspected. Default pass.', 'pass', 'refuse'),
+  audio: choice(
+    'Audio cannot be inspected. redact (default) empties it once its transcript has had a value.',
+    'redact',
+    'pass',
+    'refuse',
+  ),
   unknown: choice(
     'A response that no format knows: scan it (default), scan it unless it streams, or fail.',
     'scan',

@@ -73,8 +73,11 @@ const sourceOffset =
   (at, { hasVault }) =>
     hasVault ? { is: 'source offset', edge, document: indexIn(at.parent, 'documentIndex') } : undefined;
 
+const RESULT_PART: Role = { is: 'part', isResult: true };
+
 const citationPaths: Paths = {
   '': WHOLE,
+  'sourceContent[].text': { is: 'part' },
   'location.documentChar.start': sourceOffset('start'),
   'location.documentChar.end': sourceOffset('end'),
 };
@@ -108,7 +111,8 @@ export const eventPaths: Paths = {
     text,
     'reasoningContent.text': reasoning,
     'toolUse.input': (at) => ({ is: 'text', ...callOf(at) }),
-    ...each('toolResult[].json toolResult[].text', { is: 'json', group }),
+    'toolResult[].json': { is: 'json', group },
+    'toolResult[].text': RESULT_PART,
     ...under('citation', citationPaths),
     ...each('reasoningContent.signature reasoningContent.redactedContent image.source.bytes', OPAQUE),
   }),
@@ -119,7 +123,8 @@ export const messagePaths: Paths = under('output.message.content[]', {
   ...each('text citationsContent.content[].text', text),
   'reasoningContent.reasoningText.text': reasoning,
   'toolUse.input': (at) => ({ is: 'json', isInput: true, group, tool: at.parent?.get('name') }),
-  ...each('toolResult.content[].json toolResult.content[].text', { is: 'json', group }),
+  'toolResult.content[].json': { is: 'json', group },
+  'toolResult.content[].text': RESULT_PART,
   ...under('citationsContent.citations[]', citationPaths),
   ...each('toolUse.toolUseId toolResult.toolUseId image.source.bytes video.source.bytes', OPAQUE),
   ...each('reasoningContent.reasoningText.signature reasoningContent.redactedContent', OPAQUE),

@@ -115,7 +115,8 @@ export function messagePaths(roleOf: (target: Target, field: string, options: Re
         ? undefined
         : { is: 'end', channel: `${choiceOf(at)}.transcript`, how: 'soft' },
     reasoning: reasoning('reasoning'),
-    reasoning_content: reasoning('reasoning_content'),
+    ...each('reasoning_content reasoning_content.text', reasoning('reasoning_content')),
+    ...each('reasoning_content.signature reasoning_content.redactedContent', OPAQUE),
     reasoning_text: text('reasoning', 'reasoning', 'reasoning_text'),
     ...each('reasoning_details[].text reasoning_details[].summary', reasoning('details')),
     ...each('content[].thinking content[].thinking[].text', text('reasoning', 'reasoning', 'thinking')),

@@ -1,5 +1,6 @@
 import type { Codec } from '../codecs/codec.js';
 import type { JsonNode } from '../json/parser.js';
+import type { Outcome } from './outcome.js';
 
 export type TextKind = 'answer' | 'reasoning' | 'tool';
 
@@ -25,8 +26,9 @@ export type Keep = 'name' | 'first' | 'last' | 'forget';
 /**
  * After a `soft` end more text may come. After a `hard` one none does. A `part` is over too, but a value
  * may run on into the next part, so its held text waits for that. `ended parts` only ends that wait.
+ * A stream that `stops` has said nothing.
  */
-export type EndKind = 'soft' | 'hard' | 'part' | 'ended parts';
+export type EndKind = 'soft' | 'hard' | 'part' | 'ended parts' | 'stops';
 
 /** What a value in a frame is. For one with no role, see unknown.ts. */
 export type Role =
@@ -76,6 +78,10 @@ export type Role =
       /** Other values of its frame may say the same. */
       isCopy?: boolean;
     }
+  /** A text that is whole as a rule, but may go on in the next one at its place. A result may be JSON. */
+  | { is: 'part'; isResult?: boolean }
+  /** What the frame says of a choice's texts. One that `isEarly` is handled before the frame's own. */
+  | { is: 'outcome'; group: string; outcome: Outcome; isEarly?: true }
   /** A string that may repeat the answer in a form of its own. */
   | { is: 'repeat' }
   /** Spells the group's text another way, and becomes `blank` if that is edited. */

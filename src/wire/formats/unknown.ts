@@ -33,7 +33,6 @@ const EVENT_KEYS = ['type', 'event', 'event_type', 'object'];
 const DELTA_EVENT = /delta|chunk|token|stream/i;
 const LAST_EVENT = /(?:^|[._ -])(?:done|completed?|end|stop|finish(?:ed)?|final)$/i;
 const WHOLE_EVENT = /(?:^|[._ -])(?:status|progress|log|info|notification|warning|snapshot)$/i;
-const LANE_KEYS = ['toolCallId', 'tool_call_id', 'messageId', 'message_id'];
 
 const lastWord = (key: string): string =>
   /(?:[A-Z]?[a-z]+|[A-Z]+)$/.exec(key.slice(-32))?.[0].toLowerCase() ?? '';
@@ -117,14 +116,6 @@ export function mayStream(key: string | undefined, parentKey: string | undefined
 /** The same for lines of plain data, by the name of their event. MCP's `endpoint` must not wait. */
 export const mayStreamLines = (eventName: string | undefined): boolean =>
   eventName === undefined || eventName === 'message' || DELTA_EVENT.test(eventName) || isTextKey(eventName);
-
-/** What tells apart the texts that a frame's strings may belong to. */
-export function laneOf(root: JsonNode): JsonNode | undefined {
-  // Beside a token, it counts the tokens.
-  if (root.get('token')?.type === 'object') return undefined;
-  if (root.get('index')?.type === 'number') return root.get('index');
-  return LANE_KEYS.map((key) => root.get(key)).find((node) => node?.type === 'string');
-}
 
 export function unknownRole(at: JsonNode): Role | undefined {
   const mediaType = mediaTypeBeside(at);

@@ -131,6 +131,11 @@ export class FrameParser {
     return items.map(({ route, role }) => (role.isLine ? lines[route[0]!]! : nodeAt(root!, route)));
   }
 
+  nodesOf(frame: Frame, items: readonly Item[]): JsonNode[] {
+    const { root } = this.open(frame.bytes);
+    return items.map(({ route }) => nodeAt(root!, route));
+  }
+
   /** A frame that was delivered before, from its bytes. By now they may match another shape, or none. */
   restore(bytes: Uint8Array, plan: Plan): Frame {
     if (this.shapes?.match(contentOf(this.codec, bytes), 0) === plan)

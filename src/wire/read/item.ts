@@ -13,6 +13,12 @@ interface Unknown {
   path: string;
   /** A line of the frame, and not a JSON string. */
   isLine: true;
+  /** A number or a list, which is taken as it is written. */
+  isRaw: true;
+  /** It stands where the provider's values are whole, so it waits for nothing by itself. */
+  isWhole: boolean;
+  /** Its key says that it is text. */
+  isText: boolean;
 }
 
 type KeysOf<Union> = Union extends unknown ? keyof Union : never;
@@ -52,7 +58,8 @@ export class Item {
     this.channel = role.channel ?? role.name ?? '';
     this.group = role.group ?? '';
     this.kind = role.kind ?? 'tool';
-    this.hasJsonValue = is === 'json' || is.endsWith('offset') || is === 'data' || is === 'respelling';
+    this.hasJsonValue =
+      is === 'json' || is.endsWith('offset') || is === 'data' || is === 'respelling' || role.isRaw === true;
   }
 
   wasClean(value: string, detector: number): boolean {

@@ -72,6 +72,7 @@ const DETECTION_KEYS = ['type', 'object', 'event', 'event_type'];
 
 /** Whole values come first, so that a frame with one that cannot be judged has added to no channel. */
 function phaseOf({ is, role }: Item): number {
+  if (is === 'outcome') return role.isEarly ? -1 : 2.5;
   if (is === 'loose' || is === 'data' || is === 'file' || is === 'audio' || is === 'lane') return 0;
   if (role.isCopy) return 2;
   if (is === 'text' || is === 'json' || is === 'call' || role.inPlace) return 1;
@@ -118,6 +119,7 @@ function lineItem({ field }: Line, eventName: string | undefined): Item {
   return new Item(field === 'data' && mayStreamLines(eventName) ? 'piece' : 'loose', {
     channel: '*',
     path: `${field}:line`,
+    isWhole: true,
     kind: 'answer',
     isLine: true,
   });
@@ -138,6 +140,7 @@ function walkFrames(
     for (const key of DETECTION_KEYS) frame.field(key);
     walk.visitFrame(frame, options.whole || verdict === 'error');
   }
+  if (verdict === 'error') walk.placeOutcome('cut', '');
   if (isLast) walk.place('end', { channel: '' }, undefined);
   return walk;
 }

@@ -1,5 +1,7 @@
 // Walks a frame's JSON beside its format's table, and gives each value a use.
 
+import { type Outcome, outcomeOf } from '../formats/outcome.js';
+import { isTextLabel, laneOf, namesNoText } from '../formats/streaming.js';
 import {
   type Format,
   indexIn,
@@ -8,7 +10,7 @@ import {
   type Role,
   type Roles,
 } from '../formats/table.js';
-import { isConstant, isMeasure, labelOf, laneOf, mayStream, unknownRole } from '../formats/unknown.js';
+import { isConstant, isMeasure, labelOf, mayStream, unknownRole } from '../formats/unknown.js';
 import type { JsonNode } from '../json/parser.js';
 import { Item, type RoleFields } from './item.js';
 
@@ -40,6 +42,7 @@ interface Scope {
   /** The steps that the table knows, with `*` for the rest: any other key could be the model's text. */
   channel: string;
   path: string;
+  depth: number;
   label: string | undefined;
   parentLabel: string | undefined;
   isWhole: boolean;
@@ -51,6 +54,9 @@ const USAGE = /(?:^|\.)usage(?:_?metadata)?\./i;
 
 const isContainer = (node: JsonNode): boolean => node.type === 'object' || node.type === 'array';
 const join = (path: string, step: string | number): string => (path === '' ? `${step}` : `${path}.${step}`);
+
+/** The same for each element of a list, since a text may run on through them. */
+const listPath = ({ path }: Scope): string => path.replace(/(?<=^|\.)\d+(?=\.|$)/g, '');
 
 export class Walk {
   readonly placed: Placed[] = [];
@@ -73,6 +79,7 @@ export class Walk {
     this.visit(root, this.format.paths, {
       channel: '',
       path: '',
+      depth: 0,
       label: undefined,
       parentLabel: undefined,
       isWhole,
@@ -85,36 +92,53 @@ export class Walk {
     this.placed.push({ item: new Item(is, role), node, role });
   }
 
+  placeOutcome(outcome: Outcome, group: string): void {
+    // Otherwise a call that the frame repeats would show that the model went on after the text before.
+    if (outcome === 'cut') this.place('outcome', { group, outcome, isEarly: true }, undefined);
+    this.place('outcome', { group, outcome }, undefined);
+  }
+
   /** Call once the walk is over and it is known which strings the table chose by. */
-  placeLoose(
-    node: JsonNode,
-    { channel, path, label, parentLabel, isWhole, isRequest, isSpelling }: Scope,
-  ): void {
-    const root = this.root!;
-    const role: RoleFields = {
-      channel: channel || '*',
-      path,
-      label: isRequest ? undefined : label,
-      isRequest,
-    };
-    if (isWhole || this.pieces >= MAX_PIECES || !mayStream(label, parentLabel, root)) {
-      this.place('loose', Object.assign(role, isRequest ? { path: undefined } : { isSpelling }), node);
-      return;
+  placeLoose(node: JsonNode, scope: Scope): void {
+    const { channel, label, parentLabel, isWhole, isRequest, isSpelling } = scope;
+    if (isRequest) {
+      this.place('loose', { channel: channel || '*', isRequest }, node);
+    } else if (!isWhole && this.pieces < MAX_PIECES && mayStream(label, parentLabel, this.root!)) {
+      this.pieces++;
+      this.place('piece', this.inLane(node, scope, scope.path), node);
+    } else if (isWhole && isTextLabel(label)) {
+      this.place(
+        'loose',
+        { ...this.inLane(node, scope, listPath(scope)), isWhole, isText: true, isSpelling },
+        node,
+      );
+    } else if (this.options.whole) {
+      this.place('loose', { channel: channel || '*', label }, node);
+    } else {
+      const role = this.inLane(node, scope, scope.path);
+      this.place('loose', { ...role, isWhole: isWhole || namesNoText(label), isSpelling }, node);
     }
-    this.pieces++;
+  }
+
+  /** The role of a value that may be a piece of the text at `path`. */
+  private inLane(node: JsonNode, { channel, label }: Scope, path: string): RoleFields {
     const group = this.format.groupOf?.(node) ?? '';
-    const index = laneOf(root);
-    const name = `${join(group, path)}:${index?.consulted ? index.raw : ''}`;
-    this.place(
-      'piece',
-      { ...role, kind: 'answer', group, path: name, key: index?.consulted ? undefined : index },
-      node,
-    );
+    const { name, key } = this.options.whole ? { name: '', key: undefined } : laneOf(node);
+    return {
+      channel: channel || '*',
+      label,
+      kind: 'answer',
+      group,
+      path: `${join(group, path)}:${name}`,
+      key,
+    };
   }
 
   private visit(node: JsonNode, tree: PathTree | undefined, scope: Scope): void {
     const hasPathsBelow = node.type === 'array' ? !!tree?.elements : !!tree?.members.size;
     const roles = this.rolesOf(node, tree, hasPathsBelow);
+    const outcome = scope.isRequest ? undefined : outcomeOf(node, scope.depth);
+    if (outcome !== undefined) this.placeOutcome(outcome, this.format.groupOf?.(node) ?? '');
     let use: Leaf['use'] | undefined;
     for (const role of roles === undefined ? [] : 'is' in roles ? [roles] : roles) {
       if (role.is === 'whole')
@@ -148,15 +172,12 @@ export class Walk {
   private scopeOf(node: JsonNode, scope: Scope, isKnown: boolean): Scope {
     const { key, position } = node;
     const { channel, path, label, isWhole, isRequest, isSpelling } = scope;
-    // In a body, the same field of a list's elements is one place, since a text may run on through them.
-    const index = this.options.whole
-      ? ''
-      : node.get('index')?.type === 'number' && key === undefined
-        ? indexIn(node, 'index')
-        : position;
+    const index =
+      key === undefined && node.get('index')?.type === 'number' ? indexIn(node, 'index') : position;
     return {
       channel: channel.endsWith('*') ? channel : join(channel, isKnown ? (key ?? position) : '*'),
       path: join(path, key?.slice(0, 64) ?? index),
+      depth: scope.depth + 1,
       label: (isKnown ? key : labelOf(node)) ?? label,
       parentLabel: key === undefined ? scope.parentLabel : label,
       isWhole,
@@ -181,7 +202,9 @@ export class Walk {
       size > 0 && (this.unknownValues > MAX_UNKNOWN_VALUES || size > 10 * MAX_UNKNOWN_VALUES);
     if (type !== 'number' && !isLong && !isPastBudget) return undefined;
     const { channel, label, isRequest } = scope;
-    this.place('data', { channel: channel || '*', label, isRequest }, node);
+    const mayBePiece = type === 'number' && !scope.isWhole && isTextLabel(label);
+    const role = mayBePiece ? this.inLane(node, scope, scope.path) : { channel: channel || '*', label };
+    this.place('data', { ...role, isRequest }, node);
     return 'json';
   }
 
@@ -201,16 +224,36 @@ export class Walk {
       case 'spelling': {
         if (isContainer(node) && node.size === 0) return undefined;
         const isHuge = node.size > MAX_SPELLING_VALUES;
+        if (role.ids && !role.cumulative && !isHuge && (type === 'number' || type === 'array')) {
+          this.place(role.is, { ...role, isRaw: true }, node);
+          return 'json';
+        }
         this.place(role.is, isHuge ? { ...role, cumulative: true } : role, node);
-        if (role.ids && type === 'number') return 'number';
         return isHuge || (role.ids && type === 'array') ? 'any' : undefined;
       }
       case 'audio':
-        this.place(role.is, {}, node);
+        this.place(
+          role.is,
+          { isWhole: scope.isWhole || type !== 'string', blank: type === 'string' ? '""' : 'null' },
+          node,
+        );
         return type === 'string' ? 'opaque' : undefined;
+      case 'file':
+      case 'part':
+      case 'repeat': {
+        if (type !== 'string') return this.applyToOtherType(role, node, hasPathsBelow);
+        const is = role.is !== 'part' ? role.is : role.isResult ? 'piece' : 'loose';
+        const lane = this.inLane(node, scope, role.is === 'file' ? scope.path : listPath(scope));
+        this.place(
+          is,
+          { ...role, ...lane, isText: true, isWhole: role.is !== 'part' && scope.isWhole },
+          node,
+        );
+        return 'text';
+      }
       case 'respelling': {
         const path = this.options.whole || this.pieces++ >= MAX_PIECES ? undefined : `${scope.path}:spelling`;
-        this.place(role.is, { ...role, channel: scope.channel, kind: 'answer', path }, node);
+        this.place(role.is, { ...role, channel: scope.channel, kind: 'answer', path, label: node.key }, node);
         return 'json';
       }
       case 'offset':
@@ -221,23 +264,34 @@ export class Walk {
         return 'json';
       default:
         if (type === 'string') {
-          this.place(role.is, role.is === 'file' ? { ...role, channel: scope.channel } : role, node);
+          this.place(role.is, role, node);
           return 'text';
         }
-        if (isContainer(node) && hasPathsBelow) return undefined;
-        // Text of the wrong type, such as arguments that are an object, is still the model's.
-        this.place(
-          'json',
-          {
-            group: 'group' in role ? role.group : '',
-            isRepeated: role.is === 'copy',
-            isInput: 'kind' in role && role.kind === 'tool' && !role.isResult,
-            isEcho: role.is === 'copy' && role.mayBeMoved,
-            tool: 'tool' in role ? role.tool : undefined,
-          },
-          node,
-        );
-        return 'json';
+        // A piece of text that is all digits may be written as a number.
+        if (type === 'number' && role.is === 'text' && !this.options.whole) {
+          this.place(role.is, { ...role, isRaw: true }, node);
+          return 'json';
+        }
+        return this.applyToOtherType(role, node, hasPathsBelow);
     }
+  }
+
+  /** Text of the wrong type, such as arguments that are an object, is still the model's. */
+  private applyToOtherType(role: Role, node: JsonNode, hasPathsBelow: boolean): Leaf['use'] | undefined {
+    // The strings inside a delta may be pieces of its text.
+    if (isContainer(node) && (hasPathsBelow || (role.is === 'text' && role.kind !== 'tool')))
+      return undefined;
+    this.place(
+      'json',
+      {
+        group: 'group' in role ? role.group : '',
+        isRepeated: role.is === 'copy',
+        isInput: 'kind' in role && role.kind === 'tool' && !role.isResult,
+        isEcho: role.is === 'copy' && role.mayBeMoved,
+        tool: 'tool' in role ? role.tool : undefined,
+      },
+      node,
+    );
+    return 'json';
   }
 }

@@ -1,6 +1,7 @@
 // Redacts a JSON text by its decoded strings, keys and numbers, and leaves it valid.
 
 import { CommitHorizonError } from '../../errors.js';
+import type { Counted } from '../../stream/session.js';
 import { applyEdits, type Splice } from '../../stream/whole.js';
 import { FRACTION, isMeasure, isOpaque, labelOf, mediaTypeBeside, respellingOf } from '../formats/unknown.js';
 import { type JsonNode, locateJson } from '../json/parser.js';
@@ -16,8 +17,9 @@ const MAX_COMPARED_KEYS = 256;
 /** Where a value comes from. Its findings report that. */
 export interface Origin {
   channel: string;
-  /** False for a repeat of text whose findings were counted. */
-  counted: boolean;
+  counted: Counted;
+  /** Set in a response: whether its end was cut off. JSON that is left open shows that by itself. */
+  isCut?: boolean | undefined;
   tool?: string | undefined;
   /** The JSON path of the value, for arguments. */
   path?: (() => string) | undefined;
@@ -160,7 +162,8 @@ class DocumentScan {
     private readonly layer: number,
   ) {
     this.node = root;
-    this.origin = outer.isUnknown ? outer : { ...outer, path: () => this.pathOf(this.node) };
+    const origin = outer.isCut ? { ...outer, isCut: false } : outer;
+    this.origin = outer.isUnknown ? origin : { ...origin, path: () => this.pathOf(this.node) };
     if (root.size > MANY_VALUES) this.clean = new Map();
   }
 
@@ -194,8 +197,10 @@ class DocumentScan {
   }
 
   private visitScalar(node: JsonNode, label: string | undefined): void {
-    const { editor, origin, clean } = this;
+    const { editor } = this;
     const isString = node.type === 'string';
+    const origin = this.endsInCut(node) ? { ...this.origin, isCut: true } : this.origin;
+    const clean = origin.isCut ? undefined : this.clean;
     const text = isString ? node.text : node.raw;
     if (origin.isUnknown && (isString ? isOpaque(label, text) : FRACTION.test(text) || isMeasure(label)))
       return;
@@ -219,6 +224,13 @@ class DocumentScan {
     ) {
       clean.set(label, (clean.get(label) ?? new Set<string>()).add(text));
     }
+  }
+
+  private endsInCut(node: JsonNode): boolean {
+    const { isCut } = this.outer;
+    if (isCut === undefined) return false;
+    if (node.parent === undefined) return isCut || node.isCut;
+    return node.type === 'string' ? node.isCut : node.end === this.json.length;
   }
 
   private add(edits: readonly Splice[]): void {

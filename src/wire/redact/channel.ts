@@ -1,6 +1,7 @@
 import { Buffer } from 'node:buffer';
 import { randomInt } from 'node:crypto';
 import { applyEdits, type Splice } from '../../stream/whole.js';
+import type { Outcome } from '../formats/outcome.js';
 import type { Format, TextKind } from '../formats/table.js';
 import { extendsText } from '../read/cumulative.js';
 
@@ -73,6 +74,12 @@ export abstract class Channel implements ChannelInfo {
   isSide = false;
   /** An end came after the latest text. */
   hasEnded = false;
+  /** What is known of its latest text, should no more come. */
+  outcome: Outcome | undefined = undefined;
+  /** It was well into a value at an end that may be none. */
+  isWaiting = false;
+  /** Frames since its latest text, while something counts them. */
+  idleFrames = 0;
   /** The number of the frame that brought the latest text. */
   lastFrame = -1;
   /** Queued frames that repeat the text from its start, and so need all of `changes`. */
@@ -82,7 +89,8 @@ export abstract class Channel implements ChannelInfo {
   changes: Change[] = [];
   readonly unit: Unit;
   private readonly isHashed: boolean;
-  private hasForgotten = false;
+  /** In the format's unit, what the edits span that are no longer in `changes`. */
+  private forgotten: { from: number; to: number } | undefined = undefined;
   private hash = HASH_SEED;
   /** The latest snapshot that was the text so far. Only what the next adds needs hashing. */
   private snapshot: { text: string; hash: number } | undefined = undefined;
@@ -105,7 +113,8 @@ export abstract class Channel implements ChannelInfo {
   push(text: string): void {
     if (this.isHashed || (this.unit !== undefined && NOT_ASCII.test(text))) this.digest(text);
     this.received += text.length;
-    this.hasEnded = false;
+    this.hasEnded = this.isWaiting = false;
+    this.outcome = undefined;
     this.scan(text);
   }
 
@@ -114,15 +123,17 @@ export abstract class Channel implements ChannelInfo {
     return this.received + this.surplusInAll;
   }
 
-  /** Judges held text as it stands. */
-  abstract settle(): void;
+  /** Its held text is well into a value. */
+  abstract get isInValue(): boolean;
+  /** Judges held text as it stands. If it `isCut`, a value that it is well into is redacted too. */
+  abstract settle(isCut: boolean): void;
   /** Drops what is held, after the stream has stopped. */
   abstract cutOff(): void;
   protected abstract scan(text: string): void;
 
   /** True if a copy begins with the text so far, and the edits to that are all known. */
   isStartOf(copy: string, isSnapshot: boolean): boolean {
-    if (copy.length < this.received || this.hasForgotten) return false;
+    if (copy.length < this.received || this.forgotten !== undefined) return false;
     const known = this.snapshot && extendsText(copy, this.snapshot.text) ? this.snapshot : undefined;
     let hash = known?.hash ?? HASH_SEED;
     for (let i = known?.text.length ?? 0; i < this.received; i++) hash = mix(hash, copy.charCodeAt(i));
@@ -152,8 +163,13 @@ export abstract class Channel implements ChannelInfo {
     if (this.changes.length < 2 * MAX_HISTORY || this.queuedCopies > 0) return;
     const count = firstAfter(this.changes, offset, 'end') - MAX_HISTORY;
     if (count < MAX_HISTORY) return;
-    this.changes.splice(0, count);
-    this.hasForgotten = true;
+    const dropped = this.changes.splice(0, count);
+    this.forgotten = { from: this.forgotten?.from ?? dropped[0]!.from, to: dropped.at(-1)!.to };
+  }
+
+  /** An offset or a range in the format's unit lies among the edits that were let go. */
+  hasLost(from: number, to = from): boolean {
+    return this.forgotten !== undefined && to > this.forgotten.from && from < this.forgotten.to;
   }
 
   /** True if no edit will be added before an offset in the format's unit. */
@@ -163,6 +179,7 @@ export abstract class Channel implements ChannelInfo {
 
   /** Where an offset in the format's unit stands after the edits. A range grows to hold a replacement. */
   move(offset: number, edge: 'start' | 'end'): number {
+    if (this.forgotten !== undefined && offset <= this.forgotten.from) return offset;
     const change = this.changes[firstAfter(this.changes, offset, 'to')];
     if (change === undefined) return offset + this.totalShift();
     if (offset <= change.from) return Math.max(0, offset + change.shift);

@@ -1,12 +1,19 @@
-// The channels of one response, and the rules for when each is judged as it stands.
+// The channels of one response, and the rules for where each one's text ends.
+//
+// An end is certain only once the provider has said that the text is complete, or the model has gone on
+// after closing it. At any other end ordinary text leaves, and text that is well into a value waits: for
+// more of itself, or for the outcome. If that is a cut, or there is none, the start of the value is redacted.
 
 import { tooManyChannels } from '../../errors.js';
 import type { Session } from '../../stream/session.js';
 import type { WindowInfo } from '../../stream/types.js';
+import type { Outcome } from '../formats/outcome.js';
 import type { EndKind, Format, TextKind } from '../formats/table.js';
 import type { Frame } from '../read/frame.js';
 import { type Item, NO_SLOT } from '../read/item.js';
-import type { Channel } from './channel.js';
+import type { Channel, ChannelInfo } from './channel.js';
+import { FileChannel } from './file-channel.js';
+import { PieceChannel } from './piece-channel.js';
 import { Strand } from './strand.js';
 import { TextChannel } from './text-channel.js';
 import type { ToolPolicy } from './tools/policy.js';
@@ -15,6 +22,8 @@ import type { ValueScanner } from './values.js';
 
 /** Nothing marks the end of text that no table knows. It settles after this many frames without it. */
 const MAX_IDLE_FRAMES = 8;
+/** The start of a value holds all frames behind it, so it waits through this many at most. */
+const MAX_WAITING_FRAMES = 64;
 /** Windows that stay open for a part that may follow. */
 const MAX_ENDED_PARTS = 64;
 
@@ -27,21 +36,29 @@ export function isUnder(name: string, prefix: string): boolean {
 /** Whether an answer or a reasoning is over, now that frame number `frame` brings text of another kind. */
 function isOver(channel: TextChannel, kind: TextKind, frame: number): boolean {
   if (channel.kind === 'reasoning') return channel.lastFrame !== frame;
-  return channel.isClosed || (kind === 'tool' && !/[\d@]/.test(channel.strand!.held));
+  return kind === 'tool' && !/[\d@]/.test(channel.strand!.held);
 }
+
+/** Nothing but the count of frames ends it, or ends its wait. */
+const countsFrames = (channel: Channel): boolean =>
+  channel.isSide ||
+  (channel instanceof TextChannel && channel.settlesWhenIdle) ||
+  (channel.isWaiting && (channel.isClosed || channel.kind === 'reasoning'));
 
 export class Channels {
   /** The frame on which ends are noted, if any. */
   frame: Frame | undefined = undefined;
   /** Some text that settles when it is idle, as side text does, has not settled. */
   hasIdleEnds = false;
+  /** The response has said that some text was cut off, so its copies may be too. */
+  isCut = false;
   private readonly open = new Map<string, Channel>();
   /** The latest that closed, in a format whose copies may still come. */
   private closed: Map<string, Channel> | undefined = undefined;
   /** By `lineageOf`: the last text that closed, whose strand the next takes over. */
   private lastParts: Map<string, TextChannel> | undefined = undefined;
-  /** Answers, reasoning and side texts with text since they last settled. */
-  private unsettled: TextChannel[] = [];
+  /** Answers, reasoning and side texts with text since they last settled, and closed calls that wait. */
+  private unsettled: Channel[] = [];
   private format: Format | undefined = undefined;
   private lastTool: ToolChannel | undefined = undefined;
 
@@ -73,28 +90,44 @@ export class Channels {
     return last?.group === group && !last.isClosed && last.isInCall ? last : undefined;
   }
 
+  /** The answer or transcript that had text last. */
+  get latestAnswer(): TextChannel | undefined {
+    let latest: TextChannel | undefined;
+    for (const channel of [...this.open.values(), ...(this.lastParts?.values() ?? [])]) {
+      const isAnswer = channel instanceof TextChannel && channel.kind === 'answer' && channel.counted;
+      if (isAnswer && channel.lastFrame > (latest?.lastFrame ?? -1)) latest = channel;
+    }
+    return latest;
+  }
+
   /** The open channel of that name, or a new one for the item's text. */
   get(name: string, item: Item, format: Format, counted = true): Channel {
     const existing = this.open.get(name);
     if (existing !== undefined) return existing;
-    const { session, values } = this;
-    if (this.open.size >= session.settings.maxChannels) throw tooManyChannels(session.settings.maxChannels);
-    const isTool = item.kind === 'tool' && item.is !== 'token';
-    const label = item.role.path !== undefined || (isTool && item.keySlot !== NO_SLOT) ? item.channel : name;
-    const about = { name, label, group: item.group, kind: item.kind, counted };
-    const channel = isTool
-      ? new ToolChannel(
-          about,
-          format,
-          session,
-          values,
-          item.role.isResult ? undefined : this.policy,
-          item.role.notJson ? name.slice(label.length + 1) : undefined,
-        )
-      : new TextChannel(about, format);
-    this.open.set(name, channel);
-    this.format = format;
-    return channel;
+    const info = this.infoFor(name, item, counted);
+    if (item.kind !== 'tool' || item.is === 'token') return this.add(new TextChannel(info, format), format);
+    const policy = item.role.isResult ? undefined : this.policy;
+    const path = item.role.notJson ? name.slice(info.label.length + 1) : undefined;
+    return this.add(new ToolChannel(info, format, this.session, this.values, policy, path), format);
+  }
+
+  /** The same for text that no table knows to be deltas. */
+  getPieces(name: string, item: Item, format: Format, counted: boolean): PieceChannel {
+    const existing = this.open.get(name);
+    if (existing instanceof PieceChannel) return existing;
+    if (existing !== undefined) this.close(existing);
+    return this.add(
+      new PieceChannel(this.infoFor(name, item, counted), format, this.session.detector),
+      format,
+    );
+  }
+
+  /** The same for a file in base64. */
+  getFile(name: string, item: Item, format: Format): Channel {
+    const existing = this.open.get(name);
+    if (existing !== undefined) return existing;
+    const info = this.infoFor(name, item, true);
+    return this.add(new FileChannel(info, format, item.role.mediaType!, this.session, this.values), format);
   }
 
   /** Adds text that frame number `frame` brought. */
@@ -115,59 +148,94 @@ export class Channels {
     const { unsettled } = this;
     for (let at = unsettled.length - 1; at >= 0; at--) {
       const channel = unsettled[at]!;
-      if ((channel.kind === kind && !channel.isSide) || !this.isSameChoice(channel, group)) continue;
-      // The rest of the frame may still bring more of it.
-      if (channel.isSide) channel.idleFrames = MAX_IDLE_FRAMES;
-      else if (isComplete || isOver(channel, kind, frame)) this.settle(channel);
+      // The next text of its kind takes over the strand of one that has closed.
+      if (channel.kind === kind && !channel.isSide && kind !== 'tool') continue;
+      const isSameChoice = this.isSameChoice(channel, group);
+      if (channel.isClosed) {
+        if (isSameChoice || this.format!.groupOf === undefined) this.settle(channel);
+      } else if (!isSameChoice || channel.isWaiting) {
+        // Only its own next text or an end tells more.
+      } else if (channel.isSide) {
+        // The rest of the frame may still bring more of it.
+        channel.idleFrames = MAX_IDLE_FRAMES;
+      } else if (isComplete || isOver(channel as TextChannel, kind, frame)) {
+        // A model chooses to call a tool, but a budget may have stopped its reasoning.
+        this.guessEnd(channel, channel.kind === 'reasoning' ? 'cut' : undefined);
+      }
     }
   }
 
   /** Call after each frame that has JSON, while `hasIdleEnds`. */
   settleIdle(frame: number): void {
-    const sides = this.unsettled.filter(({ isSide, settlesWhenIdle }) => isSide || settlesWhenIdle);
-    this.hasIdleEnds = sides.length > 0;
-    for (const channel of sides) {
+    const counting = this.unsettled.filter(countsFrames);
+    this.hasIdleEnds = counting.length > 0;
+    for (const channel of counting) {
       channel.idleFrames = channel.lastFrame === frame ? 0 : channel.idleFrames + 1;
-      if (channel.idleFrames >= MAX_IDLE_FRAMES) this.settle(channel);
+      const patience = channel instanceof PieceChannel ? channel.patience : undefined;
+      if (channel.idleFrames >= MAX_WAITING_FRAMES || patience === 'none') this.settleGuessed(channel);
+      else if (channel.idleFrames >= MAX_IDLE_FRAMES) this.guessEnd(channel, 'cut');
+      else if (patience === 'in value') this.guessEnd(channel, undefined);
     }
   }
 
-  /** Ends the channels under a prefix. */
+  /** Takes what a frame says of the texts of one choice or, with no `group`, of all. */
+  conclude(group: string, outcome: Outcome): void {
+    this.isCut ||= outcome === 'cut';
+    for (const channel of [...this.open.values(), ...this.unsettled]) {
+      if (group !== '' && !this.isSameChoice(channel, group)) continue;
+      if (channel.outcome !== 'cut') channel.outcome = outcome;
+      if (channel.isClosed && channel.isWaiting) this.settle(channel);
+    }
+  }
+
+  /** Ends the channels under a prefix. The end of all of them, or of a choice, has no outcome to wait for. */
   end(prefix: string, how: EndKind): void {
+    const isLast = how === 'soft' || (prefix === '' && how !== 'ended parts');
+    if (how === 'stops') {
+      for (const channel of this.open.values()) channel.outcome ??= 'cut';
+    }
     for (const channel of how === 'ended parts' ? [] : this.open.values()) {
-      if (isUnder(channel.name, prefix)) this.endOne(channel, how);
+      if (!isUnder(channel.name, prefix)) continue;
+      if (isLast && how !== 'soft') this.close(channel);
+      else this.endOne(channel, how);
     }
     for (const channel of [...this.unsettled]) {
       const hasEnded = channel.isSide
-        ? this.isSameChoice(channel, prefix)
+        ? this.isSameChoice(channel, prefix) || (isLast && prefix === '')
         : how !== 'part' && channel.isClosed && isUnder(channel.name, prefix);
-      if (hasEnded) this.settle(channel);
+      if (!hasEnded) continue;
+      if (isLast) this.settleGuessed(channel);
+      else this.guessEnd(channel, undefined);
     }
   }
 
+  /** An end that the provider has sent. Whether the text was cut off there may show only later. */
   endOne(channel: Channel, how: EndKind): void {
     if (channel.isClosed) return;
     if (how === 'soft') {
       // Some servers finish a choice before its last arguments.
-      if (!(channel instanceof TextChannel) || channel.hasEnded) return;
+      if (channel instanceof ToolChannel || channel.hasEnded) return;
       this.noteEnd(channel, false);
-      this.settleText(channel);
-      return;
-    }
-    this.noteEnd(channel, true);
-    if (channel instanceof TextChannel) this.closeText(channel, how === 'part' && channel.kind !== 'tool');
-    else this.closeTool(channel as ToolChannel);
-    channel.isClosed = channel.hasEnded = true;
-    this.open.delete(channel.name);
-    if (!this.format?.hasCopies) return;
-    this.closed ??= new Map();
-    if (this.closed.set(channel.name, channel).size > this.session.settings.maxChannels) {
-      this.closed.delete(this.closed.keys().next().value!);
+      this.settle(channel);
+    } else if (how === 'part' && channel.kind !== 'tool') {
+      this.retire(channel);
+    } else if (channel.outcome === undefined && channel.isInValue) {
+      this.retire(channel);
+      this.wait(channel);
+    } else {
+      this.close(channel);
     }
   }
 
+  /** Ends a channel for good, and judges its text now. */
+  close(channel: Channel): void {
+    if (!channel.isClosed) this.retire(channel);
+    this.settle(channel);
+  }
+
   cutOff(): void {
-    for (const channel of [...this.open.values(), ...(this.lastParts?.values() ?? [])]) channel.cutOff();
+    for (const channel of [...this.open.values(), ...this.unsettled, ...(this.lastParts?.values() ?? [])])
+      channel.cutOff();
     this.open.clear();
     this.unsettled = [];
     this.closed = this.lastParts = this.lastTool = undefined;
@@ -181,6 +249,20 @@ export class Channels {
     return [...this.open.values()].flatMap((channel) =>
       channel instanceof ToolChannel ? [channel.describe()] : [],
     );
+  }
+
+  private infoFor(name: string, item: Item, counted: boolean): ChannelInfo {
+    const hasKey = item.kind === 'tool' && item.is !== 'token' && item.keySlot !== NO_SLOT;
+    const label = item.role.path !== undefined || hasKey ? item.channel : name;
+    return { name, label, group: item.group, kind: item.kind, counted };
+  }
+
+  private add<Added extends Channel>(channel: Added, format: Format): Added {
+    const { maxChannels } = this.session.settings;
+    if (this.open.size >= maxChannels) throw tooManyChannels(maxChannels);
+    this.open.set(channel.name, channel);
+    this.format = format;
+    return channel;
   }
 
   private isSameChoice(channel: Channel, group: string): boolean {
@@ -201,40 +283,71 @@ export class Channels {
       if (isDone && !this.format?.mayBeCumulative) this.endOne(last, 'hard');
       return;
     }
-    const text = channel as TextChannel;
-    if (text.strand === undefined) {
-      const lineage = this.lastParts && this.lineageOf(text);
-      const before = this.lastParts?.get(lineage!);
-      const follows = before?.counted === text.counted;
-      text.strand = follows ? before.strand! : new Strand(this.session, text.counted);
-      if (follows) {
-        this.lastParts!.delete(lineage!);
-        this.forget(before);
-        before.strand = undefined;
-      }
+    if (channel instanceof TextChannel && channel.strand === undefined) this.giveStrand(channel);
+    if (channel.kind !== 'tool') this.unsettled.push(channel);
+    this.hasIdleEnds ||= countsFrames(channel);
+  }
+
+  private giveStrand(text: TextChannel): void {
+    const lineage = this.lastParts && this.lineageOf(text);
+    const before = this.lastParts?.get(lineage!);
+    const follows = before?.counted === text.counted;
+    text.strand = follows ? before.strand! : new Strand(this.session, text.counted);
+    if (!follows) return;
+    this.lastParts!.delete(lineage!);
+    this.forget(before);
+    before.strand = undefined;
+  }
+
+  /** Where a text seems to be over. `ifNoMore` is its outcome should it have to wait, and get no other. */
+  private guessEnd(channel: Channel, ifNoMore: Outcome | undefined): void {
+    if (channel.isWaiting) {
+      // A string that waited for the next at its place has been left behind.
+      if (channel instanceof PieceChannel && !channel.isClosed) channel.outcome ??= ifNoMore;
+    } else if (channel.isInValue) {
+      if (!channel.isClosed) channel.outcome ??= ifNoMore;
+      this.wait(channel);
+    } else {
+      this.settleGuessed(channel);
     }
-    if (text.kind !== 'tool') this.unsettled.push(text);
-    this.hasIdleEnds ||= text.isSide || text.settlesWhenIdle;
   }
 
-  private settle(channel: TextChannel): void {
-    if (channel.isClosed) this.settleText(channel);
-    else this.endOne(channel, channel.latestPiece === '' ? 'soft' : 'hard');
+  private wait(channel: Channel): void {
+    channel.isWaiting = this.hasIdleEnds = true;
+    if (!this.unsettled.includes(channel)) this.unsettled.push(channel);
   }
 
-  private settleText(channel: TextChannel): void {
-    channel.settle();
+  /** Strings that came at one place may be separate texts, so their next one gets a channel of its own. */
+  private settleGuessed(channel: Channel): void {
+    const isOver = channel instanceof FileChannel || (channel instanceof PieceChannel && !channel.patience);
+    if (channel.isClosed || isOver) this.close(channel);
+    else this.endOne(channel, 'soft');
+  }
+
+  private settle(channel: Channel): void {
+    channel.isWaiting = false;
+    channel.settle(channel.outcome === 'cut');
     this.forget(channel);
   }
 
-  private closeTool(channel: ToolChannel): void {
-    if (channel.isInCall) this.moveOn(channel.group, 'tool', channel.lastFrame, true);
-    channel.settle();
+  /** No more text will come under its name. */
+  private retire(channel: Channel): void {
+    this.noteEnd(channel, true);
+    if (channel instanceof TextChannel) this.keepStrand(channel);
+    else if (channel instanceof ToolChannel && channel.isInCall)
+      this.moveOn(channel.group, 'tool', channel.lastFrame, true);
+    channel.isClosed = channel.hasEnded = true;
+    this.open.delete(channel.name);
+    if (!this.format?.hasCopies) return;
+    this.closed ??= new Map();
+    if (this.closed.set(channel.name, channel).size > this.session.settings.maxChannels) {
+      this.closed.delete(this.closed.keys().next().value!);
+    }
   }
 
-  private closeText(channel: TextChannel, mayGoOn: boolean): void {
+  /** For the next text of its lineage. */
+  private keepStrand(channel: TextChannel): void {
     if (channel.strand === undefined) return;
-    if (!mayGoOn) this.settleText(channel);
     this.lastParts ??= new Map();
     const { lastParts } = this;
     const lineage = this.lineageOf(channel);
@@ -242,14 +355,14 @@ export class Channels {
       lastParts.has(lineage) || lastParts.size < MAX_ENDED_PARTS ? lineage : lastParts.keys().next().value!;
     const replaced = lastParts.get(oldest);
     if (replaced !== undefined) {
-      replaced.strand!.close();
+      replaced.strand!.close(replaced.outcome === 'cut');
       this.forget(replaced);
       lastParts.delete(oldest);
     }
     lastParts.set(lineage, channel);
   }
 
-  private forget(channel: TextChannel): void {
+  private forget(channel: Channel): void {
     const at = this.unsettled.indexOf(channel);
     if (at >= 0) this.unsettled.splice(at, 1);
   }

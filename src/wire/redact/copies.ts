@@ -3,12 +3,13 @@
 import type { Session } from '../../stream/session.js';
 import { applyEdits } from '../../stream/whole.js';
 import { extendsText } from '../read/cumulative.js';
-import type { Frame } from '../read/frame.js';
+import { type Frame, mirrorsDelta } from '../read/frame.js';
 import type { Item } from '../read/item.js';
 import { isSameJson, type Origin } from './arguments.js';
 import { type Channel, measure } from './channel.js';
 import type { Channels } from './channels.js';
 import { addPending, PendingExcerpt, PendingOffset, PendingQuote, PendingSettled } from './pending.js';
+import { PieceChannel } from './piece-channel.js';
 import { TextChannel } from './text-channel.js';
 import { ToolChannel } from './tools/tool-channel.js';
 import type { UnknownFields } from './unknown-fields.js';
@@ -20,11 +21,12 @@ const ALIGNED_UNITS = 24;
 /** The item's text stands at `start` in the channel. What goes beyond the text so far is new. */
 export type TakeText = (frame: Frame, item: Item, channel: Channel, start: number) => void;
 
+/** The strings at one place of one frame are one copy. */
+const nameOfCopy = (frame: Frame, item: Item): string => `${frame.number} ${item.role.path ?? item.channel}`;
+
 export class Copies {
   /** The channels of one frame's copies that stand under another name, for the citations beside them. */
   private moved: { frame: number; channels: Map<string, Channel> } | undefined = undefined;
-  /** It came while text was held, and counts at the end if that text had no finding. */
-  private uncountedRepeat: string | undefined = undefined;
 
   constructor(
     private readonly session: Session,
@@ -40,14 +42,11 @@ export class Copies {
     if (item.role.snapshot && this.takeSnapshot(frame, item, text)) return;
     const { channels } = this;
     const { snapshot, final, mayBeMoved } = item.role;
-    let channel = channels.find(item.channel);
-    if (mayBeMoved && !channel?.isStartOf(text, false)) {
-      const original = channels.findByText(text, frame.number);
-      if (this.moved?.frame !== frame.number) this.moved = { frame: frame.number, channels: new Map() };
-      if (original !== undefined) this.moved.channels.set(item.channel, original);
-      channel = original ?? channel;
-    }
-    if (channel === undefined && !snapshot) channel = channels.get(item.channel, item, frame.plan.format);
+    const name = frame.nameOf(item);
+    let channel = channels.find(name);
+    if (mayBeMoved && !channel?.isStartOf(text, false))
+      channel = channels.findByText(text, frame.number) ?? channel;
+    if (channel === undefined && !snapshot) channel = channels.get(name, item, frame.plan.format);
     // A snapshot may not run ahead of its channel: the deltas would bring the same text again.
     const mayGrow = !snapshot && !channel?.isClosed;
     if (
@@ -56,6 +55,10 @@ export class Copies {
       !channel.isStartOf(text, false)
     ) {
       channel = this.channelOfCopies(item, text, frame, !channel?.changes.length);
+    }
+    if (channel.name !== name && !snapshot) {
+      if (this.moved?.frame !== frame.number) this.moved = { frame: frame.number, channels: new Map() };
+      this.moved.channels.set(name, channel);
     }
     this.takeText(frame, item, channel, 0);
     if (final) channels.endOne(channel, channel.kind === 'answer' && !channel.isSide ? 'part' : 'hard');
@@ -67,14 +70,19 @@ export class Copies {
     const json = frame.values[item.slot]!;
     const deltas = item.channel === '' ? undefined : channels.find(frame.nameOf(item));
     const streamed = deltas instanceof ToolChannel ? deltas.text : '';
-    if (deltas !== undefined) channels.endOne(deltas, 'hard');
+    if (deltas !== undefined) channels.close(deltas);
     const wasEdited = deltas !== undefined && deltas.changes.length > 0;
     const channel = item.channel || `${item.group || '*'}.arguments`;
     // The AI SDK's models give arguments as a string of JSON.
     const given = item.role.isEncoded && json.startsWith('"') ? (JSON.parse(json) as string) : json;
     const isRepeat = deltas !== undefined && isSameJson(streamed, given);
-    const isCounted = item.role.isCopy && this.session.stats.findings > 0;
-    const origin: Origin = { channel, counted: streamed === '' && !wasEdited && !isCounted, tool };
+    const isCopy = item.role.isCopy || streamed !== '' || wasEdited;
+    const origin: Origin = {
+      channel,
+      counted: !isCopy || nameOfCopy(frame, item),
+      tool,
+      isCut: channels.isCut,
+    };
     let redacted: string;
     if (isRepeat) {
       redacted = wasEdited ? deltas.rewrite(streamed, 0) : given;
@@ -102,15 +110,12 @@ export class Copies {
       this.takeText(frame, item, original, 0);
       return;
     }
-    const isFirst = this.session.stats.findings === 0;
-    const counted = isFirst && this.session.heldBytes === 0;
-    if (isFirst && !counted && text !== '') this.uncountedRepeat = text;
-    const redacted = applyEdits(
-      text,
-      0,
-      this.values.editArguments(text, { channel: 'repeat', counted }, false),
+    if (text === '') return;
+    const origin: Origin = { channel: 'repeat', counted: nameOfCopy(frame, item), isCut: false };
+    const isFirst = this.session.stats.findings === 0 && this.session.heldBytes === 0;
+    this.unknown.takeWhole(frame, item, isFirst, (own) =>
+      applyEdits(own, 0, this.values.editArguments(own, origin, false)),
     );
-    if (redacted !== text) addPending(frame, new PendingSettled(item, JSON.stringify(redacted)));
   }
 
   takeCitation(frame: Frame, item: Item): void {
@@ -124,27 +129,27 @@ export class Copies {
       addPending(frame, new PendingOffset(item, channel, base, Number(value)));
       return;
     }
+    // It may quote a part of a value, which is no finding of its own.
     const counted = channel.changes.length === 0 && channel.judged === channel.received;
     const [from, to] = item.rangeSlots!.map((slot) => base + (Number(frame.values[slot]) || 0));
     const edits = values.editText(value, undefined, { channel: item.channel, counted });
     addPending(frame, new PendingQuote(item, channel, value, from!, to!, edits));
   }
 
-  /** Call when all channels have ended. */
-  end(): void {
-    const text = this.uncountedRepeat;
-    this.uncountedRepeat = undefined;
-    if (text === undefined || this.session.stats.findings > 0) return;
-    this.values.editArguments(text, { channel: 'repeat', counted: true }, false);
-  }
-
-  /** False if it is a call's, which is judged whole and so cannot cut a value. */
+  /** False if it is all of a call's input so far, which is judged whole and so cannot cut a value. */
   private takeSnapshot(frame: Frame, item: Item, text: string): boolean {
-    if (item.kind === 'tool') return false;
-    const { channels, values, session } = this;
+    const { channels, values } = this;
     const name = `${item.channel}.copy`;
     const [channel, own] = [channels.find(item.channel), channels.find(name)];
-    const goesOn = own instanceof TextChannel && !own.isClosed && extendsText(text, own.latestPiece);
+    if (item.kind === 'tool') {
+      // With no deltas beside them, they may be the deltas.
+      const isDelta = channel === undefined && own instanceof ToolChannel && own.isInCall;
+      if (!isDelta || (own.received === own.latestCopy.length && extendsText(text, own.latestCopy)))
+        return false;
+      this.takeText(frame, item, own, own.received);
+      return true;
+    }
+    const goesOn = own instanceof PieceChannel && !own.isClosed && extendsText(text, own.latestPiece);
     if (!goesOn && channel instanceof TextChannel) {
       if (text.length === channel.received && channel.isStartOf(text, true)) {
         this.takeText(frame, item, channel, 0);
@@ -153,8 +158,8 @@ export class Copies {
       // Trimmed, late or only the last delta: its end may be the start of a value that the deltas finish.
       const [inCopy, inChannel] = channel.align(text, ALIGNED_UNITS) ?? [];
       if (inCopy !== undefined) {
-        const origin = (): Origin => ({ channel: name, counted: session.stats.findings === 0 });
-        const edit = (findings: ReturnType<ValueScanner['find']>) => values.apply(findings, text, origin());
+        const origin: Origin = { channel: name, counted: nameOfCopy(frame, item) };
+        const edit = (findings: ReturnType<ValueScanner['find']>) => values.apply(findings, text, origin);
         addPending(
           frame,
           new PendingExcerpt(
@@ -163,7 +168,7 @@ export class Copies {
             inChannel! - inCopy,
             text,
             text.length,
-            inCopy === 0 ? values.find(text, undefined) : values.findAll(text, undefined, origin()),
+            inCopy === 0 ? values.find(text, undefined) : values.findAll(text, undefined, origin),
             edit,
             inCopy,
           ),
@@ -171,7 +176,7 @@ export class Copies {
         return true;
       }
     }
-    this.unknown.takePiece(frame, item, name, !channel?.changes.length);
+    if (!mirrorsDelta(frame, item)) this.unknown.pieces.take(frame, item, name, !channel?.changes.length);
     return true;
   }
 
@@ -183,7 +188,7 @@ export class Copies {
       channel === undefined ||
       !(channel.isClosed ? text === channel.latestCopy : extendsText(text, channel.latestCopy))
     ) {
-      if (channel !== undefined) this.channels.endOne(channel, 'hard');
+      if (channel !== undefined) this.channels.close(channel);
       channel = this.channels.get(name, item, frame.plan.format, counted);
     }
     channel.latestCopy = text;

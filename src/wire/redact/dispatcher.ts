@@ -6,10 +6,11 @@ import type { EndKind } from '../formats/table.js';
 import type { WireOptions } from '../options.js';
 import { type Frame, findEcho, NO_ECHO } from '../read/frame.js';
 import { type Item, NO_SLOT } from '../read/item.js';
+import { Audio } from './audio.js';
 import type { Channel } from './channel.js';
 import { Channels } from './channels.js';
 import { Copies } from './copies.js';
-import { Logprobs } from './logprobs.js';
+import { countIds, Logprobs } from './logprobs.js';
 import { addPending, PendingSettled, PendingSpelling, PendingText } from './pending.js';
 import type { WireStats } from './stats.js';
 import { TextChannel } from './text-channel.js';
@@ -21,7 +22,8 @@ import { ValueScanner } from './values.js';
 export class Dispatcher {
   readonly values: ValueScanner;
   readonly channels: Channels;
-  /** A frame has left with edited text or tool arguments; with any edit. */
+  /** A frame has left with an edited answer; with edited text or tool arguments; with any edit. */
+  hasEditedAnswer = false;
   hasEditedText = false;
   hasEdited = false;
   /** Frames note their ends and repeats, for a listener. */
@@ -29,6 +31,7 @@ export class Dispatcher {
   private readonly unknown: UnknownFields;
   private copies: Copies | undefined = undefined;
   private logprobs: Logprobs | undefined = undefined;
+  private audio: Audio | undefined = undefined;
   private readonly policy: ToolPolicy;
   /** Some field has differed from the one that it should echo, and has a channel of its own. */
   private hasForks = false;
@@ -43,6 +46,7 @@ export class Dispatcher {
     private readonly options: WireOptions,
     private readonly stats: WireStats,
   ) {
+    session.hasCopies = true;
     this.values = new ValueScanner(session);
     const { base, placeholders } = session.detector;
     // With nothing to find but placeholders, nothing else need be held.
@@ -63,11 +67,12 @@ export class Dispatcher {
       if (item.is === 'text') this.takeDelta(frame, item);
       else if (item.is === 'loose') unknown.takeLoose(frame, item);
       else if (item.is !== 'piece') this.takeOther(frame, item);
-      else if (unknown.takePiece(frame, item, unknown.nameOf(frame, item), true)) isUnknown = true;
+      else if (unknown.takePiece(frame, item)) isUnknown = true;
     }
     if (isUnknown) this.stats.unknownFrames++;
     if (verdict !== 'none') this.logprobs?.catchUp(frame);
     if (channels.hasIdleEnds && verdict !== 'none') channels.settleIdle(frame.number);
+    if (verdict !== 'none') this.audio?.catchUp(frame.number);
     channels.frame = undefined;
   }
 
@@ -75,9 +80,7 @@ export class Dispatcher {
     this.channels.end(prefix, how);
     this.logprobs?.end(prefix, frame);
     this.policy.forget(prefix);
-    if (prefix !== '') return;
-    this.copies?.end();
-    this.unknown.end();
+    if (prefix === '') this.audio?.end();
   }
 
   private takeDelta(frame: Frame, item: Item): void {
@@ -121,7 +124,7 @@ export class Dispatcher {
       (item.role.mayContinue && channels.unfinishedTool(item.group)) || channels.get(name, item, format);
     // Without indexes, reasoning and the answer after it have the same name.
     if (channel.kind !== item.kind && channel.received > 0) {
-      channels.endOne(channel, 'hard');
+      channels.close(channel);
       channel = channels.get(name, item, format);
     }
     if (channel instanceof TextChannel) {
@@ -184,7 +187,7 @@ export class Dispatcher {
     const passes = item.role.isInput === true && policy.modeOf(tool, isNew) === 'pass';
     const values = passes ? policy.restorer?.values : this.values;
     if (values === undefined) {
-      if (deltas !== undefined) channels.endOne(deltas, 'hard');
+      if (deltas !== undefined) channels.close(deltas);
     } else if (copies.takeJson(frame, item, tool, values) && this.describes) {
       frame.repeated = (frame.repeated ?? new Set()).add(item);
     }
@@ -209,17 +212,17 @@ export class Dispatcher {
         this.unknown.takeFile(frame, item);
         break;
       case 'respelling':
-        this.unknown.takeRespelling(frame, item, this);
+        this.takeRespelling(frame, item);
         break;
       case 'spelling':
         this.logprobs ??= new Logprobs(this.channels);
         addPending(frame, new PendingSpelling(item, this.logprobs.tie(item, frame), this));
         break;
       case 'audio':
-        this.stats.audioFrames++;
-        if (this.options.audio === 'refuse') {
-          throw new CommitHorizonError('UNSCANNABLE', 'The response has audio, which cannot be inspected');
-        }
+        this.takeAudio(frame, item);
+        break;
+      case 'outcome':
+        this.channels.conclude(item.group, item.role.outcome!);
         break;
       case 'source offset':
         this.takeSourceOffset(frame, item);
@@ -229,6 +232,25 @@ export class Dispatcher {
       default:
         this.takeCopy(frame, item);
     }
+  }
+
+  private takeRespelling(frame: Frame, item: Item): void {
+    const { path, label = '' } = item.role;
+    const count = path === undefined || /prompt|input/i.test(label) ? 0 : countIds(frame.values[item.slot]!);
+    if (count > 0) this.logprobs ??= new Logprobs(this.channels);
+    const ids = count > 0 ? this.logprobs!.tieUnknownIds(frame, count) : undefined;
+    this.unknown.takeRespelling(frame, item, this, ids);
+  }
+
+  private takeAudio(frame: Frame, item: Item): void {
+    const { audio } = this.options;
+    this.stats.audioFrames++;
+    if (audio === 'refuse') {
+      throw new CommitHorizonError('UNSCANNABLE', 'The response has audio, which cannot be inspected');
+    }
+    if (audio === 'pass') return;
+    this.audio ??= new Audio(this.channels, this, this.stats);
+    this.audio.take(frame, item);
   }
 
   private takeSourceOffset(frame: Frame, item: Item): void {

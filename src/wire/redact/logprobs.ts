@@ -5,6 +5,16 @@ import { type Channels, isUnder } from './channels.js';
 import { LogprobGroup, PendingText } from './pending.js';
 
 const MAX_FRAMES_AHEAD = 8;
+/** Token ids are taken to be at most this many texts ahead, as they are while a server looks for a stop sequence. */
+const MAX_IDS_AHEAD = 32;
+/** Those in a field that no table knows may have no text, and wait through this many frames without any. */
+const MAX_TEXTLESS_FRAMES = 8;
+/** The group of such ids. */
+const UNKNOWN = '*';
+
+/** How many token ids the JSON has, if it is one or a list of them. */
+export const countIds = (json: string): number =>
+  /^\[?[\d\s,]+\]?$/.test(json) ? json.split(',').length : 0;
 
 /** One of its spellings is prose that stops in a number or an address. */
 const mayStartValue = ({ plan, values }: Frame): boolean =>
@@ -19,8 +29,12 @@ function pendingTexts(frame: Frame, group?: string): Pending[] {
   for (let pending = frame.pending; pending !== undefined; pending = pending.next) {
     const { place } = pending;
     const isText =
-      place instanceof Item && (place.is === 'text' || place.is === 'copy' || place.is === 'json');
-    if (isText && place.group === (group ?? place.group)) texts.push(pending);
+      place instanceof Item &&
+      (place.is === 'text' ||
+        place.is === 'copy' ||
+        place.is === 'json' ||
+        (place.is === 'piece' && group === UNKNOWN));
+    if (isText && (group === undefined || group === UNKNOWN || place.group === group)) texts.push(pending);
   }
   return texts.reverse();
 }
@@ -33,6 +47,10 @@ export class Logprobs {
   /** By group. */
   private readonly waiting = new Map<string, LogprobGroup[]>();
   private hasRunAhead = false;
+  /** By group: how many more token ids than texts have come. Each text has used up one at least. */
+  private readonly idsAhead = new Map<string, number>();
+  private textlessFrames = 0;
+  private followedFrame = -1;
   /** By group, for the frame of that number. Its logprobs and token ids spell the same text. */
   private tied: Map<string, LogprobGroup> | undefined = undefined;
   private tiedFrame = -1;
@@ -45,18 +63,41 @@ export class Logprobs {
 
   /** Call when a frame has brought text or a tool call, before its own logprobs. */
   follow(frame: Frame, group: string): void {
+    const ids = this.idsAhead.get(group);
+    if (ids !== undefined) this.idsAhead.set(group, Math.max(-1, ids - 1));
     if (this.waiting.has(group)) this.resolve(group, pendingTexts(frame, group));
+  }
+
+  /** For token ids in a field that no table knows, which may spell any text. Call after the frame's texts. */
+  tieUnknownIds(frame: Frame, count: number): LogprobGroup {
+    const spelled = new LogprobGroup();
+    this.followUnknown(frame);
+    this.followedFrame = frame.number;
+    spelled.texts.push(...pendingTexts(frame, UNKNOWN));
+    if (this.textlessFrames < MAX_TEXTLESS_FRAMES) this.awaitIds(UNKNOWN, spelled, count);
+    return spelled;
+  }
+
+  /** Once for each frame, after its texts and before its own ids. */
+  private followUnknown(frame: Frame): void {
+    if (!this.idsAhead.has(UNKNOWN) || frame.number === this.followedFrame) return;
+    this.followedFrame = frame.number;
+    this.textlessFrames = pendingTexts(frame, UNKNOWN).length > 0 ? 0 : this.textlessFrames + 1;
+    if (this.textlessFrames === 0) this.follow(frame, UNKNOWN);
+    else if (this.textlessFrames === MAX_TEXTLESS_FRAMES && this.waiting.has(UNKNOWN))
+      this.resolve(UNKNOWN, []);
   }
 
   /** Call after each frame that has JSON. */
   catchUp(frame: Frame | undefined, isLast = false): void {
+    if (frame !== undefined) this.followUnknown(frame);
     const { ahead } = this;
     if (ahead === undefined || (frame?.plan.isAhead && !isLast)) return;
     const texts = frame ? pendingTexts(frame) : [];
     if (texts.length === 0 && !isLast && this.patience-- > 0) return;
     for (const text of texts) ahead.texts.push(text);
     this.patience = 0;
-    ahead.awaitsText = false;
+    ahead.awaitedTexts = 0;
     this.ahead = undefined;
   }
 
@@ -69,7 +110,7 @@ export class Logprobs {
   tie(item: Item, frame: Frame): LogprobGroup {
     if (frame.plan.isAhead) {
       if (mayStartValue(frame)) this.patience = MAX_FRAMES_AHEAD;
-      this.ahead ??= Object.assign(new LogprobGroup(), { awaitsText: true });
+      this.ahead ??= Object.assign(new LogprobGroup(), { awaitedTexts: 1 });
       return this.ahead;
     }
     if (frame.number !== this.tiedFrame) this.tied = undefined;
@@ -84,10 +125,11 @@ export class Logprobs {
   private findSpelled({ group }: Item, frame: Frame): LogprobGroup {
     let tokens = '';
     let tokenItem: Item | undefined;
-    let hasIds = false;
+    let ids = 0;
     for (const item of frame.plan.items) {
       if (item.group !== group) continue;
-      hasIds ||= item.role.ids === true && !item.role.cumulative;
+      if (item.role.ids && !item.role.cumulative)
+        ids = Math.max(ids, 1, item.role.isRaw ? countIds(frame.values[item.slot]!) : 0);
       if (item.is !== 'token') continue;
       tokens += frame.values[item.slot];
       tokenItem = item;
@@ -100,10 +142,8 @@ export class Logprobs {
     }
     // A token with no text may still have the first bytes of a character.
     const hasTokens = tokenItem !== undefined;
-    if (text === '' ? hasTokens || hasIds : hasTokens && tokens !== text) {
-      spelled.isOutOfStep = spelled.awaitsText = true;
-      if (!this.waiting.get(group)?.push(spelled)) this.waiting.set(group, [spelled]);
-    }
+    if (!hasTokens && ids > 0) this.awaitIds(group, spelled, ids);
+    else if (hasTokens && (text === '' || tokens !== text)) this.await(group, spelled, 1);
     if (tokenItem === undefined || tokens === '') return spelled;
     this.hasRunAhead ||= spelled.isOutOfStep;
     if (!this.hasRunAhead) return spelled;
@@ -113,11 +153,30 @@ export class Logprobs {
     return spelled;
   }
 
+  /** Nothing shows which text ids spell, so they wait for as many texts as they may be ahead. */
+  private awaitIds(group: string, spelled: LogprobGroup, count: number): void {
+    const hasText = spelled.texts.length > 0;
+    const before = this.idsAhead.get(group) ?? (hasText ? -1 : 0);
+    const ahead = Math.min(MAX_IDS_AHEAD, Math.max(hasText ? 0 : 1, before + count));
+    this.idsAhead.set(group, ahead);
+    this.await(group, spelled, ahead);
+  }
+
+  private await(group: string, spelled: LogprobGroup, texts: number): void {
+    spelled.isOutOfStep = true;
+    spelled.awaitedTexts = texts;
+    if (texts > 0 && !this.waiting.get(group)?.push(spelled)) this.waiting.set(group, [spelled]);
+  }
+
+  /** With no `texts`, none will come. */
   private resolve(group: string, texts: readonly Pending[]): void {
-    for (const spelled of this.waiting.get(group)!) {
-      spelled.awaitsText = false;
+    const waiting = this.waiting.get(group)!;
+    for (const spelled of waiting) {
+      spelled.awaitedTexts = texts.length === 0 ? 0 : spelled.awaitedTexts - 1;
       for (const text of texts) spelled.texts.push(text);
     }
-    this.waiting.delete(group);
+    const left = waiting.filter(({ awaitedTexts }) => awaitedTexts > 0);
+    if (left.length > 0) this.waiting.set(group, left);
+    else this.waiting.delete(group);
   }
 }

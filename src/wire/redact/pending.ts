@@ -8,6 +8,7 @@ import { type Channel, measure } from './channel.js';
 export function addPending(frame: Frame, pending: Pending): void {
   pending.next = frame.pending;
   frame.pending = pending;
+  frame.awaited = undefined;
 }
 
 /** A delta, or a copy that starts at `start` too. Offsets are UTF-16 units of the channel. */
@@ -124,6 +125,22 @@ export class PendingExcerpt extends PendingText {
   }
 }
 
+/** A piece whose channel cannot tell yet how to read it. It gets a pending text then. */
+export class PendingReading implements Pending {
+  next: Pending | undefined = undefined;
+  isKnown = false;
+
+  constructor(readonly place: Item) {}
+
+  isReady(): boolean {
+    return this.isKnown;
+  }
+
+  replacement(): string | undefined {
+    return this.isKnown ? undefined : '""';
+  }
+}
+
 /** A whole value that has been redacted already. */
 export class PendingSettled implements Pending {
   next: Pending | undefined = undefined;
@@ -142,6 +159,9 @@ export class PendingSettled implements Pending {
   }
 }
 
+/** In place of an offset that can no longer be moved: the citation around it goes. */
+export const LOST = 'lost';
+
 export class PendingOffset implements Pending {
   next: Pending | undefined = undefined;
 
@@ -159,6 +179,7 @@ export class PendingOffset implements Pending {
 
   replacement(): string | undefined {
     const { channel, base, offset } = this;
+    if (channel.hasLost(base) || channel.hasLost(base + offset)) return LOST;
     const moved = Math.max(0, channel.move(base + offset, this.place.role.edge!) - channel.move(base, 'end'));
     return moved === this.offset ? undefined : String(moved);
   }
@@ -184,6 +205,7 @@ export class PendingQuote implements Pending {
 
   replacement(): string | undefined {
     const { from, text, channel } = this;
+    if (channel.hasLost(from, this.to)) return LOST;
     // Offsets only go up, so each character is measured once.
     let measured = 0;
     let units = 0;
@@ -209,8 +231,8 @@ export class PendingQuote implements Pending {
 /** What one frame's logprobs and token ids may spell, in one group. */
 export class LogprobGroup {
   readonly texts: Pending[] = [];
-  /** They may be ahead of their text, so the group's next text counts too. */
-  awaitsText = false;
+  /** They may be ahead of their text, so this many of the group's next texts count too. */
+  awaitedTexts = 0;
   /** They do not spell their frame's text, so they may spell an earlier one. */
   isOutOfStep = false;
   private readyCount = 0;
@@ -218,13 +240,13 @@ export class LogprobGroup {
 
   isReady(): boolean {
     while (this.texts[this.readyCount]?.isReady()) this.readyCount++;
-    return !this.awaitsText && this.readyCount === this.texts.length;
+    return this.awaitedTexts === 0 && this.readyCount === this.texts.length;
   }
 
   /** Only once ready, or after the stream has stopped. */
   isEdited(): boolean {
     this.wasEdited ??= this.texts.some((text) => !(text instanceof PendingText) || text.isEdited());
-    return this.awaitsText || this.wasEdited;
+    return this.awaitedTexts > 0 || this.wasEdited;
   }
 }
 
@@ -258,15 +280,16 @@ export class PendingRespelling implements Pending {
     private readonly spellsValue: boolean,
     /** Its words, in a channel with those of other frames. */
     private readonly words: PendingText | undefined,
+    private readonly ids: LogprobGroup | undefined,
     private readonly stream: { readonly hasEdited: boolean },
   ) {}
 
   isReady(): boolean {
-    return this.words?.isReady() ?? true;
+    return (this.words?.isReady() ?? true) && (this.ids?.isReady() ?? true);
   }
 
   replacement(): string | undefined {
-    return this.spellsValue || this.words?.isEdited() || this.stream.hasEdited
+    return this.spellsValue || this.words?.isEdited() || this.ids?.isEdited() || this.stream.hasEdited
       ? this.place.role.blank
       : undefined;
   }

@@ -54,7 +54,7 @@ export class Redactor implements FrameSink {
   constructor(
     private readonly session: Session,
     reading: Reading,
-    whole: boolean,
+    private readonly whole: boolean,
   ) {
     const { options } = reading;
     this.progress = new Progress('privacy', options.replyTo);
@@ -116,10 +116,10 @@ export class Redactor implements FrameSink {
     this.checkMemory(0);
   }
 
-  /** Judges all held text as it stands. */
+  /** The input has ended. A stream's text that nothing has called complete may have been cut off. */
   finish(): void {
     this.enqueue(this.splitter?.take());
-    this.dispatcher.end('', 'hard');
+    this.dispatcher.end('', this.whole ? 'hard' : 'stops');
     this.drain();
     if (this.parser.isStream && !this.progress.isFinished) this.stats.cutShort = 1;
     if (this.queue.first !== undefined && this.session.state === 'open') {
@@ -198,8 +198,9 @@ export class Redactor implements FrameSink {
     }
     const replacements = collectReplacements(frame, this.dispatcher, salvaged);
     const bytes = replacements?.size ? render(frame, replacements, this.parser) : frame.bytes;
-    if (listener === undefined) this.put(bytes, frame.plan.verdict === 'none');
-    else listener(describeFrame(frame, bytes, replacements, progress.stepOf(frame, isUndone)));
+    if (listener !== undefined)
+      listener(describeFrame(frame, bytes, replacements, progress.stepOf(frame, isUndone)));
+    else if (bytes.length > 0) this.put(bytes, frame.plan.verdict === 'none');
     progress.record(frame, bytes, isUndone);
     for (let pending = frame.pending; pending !== undefined; pending = pending.next) {
       if (!(pending instanceof PendingText)) continue;

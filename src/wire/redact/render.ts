@@ -1,8 +1,10 @@
 import { type Patch, patchFrame, sse } from '../codecs/codec.js';
+import type { JsonNode } from '../json/parser.js';
 import type { Frame, Pending } from '../read/frame.js';
 import type { FrameParser } from '../read/frame-parser.js';
 import { Item } from '../read/item.js';
-import { PendingRespelling, PendingSpelling } from './pending.js';
+import { PendingAudio } from './audio.js';
+import { LOST, PendingRespelling, PendingSpelling } from './pending.js';
 
 /** The JSON that takes the place of each value that changes. */
 export type Replacements = Map<Pending['place'], string>;
@@ -20,8 +22,7 @@ export function salvage(frame: Frame): Replacements | undefined {
   for (const [index, item] of items.entries()) {
     if (item.role.final || (item.is === 'end' && item.role.undo === undefined)) return undefined;
     if (item.is === 'end') replacements.set(item, item.role.undo!);
-    else if (index < frame.handled || handled.has(item) || item.is.endsWith('offset') || item.is === 'lane')
-      continue;
+    else if (index < frame.handled || handled.has(item) || /offset$|^lane$|^outcome$/.test(item.is)) continue;
     else if (item.is === 'spelling' || item.is === 'respelling') replacements.set(item, item.role.blank!);
     else if (['text', 'piece', 'copy', 'quote', 'token'].includes(item.is)) replacements.set(item, '""');
     else return undefined;
@@ -32,27 +33,35 @@ export function salvage(frame: Frame): Replacements | undefined {
 /** Adds what the frame's pending values change, and tells the stream if that is text. */
 export function collectReplacements(
   frame: Frame,
-  stream: { hasEditedText: boolean; hasEdited: boolean },
+  stream: { hasEditedAnswer: boolean; hasEditedText: boolean; hasEdited: boolean },
   replacements: Replacements | undefined,
 ): Replacements | undefined {
   let spellings: Pending[] | undefined;
   for (let pending = frame.pending; pending !== undefined; pending = pending.next) {
     // Whether they go depends on the frame's other values.
-    if (pending instanceof PendingSpelling || pending instanceof PendingRespelling) {
+    if (
+      pending instanceof PendingSpelling ||
+      pending instanceof PendingRespelling ||
+      pending instanceof PendingAudio
+    ) {
       spellings ??= [];
       spellings.push(pending);
       continue;
     }
     const json = pending.replacement();
-    if (json === undefined) continue;
+    // A later pending for the same value builds on the earlier one.
+    if (json === undefined || replacements?.has(pending.place)) continue;
     replacements ??= new Map();
     replacements.set(pending.place, json);
     stream.hasEdited = true;
-    if (pending.place instanceof Item && pending.place.is !== 'loose') stream.hasEditedText = true;
+    if (!(pending.place instanceof Item) || pending.place.is === 'loose') continue;
+    stream.hasEditedText = true;
+    stream.hasEditedAnswer ||= pending.place.kind === 'answer';
   }
   if (spellings === undefined) return replacements;
+  const isEdited = replacements !== undefined && replacements.size > 0;
   for (const pending of spellings) {
-    const json = pending.replacement();
+    const json = pending instanceof PendingAudio ? pending.replacement(isEdited) : pending.replacement();
     if (json !== undefined) replacements = (replacements ?? new Map()).set(pending.place, json);
   }
   return replacements;
@@ -73,11 +82,38 @@ function editMirrors(frame: Frame, replacements: Replacements): void {
   }
 }
 
-/** Writes the replacements into the frame. Every other byte stays. */
+/** Takes out the citations that hold these values. Undefined if one is all that its frame says. */
+function removeCitations(frame: Frame, values: readonly JsonNode[]): Patch[] | undefined {
+  const patches: Patch[] = [];
+  const byList = new Map<JsonNode, Set<JsonNode>>();
+  for (const { parent } of values) {
+    const element = [parent, parent?.parent].find((node) => node?.parent?.type === 'array');
+    if (element !== undefined)
+      byList.set(element.parent!, (byList.get(element.parent!) ?? new Set()).add(element));
+    else if (frame.plan.deltas.length === 0) return undefined;
+    else patches.push({ start: parent!.start, end: parent!.end, text: 'null' });
+  }
+  for (const [{ children }, lost] of byList) {
+    const lastKept = children.findLastIndex((child) => !lost.has(child));
+    for (const [at, child] of children.entries()) {
+      if (!lost.has(child)) continue;
+      // Each takes one comma with it.
+      const start = at > lastKept && at > 0 ? children[at - 1]!.end : child.start;
+      patches.push({ start, end: at < lastKept ? children[at + 1]!.start : child.end, text: '' });
+    }
+  }
+  return patches;
+}
+
+/** Writes the replacements into the frame. Every other byte stays. Nothing is left of a frame that must go. */
 export function render(frame: Frame, replacements: Replacements, parser: FrameParser): Uint8Array {
   editMirrors(frame, replacements);
-  const items = [...replacements.keys()].filter((place) => place instanceof Item);
-  const patches: Patch[] = [];
+  const edited = [...replacements.keys()].filter((place) => place instanceof Item);
+  const lost = edited.filter((item) => replacements.get(item) === LOST);
+  const items = edited.filter((item) => replacements.get(item) !== LOST);
+  const patches = lost.length === 0 ? [] : removeCitations(frame, parser.nodesOf(frame, lost));
+  for (const item of lost) replacements.set(item, '""');
+  if (patches === undefined) return new Uint8Array(0);
   for (const [index, { start, end, keyStart, keyEnd }] of parser.locate(frame, items).entries()) {
     const item = items[index]!;
     const json = replacements.get(item)!;

@@ -64,15 +64,23 @@ export class Strand {
     this.crossSeams(false);
   }
 
-  /** Judges held text as it stands. */
-  settle(): void {
-    if (this.waiting !== undefined) this.crossSeams(true);
-    this.window?.settle();
+  /** The text that is not judged is well into a value, on either side of a seam or across it. */
+  get isInValue(): boolean {
+    const { waiting, window } = this;
+    if (waiting === undefined) return window?.isInValue === true;
+    const after = waiting.map(([, text]) => text).join('');
+    return [this.recent + after, after].some((text) => this.session.detector.underway(text).length > 0);
+  }
+
+  /** Judges held text as it stands. If it `isCut`, a value that it is well into is redacted too. */
+  settle(isCut: boolean): void {
+    if (this.waiting !== undefined) this.crossSeams(true, isCut);
+    this.window?.settle(isCut);
     this.collect();
   }
 
-  close(): void {
-    this.settle();
+  close(isCut: boolean): void {
+    this.settle(isCut);
     if (this.window !== undefined) this.session.closeWindow(this.window);
     this.window = this.latest = undefined;
   }
@@ -98,12 +106,12 @@ export class Strand {
     this.collect();
   }
 
-  private crossSeams(isAtEnd: boolean): void {
+  private crossSeams(isAtEnd: boolean, isCut = false): void {
     const waiting = this.waiting!;
     while (waiting.length > 0) {
       const [part, text] = waiting[0]!;
       if (part !== this.latest?.part) {
-        const joins = this.runsOn(waiting.map(([, each]) => each).join(''), isAtEnd);
+        const joins = this.runsOn(waiting.map(([, each]) => each).join(''), isAtEnd, isCut);
         if (joins === undefined) return;
         if (joins) this.join(part);
         else this.restart(part);
@@ -115,14 +123,16 @@ export class Strand {
   }
 
   /** Whether a finding needs the text before the seam. Undefined if only more text can tell. */
-  private runsOn(after: string, isAtEnd: boolean): boolean | undefined {
+  private runsOn(after: string, isAtEnd: boolean, isCut: boolean): boolean | undefined {
     const { recent, window } = this;
     // A value that has left redacted is over, and would only swallow the next word.
     if (window === undefined || window.endsInValue) return false;
     const { detector } = this.session;
     const head = after.slice(0, MAX_UNDECIDED);
     const seam = recent.length;
-    const crossing = detector.find(recent + head).find(({ start, end }) => start <= seam && end > seam);
+    const crossing = detector
+      .find(recent + head, isCut)
+      .find(({ start, end }) => start <= seam && end > seam);
     if (crossing !== undefined && (crossing.start < seam || detector.find(head)[0]?.start !== 0)) return true;
     if (isAtEnd || detector.settledLength(recent + head) > seam) return this.sentenceRunsOn(head, isAtEnd);
     return head.length === MAX_UNDECIDED ? true : undefined;

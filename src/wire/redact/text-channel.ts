@@ -10,20 +10,17 @@ export class TextChannel extends Channel implements Part {
   field: string | undefined = undefined;
   isSigned = false;
   settlesWhenIdle = false;
-  /** For text that no table knows: its latest piece, and whether that held all text so far. */
-  latestPiece = '';
-  isCumulative = false;
-  /** That piece is words, and then a value. */
-  endsInValue = false;
-  /** Frames since its latest text. */
-  idleFrames = 0;
 
   protected scan(text: string): void {
     this.strand!.push(this, text);
   }
 
-  settle(): void {
-    this.strand?.settle();
+  get isInValue(): boolean {
+    return this.strand?.isInValue === true;
+  }
+
+  settle(isCut: boolean): void {
+    this.strand?.settle(isCut);
     this.hasEnded = true;
   }
 

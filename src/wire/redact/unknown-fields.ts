@@ -2,44 +2,35 @@
 
 import type { Session } from '../../stream/session.js';
 import { applyEdits } from '../../stream/whole.js';
+import { isTextType } from '../formats/table.js';
 import { isOpaque } from '../formats/unknown.js';
 import { type JsonNode, stringsIn } from '../json/parser.js';
-import { extendsText } from '../read/cumulative.js';
 import { type Frame, mirrorsDelta } from '../read/frame.js';
 import type { Item } from '../read/item.js';
 import { ObjectKeys, type Origin } from './arguments.js';
 import type { Channels } from './channels.js';
-import { addPending, PendingExcerpt, PendingRespelling, PendingSettled, PendingText } from './pending.js';
-import { TextChannel } from './text-channel.js';
+import type { LogprobGroup } from './pending.js';
+import { addPending, PendingRespelling, PendingSettled, PendingText } from './pending.js';
+import { Pieces } from './pieces.js';
+import { Seams } from './seams.js';
 import { MAX_LABELLED_LENGTH, type ValueScanner } from './values.js';
 
-/** UTF-16 units on each side of the seam between two whole strings that are scanned joined. */
-const SEAM = 96;
-const MAX_PLACES = 256;
-const MAX_CHOICES = 16;
-/** A piece like this is not repeated at the start of the next by chance. */
-const TELLING = /\p{L}\s|.{16}/su;
-const STARTS_WITH_WORD = /^\p{L}+(?:[\s.,!?]|$)/u;
-/** Equal strings may be the groups of a number, up to this many in a row. Then they are a constant. */
-const MAX_REPEATS = 16;
 const SPELLING_KEY = /^(?:token|word|text|content)$/;
 
 const isSpelling = ({ key, type }: JsonNode): boolean =>
   key === undefined || (type === 'string' ? SPELLING_KEY.test(key) : !key.startsWith('top'));
 
 export class UnknownFields {
-  /** By place: its latest string, and the redacted end of all of them. */
-  private places: Map<string, { latest: string; tail: string; repeats: number }> | undefined = undefined;
-
-  /** A value ran through strings that repeat deltas. They were dropped if the deltas had it too. */
-  private hasSpelledValue = false;
-  private indexes: { first: number; latest: number; counts: boolean } | undefined = undefined;
+  readonly pieces: Pieces;
+  private seams: Seams | undefined = undefined;
 
   constructor(
     private readonly session: Session,
     private readonly values: ValueScanner,
     private readonly channels: Channels,
-  ) {}
+  ) {
+    this.pieces = new Pieces(values, channels);
+  }
 
   /** Keys, lines and values that a table chose by, each with a finding. */
   takeFixed(frame: Frame): void {
@@ -61,21 +52,43 @@ export class UnknownFields {
 
   takeLoose(frame: Frame, item: Item): void {
     const text = frame.values[item.slot]!;
-    const { label, path } = item.role;
+    const { label } = item.role;
     if (text === '' || mirrorsDelta(frame, item)) return;
-    let redacted = text;
-    if (!item.wasClean(text, this.session.detector.id)) {
-      if (isOpaque(label, text)) return;
+    const wasClean = item.wasClean(text, this.session.detector.id);
+    if (!wasClean && isOpaque(label, text)) return;
+    this.takeWhole(frame, item, !item.role.isSpelling, (own) => {
+      if (wasClean && own === text) return own;
       const { hits } = this.values;
-      redacted = this.redact(frame, text, label, item.channel);
-      if (this.values.hits === hits) item.remember(text, this.session.detector.id);
-      if (redacted !== text) addPending(frame, new PendingSettled(item, JSON.stringify(redacted)));
+      const redacted = this.redact(frame, own, label, item.channel);
+      if (this.values.hits === hits) item.remember(own, this.session.detector.id);
+      return redacted;
+    });
+  }
+
+  /** A string that `redact` judges by itself, unless a value runs through it and others at its place. */
+  takeWhole(frame: Frame, item: Item, counted: boolean, redact: (text: string) => string): void {
+    const text = frame.values[item.slot]!;
+    const name = item.role.path === undefined ? undefined : this.pieces.nameOf(frame, item);
+    let redacted: string;
+    if (name === undefined) {
+      redacted = redact(text);
+    } else {
+      this.seams ??= new Seams(this.session, this.channels, this.pieces);
+      if (this.seams.takeIfJoined(frame, item, name, counted)) return;
+      redacted = redact(text.slice(this.seams.restOfValue(name, text)));
     }
-    if (path !== undefined) this.watchSeam(path, text, redacted, item.role.isSpelling);
+    if (redacted !== text) addPending(frame, new PendingSettled(item, JSON.stringify(redacted)));
+    if (name !== undefined) this.seams!.watch(frame, item, name, redacted, counted);
   }
 
   takeData(frame: Frame, item: Item): void {
     const json = frame.values[item.slot]!;
+    // Among the pieces of a text, one that is all digits may be written as a number.
+    const name = item.role.path === undefined ? undefined : this.pieces.nameOf(frame, item);
+    if (name !== undefined && this.channels.find(name) !== undefined) {
+      this.pieces.take(frame, item, name, true);
+      return;
+    }
     if (item.wasClean(json, this.session.detector.id)) return;
     const { values } = this;
     const { hits } = values;
@@ -88,19 +101,30 @@ export class UnknownFields {
 
   takeFile(frame: Frame, item: Item): void {
     const base64 = frame.values[item.slot]!;
+    const { mediaType, isWhole } = item.role;
+    if (!isWhole && isTextType(mediaType!) && base64 !== '') {
+      const name = `${this.pieces.nameOf(frame, item)} ${mediaType}`;
+      const channel = this.channels.getFile(name, item, frame.plan.format);
+      addPending(frame, new PendingText(item, channel, channel.received, base64, 0));
+      this.channels.push(channel, base64, frame.number);
+      return;
+    }
     const origin: Origin = { channel: item.channel, counted: true, isUnknown: true };
-    const edits =
-      this.values.editFile(base64, item.role.mediaType!, origin) ??
-      this.values.editText(base64, undefined, origin);
+    const edits = this.values.editFileOrText(base64, mediaType!, origin);
     if (edits.length > 0)
       addPending(frame, new PendingSettled(item, JSON.stringify(applyEdits(base64, 0, edits))));
   }
 
-  /** `stream` knows whether any text has been edited. */
-  takeRespelling(frame: Frame, item: Item, stream: { readonly hasEdited: boolean }): void {
+  /** `stream` knows whether any text has been edited. `ids` is the text that token ids may spell. */
+  takeRespelling(
+    frame: Frame,
+    item: Item,
+    stream: { readonly hasEdited: boolean },
+    ids: LogprobGroup | undefined,
+  ): void {
     const json = frame.values[item.slot]!;
-    const { values, session } = this;
-    const counted = session.stats.findings === 0 && session.heldBytes === 0;
+    const { values } = this;
+    const counted = `${item.channel} ${frame.number}`;
     const origin: Origin = { channel: item.channel, counted, isUnknown: true, modelReads: 'nothing' };
     const { joiner, path } = item.role;
     const spelled = joiner === undefined ? '' : stringsIn(json, isSpelling).join(joiner);
@@ -115,77 +139,31 @@ export class UnknownFields {
       inChannel = new PendingText(item, channel, channel.received, spelled + joiner, 0);
       this.channels.push(channel, inChannel.text, frame.number);
     }
-    addPending(frame, new PendingRespelling(item, hasValue, inChannel, stream));
+    addPending(frame, new PendingRespelling(item, hasValue, inChannel, ids, stream));
   }
 
-  /** The channel of a piece. A frame's `index` tells texts apart, unless it counts the frames. */
-  nameOf(frame: Frame, item: Item): string {
-    const key = frame.keyOf(item);
-    if (key === undefined) return item.role.path!;
-    const index = Number(key);
-    if (!Number.isInteger(index)) return item.role.path! + key;
-    this.indexes ??= { first: index, latest: index, counts: false };
-    const { indexes } = this;
-    const goesUp = index === indexes.latest + 1;
-    // Choices start at 0, and are few.
-    indexes.counts ||=
-      goesUp && ((indexes.first > 0 && indexes.latest === indexes.first) || index >= MAX_CHOICES);
-    if (!indexes.counts) indexes.latest = index;
-    return item.role.path! + indexes.latest;
-  }
-
-  /** A string that may be a delta, or all text so far. False if it only repeats what a table knows. */
-  takePiece(frame: Frame, item: Item, name: string, counted: boolean): boolean {
+  /** A string that may be a delta, or all text so far. False if it is nothing that a table lacks. */
+  takePiece(frame: Frame, item: Item): boolean {
     const { channels, values } = this;
     const text = frame.values[item.slot]!;
     if (text === '' || mirrorsDelta(frame, item)) return false;
-    const { format } = frame.plan;
     const original =
-      format.hasCopies && text.length >= 16 ? channels.findByText(text, frame.number) : undefined;
-    if (original !== undefined) {
+      frame.plan.format.hasCopies && text.length >= 16 ? channels.findByText(text, frame.number) : undefined;
+    const name = this.pieces.nameOf(frame, item);
+    // Its own channel knows whether it sends all text so far.
+    if (original !== undefined && (original.name !== name || original.isClosed)) {
       addPending(frame, new PendingText(item, original, 0, text, text.length));
       return false;
     }
-    if (/^data:|^[\w+/]{256}/.test(text) && item.is === 'piece') {
-      this.takeLoose(frame, item);
-      return true;
-    }
-    const earlier = channels.find(name);
-    // A record after one that ended in a value would lose its first word to that value.
-    if (
-      earlier instanceof TextChannel &&
-      earlier.endsInValue &&
-      STARTS_WITH_WORD.test(text) &&
-      !text.startsWith(earlier.latestPiece)
-    )
-      channels.endOne(earlier, 'hard');
-    const channel = channels.get(name, item, format, counted) as TextChannel;
-    const { latestPiece } = channel;
-    const isTelling = channel.received === latestPiece.length || TELLING.test(latestPiece);
-    const isLikely =
-      item.is === 'copy' || channel.isCumulative || (text.length > latestPiece.length && isTelling);
-    channel.isSide = true;
-    channel.isCumulative = latestPiece !== '' && isLikely && extendsText(text, latestPiece);
-    channel.latestPiece = text;
-    const known = channel.isCumulative ? latestPiece.length : 0;
-    // The pieces may be whole messages, and one of them would hide a value at the edge of another.
-    const own = values.find(text, item.role.label);
-    channel.endsInValue = own.at(-1)?.end === text.length && /\s/.test(text);
-    const edit = (findings: typeof own) =>
-      values.apply(findings, text, {
-        channel: channel.label,
-        counted: channel.counted && (known === 0 || this.session.stats.findings === 0),
-      });
-    addPending(frame, new PendingExcerpt(item, channel, channel.received - known, text, known, own, edit));
-    if (known < text.length) channels.push(channel, text.slice(known), frame.number);
-    else channel.lastFrame = frame.number;
-    return true;
-  }
-
-  /** Call when all channels have ended. */
-  end(): void {
-    if (this.hasSpelledValue && this.session.stats.findings === 0) this.session.stats.partialRedactions++;
-    this.hasSpelledValue = false;
+    const { isResult } = item.role;
+    const isJson = isResult && /^\s*[{[]/.test(text);
+    const edits = isJson ? values.editJson(text, { channel: item.channel, counted: true }) : undefined;
+    if (edits?.length)
+      addPending(frame, new PendingSettled(item, JSON.stringify(applyEdits(text, 0, edits))));
+    if (edits !== undefined) return false;
+    if (/^data:|^[\w+/]{256}/.test(text)) this.takeLoose(frame, item);
+    else this.pieces.take(frame, item, name, true);
+    return !isResult;
   }
 
   private cleanKeysOf(object: JsonNode): ObjectKeys {
@@ -204,25 +182,5 @@ export class UnknownFields {
     return values.once(key, frame.number, () =>
       applyEdits(text, 0, values.editText(text, label, { channel, counted: true, modelReads: 'words' })),
     );
-  }
-
-  /** Whole strings are not held, so a value that runs through several at one place can only be counted. */
-  private watchSeam(path: string, text: string, redacted: string, isSpelling = false): void {
-    this.places ??= new Map();
-    const place = this.places.get(path);
-    if (place === undefined) {
-      if (this.places.size < MAX_PLACES)
-        this.places.set(path, { latest: text, tail: redacted.slice(-SEAM), repeats: 0 });
-      return;
-    }
-    place.repeats = place.latest === text ? place.repeats + 1 : 0;
-    if (place.repeats > MAX_REPEATS || (place.repeats > 0 && !/^[\d -]{1,8}$/.test(text))) return;
-    const { tail } = place;
-    const findings = this.session.detector.find(tail + redacted.slice(0, SEAM));
-    const crosses = findings.some(({ start, end }) => start < tail.length && end > tail.length);
-    if (crosses && isSpelling) this.hasSpelledValue = true;
-    else if (crosses) this.session.stats.partialRedactions++;
-    place.latest = text;
-    place.tail = crosses ? '' : (tail + redacted).slice(-SEAM);
   }
 }

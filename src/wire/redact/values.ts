@@ -33,6 +33,13 @@ export const inQuotes = (text: string): string => text.replace(/["\\]/g, '/');
 export const mayBecomeDataUrl = (start: string): boolean =>
   DATA_URL.test(start) || /^d(?:a(?:t(?:a(?::(?:\S|(?<=;) ){0,256})?)?)?)?$/i.test(start);
 
+/** The `transcoder` writes text back in the file's encoding. */
+export function decodeFile(base64: string, mediaType: string): { text: string; transcoder: Transcoder } {
+  const transcoder = new Transcoder(mediaType, true);
+  const utf8 = Buffer.concat([transcoder.push(Buffer.from(base64, 'base64')), transcoder.push()]);
+  return { text: decodeLatin1View(latin1View(utf8)), transcoder };
+}
+
 export class ValueScanner implements TextEditor {
   /** How many scans have found something, counted or not, or have asked a model. */
   hits = 0;
@@ -48,15 +55,15 @@ export class ValueScanner implements TextEditor {
   }
 
   /** A value that is clean alone is scanned again after its key, which may be the context that it needs. */
-  find(text: string, label: string | undefined): PendingFinding[] {
+  find(text: string, label: string | undefined, isCut = false): PendingFinding[] {
     const { detector } = this.session;
-    const findings = detector.find(text);
+    const findings = detector.find(text, isCut);
     const needsLabel = findings.length === 0 && label !== undefined && text !== '';
     if (!needsLabel || Math.max(text.length, label.length) > MAX_LABELLED_LENGTH) return findings;
     const [quoted, plain] = labelPrefixes(label);
     const after = (prefix: string, rest: string): PendingFinding[] =>
       detector
-        .find(prefix + rest)
+        .find(prefix + rest, isCut)
         .filter(
           ({ start, end, placeholder }) =>
             !placeholder && end > prefix.length && start < prefix.length + text.length,
@@ -67,13 +74,13 @@ export class ValueScanner implements TextEditor {
           end: Math.min(text.length, found.end - prefix.length),
           jsonPlace: JsonPlace.outside,
         }));
-    const found = after(quoted, `${inQuotes(text)}"`);
+    const found = after(quoted, inQuotes(text) + (isCut ? '' : '"'));
     return found.length > 0 ? found : after(plain, text);
   }
 
   /** What `find` gives, with a model's findings. */
   findAll(text: string, label: string | undefined, origin: Origin, type?: ValueType): PendingFinding[] {
-    const findings = this.find(text, label);
+    const findings = this.find(text, label, origin.isCut);
     const { detector } = this.session;
     if (detector.names === undefined || type === 'number') return findings;
     const reads = origin.modelReads ?? (origin.isUnknown || type === 'key' ? 'words' : 'all');
@@ -117,13 +124,16 @@ export class ValueScanner implements TextEditor {
   editFile(base64: string, mediaType: string, origin: Origin): Splice[] | undefined {
     if (!this.isBase64(base64)) return undefined;
     if (!isTextType(mediaType)) return [];
-    const transcoder = new Transcoder(mediaType, true);
-    const utf8 = Buffer.concat([transcoder.push(Buffer.from(base64, 'base64')), transcoder.push()]);
-    const text = decodeLatin1View(latin1View(utf8));
+    const { text, transcoder } = decodeFile(base64, mediaType);
     const edits = this.editArguments(text, origin, false);
     if (edits.length === 0) return edits;
     const replacement = transcoder.encodeBack(Buffer.from(applyEdits(text, 0, edits))).toString('base64');
     return [{ start: 0, end: base64.length, replacement }];
+  }
+
+  /** What should be a file, and may be plain text. */
+  editFileOrText(base64: string, mediaType: string, origin: Origin): Splice[] {
+    return this.editFile(base64, mediaType, origin) ?? this.editText(base64, undefined, origin);
   }
 
   /** Undefined if the text is not JSON. */

@@ -25,8 +25,8 @@ export interface Call {
   push(text: string): void;
   /** Its brackets have closed. False if it is not JSON after all, and so goes on. */
   complete(): boolean;
-  /** Judges it as it stands. */
-  end(): void;
+  /** Judges it as it stands. If it `isCut`, a value that it is well into is redacted too. */
+  end(isCut: boolean): void;
   /** Frees what it holds. */
   drop(): void;
 }
@@ -53,9 +53,9 @@ export class HeldCall implements Call {
     return edits !== undefined;
   }
 
-  end(): void {
+  end(isCut: boolean): void {
     const { values, origin, path, emit } = this.context;
-    emit(values.editArguments(this.text, origin, path === undefined, path), this.held.length);
+    emit(values.editArguments(this.text, { ...origin, isCut }, path === undefined, path), this.held.length);
   }
 
   drop(): void {}

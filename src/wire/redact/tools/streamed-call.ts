@@ -87,11 +87,11 @@ export class StreamedCall implements Call {
     return this.expects !== 'text';
   }
 
-  end(): void {
+  end(isCut: boolean): void {
     const { raw } = this;
     if (this.string === undefined && raw !== '' && !JSON_NUMBER.test(raw.trimEnd())) this.startText();
-    if (this.string !== undefined) this.endString(true);
-    else if (raw !== '') this.endScalar();
+    if (this.string !== undefined) this.endString(this.expects !== 'text' || isCut);
+    else if (raw !== '') this.endScalar(raw.trimEnd() === raw);
     this.raw = '';
     this.resolve();
     this.emit();
@@ -203,12 +203,12 @@ export class StreamedCall implements Call {
   }
 
   /** False if it is no number or literal. */
-  private endScalar(): boolean {
+  private endScalar(isCut = false): boolean {
     const raw = this.raw.trimEnd();
     const isNumber = JSON_NUMBER.test(raw);
     if (!isNumber && !/^(?:true|false|null)$/.test(raw)) return false;
     const start = this.length - this.raw.length;
-    const origin = this.originAt(this.levels.length);
+    const origin = { ...this.originAt(this.levels.length), isCut };
     if (isNumber) {
       this.judge(start, start + raw.length, false, (label) => {
         const replacement = editNumber(raw, label, this.context.values, origin);
@@ -272,13 +272,14 @@ export class StreamedCall implements Call {
 
   private endString(isCut: boolean): void {
     this.scanString(this.decoded, true);
-    const { scan, map, start, origin } = this.string!;
+    const { scan, map, start } = this.string!;
+    const origin = { ...this.string!.origin, isCut };
     const { values, path } = this.context;
     const level = this.levels.at(-1);
     const text = scan.text ?? ' '.repeat(MAX_LABELLED_LENGTH + 1);
     if (this.expects !== 'text') this.noteHint(level, text);
     const encode = (edits: readonly Splice[]): Splice[] => edits.map((edit) => map.encode(edit));
-    if (!scan.isWaiting) this.add(encode(scan.end()));
+    if (!scan.isWaiting) this.add(encode(scan.end(isCut)));
     else if (this.expects === 'text')
       this.add(
         encode(

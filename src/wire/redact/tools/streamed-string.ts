@@ -67,13 +67,13 @@ export class StreamedString {
   }
 
   /** For one that has begun to stream. */
-  end(): readonly Splice[] {
+  end(isCut: boolean): readonly Splice[] {
     const { window, text, judged } = this;
-    window!.settle();
+    window!.settle(isCut);
     this.judged = this.length;
     this.drop();
     if (window!.hasMatched || text === undefined) return window!.takeEdits(this.length);
-    const edits = this.values.editText(text, this.label, this.origin);
+    const edits = this.values.editText(text, this.label, { ...this.origin, isCut });
     if (edits.some(({ start }) => start < judged)) this.session.stats.partialRedactions++;
     return edits
       .filter(({ end }) => end > judged)

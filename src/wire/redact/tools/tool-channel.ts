@@ -11,6 +11,8 @@ import { type Call, type CallContext, HeldCall, PassedCall } from './call.js';
 import type { ToolPolicy } from './policy.js';
 import { StreamedCall } from './streamed-call.js';
 
+/** UTF-16 units that show whether a text stops in a value. */
+const RECENT = 256;
 const CALLS = { hold: HeldCall, stream: StreamedCall, pass: PassedCall };
 
 export class ToolChannel extends Channel {
@@ -23,6 +25,8 @@ export class ToolChannel extends Channel {
   private tool: string | undefined = undefined;
   private heldBytes = 0;
   private firstJson = '';
+  /** The end of an input that is not JSON. */
+  private recent = '';
   /** Undefined once the text is known not to be JSON. */
   private lexer: JsonLexer | undefined = new JsonLexer();
 
@@ -54,6 +58,12 @@ export class ToolChannel extends Channel {
     return this.call !== undefined;
   }
 
+  /** JSON shows by itself whether it was cut off. */
+  get isInValue(): boolean {
+    const isText = this.call !== undefined && this.lexer === undefined && !this.isPassed;
+    return isText && this.session.detector.underway(this.recent).length > 0;
+  }
+
   protected scan(text: string): void {
     let at = 0;
     for (let end = this.findClose(text, 0); end >= 0; end = this.findClose(text, end)) {
@@ -72,20 +82,21 @@ export class ToolChannel extends Channel {
     } else if (at < text.length) {
       this.give(at === 0 ? text : text.slice(at));
     }
+    if (this.lexer === undefined) this.recent = (this.recent + text).slice(-RECENT);
     this.countHeld();
   }
 
   /** A call that passes is over when another tool is named, finished or not. */
   rename(tool: string): void {
     if (this.call === undefined || !this.isPassed || tool === this.tool || this.tool === undefined) return;
-    this.call.end();
+    this.call.end(false);
     this.call = undefined;
     this.countHeld();
     this.lexer = new JsonLexer();
   }
 
-  settle(): void {
-    this.call?.end();
+  settle(isCut: boolean): void {
+    this.call?.end(isCut);
     this.cutOff();
   }
 

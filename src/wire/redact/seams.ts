@@ -1,0 +1,143 @@
+// Strings that are whole as a rule are judged one by one, and leave at once. Still a value may run from one into
+// the next at its place. So each place keeps the end of its strings, and becomes a channel of pieces once a value
+// crosses a seam there, or a string stops well into one.
+
+import type { Session } from '../../stream/session.js';
+import type { Frame } from '../read/frame.js';
+import type { Item } from '../read/item.js';
+import type { Channels } from './channels.js';
+import { addPending, PendingText } from './pending.js';
+import type { PieceChannel } from './piece-channel.js';
+import { type Pieces, startsAnew } from './pieces.js';
+
+/** UTF-16 units on each side of a seam that are scanned joined. */
+const SEAM = 96;
+/** How much of a string's end shows whether it stops in a value, and how long a value is followed. */
+const END = 512;
+const MAX_VALUE = 8192;
+const MAX_PLACES = 256;
+/** Equal strings this short may be pieces of a value, up to this many in a row. Otherwise they are a constant. */
+const REPEATABLE = /^(?:[\d -]{1,8}|.{1,2})$/s;
+const MAX_REPEATS = 16;
+
+interface Place {
+  /** Its latest string as it came, and how often in a row that has come again. */
+  latest: string;
+  repeats: number;
+  /** The end of its strings, redacted. */
+  tail: string;
+  /** Those of them that stand in the frame of that number, which has not left. */
+  frame: number;
+  unsent: [item: Item, text: string][];
+  /** As it came, with its context: the value that the latest string ended in. */
+  value: string | undefined;
+  isJoined: boolean;
+}
+
+export class Seams {
+  private readonly places = new Map<string, Place>();
+
+  constructor(
+    private readonly session: Session,
+    private readonly channels: Channels,
+    private readonly pieces: Pieces,
+  ) {}
+
+  /** Takes a string whose place has become a channel. False if it has not. */
+  takeIfJoined(frame: Frame, item: Item, name: string, counted: boolean): boolean {
+    if (!this.places.get(name)?.isJoined) return false;
+    this.setPatience(this.pieces.take(frame, item, name, counted), frame, item);
+    return true;
+  }
+
+  /** The UTF-16 units at the start of a string that are the rest of a value, whose start was one already. */
+  restOfValue(name: string, text: string): number {
+    const place = this.places.get(name);
+    const value = place?.value;
+    if (value === undefined || text.startsWith(place!.latest)) return 0;
+    const { detector } = this.session;
+    if (startsAnew(text, detector.find(text.slice(0, END)))) return 0;
+    const found = detector
+      .find(value + text)
+      .find(({ start, end }) => start < value.length && end > value.length);
+    return found === undefined ? 0 : found.end - value.length;
+  }
+
+  /** Call with each string of a place that is no channel, and what is left of it once it is redacted. */
+  watch(frame: Frame, item: Item, name: string, redacted: string, counted: boolean): void {
+    const text = frame.values[item.slot]!;
+    const place = this.placeFor(name);
+    place.repeats = place.latest === text ? place.repeats + 1 : 0;
+    if (place.repeats > MAX_REPEATS || (place.repeats > 0 && !REPEATABLE.test(text))) return;
+    place.latest = text;
+    if (place.frame !== frame.number) place.unsent = [];
+    place.frame = frame.number;
+    place.value = redacted.slice(-1) === text.slice(-1) ? undefined : this.valueAtEnd(place, text, redacted);
+    const joins = this.needsChannel(place.tail, redacted, item);
+    place.tail += redacted;
+    place.unsent.push([item, redacted]);
+    if (joins) this.join(frame, item, name, place, counted);
+    place.tail = place.tail.slice(-SEAM);
+    if (place.unsent.length > 2 * SEAM) place.unsent = place.unsent.slice(-SEAM);
+  }
+
+  /** The place that has been quiet for longest makes room. */
+  private placeFor(name: string): Place {
+    const { places } = this;
+    let place = places.get(name);
+    if (place !== undefined) return place;
+    place = { latest: '', repeats: 0, tail: '', frame: -1, unsent: [], value: undefined, isJoined: false };
+    if (places.size >= MAX_PLACES) {
+      const byAge = [...places].sort(([, a], [, b]) => a.frame - b.frame);
+      for (const [old, { isJoined }] of byAge.slice(0, MAX_PLACES / 2)) {
+        if (isJoined) this.channels.close(this.channels.find(old)!);
+        places.delete(old);
+      }
+    }
+    places.set(name, place);
+    return place;
+  }
+
+  private valueAtEnd({ value = '' }: Place, text: string, redacted: string): string | undefined {
+    const all = redacted === '' ? value + text : text;
+    return all.length <= MAX_VALUE ? all : all.slice(-MAX_VALUE);
+  }
+
+  private needsChannel(tail: string, text: string, { role }: Item): boolean {
+    const { detector } = this.session;
+    const seam = tail.length;
+    const crosses = ({ start, end }: { start: number; end: number }): boolean => start < seam && end > seam;
+    const mayWait = !role.isWhole || (role.isText === true && this.channels.isCut);
+    if (seam > 0 && detector.find(tail + text.slice(0, SEAM), text.length <= SEAM).some(crosses)) return true;
+    return mayWait && detector.underway(text.slice(-END)).length > 0;
+  }
+
+  /** What has left is only context. The strings of this frame can still be edited. */
+  private join(frame: Frame, item: Item, name: string, place: Place, counted: boolean): void {
+    const { channels } = this;
+    const channel = channels.getPieces(name, item, frame.plan.format, counted);
+    const unsentLength = place.unsent.reduce((sum, [, text]) => sum + text.length, 0);
+    const sent = place.tail.slice(0, Math.max(0, place.tail.length - unsentLength));
+    channel.patience = 'in value';
+    if (sent !== '' && this.session.detector.isClean(sent)) {
+      channels.push(channel, sent, frame.number);
+      channels.endOne(channel, 'soft');
+    }
+    for (const [each, text] of place.unsent) {
+      addPending(frame, new PendingText(each, channel, channel.received, text, 0));
+      channels.push(channel, text, frame.number);
+    }
+    channel.latestPiece = place.latest;
+    place.isJoined = true;
+    place.unsent = [];
+    this.setPatience(channel, frame, item);
+  }
+
+  private setPatience(channel: PieceChannel, frame: Frame, { role, slot }: Item): void {
+    const text = frame.values[slot]!;
+    channel.patience = frame.plan.format.hasNoDeltas ? 'none' : 'in value';
+    if (this.channels.isCut && role.isText) channel.outcome = 'cut';
+    // So is a field that is nothing but a number or a token.
+    else if (role.isWhole || (text.length >= 8 && !/\s/.test(text))) channel.outcome = 'complete';
+  }
+}
