@@ -15,6 +15,8 @@ export interface WindowHost {
   heldBytes: number;
   report: FindingSink;
   checkBuffer(bytes: number, what: string): void;
+  /** True for a match that is no finding where it stands. */
+  leaves?(finding: PendingFinding): boolean;
 }
 
 /** The `entity` of the edit that drops held text when a stream is blocked or fails. */
@@ -211,6 +213,7 @@ export class Window {
     if (findings.size > 0) {
       for (const finding of findings.takeBefore(limit)) {
         this.hasMatched = true;
+        if (this.host.leaves?.(finding)) continue;
         if (finding.placeholder === undefined) this.commit(finding);
         else this.commitPlaceholder(finding, finding.placeholder);
       }
