@@ -92,8 +92,11 @@ const blockPaths: Paths = {
   ),
 };
 
+const stopPaths: Paths = under('stop_details', each('resumption.token fallback_credit_token', OPAQUE));
+
 const messagePaths: Paths = {
-  ...each('id model role container.id stop_details.resumption.token', OPAQUE),
+  ...each('id model role container.id', OPAQUE),
+  ...stopPaths,
   ...under('content[]', blockPaths),
 };
 
@@ -136,7 +139,7 @@ export const anthropic: Format<'anthropic'> = {
       text,
       thinking,
       ...under('citation', { ...citationPaths, '': WHOLE }),
-      'stop_details.resumption.token': OPAQUE,
+      ...stopPaths,
       partial_json: (at) => inBlock(at, 'input', 'tool'),
       content: (at) => inBlock(at, 'compaction', 'reasoning'),
       ...each('type signature encrypted_content citation.encrypted_index container.id', OPAQUE),
@@ -206,7 +209,7 @@ const requestPaths: RequestPaths = {
   ...under('messages[].content[]', requestBlockPaths(3)),
   metadata: heldBy('system'),
   ...never('model messages[].role tools tool_choice output_config output_format stop_sequences'),
-  ...never('mcp_servers container cache_control'),
+  ...never('mcp_servers container cache_control fallback_credit_token'),
   'tools[].input_examples': { is: 'data', by: 'system' },
   'tools[].user_location': heldBy('system'),
 };

@@ -1,7 +1,7 @@
 // What a field that no table knows is taken to be, by its key and its neighbours.
 
 import type { JsonNode } from '../json/parser.js';
-import { END_ALL, type Role, type Roles, WHOLE } from './table.js';
+import { END_ALL, OPAQUE, type Role, type Roles, WHOLE } from './table.js';
 
 const words = (list: string): Set<string> => new Set(list.split(/\s+/));
 
@@ -18,8 +18,11 @@ const ENUM_WORDS =
   words(`type status reason role modality category probability severity tier phase geo provider
   mode language format`);
 
+/** A token that says where to go on, and opens nothing. One with any other name may be a credential. */
+const CONTINUATION_KEY =
+  /(?:continuation|continue|resumption|resume|page|pagination|sync|fallback_?credit|widget_?context)_?token$/i;
 const OPAQUE_KEY =
-  /(?:signature|cursor|(?:continuation|resumption|page)_?token)$|^encrypted_?(?:content|index|value)$|^(?:embedding|b64_json|obfuscation)$/i;
+  /(?:signature|cursor)$|^encrypted_?(?:content|index|value|stdout)$|^(?:embedding|b64_json|obfuscation)$/i;
 const ID_KEY = /^(?:id|model)$|(?:call|use|request|response|message|file|item|thread|run|model)_?id$/i;
 const LEAST_BINARY_LENGTH = 256;
 const BINARY = /^(?=.{0,64}[A-Z])(?=.{0,64}[a-z])[A-Za-z\d+/]+={0,2}$/;
@@ -38,13 +41,23 @@ const LANE_KEYS = ['toolCallId', 'tool_call_id', 'messageId', 'message_id'];
 const lastWord = (key: string): string =>
   /(?:[A-Z]?[a-z]+|[A-Z]+)$/.exec(key.slice(-32))?.[0].toLowerCase() ?? '';
 
+const namesContinuation = (key: string): boolean => CONTINUATION_KEY.test(key.slice(-32));
+
 /** A signature or a continuation token: an edit would void it, and it is no text. */
-export const isOpaque = (key: string | undefined, text: string): boolean =>
-  key !== undefined &&
-  OPAQUE_KEY.test(key.slice(-32)) &&
-  text.length >= 24 &&
-  /[A-Z]/.test(text) &&
-  !/[^\w+/=.-]/.test(text);
+export function isOpaque(key: string | undefined, text: string): boolean {
+  if (key === undefined || text.length < 24) return false;
+  const fits = namesContinuation(key)
+    ? /[a-z]/i.test(text)
+    : OPAQUE_KEY.test(key.slice(-32)) && /[A-Z]/.test(text);
+  return fits && !/[^\w+/=.-]/.test(text);
+}
+
+/** The same in two steps, as in `resumption: { token }`. */
+function isNestedToken(at: JsonNode): boolean {
+  if (at.key !== 'token' || at.type !== 'string') return false;
+  const key = `${at.parent!.key}_token`;
+  return namesContinuation(key) && isOpaque(key, String(at.consult()));
+}
 
 /** A number under this key counts or times something, and a client needs it as a number. */
 export const isMeasure = (key: string | undefined): boolean =>
@@ -111,7 +124,7 @@ export function mayStream(key: string | undefined, parentKey: string | undefined
   if (key === undefined) return true;
   // A message is whole, unless something says that it is not.
   if (key === 'message' || key === 'msg') return DELTA_EVENT.test(parentKey ?? '') || isDeltaEvent(root);
-  return isTextKey(key);
+  return isTextKey(key) && !namesContinuation(key);
 }
 
 /** The same for lines of plain data, by the name of their event. MCP's `endpoint` must not wait. */
@@ -127,6 +140,7 @@ export function laneOf(root: JsonNode): JsonNode | undefined {
 }
 
 export function unknownRole(at: JsonNode): Role | undefined {
+  if (isNestedToken(at)) return OPAQUE;
   const mediaType = mediaTypeBeside(at);
   return mediaType === undefined
     ? respellingOf(at)
