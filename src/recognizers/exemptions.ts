@@ -107,13 +107,50 @@ const ALWAYS: Readonly<Record<string, Exemption>> = {
   PHONE_NUMBER: isHelpline,
 };
 
+const isTestCard: Exemption = (value) => TEST_CARDS.has(digitsOf(value));
+
+/** Only North America sets these aside: +354 555 0123 may be someone's. */
+const isFictionalPhone: Exemption = (value) =>
+  !/^\(?(?:\+|00) ?[2-9]/.test(value) &&
+  /^(?:(?:00)?1?[2-9]\d\d)?55501\d\d$/.test(digitsOf(value.replace(/[ex].*/, '')));
+
+const isReservedUrl: Exemption = (value) =>
+  RESERVED_HOST.test(/^(?:\w+:\/\/)?([\w.-]*)(?::\d+)?\/?$/.exec(value)?.[1]?.toLowerCase() ?? '');
+
 const SAMPLES: Readonly<Record<string, Exemption>> = {
-  CREDIT_CARD: (value) => TEST_CARDS.has(digitsOf(value)),
+  CREDIT_CARD: isTestCard,
   EMAIL_ADDRESS: isSampleAddress,
-  PHONE_NUMBER: (value) => /^(?:(?:00)?1?[2-9]\d\d)?55501\d\d$/.test(digitsOf(value.replace(/[ex].*/, ''))),
-  URL: (value) =>
-    RESERVED_HOST.test(/^(?:\w+:\/\/)?([\w.-]*)(?::\d+)?\/?$/.exec(value)?.[1]?.toLowerCase() ?? ''),
+  PHONE_NUMBER: isFictionalPhone,
+  URL: isReservedUrl,
 };
+
+/** What software ships with or its manual sets. A weak password that people choose, such as `123456`, is someone's. */
+const DEFAULT_PASSWORDS = wordSet(`
+  postgres postgresql mysql mariadb mongo mongodb redis rabbitmq cassandra neo4j elastic oracle minioadmin keycloak
+  grafana airflow wordpress vagrant root admin guest user test password secret example default changeme changeit
+  change-me change_me mysecretpassword my-secret-pw`);
+
+const isDefaultPassword: Exemption = (value) => DEFAULT_PASSWORDS.has(value.toLowerCase());
+
+/** Each tests all of the value, since it may be the union of several matches. */
+const NOBODYS = new Map<string, Exemption>([
+  ['CREDIT_CARD', (value) => /^[\d -]+$/.test(value) && isTestCard(value)],
+  [
+    'EMAIL_ADDRESS',
+    (value) => RESERVED_HOST.test(/^[\p{L}\d._+'-]+@([\w.-]+)$/u.exec(value)?.[1]?.toLowerCase() ?? ''),
+  ],
+  [
+    'PHONE_NUMBER',
+    (value) => /^[\d ().+-]+(?:(?:x|ext\.? ?)\d{1,5})?$/.test(value) && isFictionalPhone(value),
+  ],
+  ['URL', isReservedUrl],
+  ['PASSWORD', isDefaultPassword],
+  ['URL_PASSWORD', isDefaultPassword],
+]);
+
+/** True if the value is reserved or published. A stand-in such as `john@acme.com` is neither. */
+export const isNobodys = (entity: string, value: string): boolean =>
+  value.length <= MAX_ADDRESS_LENGTH && NOBODYS.get(entity)?.(value) === true;
 
 /** What a built-in recognizer leaves alone. */
 export function exemptionsOf(entity: string, keepsSamples: boolean): Exemption[] {

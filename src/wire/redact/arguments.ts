@@ -4,6 +4,7 @@ import { CommitHorizonError } from '../../errors.js';
 import { applyEdits, type Splice } from '../../stream/whole.js';
 import { FRACTION, isMeasure, isOpaque, labelOf, mediaTypeBeside, respellingOf } from '../formats/unknown.js';
 import { type JsonNode, locateJson } from '../json/parser.js';
+import { keepForm, keepNumber } from './forms.js';
 
 /** JSON inside strings is decoded this many times over; what is deeper is scanned as text. */
 const MAX_LAYERS = 8;
@@ -25,6 +26,12 @@ export interface Origin {
   isUnknown?: boolean;
   /** What a model reads of it. Default: all, or with `isUnknown`, `words`. Ids and constants are no words. */
   modelReads?: 'words' | 'nothing' | undefined;
+  /** It is a tool's input, which may hold code. */
+  isInput?: boolean | undefined;
+  /** It is in JSON that a string of such an input holds, where every value is a literal. */
+  isFixture?: boolean;
+  /** The client checks the JSON against a schema, so its values keep their types and formats. */
+  hasSchema?: boolean | undefined;
 }
 
 export type ValueType = 'string' | 'number' | 'key';
@@ -151,6 +158,7 @@ class DocumentScan {
   private cleanCount = 0;
   private node: JsonNode;
   private readonly origin: Origin;
+  private readonly keepsTypes: boolean;
 
   constructor(
     private readonly json: string,
@@ -161,6 +169,8 @@ class DocumentScan {
   ) {
     this.node = root;
     this.origin = outer.isUnknown ? outer : { ...outer, path: () => this.pathOf(this.node) };
+    if (outer.isInput && layer > 0 && root.size > 0 && !outer.isUnknown) this.origin.isFixture = true;
+    this.keepsTypes = outer.hasSchema === true && layer === 0;
     if (root.size > MANY_VALUES) this.clean = new Map();
   }
 
@@ -194,7 +204,7 @@ class DocumentScan {
   }
 
   private visitScalar(node: JsonNode, label: string | undefined): void {
-    const { editor, origin, clean } = this;
+    const { editor, origin, clean, keepsTypes } = this;
     const isString = node.type === 'string';
     const text = isString ? node.text : node.raw;
     if (origin.isUnknown && (isString ? isOpaque(label, text) : FRACTION.test(text) || isMeasure(label)))
@@ -204,11 +214,14 @@ class DocumentScan {
     const { hits } = editor;
     if (isString) {
       const edits = editString(text, label, mediaType, editor, origin, this.layer, node.isCut);
-      const number = node.isCut || node.parent === undefined ? undefined : restoredNumber(text, edits);
+      const staysString = keepsTypes || node.isCut || node.parent === undefined;
+      const number = staysString ? undefined : restoredNumber(text, edits);
       if (number !== undefined) this.edits.push({ start: node.start, end: node.end, replacement: number });
-      else if (edits.length > 0) this.add(ontoEncoded(this.json, node.start, edits));
+      else if (edits.length > 0)
+        this.add(ontoEncoded(this.json, node.start, keepsTypes ? keepForm(text, edits) : edits));
     } else {
-      const replacement = editNumber(text, label, editor, origin);
+      const quoted = editNumber(text, label, editor, origin);
+      const replacement = keepsTypes && quoted !== undefined ? keepNumber(quoted) : quoted;
       if (replacement !== undefined) this.edits.push({ start: node.start, end: node.end, replacement });
     }
     if (

@@ -11,6 +11,7 @@ import { latin1View } from '../codecs/envelope.js';
 import { isTextType } from '../formats/table.js';
 import { decodeLatin1View } from '../json/parser.js';
 import { editJson, type Origin, type TextEditor, type ValueType } from './arguments.js';
+import { isSampleLiteral } from './tools/literals.js';
 
 /** Bounds what a stream remembers of strings with findings, in UTF-16 units. */
 const MAX_REMEMBERED_UNITS = 256 * 1024;
@@ -103,7 +104,11 @@ export class ValueScanner implements TextEditor {
   apply(findings: readonly PendingFinding[], text: string, origin: Origin, _type?: ValueType): Splice[] {
     if (findings.length === 0) return [];
     this.hits++;
-    return this.session.edit(findings, text, this.placeOf(origin), origin.counted);
+    const { session } = this;
+    const rest = origin.isInput
+      ? findings.filter((finding) => !isSampleLiteral(session.detector, origin, finding, text))
+      : findings;
+    return session.edit(rest, text, this.placeOf(origin), origin.counted);
   }
 
   editText(text: string, label: string | undefined, origin: Origin, type?: ValueType): Splice[] {
@@ -133,9 +138,11 @@ export class ValueScanner implements TextEditor {
 
   /** Edits for JSON text, also if it is cut off, or for any other text as it stands. */
   editArguments(text: string, origin: Origin, mayBeNumber: boolean, label?: string): Splice[] {
-    return (
-      editJson(text, this, origin, mayBeNumber ? 0 : 1, true, label) ?? this.editText(text, label, origin)
-    );
+    const edits = editJson(text, this, origin, mayBeNumber ? 0 : 1, true, label);
+    if (edits !== undefined) return edits;
+    // Arguments that are broken JSON look like code, and are none.
+    const isBroken = mayBeNumber && /^\s*\{/.test(text);
+    return this.editText(text, label, isBroken ? { ...origin, isInput: false } : origin);
   }
 
   /** What `redact` gives, unless a frame before number `frame` had findings under the same key. */

@@ -244,7 +244,9 @@ export class StreamedCall implements Call {
 
   /** All from the pending key or number on is one text. At the root, that may still be a JSON scalar. */
   private startText(): void {
-    const { session, values, path, origin } = this.context;
+    const { session, values, path } = this.context;
+    // Arguments that are broken JSON look like code, and are none.
+    const origin = this.levels[0]?.keys ? { ...this.context.origin, isInput: false } : this.context.origin;
     const isRoot = this.expects === 'root';
     const waits = isRoot
       ? (text: string): boolean => path === undefined && /^[\d.eE+-]*\s*$/.test(text)

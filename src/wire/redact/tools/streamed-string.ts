@@ -14,6 +14,7 @@ import {
   mayBecomeDataUrl,
   type ValueScanner,
 } from '../values.js';
+import { isSampleLiteral, LITERAL_CONTEXT } from './literals.js';
 
 const NO_EDITS: readonly Splice[] = [];
 
@@ -29,6 +30,9 @@ export class StreamedString {
   /** They read it after its key, until one has a match or the key no longer matters. */
   private labelled: CursorHandle[] | undefined = undefined;
   private labelLimit = Number.POSITIVE_INFINITY;
+  /** Its text from `recentStart` on: what the window holds, and what may show that to be a literal. */
+  private recent = '';
+  private recentStart = 0;
 
   constructor(
     private readonly session: Session,
@@ -103,6 +107,9 @@ export class StreamedString {
       ...host,
       stats: origin.counted ? session.stats : host.stats,
       report: origin.counted ? session.report.bind(session) : host.report,
+      leaves: (finding) =>
+        origin.isInput === true &&
+        isSampleLiteral(session.detector, origin, finding, this.recent, this.recentStart),
     };
     this.window = new Window(this.host, origin.channel, () => this.values.placeOf(origin));
     if (label === undefined || this.length > MAX_LABELLED_LENGTH) return;
@@ -115,6 +122,12 @@ export class StreamedString {
 
   private scan(text: string): readonly Splice[] {
     const window = this.window!;
+    const unneeded = window.released - LITERAL_CONTEXT - this.recentStart;
+    if (unneeded > 4 * LITERAL_CONTEXT) {
+      this.recent = this.recent.slice(unneeded);
+      this.recentStart += unneeded;
+    }
+    this.recent += text;
     window.push(text);
     if (this.kept !== undefined) this.watchLabel(text);
     const { released } = window;

@@ -117,6 +117,7 @@ export class ToolChannel extends Channel {
       channel: label,
       counted,
       tool,
+      isInput: policy !== undefined,
       path: path === undefined ? undefined : values.reportable(path),
     };
     const emit: CallContext['emit'] = (edits, judged) => {
