@@ -75,6 +75,10 @@ export type Role =
       isRepeated?: boolean;
       /** Other values of its frame may say the same. */
       isCopy?: boolean;
+      /** The key that it stands under, as context. */
+      label?: string | undefined;
+      /** The client checks it against a schema. */
+      hasSchema?: boolean;
     }
   /** A string that may repeat the answer in a form of its own. */
   | { is: 'repeat' }

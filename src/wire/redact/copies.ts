@@ -74,7 +74,9 @@ export class Copies {
     const given = item.role.isEncoded && json.startsWith('"') ? (JSON.parse(json) as string) : json;
     const isRepeat = deltas !== undefined && isSameJson(streamed, given);
     const isCounted = item.role.isCopy && this.session.stats.findings > 0;
-    const origin: Origin = { channel, counted: streamed === '' && !wasEdited && !isCounted, tool };
+    const { isInput, hasSchema, label } = item.role;
+    const counted = streamed === '' && !wasEdited && !isCounted;
+    const origin: Origin = { channel, counted, tool, isInput, hasSchema };
     let redacted: string;
     if (isRepeat) {
       redacted = wasEdited ? deltas.rewrite(streamed, 0) : given;
@@ -86,7 +88,7 @@ export class Copies {
         values.editJson(json, { ...origin, path: values.reportable(path) }, path)!,
       );
     } else {
-      const redact = (): string => applyEdits(given, 0, values.editArguments(given, origin, true));
+      const redact = (): string => applyEdits(given, 0, values.editArguments(given, origin, true, label));
       redacted = item.role.isRepeated ? values.once(`${channel}\0${given}`, frame.number, redact) : redact();
     }
     if (redacted !== given)
