@@ -8,7 +8,9 @@ import {
   CallToolRequestSchema,
   ElicitRequestSchema,
   ElicitResultSchema,
+  ListToolsRequestSchema,
   LoggingMessageNotificationSchema,
+  UrlElicitationRequiredError,
 } from '@modelcontextprotocol/sdk/types.js';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { createFetch, createScanner } from '../../src/index.js';
@@ -26,7 +28,7 @@ import {
   startRoute,
   startUpstream,
 } from '../support/upstream.js';
-import { SSN } from '../support/wire.js';
+import { CARD, SSN } from '../support/wire.js';
 import { EMAIL, KEY, vaultOf } from '../vault/support.js';
 
 const info = { name: 'test', version: '1' };
@@ -59,9 +61,12 @@ const ROUTES = {
 };
 
 describe.each(Object.entries(ROUTES))('an MCP session through the %s', (_, route) => {
-  async function start(tool, { enableJsonResponse, ...options } = {}) {
+  async function start(tool, { enableJsonResponse, outputSchema, ...options } = {}) {
     const server = new Server(info, { capabilities: { tools: {}, logging: {} } });
     server.setRequestHandler(CallToolRequestSchema, tool);
+    server.setRequestHandler(ListToolsRequestSchema, () => ({
+      tools: [{ name: 'f', inputSchema: { type: 'object' }, outputSchema }],
+    }));
     const transport = new StreamableHTTPServerTransport({
       sessionIdGenerator: randomUUID,
       enableJsonResponse,
@@ -70,7 +75,7 @@ describe.each(Object.entries(ROUTES))('an MCP session through the %s', (_, route
     const upstream = await startUpstream((response, { body }) =>
       transport.handleRequest(response.req, response, body ? JSON.parse(body) : undefined),
     );
-    const client = new Client(info, { capabilities: { elicitation: {} } });
+    const client = new Client(info, { capabilities: { elicitation: { form: {}, url: {} } } });
     const heard = [];
     client.setRequestHandler(
       ElicitRequestSchema,
@@ -116,6 +121,56 @@ describe.each(Object.entries(ROUTES))('an MCP session through the %s', (_, route
     const { call, heard, client } = await start(tool, options);
     expect(await call()).toEqual({ ...said(expect.stringMatching(/blocked/i)), isError: true });
     expect([heard, await client.ping()]).toEqual([[], {}]);
+  });
+
+  it.each([
+    ['replace', 'EMAIL_ADDRESS@redacted.invalid'],
+    ['mask', 'redacted@redacted.invalid'],
+    ['remove', 'redacted@redacted.invalid'],
+    [{ type: 'hash', key: KEY }, expect.stringMatching(/^EMAIL_ADDRESS\.\w{16}@redacted\.invalid$/)],
+  ])("keeps a result within the tool's schema under %j", async (operator, email) => {
+    const fields = {
+      email: ['email', EMAIL],
+      link: ['uri', `https://norvale.com/find?ssn=${SSN}`],
+      birth_date: ['date', '1984-03-09'],
+      ip: ['ipv4', '93.184.216.34'],
+      api_key: ['uuid', ['9f86d081-884c-4d65', '9a2f-eaa0c55ad015'].join('-')],
+    };
+    const each = (get) => Object.fromEntries(Object.entries(fields).map(([key, field]) => [key, get(field)]));
+    const cards = { type: 'array', items: { type: 'integer' } };
+    const structuredContent = { ...each(([, value]) => value), cards: [Number(CARD), 7] };
+    const { call, client } = await start(async () => ({ content: [], structuredContent }), {
+      outputSchema: {
+        type: 'object',
+        properties: { ...each(([format]) => ({ type: 'string', format })), cards },
+      },
+      scanner: { entities: ['default', 'BIRTH_DATE', 'IP_ADDRESS'], operators: { DEFAULT: operator } },
+    });
+    await client.listTools();
+    const result = await call();
+    expect(result.structuredContent).toMatchObject({ email, cards: [0, 7] });
+    expect(JSON.stringify(result)).not.toMatch(/@norvale|7301|1984|93\.184|9f86d081/);
+  });
+
+  it("keeps an elicitation's URL and schema, and redacts its message", async () => {
+    const url = `https://norvale.com/login?hint=${EMAIL}&token=${['5oYMY3MOuamgz9Ne', 'fuKVRQi1jYgL3eN3'].join('')}`;
+    const signIn = { mode: 'url', elicitationId: 'e', url, message: SSN };
+    const requestedSchema = { type: 'object', properties: { to: { type: 'string', enum: [EMAIL] } } };
+    const form = { requestedSchema, message: SSN };
+    const { call, client } = await start(async (_, { sendRequest }) => {
+      for (const params of [signIn, form])
+        await sendRequest({ method: 'elicitation/create', params }, ElicitResultSchema);
+      throw new UrlElicitationRequiredError([signIn]);
+    });
+    const asked = [];
+    client.setRequestHandler(
+      ElicitRequestSchema,
+      ({ params }) => asked.push(params) && { action: 'decline' },
+    );
+    const { elicitations } = await call().catch((error) => error);
+    expect([...asked, ...elicitations]).toMatchObject(
+      [signIn, form, signIn].map((params) => ({ ...params, message: '<US_SSN>' })),
+    );
   });
 
   it('answers a call whose stream fails', async () => {

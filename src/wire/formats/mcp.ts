@@ -62,6 +62,13 @@ const blockPaths: Paths = {
 };
 const contentPaths: Paths = { ...under('content', blockPaths), ...under('content[]', blockPaths) };
 
+/** The user must reach this very URL, and the server checks the answer against this very schema. */
+const elicitationPaths: Paths = {
+  elicitationId: OPAQUE,
+  url: (at) => (at.parent?.field('mode') === 'url' ? OPAQUE : undefined),
+  requestedSchema: OPAQUE_VALUE,
+};
+
 /** What a request gets in place of its answer. */
 export function stoppedAnswer(request: Partial<ReplyTo>, { code, message }: Failure): JsonObject {
   const outcome =
@@ -95,16 +102,18 @@ export const mcp: Format<'mcp'> = {
       ...contentPaths,
       ...under('messages[]', contentPaths),
       ...under('contents[]', resourcePaths),
-      structuredContent: { ...data, isCopy: true },
+      structuredContent: { ...data, isCopy: true, hasSchema: true },
       ...each('protocolVersion nextCursor requestState taskId task.taskId', OPAQUE),
       ...each('tools[].inputSchema tools[].outputSchema', OPAQUE_VALUE),
     }),
     ...under('params', {
       ...under('messages[]', contentPaths),
+      ...elicitationPaths,
       arguments: input,
-      ...each('progressToken _meta.progressToken requestId elicitationId taskId cursor', OPAQUE),
+      ...each('progressToken _meta.progressToken requestId taskId cursor', OPAQUE),
       'tools[].inputSchema': OPAQUE_VALUE,
     }),
+    ...under('error.data.elicitations[]', elicitationPaths),
   }),
   detects: isMessage,
   block: (received) => answer(received, blockFor(received)),
