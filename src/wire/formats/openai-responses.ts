@@ -1,5 +1,5 @@
 import { sse } from '../codecs/codec.js';
-import type { JsonNode } from '../json/parser.js';
+import { BESIDE, type JsonNode } from '../json/parser.js';
 import { tokenPaths } from './choices.js';
 import {
   asObject,
@@ -115,12 +115,66 @@ function inItem(field: string, kind: TextKind, list?: string, suffix = ''): (at:
   };
 }
 
+/** The name of the provider's own tool that an item calls. */
+function builtInOf(item: JsonNode): string | undefined {
+  const name = /^(?:[a-z_]{1,40}(?=_call$)|program$)/.exec(String(item.field('type')))?.[0];
+  return /^(function|custom_tool|mcp)$/.test(name ?? '') ? undefined : name;
+}
+
 function itemRoles(at: JsonNode): Roles {
   const tool = at.get('name');
-  const builtIn = /^([a-z_]{1,40})_call$/.exec(String(at.field('type')))?.[1];
-  const isCall =
-    tool !== undefined || (builtIn !== undefined && !/^(function|custom_tool|mcp)$/.test(builtIn));
+  const builtIn = builtInOf(at);
+  const isCall = tool !== undefined || builtIn !== undefined;
   return isCall ? [WHOLE, { is: 'call', ...target(itemOf(at), 'tool'), tool, builtIn }] : WHOLE;
+}
+
+/** Members of a call whose own members are read one by one, since some of those stream or are results. */
+const INPUT_GROUP = /^(?:action|operation)$/;
+const STREAMED_INPUT = /^(?:arguments|input|code|diff|commands)$/;
+/** What the tool gave back, and what the provider says of the call. */
+const NOT_INPUT =
+  /result|output|response|error|sources|logs|safety_checks|(?:^|_)id$|^(?:type|status|name|caller|created_by|execution|environment|fingerprint)$/;
+/** A channel's name is reported, so it has no other key. */
+const NAMED_INPUT = /^(?:actions|arguments|command|env|keys|path|pattern|queries|query|text|url)$/;
+
+const isGroup = ({ key, type }: JsonNode): boolean => type === 'object' && INPUT_GROUP.test(key ?? '');
+const isInput = ({ key, type }: JsonNode): boolean => type !== 'literal' && !NOT_INPUT.test(key!);
+const isStreamed = ({ key, type }: JsonNode): boolean => type !== 'object' && STREAMED_INPUT.test(key!);
+
+function firstMembers({ first }: JsonNode): JsonNode[] {
+  const members: JsonNode[] = [];
+  for (let at = first; at !== undefined && members.length < BESIDE.members; at = at.next) members.push(at);
+  return members;
+}
+
+function isItem({ key, parent }: JsonNode): boolean {
+  if (key === 'item') return parent!.parent === undefined;
+  const response = parent?.key === 'output' ? parent.parent : undefined;
+  return response !== undefined && (response.parent === undefined || response.key === 'response');
+}
+
+/** All of a call to the provider's own tool is input, but for `NOT_INPUT`. So a new tool or action is covered. */
+function inputRole(at: JsonNode): Role | undefined {
+  if (at.key === undefined) return undefined;
+  const item = isGroup(at.parent!) ? at.parent!.parent! : at.parent!;
+  const builtIn = isItem(item) && isInput(at) ? builtInOf(item) : undefined;
+  if (builtIn === undefined) return undefined;
+  // Each member asks, so only the first few are looked at.
+  const inputs = firstMembers(item)
+    .flatMap((each) => (isGroup(each) ? firstMembers(each) : each))
+    .filter(isInput);
+  // One value stands for the call in `stats.passedCalls`, in one of the item's repeats.
+  const isFirst = /^$|^response\.output_item\.done$/.test(typeOf(at)) && inputs[0]?.start === at.start;
+  return {
+    is: 'json',
+    ...target(`${itemOf(at)}.${NAMED_INPUT.test(at.key) ? at.key : 'other'}_input`, 'tool'),
+    builtIn,
+    tool: item.get('name'),
+    label: at.key,
+    isInput: true,
+    isRepeated: true,
+    isEcho: !isFirst || inputs.some(isStreamed),
+  };
 }
 
 const itemPaths: Paths = {
@@ -128,19 +182,13 @@ const itemPaths: Paths = {
   ...each('id call_id container_id type status role encrypted_content signature content[].type', OPAQUE),
   ...under('content[]', partPaths(inItem('content', 'answer', 'content'))),
   'summary[].text': (at) => copy(at, inItem('summary', 'reasoning', 'summary')(at)),
-  ...each('arguments input code operation.diff', (at) =>
-    copy(at, { ...inItem(at.key!, 'tool')(at), tool: at.parent?.get('name') }),
-  ),
   ...each(
-    'action.command action.text action.query action.queries action.url queries operation.path',
-    (at) => ({
-      is: 'json',
-      ...inItem(at.key!, 'tool', undefined, '_input')(at),
-      isInput: true,
-      isRepeated: true,
-      isEcho: (typeOf(at) !== '' && typeOf(at) !== 'response.output_item.done') || at.key === 'path',
-    }),
+    'arguments input code operation.diff',
+    (at) =>
+      (isStreamed(at) ? undefined : inputRole(at)) ??
+      copy(at, { ...inItem(at.key!, 'tool')(at), tool: at.parent?.get('name') }),
   ),
+  ...each('fingerprint approval_request_id caller.caller_id pending_safety_checks[].id', OPAQUE),
   'action.commands[]': (at) => copy(at, inItem('command', 'tool', 'commands')(at)),
   ...each('output[].stdout output[].stderr', (at) =>
     copy(at, inItem('output', 'tool', 'output', `.${at.key}`)(at)),
@@ -215,7 +263,7 @@ export const openaiResponses: Format<'openai-responses'> = {
   otherwise: (at) =>
     at.parent?.key === 'response' || (at.parent === rootOf(at) && typeOf(at) === '')
       ? { is: 'whole', isRequest: true }
-      : undefined,
+      : inputRole(at),
   offsetUnit: 'codePoints',
   hasCopies: true,
   // OpenRouter ends its reasoning only after the answer.
