@@ -77,6 +77,10 @@ export type Role =
       isRepeated?: boolean;
       /** Other values of its frame may say the same. */
       isCopy?: boolean;
+      /** The key that it stands under, as context. */
+      label?: string | undefined;
+      /** The client checks it against a schema. */
+      hasSchema?: boolean;
     }
   /** A text that is whole as a rule, but may go on in the next one at its place. A result may be JSON. */
   | { is: 'part'; isResult?: boolean }

@@ -5,6 +5,7 @@ import type { Counted } from '../../stream/session.js';
 import { applyEdits, type Splice } from '../../stream/whole.js';
 import { FRACTION, isMeasure, isOpaque, labelOf, mediaTypeBeside, respellingOf } from '../formats/unknown.js';
 import { type JsonNode, locateJson } from '../json/parser.js';
+import { keepForm, keepNumber } from './forms.js';
 
 /** JSON inside strings is decoded this many times over; what is deeper is scanned as text. */
 const MAX_LAYERS = 8;
@@ -27,6 +28,12 @@ export interface Origin {
   isUnknown?: boolean;
   /** What a model reads of it. Default: all, or with `isUnknown`, `words`. Ids and constants are no words. */
   modelReads?: 'words' | 'nothing' | undefined;
+  /** It is a tool's input, which may hold code. */
+  isInput?: boolean | undefined;
+  /** It is in JSON that a string of such an input holds, where every value is a literal. */
+  isFixture?: boolean;
+  /** The client checks the JSON against a schema, so its values keep their types and formats. */
+  hasSchema?: boolean | undefined;
 }
 
 export type ValueType = 'string' | 'number' | 'key';
@@ -153,6 +160,7 @@ class DocumentScan {
   private cleanCount = 0;
   private node: JsonNode;
   private readonly origin: Origin;
+  private readonly keepsTypes: boolean;
 
   constructor(
     private readonly json: string,
@@ -164,6 +172,8 @@ class DocumentScan {
     this.node = root;
     const origin = outer.isCut ? { ...outer, isCut: false } : outer;
     this.origin = outer.isUnknown ? origin : { ...origin, path: () => this.pathOf(this.node) };
+    if (outer.isInput && layer > 0 && root.size > 0 && !outer.isUnknown) this.origin.isFixture = true;
+    this.keepsTypes = outer.hasSchema === true && layer === 0;
     if (root.size > MANY_VALUES) this.clean = new Map();
   }
 
@@ -197,7 +207,7 @@ class DocumentScan {
   }
 
   private visitScalar(node: JsonNode, label: string | undefined): void {
-    const { editor } = this;
+    const { editor, keepsTypes } = this;
     const isString = node.type === 'string';
     const origin = this.endsInCut(node) ? { ...this.origin, isCut: true } : this.origin;
     const clean = origin.isCut ? undefined : this.clean;
@@ -209,11 +219,14 @@ class DocumentScan {
     const { hits } = editor;
     if (isString) {
       const edits = editString(text, label, mediaType, editor, origin, this.layer, node.isCut);
-      const number = node.isCut || node.parent === undefined ? undefined : restoredNumber(text, edits);
+      const staysString = keepsTypes || node.isCut || node.parent === undefined;
+      const number = staysString ? undefined : restoredNumber(text, edits);
       if (number !== undefined) this.edits.push({ start: node.start, end: node.end, replacement: number });
-      else if (edits.length > 0) this.add(ontoEncoded(this.json, node.start, edits));
+      else if (edits.length > 0)
+        this.add(ontoEncoded(this.json, node.start, keepsTypes ? keepForm(text, edits) : edits));
     } else {
-      const replacement = editNumber(text, label, editor, origin);
+      const quoted = editNumber(text, label, editor, origin);
+      const replacement = keepsTypes && quoted !== undefined ? keepNumber(quoted) : quoted;
       if (replacement !== undefined) this.edits.push({ start: node.start, end: node.end, replacement });
     }
     if (

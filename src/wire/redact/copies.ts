@@ -76,13 +76,10 @@ export class Copies {
     // The AI SDK's models give arguments as a string of JSON.
     const given = item.role.isEncoded && json.startsWith('"') ? (JSON.parse(json) as string) : json;
     const isRepeat = deltas !== undefined && isSameJson(streamed, given);
+    const { isInput, hasSchema, label } = item.role;
     const isCopy = item.role.isCopy || streamed !== '' || wasEdited;
-    const origin: Origin = {
-      channel,
-      counted: !isCopy || nameOfCopy(frame, item),
-      tool,
-      isCut: channels.isCut,
-    };
+    const counted = !isCopy || nameOfCopy(frame, item);
+    const origin: Origin = { channel, counted, tool, isInput, hasSchema, isCut: channels.isCut };
     let redacted: string;
     if (isRepeat) {
       redacted = wasEdited ? deltas.rewrite(streamed, 0) : given;
@@ -94,7 +91,7 @@ export class Copies {
         values.editJson(json, { ...origin, path: values.reportable(path) }, path)!,
       );
     } else {
-      const redact = (): string => applyEdits(given, 0, values.editArguments(given, origin, true));
+      const redact = (): string => applyEdits(given, 0, values.editArguments(given, origin, true, label));
       redacted = item.role.isRepeated ? values.once(`${channel}\0${given}`, frame.number, redact) : redact();
     }
     if (redacted !== given)
