@@ -5,7 +5,14 @@ import { numberRestLength, replacementFor, Strength, takesNumberRest } from '../
 import type { ChannelFinding, FindingPlace } from '../recognizers/types.js';
 import { resolvePlaceholder } from './restoring.js';
 import { Tally } from './tally.js';
-import type { RedactionStream, StreamSettings, StreamState, StreamStats, WindowInfo } from './types.js';
+import type {
+  FindingSink,
+  RedactionStream,
+  StreamSettings,
+  StreamState,
+  StreamStats,
+  WindowInfo,
+} from './types.js';
 import type { Splice } from './whole.js';
 import { Window, type WindowHost } from './window.js';
 
@@ -98,11 +105,12 @@ export class Session implements WindowHost {
     return window;
   }
 
-  /** The host for a window that repeats another. The session does not track it, or report its findings. */
-  unreported(): WindowHost {
+  /** The host for a window that repeats another. The session does not track it. Only a `copy` reports what is new. */
+  unreported(copy?: string): WindowHost {
     const { detector, settings } = this;
     const stats = { findings: 0, overflows: 0, partialRedactions: 0 };
-    return { detector, settings, stats, heldBytes: 0, report() {}, checkBuffer: this.checkBuffer.bind(this) };
+    const report: FindingSink = (...found) => copy !== undefined && this.report(...found, copy);
+    return { detector, settings, stats, heldBytes: 0, report, checkBuffer: this.checkBuffer.bind(this) };
   }
 
   /** Settles a window for good. Its edits can still be taken. */

@@ -170,7 +170,11 @@ export function plant({ format, name }, original, pieces) {
 export function withoutSpellings(events) {
   return JSON.parse(
     JSON.stringify(events, (key, value) =>
-      /^(logprobs|context|rawEvent|match)$/.test(key) ? undefined : value,
+      /^(logprobs|context|rawEvent|match)$/.test(key)
+        ? undefined
+        : key === 'audio'
+          ? value?.transcript
+          : value,
     ),
   );
 }

@@ -46,14 +46,14 @@ describe('reasoning', () => {
     expect(pushText(wire, sse(answer))).toBe(sse(thought, answer));
   });
 
-  it('counts a partial redaction if it resumes inside a value', () => {
+  it('waits if it stops inside a value, and may resume there', () => {
     const input = sse(
       chunk({ reasoning: '412-55-' }),
       chunk({ content: 'a ' }),
       chunk({ reasoning: '7301' }),
     );
     const { wire, text } = run('openai-chat', input);
-    expect([chatText(text, 'reasoning'), wire.stats.partialRedactions]).toEqual(['412-55-<US_SSN>', 1]);
+    expect([chatText(text, 'reasoning'), wire.stats.partialRedactions]).toEqual(['<US_SSN>', 0]);
   });
 });
 

@@ -86,9 +86,11 @@ describe('text that streams in no known format', () => {
     expect(scan(records('ana@norvale.com')).text).toBe(records('<EMAIL_ADDRESS>'));
   });
 
-  it('is counted in equal pieces that are whole messages', () => {
+  it('loses all but a short start in equal pieces that are whole messages', () => {
     for (const frame of [(message) => ({ message }), (data) => ({ type: 'data-note', data })]) {
-      expect(scan(sse(...PIECES.map(frame))).wire.stats.partialRedactions).toBe(1);
+      const { wire, text } = scan(sse(...PIECES.map(frame)));
+      expect(text).toBe(sse(...['Card 4111 ', '<CREDIT_CARD>', '', '', ' ok'].map(frame)));
+      expect(wire.stats.partialRedactions).toBe(1);
     }
   });
 
@@ -102,11 +104,11 @@ describe('text that streams in no known format', () => {
     expect(scan(frames(SSN)).text).toBe(frames('<US_SSN>'));
   });
 
-  it('is counted where its key does not look like text', () => {
-    const { wire } = scan(
-      sse({ q: '412-' }, { q: '55-' }, { q: '7301' }, { q: ' ' }, { q: SSN }, { q: SSN }),
-    );
-    expect(wire.stats).toMatchObject({ partialRedactions: 1, findings: 1, unknownFrames: 6 });
+  it('loses all but a short start where its key does not look like text', () => {
+    const frames = (...texts) => sse(...texts.map((q) => ({ q })));
+    const { wire, text } = scan(frames('412-', '55-', '7301', ' ', SSN));
+    expect(text).toBe(frames('412-', '<US_SSN>', '', ' ', '<US_SSN>'));
+    expect(wire.stats).toMatchObject({ partialRedactions: 1, findings: 2, unknownFrames: 5 });
   });
 
   it.for([

@@ -67,6 +67,10 @@ function itemOf(at: JsonNode): string {
   return `output.${listed?.position ?? indexIn(rootOf(at), 'output_index')}`;
 }
 
+/** Only where an event has no `output_index`: some servers give each event of an item another id. */
+const itemKeyOf = (at: JsonNode): JsonNode | undefined =>
+  rootOf(at).get('output_index') === undefined ? rootOf(at).get('item_id') : undefined;
+
 /** Each channel is its own group: every one has an end of its own. */
 const target = (channel: string, kind: TextKind): Target => ({
   channel,
@@ -81,13 +85,13 @@ function eventTarget(at: JsonNode, suffix = ''): Target {
   // With its dot, `audio.transcript` would end with `audio`.
   const [field, kind] = STREAMS.get(stem) ?? [stem.replaceAll('.', '_') || 'other', 'answer'];
   const index = Object.hasOwn(INDEXES, field) ? `.${indexIn(rootOf(at), INDEXES[field]!)}` : '';
-  return target(`${itemOf(at)}.${field}${index}${suffix}`, kind);
+  return { ...target(`${itemOf(at)}.${field}${index}${suffix}`, kind), key: itemKeyOf(at) };
 }
 
 const copy = (at: JsonNode, to: Target): Role => ({
   is: 'copy',
   final: isFinal(at),
-  mayBeMoved: TERMINAL.test(typeOf(at)),
+  mayBeMoved: typeOf(at) !== '' && rootOf(at).get('output_index') === undefined,
   ...to,
 });
 
@@ -213,8 +217,8 @@ function eventRoles(root: JsonNode): Roles {
     const seen = note(`item.${itemOf(root)}`, 'last');
     return isDone ? [seen, { is: 'end', channel: itemOf(root) }] : seen;
   }
-  const { channel, kind } = eventTarget(root);
-  if (isDone) return { is: 'end', channel, how: kind === 'answer' ? 'part' : 'hard' };
+  const { channel, kind, key } = eventTarget(root);
+  if (isDone) return { is: 'end', channel, key, how: kind === 'answer' ? 'part' : 'hard' };
   return stem.endsWith('_part') ? note(`part.${channel}`, 'last') : undefined;
 }
 

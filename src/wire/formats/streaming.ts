@@ -4,7 +4,7 @@ import type { JsonNode } from '../json/parser.js';
 import { isMeasure, isTextKey } from './unknown.js';
 
 /** Numbers that stay the same all through a text. A plain `index` may count frames. */
-const POSITION_KEY = /^(?:output|content|summary|command|item|part|block|contentBlock|choice)_?index$/i;
+const POSITION_KEY = /^(?:output|content|summary|command|item|part|choice)_?index$/i;
 const ID_KEYS = ['item_id', 'itemId', 'toolCallId', 'tool_call_id', 'call_id', 'messageId', 'message_id'];
 const PART_KEY = /(?:message|msg|line|part|segment|sentence|paragraph)$/i;
 const NO_TEXT_KEY = /(?:(?:^|[_-])(?:id|ID)|[a-z]I[dD]|uid|hash|sha\d*|fingerprint|etag|version|date)s?$/;

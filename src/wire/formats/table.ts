@@ -87,7 +87,7 @@ export type Role =
   /** What the frame says of a choice's texts. One that `isEarly` is handled before the frame's own. */
   | { is: 'outcome'; group: string; outcome: Outcome; isEarly?: true }
   /** A string that may repeat the answer in a form of its own. */
-  | { is: 'repeat' }
+  | { is: 'repeat'; isInput?: boolean }
   /** Spells the group's text another way, and becomes `blank` if that is edited. */
   | { is: 'spelling'; group: string; blank: string; ids?: true; cumulative?: true }
   /** The same in a field that no table knows. It goes once anything is edited. With a `joiner`, its words are scanned joined too. */

@@ -1,5 +1,6 @@
 import { Buffer } from 'node:buffer';
 import { randomInt } from 'node:crypto';
+import type { Counted } from '../../stream/session.js';
 import { applyEdits, type Splice } from '../../stream/whole.js';
 import type { Outcome } from '../formats/outcome.js';
 import type { Format, TextKind } from '../formats/table.js';
@@ -55,8 +56,7 @@ export interface ChannelInfo {
   label: string;
   group: string;
   kind: TextKind;
-  /** False for one that repeats another: its findings and its hold are not reported. */
-  counted: boolean;
+  counted: Counted;
 }
 
 /** One growing text of a response, and the edits made to it. It keeps a hash in place of the text. */
@@ -65,7 +65,7 @@ export abstract class Channel implements ChannelInfo {
   readonly label: string;
   readonly group: string;
   readonly kind: TextKind;
-  readonly counted: boolean;
+  readonly counted: Counted;
   /** UTF-16 units. No edit will be added before `judged`. */
   received = 0;
   judged = 0;

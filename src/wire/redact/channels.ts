@@ -5,7 +5,7 @@
 // more of itself, or for the outcome. If that is a cut, or there is none, the start of the value is redacted.
 
 import { tooManyChannels } from '../../errors.js';
-import type { Session } from '../../stream/session.js';
+import type { Counted, Session } from '../../stream/session.js';
 import type { WindowInfo } from '../../stream/types.js';
 import type { Outcome } from '../formats/outcome.js';
 import type { EndKind, Format, TextKind } from '../formats/table.js';
@@ -94,14 +94,15 @@ export class Channels {
   get latestAnswer(): TextChannel | undefined {
     let latest: TextChannel | undefined;
     for (const channel of [...this.open.values(), ...(this.lastParts?.values() ?? [])]) {
-      const isAnswer = channel instanceof TextChannel && channel.kind === 'answer' && channel.counted;
+      const isAnswer =
+        channel instanceof TextChannel && channel.kind === 'answer' && channel.counted === true;
       if (isAnswer && channel.lastFrame > (latest?.lastFrame ?? -1)) latest = channel;
     }
     return latest;
   }
 
   /** The open channel of that name, or a new one for the item's text. */
-  get(name: string, item: Item, format: Format, counted = true): Channel {
+  get(name: string, item: Item, format: Format, counted: Counted = true): Channel {
     const existing = this.open.get(name);
     if (existing !== undefined) return existing;
     const info = this.infoFor(name, item, counted);
@@ -112,7 +113,7 @@ export class Channels {
   }
 
   /** The same for text that no table knows to be deltas. */
-  getPieces(name: string, item: Item, format: Format, counted: boolean): PieceChannel {
+  getPieces(name: string, item: Item, format: Format, counted: Counted): PieceChannel {
     const existing = this.open.get(name);
     if (existing instanceof PieceChannel) return existing;
     if (existing !== undefined) this.close(existing);
@@ -251,7 +252,7 @@ export class Channels {
     );
   }
 
-  private infoFor(name: string, item: Item, counted: boolean): ChannelInfo {
+  private infoFor(name: string, item: Item, counted: Counted): ChannelInfo {
     const hasKey = item.kind === 'tool' && item.is !== 'token' && item.keySlot !== NO_SLOT;
     const label = item.role.path !== undefined || hasKey ? item.channel : name;
     return { name, label, group: item.group, kind: item.kind, counted };

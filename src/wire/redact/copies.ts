@@ -1,6 +1,5 @@
 // Text that a format sends again: snapshots, `done` events, whole arguments and citations.
 
-import type { Session } from '../../stream/session.js';
 import { applyEdits } from '../../stream/whole.js';
 import { extendsText } from '../read/cumulative.js';
 import { type Frame, mirrorsDelta } from '../read/frame.js';
@@ -29,7 +28,6 @@ export class Copies {
   private moved: { frame: number; channels: Map<string, Channel> } | undefined = undefined;
 
   constructor(
-    private readonly session: Session,
     private readonly values: ValueScanner,
     private readonly channels: Channels,
     private readonly unknown: UnknownFields,
@@ -54,7 +52,7 @@ export class Copies {
       !(mayGrow || text.length === channel.received) ||
       !channel.isStartOf(text, false)
     ) {
-      channel = this.channelOfCopies(item, text, frame, !channel?.changes.length);
+      channel = this.channelOfCopies(item, text, frame);
     }
     if (channel.name !== name && !snapshot) {
       if (this.moved?.frame !== frame.number) this.moved = { frame: frame.number, channels: new Map() };
@@ -108,9 +106,9 @@ export class Copies {
       return;
     }
     if (text === '') return;
-    const origin: Origin = { channel: 'repeat', counted: nameOfCopy(frame, item), isCut: false };
-    const isFirst = this.session.stats.findings === 0 && this.session.heldBytes === 0;
-    this.unknown.takeWhole(frame, item, isFirst, (own) =>
+    const { isInput } = item.role;
+    const origin: Origin = { channel: 'repeat', counted: nameOfCopy(frame, item), isInput, isCut: false };
+    this.unknown.takeWhole(frame, item, 'repeat', (own) =>
       applyEdits(own, 0, this.values.editArguments(own, origin, false)),
     );
   }
@@ -173,12 +171,13 @@ export class Copies {
         return true;
       }
     }
-    if (!mirrorsDelta(frame, item)) this.unknown.pieces.take(frame, item, name, !channel?.changes.length);
+    if (!mirrorsDelta(frame, item))
+      this.unknown.pieces.take(frame, item, name, channel === undefined || name);
     return true;
   }
 
   /** Copies that differ from their deltas are scanned as a channel of their own. */
-  private channelOfCopies(item: Item, text: string, frame: Frame, counted: boolean): Channel {
+  private channelOfCopies(item: Item, text: string, frame: Frame): Channel {
     const name = `${item.channel}.copy`;
     let channel = this.channels.find(name);
     if (
@@ -186,7 +185,7 @@ export class Copies {
       !(channel.isClosed ? text === channel.latestCopy : extendsText(text, channel.latestCopy))
     ) {
       if (channel !== undefined) this.channels.close(channel);
-      channel = this.channels.get(name, item, frame.plan.format, counted);
+      channel = this.channels.get(name, item, frame.plan.format, `${frame.number} ${name}`);
     }
     channel.latestCopy = text;
     channel.isSide = true;

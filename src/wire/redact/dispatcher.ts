@@ -180,7 +180,7 @@ export class Dispatcher {
     const name = frame.nameOf(item);
     const tool = frame.values[item.toolSlot] ?? item.role.builtIn ?? policy.toolOf(name);
     // Anthropic opens a call with empty arguments.
-    channels.moveOn(item.group, 'tool', frame.number, json !== '{}');
+    if (!item.role.isEcho) channels.moveOn(item.group, 'tool', frame.number, json !== '{}');
     if (tool && item.keySlot !== NO_SLOT) policy.name(name, tool);
     const deltas = channels.find(name);
     const isNew = deltas === undefined && json !== '{}' && !item.role.isEcho;
@@ -261,13 +261,7 @@ export class Dispatcher {
   }
 
   private takeCopy(frame: Frame, item: Item): void {
-    this.copies ??= new Copies(
-      this.session,
-      this.values,
-      this.channels,
-      this.unknown,
-      this.takeText.bind(this),
-    );
+    this.copies ??= new Copies(this.values, this.channels, this.unknown, this.takeText.bind(this));
     const { copies } = this;
     if (item.is === 'copy') {
       if (item.toolSlot !== NO_SLOT) this.startCall(frame, item);

@@ -49,6 +49,7 @@ export class Logprobs {
   private hasRunAhead = false;
   /** By group: how many more token ids than texts have come. Each text has used up one at least. */
   private readonly idsAhead = new Map<string, number>();
+  private areIdsOutOfStep = false;
   private textlessFrames = 0;
   private followedFrame = -1;
   /** By group, for the frame of that number. Its logprobs and token ids spell the same text. */
@@ -64,7 +65,7 @@ export class Logprobs {
   /** Call when a frame has brought text or a tool call, before its own logprobs. */
   follow(frame: Frame, group: string): void {
     const ids = this.idsAhead.get(group);
-    if (ids !== undefined) this.idsAhead.set(group, Math.max(-1, ids - 1));
+    if (ids !== undefined) this.idsAhead.set(group, Math.max(-2, ids - 1));
     if (this.waiting.has(group)) this.resolve(group, pendingTexts(frame, group));
   }
 
@@ -158,8 +159,11 @@ export class Logprobs {
     const hasText = spelled.texts.length > 0;
     const before = this.idsAhead.get(group) ?? (hasText ? -1 : 0);
     const ahead = Math.min(MAX_IDS_AHEAD, Math.max(hasText ? 0 : 1, before + count));
+    // One id for each text, from the first on, is as near to proof as there is.
+    const isLate = this.idsAhead.has(group) ? before < -1 : spelled.texts.some((text) => (text as PendingText).start > 0);
+    this.areIdsOutOfStep ||= ahead > 0 || isLate;
     this.idsAhead.set(group, ahead);
-    this.await(group, spelled, ahead);
+    if (this.areIdsOutOfStep) this.await(group, spelled, ahead);
   }
 
   private await(group: string, spelled: LogprobGroup, texts: number): void {

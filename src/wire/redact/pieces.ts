@@ -2,6 +2,7 @@
 // those would hide a value at the edge of the next. So each is scanned by itself as well as in their channel.
 
 import type { PendingFinding } from '../../recognizers/findings.js';
+import type { Counted } from '../../stream/session.js';
 import type { Frame } from '../read/frame.js';
 import type { Item } from '../read/item.js';
 import type { Channels } from './channels.js';
@@ -41,7 +42,7 @@ export class Pieces {
   }
 
   /** A string that may be a delta, or all text so far. */
-  take(frame: Frame, item: Item, name: string, counted: boolean): PieceChannel {
+  take(frame: Frame, item: Item, name: string, counted: Counted): PieceChannel {
     const { channels, values } = this;
     const text = frame.values[item.slot]!;
     const own = values.find(text, item.role.label);
@@ -59,7 +60,7 @@ export class Pieces {
       // A snapshot has its findings again in each frame.
       const origin = {
         channel: channel.label,
-        counted: channel.counted && known === 0 ? true : `${name} ${frame.number}`,
+        counted: channel.counted === true && known === 0 ? true : `${name} ${frame.number}`,
       };
       const edit = (findings: PendingFinding[]) => values.apply(findings, text, origin);
       reading.isKnown = true;

@@ -2,7 +2,7 @@
 // the next at its place. So each place keeps the end of its strings, and becomes a channel of pieces once a value
 // crosses a seam there, or a string stops well into one.
 
-import type { Session } from '../../stream/session.js';
+import type { Counted, Session } from '../../stream/session.js';
 import type { Frame } from '../read/frame.js';
 import type { Item } from '../read/item.js';
 import type { Channels } from './channels.js';
@@ -44,7 +44,7 @@ export class Seams {
   ) {}
 
   /** Takes a string whose place has become a channel. False if it has not. */
-  takeIfJoined(frame: Frame, item: Item, name: string, counted: boolean): boolean {
+  takeIfJoined(frame: Frame, item: Item, name: string, counted: Counted): boolean {
     if (!this.places.get(name)?.isJoined) return false;
     this.setPatience(this.pieces.take(frame, item, name, counted), frame, item);
     return true;
@@ -64,7 +64,7 @@ export class Seams {
   }
 
   /** Call with each string of a place that is no channel, and what is left of it once it is redacted. */
-  watch(frame: Frame, item: Item, name: string, redacted: string, counted: boolean): void {
+  watch(frame: Frame, item: Item, name: string, redacted: string, counted: Counted): void {
     const text = frame.values[item.slot]!;
     const place = this.placeFor(name);
     place.repeats = place.latest === text ? place.repeats + 1 : 0;
@@ -103,17 +103,17 @@ export class Seams {
     return all.length <= MAX_VALUE ? all : all.slice(-MAX_VALUE);
   }
 
-  private needsChannel(tail: string, text: string, { role }: Item): boolean {
+  private needsChannel(tail: string, text: string, { is, role }: Item): boolean {
     const { detector } = this.session;
     const seam = tail.length;
     const crosses = ({ start, end }: { start: number; end: number }): boolean => start < seam && end > seam;
-    const mayWait = !role.isWhole || (role.isText === true && this.channels.isCut);
+    const mayWait = (is === 'loose' && !role.isWhole) || (role.isText === true && this.channels.isCut);
     if (seam > 0 && detector.find(tail + text.slice(0, SEAM), text.length <= SEAM).some(crosses)) return true;
     return mayWait && detector.underway(text.slice(-END)).length > 0;
   }
 
   /** What has left is only context. The strings of this frame can still be edited. */
-  private join(frame: Frame, item: Item, name: string, place: Place, counted: boolean): void {
+  private join(frame: Frame, item: Item, name: string, place: Place, counted: Counted): void {
     const { channels } = this;
     const channel = channels.getPieces(name, item, frame.plan.format, counted);
     const unsentLength = place.unsent.reduce((sum, [, text]) => sum + text.length, 0);
@@ -137,7 +137,7 @@ export class Seams {
     const text = frame.values[slot]!;
     channel.patience = frame.plan.format.hasNoDeltas ? 'none' : 'in value';
     if (this.channels.isCut && role.isText) channel.outcome = 'cut';
-    // So is a field that is nothing but a number or a token.
+    // A field that is nothing but a number or a token is whole too.
     else if (role.isWhole || (text.length >= 8 && !/\s/.test(text))) channel.outcome = 'complete';
   }
 }

@@ -3,7 +3,7 @@
 // them apart the first. So a strand looks at each seam, and goes on in the same window only if a
 // finding crosses it.
 
-import type { Session } from '../../stream/session.js';
+import type { Counted, Session } from '../../stream/session.js';
 import type { Splice } from '../../stream/whole.js';
 import { Window } from '../../stream/window.js';
 
@@ -40,10 +40,10 @@ export class Strand {
   /** Text after a seam that is not decided yet. */
   private waiting: [part: Part, text: string][] | undefined = undefined;
 
-  /** An uncounted strand repeats another: its findings and its hold are not reported. */
+  /** The hold of one that repeats another is not reported. */
   constructor(
     private readonly session: Session,
-    private readonly counted: boolean,
+    private readonly counted: Counted,
   ) {}
 
   /** The text that is not judged. A model holds a whole sentence, of which only the end may be a cut value. */
@@ -87,9 +87,9 @@ export class Strand {
 
   /** Drops what is held, after the stream has stopped. */
   cutOff(): void {
-    if (!this.counted) this.window?.cutOff();
+    if (this.counted !== true) this.window?.cutOff();
     this.collect();
-    if (!this.counted) this.window?.close();
+    if (this.counted !== true) this.window?.close();
     for (const { part } of this.earlier ?? []) part.dropHeld();
     this.latest?.part.dropHeld();
     for (const [part] of this.waiting ?? []) part.dropHeld();
@@ -160,9 +160,11 @@ export class Strand {
     const { session, window } = this;
     if (window !== undefined) session.closeWindow(window);
     this.collect();
-    this.window = this.counted
-      ? session.openWindow(part.label)
-      : new Window(session.unreported(), part.label);
+    const { counted } = this;
+    this.window =
+      counted === true
+        ? session.openWindow(part.label)
+        : new Window(session.unreported(counted || undefined), part.label);
     this.latest = { part, base: 0, end: Number.POSITIVE_INFINITY };
     this.recent = '';
   }

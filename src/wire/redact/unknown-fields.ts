@@ -1,6 +1,6 @@
 // Values that no table knows. Strings that may stream form channels; the rest are scanned whole.
 
-import type { Session } from '../../stream/session.js';
+import type { Counted, Session } from '../../stream/session.js';
 import { applyEdits } from '../../stream/whole.js';
 import { isTextType } from '../formats/table.js';
 import { isOpaque } from '../formats/unknown.js';
@@ -66,19 +66,14 @@ export class UnknownFields {
   }
 
   /** A string that `redact` judges by itself, unless a value runs through it and others at its place. */
-  takeWhole(frame: Frame, item: Item, counted: boolean, redact: (text: string) => string): void {
+  takeWhole(frame: Frame, item: Item, counted: Counted, redact: (text: string) => string): void {
     const text = frame.values[item.slot]!;
-    const name = item.role.path === undefined ? undefined : this.pieces.nameOf(frame, item);
-    let redacted: string;
-    if (name === undefined) {
-      redacted = redact(text);
-    } else {
-      this.seams ??= new Seams(this.session, this.channels, this.pieces);
-      if (this.seams.takeIfJoined(frame, item, name, counted)) return;
-      redacted = redact(text.slice(this.seams.restOfValue(name, text)));
-    }
+    const seams = item.role.path === undefined ? undefined : this.getSeams();
+    const name = seams === undefined ? '' : this.pieces.nameOf(frame, item);
+    if (seams?.takeIfJoined(frame, item, name, counted)) return;
+    const redacted = redact(text.slice(seams?.restOfValue(name, text)));
     if (redacted !== text) addPending(frame, new PendingSettled(item, JSON.stringify(redacted)));
-    if (name !== undefined) this.seams!.watch(frame, item, name, redacted, counted);
+    seams?.watch(frame, item, name, redacted, counted);
   }
 
   takeData(frame: Frame, item: Item): void {
@@ -162,8 +157,25 @@ export class UnknownFields {
       addPending(frame, new PendingSettled(item, JSON.stringify(applyEdits(text, 0, edits))));
     if (edits !== undefined) return false;
     if (/^data:|^[\w+/]{256}/.test(text)) this.takeLoose(frame, item);
-    else this.pieces.take(frame, item, name, true);
+    else this.takeInLane(frame, item, name);
     return !isResult;
+  }
+
+  /** An id that seems to tell texts apart may be new in each frame, so the first pieces of all are watched as one. */
+  private takeInLane(frame: Frame, item: Item, name: string): void {
+    const path = item.role.path!.slice(0, item.role.path!.indexOf(':') + 1);
+    const isFirst = name !== path && this.channels.find(name) === undefined;
+    this.pieces.take(frame, item, name, true);
+    if (!isFirst) return;
+    const seams = this.getSeams();
+    const [place, copy] = [`${path} firsts`, 'firsts'];
+    if (!seams.takeIfJoined(frame, item, place, copy))
+      seams.watch(frame, item, place, frame.values[item.slot]!, copy);
+  }
+
+  private getSeams(): Seams {
+    this.seams ??= new Seams(this.session, this.channels, this.pieces);
+    return this.seams;
   }
 
   private cleanKeysOf(object: JsonNode): ObjectKeys {

@@ -86,7 +86,8 @@ class Table {
     for (const rule of definition.tools ?? []) this.addTool(rule);
     for (const rule of definition.ends ?? []) this.addEnd(rule);
     for (const rule of definition.citations ?? []) this.addCitation(rule);
-    for (const place of definition.copies ?? []) rules.add(place, () => ({ is: 'repeat' }));
+    for (const place of definition.copies ?? [])
+      rules.add(place, ({ key }) => ({ is: 'repeat', isInput: key === 'arguments' }));
     for (const place of definition.results ?? []) rules.add(place, () => ({ is: 'json', group: 'data' }));
     for (const place of definition.whole ?? []) rules.add(place, () => WHOLE);
     for (const place of definition.opaque ?? []) rules.add(place, () => OPAQUE_VALUE);

@@ -102,11 +102,11 @@ export class StreamedString {
 
   private open(): void {
     const { session, origin, label } = this;
-    const host = session.unreported();
+    const host = session.unreported(typeof origin.counted === 'string' ? origin.counted : undefined);
     this.host = {
       ...host,
-      stats: origin.counted ? session.stats : host.stats,
-      report: origin.counted ? session.report.bind(session) : host.report,
+      stats: origin.counted === true ? session.stats : host.stats,
+      report: origin.counted === true ? session.report.bind(session) : host.report,
       leaves: (finding) =>
         origin.isInput === true &&
         isSampleLiteral(session.detector, origin, finding, this.recent, this.recentStart),
