@@ -19,6 +19,8 @@ export interface Exchange {
   body: AsyncIterable<Uint8Array> | undefined;
   /** The response's route is allowed by name to pass what cannot be scanned. */
   mayPassUnscanned: boolean;
+  /** Why the client must get none of the response, not even its status and headers. */
+  refusal?: CommitHorizonError;
   /** Called once if the response streams text that no format knows. */
   onUnknown?: () => void;
   /** Gets a successful response, or its first frame with JSON. Nothing leaves until it resolves. */

@@ -7,7 +7,15 @@ import type { NamesExchange } from '../ner/exchange.js';
 import type { Scanner } from '../scanner.js';
 import { Audit, type RequestHead } from './audit/audit.js';
 import { decompressed } from './decompress.js';
-import { brokeOff, type Exchange, isAbort, type Reply, upstreamFailed, watching } from './exchange.js';
+import {
+  brokeOff,
+  type Exchange,
+  errorReply,
+  isAbort,
+  type Reply,
+  upstreamFailed,
+  watching,
+} from './exchange.js';
 import { type ClientRequest, type MaskedRequest, maskRequest, type Refusal } from './mask/request.js';
 import type { Vaults } from './mask/vaults.js';
 import { mayBeMcp, mcpRequestOf } from './mcp.js';
@@ -133,6 +141,11 @@ export class Transit {
     const { scanner, options, moderator, userTurn, maxDecompressedBytes } = this.policy;
     const json = masked?.json ?? sent;
     if (audit) audit.direction = 'response';
+    if (exchange.refusal) {
+      exchange.upstream.abort();
+      this.stop(exchange.refusal);
+      return this.named(errorReply(502, exchange.refusal, { 'cache-control': 'no-store' }));
+    }
     const names = forResponse(this.names, masked?.vault ?? options.vault);
     if (names) exchange.upstream.signal.addEventListener('abort', () => names.questions.cancel());
     // A masked request has no names left. If the model fails, the scorers get no turn.

@@ -287,3 +287,12 @@ describe('the plugin', () => {
     ]);
   });
 });
+
+it('a client with the plugin follows no redirect', async () => {
+  const elsewhere = await startUpstream(respond(answer(SSN), JSON_TYPE));
+  const { client } = await ROUTES.plugin(respond('', { location: elsewhere.url }, 307), {
+    mask: { key: KEY },
+  });
+  await expect(client.send(new ConverseCommand(ask(EMAIL)))).rejects.toBeDefined();
+  expect(elsewhere.requests).toEqual([]);
+});

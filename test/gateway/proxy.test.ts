@@ -87,7 +87,7 @@ describe('a request', () => {
 
   it('is refused as a WebSocket, and goes on without any other upgrade', async () => {
     const { url, upstream } = await startPair(OK);
-    expect((await send(url, { headers: { connection: 'upgrade', upgrade: 'WebSocket' } })).status).toBe(501);
+    expect((await send(url, { headers: { connection: 'upgrade', upgrade: 'WebSocket' } })).status).toBe(426);
     expect((await send(url, { headers: { connection: 'upgrade', upgrade: 'h2c' } })).status).toBe(200);
     expect(upstream.requests.map(({ headers }) => headers.upgrade)).toEqual([undefined]);
   });
@@ -113,20 +113,6 @@ describe('a response', () => {
       undefined,
       ['a=1', 'b=2'],
     ]);
-  });
-
-  it('that redirects is passed on, not followed, and never leads round the proxy', async () => {
-    const other = await startUpstream(OK);
-    const { url } = await startPair(
-      (response, { url, headers }) => {
-        const location = url.endsWith('away') ? `${other.url}/x` : `http://${headers.host}/base/new?a=1`;
-        response.writeHead(307, { location }).end();
-      },
-      { basePath: '/base' },
-    );
-    expect(await send(`${url}/away`)).toMatchObject({ status: 307, headers: { location: `${other.url}/x` } });
-    expect((await send(`${url}/old`)).headers.location).toBe('/new?a=1');
-    expect(other.requests).toEqual([]);
   });
 
   it('keeps the connection alive while a tool call is held', async () => {

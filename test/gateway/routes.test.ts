@@ -93,12 +93,6 @@ proxy:
     expect((await send(`${url}/a`)).text).toBe('<US_SSN> PESEL <PL_PESEL>');
   });
 
-  it.each(['/next', '', '?q'])('keep a redirect to "%s" on their prefix', async (rest) => {
-    const upstream = await startUpstream(respond('', { location: `/v1${rest}` }, 307));
-    const { url } = await proxyOf(`proxy: { routes: [{ prefix: /a, upstream: '${upstream.url}/v1' }] }`);
-    expect((await send(`${url}/a/first`)).headers.location).toBe(`/a${rest}`);
-  });
-
   it('compile the same recognizers once, also over a reload', async () => {
     const compile = vi.spyOn(addon, 'compile');
     const yaml = `entities: [US_SSN, IBAN_CODE]

@@ -16,8 +16,16 @@ import { ShadowCopy } from '../shadow-copy.js';
 import { type Policy, Transit } from '../transit.js';
 import { copyBody } from '../user-turn.js';
 import { isWebSocket } from './listener.js';
+import { confineLocation } from './location.js';
 import { voidSignature } from './signature.js';
-import { basePathOf, hasTransferCoding, requestHeaders, withOneEncoding, withoutQuery } from './target.js';
+import {
+  afterUpstream,
+  basePathOf,
+  hasTransferCoding,
+  requestHeaders,
+  withOneEncoding,
+  withoutQuery,
+} from './target.js';
 import { Upstream, type UpstreamResponse } from './upstream.js';
 
 export interface RouteOptions {
@@ -31,6 +39,8 @@ export interface RouteOptions {
   log(line: string): void;
   /** Told of each response that streams text which no format knows. */
   onUnknown(path: string): void;
+  /** Where a client that this route redirects finds a URL on the proxy. */
+  redirectTarget(url: URL, from: Route): string | undefined;
 }
 
 /** A request that has found its route. */
@@ -43,7 +53,7 @@ export interface Routed {
 }
 
 const noWebSocket = (): CommitHorizonError =>
-  new CommitHorizonError('UNSCANNABLE', 'A WebSocket cannot be scanned');
+  new CommitHorizonError('UNSCANNABLE', 'A WebSocket cannot be scanned. Send the request over HTTP');
 
 /** Masking gave the headers for decoded bytes, and these are the request's own if nothing changed. */
 function headersOf(masked: MaskedRequest, { headers: own }: IncomingMessage): HeaderMap {
@@ -62,8 +72,8 @@ export class Route {
   readonly isShadow: boolean;
 
   constructor(private readonly options: RouteOptions) {
-    const { upstream, prefix, timeoutMs, log, policy } = options;
-    this.upstream = new Upstream(upstream, prefix, timeoutMs, log);
+    const { upstream, timeoutMs, log, policy } = options;
+    this.upstream = new Upstream(upstream, timeoutMs, log);
     this.timeoutMs = timeoutMs;
     this.isShadow = policy.options.shadow ?? false;
   }
@@ -82,10 +92,28 @@ export class Route {
   /** For a WebSocket in shadow mode. */
   tunnel(routed: Routed, client: Duplex): void {
     const { request, target } = routed;
-    refuse(this.transitFor(routed), 501, noWebSocket());
+    refuse(this.transitFor(routed), 426, noWebSocket());
     const { upgrade } = request.headers;
     const headers = { ...this.shadowHeaders(request), connection: 'upgrade', upgrade };
     this.upstream.tunnel({ method: request.method!, target, headers }, client);
+  }
+
+  /** The request target under this route's prefix that stands for a URL, if that is under its upstream. */
+  targetOf(url: URL): string | undefined {
+    const { prefix, upstream } = this.options;
+    const rest = afterUpstream(url, upstream);
+    return rest === undefined ? undefined : (prefix + rest).replace(/^(?!\/)/, '/');
+  }
+
+  /** It has each protection that `other` has. A dry run neither starts nor ends by a redirect. */
+  canStandIn(other: Route): boolean {
+    const protections = ({ options: { policy } }: Route) => [
+      policy.vaults,
+      policy.moderator,
+      policy.options.ner,
+    ];
+    const own = protections(this);
+    return this.isShadow === other.isShadow && protections(other).every((each, at) => !each || own[at]);
   }
 
   private transitFor({ request, path, target }: Routed): Transit {
@@ -97,7 +125,7 @@ export class Route {
     const { request, path, target } = routed;
     const { options, isShadow } = this;
     // Any other upgrade is only an offer, and the request goes on without it.
-    if (isWebSocket(request)) return refuse(transit, 501, noWebSocket());
+    if (isWebSocket(request)) return refuse(transit, 426, noWebSocket());
     const mayPassUnscanned = [path, withoutQuery(target)].some((each) =>
       isRouteAllowed(options.allowUnscanned, each),
     );
@@ -153,7 +181,12 @@ export class Route {
       return refuse(transit, status, upstreamFailed('The request cannot be passed on', thrown));
     }
     const onUnknown = (): void => options.onUnknown(path);
-    return transit.respond({ ...response, mayPassUnscanned, upstream, onUnknown }, takeBody?.());
+    const confined = confineLocation(response, {
+      requested: this.upstream.urlOf(target),
+      mayLeave: mayPassUnscanned,
+      targetOf: (url) => options.redirectTarget(url, this),
+    });
+    return transit.respond({ ...confined, mayPassUnscanned, upstream, onUnknown }, takeBody?.());
   }
 
   private shadowHeaders({ headers }: IncomingMessage): HeaderMap {

@@ -16,7 +16,7 @@ import type { PolicySettings } from '../settings.js';
 import type { ProxyMetrics } from './metrics.js';
 import type { Models } from './models.js';
 import { Route } from './route.js';
-import { afterPrefix, parseUpstream } from './target.js';
+import { afterPrefix, parseUpstream, routablePath } from './target.js';
 
 export interface RoutePlan extends PolicySettings {
   /** With no slash at its end, so '' takes every path. */
@@ -168,7 +168,19 @@ export class RouteTable {
       policy: { scanner, options, vaults, moderator, maxDecompressedBytes },
       log,
       onUnknown: (path) => this.logUnknown(safePath(scanner, path)),
+      redirectTarget: (url, from) => this.redirectTarget(url, from),
     });
+  }
+
+  private redirectTarget(url: URL, from: Route): string | undefined {
+    for (const route of [from, ...this.routes.map((each) => each.route)]) {
+      const target = route.canStandIn(from) ? route.targetOf(url) : undefined;
+      if (target === undefined) continue;
+      // A longer prefix, or a path of the proxy's own, could take the request that the client then sends.
+      const sent = target.split('#', 1)[0]!;
+      if (routablePath(sent) !== undefined && this.find(sent)?.route === route) return target;
+    }
+    return undefined;
   }
 
   private storeFor({ store: options }: NonNullable<PolicySettings['mask']>): VaultStore {

@@ -7,7 +7,7 @@ import { errorReply, type Reply, upstreamFailed, wholeReply } from '../exchange.
 import { isWebSocket, Listener } from './listener.js';
 import type { Route, Routed } from './route.js';
 import type { RouteTable } from './routes.js';
-import { confinedPath, OWN_PATHS } from './target.js';
+import { confinedPath, routablePath } from './target.js';
 
 /** Longer than load balancers keep an idle connection, so that they are the ones to close it. */
 const IDLE_CONNECTION_MS = 75_000;
@@ -62,8 +62,8 @@ export class ProxyServer {
   }
 
   private route(request: IncomingMessage): (Routed & { route: Route }) | undefined {
-    const path = confinedPath(request.url!);
-    if (path === undefined || OWN_PATHS.includes(path)) return undefined;
+    const path = routablePath(request.url!);
+    if (path === undefined) return undefined;
     const found = this.options.routes().find(request.url!);
     return found && { ...found, request, path };
   }

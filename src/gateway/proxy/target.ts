@@ -37,6 +37,12 @@ export function confinedPath(target: string): string | undefined {
   return /^\/(?![/\\])[^#]*$/.test(path) && !DOT_SEGMENT.test(path) ? path : undefined;
 }
 
+/** The path of a target that a route may take. */
+export function routablePath(target: string): string | undefined {
+  const path = confinedPath(target);
+  return path === undefined || OWN_PATHS.includes(path) ? undefined : path;
+}
+
 const decoded = (segment: string): string =>
   segment.replace(/%([2-7][\da-f])/gi, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)));
 
@@ -100,19 +106,12 @@ export function requestHeaders(headers: HeaderMap, isShadow = false): HeaderMap 
   return { ...withoutHeaders(kept, ['range', 'if-range']), 'accept-encoding': 'identity' };
 }
 
-/** `requested` is the URL that upstream answered. */
-export function responseHeaders(
-  headers: IncomingHttpHeaders,
-  upstream: URL,
-  prefix: string,
-  requested: string,
-): HeaderMap {
-  const kept = endToEnd(withOneEncoding(headers), 'accept-ranges', 'alt-svc');
-  if (headers.location === undefined || !URL.canParse(headers.location, requested)) return kept;
-  // A client that followed a redirect to the upstream's own address would go round the proxy.
-  const { href } = new URL(headers.location, requested);
+export const responseHeaders = (headers: IncomingHttpHeaders): HeaderMap =>
+  endToEnd(withOneEncoding(headers), 'accept-ranges', 'alt-svc');
+
+/** What follows an upstream's URL in `url`, or undefined if that is not under it. */
+export function afterUpstream({ href }: URL, upstream: URL): string | undefined {
   const base = upstream.origin + basePathOf(upstream);
-  const target = href.slice(base.length);
-  if (!href.startsWith(base) || !/^(?:$|[?#]|\/(?!\/))/.test(target)) return kept;
-  return { ...kept, location: (prefix + target).replace(/^(?!\/)/, '/') };
+  const rest = href.slice(base.length);
+  return href.startsWith(base) && /^(?:$|[?#]|\/(?!\/))/.test(rest) ? rest : undefined;
 }

@@ -29,7 +29,6 @@ export class Upstream {
 
   constructor(
     private readonly url: URL,
-    private readonly prefix: string,
     private readonly timeoutMs: number,
     log: (line: string) => void,
   ) {
@@ -94,6 +93,10 @@ export class Upstream {
     tunnel(outgoing, client);
   }
 
+  urlOf(target: string): string {
+    return this.url.origin + this.pathOf(target);
+  }
+
   failAll(error: CommitHorizonError): void {
     for (const fail of this.open) fail(error);
   }
@@ -127,10 +130,9 @@ export class Upstream {
     return () => this.open.delete(fail);
   }
 
-  private receive(response: IncomingMessage, { method, target }: UpstreamRequest): UpstreamResponse {
-    const { url, prefix } = this;
+  private receive(response: IncomingMessage, { method }: UpstreamRequest): UpstreamResponse {
     const status = response.statusCode!;
-    const headers = responseHeaders(response.headers, url, prefix, url.origin + this.pathOf(target));
+    const headers = responseHeaders(response.headers);
     // The reader gets the error. Until there is one, it must not be an uncaught exception.
     response.on('error', () => {});
     if (method === 'HEAD' || status === 204 || status === 304) {
