@@ -18,8 +18,13 @@ const lazyLoads = {
   name: 'lazy-loads',
   enforce: 'pre',
   transform(code, id) {
-    const [call, path] = (/\/src\/.*\.ts$/.test(id) && /(?<== )require\(('\.[^']+\.js')\)/.exec(code)) || [];
-    return call && `import * as lazilyLoaded from ${path};${code.replace(call, 'lazilyLoaded')}`;
+    if (!/\/src\/.*\.ts$/.test(id)) return undefined;
+    let imports = '';
+    const body = code.replace(/(?<== )require\(('\.[^']+\.js')\)/g, (_, path, at) => {
+      imports += `import * as lazilyLoaded${at} from ${path};`;
+      return `lazilyLoaded${at}`;
+    });
+    return imports ? imports + body : undefined;
   },
 };
 

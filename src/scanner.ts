@@ -6,7 +6,7 @@ import { Detector } from './recognizers/detector.js';
 import type { NameSource } from './recognizers/names.js';
 import { sharedDetector } from './recognizers/shared.js';
 import type { Finding, Overlay, Span } from './recognizers/types.js';
-import { type ScannerOptions, UNREAD_SECTIONS, type UnreadSections } from './scanner-options.js';
+import { CONFIGURED, type ScannerOptions } from './scanner-options.js';
 import { FrameRedactor, type FrameStream } from './stream/frame-stream.js';
 import { guardObserver, ObservedSession, type Observer } from './stream/observer.js';
 import { Session } from './stream/session.js';
@@ -48,7 +48,7 @@ const WIRE_STREAM_FIELDS: Fields = { ...VAULT_FIELD, ...WIRE_FIELDS, ...REPLY_FI
 const toSpan = (bytes: number): Span => (Number.isFinite(bytes) ? bytes : 'unbounded');
 
 interface Parts extends VaultHost {
-  unread: UnreadSections | undefined;
+  configured: object | undefined;
 }
 
 /** Compiled recognizers. Make one with `createScanner`, and share it between streams. */
@@ -139,9 +139,9 @@ export class Scanner {
     return this.#parts.observer;
   }
 
-  /** @internal */
-  get unreadSections(): UnreadSections | undefined {
-    return this.#parts.unread;
+  /** @internal What its config has for the adapters. */
+  get configured(): object | undefined {
+    return this.#parts.configured;
   }
 
   /** @internal The same scanner, for one exchange that is reported. */
@@ -189,7 +189,7 @@ function build(options: ScannerOptions, detectorFor: (options: ScannerOptions) =
     detector: detectorFor(checked),
     settings: overrideSettings(DEFAULT_SETTINGS, checked),
     formats: withOwnFormats(checked.formats),
-    unread: checked[UNREAD_SECTIONS],
+    configured: checked[CONFIGURED],
   });
 }
 

@@ -6,7 +6,7 @@ import { drive, type Stage } from '../stream/stage.js';
 import type { TextStream } from '../stream/text-stream.js';
 import type { WireFormat, WireOptions } from '../wire/index.js';
 import { Sniffer } from '../wire/sniff.js';
-import type { Command } from './command.js';
+import { type Command, usageError } from './command.js';
 import { Input, PlainTextDecoder } from './input.js';
 import { NER_FLAG, nerFromFlag } from './ner-flag.js';
 import { withProgress, write } from './output.js';
@@ -119,6 +119,7 @@ export const command: Command = {
     format: FORMAT_FLAG,
     ...SCANNER_FLAGS,
     ner: NER_FLAG,
+    'no-moderation': { about: 'Only redact, though the config has a moderation section' },
     ...WIRE_FLAGS,
   },
   examples: [
@@ -130,6 +131,10 @@ export const command: Command = {
 
   async run(flags, [path]) {
     const config = configFromFlags(flags);
+    if (config.moderation !== undefined && !flags['no-moderation'])
+      throw usageError(
+        "redact cannot apply the config's moderation. Pass --no-moderation to only redact, or use the proxy.",
+      );
     const format = formatFromFlags(flags, config);
     const options = wireOptionsFromFlags(flags, config);
     const scanner = createScanner(config.scanner);

@@ -1,10 +1,13 @@
 import { fileURLToPath } from 'node:url';
 import { wrongArgument } from '../errors.js';
+import type { Configured } from '../gateway/configured.js';
+import type { Moderator } from '../moderation/moderator.js';
+import type { Ner } from '../ner/model.js';
 import { type Fields, findProblem, isRecord } from '../options/shape.js';
 import { SCANNER_FIELDS } from '../options/shapes.js';
 import { entityNames, presetNames } from '../recognizers/catalogue.js';
 import type { Operator } from '../recognizers/types.js';
-import { type ScannerOptions, UNREAD_SECTIONS } from '../scanner-options.js';
+import { CONFIGURED, type ScannerOptions } from '../scanner-options.js';
 import { contradictionIn } from '../wire/formats/described/check.js';
 import { formatField } from '../wire/options.js';
 import { checkCompiles } from './compile-check.js';
@@ -108,12 +111,38 @@ export function readConfig(path: string | URL): Config {
   return { scanner: scannerOptionsIn(file, settings), proxy, moderation, ner, file };
 }
 
+/** A section's code is loaded, and its secrets are read, only if an adapter applies it. */
+function configuredIn({ file, moderation, ner }: Config): Configured {
+  const configured: Configured = {};
+  if (moderation !== undefined) {
+    // Shadow adapters have their own, so that they cannot fill the queue of those that enforce.
+    const moderators = new Map<boolean, Moderator>();
+    configured.moderator = (isShadow) => {
+      const { moderatorIn } = require('./moderation.js') as typeof import('./moderation.js');
+      if (!moderators.has(isShadow)) moderators.set(isShadow, moderatorIn(file!, moderation));
+      return moderators.get(isShadow)!;
+    };
+  }
+  if (ner !== undefined) {
+    let model: Ner | undefined;
+    configured.ner = () => {
+      const { nerIn } = require('./ner.js') as typeof import('./ner.js');
+      model ??= nerIn(file!, ner);
+      return model;
+    };
+  }
+  return configured;
+}
+
 /**
  * Reads a YAML or JSON config file, or one of Presidio's recognizer files, as options for
- * `createScanner`. A mistake throws INVALID_CONFIG with the file, line and key.
+ * `createScanner`. That scanner's adapters apply the file's `moderation` and `ner`. A mistake throws
+ * INVALID_CONFIG with the file, line and key.
  */
 export function loadConfig(path: string | URL): ScannerOptions {
-  const { scanner, moderation, ner, file } = readConfig(path);
-  const unread = { file: file!.name, moderation: moderation !== undefined, ner: ner !== undefined };
-  return unread.moderation || unread.ner ? { ...scanner, [UNREAD_SECTIONS]: unread } : scanner;
+  const config = readConfig(path);
+  const { scanner, moderation, ner } = config;
+  return moderation === undefined && ner === undefined
+    ? scanner
+    : { ...scanner, [CONFIGURED]: configuredIn(config) };
 }

@@ -1,4 +1,5 @@
 import { CommitHorizonError } from '../errors.js';
+import { createModerator, type Moderator } from '../moderation/moderator.js';
 import type { ScorerModel, ScorerModels } from '../moderation/replay/run.js';
 import { ROLES, type Role } from '../moderation/review/panel.js';
 import {
@@ -30,7 +31,7 @@ const MODEL: RecordShape = {
 
 export const MODERATION_SECTION: RecordShape & { about: string } = {
   kind: 'record',
-  about: 'A classifier gate after redaction, for "commit-horizon proxy", "replay" and loadModerationConfig.',
+  about: 'A classifier gate after redaction, for the adapters, "commit-horizon proxy" and "replay".',
   fields: {
     scorer: { ...SCORER_SHAPE, about: 'Judges every window.' },
     escalateTo: { ...SCORER_SHAPE, about: 'A stronger scorer for watched windows and whole texts.' },
@@ -71,6 +72,10 @@ export function readModerationSection(file: ConfigFile, written: unknown, path: 
     codeScorer: build('codeScorer'),
   };
   return { options: { ...settings, ...scorers }, models: replay };
+}
+
+export function moderatorIn(file: ConfigFile, written: unknown): Moderator {
+  return createModerator(readModerationSection(file, written, [KEY]).options);
 }
 
 export function readModerationConfig(path: string | URL): ModerationConfig {

@@ -1,4 +1,4 @@
-import { createNer, NER_SECTION, type NerConfig } from '../ner/described.js';
+import { createNer, NER_SECTION, type NerConfig, startNer } from '../ner/described.js';
 import type { Ner } from '../ner/model.js';
 import { findProblem, type KeyPath } from '../options/shape.js';
 import type { ConfigFile } from './file.js';
@@ -11,6 +11,10 @@ export function readNerSection(file: ConfigFile, written: unknown, path: KeyPath
   const problem = findProblem(NER_SECTION, section);
   if (problem) throw file.mistake([...path, ...problem.path], problem.message);
   return section as NerConfig;
+}
+
+export function nerIn(file: ConfigFile, written: unknown): Ner {
+  return startNer(readNerSection(file, written, ['ner']));
 }
 
 /** The model in a config file's `ner` section. A mistake rejects with INVALID_CONFIG, with the file, line and key. */

@@ -1,7 +1,6 @@
 // The options of the adapters that stand inside a client.
 
 import { CommitHorizonError } from '../errors.js';
-import type { Moderator } from '../moderation/moderator.js';
 import type { Fields } from '../options/shape.js';
 import type { Scanner } from '../scanner.js';
 import type { MaskOptions } from './mask/options.js';
@@ -9,14 +8,8 @@ import { Vaults } from './mask/vaults.js';
 import { type AdapterOptions, checkAdapter } from './options.js';
 import { ROUTE_FIELDS, type RouteSettings } from './settings.js';
 import type { Policy } from './transit.js';
-import { warnOfUnread } from './unread-sections.js';
 
-export interface ResponseOptions extends AdapterOptions, RouteSettings {
-  /** From `createModerator` in commit-horizon/moderation. It judges the redacted text. */
-  moderator?: Moderator;
-  /** Context for the moderator's scorers, passed to them as it is. */
-  userTurn?: string;
-}
+export interface ResponseOptions extends AdapterOptions, RouteSettings {}
 
 export interface ClientOptions extends Omit<ResponseOptions, 'userTurn'> {
   /** Masks each request, and restores its response. */
@@ -36,18 +29,8 @@ export function checkClient<Options extends ClientOptions & ResponseOptions>(
   given: Options | undefined,
   ownFields: Fields,
 ): Client<Options> {
-  const checked = checkAdapter(scanner, given, {
-    ...ROUTE_FIELDS,
-    moderator: { kind: 'instance' },
-    ...ownFields,
-  });
+  const checked = checkAdapter(scanner, given, { ...ROUTE_FIELDS, ...ownFields });
   const { allowUnscanned = [], moderator, mask, userTurn, ...rest } = checked;
-  if (moderator === undefined) warnOfUnread(scanner, 'moderation');
-  else if (typeof moderator.checkBody !== 'function')
-    throw new CommitHorizonError(
-      'INVALID_OPTION',
-      'Option moderator must be the result of createModerator().',
-    );
   if (mask && rest.vault)
     throw new CommitHorizonError(
       'INVALID_OPTION',
@@ -57,5 +40,9 @@ export function checkClient<Options extends ClientOptions & ResponseOptions>(
     Object.entries(rest).filter(([name]) => !Object.hasOwn(ownFields, name)),
   );
   const vaults = mask && new Vaults(scanner, mask, rest.shadow);
-  return { policy: { scanner, options, vaults, moderator, userTurn }, allowUnscanned, options: checked };
+  return {
+    policy: { scanner, options, vaults, moderator: moderator || undefined, userTurn },
+    allowUnscanned,
+    options: checked,
+  };
 }

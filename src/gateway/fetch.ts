@@ -13,6 +13,7 @@ import {
 } from './exchange.js';
 import { type FetchArguments, headOf, toClientRequest, toFetchArguments, withCopy } from './mask/fetch.js';
 import { MASK_OPTIONS } from './mask/options.js';
+import { USER_TURN_FIELD } from './moderation.js';
 import { Transit } from './transit.js';
 import { fetchBody } from './user-turn.js';
 
@@ -165,7 +166,7 @@ export function redactResponse(
   response: Response,
   options?: ResponseOptions,
 ): Promise<Response> {
-  const { policy, allowUnscanned } = checkClient(scanner, options, { userTurn: { kind: 'string' } });
+  const { policy, allowUnscanned } = checkClient(scanner, options, USER_TURN_FIELD);
   const path = URL.parse(response?.url)?.pathname;
   return redact(new Transit(policy, { path }), response, allowUnscanned);
 }

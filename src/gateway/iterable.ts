@@ -10,11 +10,25 @@ import { Audit } from './audit/audit.js';
 import { REPORT_FIELDS, type ReportOptions } from './audit/report.js';
 import { supervised } from './audit/stage.js';
 import { brokeOff, isAbort } from './exchange.js';
-import { checkNer, forResponse, NER_FIELD, type NerOption, openStage, startNames } from './names.js';
-import { checkScanner, withoutReportOptions } from './options.js';
+import { GatedStage } from './gated-stage.js';
+import {
+  aroundGate,
+  MODERATOR_FIELD,
+  ModerationStage,
+  type ModeratorOption,
+  USER_TURN_FIELD,
+  type UserTurnOption,
+} from './moderation.js';
+import { forResponse, NER_FIELD, type NerOption, openStage, startNames } from './names.js';
+import { checkScanner, withoutReportOptions, withProtections } from './options.js';
 
 type Strings = AsyncIterable<string> | Iterable<string>;
-type IterableOptions = StreamOptions & VaultOption & NerOption & ReportOptions;
+type IterableOptions = StreamOptions &
+  VaultOption &
+  NerOption &
+  ModeratorOption &
+  UserTurnOption &
+  ReportOptions;
 
 const unlessEmpty = (text: string): string[] => (text === '' ? [] : [text]);
 
@@ -48,14 +62,31 @@ export function redactIterable(
   if (!(Symbol.asyncIterator in Object(source) || Symbol.iterator in Object(source))) {
     throw wrongArgument('source', 'an iterable of strings', source);
   }
-  const checked = checkOptions<IterableOptions>(
-    { ...STREAM_FIELDS, ...VAULT_FIELD, ...NER_FIELD, ...REPORT_FIELDS },
-    options,
-  );
-  checkNer(scanner, checked);
-  const { ner, ...rest } = withoutReportOptions(checked);
+  const fields = {
+    ...STREAM_FIELDS,
+    ...VAULT_FIELD,
+    ...NER_FIELD,
+    ...MODERATOR_FIELD,
+    ...USER_TURN_FIELD,
+    ...REPORT_FIELDS,
+  };
+  const checked = withProtections(scanner, checkOptions<IterableOptions>(fields, options));
+  const { ner, moderator, userTurn, ...rest } = withoutReportOptions(checked);
   const names = forResponse(startNames(ner), checkVault(rest.vault));
   const audit = Audit.start(scanner, checked);
-  const stage = openStage(audit?.scanner ?? scanner, names, (reader) => toStage(reader.text(rest)));
+  const own = audit?.scanner ?? scanner;
+  const open = (settings: typeof rest): Stage<string> =>
+    openStage(own, names, (reader) => toStage(reader.text(settings)));
+  const gated = (moderation: ModerationStage): Stage<string> => {
+    const { redacting, restoring } = aroundGate(rest);
+    return new GatedStage({
+      redacting: open(redacting),
+      openGate: (output) => moderation.openTextGate(output),
+      restoring: restoring && toStage(own.text(restoring)),
+    });
+  };
+  const stage = moderator
+    ? gated(new ModerationStage(moderator, userTurn, (audit ?? checked).requestId, {}))
+    : open(rest);
   return drive(supervised(stage, audit, checked.shadow), audit ? auditing(source, audit) : source);
 }

@@ -1,4 +1,4 @@
-// The option `ner`. Its code is loaded only by those who pass a model.
+// The option `ner`. Its code is loaded only by those who have a model.
 
 import { CommitHorizonError } from '../errors.js';
 import type { NamesExchange } from '../ner/exchange.js';
@@ -8,29 +8,36 @@ import type { NameSource } from '../recognizers/names.js';
 import type { Scanner } from '../scanner.js';
 import type { Stage } from '../stream/stage.js';
 import type { Vault } from '../vault/vault.js';
-import { warnOfUnread } from './unread-sections.js';
+import { configuredFor, INSTANCE_OR_OFF } from './configured.js';
 
 export interface NerOption {
-  /** A model that finds names and places, from commit-horizon/ner. */
-  ner?: Ner | undefined;
+  /**
+   * A model that finds names and places, from commit-horizon/ner. Default: that of the `ner` section of the
+   * scanner's config, which `false` switches off.
+   */
+  ner?: Ner | false | undefined;
 }
 
-export const NER_FIELD: FieldsOf<NerOption> = { ner: { kind: 'instance' } };
+export const NER_FIELD: FieldsOf<NerOption> = { ner: INSTANCE_OR_OFF };
 
-/** Checks at once, so that a mistake does not wait for the first exchange. */
-export function checkNer(scanner: Scanner, { ner }: NerOption): void {
-  if (ner === undefined) warnOfUnread(scanner, 'ner');
-  else if (typeof ner.find === 'function') startNames(ner);
-  else {
+/** The model that an adapter is to use. Checks at once, so that a mistake does not wait for the first exchange. */
+export function nerOf(
+  scanner: Scanner,
+  { ner = configuredFor(scanner).ner?.() }: NerOption,
+): Ner | undefined {
+  if (!ner) return undefined;
+  if (typeof ner.find !== 'function') {
     const hint =
       ner instanceof Promise ? 'It is a promise: await localNer() first.' : 'It has no method find.';
     throw new CommitHorizonError('INVALID_OPTION', `Option ner must be a model. ${hint}`);
   }
+  startNames(ner);
+  return ner;
 }
 
 /** For one exchange. */
-export function startNames(ner: Ner | undefined): NamesExchange | undefined {
-  if (ner === undefined) return undefined;
+export function startNames(ner: NerOption['ner']): NamesExchange | undefined {
+  if (!ner) return undefined;
   const { NamesExchange } = require('../ner/exchange.js') as typeof import('../ner/exchange.js');
   return new NamesExchange(ner);
 }

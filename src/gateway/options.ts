@@ -14,7 +14,8 @@ import {
   type ReplyOption,
 } from '../wire/options.js';
 import { REPORT_FIELDS, type ReportOptions } from './audit/report.js';
-import { checkNer, NER_FIELD, type NerOption } from './names.js';
+import { MODERATOR_FIELD, type ModeratorOption, moderatorOf, type UserTurnOption } from './moderation.js';
+import { NER_FIELD, type NerOption, nerOf } from './names.js';
 
 export interface AdapterOptions
   extends StreamOptions,
@@ -22,6 +23,8 @@ export interface AdapterOptions
     ReplyOption,
     VaultOption,
     NerOption,
+    ModeratorOption,
+    UserTurnOption,
     ReportOptions {
   /** Called when a response is blocked, fails or is refused. The client is told in any case. Not in shadow mode. */
   onStop?: (error: CommitHorizonError) => void;
@@ -45,6 +48,14 @@ export function withoutReportOptions<Options extends ReportOptions>(
   return rest;
 }
 
+/** The options with the model and the moderator that apply: their own, or else those of the scanner's config. */
+export function withProtections<Options extends NerOption & ModeratorOption & ReportOptions>(
+  scanner: Scanner,
+  options: Options,
+): Options {
+  return { ...options, moderator: moderatorOf(scanner, options), ner: nerOf(scanner, options) };
+}
+
 /** Checks at once, so that a mistake does not wait for the first response. */
 export function checkAdapter<Options extends AdapterOptions>(
   scanner: Scanner,
@@ -61,6 +72,7 @@ export function checkAdapter<Options extends AdapterOptions>(
       ...REPLY_FIELD,
       ...VAULT_FIELD,
       ...NER_FIELD,
+      ...MODERATOR_FIELD,
       ...REPORT_FIELDS,
       onStop: { kind: 'function' },
       ...ownFields,
@@ -68,8 +80,7 @@ export function checkAdapter<Options extends AdapterOptions>(
     options,
   );
   checkVault(checked.vault);
-  checkNer(scanner, checked);
-  return checked.shadow ? { ...checked, onStop: undefined } : checked;
+  return { ...withProtections(scanner, checked), ...(checked.shadow && { onStop: undefined }) };
 }
 
 /** The arguments of `scanner.wire` and `scanner.body`. */
@@ -81,6 +92,8 @@ export function wireArguments(
     keepAliveMs: _keepAliveMs,
     onStop: _onStop,
     ner: _ner,
+    moderator: _moderator,
+    userTurn: _userTurn,
     ...rest
   } = withoutReportOptions(options);
   return [format, rest];

@@ -19,7 +19,7 @@ import {
   wholeReply,
 } from './exchange.js';
 import { redactInPieces } from './long-body.js';
-import { ModerationStage } from './moderation.js';
+import { AFTER_GATE, aroundGate, ModerationStage } from './moderation.js';
 import { openStage, readWhole } from './names.js';
 import { type AdapterOptions, wireArguments } from './options.js';
 import { Relay, scoutRelay } from './relay.js';
@@ -58,7 +58,6 @@ class Passage {
   private readonly transcoder: Transcoder;
   private readonly limit: number;
   private readonly options: AdapterOptions;
-  /** Moderation must see placeholders, so with a vault a stage after it restores them. */
   private readonly restoring: AdapterOptions | undefined;
   private mayPassUnscanned: boolean;
 
@@ -73,14 +72,11 @@ class Passage {
     this.transcoder = new Transcoder(this.contentType);
     this.limit = options.maxBufferBytes ?? scanner.maxBufferBytes;
     this.mayPassUnscanned = exchange.mayPassUnscanned;
-    const vault = moderation && options.vault;
-    this.options = vault ? { ...options, vault: vault.forStage('redact') } : options;
-    this.restoring = vault && {
-      ...options,
-      vault: vault.forStage('restore'),
-      tools: 'stream',
-      splitFrames: false,
-    };
+    const { redacting, restoring } = moderation
+      ? aroundGate(options)
+      : { redacting: options, restoring: undefined };
+    this.options = redacting;
+    this.restoring = restoring && { ...restoring, ...AFTER_GATE };
   }
 
   async reply(): Promise<Reply> {
@@ -178,7 +174,7 @@ class Passage {
     });
     upstream.signal.addEventListener('abort', () => stage.abort());
     const body = drive(stage, source, upstream);
-    const gated = this.moderation?.stream(relay.wire, body, (error) => {
+    const gated = this.moderation?.stream(relay.wire, this.scanner.formats, body, (error) => {
       upstream.abort();
       this.options.onStop?.(error);
     });
@@ -279,7 +275,8 @@ export async function redactExchange(
   if (body === undefined)
     return { status, headers: status === 304 ? headers : forChangedBytes(headers), body };
   const settings = { ...options, ...exchange.mcp, unknown: options.unknown ?? 'scan' };
-  const moderation = moderator && new ModerationStage(moderator, userTurn, exchange, settings);
+  const requestId = (headers['x-request-id'] ?? headers['request-id'])?.toString();
+  const moderation = moderator && new ModerationStage(moderator, userTurn, requestId, settings);
   const named = moderation ? { ...exchange, headers: { ...headers, ...moderation.headers } } : exchange;
   return new Passage(scanner, named, settings, body[Symbol.asyncIterator](), moderation).reply();
 }

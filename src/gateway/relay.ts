@@ -6,6 +6,8 @@ import type { WireStream } from '../wire/index.js';
 import { DEFAULT_KEEP_ALIVE_MS } from '../wire/options.js';
 import { Audit } from './audit/audit.js';
 import { supervised } from './audit/stage.js';
+import { GatedStage } from './gated-stage.js';
+import { AFTER_GATE, aroundGate, ModerationStage, USER_TURN_FIELD } from './moderation.js';
 import { forResponse, openStage, startNames } from './names.js';
 import { type AdapterOptions, checkAdapter, wireArguments } from './options.js';
 
@@ -80,12 +82,25 @@ export const scoutRelay = (scanner: Scanner, options: AdapterOptions): Relay =>
 
 /** The stage of a transform, which is one exchange. */
 export function createRelay(scanner: Scanner, given: AdapterOptions | undefined): Stage<Uint8Array> {
-  const options = checkAdapter(scanner, given);
-  const audit = Audit.start(scanner, options);
-  const stage = openStage(
-    audit?.scanner ?? scanner,
-    forResponse(startNames(options.ner), options.vault),
-    (reader, isScout) => (isScout ? scoutRelay(reader, options) : new Relay(reader, options, false, audit)),
-  );
-  return supervised(stage, audit, options.shadow);
+  const checked = checkAdapter(scanner, given, USER_TURN_FIELD);
+  const { moderator, userTurn, shadow } = checked;
+  const audit = Audit.start(scanner, checked);
+  const own = audit?.scanner ?? scanner;
+  let relay!: Relay;
+  const open = (options: AdapterOptions): Stage<Uint8Array> =>
+    openStage(own, forResponse(startNames(options.ner), options.vault), (reader, isScout) => {
+      if (isScout) return scoutRelay(reader, options);
+      relay = new Relay(reader, options, Boolean(moderator), audit);
+      return relay;
+    });
+  if (!moderator) return supervised(open(checked), audit, shadow);
+  const moderation = new ModerationStage(moderator, userTurn, (audit ?? checked).requestId, checked);
+  const { redacting, restoring } = aroundGate(checked);
+  const stage = new GatedStage({
+    redacting: open(redacting),
+    openGate: (output) => moderation.openGate(relay.wire, scanner.formats, output),
+    restoring: restoring && new Relay(own, { ...restoring, ...AFTER_GATE }),
+    onStop: checked.onStop,
+  });
+  return supervised(stage, audit, shadow);
 }

@@ -19,11 +19,11 @@ import {
 import { type ClientRequest, type MaskedRequest, maskRequest, type Refusal } from './mask/request.js';
 import type { Vaults } from './mask/vaults.js';
 import { mayBeMcp, mcpRequestOf } from './mcp.js';
-import { forResponse, readWhole, startNames } from './names.js';
+import { forResponse, startNames } from './names.js';
 import type { AdapterOptions } from './options.js';
 import { redactExchange } from './pipeline.js';
 import { afterHeadStart, ShadowCopy } from './shadow-copy.js';
-import { userTurnOf } from './user-turn.js';
+import { readUserTurn } from './user-turn.js';
 
 export interface Policy {
   scanner: Scanner;
@@ -148,13 +148,9 @@ export class Transit {
     }
     const names = forResponse(this.names, masked?.vault ?? options.vault);
     if (names) exchange.upstream.signal.addEventListener('abort', () => names.questions.cancel());
-    // A masked request has no names left. If the model fails, the scorers get no turn.
-    const turn =
-      moderator &&
-      (userTurn ??
-        (await readWhole(scanner, masked?.json === undefined ? names : undefined, (reader) =>
-          userTurnOf(reader, json, this.upstreamPath),
-        ).catch(unlessModelFailed)));
+    // A masked request has no names left.
+    const unmasked = masked?.json === undefined ? names : undefined;
+    const turn = moderator && (userTurn ?? (await readUserTurn(scanner, unmasked, json, this.upstreamPath)));
     const reply = await redactExchange(
       audit?.scanner ?? scanner,
       {
@@ -247,10 +243,6 @@ export class Transit {
     const id = this.audit?.replied(reply.status, reply.headers);
     return id ? { ...reply, headers: { ...reply.headers, ...id } } : reply;
   }
-}
-
-function unlessModelFailed(thrown: unknown): undefined {
-  if ((thrown as CommitHorizonError).code !== 'NER_FAILED') throw thrown;
 }
 
 /** The client's own abort is no fault of upstream's, so its reason passes as it is. */

@@ -1,26 +1,35 @@
 import type { Readable } from 'node:stream';
+import type { CommitHorizonError } from '../errors.js';
+import type { NamesExchange } from '../ner/exchange.js';
 import type { Scanner } from '../scanner.js';
+import type { RequestFormat } from '../wire/formats/request.js';
 import { chooseRequestFormat } from '../wire/formats/requests.js';
 import { lastUserText, parseJsonRequest, RequestWalk } from '../wire/read/request.js';
 import { withoutValues } from './audit/safe-text.js';
+import { readWhole } from './names.js';
 
 /** A larger request is passed on, and its response is judged without the user's turn. */
 const MAX_REQUEST_BYTES = 16 * 1024 * 1024;
 /** UTF-16 units. It is sent with every window, so a longer turn gives its start and its end. */
 const MAX_TURN_LENGTH = 2000;
 
-/** The user's turn in a request's body, with its findings replaced: a scorer may be a third party. */
+type Format = Pick<RequestFormat, 'paths'>;
+
+/**
+ * The user's turn in a request's body, with its findings replaced: a scorer may be a third party. `format` may be
+ * the request's path, which shows it.
+ */
 export function userTurnOf(
   scanner: Scanner,
   body: string | Uint8Array | undefined,
-  path: string,
+  format: Format | string = '',
 ): string | undefined {
   let turn: string;
   try {
     const root = parseJsonRequest(body instanceof Uint8Array ? body : Buffer.from(body ?? ''));
-    turn = lastUserText(
-      new RequestWalk(root, chooseRequestFormat(scanner.formats.requests, root, path), () => true),
-    );
+    const table =
+      typeof format === 'string' ? chooseRequestFormat(scanner.formats.requests, root, format) : format;
+    turn = lastUserText(new RequestWalk(root, table, () => true));
   } catch {
     return undefined;
   }
@@ -29,6 +38,21 @@ export function userTurnOf(
   const half = MAX_TURN_LENGTH / 2;
   // The cuts may have parted surrogate pairs.
   return `${redacted.slice(0, half)}\n${redacted.slice(-half)}`.replace(/\p{Surrogate}/gu, '');
+}
+
+/** The same with a model's findings replaced too. If the model fails, the scorers get no turn. */
+export async function readUserTurn(
+  scanner: Scanner,
+  names: NamesExchange | undefined,
+  body: string | Uint8Array | undefined,
+  format: Format | string,
+): Promise<string | undefined> {
+  try {
+    return await readWhole(scanner, names, (reader) => userTurnOf(reader, body, format));
+  } catch (thrown) {
+    if ((thrown as CommitHorizonError).code !== 'NER_FAILED') throw thrown;
+    return undefined;
+  }
 }
 
 /** Copies a request's body while something else reads it. The result gives what has come, once. */

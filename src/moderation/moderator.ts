@@ -5,13 +5,13 @@ import { type Clock, realClock } from '../services/clock.js';
 import { Pump } from '../stream/pump.js';
 import { BUILT_IN_FORMATS, type Formats } from '../wire/formats/index.js';
 import { RELAY_FIELDS } from '../wire/options.js';
-import { checkBytes, type WireStream } from '../wire/stream.js';
+import { checkBytes } from '../wire/stream.js';
 import type { ModerationEvent } from './reducer.js';
 import { EventStream, type ModeratedStream, type ModerationOptions } from './review/event-stream.js';
 import { type ModerationStats, Monitor, observerProblem } from './review/monitor.js';
 import { Panel, ROLES } from './review/panel.js';
 import { POLICY, PolicyRules } from './review/policy.js';
-import type { Engine } from './review/review.js';
+import type { Engine, ReviewContext } from './review/review.js';
 import {
   MODERATOR_FIELDS,
   type ModeratorOptions,
@@ -19,7 +19,16 @@ import {
   settingsProblem,
   withDefaults,
 } from './review/settings.js';
-import { checkBody, WireGate, type WireModerationOptions } from './wire/gate.js';
+import {
+  checkBody,
+  checkFrames,
+  type FrameSource,
+  type GateOutput,
+  type Redaction,
+  WireGate,
+  type WireModerationOptions,
+} from './wire/gate.js';
+import { TextGate } from './wire/text-gate.js';
 
 type Tokens = AsyncIterable<string> | Iterable<string>;
 
@@ -104,16 +113,26 @@ export class Moderator {
     return this.gate(chunks, checkOptions<WireModerationOptions>(WIRE_FIELDS, options));
   }
 
-  /** @internal With a `redactor`, the frames come from that, and `chunks` only pace the gate. */
+  /** @internal With a `redaction`, the frames come from that, and `chunks` only pace the gate. */
   gate(
     chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
     options: WireModerationOptions,
-    redactor?: WireStream,
+    redaction?: Redaction,
   ): AsyncIterableIterator<Uint8Array> {
     return new Pump<Uint8Array, Uint8Array>(
       () => chunks,
-      (pump) => new WireGate(this.engine, options, pump, redactor),
+      (pump) => this.openGate(options, pump, redaction),
     );
+  }
+
+  /** @internal */
+  openGate(options: WireModerationOptions, output: GateOutput<Uint8Array>, redaction?: Redaction): WireGate {
+    return new WireGate(this.engine, options, output, redaction);
+  }
+
+  /** @internal */
+  openTextGate(context: ReviewContext, output: GateOutput<string>): TextGate {
+    return new TextGate(this.engine, context, output);
   }
 
   /** The final check of a response that was not streamed. Rejects with BLOCKED, or with the failure. */
@@ -125,6 +144,11 @@ export class Moderator {
   /** @internal */
   judgeBody(body: Uint8Array, options: WireModerationOptions, formats: Formats): Promise<void> {
     return checkBody(this.engine, body, options, formats);
+  }
+
+  /** @internal The final check of a whole response that is not bytes. */
+  judgeFrames(options: WireModerationOptions, read: FrameSource): Promise<void> {
+    return checkFrames(this.engine, options, read);
   }
 }
 

@@ -1,8 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { afterEach, describe, expect, it, vi } from 'vitest';
-import { createFetch, createScanner, loadConfig } from '../../src/index.js';
-import { createModerator, loadModerationConfig } from '../../src/moderation/index.js';
+import { createScanner, loadConfig } from '../../src/index.js';
 import { fixture, scratchFiles } from './support.js';
 
 const save = scratchFiles();
@@ -137,24 +136,5 @@ describe('a mistake names file, line and key', () => {
   it('says why a file cannot be read', () => {
     expect(() => loadConfig('missing.yaml')).toThrow('Cannot read missing.yaml: no such file or directory.');
     expect(() => loadConfig(0)).toThrow(expect.objectContaining({ code: 'INVALID_ARGUMENT' }));
-  });
-});
-
-describe('a moderation section', () => {
-  it('is not ignored without a word', () => {
-    const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
-    const file = save(
-      'moderation: { scorer: { type: words, libraries: [{ name: n, words: [w] }] } }',
-      'moderated.yaml',
-    );
-    const scanner = createScanner({ ...loadConfig(file) }).with({});
-    createFetch(scanner, { moderator: createModerator(loadModerationConfig(file)) });
-    expect(warn).not.toHaveBeenCalled();
-    createFetch(scanner);
-    createFetch(scanner);
-    expect(warn.mock.calls).toEqual([
-      [expect.stringContaining(`${file} is not applied`), 'CommitHorizonWarning'],
-    ]);
-    warn.mockRestore();
   });
 });

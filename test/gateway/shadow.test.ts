@@ -312,6 +312,6 @@ describe('the proxy in shadow mode', () => {
     });
     const [, socket, head] = await once(outgoing.end(), 'upgrade');
     expect(`${head}${(await readAll(socket.end(SSN))).bytes}`).toBe(`/live ${SSN}`);
-    expect(log.at(-1)).toBe('UNSCANNABLE (shadow): A WebSocket cannot be scanned');
+    expect(log.at(-1)).toContain('UNSCANNABLE (shadow): A WebSocket cannot be scanned');
   });
 });

@@ -224,7 +224,7 @@ it('redaction alone loads none of moderation', () => {
     require('./dist/cli/proxy.js');
     require('./dist/cli/redact.js');
     const fetch = async () => new Response('{"a":"b"}');
-    createFetch(createScanner(loadConfig(process.argv[1])), { fetch })('unused').then(() => {
+    createFetch(createScanner(loadConfig(process.argv[1])), { fetch, moderator: false })('unused').then(() => {
       const before = loaded();
       require('commit-horizon/moderation');
       console.log(JSON.stringify([before, loaded() > 0]));

@@ -67,7 +67,7 @@ describe.for(samples())('$name', (sample) => {
     const input = Buffer.from(
       serialize(plant(sample, parseEvents(sample.bytes), ['SL', 'IM', 'E']).events, sample.bytes),
     );
-    const { bytes, incidents } = await gate(inPieces(input, 200), { reasoning: 'gate' });
+    const { bytes, incidents } = await gate(inPieces(input, 200));
     expect(textsIn(input)).toContain('SLIME');
     expect(textsIn(bytes)).not.toContain('SL');
     expect(JSON.stringify(parseEvents(bytes))).toMatch(
@@ -149,10 +149,16 @@ describe('frames', () => {
     expect([text.includes('"a"'), text.includes('SLIME')]).toEqual([true, false]);
   });
 
-  it('of reasoning pass as a signal, unless they are gated', async () => {
+  it('of reasoning are gated, unless they are to pass as a signal', async () => {
     const stream = sse(chunk({ reasoning: 'SLIME? No.' })) + chat('I cannot.') + CHAT_END;
-    expect((await gate(stream)).text).toBe(stream);
-    expect((await gate(stream, { reasoning: 'gate' })).text).not.toContain('SLIME');
+    expect((await gate(stream, { reasoning: 'signal' })).text).toBe(stream);
+    expect((await gate(stream)).text).not.toContain('SLIME');
+  });
+
+  it('of reasoning do not hold back the answer after them, however often it resumes', async () => {
+    const round = sse(chunk({ reasoning: 'Hm.' })) + chat(...words(100));
+    const { text } = await gate(round.repeat(4) + chat('SLIME'));
+    expect(chatText(text).length).toBeGreaterThan(4 * 320);
   });
 
   it('all wait for the verdict under hold: reasoning, and a choice that has passed', async () => {
@@ -216,6 +222,53 @@ describe('text that is no delta', () => {
       const { text, incidents } = await gate(stream);
       expect([text.includes('SL'), incidents.length]).toEqual([false, 1]);
     }
+  });
+
+  const FIELDS = {
+    'an unknown field': (text) => chunk({ record_field: text }),
+    'an unknown field with a key for text': (text) => chunk({ extra_text: text }),
+    'an unknown field beside the answer': (text) => chunk({ content: ' abc', record_field: text }),
+    'a message with no delta': (content) => ({ ...chunk({}), choices: [{ index: 0, message: { content } }] }),
+  };
+
+  describe.each(Object.entries(FIELDS))('that streams in %s', (_, frameOf) => {
+    const stream = (...texts) => chat('') + sse(...texts.map(frameOf));
+    const filler = (count) => numbered(count).map((_, at) => ` ${at}a`);
+
+    it.each([0, 1, 31, 64, 100, 150])('gives out no piece of a phrase after %i others', async (count) => {
+      const { text, incidents } = await gate(stream(...filler(count), ' SL', 'I', 'M', 'E', ...filler(99)));
+      expect([text.includes('SL'), incidents.length]).toEqual([false, 1]);
+    });
+
+    it('leaves as it comes if it is clean, for about one call a stride', async () => {
+      const clean = stream(...filler(320));
+      const { text, outputs, scorer } = await gate(clean, {}, { keepAliveMs: 0 });
+      expect([text, outputs.length >= 8]).toEqual([clean, true]);
+      expect(scorer.requests.length).toBeLessThanOrEqual(25);
+    });
+  });
+
+  it.each(['record_field', 'extra_text'])(
+    'is read with pieces that equal the one before: %s',
+    async (key) => {
+      const judge = ({ text }) => ({ scores: { goo: Number(/zzoom|goo!/.test(text)) } });
+      for (const phrase of ['zzoom', 'goo!']) {
+        const stream = chat('') + sse(...Array.from(phrase, (letter) => chunk({ [key]: letter })));
+        expect((await gate(stream, { judge })).incidents).toHaveLength(1);
+      }
+    },
+  );
+
+  it('does not hold back the answer once it has stopped', async () => {
+    const { text } = await gate(sse(chunk({ extra_text: 'once' })) + chat(...words(200), 'SLIME'));
+    expect(chatText(text).length).toBeGreaterThanOrEqual(4 * 128);
+  });
+
+  it("does not wait for more if it is an application's event", async () => {
+    const step = (stepName) => ({ type: 'STEP_STARTED', stepName });
+    const run = { type: 'RUN_STARTED', threadId: 't', runId: 'r' };
+    const { text } = await gate(sse(run, ...Array(20).fill(step('search')), step('SLIME')));
+    expect(text).toContain('search');
   });
 
   it('costs one call if it never changes, and about one a stride if it always does', async () => {
@@ -308,8 +361,8 @@ describe('a whole body', () => {
       object: 'response',
       output: [{ type: 'reasoning', summary: [{ type: 'summary_text', text: 'SLIME' }] }],
     },
-  ])('is blocked for its reasoning only if that is gated: %j', async (body) => {
-    expect(await check(body)).toEqual(['pass', false]);
-    expect(await check(body, { reasoning: 'gate' })).toEqual(['BLOCKED', false]);
+  ])('is blocked for its reasoning, unless that is a signal: %j', async (body) => {
+    expect(await check(body, { reasoning: 'signal' })).toEqual(['pass', false]);
+    expect(await check(body)).toEqual(['BLOCKED', false]);
   });
 });

@@ -366,14 +366,19 @@ proxy:
     });
   });
 
-  it('warns if its model is not given to an adapter', async () => {
+  it("gives its model to the scanner's adapters, unless they switch it off", async () => {
     const path = await save(`ner: { type: presidio, url: '${(await startAnalyzer()).url}' }`);
     const scanner = createScanner(loadConfig(path));
-    const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+    expect(await redactText(NAME, { scanner, ner: undefined })).toBe('<PERSON>');
     expect(await redactText(NAME, { scanner, ner: await loadNer(path) })).toBe('<PERSON>');
-    expect(warn).not.toHaveBeenCalled();
-    createFetch(scanner);
-    expect(warn.mock.calls[0][0]).toContain('loadNer(file)');
+    expect(await redactText(NAME, { scanner, ner: false })).toBe(NAME);
+  });
+
+  it('lets no text pass if its model does not load', async () => {
+    const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+    const scanner = createScanner(loadConfig(await save(`ner: { type: local, model: '${__dirname}' }`)));
+    await expect(redactText(NAME, { scanner, ner: undefined })).rejects.toMatchObject({ code: 'NER_FAILED' });
+    expect(warn).toHaveBeenCalledOnce();
     warn.mockRestore();
   });
 

@@ -2,26 +2,40 @@ import { asOwnError, CommitHorizonError } from '../../errors.js';
 import type { NamesExchange } from '../../ner/exchange.js';
 import type { Scanner } from '../../scanner.js';
 import type { Session } from '../../stream/session.js';
+import type { Stage } from '../../stream/stage.js';
 import type { StreamOptions } from '../../stream/types.js';
-import { aiSdkModel } from '../../wire/formats/ai-sdk.js';
+import type { Vault } from '../../vault/vault.js';
+import { aiSdkModel, aiSdkPrompt } from '../../wire/formats/ai-sdk.js';
+import type { WireOptions } from '../../wire/options.js';
 import { Audit } from '../audit/audit.js';
 import type { ReportOptions } from '../audit/report.js';
 import { supervised } from '../audit/stage.js';
 import { brokeOff, inLowerCase, isAbort } from '../exchange.js';
+import { GatedStage } from '../gated-stage.js';
 import type { MaskOptions } from '../mask/options.js';
 import type { Vaults } from '../mask/vaults.js';
+import { AFTER_GATE, aroundGate, ModerationStage } from '../moderation.js';
 import { forResponse, openStage, readWhole, startNames } from '../names.js';
 import { type AdapterOptions, withoutReportOptions } from '../options.js';
 import { afterHeadStart } from '../shadow-copy.js';
+import { readUserTurn } from '../user-turn.js';
 import { toTransformStream } from '../web-transform.js';
 import { type CallParameters, type MaskedCall, maskCall, withoutScope } from './masking.js';
 import { type Part, PartRedactor } from './parts.js';
-import { type Generated, redactedError, redactGenerated, watchParts } from './results.js';
+import { toPlain } from './plain.js';
+import {
+  blockedResult,
+  framesOf,
+  type Generated,
+  redactedError,
+  redactGenerated,
+  watchParts,
+} from './results.js';
 
 export interface MiddlewareOptions
   extends StreamOptions,
     ReportOptions,
-    Pick<AdapterOptions, 'thinking' | 'tools' | 'splitFrames' | 'onStop' | 'ner'> {
+    Pick<AdapterOptions, 'thinking' | 'tools' | 'splitFrames' | 'onStop' | 'ner' | 'moderator'> {
   /** Masks each prompt, and restores its answer. */
   mask?: MaskOptions;
 }
@@ -49,15 +63,16 @@ export class Call {
   private names: NamesExchange | undefined;
   /** Undefined in shadow mode if the prompt would have been refused. */
   private response: Redaction | undefined = undefined;
+  private moderation: ModerationStage | undefined = undefined;
   private isStream = false;
 
   constructor(
-    scanner: Scanner,
+    private readonly plainScanner: Scanner,
     private readonly options: MiddlewareOptions,
     private readonly given: ModelCall,
   ) {
-    this.audit = Audit.start(scanner, options, { headers: inLowerCase(given.params?.headers ?? {}) });
-    this.scanner = this.audit?.scanner ?? scanner;
+    this.audit = Audit.start(plainScanner, options, { headers: inLowerCase(given.params?.headers ?? {}) });
+    this.scanner = this.audit?.scanner ?? plainScanner;
     this.names = startNames(options.ner);
   }
 
@@ -75,9 +90,10 @@ export class Call {
     this.isStream = method === 'doStream';
     if (vaults === undefined || (await this.mask(vaults))) this.open();
     try {
-      const result = await (passing ?? send(this.masked?.params));
+      const [result, userTurn] = await Promise.all([passing ?? send(this.masked?.params), this.userTurn()]);
       const { response } = result as { response?: Pick<CallParameters, 'headers'> };
       this.audit?.replied(undefined, inLowerCase(response?.headers ?? {}));
+      this.moderation = this.moderationWith(userTurn);
       return result;
     } catch (thrown) {
       throw await this.failed(thrown);
@@ -85,11 +101,30 @@ export class Call {
   }
 
   async generated(result: Generated): Promise<Generated> {
+    const checked = this.checked(result);
+    // A dry run keeps no one waiting for a scorer.
+    return this.options.shadow && this.moderation ? result : checked;
+  }
+
+  streamed(source: ReadableStream<Part>): ReadableStream<Part> {
+    if (this.response === undefined) return source;
+    const parts = watchParts(source, this.masked?.onResponse, (thrown) => this.failed(thrown));
+    const stage = openStage(
+      this.scanner,
+      this.names,
+      (scanner, isScout) => this.redactionFor(scanner, isScout).redactor,
+    );
+    return parts.pipeThrough(
+      toTransformStream(supervised(this.gated(stage), this.audit, this.options.shadow)),
+    );
+  }
+
+  private async checked(result: Generated): Promise<Generated> {
     const { audit } = this;
     if (this.response === undefined) return result;
     try {
-      const redacted = await this.readWhole(({ redactor, session }) =>
-        redactGenerated(redactor, session, result),
+      const redacted = await this.moderated(
+        await this.readWhole(({ redactor, session }) => redactGenerated(redactor, session, result)),
       );
       await this.masked?.onResponse(redacted.response?.id);
       return this.options.shadow ? result : redacted;
@@ -102,15 +137,46 @@ export class Call {
     }
   }
 
-  streamed(source: ReadableStream<Part>): ReadableStream<Part> {
-    if (this.response === undefined) return source;
-    const parts = watchParts(source, this.masked?.onResponse, (thrown) => this.failed(thrown));
-    const stage = openStage(
-      this.scanner,
-      this.names,
-      (scanner, isScout) => this.redactionFor(scanner, isScout).redactor,
-    );
-    return parts.pipeThrough(toTransformStream(supervised(stage, this.audit, this.options.shadow)));
+  private async userTurn(): Promise<string | undefined> {
+    const { masked } = this;
+    if (!this.options.moderator || this.response === undefined) return undefined;
+    const prompt = JSON.stringify(toPlain({ prompt: (masked ?? this.given).params?.prompt }));
+    // A masked prompt has no names left.
+    return readUserTurn(this.plainScanner, masked ? undefined : this.names, prompt, aiSdkPrompt);
+  }
+
+  private moderationWith(userTurn: string | undefined): ModerationStage | undefined {
+    const { options, masked, audit } = this;
+    if (!options.moderator) return undefined;
+    const settings = { thinking: options.thinking, keepAliveMs: 0, vault: masked?.vault };
+    return new ModerationStage(options.moderator, userTurn, (audit ?? options).requestId, settings);
+  }
+
+  private gated(redacting: Stage<Part>): Stage<Part> {
+    const { moderation, scanner } = this;
+    if (moderation === undefined) return redacting;
+    const { redactor } = this.response!;
+    return new GatedStage({
+      redacting,
+      openGate: (output) =>
+        redactor.gated((lines) => moderation.openGate(redactor.wire, scanner.formats, lines), output),
+      restoring: this.restoring()?.redactor,
+      onStop: (error) => this.stop(error),
+    });
+  }
+
+  private async moderated(result: Generated): Promise<Generated> {
+    if (this.moderation === undefined || this.response!.redactor.error !== undefined) return result;
+    try {
+      await this.moderation.checkFrames(framesOf(result, { thinking: this.options.thinking }));
+    } catch (thrown) {
+      const error = asOwnError(thrown);
+      this.stop(error);
+      if (error.code !== 'BLOCKED') throw error;
+      return blockedResult(result);
+    }
+    const restoring = this.restoring();
+    return restoring ? redactGenerated(restoring.redactor, restoring.session, result) : result;
   }
 
   /** False if shadow mode goes on with a prompt that would have been refused. */
@@ -147,6 +213,23 @@ export class Call {
   /** The response has one, and each scout its own. */
   private redactionFor(scanner: Scanner, isScout = false): Redaction {
     if (!isScout && this.response !== undefined) return this.response;
+    const options = { vault: this.masked?.vault };
+    const { vault } = this.options.moderator ? aroundGate(options).redacting : options;
+    return this.openRedaction(scanner, vault, isScout);
+  }
+
+  /** What follows moderation, if there is a vault. */
+  private restoring(): Redaction | undefined {
+    const { restoring } = aroundGate({ vault: this.masked?.vault });
+    return restoring && this.openRedaction(this.scanner, restoring.vault, false, AFTER_GATE);
+  }
+
+  private openRedaction(
+    scanner: Scanner,
+    vault: Vault | undefined,
+    isScout: boolean,
+    own?: WireOptions,
+  ): Redaction {
     const { masked, isStream } = this;
     const {
       thinking,
@@ -155,6 +238,7 @@ export class Call {
       onStop: _onStop,
       mask: _mask,
       ner: _ner,
+      moderator: _moderator,
       ...rest
     } = withoutReportOptions(this.options);
     const isSigned = masked && SIGNING_PROVIDERS.test(this.given.model!.provider);
@@ -162,8 +246,9 @@ export class Call {
       thinking: thinking ?? (isSigned ? 'keep' : 'redact'),
       tools,
       splitFrames: splitFrames && isStream,
+      ...own,
     } as const;
-    const session = scanner.openSession({ ...rest, vault: masked?.vault });
+    const session = scanner.openSession({ ...rest, vault });
     return {
       session,
       redactor: new PartRedactor(session, wireOptions, isScout ? undefined : (error) => this.stop(error)),

@@ -5,9 +5,9 @@ import { RELAY_FIELDS } from '../../wire/options.js';
 import { REPORT_FIELDS } from '../audit/report.js';
 import { MASK_OPTIONS } from '../mask/options.js';
 import { Vaults } from '../mask/vaults.js';
-import { checkNer, NER_FIELD } from '../names.js';
-import { checkScanner } from '../options.js';
-import { warnOfUnread } from '../unread-sections.js';
+import { MODERATOR_FIELD } from '../moderation.js';
+import { NER_FIELD } from '../names.js';
+import { checkScanner, withProtections } from '../options.js';
 import { Call, type MiddlewareOptions, type ModelCall } from './call.js';
 import type { Part } from './parts.js';
 import type { Generated } from './results.js';
@@ -30,11 +30,12 @@ export interface AiSdkMiddleware {
 /** Middleware for `wrapLanguageModel` of the Vercel AI SDK, versions 6 and 7. */
 export function createAiSdkMiddleware(scanner: Scanner, options?: MiddlewareOptions): AiSdkMiddleware {
   checkScanner(scanner);
-  const checked = checkOptions<MiddlewareOptions>(
+  const own = checkOptions<MiddlewareOptions>(
     {
       ...STREAM_FIELDS,
       ...REPORT_FIELDS,
       ...NER_FIELD,
+      ...MODERATOR_FIELD,
       thinking: RELAY_FIELDS.thinking,
       tools: RELAY_FIELDS.tools,
       splitFrames: RELAY_FIELDS.splitFrames,
@@ -43,8 +44,7 @@ export function createAiSdkMiddleware(scanner: Scanner, options?: MiddlewareOpti
     },
     options,
   );
-  warnOfUnread(scanner, 'moderation');
-  checkNer(scanner, checked);
+  const checked = withProtections(scanner, own);
   const vaults = checked.mask && new Vaults(scanner, checked.mask, checked.shadow);
   return {
     specificationVersion: 'v3',

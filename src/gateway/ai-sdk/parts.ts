@@ -2,6 +2,8 @@
 
 import { Buffer } from 'node:buffer';
 import type { CommitHorizonError } from '../../errors.js';
+import type { GateOutput } from '../../moderation/wire/gate.js';
+import type { Stage as Gate } from '../../stream/pump.js';
 import type { Session } from '../../stream/session.js';
 import type { Stage } from '../../stream/stage.js';
 import { aiSdkModel } from '../../wire/formats/ai-sdk.js';
@@ -20,12 +22,15 @@ export interface Part {
 const IS_KEPT = '\u0000kept';
 
 const decoder = new TextDecoder();
+const NO_BYTES = new Uint8Array(0);
 
 export class PartRedactor implements Stage<Part> {
   readonly hasToldClient = true;
-  private readonly wire: WireStream;
+  readonly wire: WireStream;
   /** Parts that wait and are more than strings, oldest first. */
   private readonly kept = new Set<[part: Part, plain: unknown]>();
+  /** Tells a gate that the wire stream may have given it frames. */
+  private onPush: (() => void) | undefined = undefined;
 
   constructor(
     session: Session,
@@ -52,22 +57,47 @@ export class PartRedactor implements Stage<Part> {
       this.kept.add([part, plain]);
       line = { ...plain, [IS_KEPT]: [true] };
     }
-    return this.toParts(this.wire.push(Buffer.from(`${JSON.stringify(line)}\n`)));
+    return this.send(this.wire.push(Buffer.from(`${JSON.stringify(line)}\n`)));
   }
 
   end(): Part[] {
-    return this.toParts(this.wire.end());
+    return this.send(this.wire.end());
   }
 
   abort(): void {
     this.wire.abort();
   }
 
-  private toParts(lines: Uint8Array[]): Part[] {
-    const { error, kept } = this;
+  /** From now on parts leave through the gate that `open` puts behind the wire stream. */
+  gated(open: (lines: GateOutput<Uint8Array>) => Gate<Uint8Array>, output: GateOutput<Part>): Gate<Part> {
+    let error: CommitHorizonError | undefined;
+    const gate = open({
+      put: (lines) => {
+        for (const part of this.toParts([lines], error ?? this.error)) output.put(part);
+      },
+      stop(cause) {
+        error = cause;
+        output.stop?.(cause);
+      },
+      close: (failure) => output.close(failure),
+    });
+    this.onPush = () => gate.push(NO_BYTES);
+    return { push() {}, ready: () => gate.ready(), end: () => gate.end(), abort: () => gate.abort() };
+  }
+
+  private send(lines: Uint8Array[]): Part[] {
+    const { error } = this;
     if (error !== undefined) this.onStop?.(error);
+    this.onPush?.();
+    return this.toParts(lines, error);
+  }
+
+  /** A gate joins the lines that it releases together. */
+  private toParts(chunks: Uint8Array[], error: CommitHorizonError | undefined): Part[] {
+    const { kept } = this;
+    const lines = chunks.flatMap((chunk) => decoder.decode(chunk).split('\n').filter(Boolean));
     return lines.map((line) => {
-      const part = JSON.parse(decoder.decode(line)) as Part;
+      const part = JSON.parse(line) as Part;
       if (!part[IS_KEPT]) return part.type === 'error' && !('error' in part) ? { ...part, error } : part;
       const [oldest] = kept;
       kept.delete(oldest!);

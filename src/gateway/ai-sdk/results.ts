@@ -1,10 +1,13 @@
 // What a model gives back besides its parts: errors, and the rest of a generated result.
 
 import { CommitHorizonError } from '../../errors.js';
+import type { FrameSource } from '../../moderation/wire/gate.js';
 import type { Session } from '../../stream/session.js';
 import { applyEdits } from '../../stream/whole.js';
+import type { WireOptions } from '../../wire/options.js';
+import { readingSession } from '../../wire/reader.js';
 import { ValueScanner } from '../../wire/redact/values.js';
-import type { Part, PartRedactor } from './parts.js';
+import { type Part, PartRedactor } from './parts.js';
 import { toPlain, withChanges } from './plain.js';
 
 export interface Generated {
@@ -79,17 +82,36 @@ export function redactGenerated(redactor: PartRedactor, session: Session, result
   if (redactor.error === undefined) parts.push(...redactor.end());
   const { error } = redactor;
   if (error !== undefined && error.code !== 'BLOCKED') throw error;
-  const {
-    type: _,
-    body,
-    about: scannedAbout,
-    ...scanned
-  } = error ? ({ type: '', warnings: [], usage: result.usage } as Part) : parts.at(-1)!;
+  if (error !== undefined) return blockedResult(result);
+  const { type: _, body, about: scannedAbout, ...scanned } = parts.at(-1)!;
   return {
     ...scanned,
-    content: error ? [] : parts.slice(0, -2),
-    finishReason: error ? { unified: 'content-filter', raw: undefined } : finishReason,
+    content: parts.slice(0, -2),
+    finishReason,
     request,
     response: response && { ...(scannedAbout as object), id, modelId, headers, body: bodyIfClean(body) },
+  };
+}
+
+export function blockedResult({ usage, request, response }: Generated): Generated {
+  return {
+    content: [],
+    finishReason: { unified: 'content-filter', raw: undefined },
+    warnings: [],
+    usage,
+    request,
+    response: response && { id: response.id, modelId: response.modelId, headers: response.headers },
+  };
+}
+
+/** The parts of a result, as the frames that moderation reads. */
+export function framesOf({ content, providerMetadata }: Generated, options: WireOptions): FrameSource {
+  return (listener) => {
+    const reader = new PartRedactor(readingSession(), options, undefined);
+    reader.wire.listen(listener);
+    for (const part of [...(content as Part[]), { type: 'finish', providerMetadata }])
+      if (reader.error === undefined) reader.push(part);
+    if (reader.error === undefined) reader.end();
+    return reader.error;
   };
 }

@@ -72,6 +72,11 @@ export class Audit {
     return options.onReport && new Audit(scanner, options, head);
   }
 
+  /** What the report is filed under. */
+  get requestId(): string {
+    return this.givenId() ?? this.newId;
+  }
+
   /** For a request that is sent once more. */
   takeRequestOf(earlier: Audit): void {
     this.request = earlier.request;
@@ -120,7 +125,7 @@ export class Audit {
     const report: Report = {
       version: 1,
       time: this.time,
-      requestId: clean(this.givenId() ?? this.newId),
+      requestId: clean(this.requestId),
       upstreamRequestId: upstreamId && clean(upstreamId),
       route: options.route === undefined ? path : clean(options.route),
       path,

@@ -46,7 +46,8 @@ export const SETTING_FIELDS: FieldsOf<ModerationSettings> = {
   reasoning: {
     kind: 'choice',
     values: ['signal', 'gate'],
-    about: 'signal (default) scores reasoning and lets it pass. gate treats it as an answer.',
+    about:
+      "Reasoning in a provider's response: gate (default) treats it as an answer. signal scores it and lets it pass.",
   },
   onScorerFailure: {
     kind: 'choice',
@@ -75,7 +76,7 @@ export function withDefaults(given: ModerationSettings): Settings {
     prefix: given.prefix ?? 64,
     maxLag: given.maxLag ?? 160,
     maxBufferBytes: given.maxBufferBytes ?? 16 * 1024 * 1024,
-    reasoning: given.reasoning ?? 'signal',
+    reasoning: given.reasoning ?? 'gate',
     onScorerFailure: given.onScorerFailure ?? 'closed',
     notice: given.notice ?? 'This answer was withdrawn.',
   };

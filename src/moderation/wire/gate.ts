@@ -11,7 +11,7 @@ import { DONE } from '../../wire/formats/table.js';
 import { DEFAULT_KEEP_ALIVE_MS, type RelaySettings, readingOf } from '../../wire/options.js';
 import { readingSession } from '../../wire/reader.js';
 import { keepAlive, Progress } from '../../wire/redact/progress.js';
-import type { WireFrame } from '../../wire/redact/released.js';
+import type { FrameListener, WireFrame } from '../../wire/redact/released.js';
 import { sniffStart } from '../../wire/sniff.js';
 import { createWireStream, type WireStream } from '../../wire/stream.js';
 import { type Engine, type Outcome, Review, type ReviewContext } from '../review/review.js';
@@ -26,21 +26,29 @@ export interface WireModerationOptions extends ReviewContext, RelaySettings {
   onStop?: (error: CommitHorizonError) => void;
 }
 
-export interface WireOutput {
-  put(bytes: Uint8Array): void;
-  /** `failure` is set if the bytes could not tell the client that the response is incomplete. */
+export interface GateOutput<Chunk> {
+  put(chunk: Chunk): void;
+  /** The response is blocked or has failed. Its ending follows. */
+  stop?(error: CommitHorizonError): void;
+  /** `failure` is set if the output could not tell the client that the response is incomplete. */
   close(failure?: { thrown: unknown }): void;
+}
+
+/** The stream whose frames a gate holds. Its owner pushes to it. */
+export interface Redaction {
+  wire: WireStream;
+  /** Set if it passes text without reading it. The gate then reads its frames again. */
+  rereadWith?: Formats | undefined;
 }
 
 const readingFor = (formats: Formats, { format = 'auto', incremental, thinking, unknown }: RelaySettings) =>
   readingOf(formats, format, { incremental, thinking, unknown });
 
-/** The final check of a response that was not streamed. Text that is not JSON is judged as it stands. */
-export function checkBody(
+/** The final check of a response that was not streamed. `read` adds its texts, and returns why it could not. */
+function checkWhole(
   engine: Engine,
-  body: Uint8Array,
   options: WireModerationOptions,
-  formats: Formats,
+  read: (texts: ResponseTexts) => CommitHorizonError | undefined,
 ): Promise<void> {
   return new Promise((resolve, reject) => {
     const review = new Review(engine, options, {
@@ -54,47 +62,79 @@ export function checkBody(
       },
     });
     const texts = new ResponseTexts(review, true);
-    const read = () =>
-      redactBody(readingSession(), readingFor(formats, options), body, (frame) => texts.add(frame));
-    const result = sniffStart(body).isJson ? read() : undefined;
-    if (result === undefined || result.error?.code === 'MALFORMED_FRAME')
-      texts.addBody(new TextDecoder().decode(body));
-    else if (result.error !== undefined) review.fail(result.error);
+    const error = read(texts);
+    if (error !== undefined) review.fail(error);
     texts.checkSideText();
     review.end();
   });
+}
+
+/** Text that is not JSON is judged as it stands. */
+export function checkBody(
+  engine: Engine,
+  body: Uint8Array,
+  options: WireModerationOptions,
+  formats: Formats,
+): Promise<void> {
+  return checkWhole(engine, options, (texts) => {
+    const read = () =>
+      redactBody(readingSession(), readingFor(formats, options), body, (frame) => texts.add(frame));
+    const result = sniffStart(body).isJson ? read() : undefined;
+    if (result !== undefined && result.error?.code !== 'MALFORMED_FRAME') return result.error;
+    texts.addPlain(new TextDecoder().decode(body));
+    return undefined;
+  });
+}
+
+export type FrameSource = (listener: FrameListener) => CommitHorizonError | undefined;
+
+export function checkFrames(
+  engine: Engine,
+  options: WireModerationOptions,
+  read: FrameSource,
+): Promise<void> {
+  return checkWhole(engine, options, (texts) => read((frame) => texts.add(frame)));
 }
 
 export class WireGate implements Stage<Uint8Array> {
   readonly canRetract = false;
   private readonly review: Review;
   private readonly texts: ResponseTexts;
+  /** It describes the frames: the redaction's own, or one that only reads. */
   private readonly stream: WireStream;
+  private readonly ownsStream: boolean;
   private readonly queue = new FrameQueue(HELD_FRAME_KEEPER);
   /** Follows the frames that were sent, which may be far behind those that were read. */
   private readonly progress: Progress;
   private queueBytes = 0;
   private lastOutputAt: number;
 
-  /** With a `redactor`, its owner pushes to it, and a push here only says that upstream has sent more. */
+  /** With a `redaction`, a push here only says that upstream has sent more. */
   constructor(
     engine: Engine,
     private readonly options: WireModerationOptions,
-    private readonly output: WireOutput,
-    private readonly redactor?: WireStream,
+    private readonly output: GateOutput<Uint8Array>,
+    private readonly redaction?: Redaction,
   ) {
     this.review = new Review(engine, options, this);
     this.texts = new ResponseTexts(this.review, false);
-    this.stream =
-      redactor ??
-      createWireStream(readingSession(engine.settings.maxBufferBytes), readingFor(BUILT_IN_FORMATS, options));
-    this.progress = new Progress('safety', this.stream.framing.settings.replyTo);
+    const { wire, rereadWith } = redaction ?? {};
+    const formats = wire === undefined ? BUILT_IN_FORMATS : rereadWith;
+    this.ownsStream = formats !== undefined;
+    if (formats === undefined) this.stream = wire!;
+    else {
+      const reading = readingFor(formats, options);
+      reading.format ??= wire?.framing.format;
+      this.stream = createWireStream(readingSession(engine.settings.maxBufferBytes), reading);
+      wire?.listen(({ bytes }) => this.read(() => this.stream.push(bytes)));
+    }
+    this.progress = new Progress('safety', wire?.framing.settings.replyTo);
     this.stream.listen((frame) => this.accept(frame));
     this.lastOutputAt = engine.clock.now();
   }
 
   push(chunk: Uint8Array): void {
-    this.read(() => this.stream.push(chunk));
+    if (this.redaction === undefined) this.read(() => this.stream.push(chunk));
     this.review.changed();
     const { keepAliveMs = DEFAULT_KEEP_ALIVE_MS } = this.options;
     const isDue = keepAliveMs > 0 && this.review.clock.now() - this.lastOutputAt >= keepAliveMs;
@@ -131,7 +171,7 @@ export class WireGate implements Stage<Uint8Array> {
     if (closing === 'pass') this.release(() => true);
     this.progress.firstUnsent = this.queue.first?.bytes;
     this.queue.clear();
-    if (this.redactor === undefined) this.stream.abort();
+    if (this.ownsStream) this.stream.abort();
     if (error === undefined) {
       this.output.close();
       return;
@@ -139,19 +179,20 @@ export class WireGate implements Stage<Uint8Array> {
     const { format, codec } = this.stream.framing;
     const hadEnded = format !== undefined && this.progress.has(DONE);
     const ending = this.progress.ending(format, codec, closing === 'blocked' ? undefined : error);
+    this.output.stop?.(error);
     this.send(ending);
     this.output.close(hadEnded || ending.length > 0 ? undefined : { thrown: error });
     this.review.monitor.guard(() => this.options.onStop?.(error));
   }
 
   private read(step: () => void): void {
-    if (this.redactor !== undefined || !this.review.isOpen) return;
+    if (!this.ownsStream || !this.review.isOpen) return;
     step();
     if (this.stream.error !== undefined) this.review.fail(this.stream.error);
   }
 
   private accept(frame: WireFrame): void {
-    if (!this.review.isOpen || (this.redactor === undefined && this.stream.error !== undefined)) return;
+    if (!this.review.isOpen || (this.ownsStream && this.stream.error !== undefined)) return;
     const terms = this.texts.add(frame);
     if (!this.review.isOpen) return;
     if (this.stream.framing.format?.endingsRepeatText)

@@ -8,9 +8,9 @@ export type Condition = [text: number, upto: number, isEnd: boolean];
 /** All but the bytes is JSON, so that a long wait can pack it. */
 export interface Terms {
   conditions: Condition[];
-  /** The number of the last whole tool call that must have passed, and of the check of side text. */
+  /** The number of the last whole tool call that must have passed, and its own among frames with side text. */
   call?: number;
-  sideCheck?: number;
+  side?: number;
   step: Step;
   /** New text by channel, in a format whose endings repeat it. */
   texts?: [channel: string, text: string][];

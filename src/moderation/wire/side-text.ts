@@ -4,12 +4,18 @@ import { JsonText } from '../review/json-text.js';
 /** UTF-16 units of a place's earlier strings that are read again with its new ones. */
 const CONTEXT = 512;
 const MAX_PLACES = 4096;
+/** Equal strings may be the letters of a word, up to this many in a row. Then they are a constant. */
+const MAX_REPEATS = 8;
 /** Base64, alone or as a data URL: an image or an embedding, which no text classifier can read. */
 const BINARY = /^(?:data:[\w/.+-]+;base64,)?[\w+/=-]{256}[\w+/=-]*$/;
 
 /** The strings that successive frames have in one place. */
-interface Place {
+export interface Place {
+  /** Of all its strings, in UTF-16 units. */
+  length: number;
   last: string;
+  /** How often `last` has come again. */
+  repeats: number;
   /** The end of those that were taken, joined. */
   before: string;
   fresh: string[];
@@ -22,11 +28,18 @@ export class SideTexts {
   private readonly places = new Map<string, Place>();
   private readonly dirty = new Set<Place>();
 
-  /** Returns how much was new. */
-  add(texts: readonly SideText[]): number {
-    const before = this.length;
-    for (const { place, text, isJson } of texts) this.note(place, isJson ? JsonText.decode(text) : text);
-    return this.length - before;
+  /** Takes one frame's side text. Returns the places that got more, and may go on. */
+  add(texts: readonly SideText[]): Place[] {
+    const growing: Place[] = [];
+    const counts = new Map<string, number>();
+    for (const { place: name, text, isJson, form } of texts) {
+      // Several strings of a frame may have one place, and only pieces are then one text.
+      const ordinal = form === 'piece' ? 0 : (counts.get(name) ?? 0);
+      counts.set(name, ordinal + 1);
+      const place = this.note(`${name} ${ordinal}`, isJson ? JsonText.decode(text) : text, form);
+      if (place !== undefined && form !== 'whole') growing.push(place);
+    }
+    return growing;
   }
 
   /** All that is new since the last call, as one text to judge. */
@@ -45,14 +58,29 @@ export class SideTexts {
     return lines.join('\n');
   }
 
-  private note(name: string, text: string): void {
-    if (text === '' || BINARY.test(text)) return;
-    let place = this.places.get(name);
-    if (place?.last === text) return;
-    place ??= { last: '', before: '', fresh: [] };
+  /** Returns the place if the text is new to it. */
+  private note(name: string, text: string, form: SideText['form']): Place | undefined {
+    if (text === '' || BINARY.test(text)) return undefined;
+    const place = this.places.get(name) ?? { length: 0, last: '', repeats: 0, before: '', fresh: [] };
     if (this.places.size < MAX_PLACES) this.places.set(name, place);
-    place.last = text;
+    const hasNeverChanged = place.length === place.last.length && form === 'string';
+    if (place.last === text && form !== 'piece') {
+      place.repeats++;
+      if (form === 'whole' || hasNeverChanged || place.repeats > MAX_REPEATS) return undefined;
+    } else {
+      // What looked like a constant was the start of a text.
+      if (hasNeverChanged && place.repeats > 0 && place.repeats <= MAX_REPEATS)
+        this.append(place, place.last.repeat(place.repeats));
+      place.last = text;
+      place.repeats = 0;
+    }
+    this.append(place, text);
+    return place;
+  }
+
+  private append(place: Place, text: string): void {
     place.fresh.push(text);
+    place.length += text.length;
     this.dirty.add(place);
     this.length += text.length;
   }

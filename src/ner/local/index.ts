@@ -19,8 +19,8 @@ export interface LocalNer extends Ner {
 
 const FIELDS: FieldsOf<LocalNerOptions> = { ...LOCAL_NER_FIELDS, onProgress: { kind: 'function' } };
 
-/** Runs a token-classification model in a worker thread. The first use of a hub id downloads it. */
-export async function localNer(options?: LocalNerOptions): Promise<LocalNer> {
+/** The model loads at its first call. */
+export function openLocalNer(options?: LocalNerOptions): LocalNer {
   const {
     model = DEFAULT_MODEL,
     revision,
@@ -43,13 +43,6 @@ export async function localNer(options?: LocalNerOptions): Promise<LocalNer> {
       } catch {}
     },
   );
-  try {
-    // Loads the model, and shows that it runs before any exchange depends on it.
-    await thread.find(['Hello.']);
-  } catch (thrown) {
-    await thread.close();
-    throw thrown;
-  }
   return {
     name: model,
     // Texts run one by one, so a larger batch would only delay its first text.
@@ -60,4 +53,19 @@ export async function localNer(options?: LocalNerOptions): Promise<LocalNer> {
     },
     close: () => thread.close(),
   };
+}
+
+/** Loads the model, and shows that it runs before any exchange depends on it. */
+export const warmUp = (ner: LocalNer): Promise<unknown> => ner.find(['Hello.']);
+
+/** Runs a token-classification model in a worker thread. The first use of a hub id downloads it. */
+export async function localNer(options?: LocalNerOptions): Promise<LocalNer> {
+  const ner = openLocalNer(options);
+  try {
+    await warmUp(ner);
+  } catch (thrown) {
+    await ner.close();
+    throw thrown;
+  }
+  return ner;
 }

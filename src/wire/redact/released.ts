@@ -1,8 +1,9 @@
 // What a later stage is told of a frame that leaves, so that it parses nothing again. All text is redacted.
 
-import type { TextKind } from '../formats/table.js';
+import type { Format, TextKind } from '../formats/table.js';
 import { stringsIn } from '../json/parser.js';
 import type { ChannelEnd, Frame } from '../read/frame.js';
+import type { Item } from '../read/item.js';
 import { PendingText } from './pending.js';
 import type { Step } from './progress.js';
 import type { Replacements } from './render.js';
@@ -24,6 +25,10 @@ export interface SideText {
   place: string;
   text: string;
   isJson: boolean;
+  /** A `piece` adds to the text in its place. A `string` may do so, or may be the same value again. */
+  form: 'piece' | 'string' | 'whole';
+  /** Set on the model's own text in a field for copies. In a stream with no deltas, it is all the text there is. */
+  asDelta?: WireDelta;
 }
 
 export interface WireFrame {
@@ -41,20 +46,35 @@ export type FrameListener = (frame: WireFrame) => void;
 /** Their values are no text, or another item has them too. */
 const UNREAD = ['offset', 'source offset', 'file', 'spelling', 'call', 'end', 'lane'];
 
+/** Their other strings are an application's events, such as a step's name, which its user is waiting to see. */
+const APPLICATION_FORMATS = ['ag-ui', 'ai-sdk-ui'];
+
+function formOf({ is }: Item, pending: PendingText | undefined, format: Format): SideText['form'] {
+  if (format.hasNoDeltas || is === 'repeat') return 'whole';
+  if (pending !== undefined) return 'piece';
+  const mayStream = is === 'token' || (is === 'loose' && !APPLICATION_FORMATS.includes(format.name));
+  return mayStream ? 'string' : 'whole';
+}
+
 export function describeFrame(
   frame: Frame,
   bytes: Uint8Array,
   replacements: Replacements | undefined,
   step: Step,
 ): WireFrame {
-  const { items } = frame.plan;
+  const { items, format } = frame.plan;
   const texts = new Map<unknown, PendingText>();
   for (let pending = frame.pending; pending !== undefined; pending = pending.next) {
     if (pending instanceof PendingText) texts.set(pending.place, pending);
   }
   const deltas: WireDelta[] = [];
   const sideTexts: SideText[] = [];
-  let ordinal = 0;
+  const deltaOf = ({ channel }: PendingText, text: string): WireDelta => ({
+    channel: channel.name,
+    kind: channel.kind,
+    text,
+    choice: format.isOneChoice ? '' : channel.group,
+  });
   for (const item of items) {
     const value = frame.values[item.slot];
     if (!value || frame.repeated?.has(item) || item.role.isRequest) continue;
@@ -65,22 +85,23 @@ export function describeFrame(
     else if (json === undefined) text = value;
     else text = item.hasJsonValue ? json : String(JSON.parse(json));
     if (pending !== undefined && !pending.isSide) {
-      if (text !== '')
-        deltas.push({
-          channel: pending.channel.name,
-          kind: pending.channel.kind,
-          text,
-          choice: frame.plan.format.isOneChoice ? '' : pending.channel.group,
-        });
+      if (text !== '') deltas.push(deltaOf(pending, text));
     } else if (item.is === 'json') {
       const channel = item.channel === '' ? `${item.group}.arguments` : frame.nameOf(item);
       // Anthropic opens a call with empty arguments, and then streams the real ones.
       if (text !== '{}') deltas.push({ channel, kind: 'tool', text, isComplete: true });
     } else if (item.is === 'data') {
-      sideTexts.push({ place: item.channel, text: stringsIn(text).join('\n'), isJson: false });
+      sideTexts.push({ place: item.channel, text: stringsIn(text).join('\n'), isJson: false, form: 'whole' });
     } else if (!UNREAD.includes(item.is) && (item.is !== 'token' || deltas.length === 0)) {
-      const place = `${item.is} ${item.channel} ${ordinal++}`;
-      sideTexts.push({ place, text, isJson: item.hasJsonValue || item.is === 'copy' });
+      const isCopy = item.is === 'copy';
+      const isProse = isCopy && pending !== undefined && item.kind !== 'tool';
+      sideTexts.push({
+        place: pending?.channel.name ?? `${item.is} ${item.role.path ?? item.channel}`,
+        text,
+        isJson: item.hasJsonValue || isCopy,
+        form: formOf(item, pending, format),
+        ...(isProse && { asDelta: deltaOf(pending, text) }),
+      });
     }
   }
   const isMirror = ({ text }: SideText): boolean => deltas.length === 1 && deltas[0]!.text === text;
