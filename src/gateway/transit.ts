@@ -7,15 +7,23 @@ import type { NamesExchange } from '../ner/exchange.js';
 import type { Scanner } from '../scanner.js';
 import { Audit, type RequestHead } from './audit/audit.js';
 import { decompressed } from './decompress.js';
-import { brokeOff, type Exchange, isAbort, type Reply, upstreamFailed, watching } from './exchange.js';
+import {
+  brokeOff,
+  type Exchange,
+  errorReply,
+  isAbort,
+  type Reply,
+  upstreamFailed,
+  watching,
+} from './exchange.js';
 import { type ClientRequest, type MaskedRequest, maskRequest, type Refusal } from './mask/request.js';
 import type { Vaults } from './mask/vaults.js';
 import { mayBeMcp, mcpRequestOf } from './mcp.js';
-import { forResponse, readWhole, startNames } from './names.js';
+import { forResponse, startNames } from './names.js';
 import type { AdapterOptions } from './options.js';
 import { redactExchange } from './pipeline.js';
 import { afterHeadStart, ShadowCopy } from './shadow-copy.js';
-import { userTurnOf } from './user-turn.js';
+import { readUserTurn } from './user-turn.js';
 
 export interface Policy {
   scanner: Scanner;
@@ -133,15 +141,16 @@ export class Transit {
     const { scanner, options, moderator, userTurn, maxDecompressedBytes } = this.policy;
     const json = masked?.json ?? sent;
     if (audit) audit.direction = 'response';
+    if (exchange.refusal) {
+      exchange.upstream.abort();
+      this.stop(exchange.refusal);
+      return this.named(errorReply(502, exchange.refusal, { 'cache-control': 'no-store' }));
+    }
     const names = forResponse(this.names, masked?.vault ?? options.vault);
     if (names) exchange.upstream.signal.addEventListener('abort', () => names.questions.cancel());
-    // A masked request has no names left. If the model fails, the scorers get no turn.
-    const turn =
-      moderator &&
-      (userTurn ??
-        (await readWhole(scanner, masked?.json === undefined ? names : undefined, (reader) =>
-          userTurnOf(reader, json, this.upstreamPath),
-        ).catch(unlessModelFailed)));
+    // A masked request has no names left.
+    const unmasked = masked?.json === undefined ? names : undefined;
+    const turn = moderator && (userTurn ?? (await readUserTurn(scanner, unmasked, json, this.upstreamPath)));
     const reply = await redactExchange(
       audit?.scanner ?? scanner,
       {
@@ -234,10 +243,6 @@ export class Transit {
     const id = this.audit?.replied(reply.status, reply.headers);
     return id ? { ...reply, headers: { ...reply.headers, ...id } } : reply;
   }
-}
-
-function unlessModelFailed(thrown: unknown): undefined {
-  if ((thrown as CommitHorizonError).code !== 'NER_FAILED') throw thrown;
 }
 
 /** The client's own abort is no fault of upstream's, so its reason passes as it is. */
