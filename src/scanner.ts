@@ -4,6 +4,7 @@ import type { Fields } from './options/shape.js';
 import { OVERLAY_FIELDS } from './options/shapes.js';
 import { Detector } from './recognizers/detector.js';
 import type { NameSource } from './recognizers/names.js';
+import { Strength } from './recognizers/operators.js';
 import { sharedDetector } from './recognizers/shared.js';
 import type { Finding, Overlay, Span } from './recognizers/types.js';
 import { CONFIGURED, type ScannerOptions } from './scanner-options.js';
@@ -127,6 +128,11 @@ export class Scanner {
   /** @internal */
   get maxBufferBytes(): number {
     return this.#parts.settings.maxBufferBytes;
+  }
+
+  /** @internal Its operator for the entity changes the text, and neither keeps it nor blocks. */
+  edits(entity: string): boolean {
+    return this.#parts.detector.actionFor(entity).strength === Strength.edit;
   }
 
   /** @internal */

@@ -12,7 +12,10 @@ export const WIRE_FLAGS = {
   },
   'split-frames': { about: 'Send the safe start of a long frame at once' },
   thinking: { value: 'MODE', about: "redact (default), or keep Anthropic's thinking unscanned" },
-  audio: { value: 'MODE', about: 'pass (default) or refuse' },
+  audio: {
+    value: 'MODE',
+    about: 'redact (default) empties it once its transcript has had a value; pass; refuse',
+  },
   incremental: { value: 'BOOL', about: 'DashScope: true or false (default: detected)' },
   unknown: { value: 'MODE', about: 'For a response in no known format: fail, scan or scan-bodies' },
 } satisfies Record<string, Flag>;
@@ -33,7 +36,7 @@ export function wireOptionsFromFlags(flags: FlagValues, { proxy }: Config): Wire
     tools: flags.tools === undefined ? proxy?.tools : toolsFlag(flags.tools),
     splitFrames: flags['split-frames'] === undefined ? proxy?.splitFrames : true,
     thinking: choiceFlag(flags, 'thinking', ['redact', 'keep']),
-    audio: choiceFlag(flags, 'audio', ['pass', 'refuse']),
+    audio: choiceFlag(flags, 'audio', ['redact', 'pass', 'refuse']),
     incremental: incremental && incremental === 'true',
     unknown: choiceFlag(flags, 'unknown', ['fail', 'scan', 'scan-bodies']),
   };

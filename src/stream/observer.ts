@@ -19,7 +19,7 @@ export interface Observer {
   unknownFrame?(): void;
   /** A wire stream ended without its format's last frame. */
   cutShort?(): void;
-  /** A piece of audio left, which cannot be inspected. */
+  /** A piece of audio came, which cannot be inspected. */
   audioFrame?(): void;
   /** A tool call left unscanned, because its mode is `pass`. */
   passedCall?(): void;
@@ -153,9 +153,9 @@ export class ObservedSession extends Session {
     if (closesNow) this.observer.closed('aborted', undefined);
   }
 
-  override report(finding: ChannelFinding, operator: string, value: string): void {
+  protected override announce(finding: ChannelFinding, operator: string, value: string): void {
     this.observer.finding(finding.entity);
-    super.report(finding, operator, value);
+    super.announce(finding, operator, value);
   }
 
   private timeHolds(now: number): void {

@@ -158,7 +158,10 @@ export class Session implements WindowHost {
 
   report(finding: ChannelFinding, operator: string, value: string, copy?: string): void {
     if (this.hasCopies) this.tally ??= new Tally();
-    if (this.tally?.add(value, copy) === false) return;
+    if (this.tally?.add(value, copy) !== false) this.announce(finding, operator, value);
+  }
+
+  protected announce(finding: ChannelFinding, operator: string, value: string): void {
     this.stats.findings++;
     this.settings.audit?.(finding, operator, value);
     try {

@@ -248,12 +248,14 @@ describe('text that is no delta', () => {
     });
   });
 
-  it.each(['record_field', 'extra_text'])(
+  it.each(['record_field', 'extra_text', 'message'])(
     'is read with pieces that equal the one before: %s',
     async (key) => {
       const judge = ({ text }) => ({ scores: { goo: Number(/zzoom|goo!/.test(text)) } });
       for (const phrase of ['zzoom', 'goo!']) {
-        const stream = chat('') + sse(...Array.from(phrase, (letter) => chunk({ [key]: letter })));
+        const frame = (letter) =>
+          key === 'message' ? { choices: [{ message: { content: letter } }] } : chunk({ [key]: letter });
+        const stream = chat('') + sse(...Array.from(phrase, frame));
         expect((await gate(stream, { judge })).incidents).toHaveLength(1);
       }
     },

@@ -41,6 +41,7 @@ function inResponses(stem, field, item, ids = { output_index: 0 }) {
     write: typedSse,
     delta: (delta) => ({ type: `response.${stem}.delta`, ...ids, content_index: 0, delta }),
     between: [{ type: 'response.output_text.delta', item_id: 'b', output_index: 1, delta: 'Hi. ' }],
+    copies: 4,
     complete: end('completed'),
     limit: end('incomplete'),
     error: () => [{ type: 'error', code: 'server_error', message: 'Failed' }],
@@ -70,7 +71,12 @@ const inAgUi = (delta, closing = []) => ({
   error: () => [...closing, { type: 'RUN_ERROR', message: 'Failed' }],
 });
 
-const uiEnd = (kind, last) => () => [{ type: `${kind}-end`, id: '0' }, { type: 'finish-step' }, last, '[DONE]'];
+const uiEnd = (kind, last) => () => [
+  { type: `${kind}-end`, id: '0' },
+  { type: 'finish-step' },
+  last,
+  '[DONE]',
+];
 const inUi = (kind) => ({
   write: sse,
   start: [{ type: 'start-step' }, { type: `${kind}-start`, id: '0' }],
@@ -117,11 +123,18 @@ export const STREAMS = {
   'chat content as an object': inChat((text) => chunk({ content: { text } })),
   'chat reasoning': inChat((reasoning) => chunk({ reasoning }), [chunk({ content: 'Hm. ' })]),
   'chat reasoning as an object': inChat((text) => chunk({ reasoning_content: { text } })),
-  'chat messages': inChat((content) => ({ choices: [{ index: 0, message: { role: 'assistant', content } }] })),
+  'chat messages': inChat((content) => ({
+    choices: [{ index: 0, message: { role: 'assistant', content } }],
+  })),
   'chat custom tool': inChat((input) => chunk({ tool_calls: [{ index: 0, custom: { input } }] })),
   'chat unknown text field': inChat((thinking) => chunk({ thinking }), [chunk({ content: 'Hm. ' })]),
   'chat unknown field': { ...inChat((record_field) => chunk({ record_field })), isLoose: true },
-  completions: byReason(sse, (text, finish_reason) => ({ choices: [{ text, finish_reason }] }), 'stop', 'length'),
+  completions: byReason(
+    sse,
+    (text, finish_reason) => ({ choices: [{ text, finish_reason }] }),
+    'stop',
+    'length',
+  ),
   'responses text': inResponses('output_text', 'text', message),
   'responses text by item_id': inResponses('output_text', 'text', message, { item_id: 'a' }),
   'responses reasoning': inResponses('reasoning_text', 'text', (text) => ({
@@ -138,12 +151,24 @@ export const STREAMS = {
   'anthropic unknown field': { ...inAnthropic('record_delta', 'record_field'), isLoose: true },
   gemini: byReason(
     sse,
-    (text, reason) => ({ candidates: [{ content: { parts: [{ text }] }, finishReason: reason ?? undefined }] }),
+    (text, reason) => ({
+      candidates: [{ content: { parts: [{ text }] }, finishReason: reason ?? undefined }],
+    }),
     'STOP',
     'MAX_TOKENS',
   ),
-  ollama: byReason(ndjson, (response, done_reason) => ({ response, done: !!done_reason, done_reason }), 'stop', 'length'),
-  dashscope: byReason(sse, (text, reason) => ({ output: { text, finish_reason: `${reason}` } }), 'stop', 'length'),
+  ollama: byReason(
+    ndjson,
+    (response, done_reason) => ({ response, done: !!done_reason, done_reason }),
+    'stop',
+    'length',
+  ),
+  dashscope: byReason(
+    sse,
+    (text, reason) => ({ output: { text, finish_reason: `${reason}` } }),
+    'stop',
+    'length',
+  ),
   'ai-sdk text': inUi('text'),
   'ai-sdk reasoning': inUi('reasoning'),
   cohere: {
@@ -158,6 +183,7 @@ export const STREAMS = {
   interactions: {
     write: sse,
     delta: (text) => ({ event_type: 'step.delta', index: 0, delta: { type: 'text', text } }),
+    copies: 2,
     complete: stepsEnd('completed'),
     limit: stepsEnd('incomplete'),
     error: () => [{ event_type: 'error', error: { message: 'Failed' } }],
@@ -167,20 +193,37 @@ export const STREAMS = {
     [{ type: 'TEXT_MESSAGE_END', messageId: 'm' }],
   ),
   'ag-ui chunks': inAgUi((delta) => ({ type: 'TEXT_MESSAGE_CHUNK', messageId: 'm', delta })),
+  'ag-ui unknown field': {
+    ...inAgUi((record_field) => ({ type: 'TEXT_MESSAGE_CONTENT', messageId: 'm', delta: '', record_field })),
+    isLoose: true,
+  },
   'converse text': inConverse((text) => ({ text })),
   'converse reasoning': inConverse((text) => ({ reasoningContent: { text } })),
   'converse tool result': inConverse((text) => ({ toolResult: [{ text }] })),
-  'converse citation': { ...inConverse((text) => ({ citation: { sourceContent: [{ text }] } })), isLoose: true },
+  'converse citation': {
+    ...inConverse((text) => ({ citation: { sourceContent: [{ text }] } })),
+    isLoose: true,
+  },
   'invoke anthropic': { ...inAnthropic('text_delta', 'text', invoke), error: undefined },
   'invoke nova': inConverse((text) => ({ text }), invoke),
-  'invoke titan': byReason(invoke, (outputText, completionReason) => ({ outputText, completionReason }), 'FINISH', 'LENGTH'),
+  'invoke titan': byReason(
+    invoke,
+    (outputText, completionReason) => ({ outputText, completionReason }),
+    'FINISH',
+    'LENGTH',
+  ),
   'invoke llama': byReason(
     invoke,
     (generation, stop_reason) => ({ generation, generation_token_count: 1, stop_reason }),
     'stop',
     'length',
   ),
-  'invoke mistral': byReason(invoke, (text, stop_reason) => ({ outputs: [{ text, stop_reason }] }), 'stop', 'length'),
+  'invoke mistral': byReason(
+    invoke,
+    (text, stop_reason) => ({ outputs: [{ text, stop_reason }] }),
+    'stop',
+    'length',
+  ),
   'invoke mistral chat': byReason(
     invoke,
     (content, stop_reason) => ({ choices: [{ index: 0, message: { content }, stop_reason }] }),
@@ -195,11 +238,17 @@ export const STREAMS = {
     (delta) => ({ event: { item_id: `i${serial++}`, output_index: 0, delta } }),
     [{ event: { item_id: 'b', output_index: 1, delta: 'built\n' } }],
   ),
-  'unknown ids that are always new': { ...unknown((delta) => ({ item_id: `i${serial++}`, delta })), isLoose: true },
+  'unknown ids that are always new': {
+    ...unknown((delta) => ({ item_id: `i${serial++}`, delta })),
+    isLoose: true,
+  },
 };
 
 /** With `pauseAt`, other frames come before that token. */
 export function streamOf({ write, start = [], delta, between = [], ...endings }, tokens, ending, pauseAt) {
-  const frames = tokens.flatMap((token, at) => [...(at === pauseAt ? times(12, between).flat() : []), delta(token)]);
+  const frames = tokens.flatMap((token, at) => [
+    ...(at === pauseAt ? times(12, between).flat() : []),
+    delta(token),
+  ]);
   return write(...start, ...frames, ...(endings[ending]?.(tokens.join('')) ?? []));
 }

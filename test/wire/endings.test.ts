@@ -4,13 +4,24 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { createScanner } from '../../src/index.js';
 import { runs } from '../support/arbitraries.js';
-import { CHAT_END, chat, chatArguments, chatText, chunk, defaultScanner, pushText, run, sse, toolChunk } from '../support/wire.js';
+import {
+  CHAT_END,
+  chat,
+  chatArguments,
+  chatText,
+  chunk,
+  defaultScanner,
+  pushText,
+  run,
+  sse,
+  toolChunk,
+} from '../support/wire.js';
 import { STREAMS, streamOf } from '../support/wire-endings.js';
 
 /** Each with the length at which it is well under way. They use only characters that no frame has by itself. */
 const VALUES = [
-  ['4532 7653 4385 2674', 9],
-  ['4444333322225550', 8],
+  ['4532 7653 4385 2676', 9],
+  ['4444333322225559', 8],
   ['433-55-7228', 6],
   ['zqzz.xq@qzxw.zx', 8],
   [['AK', 'IAZQ77XXQ4ZZJ5QXWJ'].join(''), 12],
@@ -34,20 +45,32 @@ const tokensOf = (text, sizes) => {
 const anyCase = fc.record({
   value: fc.constantFrom(...VALUES),
   before: fc.constantFrom('', 'It is '),
-  sizes: fc.oneof(fc.constant([1]), fc.array(fc.integer({ min: 1, max: 12 }), { minLength: 1, maxLength: 4 })),
+  sizes: fc.oneof(
+    fc.constant([1]),
+    fc.array(fc.integer({ min: 1, max: 12 }), { minLength: 1, maxLength: 4 }),
+  ),
   pause: fc.option(fc.nat(), { nil: undefined }),
   cut: fc.nat(),
 });
 
 describe.for(Object.entries(STREAMS))('%s', ([, stream]) => {
-  const uncertainEnds = ['limit', 'error', 'broken'].filter((ending) => ending === 'broken' || stream[ending]);
+  const uncertainEnds = ['limit', 'error', 'broken'].filter(
+    (ending) => ending === 'broken' || stream[ending],
+  );
   const leaked = (text, { sizes, pause }, ending) => {
     const tokens = tokensOf(text, sizes);
     const pauseAt = pause === undefined ? undefined : pause % tokens.length;
     const { wire, text: output } = scan(streamOf(stream, tokens, ending, pauseAt));
-    const blank = scan(streamOf(stream, tokens.map(() => '.'), ending, pauseAt)).text;
+    const blank = scan(
+      streamOf(
+        stream,
+        tokens.map(() => '.'),
+        ending,
+        pauseAt,
+      ),
+    ).text;
     expect(wire.error).toBeUndefined();
-    return countMarked(output) - countMarked(blank);
+    return (countMarked(output) - countMarked(blank)) / (stream.copies ?? 1);
   };
 
   it('lets out none of a whole value, or only its short start across a pause', () => {
@@ -75,7 +98,13 @@ describe.for(Object.entries(STREAMS))('%s', ([, stream]) => {
       return scan(input).output.equals(Buffer.from(input));
     };
     for (const ending of uncertainEnds) {
-      for (const text of ['It was built in 2019', 'Nevertheless', 'Pay 270.75', 'See https://', 'call getUserName'])
+      for (const text of [
+        'It was built in 2019',
+        'Nevertheless',
+        'Pay 270.75',
+        'See https://',
+        'call getUserName',
+      ])
         expect([text, ending, isUntouched(text, ending)]).toEqual([text, ending, true]);
     }
     expect(isUntouched('The order is 45327653', 'complete')).toBe(true);
@@ -84,7 +113,8 @@ describe.for(Object.entries(STREAMS))('%s', ([, stream]) => {
 
 describe('a text that is cut off', () => {
   const LIMIT = sse(chunk({}, { finish_reason: 'length' }), '[DONE]');
-  const cutText = (text, scanner = defaultScanner) => chatText(run('auto', chat(text) + LIMIT, { scanner }).text);
+  const cutText = (text, scanner = defaultScanner) =>
+    chatText(run('auto', chat(text) + LIMIT, { scanner }).text);
 
   it.for([
     ['Use 4532 765', 'Use 4532 765'],
@@ -107,16 +137,27 @@ describe('a text that is cut off', () => {
 
   it("follows the scanner's own patterns, terms, allow lists and operators", () => {
     const recognizers = [{ entity: 'BADGE', patterns: ['EMP-\\d{8}'] }];
-    const scanner = createScanner({ recognizers, allow: ['help@norvale.com'], operators: { US_SSN: 'keep' } });
+    const scanner = createScanner({
+      recognizers,
+      allow: ['help@norvale.com'],
+      operators: { US_SSN: 'keep' },
+    });
     const texts = ['EMP-12', 'EMP-123456', 'help@norvale.com', 'SSN 733-05'];
     expect(texts.map((text) => cutText(text, scanner))).toEqual(['EMP-12', '<BADGE>', ...texts.slice(2)]);
     const denying = scanner.with({ deny: { PROJECT: ['Project Falcon'] } });
-    expect(['Project', 'Project Falco'].map((text) => cutText(text, denying))).toEqual(['Project', '<PROJECT>']);
+    expect(['Project', 'Project Falco'].map((text) => cutText(text, denying))).toEqual([
+      'Project',
+      '<PROJECT>',
+    ]);
   });
 
   it('counts as a finding, in a whole response too', () => {
-    const body = (content) => JSON.stringify({ choices: [{ message: { content }, finish_reason: 'length' }] });
-    const { body: redacted, stats } = defaultScanner.body(Buffer.from(body('Use 4532 7653 4385 267')), 'auto');
+    const body = (content) =>
+      JSON.stringify({ choices: [{ message: { content }, finish_reason: 'length' }] });
+    const { body: redacted, stats } = defaultScanner.body(
+      Buffer.from(body('Use 4532 7653 4385 267')),
+      'auto',
+    );
     expect([Buffer.from(redacted).toString(), stats.findings]).toEqual([body('Use <CREDIT_CARD>'), 1]);
     const other = (completion) => JSON.stringify({ completion, stop_reason: 'max_tokens' });
     const unknown = defaultScanner.body(Buffer.from(other('Use 4532 7653 43')), 'auto', { unknown: 'scan' });
@@ -152,8 +193,13 @@ describe('the start of a value that waits', () => {
   it('holds an answer for a bounded number of frames, and its rest is redacted if that comes later', () => {
     const wire = defaultScanner.wire('openai-chat');
     const early = pushText(wire, sse(chunk({ reasoning: 'It is 4532 7653' })) + chat('so ').repeat(70));
-    expect([chatText(early, 'reasoning'), chatText(early)]).toEqual(['It is <CREDIT_CARD>', 'so '.repeat(70)]);
-    expect(chatText(pushText(wire, sse(chunk({ reasoning: ' 4385 2674 now. ' }))), 'reasoning')).toBe(' now. ');
+    expect([chatText(early, 'reasoning'), chatText(early)]).toEqual([
+      'It is <CREDIT_CARD>',
+      'so '.repeat(70),
+    ]);
+    expect(chatText(pushText(wire, sse(chunk({ reasoning: ' 4385 2676 now. ' }))), 'reasoning')).toBe(
+      ' now. ',
+    );
   });
 
   it('leaves as it is if the model goes on to a call, or if it is an id in a field of its own', () => {

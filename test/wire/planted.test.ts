@@ -8,6 +8,10 @@ import { parseEvents, run, samples, serialize } from '../support/wire.js';
 
 const VALUE = '4929 1827 3645 5011';
 const PARTS = /4929|1827|3645|5011/g;
+/** Where strings are whole as a rule, the first group may leave before anything shows a value. */
+const LATER_PARTS = /1827|3645|5011/g;
+/** The provider says that each of these is complete, so only the one that finishes a value can be edited. */
+const WHOLE = /^\.params|annotations/;
 /** They name an event or are documented as not scanned. A value in one would be no text of the model's. */
 const NOT_TEXT =
   /(^|_)(type|object|id|model|role|status|reason|at)$|obfuscation|signature|encrypted|Id$|Time$|Path$|^(data|p)$/i;
@@ -67,10 +71,10 @@ const DISGUISES = {
 };
 
 function suite(streams) {
-  it.for(streams)('never passes in silence: $name', ({ bytes }) => {
+  it.for(streams)('loses all but a short start: $name', ({ bytes }) => {
     // A long recording's end says nothing new.
     const original = parseEvents(bytes).slice(0, 150);
-    const innocent = JSON.stringify(original).match(PARTS)?.length ?? 0;
+    const countIn = (text, parts) => text.match(parts)?.length ?? 0;
     const cuts = fc.uniqueArray(fc.integer({ min: 1, max: VALUE.length - 1 }), {
       minLength: 2,
       maxLength: 2,
@@ -83,9 +87,10 @@ function suite(streams) {
           const { wire, text } = run('auto', serialize(wrap(events), disguise === 'as it is' ? bytes : ''), {
             unknown: 'scan',
           });
-          const isCounted = wire.stats.partialRedactions > 0;
-          const isGone = (text.match(PARTS)?.length ?? 0) <= innocent;
-          expect([wire.error, isGone || isCounted], `${path} ${disguise}`).toEqual([undefined, true]);
+          const isKnown = disguise === 'as it is' && !/rawEvent/.test(path);
+          const parts = isKnown && WHOLE.test(path) ? /5011/g : isKnown ? PARTS : LATER_PARTS;
+          const isGone = countIn(text, parts) <= countIn(JSON.stringify(original), parts);
+          expect([wire.error, isGone], `${path} ${disguise}`).toEqual([undefined, true]);
         });
         fc.assert(property, runs(3));
       }

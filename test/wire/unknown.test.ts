@@ -150,6 +150,17 @@ describe('text that streams in no known format', () => {
   });
 });
 
+it('has the proxy log once for each tool that it edited a call', async () => {
+  const call = (name, text) =>
+    sse(chunk({ tool_calls: [{ index: 0, function: { name, arguments: `{"a":"${text}"}` } }] }));
+  const { url, log } = await startPair((response, { url }) => {
+    const name = url.slice(1);
+    respond(call(name, name === 'clean' ? 'hello' : SSN) + CHAT_END, SSE)(response);
+  });
+  for (const name of ['save', 'clean', 'save', 'send']) await (await fetch(`${url}/${name}`)).text();
+  expect(log.map((line) => /^EDITED_CALL: the input of "(\w+)"/.exec(line)?.[1])).toEqual(['save', 'send']);
+});
+
 describe('values that no table knows', () => {
   it('take their key as context, but a count or a score stays a number', () => {
     const rest = { created: Number(CARD), ratio: Number(`0.${CARD}`), next_page_token: TOKEN.slice(9) };

@@ -5,6 +5,7 @@ import type { Moderator } from '../../moderation/moderator.js';
 import type { ModeratorOptions } from '../../moderation/review/settings.js';
 import type { NerConfig } from '../../ner/described.js';
 import type { Ner } from '../../ner/model.js';
+import type { ChannelFinding } from '../../recognizers/types.js';
 import { createSharingScanner } from '../../scanner.js';
 import type { ScannerOptions } from '../../scanner-options.js';
 import { createRedisStore, type RedisStore } from '../../vault/stores/redis.js';
@@ -38,7 +39,8 @@ export interface Services {
   models: Models | undefined;
 }
 
-const MAX_LOGGED_PATHS = 1024;
+/** Lines that are logged once for each path or tool. */
+const MAX_NOTICES = 1024;
 
 const markOf = (shadow: boolean | undefined): string => (shadow ? ' (shadow)' : '');
 
@@ -55,7 +57,7 @@ export class RouteTable {
   /** Longest prefix first. */
   private readonly routes: { prefix: string; route: Route }[] = [];
   private readonly stores = new Map<string, RedisStore>();
-  private readonly loggedPaths = new Set<string>();
+  private readonly notices = new Set<string>();
   private users = 0;
   private onIdle: (() => void) | undefined = undefined;
 
@@ -158,7 +160,13 @@ export class RouteTable {
     const vaults =
       mask && new Vaults(scanner, { ...mask, store: this.storeFor(mask), onExpired }, relay.shadow);
     const onStop = (error: CommitHorizonError): void => logError(this.services, error, relay.shadow);
-    const options = { ...relay, ...reports, ner, route: prefix || '/', onStop };
+    const onFinding = ({ tool, entity }: ChannelFinding): void => {
+      if (tool === undefined || !scanner.edits(entity)) return;
+      this.notice(
+        `EDITED_CALL${markOf(relay.shadow)}: the input of ${JSON.stringify(tool)} had a value redacted. To leave a tool's input alone, set it to pass in tools`,
+      );
+    };
+    const options = { ...relay, ...reports, ner, route: prefix || '/', onStop, onFinding };
     return new Route({
       prefix,
       upstream: parseUpstream(upstream),
@@ -167,7 +175,10 @@ export class RouteTable {
       forwardSigV4,
       policy: { scanner, options, vaults, moderator, maxDecompressedBytes },
       log,
-      onUnknown: (path) => this.logUnknown(safePath(scanner, path)),
+      onUnknown: (path) =>
+        this.notice(
+          `UNKNOWN_TEXT: ${safePath(scanner, path)} streams text that no format knows. It is scanned by its keys`,
+        ),
       redirectTarget: (url, from) => this.redirectTarget(url, from),
     });
   }
@@ -190,9 +201,9 @@ export class RouteTable {
     return this.stores.get(key)!;
   }
 
-  private logUnknown(path: string): void {
-    if (this.loggedPaths.has(path) || this.loggedPaths.size >= MAX_LOGGED_PATHS) return;
-    this.loggedPaths.add(path);
-    this.services.log(`UNKNOWN_TEXT: ${path} streams text that no format knows. It is scanned by its keys`);
+  private notice(line: string): void {
+    if (this.notices.has(line) || this.notices.size >= MAX_NOTICES) return;
+    this.notices.add(line);
+    this.services.log(line);
   }
 }

@@ -17,6 +17,20 @@ const MESSAGE_IDS = inMessages(
 /** A `_CHUNK` event has no end, and only the first of a message or a call needs its id. */
 const CHUNKS = { path: 'delta', key: 'messageId', settlesWhenIdle: true };
 
+/** All but those with a delta. */
+const WHOLE_EVENTS = [
+  ...['RUN_*', 'STEP_*', 'STATE_*', 'ACTIVITY_*', 'SUBAGENT_*', 'MESSAGES_SNAPSHOT', 'CUSTOM', 'RAW'],
+  ...['TOOL_CALL_RESULT', 'REASONING_ENCRYPTED_VALUE'],
+  ...[
+    'TEXT_MESSAGE',
+    'TOOL_CALL',
+    'REASONING',
+    'REASONING_MESSAGE',
+    'THINKING',
+    'THINKING_TEXT_MESSAGE',
+  ].flatMap((name) => [`${name}_START`, `${name}_END`]),
+];
+
 export const AG_UI = {
   name: 'ag-ui',
   detect: [
@@ -73,7 +87,7 @@ export const AG_UI = {
   last: { type: ['RUN_FINISHED', 'RUN_ERROR'] },
   copies: inMessages('content', 'toolCalls[].function.arguments'),
   results: [{ ...on('TOOL_CALL_RESULT'), path: 'content' }],
-  whole: ['$'],
+  whole: [{ path: '$', ...on(...WHOLE_EVENTS) }],
   opaque: [
     ...IDS,
     ...MESSAGE_IDS,

@@ -149,8 +149,8 @@ export class Channels {
     const { unsettled } = this;
     for (let at = unsettled.length - 1; at >= 0; at--) {
       const channel = unsettled[at]!;
-      // The next text of its kind takes over the strand of one that has closed.
-      if (channel.kind === kind && !channel.isSide && kind !== 'tool') continue;
+      // The next text of its kind takes over the strand of one that has closed, and a call may be its own repeat.
+      if (channel.kind === kind && !channel.isSide) continue;
       const isSameChoice = this.isSameChoice(channel, group);
       if (channel.isClosed) {
         if (isSameChoice || this.format!.groupOf === undefined) this.settle(channel);
@@ -285,7 +285,7 @@ export class Channels {
       return;
     }
     if (channel instanceof TextChannel && channel.strand === undefined) this.giveStrand(channel);
-    if (channel.kind !== 'tool') this.unsettled.push(channel);
+    if (channel.kind !== 'tool' && !channel.isClosed) this.unsettled.push(channel);
     this.hasIdleEnds ||= countsFrames(channel);
   }
 

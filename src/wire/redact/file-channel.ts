@@ -1,6 +1,6 @@
 // Text files in base64 that come at one place. They may be one file in pieces, so they wait for each other.
 
-import { Buffer } from 'node:buffer';
+import { Buffer, isUtf8 } from 'node:buffer';
 import type { Session } from '../../stream/session.js';
 import type { Format } from '../formats/table.js';
 import type { Origin } from './arguments.js';
@@ -75,8 +75,9 @@ export class FileChannel extends Channel {
     if (pieces.slice(0, -1).some((piece) => piece.replace(/\s/g, '').length % 4 !== 0)) return true;
     const valuesIn = (text: string, mayBeCut: boolean): string[] =>
       this.session.detector.find(text, mayBeCut).map(({ start, end }) => text.slice(start, end));
-    // Read as bytes, a piece may start or end inside a character.
-    const own = pieces.flatMap((piece) => valuesIn(Buffer.from(piece, 'base64').toString(), false));
+    const parts = pieces.map((piece) => Buffer.from(piece, 'base64'));
+    if (!parts.every(isUtf8) && isUtf8(Buffer.concat(parts))) return true;
+    const own = parts.flatMap((part) => valuesIn(part.toString(), false));
     const known = new Set(own);
     const all = valuesIn(this.decode(joined), isCut);
     return all.length > own.length || all.some((value) => !known.has(value));

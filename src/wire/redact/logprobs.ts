@@ -160,7 +160,9 @@ export class Logprobs {
     const before = this.idsAhead.get(group) ?? (hasText ? -1 : 0);
     const ahead = Math.min(MAX_IDS_AHEAD, Math.max(hasText ? 0 : 1, before + count));
     // One id for each text, from the first on, is as near to proof as there is.
-    const isLate = this.idsAhead.has(group) ? before < -1 : spelled.texts.some((text) => (text as PendingText).start > 0);
+    const isLate = this.idsAhead.has(group)
+      ? before < -1
+      : spelled.texts.some((text) => (text as PendingText).start > 0);
     this.areIdsOutOfStep ||= ahead > 0 || isLate;
     this.idsAhead.set(group, ahead);
     if (this.areIdsOutOfStep) this.await(group, spelled, ahead);

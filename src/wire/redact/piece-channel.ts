@@ -9,9 +9,12 @@ import { TextChannel } from './text-channel.js';
 /** A piece like this is not repeated at the start of the next by chance. */
 const TELLING = /\p{L}\s|.{16}/su;
 const LETTER = /\p{L}/u;
+/** Nor is one with a letter, this many times in a row. Digits do repeat in a value. */
+const TELLING_GROWTHS = 3;
+const MAX_UNDECIDED = 16;
 
-/** Takes a piece, of which the channel has had the first `known` UTF-16 units. */
-export type TakePiece = (known: number) => void;
+/** Takes a piece, of which the channel has had the first `known` UTF-16 units. One that `isApart` starts a new text. */
+export type TakePiece = (known: number, isApart?: boolean) => void;
 
 export class PieceChannel extends TextChannel {
   override isSide = true;
@@ -33,36 +36,35 @@ export class PieceChannel extends TextChannel {
   }
 
   override get isInValue(): boolean {
-    const { undecided } = this;
-    if (undecided === undefined) return super.isInValue;
-    return super.isInValue || this.weigh(undecided.texts.join('')) + this.weigh(this.latestPiece) > 0;
+    if (this.undecided === undefined) return super.isInValue;
+    return super.isInValue || this.weigh(this.asDeltas) + this.weigh(this.latestPiece) > 0;
   }
 
   /**
    * Calls `take` now or, returning false, once it is known how to read the piece. A piece that equals the one
-   * before is new, unless pieces have been all text so far. A snapshot `isLikelyAll` of it.
+   * before is new, unless pieces have been all text so far.
    */
-  read(text: string, isLikelyAll: boolean, take: TakePiece): boolean {
+  read(text: string, take: TakePiece): boolean {
     const before = this.latestPiece;
     const repeats = before !== '' && extendsText(text, before);
     const grows = repeats && text.length > before.length;
-    const isFirst = this.received === before.length;
-    const isTelling = TELLING.test(before) || (LETTER.test(before) && (isFirst || isLikelyAll));
-    const isAll = repeats && (this.isCumulative || (grows && isTelling));
-    if (!isAll && !LETTER.test(before) && (grows || (repeats && this.undecided !== undefined))) {
+    if (repeats && this.isCumulative) {
+      take(before.length);
+    } else if (grows || (repeats && this.undecided !== undefined)) {
       this.undecided ??= { texts: [before], takes: [] };
-      this.undecided.texts.push(text);
-      this.undecided.takes.push(take);
-      this.latestPiece = text;
-      if (this.undecided.takes.length < 16) return false;
-      this.decide(true);
-      return true;
+      const { texts, takes } = this.undecided;
+      texts.push(text);
+      takes.push(take);
+      const isTelling =
+        TELLING.test(before) || (LETTER.test(before) && new Set(texts).size > TELLING_GROWTHS);
+      if ((grows && isTelling) || takes.length >= MAX_UNDECIDED) this.decide(true);
+    } else {
+      if (this.undecided !== undefined) this.decide(this.isBetterAsSnapshots(text));
+      this.isCumulative = false;
+      take(0);
     }
-    if (this.undecided !== undefined) this.decide(isAll || this.isBetterAsSnapshots(text));
-    this.isCumulative = isAll;
     this.latestPiece = text;
-    take(isAll ? before.length : 0);
-    return true;
+    return this.undecided === undefined;
   }
 
   override settle(isCut: boolean): void {
@@ -70,9 +72,15 @@ export class PieceChannel extends TextChannel {
     super.settle(isCut);
   }
 
+  /** The end of its text, if the undecided pieces are deltas. */
+  private get asDeltas(): string {
+    return (this.strand?.latestText ?? '') + this.undecided!.texts.slice(1).join('');
+  }
+
   /** The reading that hides no value. */
   private isBetterAsSnapshots(next: string): boolean {
-    return this.weigh(this.latestPiece) > this.weigh(this.undecided!.texts.join('') + next);
+    const weight = this.weigh(this.latestPiece);
+    return weight === 2 || weight > this.weigh(this.asDeltas + next);
   }
 
   /** 2 for a text with a value, 1 for one that ends well into one. */
@@ -84,6 +92,11 @@ export class PieceChannel extends TextChannel {
     const { texts, takes } = this.undecided!;
     this.undecided = undefined;
     this.isCumulative = areSnapshots;
-    for (const [at, take] of takes.entries()) take(areSnapshots ? texts[at]!.length : 0);
+    // What came before the first would hide a value that it starts with.
+    const isApart = areSnapshots && this.received > texts[0]!.length && this.weigh(texts[0]!) === 0;
+    for (const [at, take] of takes.entries()) {
+      if (at === 0 && isApart) take(0, true);
+      else take(areSnapshots ? texts[at]!.length : 0);
+    }
   }
 }

@@ -7,15 +7,15 @@ import type { Frame } from '../read/frame.js';
 import type { Item } from '../read/item.js';
 import type { Channels } from './channels.js';
 import { addPending, PendingExcerpt, PendingReading } from './pending.js';
-import { PieceChannel } from './piece-channel.js';
+import { PieceChannel, type TakePiece } from './piece-channel.js';
 import type { ValueScanner } from './values.js';
 
-const STARTS_WITH_WORD = /^\p{Lu}?\p{Ll}+(?![\p{L}\p{N}_-])|^\p{L}+(?:[\s.,!?]|$)/u;
+const STARTS_WITH_WORD = /^(?:(?:\p{Lu}\p{Ll}*|\p{Ll}+)(?![\p{L}\p{N}_-])|\p{Lo})/u;
 const MAX_CHOICES = 16;
 
 /** After a string that ended in a value, this one is a new text and not the rest of that value. */
 export const startsAnew = (text: string, own: readonly { start: number }[]): boolean =>
-  own[0]?.start === 0 || (STARTS_WITH_WORD.test(text) && !/^\p{L}*\p{Ll}\p{Lu}/u.test(text));
+  own[0]?.start === 0 || STARTS_WITH_WORD.test(text);
 
 export class Pieces {
   private indexes: { first: number; latest: number; counts: boolean } | undefined = undefined;
@@ -56,7 +56,9 @@ export class Pieces {
     }
     const channel = channels.getPieces(name, item, frame.plan.format, counted);
     const reading = new PendingReading(item);
-    const take = (known: number): void => {
+    const take: TakePiece = (known, isApart) => {
+      const latestFrame = Math.max(frame.number, channel.lastFrame);
+      if (isApart) channels.push(channel, '\n', latestFrame);
       // A snapshot has its findings again in each frame.
       const origin = {
         channel: channel.label,
@@ -65,11 +67,10 @@ export class Pieces {
       const edit = (findings: PendingFinding[]) => values.apply(findings, text, origin);
       reading.isKnown = true;
       addPending(frame, new PendingExcerpt(item, channel, channel.received - known, text, known, own, edit));
-      if (known < text.length)
-        channels.push(channel, text.slice(known), Math.max(frame.number, channel.lastFrame));
+      if (known < text.length) channels.push(channel, text.slice(known), latestFrame);
     };
     channel.endsInValue = own.at(-1)?.end === text.length;
-    if (!channel.read(text, item.is === 'copy', take)) {
+    if (!channel.read(text, take)) {
       addPending(frame, reading);
       channels.push(channel, '', frame.number);
     }

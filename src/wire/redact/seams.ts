@@ -69,14 +69,26 @@ export class Seams {
     const place = this.placeFor(name);
     place.repeats = place.latest === text ? place.repeats + 1 : 0;
     if (place.repeats > MAX_REPEATS || (place.repeats > 0 && !REPEATABLE.test(text))) return;
+    const before = place.latest;
     place.latest = text;
     if (place.frame !== frame.number) place.unsent = [];
     place.frame = frame.number;
     place.value = redacted.slice(-1) === text.slice(-1) ? undefined : this.valueAtEnd(place, text, redacted);
-    const joins = this.needsChannel(place.tail, redacted, item);
+    const crosses = this.crossesSeam(place.tail, redacted);
+    const joins = crosses || this.mustWait(redacted, item);
+    if (joins && redacted === text && before !== '' && text.startsWith(before)) {
+      // It may be all text so far, which its channel must tell.
+      this.join(frame, item, name, place, counted).latestPiece = before;
+      this.takeIfJoined(frame, item, name, counted);
+      return;
+    }
     place.tail += redacted;
     place.unsent.push([item, redacted]);
-    if (joins) this.join(frame, item, name, place, counted);
+    if (joins) {
+      const channel = this.join(frame, item, name, place, counted);
+      // Its own lane says what becomes of it, if it does not go on in another.
+      if (item.is === 'piece' && !crosses) channel.outcome = 'complete';
+    }
     place.tail = place.tail.slice(-SEAM);
     if (place.unsent.length > 2 * SEAM) place.unsent = place.unsent.slice(-SEAM);
   }
@@ -103,17 +115,19 @@ export class Seams {
     return all.length <= MAX_VALUE ? all : all.slice(-MAX_VALUE);
   }
 
-  private needsChannel(tail: string, text: string, { is, role }: Item): boolean {
-    const { detector } = this.session;
-    const seam = tail.length;
-    const crosses = ({ start, end }: { start: number; end: number }): boolean => start < seam && end > seam;
-    const mayWait = (is === 'loose' && !role.isWhole) || (role.isText === true && this.channels.isCut);
-    if (seam > 0 && detector.find(tail + text.slice(0, SEAM), text.length <= SEAM).some(crosses)) return true;
-    return mayWait && detector.underway(text.slice(-END)).length > 0;
+  private crossesSeam(tail: string, text: string): boolean {
+    if (tail === '') return false;
+    const found = this.session.detector.find(tail + text.slice(0, SEAM), text.length <= SEAM);
+    return found.some(({ start, end }) => start < tail.length && end > tail.length);
+  }
+
+  private mustWait(text: string, { role }: Item): boolean {
+    const mayGoOn = !role.isWhole || (role.isText === true && this.channels.isCut);
+    return mayGoOn && this.session.detector.underway(text.slice(-END)).length > 0;
   }
 
   /** What has left is only context. The strings of this frame can still be edited. */
-  private join(frame: Frame, item: Item, name: string, place: Place, counted: Counted): void {
+  private join(frame: Frame, item: Item, name: string, place: Place, counted: Counted): PieceChannel {
     const { channels } = this;
     const channel = channels.getPieces(name, item, frame.plan.format, counted);
     const unsentLength = place.unsent.reduce((sum, [, text]) => sum + text.length, 0);
@@ -131,6 +145,7 @@ export class Seams {
     place.isJoined = true;
     place.unsent = [];
     this.setPatience(channel, frame, item);
+    return channel;
   }
 
   private setPatience(channel: PieceChannel, frame: Frame, { role, slot }: Item): void {
@@ -138,6 +153,7 @@ export class Seams {
     channel.patience = frame.plan.format.hasNoDeltas ? 'none' : 'in value';
     if (this.channels.isCut && role.isText) channel.outcome = 'cut';
     // A field that is nothing but a number or a token is whole too.
-    else if (role.isWhole || (text.length >= 8 && !/\s/.test(text))) channel.outcome = 'complete';
+    else if (role.isWhole || (text.length >= 8 && !/\s/.test(channel.strand?.recent ?? text)))
+      channel.outcome = 'complete';
   }
 }

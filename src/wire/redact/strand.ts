@@ -64,12 +64,19 @@ export class Strand {
     this.crossSeams(false);
   }
 
+  /** The end of all that it was given, across any seam. */
+  get latestText(): string {
+    return this.recent + (this.waiting ?? []).map(([, text]) => text).join('');
+  }
+
   /** The text that is not judged is well into a value, on either side of a seam or across it. */
   get isInValue(): boolean {
     const { waiting, window } = this;
     if (waiting === undefined) return window?.isInValue === true;
-    const after = waiting.map(([, text]) => text).join('');
-    return [this.recent + after, after].some((text) => this.session.detector.underway(text).length > 0);
+    const all = this.latestText;
+    return [all, all.slice(this.recent.length)].some(
+      (text) => this.session.detector.underway(text).length > 0,
+    );
   }
 
   /** Judges held text as it stands. If it `isCut`, a value that it is well into is redacted too. */
