@@ -132,7 +132,7 @@ void Search::Force(Offset offset) {
 
 std::vector<Match> Search::Underway() {
   LeaveLane();
-  Nfa& nfa = engine_.nfa();
+  const Nfa& nfa = engine_.nfa();
   std::vector<Match> found;
   for (const Live& live : live_) {
     const Range range{live.start, scanned_};
@@ -145,7 +145,7 @@ std::vector<Match> Search::Underway() {
       while (count < rest.size() && nfa.program_of(rest[count]) == pattern) ++count;
       const bool has_matched =
           std::binary_search(frontier.matches.begin(), frontier.matches.end(), pattern);
-      if (IsFarIntoMatch(nfa, rest.first(count), has_matched, text_, range)) {
+      if (IsFarIntoMatch(engine_, rest.first(count), has_matched, text_, range)) {
         const std::vector<Guard>& after = engine_.patterns()[pattern].after;
         const bool awaits_guard = std::any_of(after.begin(), after.end(),
                                               [](const Guard& guard) { return guard.must_match; });

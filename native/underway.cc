@@ -14,23 +14,43 @@ constexpr int kLeastChoices = 4;
 // No fixed prefix is longer.
 constexpr Offset kMaxReplayed = 256;
 
-// Counts up to kTelling.
-int CountOpen(Nfa& nfa, ProgramId pattern, const Reading& text, Range range) {
+struct Characters {
+  int open = 0;  // Counted up to kTelling.
+  bool has_fixed = false;
+};
+
+Characters Replay(Nfa& nfa, ProgramId pattern, const Reading& text, Range range) {
   Frontier frontier = nfa.Start({&pattern, 1});
   Neighbour before = NeighbourOf(text.RuneBefore(range.start));
-  int open = 0;
-  for (Offset at = range.start; at < range.end && open < kTelling; at += text.at(at).units()) {
-    if (at - range.start >= kMaxReplayed) return kTelling;
-    const char32_t rune = text.at(at).rune();
+  Characters read;
+  for (Offset at = range.start; at < range.end && read.open < kTelling; at += text.at(at).units()) {
+    if (at - range.start >= kMaxReplayed) return {kTelling, true};
     uint8_t bytes[4];
-    const int length = EncodeUtf8(rune, bytes);
-    if (length > 0 && nfa.CountChoices(frontier.waiting) >= kLeastChoices) ++open;
+    const int length = EncodeUtf8(text.at(at).rune(), bytes);
+    if (length == 0) continue;
+    if (nfa.CountChoices(frontier.waiting) >= kLeastChoices) {
+      ++read.open;
+    } else {
+      read.has_fixed = true;
+    }
     for (int i = 0; i < length; ++i) {
       frontier = nfa.Step(frontier.waiting, before, bytes[i]);
       before = NeighbourOf(bytes[i]);
     }
   }
-  return open;
+  return read;
+}
+
+// The pattern would not have started here without the text before.
+bool HasLabel(Engine& engine, ProgramId pattern, char32_t first) {
+  uint8_t bytes[4];
+  if (EncodeUtf8(first, bytes) == 0) return false;
+  Dfa& dfa = engine.dfa();
+  const StateId start = dfa.NextContext(dfa.first_context(), bytes[0]).start;
+  if (start == kDead) return true;
+  const std::vector<InstructionId>& waiting = dfa.at(start).frontier->waiting;
+  return std::none_of(waiting.begin(), waiting.end(),
+                      [&](InstructionId id) { return engine.nfa().program_of(id) == pattern; });
 }
 
 bool HasAtSignAfterName(const Reading& text, Range range) {
@@ -43,19 +63,25 @@ bool HasAtSignAfterName(const Reading& text, Range range) {
 
 }  // namespace
 
-bool IsFarIntoMatch(Nfa& nfa, std::span<const InstructionId> waiting, bool has_matched,
+bool IsFarIntoMatch(Engine& engine, std::span<const InstructionId> waiting, bool has_matched,
                     const Reading& text, Range range) {
-  // It has been live for so long that its text is gone.
-  if (range.start - 2 < text.written().begin() && text.written().begin() > 0) return true;
+  Nfa& nfa = engine.nfa();
   const ProgramId pattern = nfa.program_of(waiting.front());
   auto [gained, missing] = nfa.ProgressOf(waiting);
   if (has_matched) missing = 0;
+  const bool is_most = gained > missing;
+  // It has been live for so long that its text is gone.
+  if (range.start - 2 < text.written().begin() && text.written().begin() > 0) return is_most;
   // A name before its @ has gained next to nothing, and is the telling half of an address.
   if (gained > 1 && HasAtSignAfterName(text, range)) return true;
-  if (gained < kTelling && gained <= missing) return false;
+  if (gained < kTelling && !is_most) return false;
   // A listed term has no open character.
   if (gained >= kTelling && gained > 2 * missing) return true;
-  return CountOpen(nfa, pattern, text, range) >= (gained > missing ? kTellingIfMost : kTelling);
+  const Characters read = Replay(nfa, pattern, text, range);
+  if (is_most) return read.open >= kTellingIfMost;
+  // With no prefix and no label, the start of a long key is any number or hash.
+  return read.open >= kTelling &&
+         (read.has_fixed || HasLabel(engine, pattern, text.at(range.start).rune()));
 }
 
 }  // namespace commit_horizon

@@ -6,7 +6,7 @@ import { type Action, Strength } from './operators.js';
 import { outsidePlaceholders, type Placeholder, type PlaceholderMatch } from './placeholders.js';
 import type { Rule } from './rules.js';
 import type { Finding } from './types.js';
-import { isOrdinary, withoutLastMarks } from './underway.js';
+import { endsIdentifier, isOrdinary, withoutLastMarks } from './underway.js';
 
 /** The union of overlapping matches, named after the best of them. */
 export interface PendingFinding extends Finding {
@@ -226,7 +226,7 @@ export class FindingQueue {
         rule.hasContext !== undefined &&
         (rule.hasContext(before) || rule.hasContext(header) || this.isInList(rule.entity, start, before));
       const score = isInContext ? scoreInContext(rule.score) : rule.score;
-      if (score < rule.minScore) continue;
+      if (score < rule.minScore || (!isInContext && endsIdentifier(value, before))) continue;
       const { entity } = rule;
       const jsonPlace = numbers[at + Field.jsonPlace]!;
       found.push({ entity, start, end, score, action, nameLength: end - start, jsonPlace, unsure: false });

@@ -15,3 +15,7 @@ export function withoutLastMarks(text: string): string {
 /** A word that `lacksOnlyGuard` may be a whole value, as a password is before its URL's `@`. */
 export const isOrdinary = (text: string, lacksOnlyGuard: boolean): boolean =>
   SHORT_NUMBER.test(text) || (!lacksOnlyGuard && WORD.test(text));
+
+/** Digits that end a UUID or the name of a version. */
+export const endsIdentifier = (text: string, before: string): boolean =>
+  /^\d{1,12}$/.test(text) && /[A-Za-z\d]-$/.test(before.slice(-2));

@@ -290,3 +290,17 @@ describe('wrapGenerate', () => {
     ]);
   });
 });
+
+it.for([
+  ['length', 'Use <CREDIT_CARD>'],
+  ['stop', 'Use 4532 7653 4385 267'],
+])(
+  'judges the end of a text by the finish reason %s, streamed and generated',
+  async ([unified, redacted]) => {
+    const [text, finishReason] = ['Use 4532 7653 4385 267', { unified, raw: unified }];
+    const doGenerate = { ...ENDING, finishReason, content: [{ type: 'text', text }], warnings: [] };
+    const generated = await generateText({ model: wrap({ doGenerate }), prompt: 'Hi' });
+    const { model } = streaming([...part('text', '0', [text]), { ...FINISH, finishReason }]);
+    expect([generated.text, await streamText({ model, prompt: 'Hi' }).text]).toEqual([redacted, redacted]);
+  },
+);

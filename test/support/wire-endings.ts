@@ -231,6 +231,15 @@ export const STREAMS = {
     'length',
   ),
   'unknown text key': unknown((text) => ({ text })),
+  'unknown text with a done event': {
+    ...unknown((text) => ({ text })),
+    limit: () => [{ type: 'text.done' }, { finish_reason: 'length' }],
+    complete: () => [{ stop: true, stop_type: 'eos' }],
+  },
+  'unknown numbers': unknown((text) => ({
+    type: 'x.delta',
+    delta: /^[1-9]\d{0,8}$/.test(text) ? +text : text,
+  })),
   'unknown other key': { ...unknown((record_field) => ({ record_field })), isLoose: true },
   'unknown messages': { ...unknown((message) => ({ message })), isLoose: true },
   'unknown items by id': unknown((delta) => ({ item_id: 'a', delta }), [{ item_id: 'b', delta: 'built\n' }]),

@@ -126,6 +126,11 @@ describe('a text that is cut off', () => {
     ['Write to ana.lopez@', 'Write to <EMAIL_ADDRESS>'],
     ['Write to ana@norvale.com.', 'Write to <EMAIL_ADDRESS>.'],
     ['Run ssh root@10', 'Run ssh root@10'],
+    ...['At 1735689600', 'x = 0.123456789', 'commit a3f5c9e1b2', 'model opus-4-20250514'].map((text) => [
+      text,
+      text,
+    ]),
+    ['aws_secret_access_key = Zq7xW3kLm9', 'aws_secret_access_key = <AWS_SECRET_ACCESS_KEY>'],
     ['IBAN DE89 3704 0044 05', 'IBAN <IBAN_CODE>'],
     ['Call +44 20 7946 0', 'Call <PHONE_NUMBER>'],
     ['postgres://app:sunshine', 'postgres://app:<URL_PASSWORD>'],
@@ -186,6 +191,59 @@ describe('a text that is cut off', () => {
         choice(1, '', { finish_reason: 'stop', stop_reason: '###' }),
       );
     expect(run('auto', frames('Order 45327653')).text).toBe(frames('Order <CREDIT_CARD>'));
+  });
+});
+
+describe('a whole response that was cut off', () => {
+  const redact = (value) =>
+    JSON.parse(
+      Buffer.from(defaultScanner.body(Buffer.from(JSON.stringify(value)), 'auto', { unknown: 'scan' }).body),
+    );
+  const thinking = { type: 'thinking', thinking: 'It is 45327653', signature: 's' };
+  const message = (block) => ({ type: 'message', content: [thinking, block], stop_reason: 'max_tokens' });
+
+  it.for([
+    (text) => message({ type: 'text', text }),
+    (text) => message({ type: 'tool_use', name: 'pay', input: { order: '45327653', text } }),
+    (content) => ({ content, stop: true, stop_type: 'limit' }),
+  ])('loses the start of a value at its very end, and nowhere else', (body) => {
+    expect(redact(body('Use 4532 7653 4385 267'))).toEqual(body('Use <CREDIT_CARD>'));
+  });
+
+  it("is not an error's own message", () => {
+    const error = { type: 'error', error: { type: 'not_found_error', message: 'No order 45327653' } };
+    expect(redact(error)).toEqual(error);
+  });
+});
+
+describe('strings that are no text', () => {
+  const flows = (frames) => {
+    const wire = defaultScanner.wire('auto', { unknown: 'scan' });
+    const outputs = frames.map((frame) => pushText(wire, sse(frame)));
+    const longest = Math.max(
+      ...outputs
+        .map((each) => (each === '' ? 'x' : ' '))
+        .join('')
+        .split(' ')
+        .map(({ length }) => length),
+    );
+    return [outputs.join('') + Buffer.concat(wire.end()) === sse(...frames), longest <= 16];
+  };
+  const many = (frame) => Array.from({ length: 2000 }, (_, at) => frame(at));
+
+  it.for([
+    [
+      'a constant UUID',
+      () => ({ ...chunk({ content: 'so ' }), session: '550e8400-e29b-41d4-a716-446655440000' }),
+    ],
+    ['a constant key-like name', () => ({ ...chunk({ content: 'so ' }), served: 'sonnet-4@20250514' })],
+    [
+      'a date in the first frame',
+      (at) => ({ ...chunk({ content: 'so ' }), served: at ? undefined : '20250115' }),
+    ],
+    ['records with numbers', (at) => ({ order: `${40001201 + 7 * at}`, name: `x${at}` })],
+  ])('leave unchanged and stall nothing: %s', ([, frame]) => {
+    expect(flows(many(frame))).toEqual([true, true]);
   });
 });
 

@@ -74,7 +74,7 @@ export function redactGenerated(redactor: PartRedactor, session: Session, result
   const push = (part: Part): void => {
     if (redactor.error === undefined) for (const each of redactor.push(part)) parts.push(each);
   };
-  for (const part of [...(content as Part[]), { type: 'finish' }]) push(part);
+  for (const part of [...(content as Part[]), { type: 'finish', finishReason }]) push(part);
   // The provider's own body may hold a value in pieces.
   const bodyIfClean = (body: unknown): unknown => (session.stats.findings === 0 ? body : undefined);
   const { id, modelId, headers, body: given, ...about } = response ?? {};

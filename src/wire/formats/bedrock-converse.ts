@@ -46,6 +46,7 @@ import {
 export const CONVERSE_EVENTS =
   'messageStart contentBlockStart contentBlockDelta contentBlockStop messageStop metadata'.split(' ');
 const group = 'content';
+const REASONING = 'content.reasoning';
 
 /** Citations split a sentence over blocks, and Nova has a block for each delta, so all share one channel. */
 const text: Role = { is: 'text', channel: 'content.text', kind: 'answer', group };
@@ -55,7 +56,7 @@ const reasoning: PathRule = (at, { whole, keepThinking }) => {
   const isSigned = !whole || hasAny(at.parent, 'signature');
   return isSigned && keepThinking
     ? OPAQUE
-    : { is: 'text', channel: 'content.reasoning', kind: 'reasoning', group, isSigned };
+    : { is: 'text', channel: REASONING, kind: 'reasoning', group, isSigned };
 };
 
 const indexAround = (at: JsonNode | undefined): JsonNode | undefined =>
@@ -96,6 +97,7 @@ function eventRoles(event: JsonNode): Roles {
   if (key !== undefined)
     return [
       { is: 'end', channel: callOf(event).channel, key },
+      { is: 'end', channel: REASONING, how: 'part' },
       { is: 'note', name: 'block', key, keep: 'forget' },
     ];
   if (hasAny(event, 'role')) return note('message');

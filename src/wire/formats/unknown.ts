@@ -1,7 +1,7 @@
 // What a field that no table knows is taken to be, by its key and its neighbours.
 
 import type { JsonNode } from '../json/parser.js';
-import { END_ALL, OPAQUE, type Role, type Roles, WHOLE } from './table.js';
+import { OPAQUE, type Role, type Roles, WHOLE } from './table.js';
 
 const words = (list: string): Set<string> => new Set(list.split(/\s+/));
 
@@ -147,5 +147,7 @@ export function unknownEventRoles(root: JsonNode): Roles {
   if (result?.get('artifact') ?? result?.get('artifactUpdate')) return undefined;
   if (root.get('jsonrpc') !== undefined || eventNames(root).some((name) => WHOLE_EVENT.test(name)))
     return WHOLE;
-  return eventNames(root).some((name) => LAST_EVENT.test(name)) ? END_ALL : undefined;
+  return eventNames(root).some((name) => LAST_EVENT.test(name))
+    ? { is: 'end', channel: '', how: 'block' }
+    : undefined;
 }

@@ -17,7 +17,9 @@ interface Unknown {
   isRaw: true;
   /** It stands where the provider's values are whole, so it waits for nothing by itself. */
   isWhole: boolean;
-  /** Its key says that it is text. */
+  /** It may be the model's text, and so be cut off with that. */
+  mayBeCut: boolean;
+  /** A number that stands where only text does. */
   isText: boolean;
 }
 

@@ -10,7 +10,15 @@ import {
   type Role,
   type Roles,
 } from '../formats/table.js';
-import { isConstant, isMeasure, labelOf, mayStream, unknownRole } from '../formats/unknown.js';
+import {
+  isConstant,
+  isDeltaEvent,
+  isMeasure,
+  isTextKey,
+  labelOf,
+  mayStream,
+  unknownRole,
+} from '../formats/unknown.js';
 import type { JsonNode } from '../json/parser.js';
 import { Item, type RoleFields } from './item.js';
 
@@ -107,9 +115,10 @@ export class Walk {
       this.pieces++;
       this.place('piece', this.inLane(node, scope, scope.path), node);
     } else if (isWhole && isTextLabel(label)) {
+      const mayBeCut = isTextKey(label) && !/error/i.test(scope.path);
       this.place(
         'loose',
-        { ...this.inLane(node, scope, listPath(scope)), isWhole, isText: true, isSpelling },
+        { ...this.inLane(node, scope, listPath(scope)), isWhole, mayBeCut, isSpelling },
         node,
       );
     } else if (this.options.whole) {
@@ -204,7 +213,8 @@ export class Walk {
     const { channel, label, isRequest } = scope;
     const mayBePiece = type === 'number' && !scope.isWhole && isTextLabel(label);
     const role = mayBePiece ? this.inLane(node, scope, scope.path) : { channel: channel || '*', label };
-    this.place('data', { ...role, isRequest }, node);
+    const isText = mayBePiece && (/^(?:text|content)$/.test(label!) || isDeltaEvent(this.root!));
+    this.place('data', { ...role, isRequest, isText }, node);
     return 'json';
   }
 
@@ -246,7 +256,7 @@ export class Walk {
         const lane = this.inLane(node, scope, role.is === 'file' ? scope.path : listPath(scope));
         this.place(
           is,
-          { ...role, ...lane, isText: true, isWhole: role.is !== 'part' && scope.isWhole },
+          { ...role, ...lane, mayBeCut: true, isWhole: role.is !== 'part' && scope.isWhole },
           node,
         );
         return 'text';

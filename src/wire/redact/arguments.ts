@@ -11,6 +11,7 @@ import { keepForm, keepNumber } from './forms.js';
 const MAX_LAYERS = 8;
 /** In a document of this many values, strings that were clean are remembered, up to as many. */
 const MANY_VALUES = 1024;
+const CLOSERS = /^\s*[\]}][\s\]}]*$/;
 const ENCLOSED = /^\s*[{["]/;
 /** A redacted key is kept apart from this many clean keys before it. */
 const MAX_COMPARED_KEYS = 256;
@@ -240,9 +241,12 @@ class DocumentScan {
   }
 
   private endsInCut(node: JsonNode): boolean {
-    const { isCut } = this.outer;
+    const { isCut, isInput } = this.outer;
     if (isCut === undefined) return false;
-    if (node.parent === undefined) return isCut || node.isCut;
+    // A server may close the JSON of a call that it has cut off.
+    if (isCut && (node.parent === undefined || (isInput && CLOSERS.test(this.json.slice(node.end)))))
+      return true;
+    if (node.parent === undefined) return node.isCut;
     return node.type === 'string' ? node.isCut : node.end === this.json.length;
   }
 

@@ -24,6 +24,10 @@ import type { ValueScanner } from './values.js';
 const MAX_IDLE_FRAMES = 8;
 /** The start of a value holds all frames behind it, so it waits through this many at most. */
 const MAX_WAITING_FRAMES = 64;
+/** The same for a string that is most likely whole, such as an order's number. */
+const MAX_FRAMES_FOR_WHOLE = 16;
+/** UTF-16 units. Whole strings that read as one word for longer are no start of a value. */
+const MAX_JOINED_HOLD = 256;
 /** Windows that stay open for a part that may follow. */
 const MAX_ENDED_PARTS = 64;
 
@@ -50,7 +54,7 @@ export class Channels {
   frame: Frame | undefined = undefined;
   /** Some text that settles when it is idle, as side text does, has not settled. */
   hasIdleEnds = false;
-  /** The response has said that some text was cut off, so its copies may be too. */
+  /** The response has said that its latest text was cut off, so copies of that may be too. */
   isCut = false;
   private readonly open = new Map<string, Channel>();
   /** The latest that closed, in a format whose copies may still come. */
@@ -60,6 +64,7 @@ export class Channels {
   /** Answers, reasoning and side texts with text since they last settled, and closed calls that wait. */
   private unsettled: Channel[] = [];
   private format: Format | undefined = undefined;
+  private cutFrame = 0;
   private lastTool: ToolChannel | undefined = undefined;
 
   constructor(
@@ -134,6 +139,7 @@ export class Channels {
   /** Adds text that frame number `frame` brought. */
   push(channel: Channel, text: string, frame: number): void {
     if (channel.hasEnded || channel.lastFrame < 0) this.resume(channel);
+    if (this.isCut && !channel.isSide && frame > this.cutFrame) this.isCut = false;
     channel.lastFrame = frame;
     channel.push(text);
     if (channel.kind !== 'tool' || !(channel instanceof ToolChannel)) return;
@@ -161,7 +167,10 @@ export class Channels {
         channel.idleFrames = MAX_IDLE_FRAMES;
       } else if (isComplete || isOver(channel as TextChannel, kind, frame)) {
         // A model chooses to call a tool, but a budget may have stopped its reasoning.
-        this.guessEnd(channel, channel.kind === 'reasoning' ? 'cut' : undefined);
+        this.guessEnd(
+          channel,
+          channel.kind === 'reasoning' && channel.lastFrame !== frame ? 'cut' : undefined,
+        );
       }
     }
   }
@@ -173,25 +182,36 @@ export class Channels {
     for (const channel of counting) {
       channel.idleFrames = channel.lastFrame === frame ? 0 : channel.idleFrames + 1;
       const patience = channel instanceof PieceChannel ? channel.patience : undefined;
-      if (channel.idleFrames >= MAX_WAITING_FRAMES || patience === 'none') this.settleGuessed(channel);
+      const isWhole = patience !== undefined && channel.outcome === 'complete';
+      const hasWaited = channel.idleFrames >= (isWhole ? MAX_FRAMES_FOR_WHOLE : MAX_WAITING_FRAMES);
+      const isEndless = patience !== undefined && channel.received - channel.judged > MAX_JOINED_HOLD;
+      if (hasWaited || isEndless || patience === 'none') this.settleGuessed(channel);
       else if (channel.idleFrames >= MAX_IDLE_FRAMES) this.guessEnd(channel, 'cut');
       else if (patience === 'in value') this.guessEnd(channel, undefined);
     }
   }
 
   /** Takes what a frame says of the texts of one choice or, with no `group`, of all. */
-  conclude(group: string, outcome: Outcome): void {
-    this.isCut ||= outcome === 'cut';
-    for (const channel of [...this.open.values(), ...this.unsettled]) {
-      if (group !== '' && !this.isSameChoice(channel, group)) continue;
-      if (channel.outcome !== 'cut') channel.outcome = outcome;
+  conclude(group: string, outcome: Outcome, frame: number): void {
+    if (outcome === 'cut') Object.assign(this, { isCut: true, cutFrame: frame });
+    const channels = [...this.open.values(), ...this.unsettled].filter(
+      (channel) => group === '' || this.isSameChoice(channel, group),
+    );
+    // In a whole response, only the last text can have been cut.
+    const hasMore = channels.some(({ kind, lastFrame }) => kind !== 'reasoning' && lastFrame === frame);
+    for (const channel of channels) {
+      const hasGivenWay =
+        (channel.isWaiting && !channel.isSide && !channel.isClosed) ||
+        (hasMore && channel.kind === 'reasoning');
+      const isBeforeCut = channel.lastFrame === frame && hasGivenWay;
+      if (channel.outcome !== 'cut') channel.outcome = isBeforeCut ? 'complete' : outcome;
       if (channel.isClosed && channel.isWaiting) this.settle(channel);
     }
   }
 
   /** Ends the channels under a prefix. The end of all of them, or of a choice, has no outcome to wait for. */
   end(prefix: string, how: EndKind): void {
-    const isLast = how === 'soft' || (prefix === '' && how !== 'ended parts');
+    const isLast = how === 'soft' || (prefix === '' && (how === 'hard' || how === 'stops'));
     if (how === 'stops') {
       for (const channel of this.open.values()) channel.outcome ??= 'cut';
     }

@@ -222,7 +222,7 @@ export class Dispatcher {
         this.takeAudio(frame, item);
         break;
       case 'outcome':
-        this.channels.conclude(item.group, item.role.outcome!);
+        this.channels.conclude(item.group, item.role.outcome!, frame.number);
         break;
       case 'source offset':
         this.takeSourceOffset(frame, item);

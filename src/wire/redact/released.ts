@@ -90,7 +90,7 @@ export function describeFrame(
       const channel = item.channel === '' ? `${item.group}.arguments` : frame.nameOf(item);
       // Anthropic opens a call with empty arguments, and then streams the real ones.
       if (text !== '{}') deltas.push({ channel, kind: 'tool', text, isComplete: true });
-    } else if (item.is === 'data') {
+    } else if (item.is === 'data' && pending === undefined) {
       sideTexts.push({ place: item.channel, text: stringsIn(text).join('\n'), isJson: false, form: 'whole' });
     } else if (!UNREAD.includes(item.is) && (item.is !== 'token' || deltas.length === 0)) {
       const isCopy = item.is === 'copy';
@@ -98,7 +98,7 @@ export function describeFrame(
       sideTexts.push({
         place: pending?.channel.name ?? `${item.is} ${item.role.path ?? item.channel}`,
         text,
-        isJson: item.hasJsonValue || isCopy,
+        isJson: (item.hasJsonValue && pending === undefined) || isCopy,
         form: formOf(item, pending, format),
         ...(isProse && { asDelta: deltaOf(pending, text) }),
       });

@@ -45,7 +45,18 @@ export class Seams {
 
   /** Takes a string whose place has become a channel. False if it has not. */
   takeIfJoined(frame: Frame, item: Item, name: string, counted: Counted): boolean {
-    if (!this.places.get(name)?.isJoined) return false;
+    const place = this.places.get(name);
+    if (!place?.isJoined) return false;
+    const text = frame.values[item.slot]!;
+    const channel = this.channels.find(name);
+    // What waited for its rest has turned out to be a constant.
+    if (text === place.latest && !REPEATABLE.test(text) && channel?.outcome === 'complete') {
+      this.channels.close(channel);
+      place.isJoined = false;
+      return false;
+    }
+    place.latest = text;
+    place.frame = frame.number;
     this.setPatience(this.pieces.take(frame, item, name, counted), frame, item);
     return true;
   }
@@ -78,7 +89,8 @@ export class Seams {
     const joins = crosses || this.mustWait(redacted, item);
     if (joins && redacted === text && before !== '' && text.startsWith(before)) {
       // It may be all text so far, which its channel must tell.
-      this.join(frame, item, name, place, counted).latestPiece = before;
+      place.latest = before;
+      this.join(frame, item, name, place, counted);
       this.takeIfJoined(frame, item, name, counted);
       return;
     }
@@ -102,7 +114,8 @@ export class Seams {
     if (places.size >= MAX_PLACES) {
       const byAge = [...places].sort(([, a], [, b]) => a.frame - b.frame);
       for (const [old, { isJoined }] of byAge.slice(0, MAX_PLACES / 2)) {
-        if (isJoined) this.channels.close(this.channels.find(old)!);
+        const channel = isJoined ? this.channels.find(old) : undefined;
+        if (channel !== undefined) this.channels.close(channel);
         places.delete(old);
       }
     }
@@ -122,7 +135,7 @@ export class Seams {
   }
 
   private mustWait(text: string, { role }: Item): boolean {
-    const mayGoOn = !role.isWhole || (role.isText === true && this.channels.isCut);
+    const mayGoOn = !role.isWhole || (role.mayBeCut === true && this.channels.isCut);
     return mayGoOn && this.session.detector.underway(text.slice(-END)).length > 0;
   }
 
@@ -150,10 +163,11 @@ export class Seams {
 
   private setPatience(channel: PieceChannel, frame: Frame, { role, slot }: Item): void {
     const text = frame.values[slot]!;
+    const all = channel.strand?.latestText ?? text;
     channel.patience = frame.plan.format.hasNoDeltas ? 'none' : 'in value';
-    if (this.channels.isCut && role.isText) channel.outcome = 'cut';
+    if (this.channels.isCut && role.mayBeCut) channel.outcome = 'cut';
     // A field that is nothing but a number or a token is whole too.
-    else if (role.isWhole || (text.length >= 8 && !/\s/.test(channel.strand?.recent ?? text)))
+    else if (role.isWhole || ((text.length >= 8 || text === all) && !/\s/.test(all)))
       channel.outcome = 'complete';
   }
 }

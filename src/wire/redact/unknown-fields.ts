@@ -80,7 +80,7 @@ export class UnknownFields {
     const json = frame.values[item.slot]!;
     // Among the pieces of a text, one that is all digits may be written as a number.
     const name = item.role.path === undefined ? undefined : this.pieces.nameOf(frame, item);
-    if (name !== undefined && this.channels.find(name) !== undefined) {
+    if (name !== undefined && (item.role.isText || this.channels.find(name) !== undefined)) {
       this.pieces.take(frame, item, name, true);
       return;
     }
