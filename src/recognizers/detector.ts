@@ -179,8 +179,8 @@ export class Detector implements Policy {
   find(text: string, isCut = false): PendingFinding[] {
     const candidates = addon.scan(this.engine, text);
     const placeholders = this.placeholders?.mayBeIn(text) ? this.placeholders : undefined;
-    if (candidates === undefined && this.otherSources.length === 0 && placeholders === undefined && !isCut)
-      return [];
+    const isEmpty = candidates === undefined && this.otherSources.length === 0 && placeholders === undefined;
+    if (isEmpty && (!isCut || addon.scanUnderway(this.engine, text) === undefined)) return [];
     const queue = new FindingQueue(this);
     if (candidates !== undefined) queue.add(candidates);
     for (const { engine, rules, prepare } of this.otherSources) {

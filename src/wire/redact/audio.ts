@@ -63,7 +63,7 @@ export class Audio {
     let spoken: Spoken = { isKnown: true, channel: undefined, end: 0 };
     if (!item.role.isWhole) {
       this.textlessSince ||= frame.number;
-      this.spoken ??= { ...spoken, isKnown: false };
+      this.spoken ??= { isKnown: false, channel: undefined, end: 0 };
       this.waitsSince = frame.number;
       spoken = this.spoken;
     }
@@ -93,7 +93,9 @@ export class Audio {
     const { spoken } = this;
     if (spoken === undefined) return;
     const channel = this.channels.latestAnswer;
-    Object.assign(spoken, { isKnown: true, channel, end: channel?.received ?? 0 });
+    spoken.isKnown = true;
+    spoken.channel = channel;
+    spoken.end = channel?.received ?? 0;
     this.spoken = undefined;
   }
 }

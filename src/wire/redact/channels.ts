@@ -98,11 +98,13 @@ export class Channels {
   /** The answer or transcript that had text last. */
   get latestAnswer(): TextChannel | undefined {
     let latest: TextChannel | undefined;
-    for (const channel of [...this.open.values(), ...(this.lastParts?.values() ?? [])]) {
+    const consider = (channel: Channel): void => {
       const isAnswer =
         channel instanceof TextChannel && channel.kind === 'answer' && channel.counted === true;
       if (isAnswer && channel.lastFrame > (latest?.lastFrame ?? -1)) latest = channel;
-    }
+    };
+    this.open.forEach(consider);
+    this.lastParts?.forEach(consider);
     return latest;
   }
 
@@ -193,19 +195,19 @@ export class Channels {
 
   /** Takes what a frame says of the texts of one choice or, with no `group`, of all. */
   conclude(group: string, outcome: Outcome, frame: number): void {
-    if (outcome === 'cut') Object.assign(this, { isCut: true, cutFrame: frame });
-    const channels = [...this.open.values(), ...this.unsettled].filter(
-      (channel) => group === '' || this.isSameChoice(channel, group),
-    );
-    // In a whole response, only the last text can have been cut.
-    const hasMore = channels.some(({ kind, lastFrame }) => kind !== 'reasoning' && lastFrame === frame);
-    for (const channel of channels) {
-      const hasGivenWay =
-        (channel.isWaiting && !channel.isSide && !channel.isClosed) ||
-        (hasMore && channel.kind === 'reasoning');
-      const isBeforeCut = channel.lastFrame === frame && hasGivenWay;
-      if (channel.outcome !== 'cut') channel.outcome = isBeforeCut ? 'complete' : outcome;
-      if (channel.isClosed && channel.isWaiting) this.settle(channel);
+    if (outcome === 'cut') {
+      this.isCut = true;
+      this.cutFrame = frame;
+    }
+    for (const channel of this.open.values()) {
+      if (channel.outcome === 'cut' || (group !== '' && !this.isSameChoice(channel, group))) continue;
+      channel.outcome = outcome === 'cut' && this.hasGivenWay(channel, frame) ? 'complete' : outcome;
+    }
+    for (let at = this.unsettled.length - 1; at >= 0; at--) {
+      const channel = this.unsettled[at]!;
+      if (!channel.isClosed || (group !== '' && !this.isSameChoice(channel, group))) continue;
+      if (channel.outcome !== 'cut') channel.outcome = outcome;
+      if (channel.isWaiting) this.settle(channel);
     }
   }
 
@@ -220,7 +222,7 @@ export class Channels {
       if (isLast && how !== 'soft') this.close(channel);
       else this.endOne(channel, how);
     }
-    for (const channel of [...this.unsettled]) {
+    for (const channel of this.unsettled.slice()) {
       const hasEnded = channel.isSide
         ? this.isSameChoice(channel, prefix) || (isLast && prefix === '')
         : how !== 'part' && channel.isClosed && isUnder(channel.name, prefix);
@@ -255,8 +257,9 @@ export class Channels {
   }
 
   cutOff(): void {
-    for (const channel of [...this.open.values(), ...this.unsettled, ...(this.lastParts?.values() ?? [])])
-      channel.cutOff();
+    for (const channel of this.open.values()) channel.cutOff();
+    for (const channel of this.unsettled) channel.cutOff();
+    for (const channel of this.lastParts?.values() ?? []) channel.cutOff();
     this.open.clear();
     this.unsettled = [];
     this.closed = this.lastParts = this.lastTool = undefined;
@@ -270,6 +273,14 @@ export class Channels {
     return [...this.open.values()].flatMap((channel) =>
       channel instanceof ToolChannel ? [channel.describe()] : [],
     );
+  }
+
+  /** In a whole response, only the last text can have been cut. */
+  private hasGivenWay({ kind, group, lastFrame, isWaiting, isSide }: Channel, frame: number): boolean {
+    if (lastFrame !== frame || isSide) return false;
+    const isLater = (other: Channel): boolean =>
+      other.kind !== 'reasoning' && other.lastFrame === frame && this.isSameChoice(other, group);
+    return isWaiting || (kind === 'reasoning' && this.unsettled.some(isLater));
   }
 
   private infoFor(name: string, item: Item, counted: Counted): ChannelInfo {

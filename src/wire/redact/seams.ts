@@ -18,6 +18,7 @@ const MAX_VALUE = 8192;
 const MAX_PLACES = 256;
 /** Equal strings this short may be pieces of a value, up to this many in a row. Otherwise they are a constant. */
 const REPEATABLE = /^(?:[\d -]{1,8}|.{1,2})$/s;
+const LONGEST_REPEATABLE = 8;
 const MAX_REPEATS = 16;
 
 interface Place {
@@ -42,6 +43,12 @@ export class Seams {
     private readonly channels: Channels,
     private readonly pieces: Pieces,
   ) {}
+
+  /** True for a string that its place has had just before, and that is too long to be a piece twice. */
+  isConstant(name: string, text: string): boolean {
+    const place = this.places.get(name);
+    return place?.latest === text && !place.isJoined && text.length > LONGEST_REPEATABLE;
+  }
 
   /** Takes a string whose place has become a channel. False if it has not. */
   takeIfJoined(frame: Frame, item: Item, name: string, counted: Counted): boolean {
@@ -82,9 +89,12 @@ export class Seams {
     if (place.repeats > MAX_REPEATS || (place.repeats > 0 && !REPEATABLE.test(text))) return;
     const before = place.latest;
     place.latest = text;
-    if (place.frame !== frame.number) place.unsent = [];
+    if (place.frame !== frame.number && place.unsent.length > 0) place.unsent = [];
     place.frame = frame.number;
-    place.value = redacted.slice(-1) === text.slice(-1) ? undefined : this.valueAtEnd(place, text, redacted);
+    place.value =
+      redacted === text || redacted.at(-1) === text.at(-1)
+        ? undefined
+        : this.valueAtEnd(place, text, redacted);
     const crosses = this.crossesSeam(place.tail, redacted);
     const joins = crosses || this.mustWait(redacted, item);
     if (joins && redacted === text && before !== '' && text.startsWith(before)) {

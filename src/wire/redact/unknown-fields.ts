@@ -55,6 +55,11 @@ export class UnknownFields {
     const { label } = item.role;
     if (text === '' || mirrorsDelta(frame, item)) return;
     const wasClean = item.wasClean(text, this.session.detector.id);
+    if (
+      wasClean &&
+      (item.role.path === undefined || this.seams?.isConstant(this.pieces.nameOf(frame, item), text))
+    )
+      return;
     if (!wasClean && isOpaque(label, text)) return;
     this.takeWhole(frame, item, !item.role.isSpelling, (own) => {
       if (wasClean && own === text) return own;

@@ -55,7 +55,10 @@ export class HeldCall implements Call {
 
   end(isCut: boolean): void {
     const { values, origin, path, emit } = this.context;
-    emit(values.editArguments(this.text, { ...origin, isCut }, path === undefined, path), this.held.length);
+    emit(
+      values.editArguments(this.text, isCut ? { ...origin, isCut } : origin, path === undefined, path),
+      this.held.length,
+    );
   }
 
   drop(): void {}

@@ -58,9 +58,10 @@ export class ToolChannel extends Channel {
     return this.call !== undefined;
   }
 
-  /** JSON shows by itself whether it was cut off. */
+  /** JSON shows by itself whether it was cut off, and one string argument ends only when it is complete. */
   get isInValue(): boolean {
-    const isText = this.call !== undefined && this.lexer === undefined && !this.isPassed;
+    const isText =
+      this.call !== undefined && this.lexer === undefined && this.path === undefined && !this.isPassed;
     return isText && this.session.detector.underway(this.recent).length > 0;
   }
 
@@ -82,7 +83,8 @@ export class ToolChannel extends Channel {
     } else if (at < text.length) {
       this.give(at === 0 ? text : text.slice(at));
     }
-    if (this.lexer === undefined) this.recent = (this.recent + text).slice(-RECENT);
+    if (this.lexer === undefined && this.path === undefined)
+      this.recent = (this.recent + text).slice(-RECENT);
     this.countHeld();
   }
 
@@ -129,6 +131,7 @@ export class ToolChannel extends Channel {
       counted,
       tool,
       isInput: policy !== undefined,
+      isCut: false,
       path: path === undefined ? undefined : values.reportable(path),
     };
     const emit: CallContext['emit'] = (edits, judged) => {
