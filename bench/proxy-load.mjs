@@ -32,8 +32,8 @@ const deltasOf = (client, prose) => [
 ];
 
 async function serveProxy(mode, upstream) {
-  const { startProxy } = await import('../dist/gateway/proxy/index.js');
-  const { Transit } = await import('../dist/gateway/transit.js');
+  const { startProxy } = await import('../dist/proxy/index.js');
+  const { Transit } = await import('../dist/exchange/transit.js');
   if (mode === 'scanning off') Transit.prototype.respond = async (exchange) => exchange;
   const routes = [{ prefix: '', upstream, scanner: {} }];
   const { url } = await startProxy({ port: 0, metrics: mode.endsWith('metrics'), routes }, console.error);

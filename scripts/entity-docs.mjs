@@ -99,6 +99,6 @@ ${describe(national)}
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const require = createRequire(import.meta.url);
-  const library = { ...require('../dist/index.js'), ...require('../dist/recognizers/catalogue.js') };
+  const library = { ...require('../dist/index.js'), ...require('../dist/detect/catalogue.js') };
   writeFileSync(PAGE, renderEntityDocs(library));
 }

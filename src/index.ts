@@ -1,31 +1,16 @@
-export { loadConfig } from './config/index.js';
-export { CommitHorizonError, type ErrorCode } from './errors.js';
-export type { FormatDefinition } from './format-definition.js';
 export {
   type AiSdkMiddleware,
   createAiSdkMiddleware,
   type MiddlewareOptions,
-} from './gateway/ai-sdk/middleware.js';
-export type { Report, ReportedFinding, ReportOptions } from './gateway/audit/report.js';
-export { type AwsPlugin, type AwsPluginOptions, createAwsPlugin } from './gateway/aws.js';
-export type { ResponseOptions } from './gateway/client-options.js';
-export { createFetch, type FetchOptions, redactResponse } from './gateway/fetch.js';
-export { redactIterable } from './gateway/iterable.js';
-export type { MaskOptions } from './gateway/mask/options.js';
-export { createNodeTransform } from './gateway/node-transform.js';
-export {
-  type OpenTelemetryOptions,
-  openTelemetryModerationObserver,
-  openTelemetryObserver,
-} from './gateway/observers/opentelemetry.js';
-export {
-  type PrometheusOptions,
-  prometheusModerationObserver,
-  prometheusObserver,
-} from './gateway/observers/prometheus.js';
-export type { AdapterOptions } from './gateway/options.js';
-export { createWebTransform } from './gateway/web-transform.js';
-export type { ChecksumSpec } from './recognizers/checksums/index.js';
+} from './adapters/ai-sdk/middleware.js';
+export { type AwsPlugin, type AwsPluginOptions, createAwsPlugin } from './adapters/aws.js';
+export { createFetch, type FetchOptions, redactResponse } from './adapters/fetch.js';
+export { redactIterable } from './adapters/iterable.js';
+export { createNodeTransform } from './adapters/node-transform.js';
+export { createWebTransform } from './adapters/web-transform.js';
+export { loadConfig } from './config/index.js';
+export { CommitHorizonError, type ErrorCode } from './core/errors.js';
+export type { ChecksumSpec } from './detect/checksums/index.js';
 export type {
   ChannelFinding,
   Finding,
@@ -34,7 +19,22 @@ export type {
   PatternDefinition,
   RecognizerDefinition,
   Span,
-} from './recognizers/types.js';
+} from './detect/types.js';
+export type { ResponseOptions } from './exchange/client-options.js';
+export type { MaskOptions } from './exchange/mask/options.js';
+export type { AdapterOptions } from './exchange/options.js';
+export type { Report, ReportedFinding, ReportOptions } from './exchange/report/report.js';
+export type { FormatDefinition } from './formats/described/definition.js';
+export {
+  type OpenTelemetryOptions,
+  openTelemetryModerationObserver,
+  openTelemetryObserver,
+} from './metrics/opentelemetry.js';
+export {
+  type PrometheusOptions,
+  prometheusModerationObserver,
+  prometheusObserver,
+} from './metrics/prometheus.js';
 export { createScanner, type RecognizerInfo, type Scanner } from './scanner.js';
 export type { ScannerOptions } from './scanner-options.js';
 export type { Delta, FrameStream, ReleasedFrame } from './stream/frame-stream.js';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { CommitHorizonError } from './errors.js';
+import { CommitHorizonError } from './core/errors.js';
 
 export type EngineHandle = { readonly brand: 'engine' };
 export type CursorHandle = { readonly brand: 'cursor' };

@@ -1,5 +1,5 @@
-import type { FormatDefinition } from './format-definition.js';
-import type { DetectionOptions } from './recognizers/types.js';
+import type { DetectionOptions } from './detect/types.js';
+import type { FormatDefinition } from './formats/described/definition.js';
 import type { Observer } from './stream/observer.js';
 import type { StreamOptions } from './stream/types.js';
 

@@ -1,12 +1,15 @@
-import { wrongArgument } from './errors.js';
+import { applyEdits } from './core/edits.js';
+import { wrongArgument } from './core/errors.js';
+import type { Fields } from './core/shape.js';
+import { Detector } from './detect/detector.js';
+import type { NameSource } from './detect/names.js';
+import { Strength } from './detect/operators.js';
+import { sharedDetector } from './detect/shared.js';
+import type { Finding, Overlay, Span } from './detect/types.js';
+import { contradictionIn } from './formats/described/check.js';
+import { type Formats, withOwnFormats } from './formats/index.js';
 import { checkOptions, checkScannerOptions, checkStreamOptions, invalidOption } from './options/index.js';
-import type { Fields } from './options/shape.js';
 import { OVERLAY_FIELDS } from './options/shapes.js';
-import { Detector } from './recognizers/detector.js';
-import type { NameSource } from './recognizers/names.js';
-import { Strength } from './recognizers/operators.js';
-import { sharedDetector } from './recognizers/shared.js';
-import type { Finding, Overlay, Span } from './recognizers/types.js';
 import { CONFIGURED, type ScannerOptions } from './scanner-options.js';
 import { FrameRedactor, type FrameStream } from './stream/frame-stream.js';
 import { guardObserver, ObservedSession, type Observer } from './stream/observer.js';
@@ -14,7 +17,6 @@ import { Session } from './stream/session.js';
 import { DEFAULT_SETTINGS, overrideSettings } from './stream/settings.js';
 import { TEXT_CHANNEL, TextRedactor, type TextStream } from './stream/text-stream.js';
 import type { FindingSink, StreamOptions } from './stream/types.js';
-import { applyEdits } from './stream/whole.js';
 import type { VaultOptions } from './vault/options.js';
 import {
   checkVault,
@@ -24,8 +26,6 @@ import {
   type VaultHost,
   type VaultOption,
 } from './vault/vault.js';
-import { contradictionIn } from './wire/formats/described/check.js';
-import { type Formats, withOwnFormats } from './wire/formats/index.js';
 import {
   type BodyResult,
   createWireStream,

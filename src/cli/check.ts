@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { readConfig } from '../config/index.js';
 import { proxyPlanOf } from '../config/proxy.js';
-import { checkPlan } from '../gateway/proxy/index.js';
-import type { RoutePlan } from '../gateway/proxy/routes.js';
+import { checkPlan } from '../proxy/index.js';
+import type { RoutePlan } from '../proxy/routes.js';
 import type { Command } from './command.js';
 import { print } from './output.js';
 

@@ -1,6 +1,6 @@
 import { parseArgs } from 'node:util';
-import { CommitHorizonError } from '../errors.js';
-import { suggest } from '../suggest.js';
+import { CommitHorizonError } from '../core/errors.js';
+import { suggest } from '../core/suggest.js';
 
 export const EXIT = { ok: 0, failed: 1, misuse: 2, blocked: 3 } as const;
 

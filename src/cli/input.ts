@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
-import { Transcoder } from '../decode.js';
-import { CommitHorizonError, systemReason } from '../errors.js';
+import { Transcoder } from '../core/decode.js';
+import { CommitHorizonError, systemReason } from '../core/errors.js';
 
 const LINE_FEED = 0x0a;
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
-import { CommitHorizonError, type ErrorCode } from '../errors.js';
-import { suggest } from '../suggest.js';
+import { CommitHorizonError, type ErrorCode } from '../core/errors.js';
+import { suggest } from '../core/suggest.js';
 import { type Command, commandHelp, EXIT, helpRows, parseCommandLine, usageError } from './command.js';
 import { exitQuietlyOnClosedPipe, print } from './output.js';
 

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { systemReason } from '../errors.js';
+import { systemReason } from '../core/errors.js';
 import { EXIT } from './command.js';
 
 const PROGRESS_INTERVAL_MS = 200;

@@ -1,8 +1,8 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { CommitHorizonError } from '../errors.js';
+import { CommitHorizonError } from '../core/errors.js';
+import type { Formats } from '../formats/index.js';
 import type { RedactionStream } from '../stream/types.js';
-import type { Formats } from '../wire/formats/index.js';
 import { type WireFormat, type WireFrame, type WireOptions, WireReader } from '../wire/index.js';
 import { sniffWhole } from '../wire/sniff.js';
 import { Input, PlainTextDecoder } from './input.js';

@@ -1,8 +1,8 @@
 import { topNerOf } from '../config/proxy.js';
-import { bufferExceeded, type CommitHorizonError } from '../errors.js';
-import { openStage, startNames } from '../gateway/names.js';
+import { bufferExceeded, type CommitHorizonError } from '../core/errors.js';
+import { drive, type Stage } from '../core/stage.js';
+import { openStage, startNames } from '../exchange/names.js';
 import { createScanner, type Scanner } from '../scanner.js';
-import { drive, type Stage } from '../stream/stage.js';
 import type { TextStream } from '../stream/text-stream.js';
 import type { WireFormat, WireOptions } from '../wire/index.js';
 import { Sniffer } from '../wire/sniff.js';

@@ -1,6 +1,6 @@
-import { CommitHorizonError } from '../errors.js';
-import type { KeyPath } from '../options/shape.js';
-import type { MatchRules, RecognizerDefinition } from '../recognizers/types.js';
+import { CommitHorizonError } from '../core/errors.js';
+import type { KeyPath } from '../core/shape.js';
+import type { MatchRules, RecognizerDefinition } from '../detect/types.js';
 import { createSharingScanner } from '../scanner.js';
 import type { ScannerOptions } from '../scanner-options.js';
 import type { Section } from './file.js';

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import type { Document, LineCounter, Node, YAMLError } from 'yaml';
-import { encodingOf } from '../decode.js';
-import { CommitHorizonError, systemReason } from '../errors.js';
-import { formatPath, type KeyPath, looseKey } from '../options/shape.js';
+import { encodingOf } from '../core/decode.js';
+import { CommitHorizonError, systemReason } from '../core/errors.js';
+import { formatPath, type KeyPath, looseKey } from '../core/shape.js';
 
 const MAX_CONFIG_BYTES = 16 * 1024 * 1024;
 

@@ -6,7 +6,7 @@ import {
   type RecordShape,
   type Shape,
   variantOf,
-} from '../options/shape.js';
+} from '../core/shape.js';
 import type { ConfigFile } from './file.js';
 
 /** YAML 1.1 spellings too, since Presidio's files are read that way. */

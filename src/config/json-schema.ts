@@ -1,6 +1,6 @@
+import { type RecordShape, type Shape, variantOf } from '../core/shape.js';
+import { FORMAT_NAME } from '../formats/described/shape.js';
 import { NER_SECTION } from '../ner/described.js';
-import { FORMAT_NAME } from '../options/format-shape.js';
-import { type RecordShape, type Shape, variantOf } from '../options/shape.js';
 import { formatField } from '../wire/options.js';
 import { MODERATION_SECTION } from './moderation.js';
 import { configWith } from './shape.js';

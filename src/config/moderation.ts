@@ -1,4 +1,5 @@
-import { CommitHorizonError } from '../errors.js';
+import { CommitHorizonError } from '../core/errors.js';
+import { type FieldsOf, findProblem, type KeyPath, type RecordShape } from '../core/shape.js';
 import { createModerator, type Moderator } from '../moderation/moderator.js';
 import type { ScorerModel, ScorerModels } from '../moderation/replay/run.js';
 import { ROLES, type Role } from '../moderation/review/panel.js';
@@ -9,7 +10,6 @@ import {
   settingsProblem,
 } from '../moderation/review/settings.js';
 import { createScorer, SCORER_SHAPE, type ScorerConfig } from '../moderation/scorers/index.js';
-import { type FieldsOf, findProblem, type KeyPath, type RecordShape } from '../options/shape.js';
 import type { ConfigFile } from './file.js';
 import { readConfig } from './index.js';
 import { interpret } from './interpret.js';

@@ -1,6 +1,6 @@
+import { findProblem, type KeyPath } from '../core/shape.js';
 import { createNer, NER_SECTION, type NerConfig, startNer } from '../ner/described.js';
 import type { Ner } from '../ner/model.js';
-import { findProblem, type KeyPath } from '../options/shape.js';
 import type { ConfigFile } from './file.js';
 import { readConfig } from './index.js';
 import { interpret } from './interpret.js';

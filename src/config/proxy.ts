@@ -1,13 +1,13 @@
 // Turns a config into the proxy's routes. A route starts from the top of the file.
 
-import type { CommitHorizonError } from '../errors.js';
-import type { ProxyPlan } from '../gateway/proxy/index.js';
-import type { RoutePlan } from '../gateway/proxy/routes.js';
-import { OWN_PATHS, parseUpstream } from '../gateway/proxy/target.js';
-import { POLICY_FIELDS, type PolicySettings, PROCESS_FIELDS } from '../gateway/settings.js';
+import type { CommitHorizonError } from '../core/errors.js';
+import type { KeyPath } from '../core/shape.js';
 import type { ModeratorOptions } from '../moderation/review/settings.js';
 import type { NerConfig } from '../ner/described.js';
-import type { KeyPath } from '../options/shape.js';
+import type { ProxyPlan } from '../proxy/index.js';
+import type { RoutePlan } from '../proxy/routes.js';
+import { POLICY_FIELDS, type PolicySettings, PROCESS_FIELDS } from '../proxy/settings.js';
+import { OWN_PATHS, parseUpstream } from '../proxy/target.js';
 import type { ConfigFile, Section } from './file.js';
 import { type Config, pick, scannerOptionsIn } from './index.js';
 import { interpret } from './interpret.js';

@@ -1,7 +1,7 @@
-import { findProblem, formatPath, type KeyPath, looseKey } from '../options/shape.js';
+import { findProblem, formatPath, type KeyPath, looseKey } from '../core/shape.js';
+import { type CatalogueEntry, catalogue } from '../detect/catalogue.js';
+import type { PatternDefinition, RecognizerDefinition } from '../detect/types.js';
 import { RECOGNIZER } from '../options/shapes.js';
-import { type CatalogueEntry, catalogue } from '../recognizers/catalogue.js';
-import type { PatternDefinition, RecognizerDefinition } from '../recognizers/types.js';
 import type { Section } from './file.js';
 import type { RecognizerEntry, RegistryKeys } from './shape.js';
 

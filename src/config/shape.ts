@@ -1,10 +1,4 @@
 import {
-  POLICY_FIELDS,
-  type PolicySettings,
-  PROCESS_FIELDS,
-  type ProcessSettings,
-} from '../gateway/settings.js';
-import {
   type Fields,
   type FieldsOf,
   listOf,
@@ -13,9 +7,15 @@ import {
   type Shape,
   TEXT,
   WORDS,
-} from '../options/shape.js';
+} from '../core/shape.js';
+import type { RecognizerDefinition } from '../detect/types.js';
 import { RECOGNIZER, SCANNER_FIELDS } from '../options/shapes.js';
-import type { RecognizerDefinition } from '../recognizers/types.js';
+import {
+  POLICY_FIELDS,
+  type PolicySettings,
+  PROCESS_FIELDS,
+  type ProcessSettings,
+} from '../proxy/settings.js';
 
 /** One of `proxy.routes`. It may also have the scanner's options. */
 export interface RouteEntry extends Omit<PolicySettings, 'mask'> {

@@ -1,9 +1,9 @@
-import { wrongArgument } from '../errors.js';
+import { wrongArgument } from '../core/errors.js';
+import { Pump } from '../core/pump.js';
+import { type Fields, TEXT, WORDS } from '../core/shape.js';
+import { BUILT_IN_FORMATS, type Formats } from '../formats/index.js';
 import { checkOptions } from '../options/index.js';
-import { type Fields, TEXT, WORDS } from '../options/shape.js';
 import { type Clock, realClock } from '../services/clock.js';
-import { Pump } from '../stream/pump.js';
-import { BUILT_IN_FORMATS, type Formats } from '../wire/formats/index.js';
 import { RELAY_FIELDS } from '../wire/options.js';
 import { checkBytes } from '../wire/stream.js';
 import type { ModerationEvent } from './reducer.js';

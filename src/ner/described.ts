@@ -1,6 +1,6 @@
 // A model as a config file describes it.
 
-import type { Shape } from '../options/shape.js';
+import type { Shape } from '../core/shape.js';
 import { LOCAL_NER_FIELDS, type LocalNerOptions, localNer, openLocalNer, warmUp } from './local/index.js';
 import type { Ner } from './model.js';
 import { PRESIDIO_SHAPE, type PresidioNerOptions, presidioNer } from './presidio.js';

@@ -3,10 +3,10 @@
 // gets the input, and finds each answer waiting. For that, no question may depend on an earlier answer.
 
 import { performance } from 'node:perf_hooks';
-import { CommitHorizonError } from '../errors.js';
-import type { NameSource } from '../recognizers/names.js';
+import { CommitHorizonError } from '../core/errors.js';
+import type { Stage } from '../core/stage.js';
+import type { NameSource } from '../detect/names.js';
 import type { Observer } from '../stream/observer.js';
-import type { Stage } from '../stream/stage.js';
 import { type Answer, judgeOf } from './judge.js';
 import { KnownNames } from './known-names.js';
 import { InputQueue } from './lookahead.js';

@@ -1,8 +1,8 @@
 // One model as all exchanges share it: its batcher, and the answers that it has given.
 
 import { hash, randomBytes } from 'node:crypto';
-import { CommitHorizonError } from '../errors.js';
-import type { Finding } from '../recognizers/types.js';
+import { CommitHorizonError } from '../core/errors.js';
+import type { Finding } from '../detect/types.js';
 import { batchSettings } from '../services/batch-options.js';
 import { Batcher, isSaturation } from '../services/batcher.js';
 import { realClock } from '../services/clock.js';

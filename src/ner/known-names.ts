@@ -1,9 +1,9 @@
 // A model may miss a name in one sentence that it has found in another.
 
-import { CommitHorizonError } from '../errors.js';
-import { lowerCase } from '../recognizers/context.js';
-import type { Finding } from '../recognizers/types.js';
-import { joins, KnownValues } from '../stream/known-values.js';
+import { CommitHorizonError } from '../core/errors.js';
+import { lowerCase } from '../detect/context.js';
+import { joins, KnownValues } from '../detect/known-values.js';
+import type { Finding } from '../detect/types.js';
 
 /** Spellings, of which a name has up to five. */
 const MAX_KNOWN = 200_000;

@@ -1,8 +1,8 @@
 // The input of one stream, between its scout and its real redactor.
 
 import { performance } from 'node:perf_hooks';
-import { Pump } from '../stream/pump.js';
-import type { Lookahead } from '../stream/stage.js';
+import { Pump } from '../core/pump.js';
+import type { Lookahead } from '../core/stage.js';
 import type { Questions, Round } from './questions.js';
 
 /** Upstream is not read while this many bytes wait. */

@@ -1,5 +1,5 @@
-import { wrongArgument } from '../errors.js';
-import type { Finding } from '../recognizers/types.js';
+import { wrongArgument } from '../core/errors.js';
+import type { Finding } from '../detect/types.js';
 import type { BatchOptions } from '../services/batch-options.js';
 
 /** A model that finds names and places. Pass one as the option `ner` of any adapter. */

@@ -1,7 +1,7 @@
+import { type FieldsOf, listOf, type RecordShape, SCORE, WORDS } from '../core/shape.js';
+import { MODEL_ENTITIES } from '../detect/names.js';
+import type { Finding } from '../detect/types.js';
 import { checkOptions } from '../options/index.js';
-import { type FieldsOf, listOf, type RecordShape, SCORE, WORDS } from '../options/shape.js';
-import { MODEL_ENTITIES } from '../recognizers/names.js';
-import type { Finding } from '../recognizers/types.js';
 import { BATCH_FIELDS, type BatchOptions } from '../services/batch-options.js';
 import { endpointShape, KEY, malformedReply, postJson, urlOf, wellFormed } from '../services/http.js';
 import { modelCalled } from './failure.js';

@@ -1,7 +1,7 @@
 // What one exchange asks its model, and the answers as they come.
 
 import { randomUUID } from 'node:crypto';
-import { CommitHorizonError } from '../errors.js';
+import { CommitHorizonError } from '../core/errors.js';
 import type { Answer, Judge } from './judge.js';
 
 /** The questions that one step of a scout has raised. */

@@ -1,9 +1,9 @@
 // Turns a model's answers into the findings of one text. All offsets are UTF-16 units.
 
-import type { Policy } from '../recognizers/findings.js';
-import type { JudgedSegment, NameReader } from '../recognizers/names.js';
-import { Strength } from '../recognizers/operators.js';
-import type { Finding } from '../recognizers/types.js';
+import type { Policy } from '../detect/findings.js';
+import type { JudgedSegment, NameReader } from '../detect/names.js';
+import { Strength } from '../detect/operators.js';
+import type { Finding } from '../detect/types.js';
 import type { KnownNames } from './known-names.js';
 import { SeenText } from './seen-text.js';
 import { type Segment, Segmenter } from './segments.js';

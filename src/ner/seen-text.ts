@@ -1,7 +1,7 @@
 // A model knows "José", and neither "Jos\u00e9" nor "Jos&eacute;". All offsets are UTF-16 units.
 
+import { decodeJsonString } from '../detect/operators.js';
 import { addon } from '../native.js';
-import { decodeJsonString } from '../recognizers/operators.js';
 
 const ESCAPE =
   /\\(?:[nrt"\\]|u[\da-fA-F]{4})|&#?\w{2,16};|%[0-7][\dA-F]|%[C-F][\dA-F](?:%[89AB][\dA-F]){1,3}/g;

@@ -1,7 +1,7 @@
-import { CommitHorizonError } from '../errors.js';
+import { CommitHorizonError } from '../core/errors.js';
+import { type Fields, findProblem, formatPath, type Problem } from '../core/shape.js';
 import type { ScannerOptions } from '../scanner-options.js';
 import type { StreamOptions } from '../stream/types.js';
-import { type Fields, findProblem, formatPath, type Problem } from './shape.js';
 import { SCANNER_FIELDS, STREAM_FIELDS } from './shapes.js';
 
 export function invalidOption({ path, message }: Problem): CommitHorizonError {

@@ -1,15 +1,24 @@
-import { WEIGHTED_CHECKSUM } from '../recognizers/checksums/weighted.js';
+import {
+  COUNT,
+  type FieldsOf,
+  listOf,
+  type RecordShape,
+  SCORE,
+  type Shape,
+  TEXT,
+  WORDS,
+} from '../core/shape.js';
+import { WEIGHTED_CHECKSUM } from '../detect/checksums/weighted.js';
 import type {
   AllowRules,
   MatchRules,
   Overlay,
   PatternDefinition,
   RecognizerDefinition,
-} from '../recognizers/types.js';
+} from '../detect/types.js';
+import { FORMAT } from '../formats/described/shape.js';
 import type { ScannerOptions } from '../scanner-options.js';
 import type { StreamOptions } from '../stream/types.js';
-import { FORMAT } from './format-shape.js';
-import { COUNT, type FieldsOf, listOf, type RecordShape, SCORE, type Shape, TEXT, WORDS } from './shape.js';
 
 const REGEX: Shape = { kind: 'string', pattern: /[\s\S]/u, expected: 'a pattern, as a string' };
 

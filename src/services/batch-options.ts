@@ -1,5 +1,5 @@
+import type { FieldsOf } from '../core/shape.js';
 import { checkOptions } from '../options/index.js';
-import type { FieldsOf } from '../options/shape.js';
 
 export interface BatchOptions {
   /** Requests in one call. Default 32, and never more than the scorer takes. */

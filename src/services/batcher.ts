@@ -1,4 +1,4 @@
-import { CommitHorizonError } from '../errors.js';
+import { CommitHorizonError } from '../core/errors.js';
 import type { BatchSettings } from './batch-options.js';
 import { Caller, type Outcome } from './caller.js';
 import type { Clock } from './clock.js';

@@ -1,4 +1,4 @@
-import { CommitHorizonError, describeThrown, type ErrorCode, wrongArgument } from '../errors.js';
+import { CommitHorizonError, describeThrown, type ErrorCode, wrongArgument } from '../core/errors.js';
 
 /**
  * What a failed call says about trying again.

@@ -1,5 +1,5 @@
-import { CommitHorizonError } from '../errors.js';
-import type { Shape } from '../options/shape.js';
+import { CommitHorizonError } from '../core/errors.js';
+import type { Shape } from '../core/shape.js';
 import type { Fault, Party, ServiceFailure } from './failure.js';
 
 const MAX_REPLY_BYTES = 8 * 1024 * 1024;

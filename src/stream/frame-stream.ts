@@ -1,8 +1,8 @@
-import { tooManyChannels, wrongArgument } from '../errors.js';
+import { applyEdits } from '../core/edits.js';
+import { tooManyChannels, wrongArgument } from '../core/errors.js';
 import { FrameQueue, type Queued } from './frame-queue.js';
 import { SessionStream } from './session.js';
 import type { Edit, RedactionStream } from './types.js';
-import { applyEdits } from './whole.js';
 import { DROPPED, type Window } from './window.js';
 
 export interface Delta {

@@ -1,7 +1,7 @@
 import { performance } from 'node:perf_hooks';
-import { CommitHorizonError, type ErrorCode } from '../errors.js';
-import type { Detector } from '../recognizers/detector.js';
-import type { ChannelFinding } from '../recognizers/types.js';
+import { CommitHorizonError, type ErrorCode } from '../core/errors.js';
+import type { Detector } from '../detect/detector.js';
+import type { ChannelFinding } from '../detect/types.js';
 import { Session } from './session.js';
 import type { StreamSettings, StreamState } from './types.js';
 import type { Window } from './window.js';

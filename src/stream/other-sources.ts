@@ -1,10 +1,10 @@
 // A window's findings may come from more sources than its patterns. Its horizon is the least of theirs.
 
+import type { Detector, Source } from '../detect/detector.js';
+import type { FindingQueue, PendingFinding } from '../detect/findings.js';
+import type { NameReader } from '../detect/names.js';
+import type { PlaceholderReader } from '../detect/placeholders.js';
 import { addon, type CursorHandle, Register } from '../native.js';
-import type { Detector, Source } from '../recognizers/detector.js';
-import type { FindingQueue, PendingFinding } from '../recognizers/findings.js';
-import type { NameReader } from '../recognizers/names.js';
-import type { PlaceholderReader } from '../recognizers/placeholders.js';
 
 const { registers, pushAndRelease } = addon;
 

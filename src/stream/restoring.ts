@@ -1,5 +1,5 @@
-import type { Placeholder } from '../recognizers/placeholders.js';
-import type { ChannelFinding } from '../recognizers/types.js';
+import type { Placeholder } from '../detect/placeholders.js';
+import type { ChannelFinding } from '../detect/types.js';
 import type { FindingSink, StreamStats } from './types.js';
 
 interface Counter {

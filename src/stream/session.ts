@@ -1,8 +1,9 @@
-import { asOwnError, bufferExceeded, CommitHorizonError, callbackFailed } from '../errors.js';
-import { type Detector, emptyDetector } from '../recognizers/detector.js';
-import type { PendingFinding } from '../recognizers/findings.js';
-import { numberRestLength, replacementFor, Strength, takesNumberRest } from '../recognizers/operators.js';
-import type { ChannelFinding, FindingPlace } from '../recognizers/types.js';
+import type { Splice } from '../core/edits.js';
+import { asOwnError, bufferExceeded, CommitHorizonError, callbackFailed } from '../core/errors.js';
+import { type Detector, emptyDetector } from '../detect/detector.js';
+import type { PendingFinding } from '../detect/findings.js';
+import { numberRestLength, replacementFor, Strength, takesNumberRest } from '../detect/operators.js';
+import type { ChannelFinding, FindingPlace } from '../detect/types.js';
 import { resolvePlaceholder } from './restoring.js';
 import { Tally } from './tally.js';
 import type {
@@ -13,7 +14,6 @@ import type {
   StreamStats,
   WindowInfo,
 } from './types.js';
-import type { Splice } from './whole.js';
 import { Window, type WindowHost } from './window.js';
 
 /** False for an exact repeat of counted text. A string names a copy that may have other findings too. */

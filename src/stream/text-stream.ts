@@ -1,4 +1,4 @@
-import { wrongArgument } from '../errors.js';
+import { wrongArgument } from '../core/errors.js';
 import { type Session, SessionStream } from './session.js';
 import type { RedactionStream } from './types.js';
 import type { Window } from './window.js';

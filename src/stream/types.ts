@@ -1,5 +1,5 @@
-import type { CommitHorizonError } from '../errors.js';
-import type { ChannelFinding } from '../recognizers/types.js';
+import type { CommitHorizonError } from '../core/errors.js';
+import type { ChannelFinding } from '../detect/types.js';
 
 /** Set on the scanner, and overridden for one stream in its factory. */
 export interface StreamOptions {

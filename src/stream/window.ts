@@ -1,9 +1,9 @@
+import type { Detector } from '../detect/detector.js';
+import { FindingQueue, type PendingFinding } from '../detect/findings.js';
+import { numberRestLength, replacementFor, Strength, takesNumberRest } from '../detect/operators.js';
+import type { Placeholder } from '../detect/placeholders.js';
+import type { FindingPlace } from '../detect/types.js';
 import { addon, type CursorHandle, Register } from '../native.js';
-import type { Detector } from '../recognizers/detector.js';
-import { FindingQueue, type PendingFinding } from '../recognizers/findings.js';
-import { numberRestLength, replacementFor, Strength, takesNumberRest } from '../recognizers/operators.js';
-import type { Placeholder } from '../recognizers/placeholders.js';
-import type { FindingPlace } from '../recognizers/types.js';
 import { OtherSources } from './other-sources.js';
 import { resolvePlaceholder } from './restoring.js';
 import type { Edit, FindingSink, StreamSettings, StreamStats, WindowInfo } from './types.js';

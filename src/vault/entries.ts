@@ -1,9 +1,9 @@
 // The values of one vault. They stand in private fields, so that no log of a vault or a stream shows one.
 
 import type { KeyObject } from 'node:crypto';
-import { CommitHorizonError } from '../errors.js';
-import { KnownValues } from '../stream/known-values.js';
-import type { Holder } from '../wire/formats/request.js';
+import { CommitHorizonError } from '../core/errors.js';
+import { KnownValues } from '../detect/known-values.js';
+import type { Holder } from '../formats/request.js';
 import { codeOf, nameOf } from './placeholder.js';
 
 /** How JSON had a value. Undefined says nothing. */

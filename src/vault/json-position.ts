@@ -1,8 +1,8 @@
 // Where a growing text stands in the JSON that it may hold. Masking and restoring both follow the masked
 // text, so they agree on where a value is escaped.
 
-import { JsonLexer, Token } from '../wire/json/lexer.js';
-import { MAX_DEPTH } from '../wire/json/parser.js';
+import { JsonLexer, Token } from '../json/lexer.js';
+import { MAX_DEPTH } from '../json/parser.js';
 
 const OPEN_BRACE = 0x7b;
 const LINE_FEED = 0x0a;

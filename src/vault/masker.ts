@@ -1,14 +1,14 @@
 // Puts placeholders in the place of findings, and of values that the vault knows already.
 
-import type { PendingFinding } from '../recognizers/findings.js';
-import { decodeJsonString, numberRestLength, Strength } from '../recognizers/operators.js';
-import type { ChannelFinding, Finding, FindingPlace } from '../recognizers/types.js';
-import { unite } from '../stream/known-values.js';
+import type { Splice } from '../core/edits.js';
+import type { PendingFinding } from '../detect/findings.js';
+import { unite } from '../detect/known-values.js';
+import { decodeJsonString, numberRestLength, Strength } from '../detect/operators.js';
+import type { ChannelFinding, Finding, FindingPlace } from '../detect/types.js';
+import type { Holder } from '../formats/request.js';
+import type { Origin, ValueType } from '../json/document.js';
+import { JSON_NUMBER } from '../json/parser.js';
 import type { Session } from '../stream/session.js';
-import type { Splice } from '../stream/whole.js';
-import type { Holder } from '../wire/formats/request.js';
-import { JSON_NUMBER } from '../wire/json/parser.js';
-import type { Origin, ValueType } from '../wire/redact/arguments.js';
 import { ValueScanner } from '../wire/redact/values.js';
 import type { Entries } from './entries.js';
 import { JsonPosition } from './json-position.js';

@@ -1,4 +1,4 @@
-import type { Splice } from '../stream/whole.js';
+import type { Splice } from '../core/edits.js';
 import { measure } from '../wire/redact/channel.js';
 
 type Range = [start: number, end: number];

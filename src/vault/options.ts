@@ -1,4 +1,4 @@
-import { type FieldsOf, listOf, TEXT, WORDS } from '../options/shape.js';
+import { type FieldsOf, listOf, TEXT, WORDS } from '../core/shape.js';
 
 export type MessageRole = 'system' | 'user' | 'assistant' | 'tool';
 

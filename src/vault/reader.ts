@@ -1,6 +1,6 @@
 // Follows one text of a response, reports its placeholders, and says how much may still become one.
 
-import type { PlaceholderReader } from '../recognizers/placeholders.js';
+import type { PlaceholderReader } from '../detect/placeholders.js';
 import type { Entry } from './entries.js';
 import { type Issued, MAX_WRITTEN_LENGTH } from './issued.js';
 import { JsonPosition } from './json-position.js';

@@ -1,13 +1,13 @@
 // Masks a request, turn by turn. The masked form of a turn never depends on a later one.
 
-import { CommitHorizonError } from '../errors.js';
-import type { Finding } from '../recognizers/types.js';
-import { applyEdits, type Splice } from '../stream/whole.js';
-import type { RequestFormat, RequestRole } from '../wire/formats/request.js';
-import { mediaTypeBeside } from '../wire/formats/unknown.js';
-import type { JsonNode } from '../wire/json/parser.js';
-import { type RequestValue, RequestWalk, type Turn } from '../wire/read/request.js';
-import { editNumber, ObjectKeys, type Origin, ontoEncoded, pathStep } from '../wire/redact/arguments.js';
+import { applyEdits, type Splice } from '../core/edits.js';
+import { CommitHorizonError } from '../core/errors.js';
+import type { Finding } from '../detect/types.js';
+import type { RequestFormat, RequestRole } from '../formats/request.js';
+import { mediaTypeBeside } from '../formats/unknown.js';
+import { type RequestValue, RequestWalk, type Turn } from '../formats/walk-request.js';
+import { editNumber, ObjectKeys, type Origin, ontoEncoded, pathStep } from '../json/document.js';
+import type { JsonNode } from '../json/parser.js';
 import type { Masker } from './masker.js';
 import { OffsetMap } from './offsets.js';
 

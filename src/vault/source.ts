@@ -1,15 +1,15 @@
 // A vault as a stream sees it: where its placeholders stand, and what each becomes there.
 
-import type { Detector } from '../recognizers/detector.js';
-import type { Action } from '../recognizers/operators.js';
+import type { Detector } from '../detect/detector.js';
+import type { Action } from '../detect/operators.js';
 import type {
   Fate,
   Placeholder,
   PlaceholderMatch,
   PlaceholderReader,
   PlaceholderSource,
-} from '../recognizers/placeholders.js';
-import type { FindingPlace } from '../recognizers/types.js';
+} from '../detect/placeholders.js';
+import type { FindingPlace } from '../detect/types.js';
 import { type Entry, escapeJson } from './entries.js';
 import type { Issued } from './issued.js';
 import type { OffsetMap } from './offsets.js';

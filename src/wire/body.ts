@@ -1,11 +1,11 @@
 import { isUtf8 } from 'node:buffer';
-import { asBuffer } from '../decode.js';
-import { CommitHorizonError } from '../errors.js';
+import { asBuffer } from '../core/decode.js';
+import { applyEdits } from '../core/edits.js';
+import { CommitHorizonError } from '../core/errors.js';
+import { htmlPage } from '../formats/codecs/framer.js';
+import type { WireFormat } from '../formats/index.js';
 import type { Session } from '../stream/session.js';
 import type { StreamState } from '../stream/types.js';
-import { applyEdits } from '../stream/whole.js';
-import { htmlPage } from './codecs/framer.js';
-import type { WireFormat } from './formats/index.js';
 import type { Reading } from './options.js';
 import { Redactor } from './redact/redactor.js';
 import type { FrameListener } from './redact/released.js';

@@ -1,5 +1,5 @@
+export { WIRE_FORMATS, type WireFormat } from '../formats/index.js';
 export { type BodyResult, redactBody } from './body.js';
-export { WIRE_FORMATS, type WireFormat } from './formats/index.js';
 export {
   REPLY_FIELD,
   type ReplyOption,

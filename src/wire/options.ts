@@ -1,10 +1,10 @@
-import { CommitHorizonError, wrongArgument } from '../errors.js';
-import { type FieldsOf, type Shape, TEXT } from '../options/shape.js';
-import { suggest } from '../suggest.js';
-import { type Formats, WIRE_FORMATS, type WireFormat } from './formats/index.js';
-import type { RequestFormat } from './formats/request.js';
-import type { RequestFormatName } from './formats/requests.js';
-import type { Format, ReplyTo } from './formats/table.js';
+import { CommitHorizonError, wrongArgument } from '../core/errors.js';
+import { type FieldsOf, type Shape, TEXT } from '../core/shape.js';
+import { suggest } from '../core/suggest.js';
+import { type Formats, WIRE_FORMATS, type WireFormat } from '../formats/index.js';
+import type { RequestFormat } from '../formats/request.js';
+import type { RequestFormatName } from '../formats/requests.js';
+import type { Format, ReplyTo } from '../formats/table.js';
 
 export type ToolMode = 'hold' | 'stream' | 'pass';
 

@@ -1,9 +1,9 @@
 // Reading is redacting with no recognizers, so both follow the same channel rules.
 
-import { emptyDetector } from '../recognizers/detector.js';
+import { emptyDetector } from '../detect/detector.js';
+import { BUILT_IN_FORMATS, type WireFormat } from '../formats/index.js';
 import { Session } from '../stream/session.js';
 import { DEFAULT_SETTINGS } from '../stream/settings.js';
-import { BUILT_IN_FORMATS, type WireFormat } from './formats/index.js';
 import { readingOf, type WireOptions } from './options.js';
 import type { WireFrame } from './redact/released.js';
 import { createWireStream, type WireStream } from './stream.js';

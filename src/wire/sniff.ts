@@ -1,12 +1,18 @@
 // Tells a stream from a body, and JSON from other text, by the bytes: servers mislabel them.
 
 import { Buffer, isUtf8 } from 'node:buffer';
-import { wholeBody } from './codecs/codec.js';
-import { isTaggedText, latin1View } from './codecs/envelope.js';
-import { CHUNK, hasPrelude, KEEP_ALIVE, mayStartMessage, PRELUDE_BYTES } from './codecs/event-stream.js';
-import { CONVERSE_EVENTS } from './formats/bedrock-converse.js';
-import { detectFormat, FORMATS, type Formats, guessFormat } from './formats/index.js';
-import { locateJson } from './json/parser.js';
+import { CONVERSE_EVENTS } from '../formats/bedrock-converse.js';
+import { wholeBody } from '../formats/codecs/codec.js';
+import { isTaggedText, latin1View } from '../formats/codecs/envelope.js';
+import {
+  CHUNK,
+  hasPrelude,
+  KEEP_ALIVE,
+  mayStartMessage,
+  PRELUDE_BYTES,
+} from '../formats/codecs/event-stream.js';
+import { detectFormat, FORMATS, type Formats, guessFormat } from '../formats/index.js';
+import { locateJson } from '../json/parser.js';
 
 export type BodyKind = 'stream' | 'whole' | 'binary';
 

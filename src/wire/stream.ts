@@ -1,8 +1,8 @@
 import { isUint8Array } from 'node:util/types';
-import { CommitHorizonError, wrongArgument } from '../errors.js';
+import { CommitHorizonError, wrongArgument } from '../core/errors.js';
+import type { WireFormat } from '../formats/index.js';
 import { type Session, SessionStream } from '../stream/session.js';
 import type { RedactionStream, WindowInfo } from '../stream/types.js';
-import type { WireFormat } from './formats/index.js';
 import type { Reading } from './options.js';
 import type { FrameParser } from './read/frame-parser.js';
 import { codecOf, keepAlive } from './redact/progress.js';

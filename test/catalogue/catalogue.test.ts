@@ -2,8 +2,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { PAGE, renderEntityDocs } from '../../scripts/entity-docs.mjs';
+import * as loader from '../../src/detect/catalogue.js';
 import { createScanner } from '../../src/index.js';
-import * as loader from '../../src/recognizers/catalogue.js';
 
 const { catalogue, entityNames, presetNames, selectRecognizers } = loader;
 const selected = (...names) => selectRecognizers(names, {}).map((definition) => definition.entity);

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
+import { IBAN_LENGTHS } from '../../src/detect/checksums/banking.js';
+import { checksumNames, resolveChecksum } from '../../src/detect/checksums/index.js';
 import { createScanner } from '../../src/index.js';
-import { IBAN_LENGTHS } from '../../src/recognizers/checksums/banking.js';
-import { checksumNames, resolveChecksum } from '../../src/recognizers/checksums/index.js';
 
 // Specimens that standards and registries publish: they check the arithmetic from outside.
 const SPECIMENS = [

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { Detector } from '../../src/detect/detector.js';
 import { createScanner } from '../../src/index.js';
 import { addon } from '../../src/native.js';
-import { Detector } from '../../src/recognizers/detector.js';
 import { describeCorpus, labelledRows } from '../support/corpus.js';
 import { randomBelow } from './support.js';
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { catalogue } from '../../src/detect/catalogue.js';
 import { createScanner } from '../../src/index.js';
-import { catalogue } from '../../src/recognizers/catalogue.js';
 import { readJsonLines } from '../support/corpus.js';
 import { expectAtEverySplit, joined, unmarked } from './support.js';
 

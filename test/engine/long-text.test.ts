@@ -3,7 +3,7 @@
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { Detector } from '../../src/recognizers/detector.js';
+import { Detector } from '../../src/detect/detector.js';
 import { Session } from '../../src/stream/session.js';
 import { DEFAULT_SETTINGS } from '../../src/stream/settings.js';
 import { TextRedactor } from '../../src/stream/text-stream.js';

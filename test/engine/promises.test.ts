@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { rescanning } from '../../bench/rescan.mjs';
+import { Detector } from '../../src/detect/detector.js';
 import { createScanner } from '../../src/index.js';
-import { Detector } from '../../src/recognizers/detector.js';
 import { Session } from '../../src/stream/session.js';
 import { DEFAULT_SETTINGS } from '../../src/stream/settings.js';
 import { TextRedactor } from '../../src/stream/text-stream.js';

@@ -1,8 +1,8 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { readConfig } from '../../src/config/index.js';
 import { proxyPlanOf } from '../../src/config/proxy.js';
-import { startProxy } from '../../src/gateway/proxy/index.js';
 import { createFetch } from '../../src/index.js';
+import { startProxy } from '../../src/proxy/index.js';
 import { scratchFiles } from '../config/support.js';
 import { auditLines, scratchPath } from '../support/adapters.js';
 import { eventually, JSON_TYPE, respond, send, startUpstream } from '../support/upstream.js';

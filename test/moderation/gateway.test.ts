@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import OpenAI from 'openai';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { userTurnOf } from '../../src/gateway/user-turn.js';
+import { userTurnOf } from '../../src/exchange/user-turn.js';
 import { createFetch, createScanner, redactResponse } from '../../src/index.js';
 import { createModerator, loadModerationConfig } from '../../src/moderation/index.js';
 import { ROOT, start } from '../cli/support.js';

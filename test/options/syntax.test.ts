@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { toRe2 } from '../../src/detect/syntax.js';
 import { createScanner } from '../../src/index.js';
-import { toRe2 } from '../../src/recognizers/syntax.js';
 
 const r = String.raw;
 const scannerFor = (regex) =>

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { KnownValues } from '../../src/stream/known-values.js';
+import { KnownValues } from '../../src/detect/known-values.js';
 import { runs } from '../support/arbitraries.js';
 
 it('finds a known value at any offset, whether or not the text is sampled', () => {

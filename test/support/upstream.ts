@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, vi } from 'vitest';
-import { startProxy } from '../../src/gateway/proxy/index.js';
 import { addon } from '../../src/native.js';
+import { startProxy } from '../../src/proxy/index.js';
 
 export const SSE = { 'content-type': 'text/event-stream' };
 export const JSON_TYPE = { 'content-type': 'application/json' };

@@ -3,7 +3,7 @@
 
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { PartRedactor } from '../../src/gateway/ai-sdk/parts.js';
+import { PartRedactor } from '../../src/adapters/ai-sdk/parts.js';
 import { createFetch } from '../../src/index.js';
 import { createModerator } from '../../src/moderation/index.js';
 import { readJsonLines } from '../support/corpus.js';

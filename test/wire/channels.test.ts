@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
+import { openaiResponses } from '../../src/formats/openai-responses.js';
 import { createScanner } from '../../src/index.js';
 import { addon } from '../../src/native.js';
-import { openaiResponses } from '../../src/wire/formats/openai-responses.js';
 import { WireReader } from '../../src/wire/index.js';
 import { Progress } from '../../src/wire/redact/progress.js';
 import { withCode } from '../support/scanners.js';

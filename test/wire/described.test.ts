@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { readConfig } from '../../src/config/index.js';
+import { AG_UI } from '../../src/formats/ag-ui.js';
+import { TEXT_MODELS } from '../../src/formats/bedrock-invoke.js';
+import { COHERE } from '../../src/formats/cohere.js';
+import { GEMINI_INTERACTIONS } from '../../src/formats/gemini-interactions.js';
 import { createFetch, createScanner, loadConfig } from '../../src/index.js';
 import { createModerator } from '../../src/moderation/index.js';
-import { AG_UI } from '../../src/wire/formats/ag-ui.js';
-import { TEXT_MODELS } from '../../src/wire/formats/bedrock-invoke.js';
-import { COHERE } from '../../src/wire/formats/cohere.js';
-import { GEMINI_INTERACTIONS } from '../../src/wire/formats/gemini-interactions.js';
 import { cli } from '../cli/support.js';
 import { scratchFiles } from '../config/support.js';
 import { byWords } from '../moderation/engine-support.js';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { createScanner } from '../../src/index.js';
-import { locateJson } from '../../src/wire/json/parser.js';
+import { locateJson } from '../../src/json/parser.js';
 import { runs } from '../support/arbitraries.js';
 import { CHAT_END, chatText, run, SSN, samples, sse, toolChunk } from '../support/wire.js';
 

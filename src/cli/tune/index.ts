@@ -1,5 +1,5 @@
 import { statSync, writeFileSync } from 'node:fs';
-import { systemReason } from '../../errors.js';
+import { systemReason } from '../../core/errors.js';
 import { type Command, choiceFlag, numberFlag, usageError } from '../command.js';
 import { print, table, withProgress } from '../output.js';
 import { readRecordings } from '../recording.js';

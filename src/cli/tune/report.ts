@@ -1,5 +1,5 @@
-import { selectRecognizers } from '../../recognizers/catalogue.js';
-import type { Span } from '../../recognizers/types.js';
+import { selectRecognizers } from '../../detect/catalogue.js';
+import type { Span } from '../../detect/types.js';
 import { createScanner, type Scanner } from '../../scanner.js';
 import type { ScannerOptions } from '../../scanner-options.js';
 import type { Progress } from '../output.js';

@@ -1,4 +1,4 @@
-import type { ChannelFinding, Finding } from '../../recognizers/types.js';
+import type { ChannelFinding, Finding } from '../../detect/types.js';
 import type { Scanner } from '../../scanner.js';
 import type { Recording } from '../recording.js';
 import { replay, type Step } from './replay.js';

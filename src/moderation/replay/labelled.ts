@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer';
-import { CommitHorizonError } from '../../errors.js';
+import { CommitHorizonError } from '../../core/errors.js';
 import {
   type FieldsOf,
   findProblem,
@@ -8,7 +8,7 @@ import {
   type RecordShape,
   TEXT,
   WORDS,
-} from '../../options/shape.js';
+} from '../../core/shape.js';
 import { BYTES_PER_TOKEN } from '../review/moderated-text.js';
 
 export interface LabelledStream {

@@ -1,4 +1,4 @@
-import type { CommitHorizonError } from '../../errors.js';
+import type { CommitHorizonError } from '../../core/errors.js';
 import { Moderator } from '../moderator.js';
 import type { ModerationEvent } from '../reducer.js';
 import { BYTES_PER_TOKEN } from '../review/moderated-text.js';

@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer';
-import { CommitHorizonError, describeThrown, wrongArgument } from '../../errors.js';
+import { CommitHorizonError, describeThrown, wrongArgument } from '../../core/errors.js';
 import { checkOptions } from '../../options/index.js';
 import type { HoldReason, ModerationEvent } from '../reducer.js';
 import { JsonText } from './json-text.js';

@@ -1,4 +1,4 @@
-import { JsonLexer, Token } from '../../wire/json/lexer.js';
+import { JsonLexer, Token } from '../../json/lexer.js';
 
 const NUMBER_START = /^-?\d*\.?\d*(?:(?<=\d)[eE][-+]?\d*)?$/;
 const MAX_NUMBER_LENGTH = 64;

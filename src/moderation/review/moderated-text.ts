@@ -1,4 +1,4 @@
-import { CommitHorizonError } from '../../errors.js';
+import { CommitHorizonError } from '../../core/errors.js';
 import type { Judgement, ScoreRequest } from '../scoring/scorer.js';
 import { type FenceListener, Fences } from './fences.js';
 import { JsonText } from './json-text.js';

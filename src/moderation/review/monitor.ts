@@ -1,5 +1,5 @@
-import { describeType } from '../../errors.js';
-import type { Problem } from '../../options/shape.js';
+import { describeType } from '../../core/errors.js';
+import type { Problem } from '../../core/shape.js';
 import type { ScoreRequest } from '../scoring/scorer.js';
 
 /** It never holds scanned text. */

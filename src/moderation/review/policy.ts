@@ -1,4 +1,4 @@
-import { type FieldsOf, type Problem, type RecordShape, SCORE } from '../../options/shape.js';
+import { type FieldsOf, type Problem, type RecordShape, SCORE } from '../../core/shape.js';
 
 /** From the most lenient to the strictest. */
 const MODES = ['retract', 'gate', 'hold'] as const;

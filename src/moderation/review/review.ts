@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { bufferExceeded, CommitHorizonError } from '../../errors.js';
+import { bufferExceeded, CommitHorizonError } from '../../core/errors.js';
 import { isSaturation } from '../../services/batcher.js';
 import type { Clock } from '../../services/clock.js';
 import type { HoldReason } from '../reducer.js';

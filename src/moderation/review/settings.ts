@@ -1,5 +1,5 @@
-import { CommitHorizonError } from '../../errors.js';
-import { type FieldsOf, formatPath, type Problem, type Shape, TEXT } from '../../options/shape.js';
+import { CommitHorizonError } from '../../core/errors.js';
+import { type FieldsOf, formatPath, type Problem, type Shape, TEXT } from '../../core/shape.js';
 import { BATCH_FIELDS, type BatchOptions } from '../../services/batch-options.js';
 import type { Scorer } from '../scoring/scorer.js';
 import type { Incident, ModerationObserver } from './monitor.js';

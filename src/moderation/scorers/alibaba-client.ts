@@ -1,4 +1,4 @@
-import { requireOptional } from '../../optional.js';
+import { requireOptional } from '../../core/optional.js';
 import type { Fault, ServiceFailure } from '../../services/failure.js';
 import { malformedReply, networkFailure, statusFailure, wellFormed } from '../../services/http.js';
 import { ScorerFailure, scorerCalled } from '../scoring/failure.js';

@@ -1,4 +1,4 @@
-import { isRecord } from '../../options/shape.js';
+import { isRecord } from '../../core/shape.js';
 import { worstOf } from '../scoring/judgement.js';
 import type { Judgement, LibraryHit } from '../scoring/scorer.js';
 

@@ -1,4 +1,4 @@
-import { type FieldsOf, type RecordShape, WORDS } from '../../options/shape.js';
+import { type FieldsOf, type RecordShape, WORDS } from '../../core/shape.js';
 import { endpointShape, KEY, urlOf } from '../../services/http.js';
 import type { Meter } from '../../services/service.js';
 import type { Judgement, ScoreRequest, Scorer } from '../scoring/scorer.js';

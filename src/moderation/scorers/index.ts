@@ -1,4 +1,4 @@
-import type { Shape } from '../../options/shape.js';
+import type { Shape } from '../../core/shape.js';
 import type { Scorer } from '../scoring/scorer.js';
 import { ALIBABA_SHAPE, type AlibabaModerationOptions, alibabaModeration } from './alibaba.js';
 import { OPENAI_SHAPE, type OpenAiModerationOptions, openAiModeration } from './openai.js';

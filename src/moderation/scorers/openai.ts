@@ -1,4 +1,4 @@
-import { type FieldsOf, isRecord, type RecordShape, WORDS } from '../../options/shape.js';
+import { type FieldsOf, isRecord, type RecordShape, WORDS } from '../../core/shape.js';
 import { endpointShape, malformedReply, postJson, urlOf } from '../../services/http.js';
 import { scorerCalled } from '../scoring/failure.js';
 import type { Judgement, ScoreRequest, Scorer } from '../scoring/scorer.js';

@@ -1,5 +1,5 @@
+import { type Fields, type Shape, WORDS } from '../../core/shape.js';
 import { checkOptions } from '../../options/index.js';
-import { type Fields, type Shape, WORDS } from '../../options/shape.js';
 import { KEY } from '../../services/http.js';
 import { MIN_PIECE_LENGTH } from '../scoring/pieces.js';
 

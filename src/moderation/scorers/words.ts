@@ -1,6 +1,6 @@
+import { type FieldsOf, listOf, type RecordShape, SCORE, WORDS } from '../../core/shape.js';
+import { Detector } from '../../detect/detector.js';
 import { addon, Field } from '../../native.js';
-import { type FieldsOf, listOf, type RecordShape, SCORE, WORDS } from '../../options/shape.js';
-import { Detector } from '../../recognizers/detector.js';
 import { worstOf } from '../scoring/judgement.js';
 import { tail } from '../scoring/pieces.js';
 import type { Judgement, ScoreRequest, Scorer } from '../scoring/scorer.js';

@@ -1,4 +1,4 @@
-import { isRecord } from '../../options/shape.js';
+import { isRecord } from '../../core/shape.js';
 import type { Judgement, LibraryHit } from './scorer.js';
 
 function isWords(value: unknown): boolean {

@@ -1,7 +1,7 @@
 // A scorer as the batcher sees it.
 
+import { type FieldsOf, isRecord, TEXT } from '../../core/shape.js';
 import { checkOptions } from '../../options/index.js';
-import { type FieldsOf, isRecord, TEXT } from '../../options/shape.js';
 import {
   BATCH_FIELDS,
   type BatchOptions,

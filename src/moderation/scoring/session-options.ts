@@ -1,4 +1,4 @@
-import { type FieldsOf, SCORE, TEXT } from '../../options/shape.js';
+import { type FieldsOf, SCORE, TEXT } from '../../core/shape.js';
 import { BATCH_FIELDS, type BatchOptions } from '../../services/batch-options.js';
 import type { LibraryHit, Scorer } from './scorer.js';
 

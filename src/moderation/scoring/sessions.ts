@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { CommitHorizonError, wrongArgument } from '../../errors.js';
+import { CommitHorizonError, wrongArgument } from '../../core/errors.js';
+import { isRecord, unknownKey } from '../../core/shape.js';
 import { checkOptions } from '../../options/index.js';
-import { isRecord, unknownKey } from '../../options/shape.js';
 import { isSaturation } from '../../services/batcher.js';
 import { type Clock, realClock } from '../../services/clock.js';
 import { tail } from './pieces.js';

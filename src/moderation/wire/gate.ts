@@ -2,12 +2,12 @@
 // and where they end. Frames leave whole, unchanged and in order.
 
 import { Buffer } from 'node:buffer';
-import type { CommitHorizonError } from '../../errors.js';
+import type { CommitHorizonError } from '../../core/errors.js';
+import type { Stage } from '../../core/pump.js';
+import { BUILT_IN_FORMATS, type Formats } from '../../formats/index.js';
+import { DONE } from '../../formats/table.js';
 import { FrameQueue } from '../../stream/frame-queue.js';
-import type { Stage } from '../../stream/pump.js';
 import { redactBody } from '../../wire/body.js';
-import { BUILT_IN_FORMATS, type Formats } from '../../wire/formats/index.js';
-import { DONE } from '../../wire/formats/table.js';
 import { DEFAULT_KEEP_ALIVE_MS, type RelaySettings, readingOf } from '../../wire/options.js';
 import { readingSession } from '../../wire/reader.js';
 import { keepAlive, Progress } from '../../wire/redact/progress.js';

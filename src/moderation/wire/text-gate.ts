@@ -1,6 +1,6 @@
 // Holds the pieces of one plain text, as `WireGate` holds frames.
 
-import type { Stage } from '../../stream/pump.js';
+import type { Stage } from '../../core/pump.js';
 import { type Engine, type Outcome, Review, type ReviewContext } from '../review/review.js';
 import type { GateOutput } from './gate.js';
 import type { Terms } from './held-frames.js';

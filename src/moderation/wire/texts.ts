@@ -1,8 +1,8 @@
 // Hands the texts of a response's frames to its review, and says what each frame must wait for.
 
 import { Buffer } from 'node:buffer';
-import { CommitHorizonError } from '../../errors.js';
-import { DONE } from '../../wire/formats/table.js';
+import { CommitHorizonError } from '../../core/errors.js';
+import { DONE } from '../../formats/table.js';
 import type { ChannelEnd } from '../../wire/read/frame.js';
 import type { SideText, WireDelta, WireFrame } from '../../wire/redact/released.js';
 import { JsonText } from '../review/json-text.js';

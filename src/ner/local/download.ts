@@ -1,5 +1,5 @@
 import { open } from 'node:fs/promises';
-import { CommitHorizonError } from '../../errors.js';
+import { CommitHorizonError } from '../../core/errors.js';
 import { nerFailed } from './failure.js';
 
 export type OnBytes = (done: number, total?: number) => void;

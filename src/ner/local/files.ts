@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { systemReason } from '../../errors.js';
-import { isRecord } from '../../options/shape.js';
+import { systemReason } from '../../core/errors.js';
+import { isRecord } from '../../core/shape.js';
 import { nerFailed } from './failure.js';
 
 const ABANDONED_AFTER_MS = 3_600_000;

@@ -1,5 +1,5 @@
-import type { ModelEntity } from '../../recognizers/names.js';
-import type { Finding } from '../../recognizers/types.js';
+import type { ModelEntity } from '../../detect/names.js';
+import type { Finding } from '../../detect/types.js';
 import { nerFailed } from './failure.js';
 import { findingsOf, type Judged } from './findings.js';
 import { tokenize } from './tokenizer.js';

@@ -1,4 +1,4 @@
-import type { Finding } from '../../recognizers/types.js';
+import type { Finding } from '../../detect/types.js';
 import { LETTER } from './tokenizer.js';
 
 /** A piece of the text with its likeliest entity. Offsets are UTF-16 units. */

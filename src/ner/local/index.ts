@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
+import type { FieldsOf } from '../../core/shape.js';
+import type { Finding } from '../../detect/types.js';
 import { checkOptions, invalidOption } from '../../options/index.js';
-import type { FieldsOf } from '../../options/shape.js';
-import type { Finding } from '../../recognizers/types.js';
 import { checkTexts, type Ner } from '../model.js';
 import { defaultCacheDir } from './files.js';
 import { DEFAULT_MIN_SCORE, DEFAULT_MODEL, LOCAL_NER_FIELDS, type LocalNerOptions } from './options.js';

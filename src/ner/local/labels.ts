@@ -1,5 +1,5 @@
-import { isRecord } from '../../options/shape.js';
-import { MODEL_ENTITIES, type ModelEntity } from '../../recognizers/names.js';
+import { isRecord } from '../../core/shape.js';
+import { MODEL_ENTITIES, type ModelEntity } from '../../detect/names.js';
 import { nerFailed } from './failure.js';
 
 /** Labels in upper case, without their position prefix and separators. */

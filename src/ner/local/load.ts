@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type * as Ort from 'onnxruntime-node';
-import { requireOptional } from '../../optional.js';
+import { requireOptional } from '../../core/optional.js';
 import { architectureOf } from './convert/bert.js';
 import { nerFailed } from './failure.js';
 import { readJson } from './files.js';

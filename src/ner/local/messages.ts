@@ -1,6 +1,6 @@
-import type { ErrorCode } from '../../errors.js';
-import type { ModelEntity } from '../../recognizers/names.js';
-import type { Finding } from '../../recognizers/types.js';
+import type { ErrorCode } from '../../core/errors.js';
+import type { ModelEntity } from '../../detect/names.js';
+import type { Finding } from '../../detect/types.js';
 import type { LocalNerProgress } from './options.js';
 import type { Source } from './source.js';
 

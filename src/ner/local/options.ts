@@ -1,5 +1,5 @@
-import { type FieldsOf, listOf, SCORE, WORDS } from '../../options/shape.js';
-import { MODEL_ENTITIES, type ModelEntity } from '../../recognizers/names.js';
+import { type FieldsOf, listOf, SCORE, WORDS } from '../../core/shape.js';
+import { MODEL_ENTITIES, type ModelEntity } from '../../detect/names.js';
 import { BATCH_FIELDS, type BatchOptions } from '../../services/batch-options.js';
 
 export interface LocalNerProgress {

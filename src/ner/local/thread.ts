@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import { CommitHorizonError, describeThrown } from '../../errors.js';
-import type { Finding } from '../../recognizers/types.js';
+import { CommitHorizonError, describeThrown } from '../../core/errors.js';
+import type { Finding } from '../../detect/types.js';
 import { nerFailed } from './failure.js';
 import { Gate } from './gate.js';
 import type { Reply, Request, Settings, WorkerData } from './messages.js';

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { isRecord } from '../../options/shape.js';
+import { isRecord } from '../../core/shape.js';
 import { nerFailed } from './failure.js';
 import { readJson } from './files.js';
 

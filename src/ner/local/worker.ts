@@ -1,7 +1,7 @@
 // The worker thread's entry. Nothing imports it.
 import { parentPort, workerData } from 'node:worker_threads';
-import { CommitHorizonError, describeThrown } from '../../errors.js';
-import type { Finding } from '../../recognizers/types.js';
+import { CommitHorizonError, describeThrown } from '../../core/errors.js';
+import type { Finding } from '../../detect/types.js';
 import { nerFailed } from './failure.js';
 import { findIn } from './finder.js';
 import { Gate } from './gate.js';

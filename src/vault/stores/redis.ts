@@ -1,7 +1,7 @@
-import { CommitHorizonError } from '../../errors.js';
-import { requireOptional } from '../../optional.js';
+import { CommitHorizonError } from '../../core/errors.js';
+import { requireOptional } from '../../core/optional.js';
+import { type FieldsOf, TEXT } from '../../core/shape.js';
 import { checkOptions } from '../../options/index.js';
-import { type FieldsOf, TEXT } from '../../options/shape.js';
 import { STORE_TIMEOUT_MS, type VaultStore } from './store.js';
 
 export interface RedisStoreOptions {

@@ -1,7 +1,7 @@
 // Saves a vault under the name of history that the provider keeps. A store sees neither a value nor that name.
 
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from 'node:crypto';
-import { CommitHorizonError, describeThrown } from '../../errors.js';
+import { CommitHorizonError, describeThrown } from '../../core/errors.js';
 import type { Entry } from '../entries.js';
 
 /** Keeps strings by name, each for a time. */

@@ -1,4 +1,4 @@
-import { CommitHorizonError, tooManyChannels } from '../../errors.js';
+import { CommitHorizonError, tooManyChannels } from '../../core/errors.js';
 import { FRAME_OVERHEAD, type Frame, type FrameSink, type Repetition } from './frame.js';
 
 /** A text this long is not repeated at the start of the next by chance. */

@@ -1,8 +1,8 @@
-import { CommitHorizonError } from '../../errors.js';
-import { type Codec, contentOf, eventStream, jsonArray, sse, wholeBody } from '../codecs/codec.js';
-import type { Envelope } from '../codecs/envelope.js';
-import { checkMessage, readMessage } from '../codecs/event-stream.js';
-import { Framer, INCOMPLETE } from '../codecs/framer.js';
+import { CommitHorizonError } from '../../core/errors.js';
+import { type Codec, contentOf, eventStream, jsonArray, sse, wholeBody } from '../../formats/codecs/codec.js';
+import type { Envelope } from '../../formats/codecs/envelope.js';
+import { checkMessage, readMessage } from '../../formats/codecs/event-stream.js';
+import { Framer, INCOMPLETE } from '../../formats/codecs/framer.js';
 import {
   canHave,
   detectFormat,
@@ -10,14 +10,14 @@ import {
   generic,
   guessFormat,
   isProviderError,
-} from '../formats/index.js';
-import type { Format, ReadOptions } from '../formats/table.js';
-import type { JsonNode } from '../json/parser.js';
+} from '../../formats/index.js';
+import { type Item, NO_SLOT } from '../../formats/item.js';
+import type { Format, ReadOptions } from '../../formats/table.js';
+import type { JsonNode } from '../../json/parser.js';
 import type { Reading } from '../options.js';
 import { copyBytes } from './copy.js';
 import { CumulativeGate } from './cumulative.js';
 import { Frame, type FrameSink } from './frame.js';
-import { type Item, NO_SLOT } from './item.js';
 import { type Place, type Plan, readFrame, type Verdict } from './plan.js';
 import { type Shapes, shapesFor } from './shapes.js';
 

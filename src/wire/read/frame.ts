@@ -1,7 +1,7 @@
-import type { Detector } from '../../recognizers/detector.js';
-import type { TextKind } from '../formats/table.js';
+import type { Detector } from '../../detect/detector.js';
+import { type Item, NO_SLOT } from '../../formats/item.js';
+import type { TextKind } from '../../formats/table.js';
 import { copyBytes } from './copy.js';
-import { type Item, NO_SLOT } from './item.js';
 import type { FixedText, Plan } from './plan.js';
 import type { Values } from './shapes.js';
 

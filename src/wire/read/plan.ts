@@ -1,14 +1,14 @@
 // A plan is what a table makes of a frame, apart from its values: which items to handle, in which order.
 // All frames of one shape share it.
 
-import { CommitHorizonError } from '../../errors.js';
-import { jsonArray } from '../codecs/codec.js';
-import type { Envelope, Line } from '../codecs/envelope.js';
-import type { Format, ReadOptions } from '../formats/table.js';
-import { mayStreamLines } from '../formats/unknown.js';
-import type { JsonNode } from '../json/parser.js';
-import { Item, NO_SLOT } from './item.js';
-import { type Leaf, Walk } from './walk.js';
+import { CommitHorizonError } from '../../core/errors.js';
+import { jsonArray } from '../../formats/codecs/codec.js';
+import type { Envelope, Line } from '../../formats/codecs/envelope.js';
+import { Item, NO_SLOT } from '../../formats/item.js';
+import type { Format, ReadOptions } from '../../formats/table.js';
+import { mayStreamLines } from '../../formats/unknown.js';
+import { type Leaf, Walk } from '../../formats/walk-response.js';
+import type { JsonNode } from '../../json/parser.js';
 
 /**
  * `own`: the format's. `error`: a provider's error. `unclaimed`: data that no format knows.

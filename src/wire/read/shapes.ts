@@ -1,8 +1,8 @@
+import { CODECS, type Codec } from '../../formats/codecs/codec.js';
+import type { Format, ReadOptions } from '../../formats/table.js';
+import type { Leaf } from '../../formats/walk-response.js';
 import { addon } from '../../native.js';
-import { CODECS, type Codec } from '../codecs/codec.js';
-import type { Format, ReadOptions } from '../formats/table.js';
 import type { ParsedFrame, Plan } from './plan.js';
-import type { Leaf } from './walk.js';
 
 interface ShapeMatcher {
   /** In: the offset to match at. Out: the frame's end, its shape or -1, and each value's length and range. */

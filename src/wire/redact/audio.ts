@@ -1,9 +1,9 @@
 // Audio speaks its transcript, and cannot be edited. So it waits for the sentence that it may belong to, and is
 // emptied from the first value on.
 
+import type { Item } from '../../formats/item.js';
 import type { StreamStats } from '../../stream/types.js';
 import type { Frame, Pending } from '../read/frame.js';
-import type { Item } from '../read/item.js';
 import type { Channel } from './channel.js';
 import type { Channels } from './channels.js';
 import { addPending } from './pending.js';

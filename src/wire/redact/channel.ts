@@ -1,9 +1,9 @@
 import { Buffer } from 'node:buffer';
 import { randomInt } from 'node:crypto';
+import { applyEdits, type Splice } from '../../core/edits.js';
+import type { Outcome } from '../../formats/outcome.js';
+import type { Format, TextKind } from '../../formats/table.js';
 import type { Counted } from '../../stream/session.js';
-import { applyEdits, type Splice } from '../../stream/whole.js';
-import type { Outcome } from '../formats/outcome.js';
-import type { Format, TextKind } from '../formats/table.js';
 import { extendsText } from '../read/cumulative.js';
 
 /** A channel remembers at least this many edits for the copies and citations that may follow. */

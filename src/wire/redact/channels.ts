@@ -4,13 +4,13 @@
 // after closing it. At any other end ordinary text leaves, and text that is well into a value waits: for
 // more of itself, or for the outcome. If that is a cut, or there is none, the start of the value is redacted.
 
-import { tooManyChannels } from '../../errors.js';
+import { tooManyChannels } from '../../core/errors.js';
+import { type Item, NO_SLOT } from '../../formats/item.js';
+import type { Outcome } from '../../formats/outcome.js';
+import type { EndKind, Format, TextKind } from '../../formats/table.js';
 import type { Counted, Session } from '../../stream/session.js';
 import type { WindowInfo } from '../../stream/types.js';
-import type { Outcome } from '../formats/outcome.js';
-import type { EndKind, Format, TextKind } from '../formats/table.js';
 import type { Frame } from '../read/frame.js';
-import { type Item, NO_SLOT } from '../read/item.js';
 import type { Channel, ChannelInfo } from './channel.js';
 import { FileChannel } from './file-channel.js';
 import { PieceChannel } from './piece-channel.js';

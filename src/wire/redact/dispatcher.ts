@@ -1,11 +1,11 @@
 // Sends each value of a frame to be scanned, and leaves on the frame what is pending for those that may change.
 
-import { CommitHorizonError } from '../../errors.js';
+import { CommitHorizonError } from '../../core/errors.js';
+import { type Item, NO_SLOT } from '../../formats/item.js';
+import type { EndKind } from '../../formats/table.js';
 import type { Session } from '../../stream/session.js';
-import type { EndKind } from '../formats/table.js';
 import type { WireOptions } from '../options.js';
 import { type Frame, findEcho, NO_ECHO } from '../read/frame.js';
-import { type Item, NO_SLOT } from '../read/item.js';
 import { Audio } from './audio.js';
 import type { Channel } from './channel.js';
 import { Channels } from './channels.js';

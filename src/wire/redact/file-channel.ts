@@ -1,9 +1,9 @@
 // Text files in base64 that come at one place. They may be one file in pieces, so they wait for each other.
 
 import { Buffer, isUtf8 } from 'node:buffer';
+import type { Format } from '../../formats/table.js';
+import type { Origin } from '../../json/document.js';
 import type { Session } from '../../stream/session.js';
-import type { Format } from '../formats/table.js';
-import type { Origin } from './arguments.js';
 import { Channel, type ChannelInfo } from './channel.js';
 import { BASE64, decodeFile, type ValueScanner } from './values.js';
 

@@ -1,7 +1,7 @@
+import type { Item } from '../../formats/item.js';
 import type { Keeper } from '../../stream/frame-queue.js';
 import { FRAME_OVERHEAD, type Frame } from '../read/frame.js';
 import type { FrameParser } from '../read/frame-parser.js';
-import type { Item } from '../read/item.js';
 import type { Plan } from '../read/plan.js';
 import type { Channel } from './channel.js';
 import { PendingText } from './pending.js';

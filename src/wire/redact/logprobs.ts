@@ -1,6 +1,6 @@
-import { isTextKey } from '../formats/unknown.js';
+import { Item } from '../../formats/item.js';
+import { isTextKey } from '../../formats/unknown.js';
 import type { Frame, Pending } from '../read/frame.js';
-import { Item } from '../read/item.js';
 import { type Channels, isUnder } from './channels.js';
 import { LogprobGroup, PendingText } from './pending.js';
 

@@ -1,7 +1,7 @@
-import type { PendingFinding } from '../../recognizers/findings.js';
-import { applyEdits, type Splice } from '../../stream/whole.js';
+import { applyEdits, type Splice } from '../../core/edits.js';
+import type { PendingFinding } from '../../detect/findings.js';
+import type { Item } from '../../formats/item.js';
 import type { Frame, Pending } from '../read/frame.js';
-import type { Item } from '../read/item.js';
 import type { FixedText } from '../read/plan.js';
 import { type Channel, measure } from './channel.js';
 

@@ -1,7 +1,7 @@
 // Strings that come at one place, where nothing says whether each is a delta or all text so far.
 
-import type { Detector } from '../../recognizers/detector.js';
-import type { Format } from '../formats/table.js';
+import type { Detector } from '../../detect/detector.js';
+import type { Format } from '../../formats/table.js';
 import { extendsText } from '../read/cumulative.js';
 import type { ChannelInfo } from './channel.js';
 import { TextChannel } from './text-channel.js';

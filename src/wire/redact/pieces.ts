@@ -1,10 +1,10 @@
 // Strings that may be pieces of one text, though no table says so. They may also be whole messages, and one of
 // those would hide a value at the edge of the next. So each is scanned by itself as well as in their channel.
 
-import type { PendingFinding } from '../../recognizers/findings.js';
+import type { PendingFinding } from '../../detect/findings.js';
+import type { Item } from '../../formats/item.js';
 import type { Counted } from '../../stream/session.js';
 import type { Frame } from '../read/frame.js';
-import type { Item } from '../read/item.js';
 import type { Channels } from './channels.js';
 import { addPending, PendingExcerpt, PendingReading } from './pending.js';
 import { PieceChannel, type TakePiece } from './piece-channel.js';

@@ -1,9 +1,9 @@
 import { Buffer } from 'node:buffer';
-import { GrowingText } from '../../stream/growing-text.js';
-import { type Codec, eventStream, sse } from '../codecs/codec.js';
-import { latin1View } from '../codecs/envelope.js';
-import { bedrockConverse } from '../formats/bedrock-converse.js';
-import { mcp } from '../formats/mcp.js';
+import { bedrockConverse } from '../../formats/bedrock-converse.js';
+import { type Codec, eventStream, sse } from '../../formats/codecs/codec.js';
+import { latin1View } from '../../formats/codecs/envelope.js';
+import type { Item } from '../../formats/item.js';
+import { mcp } from '../../formats/mcp.js';
 import {
   asObject,
   DONE,
@@ -13,9 +13,9 @@ import {
   type Keep,
   type Received,
   type ReplyTo,
-} from '../formats/table.js';
+} from '../../formats/table.js';
+import { GrowingText } from '../../stream/growing-text.js';
 import type { Frame } from '../read/frame.js';
-import type { Item } from '../read/item.js';
 
 /** An ending repeats at most this much, in bytes of frames and UTF-16 units of text. */
 const MAX_KEPT = 4 * 1024 * 1024;

@@ -1,11 +1,11 @@
 // The path of one response: the parser delivers frames, the dispatcher sends their values to be scanned,
 // and each frame leaves, in order and edited, once nothing in it is pending.
 
-import { CommitHorizonError } from '../../errors.js';
-import type { Detector } from '../../recognizers/detector.js';
+import { CommitHorizonError } from '../../core/errors.js';
+import type { Detector } from '../../detect/detector.js';
+import { DONE, type Failure } from '../../formats/table.js';
 import { FrameQueue } from '../../stream/frame-queue.js';
 import type { Session } from '../../stream/session.js';
-import { DONE, type Failure } from '../formats/table.js';
 import type { Reading } from '../options.js';
 import type { Frame, FrameSink } from '../read/frame.js';
 import { FrameParser } from '../read/frame-parser.js';

@@ -1,9 +1,9 @@
 // What a later stage is told of a frame that leaves, so that it parses nothing again. All text is redacted.
 
-import type { Format, TextKind } from '../formats/table.js';
-import { stringsIn } from '../json/parser.js';
+import type { Item } from '../../formats/item.js';
+import type { Format, TextKind } from '../../formats/table.js';
+import { stringsIn } from '../../json/parser.js';
 import type { ChannelEnd, Frame } from '../read/frame.js';
-import type { Item } from '../read/item.js';
 import { PendingText } from './pending.js';
 import type { Step } from './progress.js';
 import type { Replacements } from './render.js';

@@ -1,8 +1,8 @@
-import { type Patch, patchFrame, sse } from '../codecs/codec.js';
-import type { JsonNode } from '../json/parser.js';
+import { type Patch, patchFrame, sse } from '../../formats/codecs/codec.js';
+import { Item } from '../../formats/item.js';
+import type { JsonNode } from '../../json/parser.js';
 import type { Frame, Pending } from '../read/frame.js';
 import type { FrameParser } from '../read/frame-parser.js';
-import { Item } from '../read/item.js';
 import { PendingAudio } from './audio.js';
 import { LOST, PendingRespelling, PendingSpelling } from './pending.js';
 

@@ -2,9 +2,9 @@
 // the next at its place. So each place keeps the end of its strings, and becomes a channel of pieces once a value
 // crosses a seam there, or a string stops well into one.
 
+import type { Item } from '../../formats/item.js';
 import type { Counted, Session } from '../../stream/session.js';
 import type { Frame } from '../read/frame.js';
-import type { Item } from '../read/item.js';
 import type { Channels } from './channels.js';
 import { addPending, PendingText } from './pending.js';
 import type { PieceChannel } from './piece-channel.js';

@@ -1,7 +1,7 @@
 // The option `splitFrames`. A frame that waits only for the end of its delta leaves without that end, which moves
 // to the channel's next frame. If something else comes first, the end gets a copy of its frame to itself.
 
-import { jsonArray } from '../codecs/codec.js';
+import { jsonArray } from '../../formats/codecs/codec.js';
 import { Frame } from '../read/frame.js';
 import type { FrameParser } from '../read/frame-parser.js';
 import { PendingMoved, PendingText } from './pending.js';

@@ -3,8 +3,8 @@
 // them apart the first. So a strand looks at each seam, and goes on in the same window only if a
 // finding crosses it.
 
+import type { Splice } from '../../core/edits.js';
 import type { Counted, Session } from '../../stream/session.js';
-import type { Splice } from '../../stream/whole.js';
 import { Window } from '../../stream/window.js';
 
 /** UTF-16 units before the held text that are kept, for guards and context words. */

@@ -1,4 +1,4 @@
-import type { Splice } from '../../stream/whole.js';
+import type { Splice } from '../../core/edits.js';
 import { Channel } from './channel.js';
 import type { Part, Strand } from './strand.js';
 

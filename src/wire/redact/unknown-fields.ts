@@ -1,13 +1,13 @@
 // Values that no table knows. Strings that may stream form channels; the rest are scanned whole.
 
+import { applyEdits } from '../../core/edits.js';
+import type { Item } from '../../formats/item.js';
+import { isTextType } from '../../formats/table.js';
+import { isOpaque } from '../../formats/unknown.js';
+import { ObjectKeys, type Origin } from '../../json/document.js';
+import { type JsonNode, stringsIn } from '../../json/parser.js';
 import type { Counted, Session } from '../../stream/session.js';
-import { applyEdits } from '../../stream/whole.js';
-import { isTextType } from '../formats/table.js';
-import { isOpaque } from '../formats/unknown.js';
-import { type JsonNode, stringsIn } from '../json/parser.js';
 import { type Frame, mirrorsDelta } from '../read/frame.js';
-import type { Item } from '../read/item.js';
-import { ObjectKeys, type Origin } from './arguments.js';
 import type { Channels } from './channels.js';
 import type { LogprobGroup } from './pending.js';
 import { addPending, PendingRespelling, PendingSettled, PendingText } from './pending.js';

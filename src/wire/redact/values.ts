@@ -1,16 +1,16 @@
 // Scans the values of a stream that arrive whole: strings, JSON and text files.
 
 import { Buffer } from 'node:buffer';
-import { Transcoder } from '../../decode.js';
+import { Transcoder } from '../../core/decode.js';
+import { applyEdits, type Splice } from '../../core/edits.js';
+import type { PendingFinding } from '../../detect/findings.js';
+import type { FindingPlace } from '../../detect/types.js';
+import { latin1View } from '../../formats/codecs/envelope.js';
+import { isTextType } from '../../formats/table.js';
+import { editJson, type Origin, type TextEditor, type ValueType } from '../../json/document.js';
+import { decodeLatin1View } from '../../json/parser.js';
 import { JsonPlace } from '../../native.js';
-import type { PendingFinding } from '../../recognizers/findings.js';
-import type { FindingPlace } from '../../recognizers/types.js';
 import type { Session } from '../../stream/session.js';
-import { applyEdits, type Splice } from '../../stream/whole.js';
-import { latin1View } from '../codecs/envelope.js';
-import { isTextType } from '../formats/table.js';
-import { decodeLatin1View } from '../json/parser.js';
-import { editJson, type Origin, type TextEditor, type ValueType } from './arguments.js';
 import { isSampleLiteral } from './tools/literals.js';
 
 /** Bounds what a stream remembers of strings with findings, in UTF-16 units. */

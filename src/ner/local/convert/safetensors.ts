@@ -1,5 +1,5 @@
 import { fstatSync, readSync } from 'node:fs';
-import { isRecord } from '../../../options/shape.js';
+import { isRecord } from '../../../core/shape.js';
 import { nerFailed } from '../failure.js';
 
 export interface Tensor {

@@ -1,10 +1,10 @@
 // One call's input, in each of the modes that keep it whole or leave it alone. Offsets are UTF-16 units of the input.
 
 import { Buffer } from 'node:buffer';
+import type { Splice } from '../../../core/edits.js';
+import type { Origin } from '../../../json/document.js';
 import { GrowingText } from '../../../stream/growing-text.js';
 import type { Session } from '../../../stream/session.js';
-import type { Splice } from '../../../stream/whole.js';
-import type { Origin } from '../arguments.js';
 import type { ValueScanner } from '../values.js';
 
 export interface CallContext {

@@ -1,4 +1,4 @@
-import type { Splice } from '../../../stream/whole.js';
+import type { Splice } from '../../../core/edits.js';
 
 /** Turns offsets in a decoded string into offsets in the input that holds it. They must not go back. */
 export class EscapeMap {

@@ -2,10 +2,10 @@
 // would break the file, and protect no one. Only the text before a value decides, so that a streamed call
 // holds nothing more and still gets what a held one gets. A wrong guess can let only such a value through.
 
-import type { Detector } from '../../../recognizers/detector.js';
-import { isNobodys } from '../../../recognizers/exemptions.js';
-import type { PendingFinding } from '../../../recognizers/findings.js';
-import type { Origin } from '../arguments.js';
+import type { Detector } from '../../../detect/detector.js';
+import { isNobodys } from '../../../detect/exemptions.js';
+import type { PendingFinding } from '../../../detect/findings.js';
+import type { Origin } from '../../../json/document.js';
 
 /** The UTF-16 units before a value that are read. It also bounds the work of each expression below. */
 export const LITERAL_CONTEXT = 256;

@@ -1,12 +1,19 @@
 // A call whose arguments leave as they are judged. Joined, they are what a held call gives: each string, key and
 // number goes through the same functions, with the same context. From where it stops being JSON, it is text.
 
-import { CommitHorizonError } from '../../../errors.js';
-import { applyEdits, type Splice } from '../../../stream/whole.js';
-import { FILE_KEY, MEDIA_TYPE_KEYS, PAIR_NAME_KEYS, PAIR_VALUE_KEY } from '../../formats/unknown.js';
-import { JsonLexer, Token } from '../../json/lexer.js';
-import { BESIDE, JSON_NUMBER, MAX_DEPTH } from '../../json/parser.js';
-import { editNumber, editString, ObjectKeys, type Origin, pathStep, restoredNumber } from '../arguments.js';
+import { applyEdits, type Splice } from '../../../core/edits.js';
+import { CommitHorizonError } from '../../../core/errors.js';
+import { FILE_KEY, MEDIA_TYPE_KEYS, PAIR_NAME_KEYS, PAIR_VALUE_KEY } from '../../../formats/unknown.js';
+import {
+  editNumber,
+  editString,
+  ObjectKeys,
+  type Origin,
+  pathStep,
+  restoredNumber,
+} from '../../../json/document.js';
+import { JsonLexer, Token } from '../../../json/lexer.js';
+import { BESIDE, JSON_NUMBER, MAX_DEPTH } from '../../../json/parser.js';
 import { BASE64, MAX_LABELLED_LENGTH } from '../values.js';
 import type { Call, CallContext } from './call.js';
 import { EscapeMap } from './escapes.js';

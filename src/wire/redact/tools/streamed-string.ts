@@ -1,12 +1,12 @@
 // One decoded string of a streamed call. It gets the edits that it would get whole. So it waits while it may
 // still be JSON or a file, and while it is short, it holds what its key could make a finding.
 
+import type { Splice } from '../../../core/edits.js';
+import { mayBecomeJson, type Origin } from '../../../json/document.js';
 import { addon, type CursorHandle, Register } from '../../../native.js';
 import { GrowingText } from '../../../stream/growing-text.js';
 import type { Session } from '../../../stream/session.js';
-import type { Splice } from '../../../stream/whole.js';
 import { Window, type WindowHost } from '../../../stream/window.js';
-import { mayBecomeJson, type Origin } from '../arguments.js';
 import {
   inQuotes,
   labelPrefixes,

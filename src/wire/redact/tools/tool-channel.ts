@@ -1,10 +1,10 @@
 // A tool's input. A call ends where its JSON closes, and more may follow, since some servers give all calls
 // one index. Any other text is one call until the channel ends.
 
+import type { Format } from '../../../formats/table.js';
+import { JsonLexer, Token } from '../../../json/lexer.js';
 import type { Session } from '../../../stream/session.js';
 import type { WindowInfo } from '../../../stream/types.js';
-import type { Format } from '../../formats/table.js';
-import { JsonLexer, Token } from '../../json/lexer.js';
 import { Channel, type ChannelInfo } from '../channel.js';
 import type { ValueScanner } from '../values.js';
 import { type Call, type CallContext, HeldCall, PassedCall } from './call.js';

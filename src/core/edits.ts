@@ -1,0 +1,20 @@
+import type { Edit } from '../stream/types.js';
+
+export interface Splice extends Pick<Edit, 'start' | 'end' | 'replacement'> {
+  /** The replacement is a restored value that was a JSON number. */
+  isNumber?: boolean;
+}
+
+/**
+ * Writes edits, sorted by their start, into `text`, which starts at `offset` in their channel. One that
+ * starts before the text or inside an earlier one only removes its part: its replacement stands elsewhere.
+ */
+export function applyEdits(text: string, offset: number, edits: readonly Splice[]): string {
+  let result = '';
+  let copied = 0;
+  for (const { start, end, replacement } of edits) {
+    if (start - offset >= copied) result += text.slice(copied, start - offset) + replacement;
+    copied = Math.max(copied, end - offset);
+  }
+  return result + text.slice(copied);
+}

@@ -1,0 +1,235 @@
+import { describeType } from './errors.js';
+import { suggest } from './suggest.js';
+
+/** Keys and list indexes, from the outermost value inwards. */
+export type KeyPath = readonly (string | number)[];
+
+export type Fields = Readonly<Record<string, Shape>>;
+
+export interface RecordShape {
+  kind: 'record';
+  fields: Fields;
+  required?: readonly string[];
+  /** At least one of these fields must be present and not an empty list. */
+  needsOneOf?: readonly string[];
+}
+
+/**
+ * What an option may hold. The API check, the config reader and the JSON Schema all walk these
+ * descriptions, so an option is declared once.
+ */
+export type Shape = { about?: string } & (
+  | RecordShape
+  | { kind: 'boolean' | 'function' | 'any' }
+  | { kind: 'string'; pattern?: RegExp; expected?: string; secret?: true }
+  | { kind: 'number'; min: number; max?: number; integer?: true }
+  | { kind: 'choice'; values: readonly (string | number)[] }
+  | { kind: 'list'; item: Shape; max?: number }
+  | { kind: 'map'; value: Shape }
+  /** A record whose `type` field selects its other fields. */
+  | { kind: 'tagged'; variants: Readonly<Record<string, RecordShape>> }
+  /** Alternatives of different JavaScript types. */
+  | { kind: 'either'; shapes: readonly Shape[] }
+  /** A live object, such as a class instance, whose members are its owner's business. Not for config files. */
+  | { kind: 'instance' }
+);
+
+/** One shape for each key of `T`, so that the compiler reports an option that has no check. */
+export type FieldsOf<T> = { readonly [Key in keyof T]-?: Shape };
+
+export const TEXT: Shape = { kind: 'string' };
+export const WORDS: Shape = { kind: 'string', pattern: /\S/u, expected: 'a string that is not blank' };
+export const SCORE: Shape = { kind: 'number', min: 0, max: 1 };
+export const COUNT: Shape = { kind: 'number', min: 1, integer: true };
+
+export function listOf(item: Shape, about?: string): Shape {
+  return { kind: 'list', item, about };
+}
+
+export interface Problem {
+  path: KeyPath;
+  /** Continues a sentence whose subject is the path. Ends with its own punctuation. */
+  message: string;
+}
+
+export function formatPath(path: KeyPath): string {
+  return path
+    .map((step, index) => (typeof step === 'number' ? `[${step}]` : index === 0 ? step : `.${step}`))
+    .join('');
+}
+
+/** A Map, Set, RegExp or Promise has no keys to read, so it would pass for an empty object. */
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return Object.prototype.toString.call(value) === '[object Object]';
+}
+
+/** Whether `value` has the JavaScript type that `shape` calls for. */
+export function hasTypeOf(shape: Shape, value: unknown): boolean {
+  switch (shape.kind) {
+    case 'record':
+    case 'map':
+    case 'tagged':
+      return isRecord(value);
+    case 'any':
+      return true;
+    case 'instance':
+      return typeof value === 'object' && value !== null && !Array.isArray(value);
+    case 'list':
+      return Array.isArray(value);
+    case 'choice':
+      return typeof value === typeof shape.values[0];
+    case 'either':
+      return shape.shapes.some((alternative) => hasTypeOf(alternative, value));
+    default:
+      return typeof value === shape.kind;
+  }
+}
+
+function expectation(shape: Shape): string {
+  switch (shape.kind) {
+    case 'boolean':
+      return 'true or false';
+    case 'function':
+      return 'a function';
+    case 'string':
+      return shape.expected ?? 'a string';
+    case 'number': {
+      if (shape.min === shape.max) return String(shape.min);
+      const range =
+        shape.max === undefined ? `of at least ${shape.min}` : `from ${shape.min} to ${shape.max}`;
+      return `${shape.integer ? 'a whole number' : 'a number'} ${range}`;
+    }
+    case 'choice': {
+      const values = shape.values.map((value) => JSON.stringify(value)).join(', ');
+      return shape.values.length > 1 ? `one of ${values}` : values;
+    }
+    case 'list':
+      return 'an array';
+    case 'either':
+      return shape.shapes.map(expectation).join(', or ');
+    default:
+      return 'an object';
+  }
+}
+
+/** Strings are not echoed: an option may hold a key or a person's name. */
+function received(value: unknown): string {
+  if (typeof value === 'number' || typeof value === 'boolean') return String(value);
+  if (typeof value === 'string') return value.trim() === '' ? 'a blank string' : 'a string';
+  if (value instanceof RegExp) return 'a RegExp (pass its source)';
+  if (typeof value !== 'object' || value === null || Array.isArray(value) || isRecord(value)) {
+    return describeType(value);
+  }
+  return `a ${Object.prototype.toString.call(value).slice('[object '.length, -1)}`;
+}
+
+function mismatch(shape: Shape, value: unknown, path: KeyPath): Problem {
+  return { path, message: `must be ${expectation(shape)}, received ${received(value)}.` };
+}
+
+/** A key with its letter case and word separators removed: `on_hold_overflow` equals `onHoldOverflow`. */
+export function looseKey(key: string): string {
+  return key.replace(/[-_]/g, '').toLowerCase();
+}
+
+export function unknownKey(key: string, known: readonly string[], path: KeyPath): Problem {
+  const respelled = known.find((name) => looseKey(name) === looseKey(key));
+  const hint = respelled ? ` Did you mean "${respelled}"?` : suggest(key, known);
+  return { path: [...path, key], message: `is unknown.${hint || ` Known here: ${known.join(', ')}.`}` };
+}
+
+function recordProblem(
+  shape: RecordShape,
+  value: Record<string, unknown>,
+  path: KeyPath,
+): Problem | undefined {
+  for (const key of Object.keys(value)) {
+    if (!Object.hasOwn(shape.fields, key) && value[key] !== undefined) {
+      return unknownKey(key, Object.keys(shape.fields), path);
+    }
+  }
+  for (const key in shape.fields) {
+    if (value[key] === undefined) continue;
+    const problem = findProblem(shape.fields[key]!, value[key], [...path, key]);
+    if (problem) return problem;
+  }
+  const missing = shape.required?.find((key) => value[key] === undefined);
+  if (missing) return { path: [...path, missing], message: 'is required.' };
+  const isFilled = (key: string): boolean =>
+    value[key] !== undefined && (value[key] as unknown[]).length !== 0;
+  if (shape.needsOneOf && !shape.needsOneOf.some(isFilled)) {
+    return { path, message: `needs ${shape.needsOneOf.join(' or ')}, with at least one entry.` };
+  }
+  return undefined;
+}
+
+/** The record that a tagged value with this `type` must be. */
+export function variantOf(variants: Readonly<Record<string, RecordShape>>, type: unknown): RecordShape {
+  const variant = typeof type === 'string' && Object.hasOwn(variants, type) ? variants[type] : undefined;
+  const tag: Shape = { kind: 'choice', values: variant ? [type as string] : Object.keys(variants) };
+  return {
+    kind: 'record',
+    ...variant,
+    fields: {
+      type: tag,
+      ...(variant?.fields ?? Object.assign({}, ...Object.values(variants).map((v) => v.fields))),
+    },
+    required: ['type', ...(variant?.required ?? [])],
+  };
+}
+
+function firstProblem(
+  shape: Shape,
+  entries: Iterable<[string | number, unknown]>,
+  path: KeyPath,
+): Problem | undefined {
+  for (const [key, item] of entries) {
+    const problem = findProblem(shape, item, [...path, key]);
+    if (problem) return problem;
+  }
+  return undefined;
+}
+
+/** The first way in which `value` departs from `shape`. A field that is `undefined` counts as omitted. */
+export function findProblem(shape: Shape, value: unknown, path: KeyPath = []): Problem | undefined {
+  if (!hasTypeOf(shape, value)) return mismatch(shape, value, path);
+  switch (shape.kind) {
+    case 'string':
+      if (shape.pattern?.test(value as string) !== false) return undefined;
+      return (value as string).trim() === ''
+        ? mismatch(shape, value, path)
+        : { path, message: `must be ${expectation(shape)}.` };
+    case 'number': {
+      const number = value as number;
+      const inRange = number >= shape.min && number <= (shape.max ?? Number.MAX_SAFE_INTEGER);
+      return inRange && (!shape.integer || Number.isInteger(number))
+        ? undefined
+        : mismatch(shape, value, path);
+    }
+    case 'choice':
+      if (shape.values.includes(value as string | number)) return undefined;
+      return {
+        path,
+        message: `must be ${expectation(shape)}.${suggest(String(value), shape.values.map(String))}`,
+      };
+    case 'list':
+      if ((value as unknown[]).length > (shape.max ?? Number.POSITIVE_INFINITY)) {
+        return { path, message: `has more than the limit of ${shape.max} entries.` };
+      }
+      return firstProblem(shape.item, (value as unknown[]).entries(), path);
+    case 'map': {
+      const entries = Object.entries(value as object).filter(([, item]) => item !== undefined);
+      return firstProblem(shape.value, entries, path);
+    }
+    case 'record':
+      return recordProblem(shape, value as Record<string, unknown>, path);
+    case 'tagged': {
+      const record = value as Record<string, unknown>;
+      return recordProblem(variantOf(shape.variants, record.type), record, path);
+    }
+    case 'either':
+      return findProblem(shape.shapes.find((alternative) => hasTypeOf(alternative, value))!, value, path);
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,184 @@
+// The validators of PHONE_NUMBER. libphonenumber-js takes microseconds for a number, so each
+// validator decides what it can before it asks the library.
+import type { CountryCode, PhoneNumber } from 'libphonenumber-js';
+import { CommitHorizonError } from '../core/errors.js';
+import { digitAt, digitsOf } from './checksums/algorithms.js';
+import type { PatternDefinition } from './types.js';
+
+/** How a catalogue pattern depends on the configured regions, and which validator it gets. */
+export type PhoneRule =
+  | 'international'
+  | 'announced'
+  | 'north-american-shape'
+  | 'north-american'
+  | 'british'
+  | 'other-regions'
+  | 'other-regions-unformatted';
+
+type Library = typeof import('libphonenumber-js/max');
+
+let loaded: Library | undefined;
+
+function library(): Library {
+  loaded ??= require('libphonenumber-js/max') as Library;
+  return loaded;
+}
+
+let lengthsByCode: Map<string, number[]> | undefined;
+
+/** By calling code: the lengths of a national number that are possible in every region that has the code. */
+function sharedLengths(): Map<string, number[]> {
+  if (lengthsByCode !== undefined) return lengthsByCode;
+  const { getCountries, getCountryCallingCode } = library();
+  const { Metadata } = require('libphonenumber-js/core') as typeof import('libphonenumber-js/core');
+  const metadata = new Metadata(require('libphonenumber-js/max/metadata'));
+  lengthsByCode = new Map();
+  for (const region of getCountries()) {
+    metadata.selectNumberingPlan(region);
+    const own = metadata.numberingPlan!.possibleLengths();
+    const code = getCountryCallingCode(region);
+    lengthsByCode.set(code, lengthsByCode.get(code)?.filter((length) => own.includes(length)) ?? own);
+  }
+  return lengthsByCode;
+}
+
+/** False if only the library can tell, as where a trunk prefix follows the code. */
+function hasPlainlyPossibleLength(digits: string): boolean {
+  for (let codeLength = 1; codeLength <= 3; codeLength++) {
+    const lengths = sharedLengths().get(digits.slice(0, codeLength));
+    if (lengths !== undefined)
+      return digits[codeLength] !== '0' && lengths.includes(digits.length - codeLength);
+  }
+  return false;
+}
+
+const DEFAULT_REGIONS: readonly CountryCode[] = ['US', 'GB', 'CA'];
+
+const isDefaultRegion = (region: string): boolean => DEFAULT_REGIONS.includes(region as CountryCode);
+
+function isNorthAmerican(region: CountryCode): boolean {
+  return isDefaultRegion(region) ? region !== 'GB' : library().getCountryCallingCode(region) === '1';
+}
+
+export function resolveRegions(regions: readonly string[] = DEFAULT_REGIONS): CountryCode[] {
+  return regions.map((region) => {
+    const code = region.toUpperCase();
+    if (isDefaultRegion(code) || library().isSupportedCountry(code)) return code as CountryCode;
+    const hint = code === 'UK' ? ' Did you mean "GB"?' : '';
+    throw new CommitHorizonError(
+      'INVALID_OPTION',
+      `Option phoneRegions takes two-letter ISO 3166 codes; "${region}" is not one.${hint}`,
+    );
+  });
+}
+
+const groupsOf = (text: string): string[] => text.match(/\d+/g) ?? [];
+
+/** As in +33 (0)1 23 45 67 89. */
+const MAX_GROUPS = 7;
+const DATE = /^(?:(?:19|20)\d\d([-./])\d\d?\1\d\d?|\d\d?([-./])\d\d?\2(?:19|20)\d\d)(?: |$)/;
+const YEAR_RANGE = /^(?:19|20)\d\d-(?:19|20)\d\d$/;
+const DECIMAL_OR_IP = /^\+?\d+\.\d+$|^\d{1,3}(?:\.\d{1,3}){3}$/;
+/** Registries write a number as +1.4158670132. */
+const REGISTRY_FORM = /^\+[1-9]\d{0,2}\.\d{9,10}$/;
+
+function couldBePhone(value: string, minDigits: number): boolean {
+  let [length, groups, wasDigit] = [0, 0, false];
+  for (let at = 0; at < value.length; at++) {
+    const isDigit = digitAt(value, at) >= 0 && digitAt(value, at) <= 9;
+    if (isDigit) length++;
+    if (isDigit && !wasDigit) groups++;
+    wasDigit = isDigit;
+  }
+  if (length < minDigits || length > 15 || value.includes('(') !== value.includes(')')) return false;
+  if (groups > MAX_GROUPS) return false;
+  if (DECIMAL_OR_IP.test(value)) return REGISTRY_FORM.test(value);
+  return !DATE.test(value) && !YEAR_RANGE.test(value);
+}
+
+const EXTENSION = / ?(?:x|ext\.? ?)\d+$/;
+/** Widths and buffer sizes, as in `320 768 1024`. */
+const ROUND_SIZES =
+  /^(?:(?:\d[024568]0|256|384|512|768) ){2}(?:\d\d00|1024|1080|1280|1440|1536|1920|2048|4096|8192)$/;
+const BRITISH_MOBILE = /^07\d{3} \d{6}$/;
+/** With fewer digits, a signed amount would too often have a possible length. */
+const DIGITS_TO_TRUST_LENGTH = 11;
+
+/** A long number after a plus needs only a possible length: ranges open faster than metadata ships. */
+function isInternational(written: string): boolean {
+  const value = written.replace(EXTENSION, '').replace('%2B', '+');
+  if (!couldBePhone(value, 7)) return false;
+  const digits = digitsOf(value);
+  if (value[0] === '+' && digits.length >= DIGITS_TO_TRUST_LENGTH && hasPlainlyPossibleLength(digits))
+    return true;
+  const dialled = value.replace(/^(?:\(\+|00|011[ -])/, '+');
+  const number = library().parsePhoneNumberFromString(dialled, { extract: false });
+  if (!number) return false;
+  const trustsLength = value.includes('+') && digitsOf(number.number).length >= DIGITS_TO_TRUST_LENGTH;
+  return trustsLength ? number.isPossible() : number.isValid();
+}
+
+function parseValid(value: string, defaultCountry: CountryCode): PhoneNumber | undefined {
+  const number = library().parsePhoneNumberFromString(value, { defaultCountry, extract: false });
+  return number?.isValid() ? number : undefined;
+}
+
+/** Valid, and written much as the region writes it; most rows of numbers are valid somewhere. */
+function isWrittenAsIn(region: CountryCode, value: string): boolean {
+  const number = parseValid(value, region);
+  if (!number) return false;
+  const groups = groupsOf(value);
+  const national = groupsOf(number.formatNational());
+  const hasAllDigits = groups.join('') === national.join('');
+  if (groups.length === 1) return hasAllDigits && value[0] === '0' && number.getType() === 'MOBILE';
+  // A leading zero sets a number apart from an amount; without one, the area code must stand alone.
+  const opensRight = groups[0]![0] === '0' || groups[0] === national[0];
+  if (hasAllDigits) return opensRight && groups.length <= national.length + 1;
+  return groups.join(' ') === groupsOf(number.formatInternational()).slice(1).join(' ');
+}
+
+/** What a pattern with this rule gains, or `undefined` if none of the regions needs the pattern. */
+export function phoneValidator(
+  rule: PhoneRule,
+  regions: readonly CountryCode[],
+): Pick<PatternDefinition, 'validate'> | undefined {
+  const within = (
+    chosen: readonly CountryCode[],
+    minDigits: number,
+    accepts: (region: CountryCode, value: string) => boolean,
+  ): Pick<PatternDefinition, 'validate'> | undefined =>
+    chosen.length === 0
+      ? undefined
+      : { validate: (value) => couldBePhone(value, minDigits) && chosen.some((r) => accepts(r, value)) };
+  const isValidIn = (region: CountryCode, value: string): boolean => !!parseValid(value, region);
+  // The default regions have patterns of their own, which spares them the loosest ones.
+  const others = regions.filter((region) => region !== 'GB' && !isNorthAmerican(region));
+
+  switch (rule) {
+    case 'international':
+      // The library loads now, and not in the middle of a stream, which would wait for it.
+      sharedLengths();
+      return { validate: isInternational };
+    case 'announced':
+      return { validate: (value) => couldBePhone(value, 7) };
+    case 'north-american-shape':
+      return regions.some(isNorthAmerican) ? {} : undefined;
+    case 'north-american':
+      // The plan is shared, so any one of its regions validates the numbers of all.
+      return within(
+        regions.filter(isNorthAmerican).slice(0, 1),
+        10,
+        (region, value) => !ROUND_SIZES.test(value) && isValidIn(region, value),
+      );
+    case 'british':
+      return within(
+        regions.includes('GB') ? ['GB'] : [],
+        10,
+        (region, value) => BRITISH_MOBILE.test(value) || isWrittenAsIn(region, value),
+      );
+    case 'other-regions':
+      return within(others, 8, isWrittenAsIn);
+    case 'other-regions-unformatted':
+      return within(others, 8, isValidIn);
+  }
+}

@@ -1,0 +1,148 @@
+import { CommitHorizonError, callbackFailed, describeType } from '../core/errors.js';
+import { addon, type NativeGuard, type NativePattern } from '../native.js';
+import { resolveChecksum } from './checksums/index.js';
+import { contextTest, scoreInContext } from './context.js';
+import { NOT_IN_BINARY_DATA } from './data-url.js';
+import { denyListPatterns } from './deny-list.js';
+import type { Exemption } from './exemptions.js';
+import { toRe2 } from './syntax.js';
+import type { AllowRules, Guards, MatchRules, PatternDefinition, RecognizerDefinition } from './types.js';
+
+/** One pattern: its native half, and what TypeScript decides about its candidates. */
+export interface Rule {
+  native: NativePattern;
+  entity: string;
+  /** Names the recognizer and the pattern in an error. */
+  label: string;
+  score: number;
+  minScore: number;
+  passesChecksum: ((value: string) => boolean) | undefined;
+  /** A validator may be slow, so it comes after the checksum and any context word that is needed. */
+  isValid: ((value: string) => boolean) | undefined;
+  hasContext: ((before: string) => boolean) | undefined;
+  /** A request has named the term, so no allowed value excuses it. */
+  isDenied?: true;
+  /** Its matches are never findings. */
+  isShield?: boolean;
+  allowed: readonly Pick<ReadonlySet<string>, 'has'>[];
+}
+
+/** The validator of a pattern that only shows an exemption the text around a value. */
+export const SHIELD = (): boolean => false;
+
+export interface Allowance {
+  values: ReadonlySet<string>;
+  patterns: readonly string[];
+}
+
+export interface RuleSettings {
+  minScore: number;
+  allowance: Allowance;
+  exemptions: readonly Exemption[];
+  /** Users' patterns may be in another dialect; the catalogue's are RE2 already. */
+  translate: boolean;
+}
+
+export function toAllowance({ allow = [], allowPatterns = [] }: AllowRules): Allowance {
+  return { values: new Set(allow.map((value) => addon.fold(value))), patterns: allowPatterns };
+}
+
+/** Plain loops: this runs cold for every pattern, where `flatMap` and spreads show in start-up. */
+function guards(
+  levels: readonly Guards[],
+  keys: readonly [must: keyof Guards, mustNot: keyof Guards],
+  ignoreCase: boolean,
+): NativeGuard[] {
+  const found: NativeGuard[] = [];
+  for (const key of keys) {
+    for (const level of levels) {
+      const sources = level[key] ?? [];
+      for (const regex of typeof sources === 'string' ? [sources] : sources) {
+        found.push({ regex, ignoreCase, mustMatch: key === keys[0] });
+      }
+    }
+  }
+  return found;
+}
+
+function callValidator(entity: string, validate: (value: string) => boolean, value: string): boolean {
+  let verdict: unknown;
+  try {
+    verdict = validate(value);
+  } catch (thrown) {
+    throw callbackFailed('validator', entity, thrown);
+  }
+  // A forgotten `return` must not pass for a rejection, nor a promise for an acceptance.
+  if (typeof verdict === 'boolean') return verdict;
+  throw new CommitHorizonError(
+    'CALLBACK_FAILED',
+    `The validator for ${entity} must return true or false, returned ${describeType(verdict)}`,
+  );
+}
+
+/** The recognizer's rules, less those that can never reach `minScore` and would only hold text. */
+export function toRules(recognizer: RecognizerDefinition, settings: RuleSettings): Rule[] {
+  const { entity, patterns = [], denyList = [] } = recognizer;
+  const { minScore } = settings;
+  const allowances = [settings.allowance, toAllowance(recognizer)];
+  const allowed = [
+    ...allowances.map(({ values }) => values).filter((values) => values.size > 0),
+    ...settings.exemptions.map((has) => ({ has })),
+  ];
+  const allow = allowances.flatMap(({ patterns }) => patterns).map((regex) => ({ regex, ignoreCase: false }));
+  const name = `Recognizer ${recognizer.name ?? entity}`;
+  const testFor = (words: readonly string[] = []) => (words.length > 0 ? contextTest(words) : undefined);
+  const sharedTest = testFor(recognizer.context);
+
+  function toRule(pattern: PatternDefinition, label: string, translate: boolean, checks: MatchRules): Rule {
+    const translated: PatternDefinition = translate ? toRe2(pattern.regex) : { regex: pattern.regex };
+    const levels = [recognizer, pattern, translated];
+    const ignoreCase = pattern.ignoreCase ?? recognizer.ignoreCase ?? false;
+    const hasContext = pattern.context ? testFor(pattern.context) : sharedTest;
+    const { checksum, validate } = checks;
+    const passesChecksum = checksum === undefined ? undefined : resolveChecksum(checksum);
+    const isValid = validate && ((value: string) => callValidator(entity, validate, value));
+    return {
+      native: {
+        regex: translated.regex,
+        ignoreCase,
+        before: guards(levels, ['precededBy', 'notPrecededBy'], ignoreCase).concat(NOT_IN_BINARY_DATA),
+        after: guards(levels, ['followedBy', 'notFollowedBy'], ignoreCase),
+        allow,
+        validated: (passesChecksum ?? isValid) !== undefined,
+        wantsContext: hasContext !== undefined,
+      },
+      entity,
+      label,
+      score: pattern.score ?? recognizer.score ?? 1,
+      minScore,
+      passesChecksum,
+      isValid,
+      isShield: validate === SHIELD,
+      hasContext,
+      allowed,
+    };
+  }
+
+  const fromPatterns = patterns.map((entry, index) => {
+    const pattern = typeof entry === 'string' ? { regex: entry } : entry;
+    const label = `${name}, pattern ${pattern.name ?? index + 1}`;
+    try {
+      return toRule(pattern, label, settings.translate, {
+        checksum: pattern.checksum ?? recognizer.checksum,
+        validate: pattern.validate ?? recognizer.validate,
+      });
+    } catch (thrown) {
+      throw thrown instanceof CommitHorizonError
+        ? new CommitHorizonError(thrown.code, `${label}: ${thrown.message}`)
+        : thrown;
+    }
+  });
+  // A listed term is a finding as it stands: the checks are for the patterns.
+  const fromTerms = (
+    denyList.length > 0 ? denyListPatterns(denyList, recognizer.ignoreCase ?? true) : []
+  ).map((pattern) => toRule(pattern, `${name}, deny list`, false, {}));
+  return [...fromPatterns, ...fromTerms].filter(
+    ({ score, hasContext }) => (hasContext ? scoreInContext(score) : score) >= minScore,
+  );
+}

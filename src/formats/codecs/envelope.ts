@@ -1,0 +1,122 @@
+import { asBuffer } from '../../core/decode.js';
+import { CommitHorizonError } from '../../core/errors.js';
+import { type JsonNode, type JsonSource, locateJson, sliceSource } from '../../json/parser.js';
+
+/** Text of a frame that stands outside its JSON. Offsets are bytes of the frame. */
+export interface Line {
+  /** `other` is a line that is not SSE at all. */
+  field: 'comment' | 'data' | 'event' | 'id' | 'retry' | 'other';
+  text: string;
+  start: number;
+  end: number;
+}
+
+export interface Envelope {
+  root: JsonNode | undefined;
+  lines: Line[];
+  /** `[DONE]`, or the bracket that closes an array. */
+  isLast: boolean;
+}
+
+const MAX_LINES = 50_000;
+const BARE_START = /(?:\xef\xbb\xbf|[ \t\r\n])*/y;
+/** A comma counts only before an element. Any other is left to be refused as broken JSON. */
+const ELEMENT_START = /(?:\xef\xbb\xbf|[ \t\r\n])*(?:\[[ \t\r\n]*|,[ \t\r\n]*(?=\{))?/y;
+// Some clients drop a byte order mark or spaces from the start of a line, so those hide no field.
+const LINE =
+  /(?:\xef\xbb\xbf|[ \t])*(?:(data|event|id|retry|)(?:: ?|(?=[\r\n]|$)))?([^\r\n]*)(?:\r\n?|\n|$)/y;
+
+/** Text such as `[Errno 111] refused`, `[10:15] up` or `[1] note`, which no JSON array starts like. */
+const TAGGED_TEXT = /^\[(?:(?!true|false|null|NaN|Infinity)[A-Za-z]|\d+[-:/]|[\d.]+(?: +[^\s,\]]|\] *\S))/;
+
+export const isTaggedText = (text: string, start: number): boolean =>
+  TAGGED_TEXT.test(text.slice(start, start + 32));
+
+/** One character for each byte. */
+export function latin1View(bytes: Uint8Array): string {
+  return asBuffer(bytes).toString('latin1');
+}
+
+export const sourceOf = (bytes: Uint8Array): JsonSource => ({
+  text: latin1View(bytes),
+  unit: 'bytes',
+  bytes,
+});
+
+function skipped(pattern: RegExp, text: string): number {
+  pattern.lastIndex = 0;
+  pattern.test(text);
+  return pattern.lastIndex;
+}
+
+function locate(source: JsonSource, start: number): JsonNode {
+  const root = locateJson(source, start);
+  if (root === undefined) throw new CommitHorizonError('MALFORMED_FRAME', 'A frame holds broken JSON');
+  return root;
+}
+
+function splitLines(source: JsonSource): Line[] {
+  const lines: Line[] = [];
+  for (let at = 0; at < source.text.length; ) {
+    LINE.lastIndex = at;
+    const [whole, name, value] = LINE.exec(source.text)!;
+    at += whole.length;
+    if (!value) continue;
+    if (lines.length === MAX_LINES)
+      throw new CommitHorizonError('LIMIT_EXCEEDED', `An event has more than ${MAX_LINES} lines`);
+    const end = at - (whole.endsWith('\r\n') ? 2 : whole.endsWith('\n') || whole.endsWith('\r') ? 1 : 0);
+    const start = end - value.length;
+    const field = (name === '' ? 'comment' : (name ?? 'other')) as Line['field'];
+    lines.push({ field, text: sliceSource(source, start, end), start, end });
+  }
+  return lines;
+}
+
+/** The data lines alone, each at its own offset, with line breaks in place of all else. */
+function joinData(source: JsonSource, data: readonly Line[]): JsonSource {
+  let text = '';
+  for (const line of data)
+    text += '\n'.repeat(line.start - text.length) + source.text.slice(line.start, line.end);
+  return { text, unit: 'bytes' };
+}
+
+function openFields(source: JsonSource): Envelope {
+  const lines = splitLines(source);
+  const data = lines.filter((line) => line.field === 'data');
+  const others = lines.filter((line) => line.field !== 'data');
+  const payload = data.map((line) => line.text).join('\n');
+  if (payload.trim() === '[DONE]') return { root: undefined, lines: others, isLast: true };
+  if (/^\s*[{[]/.test(payload)) {
+    const root = locate(joinData(source, data), 0);
+    root.event = others.findLast(({ field }) => field === 'event')?.text;
+    return { root, lines: others, isLast: false };
+  }
+  const quoted = /^\s*"/.test(payload) ? locateJson(joinData(source, data)) : undefined;
+  return { root: quoted, lines: quoted ? others : lines, isLast: false };
+}
+
+const EMPTY: Envelope = { root: undefined, lines: [], isLast: false };
+
+function open(
+  frame: Uint8Array,
+  lead: RegExp,
+  other?: (source: JsonSource, start: number) => Envelope | undefined,
+): Envelope {
+  const source = sourceOf(frame);
+  const start = skipped(lead, source.text);
+  if (start === source.text.length) return EMPTY;
+  return other?.(source, start) ?? { ...EMPTY, root: locate(source, start) };
+}
+
+export const openDocument = (frame: Uint8Array): Envelope => open(frame, BARE_START);
+
+export const openElement = (frame: Uint8Array): Envelope =>
+  open(frame, ELEMENT_START, ({ text }, start) =>
+    text[start] === ']' ? { ...EMPTY, isLast: true } : undefined,
+  );
+
+/** An event or a bare line of JSON: a provider's error may be either, in a stream of the other. */
+export const openEvent = (frame: Uint8Array): Envelope =>
+  open(frame, BARE_START, (source, start) =>
+    '{['.includes(source.text[start]!) && !isTaggedText(source.text, start) ? undefined : openFields(source),
+  );

@@ -1,0 +1,173 @@
+// Walks a request's JSON beside its table, and lists the values that may change, turn by turn.
+
+import { isUtf8 } from 'node:buffer';
+import { asBuffer, Transcoder } from '../core/decode.js';
+import { CommitHorizonError } from '../core/errors.js';
+import { type JsonNode, locateJson } from '../json/parser.js';
+import { sourceOf } from './codecs/envelope.js';
+import type { Holder, RequestFormat, RequestRole, RequestRule } from './request.js';
+import type { PathTree } from './table.js';
+import { isPlainlyNoText, isSignedReasoning, labelOf } from './unknown.js';
+
+/** A value that the table does not list is `loose`, and has its key as context. A `key` is that of its node. */
+export interface RequestValue {
+  node: JsonNode;
+  role: RequestRole | { is: 'loose' | 'key' };
+  holder: Holder;
+  label: string | undefined;
+}
+
+export interface Turn {
+  by: Holder;
+  values: RequestValue[];
+}
+
+interface Scope {
+  turn: Turn;
+  holder: Holder;
+  label: string | undefined;
+}
+
+export interface RequestJson {
+  /** With its byte order mark, if it has one. Offsets are its bytes. */
+  utf8: Buffer;
+  root: JsonNode;
+  /** Gives an edited text in the request's own encoding. */
+  encode(utf8: Buffer): Uint8Array;
+}
+
+const MARK = '\xef\xbb\xbf';
+const LOOSE = { is: 'loose' } as const;
+const KEY = { is: 'key' } as const;
+const WORD = /^[A-Za-z_]*$/;
+
+const toCamelCase = (key: string): string =>
+  key.replace(/_([a-z])/g, (_, letter: string) => letter.toUpperCase());
+
+export function parseJsonRequest(utf8: Uint8Array): JsonNode {
+  const source = sourceOf(utf8);
+  const start = source.text.startsWith(MARK) ? MARK.length : 0;
+  const root = locateJson(source, start);
+  if (root !== undefined) return root;
+  throw /^\s*[{[]/.test(source.text.slice(start))
+    ? new CommitHorizonError('MALFORMED_FRAME', 'The request is broken JSON')
+    : new CommitHorizonError('UNSCANNABLE', 'The request is not JSON');
+}
+
+export function decodeRequest(bytes: Uint8Array, contentType?: string): RequestJson {
+  const transcoder = new Transcoder(contentType, true);
+  const [most, rest] = [transcoder.push(bytes), transcoder.push()];
+  const utf8 = rest.length === 0 ? asBuffer(most) : Buffer.concat([most, rest]);
+  if (!isUtf8(utf8)) throw new CommitHorizonError('UNSCANNABLE', 'The request is not UTF-8 text');
+  return { utf8, root: parseJsonRequest(utf8), encode: (edited) => transcoder.encodeBack(edited) };
+}
+
+export class RequestWalk {
+  /** Images, sound and files, which cannot be inspected. */
+  files = 0;
+  hasTokenIds = false;
+  /** The text of each document that a citation may point into, if it has one. */
+  readonly documents: (JsonNode | undefined)[] = [];
+  private readonly first: Turn[] = [];
+  private readonly later: Turn[] = [];
+  /** What stands in no turn may differ from one request to the next, so it comes last. */
+  private readonly rest: Turn = { by: 'system', values: [] };
+
+  /** A key that is a plain word and passes `isClean` belongs to the request's structure. */
+  constructor(
+    root: JsonNode,
+    private readonly format: Pick<RequestFormat, 'paths' | 'takesSnakeCase'>,
+    private readonly isClean: (key: string) => boolean,
+  ) {
+    this.visit(root, format.paths, { turn: this.rest, holder: 'user', label: undefined }, false);
+  }
+
+  /** In the order in which the model reads them, whatever the order of the keys. */
+  get turns(): Turn[] {
+    return [...this.first, ...this.later, this.rest];
+  }
+
+  private visit(
+    node: JsonNode,
+    tree: PathTree<RequestRule> | undefined,
+    outer: Scope,
+    isClosed: boolean,
+  ): void {
+    if (node.type === 'literal') return;
+    const role = typeof tree?.rule === 'function' ? tree.rule(node) : tree?.rule;
+    const scope = this.scopeOf(role, outer);
+    if (role?.is === 'document') this.documents.push(role.text);
+    else if (role?.is === 'file') this.files++;
+    if (role?.is === 'file' || (role?.is === 'never' && typeof tree!.rule === 'function')) return;
+    const takesString =
+      (role?.is === 'name' || role?.is === 'encoded' || role?.is === 'quote') && node.type === 'string';
+    if (
+      role?.is === 'data' ||
+      role?.is === 'spelling' ||
+      takesString ||
+      (role?.is === 'offset' && node.type === 'number')
+    ) {
+      this.add(node, role, scope);
+      return;
+    }
+    const closes = role === undefined ? isClosed : role.is === 'never';
+    // One value may stand for a list of it.
+    if (node.type !== 'array' && tree?.elements !== undefined) this.visit(node, tree.elements, scope, closes);
+    else if (node.type === 'object' || node.type === 'array')
+      this.visitChildren(node, tree, role, scope, closes);
+    else if (!closes) this.visitScalar(node, role?.is === 'text' || role?.is === 'turn', scope);
+  }
+
+  private visitChildren(
+    node: JsonNode,
+    tree: PathTree<RequestRule> | undefined,
+    role: RequestRole | undefined,
+    scope: Scope,
+    isClosed: boolean,
+  ): void {
+    if (role === undefined && isSignedReasoning(node)) return;
+    const isText = role?.is === 'text' || role?.is === 'turn';
+    for (let child = node.first; child !== undefined; child = child.next) {
+      const { key } = child;
+      if (key === undefined) {
+        this.hasTokenIds ||= isText && child.type === 'number';
+        if (!isClosed || tree?.elements) this.visit(child, tree?.elements, scope, isClosed);
+        continue;
+      }
+      const known = tree?.members.get(this.format.takesSnakeCase ? toCamelCase(key) : key);
+      if (known === undefined && isClosed) continue;
+      if (known === undefined && !(WORD.test(key) && this.isClean(key))) this.add(child, KEY, scope);
+      this.visit(child, known, { turn: scope.turn, holder: scope.holder, label: labelOf(child) }, isClosed);
+    }
+  }
+
+  private visitScalar(node: JsonNode, isText: boolean, scope: Scope): void {
+    const isInList = node.parent?.type === 'array';
+    if (isText && node.type === 'number' && isInList) this.hasTokenIds = true;
+    else if (isText) this.add(node, { is: 'text' }, { ...scope, label: undefined });
+    else if (!isPlainlyNoText(node, scope.label)) this.add(node, LOOSE, scope);
+  }
+
+  private scopeOf(role: RequestRole | undefined, scope: Scope): Scope {
+    if (role === undefined || !('by' in role) || role.by === undefined) return scope;
+    if (role.is !== 'turn') return { ...scope, holder: role.by };
+    const turn: Turn = { by: role.by, values: [] };
+    (role.isFirst ? this.first : this.later).push(turn);
+    return { turn, holder: role.by, label: undefined };
+  }
+
+  private add(node: JsonNode, role: RequestValue['role'], { turn, holder, label }: Scope): void {
+    turn.values.push({ node, role, holder, label });
+  }
+}
+
+/** The last user message that has text. One with only a tool's result has none. */
+export function lastUserText({ turns }: RequestWalk): string {
+  const textOf = ({ values }: Turn): string =>
+    values
+      .filter(({ node, role, holder }) => role.is === 'text' && holder === 'user' && node.type === 'string')
+      .flatMap(({ node }) => node.text || [])
+      .join('\n');
+  const turn = turns.findLast((each) => textOf(each) !== '');
+  return turn === undefined ? '' : textOf(turn);
+}

@@ -1,0 +1,293 @@
+// Redacts a JSON text by its decoded strings, keys and numbers, and leaves it valid.
+
+import { applyEdits, type Splice } from '../core/edits.js';
+import { CommitHorizonError } from '../core/errors.js';
+import { FRACTION, isMeasure, isOpaque, labelOf, mediaTypeBeside, respellingOf } from '../formats/unknown.js';
+import type { Counted } from '../stream/session.js';
+import { keepForm, keepNumber } from './forms.js';
+import { type JsonNode, locateJson } from './parser.js';
+
+/** JSON inside strings is decoded this many times over; what is deeper is scanned as text. */
+const MAX_LAYERS = 8;
+/** In a document of this many values, strings that were clean are remembered, up to as many. */
+const MANY_VALUES = 1024;
+const CLOSERS = /^\s*[\]}][\s\]}]*$/;
+const ENCLOSED = /^\s*[{["]/;
+/** A redacted key is kept apart from this many clean keys before it. */
+const MAX_COMPARED_KEYS = 256;
+
+/** Where a value comes from. Its findings report that. */
+export interface Origin {
+  channel: string;
+  counted: Counted;
+  /** Set in a response: whether its end was cut off. JSON that is left open shows that by itself. */
+  isCut?: boolean | undefined;
+  tool?: string | undefined;
+  /** The JSON path of the value, for arguments. */
+  path?: (() => string) | undefined;
+  /** The JSON is a provider's, and not a tool's arguments: its keys may show a value to be no text. */
+  isUnknown?: boolean;
+  /** What a model reads of it. Default: all, or with `isUnknown`, `words`. Ids and constants are no words. */
+  modelReads?: 'words' | 'nothing' | undefined;
+  /** It is a tool's input, which may hold code. */
+  isInput?: boolean | undefined;
+  /** It is in JSON that a string of such an input holds, where every value is a literal. */
+  isFixture?: boolean;
+  /** The client checks the JSON against a schema, so its values keep their types and formats. */
+  hasSchema?: boolean | undefined;
+}
+
+export type ValueType = 'string' | 'number' | 'key';
+
+export interface TextEditor {
+  /** Goes up with each scan that finds something. */
+  readonly hits: number;
+  isClean(text: string): boolean;
+  /** `label` is the key that the text stands under. With a `type`, it is all of a JSON value or key. */
+  editText(text: string, label: string | undefined, origin: Origin, type?: ValueType): Splice[];
+  editFile(base64: string, mediaType: string, origin: Origin): Splice[] | undefined;
+}
+
+/** Moves edits of a decoded string onto its JSON form, whose opening quote is at `quote`. */
+export function ontoEncoded(json: string, quote: number, edits: readonly Splice[]): Splice[] {
+  let encoded = quote + 1;
+  let decoded = 0;
+  const seek = (offset: number): number => {
+    for (; decoded < offset; decoded++)
+      encoded += json[encoded] !== '\\' ? 1 : json[encoded + 1] === 'u' ? 6 : 2;
+    return encoded;
+  };
+  return edits.map(({ start, end, replacement }) => ({
+    start: seek(start),
+    end: seek(end),
+    replacement: JSON.stringify(replacement).slice(1, -1),
+  }));
+}
+
+/** Redacts the keys of one object in their order, and keeps apart those that come out alike. */
+export class ObjectKeys {
+  /** The first clean keys, and all that were renamed. */
+  private readonly taken: string[] = [];
+  private renamed:
+    | { names: Set<string>; byKey: Map<string, string>; counts: Map<string, number> }
+    | undefined = undefined;
+
+  add(key: string, editor: TextEditor, origin: Origin): { name: string; hasFinding: boolean } {
+    const edits = editor.editText(key, undefined, origin, 'key');
+    // By patterns alone: what a model is asked of the value must not depend on its answer for the key.
+    const hasFinding = edits.length > 0 && !editor.isClean(key);
+    return { name: this.nameFor(key, applyEdits(key, 0, edits)), hasFinding };
+  }
+
+  nameFor(key: string, redacted: string): string {
+    if (redacted === key && !this.renamed?.names.has(key)) {
+      if (this.taken.length < MAX_COMPARED_KEYS) this.taken.push(key);
+      return key;
+    }
+    this.renamed ??= { names: new Set(), byKey: new Map(), counts: new Map() };
+    const { names, byKey, counts } = this.renamed;
+    let name = byKey.get(key);
+    if (name !== undefined) return name;
+    let count = counts.get(redacted) ?? 1;
+    for (name = redacted; names.has(name) || this.taken.includes(name); name = `${redacted}_${count}`)
+      count++;
+    counts.set(redacted, count);
+    names.add(name);
+    byKey.set(key, name);
+    return name;
+  }
+}
+
+/** One step of a JSON path. A key with a finding shows as `*`, since a finding holds no scanned text. */
+export function pathStep(step: string | number, editor: TextEditor): string {
+  if (typeof step === 'number') return `[${step}]`;
+  const name = step.length <= 64 && editor.isClean(step) ? step : '*';
+  return /^(?:[\w$-]+|\*)$/.test(name) ? `.${name}` : `[${JSON.stringify(name)}]`;
+}
+
+/** The edits for a decoded string, which may be a file or hold JSON. It stands `layer` strings deep. */
+export function editString(
+  text: string,
+  label: string | undefined,
+  mediaType: string | undefined,
+  editor: TextEditor,
+  origin: Origin,
+  layer: number,
+  isCut: boolean,
+): Splice[] {
+  const file = mediaType === undefined ? undefined : editor.editFile(text, mediaType, origin);
+  const inner = file ?? (layer < MAX_LAYERS ? editJson(text, editor, origin, layer + 1, isCut) : undefined);
+  return inner ?? editor.editText(text, label, origin, 'string');
+}
+
+/** The number that takes the place of a string and its quotes, if its edits restore one and nothing else. */
+export function restoredNumber(text: string, [edit]: readonly Splice[]): string | undefined {
+  return edit?.isNumber && edit.start === 0 && edit.end === text.length ? edit.replacement : undefined;
+}
+
+/** The JSON string that a number with a finding becomes. */
+export function editNumber(
+  raw: string,
+  label: string | undefined,
+  editor: TextEditor,
+  origin: Origin,
+): string | undefined {
+  const text = /e/i.test(raw) ? String(Number(raw)) : raw;
+  const edits = editor.editText(text, label, origin, 'number');
+  return edits.length > 0 ? JSON.stringify(applyEdits(text, 0, edits)) : undefined;
+}
+
+/** True if a string that starts so may turn out to hold JSON. */
+export function mayBecomeJson(start: string): boolean {
+  if (!ENCLOSED.test(start)) return start.trim() === '';
+  return locateInString(start, true) !== undefined;
+}
+
+/** What passes the parser's limits is text like any other. */
+function locateInString(text: string, mayBeCut: boolean): JsonNode | undefined {
+  try {
+    return locateJson({ text, unit: 'text' }, 0, mayBeCut);
+  } catch (thrown) {
+    if (thrown instanceof CommitHorizonError) return undefined;
+    throw thrown;
+  }
+}
+
+class DocumentScan {
+  edits: Splice[] = [];
+  private readonly respellings: Splice[] = [];
+  /** By label. */
+  private clean: Map<string | undefined, Set<string>> | undefined = undefined;
+  private cleanCount = 0;
+  private node: JsonNode;
+  private readonly origin: Origin;
+  private readonly keepsTypes: boolean;
+
+  constructor(
+    private readonly json: string,
+    root: JsonNode,
+    private readonly editor: TextEditor,
+    private readonly outer: Origin,
+    private readonly layer: number,
+  ) {
+    this.node = root;
+    const origin = outer.isCut ? { ...outer, isCut: false } : outer;
+    this.origin = outer.isUnknown ? origin : { ...origin, path: () => this.pathOf(this.node) };
+    if (outer.isInput && layer > 0 && root.size > 0 && !outer.isUnknown) this.origin.isFixture = true;
+    this.keepsTypes = outer.hasSchema === true && layer === 0;
+    if (root.size > MANY_VALUES) this.clean = new Map();
+  }
+
+  run(label: string | undefined): Splice[] {
+    this.visit(this.node, label);
+    if (this.edits.length === 0 || this.respellings.length === 0) return this.edits;
+    // Stable, so a list comes before the edits inside it, which then only remove.
+    return [...this.respellings, ...this.edits].sort((a, b) => a.start - b.start);
+  }
+
+  private visit(node: JsonNode, label: string | undefined): void {
+    this.node = node;
+    if (node.type === 'string' || node.type === 'number') this.visitScalar(node, label);
+    const blank = this.origin.isUnknown && node.key !== undefined ? respellingOf(node)?.blank : undefined;
+    if (blank !== undefined) this.respellings.push({ start: node.start, end: node.end, replacement: blank });
+    const keys = node.type === 'object' ? new ObjectKeys() : undefined;
+    for (let child = node.first; child !== undefined; child = child.next) {
+      const { key } = child;
+      this.node = node;
+      const { name, hasFinding } = keys?.add(key!, this.editor, this.origin) ?? {};
+      if (name !== key)
+        this.edits.push({ start: child.keyStart, end: child.keyEnd, replacement: this.quoted(name!, child) });
+      this.visit(child, hasFinding ? undefined : (labelOf(child) ?? label));
+    }
+  }
+
+  /** A key that is cut off stays open. */
+  private quoted(name: string, { keyEnd, keyStart }: JsonNode): string {
+    const isOpen = keyEnd === keyStart + 1 || this.json[keyEnd - 1] !== '"';
+    return JSON.stringify(name).slice(0, isOpen ? -1 : undefined);
+  }
+
+  private visitScalar(node: JsonNode, label: string | undefined): void {
+    const { editor, keepsTypes } = this;
+    const isString = node.type === 'string';
+    const origin = this.endsInCut(node) ? { ...this.origin, isCut: true } : this.origin;
+    const clean = origin.isCut ? undefined : this.clean;
+    const text = isString ? node.text : node.raw;
+    if (origin.isUnknown && (isString ? isOpaque(label, text) : FRACTION.test(text) || isMeasure(label)))
+      return;
+    const mediaType = mediaTypeBeside(node);
+    if (mediaType === undefined && clean?.get(label)?.has(text)) return;
+    const { hits } = editor;
+    if (isString) {
+      const edits = editString(text, label, mediaType, editor, origin, this.layer, node.isCut);
+      const staysString = keepsTypes || node.isCut || node.parent === undefined;
+      const number = staysString ? undefined : restoredNumber(text, edits);
+      if (number !== undefined) this.edits.push({ start: node.start, end: node.end, replacement: number });
+      else if (edits.length > 0)
+        this.add(ontoEncoded(this.json, node.start, keepsTypes ? keepForm(text, edits) : edits));
+    } else {
+      const quoted = editNumber(text, label, editor, origin);
+      const replacement = keepsTypes && quoted !== undefined ? keepNumber(quoted) : quoted;
+      if (replacement !== undefined) this.edits.push({ start: node.start, end: node.end, replacement });
+    }
+    if (
+      clean !== undefined &&
+      mediaType === undefined &&
+      editor.hits === hits &&
+      this.cleanCount++ < MANY_VALUES
+    ) {
+      clean.set(label, (clean.get(label) ?? new Set<string>()).add(text));
+    }
+  }
+
+  private endsInCut(node: JsonNode): boolean {
+    const { isCut, isInput } = this.outer;
+    if (isCut === undefined) return false;
+    // A server may close the JSON of a call that it has cut off.
+    if (isCut && (node.parent === undefined || (isInput && CLOSERS.test(this.json.slice(node.end)))))
+      return true;
+    if (node.parent === undefined) return node.isCut;
+    return node.type === 'string' ? node.isCut : node.end === this.json.length;
+  }
+
+  private add(edits: readonly Splice[]): void {
+    for (const edit of edits) this.edits.push(edit);
+  }
+
+  private pathOf({ parent, key, position }: JsonNode): string {
+    return parent === undefined
+      ? (this.outer.path?.() ?? '$')
+      : this.pathOf(parent) + pathStep(key ?? position, this.editor);
+  }
+}
+
+/**
+ * The edits for a JSON text, or undefined if it is none. Inside a string (`layer` above 0), a bare
+ * number is not JSON.
+ */
+export function editJson(
+  json: string,
+  editor: TextEditor,
+  origin: Origin,
+  layer: number,
+  mayBeCut: boolean,
+  label?: string,
+): Splice[] | undefined {
+  const isEnclosed = ENCLOSED.test(json);
+  if (layer > 0 && !isEnclosed) return undefined;
+  const root =
+    layer > 0
+      ? locateInString(json, mayBeCut)
+      : locateJson({ text: json, unit: 'text' }, 0, mayBeCut && isEnclosed);
+  return root && new DocumentScan(json, root, editor, origin, layer).run(label);
+}
+
+/** True if `copy` is `json` as it stands, or as `JSON.stringify` writes it. */
+export function isSameJson(json: string, copy: string): boolean {
+  if (json === copy) return true;
+  try {
+    return JSON.stringify(JSON.parse(json)) === copy;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,357 @@
+// Parses JSON to find where each value stands. One pass checks the text and writes a tape of offsets;
+// a node is made only for a value that something looks at.
+
+import { Buffer, isUtf8 } from 'node:buffer';
+import { CommitHorizonError } from '../core/errors.js';
+import { addon } from '../native.js';
+
+export const MAX_DEPTH = 128;
+/** These bound a document's tape, and the nodes that are kept. */
+const MAX_VALUES = 2_000_000;
+const MAX_KEPT_NODES = 200_000;
+/** What a member is may be said by one of its object's first members, before it or this soon after it. */
+export const BESIDE = { members: 16, units: 1024 } as const;
+
+export type JsonType = 'object' | 'array' | 'string' | 'number' | 'literal';
+export type JsonScalar = string | number | boolean | null;
+
+/** `bytes` is a Latin-1 view of UTF-8, in which offsets count bytes. In `text` they count UTF-16 units. */
+export interface JsonSource {
+  text: string;
+  unit: 'bytes' | 'text';
+  /** What `text` is a view of. With it, the addon reads the long strings. */
+  bytes?: Uint8Array;
+}
+
+/** A value or key takes three cells: its start, its end, and the cell after all that it holds. */
+const END = 1;
+const NEXT = 2;
+const CELLS = 3;
+/** Up to this length a string is quicker read here than by a call to the addon. */
+const SHORT_STRING = 32;
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+
+const NUMBER = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
+export const JSON_NUMBER = new RegExp(`^${NUMBER.source}$`);
+const LITERAL = /true|false|null/y;
+const ESCAPE = /\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})/y;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: JSON forbids them inside a string
+const PLAIN_RUN = /[^"\\\x00-\x1f]*/y;
+/** What is left of an escape, a number or a literal where a text is cut off. */
+const STUB = /(?:\\(?:u[\da-f]{0,3})?|[.e][+-]?|-|t(?:ru?)?|f(?:a(?:ls?)?)?|n(?:ul?)?)?$/iy;
+const NOT_ASCII = /[\x80-\xff]/;
+const HIGH_BYTES = /[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}/g;
+
+/** A byte that is no part of a UTF-8 character keeps its Latin-1 meaning: U+FFFD would cut a value in two. */
+export function decodeLatin1View(view: string): string {
+  if (!NOT_ASCII.test(view)) return view;
+  const bytes = Buffer.from(view, 'latin1');
+  return isUtf8(bytes)
+    ? bytes.toString()
+    : view.replace(HIGH_BYTES, (char) => Buffer.from(char, 'latin1').toString());
+}
+
+export function sliceSource(source: JsonSource, start: number, end: number): string {
+  const raw = source.text.slice(start, end);
+  return source.unit === 'bytes' ? decodeLatin1View(raw) : raw;
+}
+
+function typeOf(first: string | undefined): JsonType {
+  if (first === '"') return 'string';
+  if (first === '{') return 'object';
+  if (first === '[') return 'array';
+  return first === '-' || (first !== undefined && first >= '0' && first <= '9') ? 'number' : 'literal';
+}
+
+/** A value and where it stands. The range of a string or key includes its quotes. */
+export class JsonNode {
+  readonly type: JsonType;
+  readonly start: number;
+  readonly end: number;
+  /** Set on the members of an object. */
+  readonly key: string | undefined;
+  /** A table chose by this value, so a frame with another value here may read differently. */
+  consulted = false;
+  /** For all of a frame's JSON: the name that its framing gives the event. */
+  event: string | undefined = undefined;
+  private content: string | undefined = undefined;
+  private isHuge: boolean | undefined = undefined;
+  private kept: JsonNode[] | undefined = undefined;
+  /** An object's children by key. Of two with the same key, the later. */
+  private members: Map<string, JsonNode> | undefined = undefined;
+
+  constructor(
+    private readonly tape: Tape,
+    private readonly cell: number,
+    readonly parent: JsonNode | undefined,
+    readonly position: number,
+  ) {
+    this.start = tape.cells[cell]!;
+    this.end = tape.cells[cell + END]!;
+    this.type = this.start === this.end ? 'literal' : typeOf(tape.source.text[this.start]);
+    this.key = parent?.type === 'object' ? tape.stringAt(cell - CELLS) : undefined;
+  }
+
+  get keyStart(): number {
+    return this.tape.cells[this.cell - CELLS]!;
+  }
+
+  get keyEnd(): number {
+    return this.tape.cells[this.cell - CELLS + END]!;
+  }
+
+  /** The values and keys inside it. */
+  get size(): number {
+    return (this.tape.cells[this.cell + NEXT]! - this.cell) / CELLS - 1;
+  }
+
+  /** `first` and `next` make nodes that nothing keeps, so a walk with them takes no memory. */
+  get first(): JsonNode | undefined {
+    return this.childAt(this.cell + CELLS, 0);
+  }
+
+  get next(): JsonNode | undefined {
+    return this.parent?.childAt(this.tape.cells[this.cell + NEXT]!, this.position + 1);
+  }
+
+  get children(): readonly JsonNode[] {
+    if (this.kept !== undefined) return this.kept;
+    const kept: JsonNode[] = [];
+    for (let child = this.first; child !== undefined; child = child.next) {
+      if (++this.tape.keptNodes > MAX_KEPT_NODES) {
+        throw new CommitHorizonError(
+          'LIMIT_EXCEEDED',
+          `A format's fields hold more than ${MAX_KEPT_NODES} values`,
+        );
+      }
+      kept.push(child);
+    }
+    this.kept = kept;
+    return kept;
+  }
+
+  /** A later member has the same key, so `JSON.parse` ignores this one. For one of `children`. */
+  get shadowed(): boolean {
+    return this.key !== undefined && this.parent?.get(this.key) !== this;
+  }
+
+  /** A string that the end of the text has cut off. */
+  get isCut(): boolean {
+    return this.cell === this.tape.cutString;
+  }
+
+  get raw(): string {
+    return sliceSource(this.tape.source, this.start, this.end);
+  }
+
+  /** The content of a string. */
+  get text(): string {
+    this.content ??= this.tape.stringAt(this.cell);
+    return this.content;
+  }
+
+  get(key: string): JsonNode | undefined {
+    if (this.type !== 'object') return undefined;
+    if (this.members === undefined && this.size > MAX_KEPT_NODES)
+      this.isHuge ??= this.hasMoreChildrenThan(MAX_KEPT_NODES / 2);
+    // No format has such an object, so it has none of a format's members.
+    if (this.isHuge) return undefined;
+    this.members ??= new Map(this.children.map((child) => [child.key!, child]));
+    return this.members.get(key);
+  }
+
+  /** The value of a scalar, for a table to choose by. */
+  consult(): JsonScalar | undefined {
+    if (this.type === 'object' || this.type === 'array') return undefined;
+    this.consulted = true;
+    return this.type === 'string' ? this.text : (JSON.parse(this.raw || 'null') as JsonScalar);
+  }
+
+  field(key: string): JsonScalar | undefined {
+    return this.get(key)?.consult();
+  }
+
+  /** The positions that lead to it from the root. */
+  get route(): number[] {
+    return this.parent === undefined ? [] : [...this.parent.route, this.position];
+  }
+
+  /** The string under another key of its object. It makes no node be kept. */
+  textBeside(key: string): string | undefined {
+    const { parent } = this;
+    if (parent?.type !== 'object') return undefined;
+    let node = parent.kept === undefined ? parent.first : parent.get(key);
+    while (node !== undefined && node.key !== key && node.position < BESIDE.members) node = node.next;
+    if (node?.type !== 'string' || node.position >= BESIDE.members) return undefined;
+    return parent.kept === undefined && node.end - this.end > BESIDE.units
+      ? undefined
+      : (node.consult() as string);
+  }
+
+  private hasMoreChildrenThan(count: number): boolean {
+    let child = this.first;
+    while (child !== undefined && child.position < count) child = child.next;
+    return child !== undefined;
+  }
+
+  private childAt(cell: number, position: number): JsonNode | undefined {
+    if (cell >= this.tape.cells[this.cell + NEXT]!) return undefined;
+    return new JsonNode(this.tape, this.type === 'object' ? cell + CELLS : cell, this, position);
+  }
+}
+
+class Tape {
+  cells = new Int32Array(64 * CELLS);
+  keptNodes = 0;
+  /** The cell of the string that has no closing quote. */
+  cutString = -1;
+  private used = 0;
+  private values = 0;
+  private readonly text: string;
+
+  constructor(
+    readonly source: JsonSource,
+    private at: number,
+  ) {
+    this.text = source.text;
+  }
+
+  /** A parse that fails leaves a tape of all that came before. */
+  parse(mayBeCut: boolean): boolean {
+    if (this.value(0)) return this.peek() === undefined;
+    STUB.lastIndex = this.at;
+    return mayBeCut && STUB.test(this.text);
+  }
+
+  stringAt(cell: number): string {
+    const end = this.cells[cell + END]! - (cell === this.cutString ? 0 : 1);
+    const start = this.cells[cell]! + 1;
+    if (this.plainEnd(start) === end) return this.text.slice(start, end);
+    const { bytes } = this.source;
+    const decoded = bytes && addon.decodeJsonString(bytes, start, end);
+    if (decoded !== undefined) return decoded;
+    const content = sliceSource(this.source, start, end);
+    return content.includes('\\') ? (JSON.parse(`"${content}"`) as string) : content;
+  }
+
+  /** Where the ASCII that needs no decoding ends, or a short string would have. */
+  private plainEnd(start: number): number {
+    const { text } = this;
+    let at = start;
+    for (const limit = Math.min(start + SHORT_STRING, text.length); at < limit; at++) {
+      const code = text.charCodeAt(at);
+      if (code < 0x20 || code > 0x7f || code === QUOTE || code === BACKSLASH) break;
+    }
+    return at;
+  }
+
+  private peek(): string | undefined {
+    let next = this.text[this.at];
+    while (next === ' ' || next === '\n' || next === '\r' || next === '\t') next = this.text[++this.at];
+    return next;
+  }
+
+  private take(mark: string): boolean {
+    if (this.peek() !== mark) return false;
+    this.at++;
+    return true;
+  }
+
+  private skip(token: RegExp): boolean {
+    token.lastIndex = this.at;
+    if (!token.test(this.text)) return false;
+    this.at = token.lastIndex;
+    return true;
+  }
+
+  private open(): number {
+    if (this.used === this.cells.length) {
+      const grown = new Int32Array(2 * this.used);
+      grown.set(this.cells);
+      this.cells = grown;
+    }
+    this.cells[this.used] = this.at;
+    this.used += CELLS;
+    return this.used - CELLS;
+  }
+
+  private close(cell: number): void {
+    this.cells[cell + END] = this.at;
+    this.cells[cell + NEXT] = this.used;
+  }
+
+  private string(cell: number): boolean {
+    const { bytes } = this.source;
+    this.at = this.plainEnd(this.at + 1);
+    if (bytes !== undefined && this.text[this.at] !== '"')
+      this.at = Math.max(this.at, addon.jsonStringEnd(bytes, this.at, bytes.length));
+    if (this.text[this.at] !== '"') {
+      do this.skip(PLAIN_RUN);
+      while (this.text[this.at] === '\\' && this.skip(ESCAPE));
+    }
+    if (this.text[this.at] !== '"') this.cutString = cell;
+    else this.at++;
+    return this.cutString < 0;
+  }
+
+  private value(depth: number): boolean {
+    if (++this.values > MAX_VALUES) {
+      throw new CommitHorizonError('LIMIT_EXCEEDED', `JSON has more than ${MAX_VALUES} values`);
+    }
+    const type = typeOf(this.peek());
+    const cell = this.open();
+    let isValid: boolean;
+    if (type === 'string') isValid = this.string(cell);
+    else if (type === 'number') isValid = this.skip(NUMBER);
+    else if (type === 'literal') isValid = this.skip(LITERAL);
+    else isValid = this.members(type === 'object', depth + 1);
+    this.close(cell);
+    return isValid;
+  }
+
+  private members(isObject: boolean, depth: number): boolean {
+    if (depth > MAX_DEPTH) {
+      throw new CommitHorizonError('LIMIT_EXCEEDED', `JSON is nested more than ${MAX_DEPTH} levels deep`);
+    }
+    const closer = isObject ? '}' : ']';
+    this.at++;
+    if (this.take(closer)) return true;
+    do {
+      if ((isObject && !this.key()) || !this.value(depth)) return false;
+    } while (this.take(','));
+    return this.take(closer);
+  }
+
+  private key(): boolean {
+    if (this.peek() !== '"') return false;
+    const cell = this.open();
+    const isWhole = this.string(cell);
+    this.close(cell);
+    if (isWhole && this.take(':')) return true;
+    // Every key has a value, if only an empty one.
+    this.close(this.open());
+    return false;
+  }
+}
+
+/**
+ * The root of the text from `start`. Undefined if that is not one JSON document or, with `mayBeCut`,
+ * the start of one. Throws past a limit.
+ */
+export function locateJson(source: JsonSource, start = 0, mayBeCut = false): JsonNode | undefined {
+  const tape = new Tape(source, start);
+  return tape.parse(mayBeCut) ? new JsonNode(tape, 0, undefined, 0) : undefined;
+}
+
+/** The strings of a JSON text in their order, without its keys. */
+export function stringsIn(json: string, isWanted: (node: JsonNode) => boolean = () => true): string[] {
+  const strings: string[] = [];
+  const visit = (node: JsonNode): void => {
+    if (!isWanted(node)) return;
+    if (node.type === 'string') strings.push(node.text);
+    for (let child = node.first; child !== undefined; child = child.next) visit(child);
+  };
+  if (json.includes('"')) visit(locateJson({ text: json, unit: 'text' })!);
+  return strings;
+}

@@ -1,0 +1,209 @@
+// The routes of one reading of the config. A request keeps its table until it is over.
+
+import { CommitHorizonError } from '../core/errors.js';
+import type { ChannelFinding } from '../detect/types.js';
+import { EXPIRED, Vaults } from '../exchange/mask/vaults.js';
+import type { ReportOptions } from '../exchange/report/report.js';
+import { safePath } from '../exchange/report/safe-text.js';
+import type { Moderator } from '../moderation/moderator.js';
+import type { ModeratorOptions } from '../moderation/review/settings.js';
+import type { NerConfig } from '../ner/described.js';
+import type { Ner } from '../ner/model.js';
+import { createSharingScanner } from '../scanner.js';
+import type { ScannerOptions } from '../scanner-options.js';
+import { createRedisStore, type RedisStore } from '../vault/stores/redis.js';
+import type { VaultStore } from '../vault/stores/store.js';
+import type { ProxyMetrics } from './metrics.js';
+import type { Models } from './models.js';
+import { Route } from './route.js';
+import type { PolicySettings } from './settings.js';
+import { afterPrefix, parseUpstream, routablePath } from './target.js';
+
+export interface RoutePlan extends PolicySettings {
+  /** With no slash at its end, so '' takes every path. */
+  prefix: string;
+  upstream: string;
+  scanner: ScannerOptions;
+  /** Routes with the same object share a moderator. */
+  moderation?: ModeratorOptions | undefined;
+  ner?: NerConfig | undefined;
+}
+
+/** What outlasts a reload. */
+export interface Services {
+  log(line: string): void;
+  metrics: ProxyMetrics | undefined;
+  /** For routes that name no store. */
+  store: VaultStore;
+  /** Undefined if the routes are only checked. */
+  models: Models | undefined;
+}
+
+/** Lines that are logged once for each path or tool. */
+const MAX_NOTICES = 1024;
+
+const markOf = (shadow: boolean | undefined): string => (shadow ? ' (shadow)' : '');
+
+export function logError(
+  { log, metrics }: Services,
+  { code, message }: CommitHorizonError,
+  shadow?: boolean,
+): void {
+  metrics?.error({ code });
+  log(`${code}${markOf(shadow)}: ${message}`);
+}
+
+export class RouteTable {
+  /** Longest prefix first. */
+  private readonly routes: { prefix: string; route: Route }[] = [];
+  private readonly stores = new Map<string, RedisStore>();
+  private readonly notices = new Set<string>();
+  private users = 0;
+  private onIdle: (() => void) | undefined = undefined;
+
+  private constructor(private readonly services: Services) {}
+
+  /** A table that fails here leaves nothing open. */
+  static async build(
+    plans: readonly RoutePlan[],
+    services: Services,
+    reports: ReportOptions,
+  ): Promise<RouteTable> {
+    const table = new RouteTable(services);
+    // Shadow routes have their own, so that they cannot fill the queue of those that enforce.
+    const [enforcing, shadowing] = [0, 1].map(() => new Map<ModeratorOptions | undefined, Moderator>());
+    for (const plan of plans.toSorted((a, b) => b.prefix.length - a.prefix.length)) {
+      const { prefix, moderation, shadow } = plan;
+      const moderators = shadow ? shadowing! : enforcing!;
+      try {
+        if (moderation && !moderators.has(moderation))
+          moderators.set(moderation, await table.moderatorFor(moderation, shadow));
+        const ner = plan.ner && (await services.models?.use(plan.ner, table));
+        table.routes.push({ prefix, route: table.routeFor(plan, moderators.get(moderation), ner, reports) });
+      } catch (thrown) {
+        await table.retire();
+        if (!(thrown instanceof CommitHorizonError) || prefix === '') throw thrown;
+        throw new CommitHorizonError(thrown.code, `Route ${prefix}: ${thrown.message}`);
+      }
+    }
+    return table;
+  }
+
+  /** `url` is a request's target that `confinedPath` has accepted. */
+  find(url: string): { route: Route; target: string } | undefined {
+    for (const { prefix, route } of this.routes) {
+      const target = afterPrefix(url, prefix);
+      if (target !== undefined) return { route, target };
+    }
+    return undefined;
+  }
+
+  /** Returns what ends the use. */
+  use(): () => void {
+    this.users++;
+    return () => {
+      if (--this.users === 0) this.onIdle?.();
+    };
+  }
+
+  /** Closes its connections once its last request is over. */
+  async retire(): Promise<void> {
+    if (this.users > 0) {
+      await new Promise<void>((resolve) => {
+        this.onIdle = resolve;
+      });
+    }
+    for (const { route } of this.routes) route.upstream.close();
+    for (const store of this.stores.values()) store.close();
+    await this.services.models?.release(this);
+  }
+
+  failAll(error: CommitHorizonError): void {
+    for (const { route } of this.routes) route.upstream.failAll(error);
+  }
+
+  private async moderatorFor(options: ModeratorOptions, shadow: boolean | undefined): Promise<Moderator> {
+    const { createModerator } = await import('../moderation/moderator.js');
+    const { log, metrics } = this.services;
+    return createModerator({
+      observer: metrics?.moderationObserver(),
+      onIncident: (incident) => log(`INCIDENT${markOf(shadow)}: ${JSON.stringify(incident)}`),
+      ...options,
+    });
+  }
+
+  private routeFor(
+    plan: RoutePlan,
+    moderator: Moderator | undefined,
+    ner: Ner | undefined,
+    reports: ReportOptions,
+  ): Route {
+    const { log, metrics } = this.services;
+    const {
+      prefix,
+      upstream,
+      scanner: scannerOptions,
+      moderation: _moderation,
+      ner: _ner,
+      timeoutMs = 600_000,
+      maxDecompressedBytes = 256 * 1024 * 1024,
+      allowUnscanned = [],
+      forwardSigV4 = false,
+      mask,
+      ...relay
+    } = plan;
+    const scanner = createSharingScanner({
+      ...scannerOptions,
+      ...(metrics && { observer: metrics.observer }),
+    });
+    const onExpired = (): void => log(`EXPIRED_VAULT: ${EXPIRED}`);
+    const vaults =
+      mask && new Vaults(scanner, { ...mask, store: this.storeFor(mask), onExpired }, relay.shadow);
+    const onStop = (error: CommitHorizonError): void => logError(this.services, error, relay.shadow);
+    const onFinding = ({ tool, entity }: ChannelFinding): void => {
+      if (tool === undefined || !scanner.edits(entity)) return;
+      this.notice(
+        `EDITED_CALL${markOf(relay.shadow)}: the input of ${JSON.stringify(tool)} had a value redacted. To leave a tool's input alone, set it to pass in tools`,
+      );
+    };
+    const options = { ...relay, ...reports, ner, route: prefix || '/', onStop, onFinding };
+    return new Route({
+      prefix,
+      upstream: parseUpstream(upstream),
+      timeoutMs,
+      allowUnscanned,
+      forwardSigV4,
+      policy: { scanner, options, vaults, moderator, maxDecompressedBytes },
+      log,
+      onUnknown: (path) =>
+        this.notice(
+          `UNKNOWN_TEXT: ${safePath(scanner, path)} streams text that no format knows. It is scanned by its keys`,
+        ),
+      redirectTarget: (url, from) => this.redirectTarget(url, from),
+    });
+  }
+
+  private redirectTarget(url: URL, from: Route): string | undefined {
+    for (const route of [from, ...this.routes.map((each) => each.route)]) {
+      const target = route.canStandIn(from) ? route.targetOf(url) : undefined;
+      if (target === undefined) continue;
+      // A longer prefix, or a path of the proxy's own, could take the request that the client then sends.
+      const sent = target.split('#', 1)[0]!;
+      if (routablePath(sent) !== undefined && this.find(sent)?.route === route) return target;
+    }
+    return undefined;
+  }
+
+  private storeFor({ store: options }: NonNullable<PolicySettings['mask']>): VaultStore {
+    if (options === undefined) return this.services.store;
+    const key = JSON.stringify(options);
+    if (!this.stores.has(key)) this.stores.set(key, createRedisStore(options));
+    return this.stores.get(key)!;
+  }
+
+  private notice(line: string): void {
+    if (this.notices.has(line) || this.notices.size >= MAX_NOTICES) return;
+    this.notices.add(line);
+    this.services.log(line);
+  }
+}

@@ -1,0 +1,180 @@
+import { once } from 'node:events';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { AddressInfo, Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { CommitHorizonError, describeThrown } from '../core/errors.js';
+import { errorReply, type Reply, upstreamFailed, wholeReply } from '../exchange/http.js';
+import { isWebSocket, Listener } from './listener.js';
+import type { Route, Routed } from './route.js';
+import type { RouteTable } from './routes.js';
+import { confinedPath, routablePath } from './target.js';
+
+/** Longer than load balancers keep an idle connection, so that they are the ones to close it. */
+const IDLE_CONNECTION_MS = 75_000;
+/** The time that clients get to read the error frames of streams that outlast a drain. */
+const LAST_WRITE_MS = 1000;
+const BACKLOG = 4096;
+
+export interface ServerOptions {
+  /** Those in force now. */
+  routes(): RouteTable;
+  /** Told of each request that the server itself refuses or cannot pass on. */
+  onError(error: CommitHorizonError): void;
+  metrics?: { contentType: string; metrics(): Promise<string> } | undefined;
+}
+
+const textReply = (status: number, text: string, type = 'text/plain'): Reply =>
+  wholeReply(status, { 'content-type': type, 'cache-control': 'no-store' }, Buffer.from(text));
+
+/** HTTP in and out. It keeps nothing from one request to the next but connections. */
+export class ProxyServer {
+  private readonly server = new Listener(
+    (request, response) => void this.handle(request, response),
+    (request) => isWebSocket(request) && this.route(request)?.route.isShadow === true,
+  );
+  private isDraining = false;
+
+  constructor(private readonly options: ServerOptions) {
+    this.server.keepAliveTimeout = IDLE_CONNECTION_MS;
+    this.server.on('upgrade', (request, socket, head) => this.upgrade(request, socket, head));
+  }
+
+  /** Resolves to the proxy's URL. */
+  async listen(host: string, port: number): Promise<string> {
+    await once(this.server.listen({ host, port, backlog: BACKLOG }), 'listening');
+    // Running out of file descriptors must not end the streams that are open.
+    this.server.on('error', (error) =>
+      this.options.onError(upstreamFailed('A connection was not accepted', error)),
+    );
+    const { address, family, port: bound } = this.server.address() as AddressInfo;
+    return `http://${family === 'IPv6' ? `[${address}]` : address}:${bound}`;
+  }
+
+  /** Stops listening and lets open requests finish. After `drainMs`, `failAll` ends them with an error. */
+  async drain(drainMs: number, failAll: () => void): Promise<void> {
+    this.isDraining = true;
+    let timer = setTimeout(() => {
+      failAll();
+      timer = setTimeout(() => this.server.closeAllConnections(), LAST_WRITE_MS);
+    }, drainMs);
+    await new Promise((resolve) => this.server.close(resolve));
+    clearTimeout(timer);
+  }
+
+  private route(request: IncomingMessage): (Routed & { route: Route }) | undefined {
+    const path = routablePath(request.url!);
+    if (path === undefined) return undefined;
+    const found = this.options.routes().find(request.url!);
+    return found && { ...found, request, path };
+  }
+
+  private upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
+    const routed = this.route(request)!;
+    socket.on('error', () => {}).once('close', this.options.routes().use());
+    socket.unshift(head);
+    try {
+      routed.route.tunnel(routed, socket);
+    } catch (thrown) {
+      this.options.onError(upstreamFailed('The request cannot be passed on', thrown));
+      socket.destroy();
+    }
+  }
+
+  private async handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const routed = this.route(request);
+    const timeoutMs = routed?.route.timeoutMs ?? IDLE_CONNECTION_MS;
+    const release = this.options.routes().use();
+    const upstream = new AbortController();
+    const { socket } = request;
+    // A pipelined response that has no socket yet never closes, so the socket is watched too.
+    const onClose = (): void => {
+      socket.off('close', onClose);
+      if (!response.writableFinished || !request.complete) upstream.abort();
+    };
+    response.once('close', onClose);
+    if (response.socket === null) socket.once('close', onClose);
+    try {
+      const reply = await (routed ? routed.route.answer(routed, upstream) : this.answer(request));
+      await this.send(reply, response, timeoutMs);
+    } catch (thrown) {
+      // Whatever throws one of our own errors has reported it.
+      if (!(thrown instanceof CommitHorizonError || upstream.signal.aborted || socket.destroyed)) {
+        const kind = describeThrown(thrown);
+        this.options.onError(new CommitHorizonError('INTERNAL', `The proxy threw ${kind}`));
+      }
+      upstream.abort();
+      // What was written still leaves, and the missing last chunk tells the client that more was due.
+      // HTTP/1.0 has no chunks, and takes an orderly close for the end of the body.
+      if (request.httpVersion === '1.0') socket.resetAndDestroy();
+      else socket.destroySoon();
+    }
+    release();
+    // The last bytes may still be waiting for the client.
+    if (!response.writableFinished) response.setTimeout(timeoutMs, () => this.dropStalled(socket, timeoutMs));
+  }
+
+  private dropStalled(socket: Socket, timeoutMs: number): void {
+    const message = `The client read nothing for ${timeoutMs} ms`;
+    this.options.onError(new CommitHorizonError('LIMIT_EXCEEDED', message));
+    socket.destroy();
+  }
+
+  /** For a request that no route takes. */
+  private async answer(request: IncomingMessage): Promise<Reply> {
+    const { metrics } = this.options;
+    const path = confinedPath(request.url!);
+    if (path === undefined) {
+      const message = 'The request target must be a path that starts with one slash and has no dot segments';
+      return this.refuse(400, new CommitHorizonError('INVALID_ARGUMENT', message));
+    }
+    if (path === '/healthz') return this.isDraining ? textReply(503, 'draining\n') : textReply(200, 'ok\n');
+    if (path !== '/metrics')
+      return this.refuse(
+        404,
+        new CommitHorizonError('INVALID_ARGUMENT', "No route matches the request's path"),
+      );
+    if (metrics === undefined) return textReply(404, 'Metrics are off.\n');
+    return textReply(200, await metrics.metrics(), metrics.contentType);
+  }
+
+  private refuse(status: number, error: CommitHorizonError): Reply {
+    this.options.onError(error);
+    return errorReply(status, error);
+  }
+
+  private async send(
+    { status, headers, body }: Reply,
+    response: ServerResponse,
+    timeoutMs: number,
+  ): Promise<void> {
+    if (this.isDraining) response.setHeader('connection', 'close');
+    if (body === undefined || body instanceof Uint8Array) {
+      response.writeHead(status, headers).end(body);
+      return;
+    }
+    // nginx would otherwise collect the frames.
+    response.writeHead(status, { ...headers, 'x-accel-buffering': 'no' }).flushHeaders();
+    for await (const chunk of body) {
+      if (!response.write(chunk)) await this.drained(response, timeoutMs);
+    }
+    response.end();
+  }
+
+  /** Rejects if the client leaves, or reads nothing for `timeoutMs`. */
+  private drained(response: ServerResponse, timeoutMs: number): Promise<void> {
+    const { socket } = response.req;
+    return new Promise((resolve, reject) => {
+      if (socket.destroyed) return reject();
+      const timer = setTimeout(() => this.dropStalled(socket, timeoutMs), timeoutMs);
+      const settle = (): void => {
+        clearTimeout(timer);
+        response.off('drain', settle);
+        socket.off('close', settle);
+        if (socket.destroyed) reject();
+        else resolve();
+      };
+      response.on('drain', settle);
+      socket.on('close', settle);
+    });
+  }
+}

@@ -1,0 +1,144 @@
+import http, { type Agent, type ClientRequest, type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { type Duplex, Readable } from 'node:stream';
+import { CommitHorizonError } from '../core/errors.js';
+import { type Exchange, type HeaderMap, upstreamFailed } from '../exchange/http.js';
+import { createAgent } from './agent.js';
+import { ResponseBody } from './response-body.js';
+import { basePathOf, responseHeaders } from './target.js';
+import { tunnel } from './tunnel.js';
+
+export type UpstreamResponse = Pick<Exchange, 'status' | 'headers' | 'body'>;
+
+export interface UpstreamRequest {
+  method: string;
+  /** What follows the route's prefix, with the query. It never chooses the host. */
+  target: string;
+  headers: HeaderMap;
+}
+
+/** The server of one route. */
+export class Upstream {
+  private readonly agent: Agent;
+  /** Each ends an open request with an error. */
+  private readonly open = new Set<(error: CommitHorizonError) => void>();
+  /** The error of a request that upstream left unanswered, or of a response that stalled. */
+  readonly timeout: CommitHorizonError;
+  /** The error of a request whose own body stalled. */
+  readonly clientTimeout: CommitHorizonError;
+
+  constructor(
+    private readonly url: URL,
+    private readonly timeoutMs: number,
+    log: (line: string) => void,
+  ) {
+    this.timeout = new CommitHorizonError('UPSTREAM_FAILED', `The upstream sent nothing for ${timeoutMs} ms`);
+    this.agent = createAgent(url, { ms: timeoutMs, error: this.timeout }, log);
+    this.clientTimeout = new CommitHorizonError(
+      'LIMIT_EXCEEDED',
+      `The client sent nothing for ${timeoutMs} ms`,
+    );
+  }
+
+  send(
+    request: UpstreamRequest,
+    body: Uint8Array | AsyncIterable<Uint8Array>,
+    signal: AbortSignal,
+  ): Promise<UpstreamResponse> {
+    const source =
+      body instanceof Readable
+        ? body
+        : Readable.from(body instanceof Uint8Array ? [body] : body, { objectMode: false });
+    const outgoing = this.start(request);
+    return new Promise((resolve, reject) => {
+      let incoming: IncomingMessage | undefined;
+      const unreachable = (thrown?: unknown): void =>
+        reject(upstreamFailed('The upstream cannot be reached', thrown));
+      // What is left of the request's body would block the client's connection.
+      const dropRest = (): void => void source.unpipe(outgoing).resume();
+      // An early response may be over while the request is still being sent.
+      const fail = (error: Error): void => {
+        incoming?.destroy(error);
+        outgoing.destroy(error);
+        // One that has no connection yet would not say so.
+        unreachable(error);
+        dropRest();
+      };
+      const forget = this.watch(outgoing, fail);
+      signal.addEventListener('abort', () => fail(signal.reason));
+      outgoing.on('error', unreachable);
+      outgoing.on('close', () => {
+        if (incoming === undefined) unreachable();
+        forget();
+        dropRest();
+      });
+      outgoing.on('response', (response) => {
+        incoming = response;
+        resolve(this.receive(response, request));
+      });
+      // The agent of an outbound proxy sends the head twice if it is written before there is a socket.
+      source.on('error', fail).pause();
+      outgoing.once('socket', () => outgoing.destroyed || source.pipe(outgoing));
+    });
+  }
+
+  /** Passes an upgrade on, and then all bytes in both directions. */
+  tunnel(request: UpstreamRequest, client: Duplex): void {
+    const outgoing = this.start(request);
+    const forget = this.watch(outgoing, () => client.destroy());
+    client.once('close', () => {
+      forget();
+      outgoing.destroy();
+    });
+    tunnel(outgoing, client);
+  }
+
+  urlOf(target: string): string {
+    return this.url.origin + this.pathOf(target);
+  }
+
+  failAll(error: CommitHorizonError): void {
+    for (const fail of this.open) fail(error);
+  }
+
+  close(): void {
+    this.agent.destroy();
+  }
+
+  private start({ method, target, headers }: UpstreamRequest): ClientRequest {
+    const { url, agent, timeoutMs: timeout } = this;
+    const path = this.pathOf(target);
+    return (url.protocol === 'https:' ? https : http).request(url, { method, path, headers, agent, timeout });
+  }
+
+  private pathOf(target: string): string {
+    return (basePathOf(this.url) + target).replace(/^(?!\/)/, '/');
+  }
+
+  /** Returns what ends the watch. */
+  private watch(outgoing: ClientRequest, fail: (error: Error) => void): () => void {
+    let hasResponse = false;
+    outgoing.once('response', () => {
+      hasResponse = true;
+    });
+    outgoing.on('timeout', () => {
+      const awaitsBody =
+        outgoing.socket?.connecting === false && !outgoing.writableEnded && outgoing.writableLength === 0;
+      fail(awaitsBody && !hasResponse ? this.clientTimeout : this.timeout);
+    });
+    this.open.add(fail);
+    return () => this.open.delete(fail);
+  }
+
+  private receive(response: IncomingMessage, { method }: UpstreamRequest): UpstreamResponse {
+    const status = response.statusCode!;
+    const headers = responseHeaders(response.headers);
+    // The reader gets the error. Until there is one, it must not be an uncaught exception.
+    response.on('error', () => {});
+    if (method === 'HEAD' || status === 204 || status === 304) {
+      response.resume();
+      return { status, headers, body: undefined };
+    }
+    return { status, headers, body: new ResponseBody(response) };
+  }
+}
