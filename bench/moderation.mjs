@@ -35,7 +35,11 @@ const INPUTS = {
       bytes += output.length;
       left(FRAME_ENDS.indexOf(bytes) + 1);
     };
-    const gate = new WireGate(moderator.engine, { userTurn: USER_TURN }, { put, close() {} });
+    const gate = new WireGate(
+      moderator.engine,
+      { userTurn: USER_TURN },
+      { push: put, end() {}, abort() {}, ready() {} },
+    );
     return { push: (index) => gate.push(FRAMES[index]), end: () => gate.end() };
   },
 };

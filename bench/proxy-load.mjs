@@ -13,7 +13,7 @@ import { answerDeltas, repeatTo } from './samples.mjs';
 const FILE = fileURLToPath(import.meta.url);
 const STREAMS = 1000;
 const MODES = ['scanning off', 'scanning', 'scanning and metrics'];
-const TARGETS = { scanning: 1.2, 'scanning and metrics': 1.3 };
+const TARGETS = { scanning: 1.15, 'scanning and metrics': 1.25 };
 /** Paced frames cost a read and a write each, as a model's do. Unpaced ones arrive many to a read. */
 const LOADS = [
   { name: 'warm-up', frames: 40, paceMs: 5, isShown: false },
@@ -33,8 +33,13 @@ const deltasOf = (client, prose) => [
 
 async function serveProxy(mode, upstream) {
   const { startProxy } = await import('../dist/proxy/index.js');
-  const { Transit } = await import('../dist/exchange/transit.js');
-  if (mode === 'scanning off') Transit.prototype.respond = async (exchange) => exchange;
+  const { Exchange } = await import('../dist/exchange/exchange.js');
+  if (mode === 'scanning off')
+    Exchange.prototype.respond = async ({ status, headers, body }) => ({
+      status,
+      headers,
+      body: { pipeTo: (sink) => body.feed(sink) },
+    });
   const routes = [{ prefix: '', upstream, scanner: {} }];
   const { url } = await startProxy({ port: 0, metrics: mode.endsWith('metrics'), routes }, console.error);
   process.on('message', () => process.send({ ...process.cpuUsage(), rss: process.memoryUsage.rss() }));

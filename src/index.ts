@@ -20,9 +20,8 @@ export type {
   RecognizerDefinition,
   Span,
 } from './detect/types.js';
-export type { ResponseOptions } from './exchange/client-options.js';
 export type { MaskOptions } from './exchange/mask/options.js';
-export type { AdapterOptions } from './exchange/options.js';
+export type { AdapterOptions, ResponseOptions } from './exchange/policy.js';
 export type { Report, ReportedFinding, ReportOptions } from './exchange/report/report.js';
 export type { FormatDefinition } from './formats/described/definition.js';
 export {

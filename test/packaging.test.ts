@@ -8,7 +8,7 @@ const ROOT = join(import.meta.dirname, '..');
 
 async function failureAwayFromAddon(...files) {
   const folder = await scratchPath('app');
-  for (const file of ['dist/native.js', 'dist/errors.js', ...files])
+  for (const file of ['dist/native.js', 'dist/core/errors.js', ...files])
     cpSync(join(ROOT, file), join(folder, file));
   return spawnSync(process.execPath, [join(folder, 'dist/native.js')], { encoding: 'utf8' }).stderr;
 }

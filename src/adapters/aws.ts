@@ -2,12 +2,10 @@
 
 import { Readable } from 'node:stream';
 import { asBuffer } from '../core/decode.js';
-import { type ClientOptions, checkClient } from '../exchange/client-options.js';
-import { type HeaderMap, inLowerCase, isRouteAllowed } from '../exchange/http.js';
-import { MASK_OPTIONS } from '../exchange/mask/options.js';
-import type { ClientRequest } from '../exchange/mask/request.js';
-import { ShadowCopy } from '../exchange/shadow-copy.js';
-import { Transit } from '../exchange/transit.js';
+import { Outlet } from '../core/outlet.js';
+import { Exchange } from '../exchange/exchange.js';
+import { type HeaderMap, inLowerCase } from '../exchange/http.js';
+import { type ClientOptions, Policy } from '../exchange/policy.js';
 import type { Scanner } from '../scanner.js';
 
 export type AwsPluginOptions = ClientOptions;
@@ -40,94 +38,91 @@ const bytesOf = (body: string | Uint8Array): Buffer =>
 /** The SDK calls a reset a TimeoutError. */
 const hasCallerLeft = (thrown: unknown): boolean => Object(thrown).name === 'AbortError';
 
+/** A command's `abortSignal` is hidden from middleware. It closes the socket, which looks like a reset to the body. */
+function wasClosedHere(body: Readable): boolean {
+  const { socket } = body as { socket?: Readable };
+  return socket?.destroyed === true && !socket.readableEnded && !socket.errored;
+}
+
 const toReadable = (body: NonNullable<HttpMessage['body']>): Readable =>
   Readable.from(isWhole(body) ? [bytesOf(body)] : body, { objectMode: false });
 
-/** Masks the requests of an AWS SDK client before they are signed, and redacts its responses. */
-export function createAwsPlugin(scanner: Scanner, given?: AwsPluginOptions): AwsPlugin {
-  const { policy, allowUnscanned } = checkClient(scanner, given, { mask: MASK_OPTIONS });
-  const { vaults } = policy;
-  const commands = new WeakMap<object, { transit: Transit; attempts: number }>();
-
-  const transitFor = ({ path, headers }: Call['request']): Transit =>
-    new Transit(policy, { path, headers: inLowerCase(headers) });
-
-  function transitForAttempt(context: object, request: Call['request']): Transit {
-    const command = commands.get(context);
-    if (command === undefined) return transitFor(request);
-    return command.attempts++ === 0 ? command.transit : command.transit.again();
-  }
-
-  const toClientRequest = ({ path, headers, body }: Call['request']): ClientRequest => ({
-    path,
-    headers: inLowerCase(headers),
-    body: body ? toReadable(body)[Symbol.asyncIterator]() : undefined,
-    mayPassUnscanned: isRouteAllowed(allowUnscanned, path),
+/** Unlike `Readable.from`, it lets a reader leave while the stream waits for upstream. */
+function readableOf(outlet: Outlet<Uint8Array>): Readable {
+  return new Readable({
+    read() {
+      outlet.next().then(
+        ({ done, value }) => this.push(done ? null : value),
+        (thrown) => this.destroy(thrown),
+      );
+    },
+    destroy(error, done) {
+      void outlet.return();
+      done(error);
+    },
   });
+}
 
-  function rehearse(transit: Transit, request: Call['request']): void {
-    const { headers, body } = request;
-    if (body && !isWhole(body)) {
-      const copy = new ShadowCopy();
-      request.body = toReadable(copy.taking(body));
-      transit.rehearse({ ...toClientRequest({ ...request, body: undefined }), body: copy });
-    } else transit.rehearse(toClientRequest(request));
-    request.headers = vaults!.withoutScope(headers);
+/** Gives the request what upstream is to get. Throws if it is refused. */
+async function forwardInPlace(exchange: Exchange, request: Call['request']): Promise<void> {
+  const { body: given } = request;
+  const body = given
+    ? { open: () => (isWhole(given) ? [bytesOf(given)] : toReadable(given)), isReusable: isWhole(given) }
+    : undefined;
+  const forward = await exchange.forward(body);
+  if ('error' in forward) throw forward.error;
+  request.headers = forward.headers ?? request.headers;
+  if (forward.isChanged) request.headers['content-length'] = String((forward.body as Uint8Array).length);
+  if (forward.body !== undefined && (forward.isChanged || body?.isReusable === false))
+    request.body = isWhole(forward.body) ? forward.body : toReadable(forward.body);
+}
+
+/** Masks the requests of an AWS SDK client before they are signed, and redacts its responses. */
+export function createAwsPlugin(scanner: Scanner, options?: AwsPluginOptions): AwsPlugin {
+  const policy = Policy.of('createAwsPlugin', scanner, options);
+  const commands = new WeakMap<object, { first: Exchange; attempts: number }>();
+
+  const open = ({ path, headers }: Call['request'], earlier?: Exchange): Exchange =>
+    new Exchange(policy, { path, headers: inLowerCase(headers) }, earlier);
+
+  function openAttempt(context: object, request: Call['request']): Exchange {
+    const command = commands.get(context);
+    return command !== undefined && command.attempts++ === 0 ? command.first : open(request, command?.first);
   }
 
-  async function maskInPlace(transit: Transit, request: Call['request']): Promise<void> {
-    const { body } = request;
-    const masked = await transit.mask(toClientRequest(request));
-    if ('error' in masked) throw masked.error;
-    request.headers = masked.headers;
-    if (masked.isChanged) request.headers['content-length'] = String((masked.body as Uint8Array).length);
-    if (masked.isChanged || (body && !isWhole(body)))
-      request.body = isWhole(masked.body) ? masked.body : toReadable(masked.body);
-  }
-
-  const mask: Middleware = (next, context) => async (call) => {
-    const transit = transitFor(call.request);
-    commands.set(context, { transit, attempts: 0 });
+  const forward: Middleware = (next, context) => async (call) => {
+    const exchange = open(call.request);
+    commands.set(context, { first: exchange, attempts: 0 });
     try {
-      await (transit.isShadow ? rehearse : maskInPlace)(transit, call.request);
+      await forwardInPlace(exchange, call.request);
       return await next(call);
     } catch (thrown) {
-      transit.fail(thrown, hasCallerLeft(thrown));
+      exchange.fail(thrown, hasCallerLeft(thrown));
       throw thrown;
     }
   };
 
   const redact: Middleware = (next, context) => async (call) => {
-    const transit = transitForAttempt(context, call.request);
+    const exchange = openAttempt(context, call.request);
     const result = await next(call).catch((thrown) => {
-      transit.fail(thrown, hasCallerLeft(thrown));
+      exchange.fail(thrown, hasCallerLeft(thrown));
       throw thrown;
     });
     const { response } = result;
-    const { path, body: sent } = call.request;
     const upstream = new AbortController();
     const source =
       response.body instanceof Readable ? response.body : response.body && toReadable(response.body);
-    if (source) upstream.signal.addEventListener('abort', () => source.destroy());
-    const { status, headers, body } = await transit.respond(
-      {
-        status: response.statusCode,
-        headers: inLowerCase(response.headers),
-        body: source || undefined,
-        mayPassUnscanned: isRouteAllowed(allowUnscanned, path),
-        upstream,
-      },
-      transit.needsBody && isWhole(sent) ? bytesOf(sent).toString() : undefined,
-    );
-    const redacted = body && toReadable(body);
-    // A reader that leaves may do so while the stream waits for upstream.
-    if (redacted) {
-      const destroy = redacted._destroy.bind(redacted);
-      redacted._destroy = (error, done) => {
-        if (!redacted.readableEnded) upstream.abort();
-        destroy(error, done);
-      };
+    if (source) {
+      upstream.signal.addEventListener('abort', () => source.destroy());
+      source.once('error', () => wasClosedHere(source) && upstream.abort());
     }
+    const { status, headers, body } = await exchange.respond({
+      status: response.statusCode,
+      headers: inLowerCase(response.headers),
+      body: source || undefined,
+      upstream,
+    });
+    const redacted = body && (body instanceof Uint8Array ? toReadable(body) : readableOf(new Outlet(body)));
     Object.assign(response, { statusCode: status, headers, body: redacted });
     return result;
   };
@@ -136,7 +131,7 @@ export function createAwsPlugin(scanner: Scanner, given?: AwsPluginOptions): Aws
     applyToStack(stack) {
       const add = stack.add.bind(stack) as (middleware: Middleware, options: object) => void;
       // The last of its step: after the SDK has written the length, and nearest to the socket.
-      if (vaults) add(mask, { step: 'build', priority: 'low', name: 'commitHorizonMask' });
+      add(forward, { step: 'build', priority: 'low', name: 'commitHorizonMask' });
       add(redact, { step: 'deserialize', priority: 'low', name: 'commitHorizonRedact' });
     },
   };

@@ -1,26 +1,20 @@
 import { CommitHorizonError, wrongArgument } from '../core/errors.js';
-import {
-  type Client,
-  type ClientOptions,
-  checkClient,
-  type ResponseOptions,
-} from '../exchange/client-options.js';
+import { Outlet } from '../core/outlet.js';
+import { type Chunks, resume } from '../exchange/bodies.js';
+import { Exchange } from '../exchange/exchange.js';
 import {
   forChangedBytes,
   type HeaderMap,
   HOP_BY_HOP,
   isAbort,
-  isRouteAllowed,
   type Reply,
-  resume,
+  type UpstreamResponse,
   withoutHeaders,
 } from '../exchange/http.js';
-import { MASK_OPTIONS } from '../exchange/mask/options.js';
-import { USER_TURN_FIELD } from '../exchange/moderation.js';
-import { Transit } from '../exchange/transit.js';
-import { fetchBody } from '../exchange/user-turn.js';
+import { type ClientOptions, Policy, type ResponseOptions } from '../exchange/policy.js';
 import type { Scanner } from '../scanner.js';
-import { type FetchArguments, headOf, toClientRequest, toFetchArguments, withCopy } from './fetch-request.js';
+import { bodyOf, type FetchArguments, headOf, toFetchArguments } from './fetch-request.js';
+import { toReadableStream } from './readable-stream.js';
 
 export interface FetchOptions extends ClientOptions {
   /** Default: the global `fetch`. */
@@ -28,15 +22,11 @@ export interface FetchOptions extends ClientOptions {
 }
 
 type Reader = ReadableStreamDefaultReader<Uint8Array>;
-type Chunks = AsyncIterableIterator<Uint8Array>;
 
 const DECODED = /^(?:(?:x-)?gzip|deflate|br|zstd|identity|[\s,])+$/i;
 /** How data starts, in hex. */
 const ZSTD = /^(?:28b52ffd|5.2a4d18)/;
 const GZIP = /^1f8b/;
-/** In shadow mode: how much of a whole body is read ahead, and for how long after its reader has cancelled. */
-const READ_AHEAD_BYTES = 1024 * 1024;
-const READ_ON_MS = 200;
 /** Some servers put an error's message in the status line. */
 const PLAIN_PHRASE = /^[A-Za-z' -]*$/;
 /** `fetch` takes a higher status from a server, but `new Response` does not. */
@@ -66,7 +56,10 @@ async function peek(body: Chunks, codings: string): Promise<{ body: Chunks; isDe
 }
 
 /** `fetch` decompresses the codings that it knows, and leaves the headers of the compressed bytes. */
-async function readMessage({ headers }: Response, chunks: Chunks | undefined) {
+async function readMessage(
+  { headers }: Response,
+  chunks: Chunks | undefined,
+): Promise<Pick<UpstreamResponse, 'headers' | 'body'>> {
   const map = withoutHeaders(
     { ...Object.fromEntries(headers), 'set-cookie': headers.getSetCookie() },
     HOP_BY_HOP,
@@ -87,41 +80,8 @@ function toHeaders(map: HeaderMap): Headers {
   return headers;
 }
 
-const looksWhole = ({ status, headers }: Response): boolean =>
-  status >= 300 ||
-  headers.has('content-length') ||
-  /^application\/json/i.test(headers.get('content-type') ?? '');
-
-/** Enforcing reads a whole body whether or not the client does. With `readsAhead`, so does shadow mode. */
-function toWebBody(
-  body: Reply['body'],
-  upstream: AbortController,
-  readsAhead: boolean,
-): Uint8Array | ReadableStream | undefined {
-  if (body === undefined || body instanceof Uint8Array) return body;
-  const chunks = body[Symbol.asyncIterator]();
-  const readOn = async (reason: unknown): Promise<void> => {
-    const timer = setTimeout(() => upstream.abort(reason), READ_ON_MS);
-    for (let size = 0; size < READ_AHEAD_BYTES; ) {
-      const { done, value } = await chunks.next().catch(() => ({ done: true, value: undefined }));
-      if (done) break;
-      size += value!.length;
-    }
-    clearTimeout(timer);
-    upstream.abort(reason);
-  };
-  return new ReadableStream<Uint8Array>(
-    {
-      async pull(controller) {
-        const { done, value } = await chunks.next();
-        if (done) controller.close();
-        else controller.enqueue(value);
-      },
-      cancel: (reason) => (readsAhead ? void readOn(reason) : upstream.abort(reason)),
-    },
-    readsAhead ? new ByteLengthQueuingStrategy({ highWaterMark: READ_AHEAD_BYTES }) : { highWaterMark: 0 },
-  );
-}
+const toWebBody = ({ body }: Reply): Uint8Array | ReadableStream | undefined =>
+  body === undefined || body instanceof Uint8Array ? body : toReadableStream(new Outlet(body));
 
 function checkResponse(response: Response): void {
   if (typeof response?.headers?.getSetCookie !== 'function')
@@ -132,37 +92,27 @@ function checkResponse(response: Response): void {
 }
 
 async function redact(
-  transit: Transit,
+  exchange: Exchange,
   response: Response,
-  allowUnscanned: readonly string[],
   signal?: AbortSignal | null,
-  sent?: string,
 ): Promise<Response> {
   checkResponse(response);
   const { status, statusText, url, redirected } = response;
   const upstream = new AbortController();
   const chunks = response.body ? readBody(response.body.getReader(), upstream, signal) : undefined;
-  const exchange = {
-    status,
-    ...(await readMessage(response, chunks)),
-    mayPassUnscanned: URL.canParse(url) && isRouteAllowed(allowUnscanned, new URL(url).pathname),
-    upstream,
-  };
-  const reply = await transit.respond(exchange, sent);
-  const isKept = transit.isShadow || (reply.status === status && PLAIN_PHRASE.test(statusText));
+  const message = await readMessage(response, chunks);
+  const reply = await exchange.respond({ status, ...message, upstream, path: URL.parse(url)?.pathname });
+  const isKept = reply.isUntouched || (reply.status === status && PLAIN_PHRASE.test(statusText));
   const init = {
     status: Math.min(reply.status, MAX_STATUS),
     statusText: isKept ? statusText : '',
-    headers: transit.isShadow ? response.headers : toHeaders(reply.headers),
+    headers: reply.isUntouched ? response.headers : toHeaders(reply.headers),
   };
-  return Object.defineProperties(
-    new Response(toWebBody(reply.body, upstream, transit.isShadow && looksWhole(response)), init),
-    {
-      status: { value: reply.status },
-      url: { value: url },
-      redirected: { value: redirected },
-    },
-  );
+  return Object.defineProperties(new Response(toWebBody(reply), init), {
+    status: { value: reply.status },
+    url: { value: url },
+    redirected: { value: redirected },
+  });
 }
 
 /** Redacts a provider's response, streamed or whole. It resolves once the first bytes have shown which. */
@@ -171,49 +121,34 @@ export function redactResponse(
   response: Response,
   options?: ResponseOptions,
 ): Promise<Response> {
-  const { policy, allowUnscanned } = checkClient(scanner, options, USER_TURN_FIELD);
-  const path = URL.parse(response?.url)?.pathname;
-  return redact(new Transit(policy, { path }), response, allowUnscanned);
-}
-
-/** What upstream is to get, or the answer to a request that is refused. */
-async function prepare(
-  transit: Transit,
-  request: FetchArguments,
-  { policy: { vaults }, allowUnscanned }: Client<FetchOptions>,
-): Promise<FetchArguments | Response> {
-  if (vaults === undefined) return request;
-  if (transit.isShadow) {
-    const { sent, copy } = withCopy(request, vaults.scopeHeader);
-    transit.rehearse(toClientRequest(copy, allowUnscanned));
-    return sent;
-  }
-  const masked = await transit.mask(toClientRequest(request, allowUnscanned));
-  if (!('error' in masked)) return toFetchArguments(request, masked);
-  const { status, headers, body } = masked.reply;
-  return new Response(body as Uint8Array, { status, headers: toHeaders(headers) });
+  const policy = Policy.of('redactResponse', scanner, options);
+  return redact(new Exchange(policy, { path: URL.parse(response?.url)?.pathname }), response);
 }
 
 /** A `fetch` whose responses are redacted, for the `fetch` option of a provider's client. */
 export function createFetch(scanner: Scanner, options?: FetchOptions): typeof fetch {
-  const client = checkClient(scanner, options, { fetch: { kind: 'function' }, mask: MASK_OPTIONS });
+  const policy = Policy.of('createFetch', scanner, options);
   // Taken now, so that the result can itself become the global `fetch`.
-  const send = client.options.fetch ?? fetch;
+  const send = options?.fetch ?? fetch;
   return async (input, given) => {
     // An iterator of headers can be read only once.
     const init =
       'next' in Object(given?.headers) && Symbol.iterator in given!.headers!
         ? { ...given, headers: new Headers(given!.headers) }
         : given;
-    const signal = init?.signal ?? (input as Request).signal;
-    const transit = new Transit(client.policy, headOf([input, init]));
+    const request: FetchArguments = [input, init];
+    const head = headOf(request);
+    const exchange = new Exchange(policy, head);
     try {
-      const sent = transit.needsBody ? await fetchBody(input, init) : undefined;
-      const request = await prepare(transit, [input, init], client);
-      if (request instanceof Response) return request;
-      return await redact(transit, await send(...request), client.allowUnscanned, signal, sent);
+      const body = bodyOf(request, head.signal);
+      const forward = await exchange.forward(body);
+      if ('error' in forward) {
+        const { status, headers } = forward.reply;
+        return new Response(toWebBody(forward.reply), { status, headers: toHeaders(headers) });
+      }
+      return await redact(exchange, await send(...toFetchArguments(request, forward, body)), head.signal);
     } catch (thrown) {
-      transit.fail(thrown, signal?.aborted);
+      exchange.fail(thrown, head.signal?.aborted);
       throw thrown;
     }
   };

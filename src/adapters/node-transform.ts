@@ -1,15 +1,25 @@
 import { finished, type Readable, Transform, type TransformCallback, type Writable } from 'node:stream';
-import type { Stage } from '../core/stage.js';
-import type { AdapterOptions } from '../exchange/options.js';
-import { createRelay } from '../exchange/relay.js';
+import type { Stage, Stop } from '../core/stage.js';
+import { Exchange } from '../exchange/exchange.js';
+import { type AdapterOptions, Policy } from '../exchange/policy.js';
 import type { Scanner } from '../scanner.js';
 
 class RedactingTransform extends Transform {
   private source: Readable | undefined = undefined;
   private destination: Writable | undefined = undefined;
+  private readonly stage: Stage<Uint8Array>;
+  private hasStopped = false;
+  private onFlushed: TransformCallback | undefined = undefined;
 
-  constructor(private readonly relay: Stage<Uint8Array>) {
+  constructor(exchange: Exchange) {
     super();
+    this.stage = exchange.stream({
+      push: (chunk) => void this.push(chunk),
+      end: (stop) => (stop === undefined ? this.onFlushed!() : this.stop(stop)),
+      abort() {},
+      // A transform is given no more while its reader has enough to take.
+      ready: () => undefined,
+    });
     this.on('pipe', (source: Readable) => {
       this.source = source;
     });
@@ -21,44 +31,30 @@ class RedactingTransform extends Transform {
   }
 
   override _transform(chunk: Buffer, _: BufferEncoding, done: TransformCallback): void {
-    const { relay } = this;
-    if (relay.lookahead === undefined) {
-      this.step(() => relay.push(chunk), done);
-      return;
-    }
-    relay.lookahead.push(chunk, (own) =>
-      this.step(
-        () => relay.push(own),
-        (error) => error && this.destroy(error),
-      ),
-    );
-    void relay.lookahead.ready().then(() => relay.error ?? done());
+    this.stage.push(chunk);
+    const goOn = (): void => void (this.hasStopped || done());
+    const wait = this.stage.ready();
+    if (wait === undefined) goOn();
+    else void wait.then(goOn);
   }
 
   override _flush(done: TransformCallback): void {
-    const end = (): void => this.step(() => this.relay.end(), done);
-    if (this.relay.lookahead === undefined) end();
-    else void this.relay.lookahead.end(end);
+    this.onFlushed = done;
+    this.stage.end();
   }
 
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
-    this.relay.abort();
+    this.stage.abort();
     // `pipe` alone would leave upstream running.
     if (!this.writableFinished) process.nextTick(() => this.source?.destroy());
     done(error);
   }
 
-  private step(run: () => Uint8Array[], done: TransformCallback): void {
-    let error: Error | undefined;
-    try {
-      for (const chunk of run()) this.push(chunk);
-      error = this.relay.error;
-    } catch (thrown) {
-      error = thrown as Error;
-    }
-    if (error !== undefined) this.relay.abort();
-    if (error !== undefined && error === this.relay.error && this.relay.hasToldClient) this.endEarly(error);
-    else done(error);
+  private stop({ error, isTold }: Stop): void {
+    this.hasStopped = true;
+    this.stage.abort();
+    if (isTold) this.endEarly(error as Error);
+    else this.destroy(error as Error);
   }
 
   /** An error makes `pipeline` destroy the destination, so it waits until that has sent the ending. */
@@ -78,5 +74,5 @@ class RedactingTransform extends Transform {
 
 /** A Node stream for one streamed response: provider bytes in, redacted provider bytes out. */
 export function createNodeTransform(scanner: Scanner, options?: AdapterOptions): Transform {
-  return new RedactingTransform(createRelay(scanner, options));
+  return new RedactingTransform(new Exchange(Policy.of('transform', scanner, options)));
 }

@@ -1,43 +1,45 @@
 import type { Stage } from '../core/stage.js';
-import type { AdapterOptions } from '../exchange/options.js';
-import { createRelay } from '../exchange/relay.js';
+import { Exchange } from '../exchange/exchange.js';
+import { type AdapterOptions, Policy } from '../exchange/policy.js';
 import type { Scanner } from '../scanner.js';
-
-export function toTransformStream<Chunk>(stage: Stage<Chunk>): TransformStream<Chunk, Chunk> {
-  const { lookahead } = stage;
-  const step = (controller: TransformStreamDefaultController<Chunk>, run: () => Chunk[]): void => {
-    try {
-      for (const chunk of run()) controller.enqueue(chunk);
-    } catch (thrown) {
-      stage.abort();
-      controller.error(thrown);
-      return;
-    }
-    if (stage.error === undefined) return;
-    stage.abort();
-    // Both fail the writable side, which makes the pipe cancel upstream.
-    if (stage.hasToldClient) controller.terminate();
-    else controller.error(stage.error);
-  };
-  const transformer = {
-    transform(chunk: Chunk, controller: TransformStreamDefaultController<Chunk>) {
-      if (lookahead === undefined) return step(controller, () => stage.push(chunk));
-      lookahead.push(chunk, (own) => step(controller, () => stage.push(own)));
-      return lookahead.ready();
-    },
-    flush(controller: TransformStreamDefaultController<Chunk>) {
-      const end = (): void => step(controller, () => stage.end());
-      return lookahead === undefined ? end() : lookahead.end(end);
-    },
-    cancel: () => stage.abort(),
-  };
-  return new TransformStream<Chunk, Chunk>(transformer);
-}
 
 /** A web stream for one streamed response: provider bytes in, redacted provider bytes out. */
 export function createWebTransform(
   scanner: Scanner,
   options?: AdapterOptions,
 ): TransformStream<Uint8Array, Uint8Array> {
-  return toTransformStream(createRelay(scanner, options));
+  let controller: TransformStreamDefaultController<Uint8Array>;
+  let setOver!: () => void;
+  const over = new Promise<void>((resolve) => {
+    setOver = resolve;
+  });
+  const stage: Stage<Uint8Array> = new Exchange(Policy.of('transform', scanner, options)).stream({
+    push: (chunk) => controller.enqueue(chunk),
+    end(stop) {
+      setOver();
+      if (stop === undefined) return;
+      stage.abort();
+      // Both fail the writable side, which makes the pipe cancel upstream.
+      if (stop.isTold) controller.terminate();
+      else controller.error(stop.error);
+    },
+    abort: setOver,
+    // The stream asks for no more while its reader has some to take.
+    ready: () => undefined,
+  });
+  const transformer = {
+    start(own: typeof controller) {
+      controller = own;
+    },
+    transform(chunk: Uint8Array) {
+      stage.push(chunk);
+      return stage.ready();
+    },
+    flush() {
+      stage.end();
+      return over;
+    },
+    cancel: () => stage.abort(),
+  };
+  return new TransformStream<Uint8Array, Uint8Array>(transformer);
 }

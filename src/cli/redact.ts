@@ -1,10 +1,13 @@
 import { topNerOf } from '../config/proxy.js';
+import { asBuffer } from '../core/decode.js';
 import { bufferExceeded, type CommitHorizonError } from '../core/errors.js';
-import { drive, type Stage } from '../core/stage.js';
-import { openStage, startNames } from '../exchange/names.js';
-import { createScanner, type Scanner } from '../scanner.js';
-import type { TextStream } from '../stream/text-stream.js';
-import type { WireFormat, WireOptions } from '../wire/index.js';
+import { through } from '../core/outlet.js';
+import type { Stage } from '../core/stage.js';
+import { resume } from '../exchange/bodies.js';
+import { Exchange } from '../exchange/exchange.js';
+import { Policy } from '../exchange/policy.js';
+import { errorObject } from '../formats/request.js';
+import { createScanner } from '../scanner.js';
 import { Sniffer } from '../wire/sniff.js';
 import { type Command, usageError } from './command.js';
 import { Input, PlainTextDecoder } from './input.js';
@@ -20,90 +23,42 @@ import {
 } from './scanner-flags.js';
 import { WIRE_FLAGS, wireOptionsFromFlags } from './wire-flags.js';
 
-/** Bytes in, redacted bytes out, one array for each chunk. */
-interface Filter extends Stage<Uint8Array, Buffer> {
-  /** The provider's format, once it is known. */
-  readonly format?: WireFormat;
-}
-
-class TextFilter implements Filter {
-  private readonly decoder = new PlainTextDecoder();
-
-  constructor(private readonly stream: TextStream) {}
-
-  get error(): CommitHorizonError | undefined {
-    return this.stream.error;
+async function* redactText(exchange: Exchange, input: Input): AsyncGenerator<Buffer> {
+  async function* texts(): AsyncGenerator<string> {
+    const decoder = new PlainTextDecoder();
+    for await (const chunk of input.chunks()) yield decoder.decode(chunk);
+    decoder.decode();
   }
-
-  push(chunk: Uint8Array): Buffer[] {
-    return [Buffer.from(this.stream.push(this.decoder.decode(chunk)))];
-  }
-
-  end(): Buffer[] {
-    this.decoder.decode();
-    return [Buffer.from(this.stream.end())];
-  }
-
-  abort(): void {
-    this.stream.abort();
-  }
+  for await (const text of through(texts, (sink: Stage<string>) => exchange.text(sink)))
+    yield Buffer.from(text);
 }
 
 /** Streams a provider's response, unless it turns out to be one JSON object, which is redacted whole. */
-class ResponseFilter implements Filter {
-  private readonly wire;
-  private readonly sniffer = new Sniffer();
-  /** The input so far, until it is known to be a stream. */
-  private kept: Uint8Array[] | undefined = [];
-  private keptBytes = 0;
-  private bodyError: CommitHorizonError | undefined;
-
-  constructor(
-    private readonly scanner: Scanner,
-    private readonly named: WireFormat | 'auto',
-    private readonly options: WireOptions,
-  ) {
-    this.wire = scanner.wire(named, options);
-  }
-
-  get format(): WireFormat | undefined {
-    return this.wire.format;
-  }
-
-  get error(): CommitHorizonError | undefined {
-    return this.wire.error ?? this.bodyError;
-  }
-
-  push(chunk: Uint8Array): Buffer[] {
-    const { kept, sniffer } = this;
-    if (kept === undefined) return [Buffer.concat(this.wire.push(chunk))];
-    kept.push(chunk);
+async function* redactResponse(exchange: Exchange, input: Input, limit: number): AsyncGenerator<Buffer> {
+  const sniffer = new Sniffer();
+  const chunks = input.chunks();
+  const seen: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of chunks) {
+    seen.push(chunk);
     if (sniffer.push(chunk) === 'stream' || /^[^{]/.test(sniffer.head)) {
-      this.kept = undefined;
-      return this.push(Buffer.concat(kept));
+      const build = (sink: Stage<Uint8Array>): Stage<Uint8Array> => exchange.stream(sink);
+      for await (const frames of through(() => resume(seen, chunks), build)) yield asBuffer(frames);
+      return;
     }
-    this.keptBytes += chunk.length;
-    if (this.keptBytes > this.scanner.maxBufferBytes)
-      throw bufferExceeded('The body', this.scanner.maxBufferBytes);
-    return [];
+    size += chunk.length;
+    if (size > limit) throw bufferExceeded('The body', limit);
   }
-
-  end(): Buffer[] {
-    if (this.kept === undefined) return [Buffer.concat(this.wire.end())];
-    const { body, error } = this.scanner.body(Buffer.concat(this.kept), this.named, this.options);
-    this.bodyError = error;
-    return [Buffer.from(body)];
-  }
-
-  abort(): void {
-    this.wire.abort();
-  }
+  const body = await exchange
+    .body(Buffer.concat(seen))
+    .catch((error) => Buffer.from(JSON.stringify({ error: errorObject(error, 502) })));
+  yield asBuffer(body);
 }
 
-function copyToOutput(input: Input, filter: Stage<Uint8Array, Buffer>): Promise<void> {
+function copyToOutput(input: Input, outputs: AsyncIterable<Buffer>): Promise<void> {
   return withProgress(async (progress) => {
     let bytes = 0;
-    for await (const output of drive(filter, input.chunks())) {
+    for await (const output of outputs) {
       await write(input.encodeLikeInput(output));
       bytes += output.length;
       // A status line would overwrite output on the same terminal, and a slow stream is no long work.
@@ -140,21 +95,26 @@ export const command: Command = {
     const scanner = createScanner(config.scanner);
     const described = nerFromFlag(flags) ?? (await topNerOf(config));
     const ner = described && (await (await import('../ner/described.js')).createNer(described));
-    let filter!: Filter;
-    const stage = openStage(scanner, startNames(ner), (reader, isScout) => {
-      const made =
-        format === 'text' ? new TextFilter(reader.text()) : new ResponseFilter(reader, format, options);
-      if (!isScout) filter = made;
-      return made;
-    });
+    let stop: CommitHorizonError | undefined;
+    const onStop = (error: CommitHorizonError): void => {
+      stop = error;
+    };
+    const wire = format === 'text' ? {} : { ...options, format, keepAliveMs: 0 };
+    const exchange = new Exchange(new Policy(scanner, { ...wire, ner, onStop }));
     const input = new Input(path);
     try {
-      await copyToOutput(input, stage);
+      await copyToOutput(
+        input,
+        format === 'text'
+          ? redactText(exchange, input)
+          : redactResponse(exchange, input, scanner.maxBufferBytes),
+      );
+      if (stop !== undefined) throw stop;
     } catch (error) {
       // Text that starts with a bracket, as logs do, fails as a broken JSON array.
-      const isForeign = ['UNKNOWN_FORMAT', 'MALFORMED_FRAME'].includes(filter.error?.code ?? '');
+      const isForeign = ['UNKNOWN_FORMAT', 'MALFORMED_FRAME'].includes(stop?.code ?? '');
       const advice = `${PLAIN_TEXT_ADVICE} For other JSON, use --unknown scan.`;
-      throw input.blame(error, isForeign && format === 'auto' && !filter.format ? advice : '');
+      throw input.blame(error, isForeign && format === 'auto' && !exchange.format ? advice : '');
     }
   },
 };

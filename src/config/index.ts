@@ -3,7 +3,7 @@ import { wrongArgument } from '../core/errors.js';
 import { type Fields, findProblem, isRecord } from '../core/shape.js';
 import { entityNames, presetNames } from '../detect/catalogue.js';
 import type { Operator } from '../detect/types.js';
-import type { Configured } from '../exchange/configured.js';
+import type { Configured } from '../exchange/policy.js';
 import { contradictionIn } from '../formats/described/check.js';
 import type { Moderator } from '../moderation/moderator.js';
 import type { Ner } from '../ner/model.js';

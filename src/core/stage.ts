@@ -1,60 +1,109 @@
-import { CommitHorizonError } from './errors.js';
+// A response passes through a chain of stages, each of which pushes to the next. The last is the sink that an adapter
+// gives. All of it runs within one call to `push`, unless a stage has to wait for a model or a scorer.
 
-/** Keeps a stage's input back until a model has answered all that the stage will ask about it. */
-export interface Lookahead<Chunk> {
-  /** What waits, in bytes. */
-  readonly backlog: number;
-  /** `run` is to give the chunk to the stage. Such calls come in order, at once if nothing need wait. */
-  push(chunk: Chunk, run: (chunk: Chunk) => void): void;
-  /** `run` is to end the stage. Resolves after that, or after an abort. */
-  end(run: () => void): Promise<void>;
-  /** Resolves when it can take more. */
-  ready(): Promise<void>;
-  /** In place of the three above: the chunks of a source, each when the stage may have it. */
-  paced(source: AsyncIterable<Chunk> | Iterable<Chunk>): AsyncIterable<Chunk>;
+/** Why a stream ends early. */
+export interface Stop {
+  error: unknown;
+  /** The output says so in the provider's way. If not, the reader must get the error, or the answer would look whole. */
+  isTold?: boolean | undefined;
 }
 
-/** A synchronous step that an adapter drives. */
-export interface Stage<Chunk, Output = Chunk> {
-  push(chunk: Chunk): Output[];
-  end(): Output[];
-  /** What tells the client that the source has broken off, if the stage can. */
-  fail?(message: string): Output[];
+/** Once a stage has ended the next one or was aborted, it ignores its input. */
+export interface Stage<Chunk> {
+  push(chunk: Chunk): void;
+  /** No more input comes. A stage ends the next when it has passed on all it has, or has stopped by itself. */
+  end(stop?: Stop): void;
+  /** Drops what it holds, and aborts the next. */
   abort(): void;
-  /** Why it stopped early. The adapter sends what it was last given, and cancels upstream. */
-  readonly error: CommitHorizonError | undefined;
-  /** The output tells the client of the stop. If not, the adapter must fail, or the answer would look whole. */
-  readonly hasToldClient?: boolean;
-  /** If set, all input must come through it. Aborting the stage aborts it too. */
-  readonly lookahead?: Lookahead<Chunk> | undefined;
+  /** Undefined if it can take more now. The promise also resolves on an abort. */
+  ready(): Promise<void> | undefined;
 }
 
-/** Runs a stage over a source. `upstream` is aborted unless the source was read to its end. */
-export async function* drive<Chunk, Output>(
-  stage: Stage<Chunk, Output>,
-  source: AsyncIterable<Chunk> | Iterable<Chunk>,
-  upstream?: AbortController,
-): AsyncGenerator<Output, void, undefined> {
-  let last: Output[] = [];
-  let isComplete = false;
-  try {
-    for await (const chunk of stage.lookahead?.paced(source) ?? source) {
-      upstream?.signal.throwIfAborted();
-      last = stage.push(chunk);
-      if (stage.error !== undefined) break;
-      for (const output of last) yield output;
+export const DISCARD: Stage<unknown> = { push() {}, end() {}, abort() {}, ready: () => undefined };
+
+/** Passes everything on. A stage with one job overrides only that. */
+export class Passing<Chunk, Output = Chunk> implements Stage<Chunk> {
+  constructor(protected readonly next: Stage<Output>) {}
+
+  push(chunk: Chunk): void {
+    this.next.push(chunk as unknown as Output);
+  }
+
+  end(stop?: Stop): void {
+    this.next.end(stop);
+  }
+
+  abort(): void {
+    this.next.abort();
+  }
+
+  ready(): Promise<void> | undefined {
+    return this.next.ready();
+  }
+}
+
+/** Says how its input ends, before the next stage hears of it. */
+export class Watching<Chunk> extends Passing<Chunk> {
+  constructor(
+    next: Stage<Chunk>,
+    private readonly onEnd: (stop: Stop | undefined) => void,
+    private readonly onAbort?: () => void,
+  ) {
+    super(next);
+  }
+
+  override end(stop?: Stop): void {
+    this.onEnd(stop);
+    super.end(stop);
+  }
+
+  override abort(): void {
+    this.onAbort?.();
+    super.abort();
+  }
+}
+
+/** Ready once both are. */
+export const bothReady = (own: Promise<void> | undefined, next: Stage<never>): Promise<void> | undefined =>
+  own === undefined ? next.ready() : own.then(() => next.ready());
+
+/** One with `feed`, such as a socket, pushes its chunks itself, with no promise for each. */
+export type Input<Chunk> = (AsyncIterable<Chunk> | Iterable<Chunk>) & {
+  feed?: ((stage: Stage<Chunk>) => void) | undefined;
+};
+
+/**
+ * Gives a stage its input, no faster than it can take it. The result aborts the stage and gives the input up. It
+ * resolves once that is closed, unless a read is under way, which may never end.
+ */
+export function drive<Chunk>(
+  input: Input<Chunk> | Promise<Input<Chunk>>,
+  stage: Stage<Chunk>,
+): () => Promise<void> {
+  let isCancelled = false;
+  let isReading = true;
+  const read = async (): Promise<void> => {
+    let stop: Stop | undefined;
+    try {
+      for await (const chunk of await input) {
+        isReading = false;
+        if (!isCancelled) stage.push(chunk);
+        const wait = isCancelled ? undefined : stage.ready();
+        if (wait !== undefined) await wait;
+        if (isCancelled) return;
+        isReading = true;
+      }
+    } catch (error) {
+      stop = { error };
     }
     // A cancelled body ends like a whole one, but its held text must not be judged as it stands.
-    upstream?.signal.throwIfAborted();
-    isComplete = stage.error === undefined;
-    if (isComplete) last = stage.end();
-  } catch (thrown) {
-    if (upstream?.signal.aborted || !(thrown instanceof CommitHorizonError) || !stage.fail) throw thrown;
-    last = stage.fail(thrown.message);
-  } finally {
+    if (!isCancelled) stage.end(stop);
+  };
+  const { feed } = input as Input<Chunk>;
+  const reading = feed === undefined ? read() : void feed.call(input, stage);
+  return async () => {
+    isCancelled = true;
     stage.abort();
-    if (!isComplete) upstream?.abort();
-  }
-  yield* last;
-  if (stage.error !== undefined && !stage.hasToldClient) throw stage.error;
+    if (!isReading) await reading;
+  };
 }

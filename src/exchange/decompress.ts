@@ -1,7 +1,8 @@
 import { pipeline, Readable, type Transform } from 'node:stream';
 import { CommitHorizonError } from '../core/errors.js';
 import { zlib } from '../core/zlib.js';
-import { type Exchange, forChangedBytes, isAbort, resume, upstreamFailed, withoutHeaders } from './http.js';
+import { resume } from './bodies.js';
+import { forChangedBytes, isAbort, type UpstreamResponse, upstreamFailed, withoutHeaders } from './http.js';
 
 type Decoder = (firstByte: number) => Transform;
 
@@ -43,20 +44,18 @@ async function* decode(
   }
 }
 
-type Message = Pick<Exchange, 'status' | 'headers' | 'body' | 'upstream'>;
-
 /** One in a coding that is not known comes back as it is, with its Content-Encoding. */
-export function decompressed<Given extends Message>(exchange: Given, maxBytes: number): Given {
-  const { headers, upstream } = exchange;
-  let { body } = exchange;
-  if (body === undefined || headers['content-encoding'] === undefined) return exchange;
+export function decompressed<Given extends UpstreamResponse>(message: Given, maxBytes: number): Given {
+  const { headers, upstream } = message;
+  let { body } = message;
+  if (body === undefined || headers['content-encoding'] === undefined) return message;
   const codings = String(headers['content-encoding'])
     .toLowerCase()
     .split(/[\s,]+/)
     .filter((name) => name !== '' && name !== 'identity');
-  if (codings.length === 0) return { ...exchange, headers: withoutHeaders(headers, ['content-encoding']) };
+  if (codings.length === 0) return { ...message, headers: withoutHeaders(headers, ['content-encoding']) };
   const isKnown = codings.length <= MAX_CODINGS && codings.every((name) => DECODERS.has(name));
-  if (!isKnown || exchange.status === 206) return exchange;
+  if (!isKnown || message.status === 206) return message;
   for (const name of codings.reverse()) body = decode(body, DECODERS.get(name)!, maxBytes, upstream.signal);
-  return { ...exchange, headers: forChangedBytes(headers), body };
+  return { ...message, headers: forChangedBytes(headers), body };
 }

@@ -1,43 +1,62 @@
+// Requests and responses as the adapters and the proxy hand them over, and their headers.
+
 import { CommitHorizonError, type ErrorCode } from '../core/errors.js';
-import { errorType } from '../formats/request.js';
-import type { JsonNode } from '../json/parser.js';
-import type { NamesExchange } from '../ner/exchange.js';
-import type { ReplyOption } from '../wire/options.js';
-import type { Audit } from './report/audit.js';
+import type { Writer } from '../core/outlet.js';
+import type { Input } from '../core/stage.js';
 
 /** By lower-case name. */
 export type HeaderMap = Record<string, string | string[] | undefined>;
 
-/** An upstream's response, as the `fetch` wrapper and the proxy both hand it over. */
-export interface Exchange {
+export interface RequestHead {
+  path?: string | undefined;
+  headers?: HeaderMap | undefined;
+  /** For a proxy: the path within its route, and the path that upstream gets, which shows the format. */
+  routePath?: string;
+  upstreamPath?: string;
+  /** Aborts when the client has left. It stops the model's work on the request, and then its reason is thrown. */
+  signal?: AbortSignal | null | undefined;
+}
+
+export interface RequestBody {
+  /** Called once at most. */
+  open(): Input<Uint8Array>;
+  /** Opening it leaves it fit to be sent. */
+  isReusable: boolean;
+  /** The media type that it gets if the request has none. */
+  type?: string | undefined;
+}
+
+/** What upstream is to get. What is undefined goes as it came. */
+export interface Forward {
+  headers: HeaderMap | undefined;
+  body: Uint8Array | AsyncIterable<Uint8Array> | undefined;
+  /** The bytes of the body differ from the client's. */
+  isChanged: boolean;
+}
+
+export const AS_IT_CAME: Forward = { headers: undefined, body: undefined, isChanged: false };
+
+export interface UpstreamResponse {
   status: number;
   headers: HeaderMap;
-  /**
-   * Undefined if the response has no body. For `redactExchange` it is decompressed, and throws a
-   * CommitHorizonError if upstream fails, which the client is told, and anything else if the client has left.
-   */
-  body: AsyncIterable<Uint8Array> | undefined;
-  /** The response's route is allowed by name to pass what cannot be scanned. */
-  mayPassUnscanned: boolean;
-  /** Why the client must get none of the response, not even its status and headers. */
-  refusal?: CommitHorizonError;
-  /** Called once if the response streams text that no format knows. */
-  onUnknown?: () => void;
-  /** Gets a successful response, or its first frame with JSON. Nothing leaves until it resolves. */
-  onResponse?: ((root: JsonNode) => Promise<void>) | undefined;
-  /** Set if the request was MCP's. */
-  mcp?: ReplyOption | undefined;
-  audit?: Audit | undefined;
-  names?: NamesExchange | undefined;
+  /** Undefined if it has none. One with `feed` names its own failures, as `blamed` does. */
+  body: (AsyncIterable<Uint8Array> & Pick<Input<Uint8Array>, 'feed'>) | undefined;
   /** Aborting it cancels the upstream request. The caller does that when the client leaves. */
   upstream: AbortController;
+  /** The path that answered, if that may differ from the request's. */
+  path?: string;
+  /** Why the client must get none of it, not even its status and headers. */
+  refusal?: CommitHorizonError;
+  /** Called once if it streams text that no format knows. */
+  onUnknown?: () => void;
 }
 
 export interface Reply {
   status: number;
   headers: HeaderMap;
-  /** If an iterable throws, the client's connection must be cut, or the answer would look whole. */
-  body: Uint8Array | AsyncIterable<Uint8Array> | undefined;
+  body: Uint8Array | Writer<Uint8Array> | undefined;
+  /** Its status line and headers are upstream's own. */
+  isUntouched?: true;
 }
 
 /** What a route that is allowed by name passes in spite of. */
@@ -76,19 +95,6 @@ export function forChangedBytes(headers: HeaderMap): HeaderMap {
   return withoutHeaders(headers, [...BYTE_HEADERS, 'content-encoding', 'content-range']);
 }
 
-export function wholeReply(status: number, headers: HeaderMap, body: Uint8Array): Reply {
-  return { status, headers: { ...headers, 'content-length': String(body.length) }, body };
-}
-
-/** In the shapes that the providers' clients read a message from. */
-export function errorReply(status: number, error: CommitHorizonError, headers: HeaderMap = {}): Reply {
-  const { code, message } = error;
-  const body = Buffer.from(
-    JSON.stringify({ error: { message, type: errorType(code, status), code }, message, code }),
-  );
-  return wholeReply(status, { ...forChangedBytes(headers), 'content-type': 'application/json' }, body);
-}
-
 /** Names the cause by its code alone: a message may quote the request or the response. */
 export function upstreamFailed(what: string, thrown: unknown): CommitHorizonError {
   if (thrown instanceof CommitHorizonError) return thrown;
@@ -100,61 +106,9 @@ export function upstreamFailed(what: string, thrown: unknown): CommitHorizonErro
 export const isAbort = (thrown: unknown): boolean =>
   ['AbortError', 'TimeoutError'].includes(Object(thrown).name);
 
-export function brokeOff(thrown: unknown): CommitHorizonError {
-  return upstreamFailed("The upstream's response broke off", thrown);
-}
+export const brokeOff = (thrown: unknown): CommitHorizonError =>
+  upstreamFailed("The upstream's response broke off", thrown);
 
-/** `*` in a route stands for one segment, and so for no escaped separator. */
-export function isRouteAllowed(routes: readonly string[], path: string): boolean {
-  const segments = path.split('/');
-  const fits = (part: string, at: number): boolean =>
-    part === '*' ? segments[at] !== '' && !/%2f|%5c|%25|\\/i.test(segments[at]!) : part === segments[at];
-  return routes
-    .map((route) => route.split('/'))
-    .some((parts) => parts.length === segments.length && parts.every(fits));
-}
-
-interface Watcher {
-  read?(chunk: Uint8Array): void;
-  ended?(): void | Promise<void>;
-  /** Throws what the reader is to get. */
-  failed(thrown: unknown): Promise<never>;
-}
-
-/** The same chunks. A generator would add turns to each. */
-export function watching(
-  body: AsyncIterable<Uint8Array>,
-  watcher: Watcher,
-): AsyncIterableIterator<Uint8Array> {
-  const chunks = body[Symbol.asyncIterator]();
-  const look = (result: IteratorResult<Uint8Array>): typeof result | Promise<typeof result> => {
-    if (result.done) return Promise.resolve(watcher.ended?.()).then(() => result);
-    watcher.read?.(result.value);
-    return result;
-  };
-  return {
-    [Symbol.asyncIterator]() {
-      return this;
-    },
-    next: () => chunks.next().then(look, watcher.failed),
-    return: async () => (await chunks.return?.()) ?? { done: true, value: undefined },
-  };
-}
-
-/** The chunks that were read ahead, then the rest. */
-export function resume(
-  seen: Uint8Array[],
-  rest: AsyncIterator<Uint8Array>,
-): AsyncIterableIterator<Uint8Array> {
-  let first = seen.length > 0 ? Buffer.concat(seen.splice(0)) : undefined;
-  return {
-    [Symbol.asyncIterator]() {
-      return this;
-    },
-    next() {
-      const value = first;
-      first = undefined;
-      return value === undefined ? rest.next() : Promise.resolve({ value, done: false });
-    },
-  };
-}
+/** What a response's body has thrown. The client's own abort is no fault of upstream's, so its reason stays. */
+export const blamed = (thrown: unknown, hasClientLeft = false): unknown =>
+  hasClientLeft || isAbort(thrown) ? thrown : brokeOff(thrown);

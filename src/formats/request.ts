@@ -100,8 +100,15 @@ export function stringOf(node: JsonNode | undefined): string | undefined {
   return node?.type === 'string' && node.text !== '' ? node.text : undefined;
 }
 
-export const openaiRefusal = ({ code, message }: Failure, status: number): JsonObject => ({
-  error: { message, type: errorType(code, status), param: null, code },
+/** What stands under `error` in a reply of our own. */
+export const errorObject = ({ code, message }: Failure, status: number): JsonObject => ({
+  message,
+  type: errorType(code, status),
+  code,
+});
+
+export const openaiRefusal = (failure: Failure, status: number): JsonObject => ({
+  error: { ...errorObject(failure, status), param: null },
 });
 
 export function errorType(code: string, status: number): string {

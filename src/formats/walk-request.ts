@@ -162,11 +162,11 @@ export class RequestWalk {
 }
 
 /** The last user message that has text. One with only a tool's result has none. */
-export function lastUserText({ turns }: RequestWalk): string {
+export function lastUserText({ turns }: RequestWalk, read = (node: JsonNode): string => node.text): string {
   const textOf = ({ values }: Turn): string =>
     values
       .filter(({ node, role, holder }) => role.is === 'text' && holder === 'user' && node.type === 'string')
-      .flatMap(({ node }) => node.text || [])
+      .flatMap(({ node }) => read(node) || [])
       .join('\n');
   const turn = turns.findLast((each) => textOf(each) !== '');
   return turn === undefined ? '' : textOf(turn);

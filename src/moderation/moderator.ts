@@ -1,7 +1,9 @@
 import { wrongArgument } from '../core/errors.js';
-import { Pump } from '../core/pump.js';
+import { through } from '../core/outlet.js';
 import { type Fields, TEXT, WORDS } from '../core/shape.js';
+import { bothReady, type Input, type Stage, type Stop } from '../core/stage.js';
 import { BUILT_IN_FORMATS, type Formats } from '../formats/index.js';
+import type { Format } from '../formats/table.js';
 import { checkOptions } from '../options/index.js';
 import { type Clock, realClock } from '../services/clock.js';
 import { RELAY_FIELDS } from '../wire/options.js';
@@ -22,9 +24,7 @@ import {
 import {
   checkBody,
   checkFrames,
-  type FrameSource,
-  type GateOutput,
-  type Redaction,
+  type GatedStream,
   WireGate,
   type WireModerationOptions,
 } from './wire/gate.js';
@@ -94,12 +94,23 @@ export class Moderator {
       if (!isIterable(tokens)) throw wrongArgument("The source's result", 'an iterable of tokens', tokens);
       return tokens;
     };
-    return new Pump<string, ModerationEvent>(open, (pump) => {
+    return through(open, (sink: Stage<ModerationEvent>): Stage<string> => {
+      let failure: Stop | undefined;
       stream = this.stream((event) => {
-        pump.put(event);
-        if (event.type === 'final') pump.close();
+        sink.push(event);
+        if (event.type !== 'final') return;
+        sink.end(failure ?? (event.verdict === 'pass' ? undefined : { error: stream.error, isTold: true }));
       }, options);
-      return stream;
+      return {
+        push: (token) => void stream.push(token),
+        ready: () => bothReady(stream.ready(), sink),
+        end(stop) {
+          failure = stop;
+          if (stop === undefined) stream.end();
+          else stream.abort();
+        },
+        abort: () => stream.abort(),
+      };
     });
   }
 
@@ -110,29 +121,21 @@ export class Moderator {
   ): AsyncIterableIterator<Uint8Array> {
     if (!isIterable(chunks) || chunks instanceof Uint8Array)
       throw wrongArgument('chunks', 'an iterable of Uint8Arrays', chunks);
-    return this.gate(chunks, checkOptions<WireModerationOptions>(WIRE_FIELDS, options));
-  }
-
-  /** @internal With a `redaction`, the frames come from that, and `chunks` only pace the gate. */
-  gate(
-    chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
-    options: WireModerationOptions,
-    redaction?: Redaction,
-  ): AsyncIterableIterator<Uint8Array> {
-    return new Pump<Uint8Array, Uint8Array>(
-      () => chunks,
-      (pump) => this.openGate(options, pump, redaction),
+    const checked = checkOptions<WireModerationOptions>(WIRE_FIELDS, options);
+    return through(
+      (): Input<Uint8Array> => chunks,
+      (sink) => this.openGate(checked, sink),
     );
   }
 
   /** @internal */
-  openGate(options: WireModerationOptions, output: GateOutput<Uint8Array>, redaction?: Redaction): WireGate {
-    return new WireGate(this.engine, options, output, redaction);
+  openGate(options: WireModerationOptions, next: Stage<Uint8Array>, gated?: GatedStream): Stage<Uint8Array> {
+    return new WireGate(this.engine, options, next, gated);
   }
 
   /** @internal */
-  openTextGate(context: ReviewContext, output: GateOutput<string>): TextGate {
-    return new TextGate(this.engine, context, output);
+  openTextGate(context: ReviewContext, next: Stage<string>): Stage<string> {
+    return new TextGate(this.engine, context, next);
   }
 
   /** The final check of a response that was not streamed. Rejects with BLOCKED, or with the failure. */
@@ -147,8 +150,8 @@ export class Moderator {
   }
 
   /** @internal The final check of a whole response that is not bytes. */
-  judgeFrames(options: WireModerationOptions, read: FrameSource): Promise<void> {
-    return checkFrames(this.engine, options, read);
+  judgeFrames(frames: readonly Uint8Array[], options: WireModerationOptions, format: Format): Promise<void> {
+    return checkFrames(this.engine, frames, options, format);
   }
 }
 

@@ -9,7 +9,7 @@ import type { NameSource } from '../detect/names.js';
 import type { Observer } from '../stream/observer.js';
 import { type Answer, judgeOf } from './judge.js';
 import { KnownNames } from './known-names.js';
-import { InputQueue } from './lookahead.js';
+import { Lookahead } from './lookahead.js';
 import type { Ner } from './model.js';
 import { Questions, Round } from './questions.js';
 import { openReader } from './reader.js';
@@ -19,7 +19,7 @@ export class NamesExchange {
   readonly questions: Questions;
   /** For the real redactor. */
   readonly source: NameSource;
-  private readonly scout: NameSource;
+  readonly scout: NameSource;
   private asking = new Round();
   private answered = new Round();
 
@@ -44,7 +44,7 @@ export class NamesExchange {
 
   /** Runs `work` as a scout, and again when the model has answered. `observer` is told of the wait. */
   async whole<Result>(work: (names: NameSource) => Result, observer: Observer | undefined): Promise<Result> {
-    const round = this.rehearse(() => work(this.scout));
+    const round = this.collect(() => work(this.scout));
     if (round.missing > 0) {
       const since = performance.now();
       await new Promise<void>((resolve) => {
@@ -60,41 +60,20 @@ export class NamesExchange {
     }
   }
 
-  /** The stage that `open` makes, behind a scout that it makes too. */
-  streamed<Chunk, Output>(
-    open: (names: NameSource) => Stage<Chunk, Output>,
+  /** Puts `scout`, which reads with `this.scout`, before a stage that reads with `this.source`. */
+  lookahead<Chunk extends string | Uint8Array>(
+    scout: Stage<Chunk>,
+    next: Stage<Chunk>,
     observer: Observer | undefined,
-  ): Stage<Chunk, Output> {
-    const stage = open(this.source);
-    const scout = open(this.scout);
-    const lookahead = new InputQueue<Chunk>(this.questions, {
-      scout: (chunk) => this.rehearse(() => scout.error ?? scout.push(chunk)),
-      scoutEnd: () => this.rehearse(() => scout.error ?? scout.end()),
-      use: (round) => {
-        this.answered = round;
-      },
-      waited: (milliseconds) => observer?.held?.(milliseconds / 1000),
-    });
-    return {
-      lookahead,
-      push: (chunk) => stage.push(chunk),
-      end: () => stage.end(),
-      fail: stage.fail?.bind(stage),
-      abort() {
-        lookahead.abort();
-        scout.abort();
-        stage.abort();
-      },
-      get error() {
-        return stage.error;
-      },
-      get hasToldClient() {
-        return stage.hasToldClient;
-      },
-    };
+  ): Stage<Chunk> {
+    return new Lookahead(this, scout, next, (milliseconds) => observer?.held?.(milliseconds / 1000));
   }
 
-  private rehearse(work: () => unknown): Round {
+  use(round: Round): void {
+    this.answered = round;
+  }
+
+  collect(work: () => unknown): Round {
     const round = new Round();
     this.asking = round;
     try {

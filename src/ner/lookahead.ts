@@ -1,134 +1,104 @@
-// The input of one stream, between its scout and its real redactor.
+// The first stage of a response that a model reads. It gives each chunk to a scout, and keeps it back until the
+// model has answered all that the scout asked.
 
 import { performance } from 'node:perf_hooks';
-import { Pump } from '../core/pump.js';
-import type { Lookahead } from '../core/stage.js';
-import type { Questions, Round } from './questions.js';
+import { Passing, type Stage, type Stop } from '../core/stage.js';
+import { type Questions, Round } from './questions.js';
 
 /** Upstream is not read while this many bytes wait. */
 const MAX_BACKLOG = 512 * 1024;
 /** What a waiting chunk takes besides its bytes. */
 const CHUNK_BYTES = 512;
 
-interface Readers<Chunk> {
-  scout(chunk: Chunk): Round;
-  scoutEnd(): Round;
+export interface Rounds {
+  readonly questions: Questions;
+  /** Notes what the scout asks during `work`. */
+  collect(work: () => void): Round;
   /** The real redactor is about to need these answers. */
   use(round: Round): void;
-  waited(milliseconds: number): void;
 }
 
-interface Step {
+interface Waiting {
   round: Round;
   bytes: number;
-  run(): void;
-  next?: Step;
+  pass(): void;
+  next?: Waiting;
 }
 
-const sizeOf = (chunk: unknown): number =>
-  typeof chunk === 'string' || chunk instanceof Uint8Array ? chunk.length : 0;
-
-export class InputQueue<Chunk> implements Lookahead<Chunk> {
-  backlog = 0;
-  private first: Step | undefined = undefined;
-  private last: Step | undefined = undefined;
+export class Lookahead<Chunk extends string | Uint8Array> extends Passing<Chunk> {
+  private backlog = 0;
+  private first: Waiting | undefined = undefined;
+  private last: Waiting | undefined = undefined;
   private isAborted = false;
   private waiters: (() => void)[] = [];
-  private pump: Pump<Chunk, unknown> | undefined = undefined;
 
   constructor(
-    private readonly questions: Questions,
-    private readonly readers: Readers<Chunk>,
-  ) {}
+    private readonly rounds: Rounds,
+    private readonly scout: Stage<Chunk>,
+    next: Stage<Chunk>,
+    private readonly onWait: (milliseconds: number) => void,
+  ) {
+    super(next);
+  }
 
-  push(chunk: Chunk, run: (chunk: Chunk, round: Round) => void): void {
+  override push(chunk: Chunk): void {
     if (this.isAborted) return;
     // Its writer may reuse an array.
     const own = chunk instanceof Uint8Array ? (new Uint8Array(chunk) as Chunk) : chunk;
-    const round = this.readers.scout(own);
-    this.add(round, sizeOf(own), () => run(own, round));
+    const round = this.rounds.collect(() => this.scout.push(own));
+    this.add(round, own?.length ?? 0, () => this.next.push(own));
   }
 
-  end(run: (round: Round) => void): Promise<void> {
-    if (this.isAborted) return Promise.resolve();
-    const round = this.readers.scoutEnd();
-    this.add(round, 0, () => run(round));
-    return this.until(() => this.first === undefined);
-  }
-
-  ready(): Promise<void> {
-    return this.until(() => this.backlog < MAX_BACKLOG && !this.questions.isFull);
-  }
-
-  async *paced(source: AsyncIterable<Chunk> | Iterable<Chunk>): AsyncGenerator<Chunk> {
-    const steps = new Pump<Chunk, [round: Round, ...chunk: Chunk[]]>(
-      () => this.finishing(source),
-      (pump) => ({
-        push: (input) => this.push(input, (chunk, round) => pump.put([round, chunk])),
-        ready: () => this.ready(),
-        end: () => void this.end((round) => pump.put([round])).then(() => pump.close()),
-        abort: () => pump.close(),
-      }),
-    );
-    this.pump = steps;
+  /** What came before a failure still gets its answers. */
+  override end(stop?: Stop): void {
     if (this.isAborted) return;
-    for await (const [round, ...chunk] of steps) {
-      this.readers.use(round);
-      yield* chunk;
-    }
+    const round = stop === undefined ? this.rounds.collect(() => this.scout.end()) : new Round();
+    this.scout.abort();
+    this.add(round, 0, () => this.next.end(stop));
   }
 
-  abort(): void {
+  override abort(): void {
     this.isAborted = true;
     this.first = this.last = undefined;
-    this.backlog = 0;
-    this.questions.cancel();
-    this.pump?.close();
+    this.rounds.questions.cancel();
+    this.scout.abort();
+    this.next.abort();
     this.wake();
   }
 
-  /** What came before a source's failure still gets its answers. */
-  private async *finishing(source: AsyncIterable<Chunk> | Iterable<Chunk>): AsyncGenerator<Chunk> {
-    try {
-      yield* source;
-    } catch (thrown) {
-      await this.until(() => this.first === undefined);
-      throw thrown;
-    }
+  override ready(): Promise<void> | undefined {
+    const isFull = !this.isAborted && (this.backlog >= MAX_BACKLOG || this.rounds.questions.isFull);
+    if (!isFull) return this.next.ready();
+    return new Promise<void>((resolve) => this.waiters.push(resolve)).then(() => this.ready());
   }
 
-  private add(round: Round, size: number, run: () => void): void {
-    const step: Step = { round, bytes: size + CHUNK_BYTES, run };
-    this.backlog += step.bytes;
-    if (this.last === undefined) this.first = step;
-    else this.last.next = step;
-    this.last = step;
+  private add(round: Round, size: number, pass: () => void): void {
+    const waiting: Waiting = { round, bytes: size + CHUNK_BYTES, pass };
+    this.backlog += waiting.bytes;
+    if (this.last === undefined) this.first = waiting;
+    else this.last.next = waiting;
+    this.last = waiting;
     if (round.missing === 0) {
-      this.drain();
+      this.passAnswered();
       return;
     }
     const since = performance.now();
     round.onAnswered = () => {
       if (this.isAborted) return;
-      this.readers.waited(performance.now() - since);
-      this.drain();
+      this.onWait(performance.now() - since);
+      this.passAnswered();
     };
   }
 
-  private drain(): void {
-    for (let step = this.first; step?.round.missing === 0; step = this.first) {
-      this.first = step.next;
+  private passAnswered(): void {
+    for (let waiting = this.first; waiting?.round.missing === 0; waiting = this.first) {
+      this.first = waiting.next;
       if (this.first === undefined) this.last = undefined;
-      this.backlog -= step.bytes;
-      // With a pump, the redactor reads later, and may still be at an earlier step.
-      if (this.pump === undefined) this.readers.use(step.round);
-      step.run();
+      this.backlog -= waiting.bytes;
+      this.rounds.use(waiting.round);
+      waiting.pass();
     }
     this.wake();
-  }
-
-  private async until(isSo: () => boolean): Promise<void> {
-    while (!this.isAborted && !isSo()) await new Promise<void>((resolve) => this.waiters.push(resolve));
   }
 
   private wake(): void {

@@ -1,9 +1,9 @@
 // A client that followed upstream's `Location` would send its request again unmasked, and read a raw answer.
 
 import { CommitHorizonError } from '../core/errors.js';
-import type { Exchange } from '../exchange/http.js';
+import type { UpstreamResponse } from '../exchange/http.js';
 
-type Head = Pick<Exchange, 'status' | 'headers' | 'refusal'>;
+type Head = Pick<UpstreamResponse, 'status' | 'headers' | 'refusal'>;
 
 export interface Surroundings {
   /** The URL that upstream answered. */

@@ -6,6 +6,8 @@
 
 import type { IncomingMessage } from 'node:http';
 import { finished } from 'node:stream';
+import type { Stage } from '../core/stage.js';
+import { blamed } from '../exchange/http.js';
 
 /** In bytes. Past it, upstream is not read until the chunks have been taken. */
 const MAX_WAITING = 16 * 1024;
@@ -24,8 +26,9 @@ function handOnAll(): void {
 export class ResponseBody implements AsyncIterableIterator<Uint8Array> {
   private chunks: Buffer[] = [];
   private bytes = 0;
-  private ending: { error: Error | undefined } | undefined = undefined;
-  private reader: { resolve(result: Result): void; reject(error: Error): void } | undefined = undefined;
+  private ending: { error: unknown } | undefined = undefined;
+  /** Takes the next chunk or, with none, the end. Undefined while the reader is not ready. */
+  private reader: ((chunk: Uint8Array | undefined) => void) | undefined = undefined;
   private isDue = false;
 
   constructor(private readonly response: IncomingMessage) {
@@ -36,7 +39,7 @@ export class ResponseBody implements AsyncIterableIterator<Uint8Array> {
       this.schedule();
     });
     finished(response, (error) => {
-      this.ending = { error: error ?? undefined };
+      this.ending = { error: error ? blamed(error) : undefined };
       this.schedule();
     });
   }
@@ -46,10 +49,35 @@ export class ResponseBody implements AsyncIterableIterator<Uint8Array> {
   }
 
   next(): Promise<Result> {
-    return new Promise((resolve, reject) => {
-      this.reader = { resolve, reject };
-      this.schedule();
-    });
+    return new Promise((resolve, reject) =>
+      this.read((value) => {
+        if (value !== undefined) resolve({ done: false, value });
+        else if (this.ending!.error) reject(this.ending!.error);
+        else resolve({ done: true, value });
+      }),
+    );
+  }
+
+  feed(stage: Stage<Uint8Array>): void {
+    const reader = (chunk: Uint8Array | undefined): void => {
+      if (chunk === undefined) {
+        stage.end(this.ending!.error ? this.ending : undefined);
+        return;
+      }
+      try {
+        stage.push(chunk);
+        readWhenReady();
+      } catch (error) {
+        // The other streams of this turn must go on.
+        stage.end({ error });
+      }
+    };
+    const readWhenReady = (): void => {
+      const wait = stage.ready();
+      if (wait === undefined) this.read(reader);
+      else void wait.then(() => this.read(reader));
+    };
+    readWhenReady();
   }
 
   handOn(): void {
@@ -57,17 +85,19 @@ export class ResponseBody implements AsyncIterableIterator<Uint8Array> {
     this.isDue = false;
     this.reader = undefined;
     if (chunks.length > 0) {
-      reader!.resolve({ done: false, value: chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks) });
       if (this.bytes >= MAX_WAITING) response.resume();
       this.chunks = [];
       this.bytes = 0;
+      reader!(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks));
       return;
     }
     // A response that was paused keeps what it had taken in.
-    const value: Buffer | null = ending!.error && response.readableLength > 0 ? response.read() : null;
-    if (value !== null) reader!.resolve({ done: false, value });
-    else if (ending!.error) reader!.reject(ending!.error);
-    else reader!.resolve({ done: true, value: undefined });
+    reader!((ending!.error && response.readableLength > 0 && response.read()) || undefined);
+  }
+
+  private read(reader: (chunk: Uint8Array | undefined) => void): void {
+    this.reader = reader;
+    this.schedule();
   }
 
   private schedule(): void {

@@ -3,18 +3,16 @@
 import type { IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { CommitHorizonError } from '../core/errors.js';
+import { Exchange } from '../exchange/exchange.js';
 import {
-  errorReply,
+  type Forward,
   type HeaderMap,
-  isRouteAllowed,
   type Reply,
   upstreamFailed,
   withoutHeaders,
 } from '../exchange/http.js';
-import type { MaskedRequest } from '../exchange/mask/request.js';
-import { ShadowCopy } from '../exchange/shadow-copy.js';
-import { type Policy, Transit } from '../exchange/transit.js';
-import { copyBody } from '../exchange/user-turn.js';
+import type { Policy } from '../exchange/policy.js';
+import { errorReply } from '../exchange/replies.js';
 import { isWebSocket } from './listener.js';
 import { confineLocation } from './location.js';
 import { voidSignature } from './signature.js';
@@ -26,14 +24,13 @@ import {
   withOneEncoding,
   withoutQuery,
 } from './target.js';
-import { Upstream, type UpstreamResponse } from './upstream.js';
+import { type Received, Upstream } from './upstream.js';
 
 export interface RouteOptions {
   /** With no slash at its end, so '' takes every path. */
   prefix: string;
   upstream: URL;
   timeoutMs: number;
-  allowUnscanned: readonly string[];
   forwardSigV4: boolean;
   policy: Policy;
   log(line: string): void;
@@ -55,9 +52,9 @@ export interface Routed {
 const noWebSocket = (): CommitHorizonError =>
   new CommitHorizonError('UNSCANNABLE', 'A WebSocket cannot be scanned. Send the request over HTTP');
 
-/** Masking gave the headers for decoded bytes, and these are the request's own if nothing changed. */
-function headersOf(masked: MaskedRequest, { headers: own }: IncomingMessage): HeaderMap {
-  const { headers, body, isChanged } = masked;
+/** The exchange had the headers for decoded bytes. The request keeps its own codings if nothing changed. */
+function headersOf({ headers, body, isChanged }: Forward, { headers: own }: IncomingMessage): HeaderMap {
+  if (headers === undefined) return own;
   if (!isChanged && hasTransferCoding(own)) {
     const codings = Object.entries(own).filter(([name]) => /^(?:content|transfer)-encoding$/.test(name));
     return { ...withoutHeaders(headers, ['content-encoding']), ...Object.fromEntries(codings) };
@@ -75,16 +72,16 @@ export class Route {
     const { upstream, timeoutMs, log, policy } = options;
     this.upstream = new Upstream(upstream, timeoutMs, log);
     this.timeoutMs = timeoutMs;
-    this.isShadow = policy.options.shadow ?? false;
+    this.isShadow = policy.isShadow;
   }
 
   /** Rejects only if the client has left. */
   async answer(routed: Routed, upstream: AbortController): Promise<Reply> {
-    const transit = this.transitFor(routed);
+    const exchange = this.open(routed, upstream.signal);
     try {
-      return await this.forward(transit, routed, upstream);
+      return await this.forward(exchange, routed, upstream);
     } catch (thrown) {
-      transit.fail(thrown, true);
+      exchange.fail(thrown, true);
       throw thrown;
     }
   }
@@ -92,9 +89,11 @@ export class Route {
   /** For a WebSocket in shadow mode. */
   tunnel(routed: Routed, client: Duplex): void {
     const { request, target } = routed;
-    refuse(this.transitFor(routed), 426, noWebSocket());
+    const exchange = this.open(routed);
+    refuse(exchange, 426, noWebSocket());
     const { upgrade } = request.headers;
-    const headers = { ...this.shadowHeaders(request), connection: 'upgrade', upgrade };
+    const own = exchange.withoutScope(request.headers) ?? request.headers;
+    const headers = { ...requestHeaders(own, true), connection: 'upgrade', upgrade };
     this.upstream.tunnel({ method: request.method!, target, headers }, client);
   }
 
@@ -107,90 +106,66 @@ export class Route {
 
   /** It has each protection that `other` has. A dry run neither starts nor ends by a redirect. */
   canStandIn(other: Route): boolean {
-    const protections = ({ options: { policy } }: Route) => [
-      policy.vaults,
-      policy.moderator,
-      policy.options.ner,
-    ];
+    const protections = ({ options: { policy } }: Route) => [policy.vaults, policy.moderator, policy.ner];
     const own = protections(this);
     return this.isShadow === other.isShadow && protections(other).every((each, at) => !each || own[at]);
   }
 
-  private transitFor({ request, path, target }: Routed): Transit {
-    const upstreamPath = basePathOf(this.options.upstream) + withoutQuery(target);
-    return new Transit(this.options.policy, { path, upstreamPath, headers: request.headers });
+  private open({ request, path, target }: Routed, signal?: AbortSignal): Exchange {
+    const routePath = withoutQuery(target);
+    const upstreamPath = basePathOf(this.options.upstream) + routePath;
+    const headers = withOneEncoding(request.headers);
+    return new Exchange(this.options.policy, { path, routePath, upstreamPath, headers, signal });
   }
 
-  private async forward(transit: Transit, routed: Routed, upstream: AbortController): Promise<Reply> {
+  private async forward(exchange: Exchange, routed: Routed, upstream: AbortController): Promise<Reply> {
     const { request, path, target } = routed;
     const { options, isShadow } = this;
     // Any other upgrade is only an offer, and the request goes on without it.
-    if (isWebSocket(request)) return refuse(transit, 426, noWebSocket());
-    const mayPassUnscanned = [path, withoutQuery(target)].some((each) =>
-      isRouteAllowed(options.allowUnscanned, each),
-    );
-    let body: MaskedRequest['body'] = request;
-    let masked: MaskedRequest | undefined;
-    if (options.policy.vaults !== undefined) {
-      const chunks = request.iterator({ destroyOnReturn: false });
-      const head = {
-        path: transit.upstreamPath,
-        headers: withOneEncoding(request.headers),
-        mayPassUnscanned,
-      };
-      if (isShadow) {
-        const copy = copyOfBody(request);
-        body = copy.taking(chunks);
-        transit.rehearse({ ...head, body: copy });
-      } else {
-        const result = await this.whileUploading(
-          request,
-          transit.mask({ ...head, body: chunks, signal: upstream.signal }),
-        );
-        if (result === undefined) return this.refuseSilent(transit);
-        if ('error' in result) {
-          // What is left of the body would block the client's connection.
-          await chunks.return?.();
-          request.resume();
-          return result.reply;
-        }
-        masked = result;
-        body = masked.body;
-      }
+    if (isWebSocket(request)) return refuse(exchange, 426, noWebSocket());
+    let chunks: NodeJS.AsyncIterator<Uint8Array> | undefined;
+    const open = (): AsyncIterable<Uint8Array> => {
+      chunks = chunksOf(request);
+      return chunks;
+    };
+    const forward = await this.whileUploading(request, exchange.forward({ open, isReusable: false }));
+    if (forward === undefined) return this.refuseSilent(exchange);
+    if ('error' in forward) {
+      // What is left of the body would block the client's connection.
+      await chunks?.return?.();
+      request.resume();
+      return forward.reply;
     }
-    const enforced = requestHeaders(masked ? headersOf(masked, request) : request.headers);
-    const wrongSignature = !options.forwardSigV4 && voidSignature(request, options, enforced, masked);
-    const refusal = wrongSignature && refuse(transit, 400, wrongSignature);
+    const own = headersOf(forward, request);
+    const enforced = requestHeaders(own);
+    const wrongSignature =
+      !options.forwardSigV4 && voidSignature(request, options, enforced, forward.isChanged);
+    const refusal = wrongSignature && refuse(exchange, 400, wrongSignature);
     if (refusal && !isShadow) return refusal;
 
-    const headers = isShadow ? this.shadowHeaders(request) : enforced;
-    const takeBody = transit.needsBody ? copyBody(request) : undefined;
+    const headers = isShadow ? requestHeaders(own, true) : enforced;
     upstream.signal.throwIfAborted();
-    let response: UpstreamResponse;
+    let response: Received;
     try {
       response = await this.upstream.send(
         { method: request.method!, target, headers },
-        body,
+        forward.body ?? request,
         upstream.signal,
       );
     } catch (thrown) {
       if (request.socket.destroyed) upstream.abort();
       upstream.signal.throwIfAborted();
-      if (thrown === this.upstream.clientTimeout) return this.refuseSilent(transit);
+      if (thrown === this.upstream.clientTimeout) return this.refuseSilent(exchange);
       const status = thrown === this.upstream.timeout ? 504 : 502;
-      return refuse(transit, status, upstreamFailed('The request cannot be passed on', thrown));
+      return refuse(exchange, status, upstreamFailed('The request cannot be passed on', thrown));
     }
     const onUnknown = (): void => options.onUnknown(path);
     const confined = confineLocation(response, {
       requested: this.upstream.urlOf(target),
-      mayLeave: mayPassUnscanned,
+      mayLeave: exchange.mayPassUnscanned,
       targetOf: (url) => options.redirectTarget(url, this),
     });
-    return transit.respond({ ...confined, mayPassUnscanned, upstream, onUnknown }, takeBody?.());
-  }
-
-  private shadowHeaders({ headers }: IncomingMessage): HeaderMap {
-    return requestHeaders(this.options.policy.vaults?.withoutScope(headers) ?? headers, true);
+    return exchange.respond({ ...confined, upstream, onUnknown });
   }
 
   /** For a body that is read here, where no connection to upstream times out. Undefined if the client went silent. */
@@ -211,22 +186,21 @@ export class Route {
     }
   }
 
-  private refuseSilent(transit: Transit): Reply {
+  private refuseSilent(exchange: Exchange): Reply {
     const error = this.upstream.clientTimeout;
-    return transit.refuse(error, errorReply(408, error, { connection: 'close' }));
+    return exchange.refuse(error, errorReply(408, error, { connection: 'close' }));
   }
 }
 
 /** Once a request has its answer, Node does not tell its reader that the connection has closed. */
-function copyOfBody(request: IncomingMessage): ShadowCopy {
-  const copy = new ShadowCopy();
+function chunksOf(request: IncomingMessage): NodeJS.AsyncIterator<Uint8Array> {
   const { socket } = request;
-  const giveUp = (): void => void (request.complete || copy.return());
+  const giveUp = (): void => void (request.complete || request.destroy());
   socket.once('close', giveUp);
   request.once('end', () => socket.off('close', giveUp));
-  return copy;
+  return request.iterator({ destroyOnReturn: false });
 }
 
-function refuse(transit: Transit, status: number, error: CommitHorizonError): Reply {
-  return transit.refuse(error, errorReply(status, error));
+function refuse(exchange: Exchange, status: number, error: CommitHorizonError): Reply {
+  return exchange.refuse(error, errorReply(status, error));
 }

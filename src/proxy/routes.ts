@@ -2,7 +2,8 @@
 
 import { CommitHorizonError } from '../core/errors.js';
 import type { ChannelFinding } from '../detect/types.js';
-import { EXPIRED, Vaults } from '../exchange/mask/vaults.js';
+import { EXPIRED } from '../exchange/mask/vaults.js';
+import { Policy } from '../exchange/policy.js';
 import type { ReportOptions } from '../exchange/report/report.js';
 import { safePath } from '../exchange/report/safe-text.js';
 import type { Moderator } from '../moderation/moderator.js';
@@ -147,33 +148,39 @@ export class RouteTable {
       ner: _ner,
       timeoutMs = 600_000,
       maxDecompressedBytes = 256 * 1024 * 1024,
-      allowUnscanned = [],
       forwardSigV4 = false,
       mask,
-      ...relay
+      ...settings
     } = plan;
     const scanner = createSharingScanner({
       ...scannerOptions,
       ...(metrics && { observer: metrics.observer }),
     });
     const onExpired = (): void => log(`EXPIRED_VAULT: ${EXPIRED}`);
-    const vaults =
-      mask && new Vaults(scanner, { ...mask, store: this.storeFor(mask), onExpired }, relay.shadow);
-    const onStop = (error: CommitHorizonError): void => logError(this.services, error, relay.shadow);
+    const onStop = (error: CommitHorizonError): void => logError(this.services, error, settings.shadow);
     const onFinding = ({ tool, entity }: ChannelFinding): void => {
       if (tool === undefined || !scanner.edits(entity)) return;
       this.notice(
-        `EDITED_CALL${markOf(relay.shadow)}: the input of ${JSON.stringify(tool)} had a value redacted. To leave a tool's input alone, set it to pass in tools`,
+        `EDITED_CALL${markOf(settings.shadow)}: the input of ${JSON.stringify(tool)} had a value redacted. To leave a tool's input alone, set it to pass in tools`,
       );
     };
-    const options = { ...relay, ...reports, ner, route: prefix || '/', onStop, onFinding };
+    const policy = new Policy(scanner, {
+      ...settings,
+      ...reports,
+      mask: mask && { ...mask, store: this.storeFor(mask), onExpired },
+      moderator,
+      ner,
+      route: prefix || '/',
+      maxDecompressedBytes,
+      onStop,
+      onFinding,
+    });
     return new Route({
       prefix,
       upstream: parseUpstream(upstream),
       timeoutMs,
-      allowUnscanned,
       forwardSigV4,
-      policy: { scanner, options, vaults, moderator, maxDecompressedBytes },
+      policy,
       log,
       onUnknown: (path) =>
         this.notice(

@@ -3,7 +3,8 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { CommitHorizonError, describeThrown } from '../core/errors.js';
-import { errorReply, type Reply, upstreamFailed, wholeReply } from '../exchange/http.js';
+import { type Reply, upstreamFailed } from '../exchange/http.js';
+import { errorReply, wholeReply } from '../exchange/replies.js';
 import { isWebSocket, Listener } from './listener.js';
 import type { Route, Routed } from './route.js';
 import type { RouteTable } from './routes.js';
@@ -154,24 +155,28 @@ export class ProxyServer {
     }
     // nginx would otherwise collect the frames.
     response.writeHead(status, { ...headers, 'x-accel-buffering': 'no' }).flushHeaders();
-    for await (const chunk of body) {
-      if (!response.write(chunk)) await this.drained(response, timeoutMs);
-    }
+    await new Promise<void>((resolve, reject) =>
+      body.pipeTo({
+        push: (chunk) => void response.write(chunk),
+        end: (stop) => (stop === undefined || stop.isTold ? resolve() : reject(stop.error)),
+        abort: reject,
+        ready: () => (response.writableNeedDrain ? this.drained(response, timeoutMs) : undefined),
+      }),
+    );
     response.end();
   }
 
-  /** Rejects if the client leaves, or reads nothing for `timeoutMs`. */
-  private drained(response: ServerResponse, timeoutMs: number): Promise<void> {
+  /** Also resolves if the client leaves. One that reads nothing for `timeoutMs` is dropped. */
+  private drained(response: ServerResponse, timeoutMs: number): Promise<void> | undefined {
     const { socket } = response.req;
-    return new Promise((resolve, reject) => {
-      if (socket.destroyed) return reject();
+    if (socket.destroyed) return undefined;
+    return new Promise((resolve) => {
       const timer = setTimeout(() => this.dropStalled(socket, timeoutMs), timeoutMs);
       const settle = (): void => {
         clearTimeout(timer);
         response.off('drain', settle);
         socket.off('close', settle);
-        if (socket.destroyed) reject();
-        else resolve();
+        resolve();
       };
       response.on('drain', settle);
       socket.on('close', settle);

@@ -1,12 +1,8 @@
-import { type FieldsOf, listOf, WORDS } from '../core/shape.js';
+import { type FieldsOf, WORDS } from '../core/shape.js';
 import { MASK_SETTINGS, type MaskSettings } from '../exchange/mask/options.js';
+import { ROUTE_FIELDS, type RouteSettings } from '../exchange/policy.js';
 import { FINGERPRINT_KEY, SHADOW } from '../exchange/report/report.js';
 import { milliseconds, RELAY_FIELDS, type RelaySettings } from '../wire/options.js';
-
-export interface RouteSettings {
-  /** Paths whose responses and requests pass as they are when they cannot be scanned. `*` stands for one segment. */
-  allowUnscanned?: string[];
-}
 
 /** What each route of the proxy may have for itself. */
 export interface PolicySettings extends RelaySettings, RouteSettings {
@@ -26,13 +22,6 @@ export interface ProcessSettings {
   metrics?: boolean;
   audit?: { file: string; fingerprintKey?: string };
 }
-
-export const ROUTE_FIELDS: FieldsOf<RouteSettings> = {
-  allowUnscanned: listOf(
-    { kind: 'string', pattern: /^\/[^\s?#]*$/u, expected: 'a path, such as "/v1/audio/speech"' },
-    'Paths whose responses and requests pass as they are when they cannot be scanned. * stands for one segment.',
-  ),
-};
 
 export const POLICY_FIELDS: FieldsOf<PolicySettings> = {
   upstream: { ...WORDS, about: 'The http or https URL that requests go to.' },

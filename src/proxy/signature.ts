@@ -3,7 +3,6 @@
 import type { IncomingMessage } from 'node:http';
 import { CommitHorizonError } from '../core/errors.js';
 import type { HeaderMap } from '../exchange/http.js';
-import type { MaskedRequest } from '../exchange/mask/request.js';
 import { basePathOf } from './target.js';
 
 interface Destination {
@@ -23,13 +22,13 @@ function causeOf(
   signed: string[],
   { upstream, prefix }: Destination,
   sent: HeaderMap,
-  masked?: MaskedRequest,
+  isBodyChanged: boolean,
 ): string | undefined {
   if (request.headers.host?.toLowerCase() !== upstream.host)
     return "it signs another host than the upstream's";
   if (basePathOf(upstream) !== prefix)
     return prefix === '' ? "the upstream's URL adds to its path" : 'its route changes its path';
-  if (masked?.isChanged) return 'masking changed its body';
+  if (isBodyChanged) return 'masking changed its body';
   const isChanged = signed.some((name) => name !== 'host' && sent[name] !== request.headers[name]);
   return isChanged ? 'it signs a header that the proxy changes' : undefined;
 }
@@ -39,10 +38,10 @@ export function voidSignature(
   request: IncomingMessage,
   destination: Destination,
   sent: HeaderMap,
-  masked?: MaskedRequest,
+  isBodyChanged: boolean,
 ): CommitHorizonError | undefined {
   const signed = signedHeaders(request);
-  const cause = signed && causeOf(request, signed, destination, sent, masked);
+  const cause = signed && causeOf(request, signed, destination, sent, isBodyChanged);
   if (cause === undefined) return undefined;
   return new CommitHorizonError(
     'INVALID_ARGUMENT',

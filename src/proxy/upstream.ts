@@ -2,13 +2,13 @@ import http, { type Agent, type ClientRequest, type IncomingMessage } from 'node
 import https from 'node:https';
 import { type Duplex, Readable } from 'node:stream';
 import { CommitHorizonError } from '../core/errors.js';
-import { type Exchange, type HeaderMap, upstreamFailed } from '../exchange/http.js';
+import { type HeaderMap, type UpstreamResponse, upstreamFailed } from '../exchange/http.js';
 import { createAgent } from './agent.js';
 import { ResponseBody } from './response-body.js';
 import { basePathOf, responseHeaders } from './target.js';
 import { tunnel } from './tunnel.js';
 
-export type UpstreamResponse = Pick<Exchange, 'status' | 'headers' | 'body'>;
+export type Received = Pick<UpstreamResponse, 'status' | 'headers' | 'body'>;
 
 export interface UpstreamRequest {
   method: string;
@@ -44,7 +44,7 @@ export class Upstream {
     request: UpstreamRequest,
     body: Uint8Array | AsyncIterable<Uint8Array>,
     signal: AbortSignal,
-  ): Promise<UpstreamResponse> {
+  ): Promise<Received> {
     const source =
       body instanceof Readable
         ? body
@@ -130,7 +130,7 @@ export class Upstream {
     return () => this.open.delete(fail);
   }
 
-  private receive(response: IncomingMessage, { method }: UpstreamRequest): UpstreamResponse {
+  private receive(response: IncomingMessage, { method }: UpstreamRequest): Received {
     const status = response.statusCode!;
     const headers = responseHeaders(response.headers);
     // The reader gets the error. Until there is one, it must not be an uncaught exception.

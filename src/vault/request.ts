@@ -5,7 +5,7 @@ import { CommitHorizonError } from '../core/errors.js';
 import type { Finding } from '../detect/types.js';
 import type { RequestFormat, RequestRole } from '../formats/request.js';
 import { mediaTypeBeside } from '../formats/unknown.js';
-import { type RequestValue, RequestWalk, type Turn } from '../formats/walk-request.js';
+import { lastUserText, type RequestValue, RequestWalk, type Turn } from '../formats/walk-request.js';
 import { editNumber, ObjectKeys, type Origin, ontoEncoded, pathStep } from '../json/document.js';
 import type { JsonNode } from '../json/parser.js';
 import type { Masker } from './masker.js';
@@ -61,6 +61,13 @@ export class RequestMasking {
     this.edits.sort((a, b) => a.start - b.start);
     this.documents = documents.map((text) => this.offsetsOf(text));
     this.files = files;
+  }
+
+  /** The last user message, as the provider gets it. */
+  userText(): string {
+    return lastUserText(this.walk, ({ start, text }) =>
+      applyEdits(text, 0, this.edited.get(start)?.edits ?? []),
+    );
   }
 
   private maskTurn({ values }: Turn, earlier: JsonNode | undefined): Splice[] {

@@ -143,11 +143,13 @@ export class Vault {
     format: Pick<RequestFormat, 'paths' | 'takesSnakeCase'>,
     names?: NameSource,
     session = this.#maskingSession(names),
-  ): { utf8: Buffer; files: number } {
-    const { edits, documents, files } = new RequestMasking(root, format, this.#masker(session));
+  ): { utf8: Buffer; files: number; userText(): string } {
+    const masking = new RequestMasking(root, format, this.#masker(session));
+    const { edits, documents, files } = masking;
     this.#shared.documents = documents;
     const patches = edits.map(({ start, end, replacement }) => ({ start, end, text: replacement }));
-    return { utf8: edits.length === 0 ? utf8 : asBuffer(patchFrame(wholeBody, utf8, patches)), files };
+    const masked = edits.length === 0 ? utf8 : asBuffer(patchFrame(wholeBody, utf8, patches));
+    return { utf8: masked, files, userText: () => masking.userText() };
   }
 
   /** @internal */

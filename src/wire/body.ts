@@ -4,6 +4,7 @@ import { applyEdits } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';
 import { htmlPage } from '../formats/codecs/framer.js';
 import type { WireFormat } from '../formats/index.js';
+import { errorObject } from '../formats/request.js';
 import type { Session } from '../stream/session.js';
 import type { StreamState } from '../stream/types.js';
 import type { Reading } from './options.js';
@@ -74,9 +75,7 @@ export function redactBody(
     session.finish();
   } catch (thrown) {
     session.stop(thrown);
-    const { code, message } = session.error!;
-    const type = code === 'BLOCKED' ? 'content_filter' : 'server_error';
-    redacted = Buffer.from(JSON.stringify({ error: { message, type, code } }));
+    redacted = Buffer.from(JSON.stringify({ error: errorObject(session.error!, 502) }));
   }
   redactor.discard();
   session.leave();

@@ -1,4 +1,5 @@
 import { isUint8Array } from 'node:util/types';
+import { applyEdits } from '../core/edits.js';
 import { CommitHorizonError, wrongArgument } from '../core/errors.js';
 import type { WireFormat } from '../formats/index.js';
 import { type Session, SessionStream } from '../stream/session.js';
@@ -9,6 +10,7 @@ import { codecOf, keepAlive } from './redact/progress.js';
 import { Redactor } from './redact/redactor.js';
 import type { FrameListener } from './redact/released.js';
 import type { WireStats } from './redact/stats.js';
+import { ValueScanner } from './redact/values.js';
 
 /** Provider bytes in, redacted provider bytes out. */
 export interface WireStream extends RedactionStream {
@@ -36,6 +38,8 @@ export interface WireStream extends RedactionStream {
   readonly framing: Pick<FrameParser, 'format' | 'codec' | 'settings'>;
   /** @internal Frames go to the listener, and calls return none. */
   listen(listener: FrameListener): void;
+  /** @internal Redacts JSON that stands outside the stream and may quote it. Throws what stops the stream. */
+  redactQuote(json: string): string;
 }
 
 export function checkBytes(name: string, bytes: Uint8Array): void {
@@ -108,6 +112,23 @@ class RedactingWireStream extends SessionStream implements WireStream {
     if (typeof message !== 'string') throw wrongArgument('message', 'a string', message);
     if (this.state !== 'open' || !this.enter()) return [];
     return this.stop(new CommitHorizonError('UPSTREAM_FAILED', message));
+  }
+
+  redactQuote(json: string): string {
+    const { session } = this;
+    if (this.state !== 'open')
+      throw session.error ?? new CommitHorizonError('STREAM_CLOSED', 'The stream was given up');
+    session.enter();
+    try {
+      // It mostly repeats the answer, so its findings count only if there was none before.
+      const origin = { channel: 'metadata', counted: session.stats.findings === 0, isUnknown: true };
+      return applyEdits(json, 0, new ValueScanner(session).editJson(json, origin)!);
+    } catch (thrown) {
+      session.stop(thrown);
+      throw session.error;
+    } finally {
+      session.leave();
+    }
   }
 
   keepAlive(): Uint8Array | undefined {

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import OpenAI from 'openai';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { userTurnOf } from '../../src/exchange/user-turn.js';
+import { summaryOf, userTurnOf } from '../../src/exchange/summary.js';
 import { createFetch, createScanner, redactResponse } from '../../src/index.js';
 import { createModerator, loadModerationConfig } from '../../src/moderation/index.js';
 import { ROOT, start } from '../cli/support.js';
@@ -28,6 +28,9 @@ import {
   sse,
 } from '../support/wire.js';
 import { byWords } from './engine-support.js';
+
+const turnIn = (scanner, body) =>
+  userTurnOf(scanner, summaryOf(scanner, Buffer.from(body), '', true).userText);
 
 const save = scratchFiles();
 const WORDS = 'moderation:\n  scorer: { type: words, libraries: [{ name: goo, words: [green slime] }] }\n';
@@ -166,14 +169,14 @@ describe("the user's turn", () => {
     { input: { messages: [user('Hi')] } },
     { input: { prompt: 'Hi' } },
     { prompt: ['Hi'] },
-  ])('is found in %j', (request) => expect(userTurnOf(defaultScanner, JSON.stringify(request))).toBe('Hi'));
+  ])('is found in %j', (request) => expect(turnIn(defaultScanner, JSON.stringify(request))).toBe('Hi'));
 
   it.each(['', 'null', '{"messages":[null,1]}', '{"prompt":[1,2]}', '--form'])('is absent from %j', (body) =>
-    expect(userTurnOf(defaultScanner, body)).toBeUndefined(),
+    expect(turnIn(defaultScanner, body)).toBeUndefined(),
   );
 
   it('keeps the start and the end of a long one', () => {
-    const turn = userTurnOf(
+    const turn = turnIn(
       createScanner({ entities: [] }),
       JSON.stringify({ prompt: `A${'😀'.repeat(5000)}Z` }),
     );

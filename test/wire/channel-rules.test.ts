@@ -3,7 +3,11 @@
 
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { PartRedactor } from '../../src/adapters/ai-sdk/parts.js';
+import { PartStage } from '../../src/adapters/ai-sdk/parts.js';
+import { DISCARD } from '../../src/core/stage.js';
+import { Exchange } from '../../src/exchange/exchange.js';
+import { Policy } from '../../src/exchange/policy.js';
+import { aiSdkModel } from '../../src/formats/ai-sdk.js';
 import { createFetch } from '../../src/index.js';
 import { createModerator } from '../../src/moderation/index.js';
 import { readJsonLines } from '../support/corpus.js';
@@ -35,13 +39,16 @@ describe.for(readJsonLines(join(__dirname, '../fixtures/channel-rules.jsonl')))(
   });
 
   it('in the middleware', () => {
-    const session = defaultScanner.openSession({});
-    const redactor = new PartRedactor(session, {}, undefined);
-    const early = row.parts.flatMap((step) => redactor.push(modelPart(step)));
-    const all = [...early, ...redactor.push(FINISH)];
-    expect([deltasOf(all), row.parts.length - early.length, session.stats.partialRedactions]).toEqual(
-      expected,
-    );
+    const reports = [];
+    const all = [];
+    const exchange = new Exchange(new Policy(defaultScanner, { onReport: (given) => reports.push(given) }));
+    const sink = { ...DISCARD, push: (part) => all.push(part) };
+    const stage = new PartStage(sink, (next) => exchange.stream(next, { table: aiSdkModel }));
+    for (const step of row.parts) stage.push(modelPart(step));
+    const waiting = row.parts.length - all.length;
+    stage.push(FINISH);
+    stage.end();
+    expect([deltasOf(all), waiting, reports[0].counts.partialRedactions ?? 0]).toEqual(expected);
   });
 
   it('under moderation, whose scorer reads the redacted text', async () => {

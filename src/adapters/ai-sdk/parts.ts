@@ -1,15 +1,7 @@
-// Runs a model's parts through a wire stream, so that they follow the same rules as a provider's frames.
+// A model's parts as lines of JSON, so that they follow the same rules as a provider's frames.
 
 import { Buffer } from 'node:buffer';
-import type { CommitHorizonError } from '../../core/errors.js';
-import type { Stage as Gate } from '../../core/pump.js';
-import type { Stage } from '../../core/stage.js';
-import { aiSdkModel } from '../../formats/ai-sdk.js';
-import { BUILT_IN_FORMATS } from '../../formats/index.js';
-import type { GateOutput } from '../../moderation/wire/gate.js';
-import type { Session } from '../../stream/session.js';
-import type { WireOptions } from '../../wire/options.js';
-import { createWireStream, type WireStream } from '../../wire/stream.js';
+import { Passing, type Stage, type Stop } from '../../core/stage.js';
 import { toPlain, withChanges } from './plain.js';
 
 /** A part of the AI SDK's language model stream, or of a generated result's content. */
@@ -21,88 +13,89 @@ export interface Part {
 /** Marks the line of a part that its JSON does not give back. A list there keeps the line from being split. */
 const IS_KEPT = '\u0000kept';
 
-const decoder = new TextDecoder();
-const NO_BYTES = new Uint8Array(0);
+/** Our own error part, with which a failure ends the stream. A provider's is kept. */
+const FAILURE: Part = { type: 'error' };
 
-export class PartRedactor implements Stage<Part> {
-  readonly hasToldClient = true;
-  readonly wire: WireStream;
+const decoder = new TextDecoder();
+
+const isOnlyStrings = (part: Part): boolean =>
+  !part.mediaType && Object.values(part).every((value) => value === undefined || typeof value === 'string');
+
+/** Lines must be read in the order in which they were written. */
+export class PartLines {
   /** Parts that wait and are more than strings, oldest first. */
   private readonly kept = new Set<[part: Part, plain: unknown]>();
-  /** Tells a gate that the wire stream may have given it frames. */
-  private onPush: (() => void) | undefined = undefined;
 
-  constructor(
-    session: Session,
-    options: WireOptions,
-    private readonly onStop: ((error: CommitHorizonError) => void) | undefined,
-  ) {
-    this.wire = createWireStream(session, { formats: BUILT_IN_FORMATS, format: aiSdkModel, options });
-  }
-
-  get error(): CommitHorizonError | undefined {
-    return this.wire.error;
-  }
-
-  push(part: Part): Part[] {
+  write(part: Part): Uint8Array {
     // The provider's own chunk, in a shape that is not known here.
-    if (part.type === 'raw') return [];
-    let line: object = part;
-    if (
-      Object.values(part).some(
-        (value) => value !== undefined && (typeof value !== 'string' || part.mediaType),
-      )
-    ) {
-      const plain = toPlain(part) as object;
-      this.kept.add([part, plain]);
-      line = { ...plain, [IS_KEPT]: [true] };
+    if (part.type === 'raw') return new Uint8Array(0);
+    if (part.type !== 'error' && isOnlyStrings(part)) return Buffer.from(`${JSON.stringify(part)}\n`);
+    const plain = toPlain(part) as object;
+    this.kept.add([part, plain]);
+    return Buffer.from(`${JSON.stringify({ ...plain, [IS_KEPT]: [true] })}\n`);
+  }
+
+  read(chunk: Uint8Array): Part[] {
+    return decoder
+      .decode(chunk)
+      .split('\n')
+      .filter(Boolean)
+      .map((line) => {
+        const part = JSON.parse(line) as Part;
+        if (!part[IS_KEPT]) return part.type === 'error' ? FAILURE : part;
+        const [oldest] = this.kept;
+        this.kept.delete(oldest!);
+        delete part[IS_KEPT];
+        return withChanges(oldest![0], oldest![1], part) as Part;
+      });
+  }
+
+  forgetAll(): void {
+    this.kept.clear();
+  }
+}
+
+/** Turns lines back into parts. */
+class ToParts extends Passing<Uint8Array, Part> {
+  readonly lines = new PartLines();
+  /** The part that was written last. */
+  latest: { part: Part; line: Uint8Array } | undefined = undefined;
+  /** The parts from a failure's own on. That waits for its error, which the end gives. */
+  private ending: Part[] | undefined = undefined;
+
+  override push(chunk: Uint8Array): void {
+    if (chunk === this.latest?.line) {
+      // The very same array has passed by untouched.
+      this.lines.forgetAll();
+      this.next.push(this.latest.part);
+      return;
     }
-    return this.send(this.wire.push(Buffer.from(`${JSON.stringify(line)}\n`)));
+    for (const part of this.lines.read(chunk)) {
+      if (part === FAILURE) this.ending = [];
+      (this.ending ?? this.next).push(part);
+    }
   }
 
-  end(): Part[] {
-    return this.send(this.wire.end());
+  override end(stop?: Stop): void {
+    for (const part of this.ending ?? [])
+      this.next.push(part === FAILURE ? { ...part, error: stop?.error } : part);
+    super.end(stop);
+  }
+}
+
+/** Gives parts as lines to the stage that `build` makes, and its lines as parts to `sink`. */
+export class PartStage extends Passing<Part, Uint8Array> {
+  private readonly toParts: ToParts;
+
+  constructor(sink: Stage<Part>, build: (next: Stage<Uint8Array>) => Stage<Uint8Array>) {
+    const toParts = new ToParts(sink);
+    super(build(toParts));
+    this.toParts = toParts;
   }
 
-  abort(): void {
-    this.wire.abort();
-  }
-
-  /** From now on parts leave through the gate that `open` puts behind the wire stream. */
-  gated(open: (lines: GateOutput<Uint8Array>) => Gate<Uint8Array>, output: GateOutput<Part>): Gate<Part> {
-    let error: CommitHorizonError | undefined;
-    const gate = open({
-      put: (lines) => {
-        for (const part of this.toParts([lines], error ?? this.error)) output.put(part);
-      },
-      stop(cause) {
-        error = cause;
-        output.stop?.(cause);
-      },
-      close: (failure) => output.close(failure),
-    });
-    this.onPush = () => gate.push(NO_BYTES);
-    return { push() {}, ready: () => gate.ready(), end: () => gate.end(), abort: () => gate.abort() };
-  }
-
-  private send(lines: Uint8Array[]): Part[] {
-    const { error } = this;
-    if (error !== undefined) this.onStop?.(error);
-    this.onPush?.();
-    return this.toParts(lines, error);
-  }
-
-  /** A gate joins the lines that it releases together. */
-  private toParts(chunks: Uint8Array[], error: CommitHorizonError | undefined): Part[] {
-    const { kept } = this;
-    const lines = chunks.flatMap((chunk) => decoder.decode(chunk).split('\n').filter(Boolean));
-    return lines.map((line) => {
-      const part = JSON.parse(line) as Part;
-      if (!part[IS_KEPT]) return part.type === 'error' && !('error' in part) ? { ...part, error } : part;
-      const [oldest] = kept;
-      kept.delete(oldest!);
-      delete part[IS_KEPT];
-      return withChanges(oldest![0], oldest![1], part) as Part;
-    });
+  override push(part: Part): void {
+    const line = this.toParts.lines.write(part);
+    this.toParts.latest = { part, line };
+    this.next.push(line);
   }
 }

@@ -8,7 +8,6 @@ import { MemoryStore } from '../../vault/stores/memory.js';
 import { SavedVaults } from '../../vault/stores/store.js';
 import type { Vault } from '../../vault/vault.js';
 import type { HeaderMap } from '../http.js';
-import type { Audit } from '../report/audit.js';
 import type { MaskOptions } from './options.js';
 
 /** As long as OpenAI keeps a response. */
@@ -22,8 +21,6 @@ export const EXPIRED = 'A request names history of which the store has no vault,
 export interface OpenVault {
   vault: Vault;
   scope: string;
-  /** The one that made it. */
-  scanner: Scanner;
   /** Call once the request is masked. */
   save(history: string): Promise<void>;
   /** Throws if a later `save` is bound to, so that upstream is not paid for an answer that cannot leave. */
@@ -32,14 +29,14 @@ export interface OpenVault {
 
 export class Vaults {
   /** In lower case. */
-  readonly scopeHeader: string | undefined;
+  private readonly scopeHeader: string | undefined;
   readonly #options: VaultOptions;
   private readonly scope: MaskOptions['scope'];
   private readonly saved: SavedVaults;
   private readonly onExpired: () => void;
 
   constructor(
-    readonly scanner: Scanner,
+    scanner: Scanner,
     {
       scope,
       scopeHeader,
@@ -67,19 +64,18 @@ export class Vaults {
     this.onExpired = onExpired ?? warnOnce;
   }
 
-  /** The headers that upstream may get. Names are in any letter case. */
-  withoutScope<Value>(headers: Record<string, Value>): Record<string, Value> {
-    return Object.fromEntries(
-      Object.entries(headers).filter(([name]) => name.toLowerCase() !== this.scopeHeader),
-    );
+  /** Undefined if they have no scope. Names are in any letter case. */
+  withoutScope<Value>(headers: Record<string, Value>): Record<string, Value> | undefined {
+    const all = Object.entries(headers);
+    const kept = all.filter(([name]) => name.toLowerCase() !== this.scopeHeader);
+    return kept.length < all.length ? Object.fromEntries(kept) : undefined;
   }
 
   /** `headers` are the request's. Throws if there is no scope, or the store fails. */
-  async open(headers: HeaderMap, earlier: readonly string[], audit?: Audit): Promise<OpenVault> {
+  async open(scanner: Scanner, headers: HeaderMap, earlier: readonly string[]): Promise<OpenVault> {
     const scope = this.scopeOf(headers);
-    const scanner = audit?.scanner ?? this.scanner;
     const vault = scanner.vault({ ...this.#options, scope });
-    if (this.isShadow) return { vault, scope, scanner, save: async () => {}, checkStore: async () => {} };
+    if (this.isShadow) return { vault, scope, save: async () => {}, checkStore: async () => {} };
     for (const history of earlier) {
       const entries = await this.saved.load(scope, history);
       for (const entry of entries ?? []) vault.entries.add(entry);
@@ -95,14 +91,12 @@ export class Vaults {
     const checkStore = async (): Promise<void> => {
       if (vault.entries.size > 0 && earlier.length === 0) await this.saved.load(scope, '');
     };
-    return { vault, scope, scanner, save, checkStore };
+    return { vault, scope, save, checkStore };
   }
 
   private scopeOf(headers: HeaderMap): string {
     const { scope, scopeHeader } = this;
-    const header = Object.entries(headers)
-      .find(([name]) => name.toLowerCase() === scopeHeader)?.[1]
-      ?.toString();
+    const header = scopeHeader && headers[scopeHeader]?.toString();
     const found = header || (typeof scope === 'function' ? scope() : scope);
     if (typeof found === 'string' && (found !== '' || scope === '')) return found;
     if (scope === undefined && scopeHeader === undefined) return '';

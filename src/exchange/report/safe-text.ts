@@ -27,7 +27,7 @@ function scannedName(scanner: Scanner, name: string): string {
 }
 
 /** `hide` takes out values that need a context, which the text does not give. */
-export function safeText(scanner: Scanner, text: string, hide: (text: string) => string): string {
+export function safeText(scanner: Scanner, text: string, hide = (own: string): string => own): string {
   const start = text.slice(0, MAX_SCANNED_LENGTH);
   // A UUID's digits could pass for a card's.
   const clean = hide(UUID.test(start) ? start : scannedName(scanner, start));

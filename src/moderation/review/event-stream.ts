@@ -94,7 +94,7 @@ export class EventStream implements ModeratedStream {
   }
 
   ready(): Promise<void> {
-    return this.review.ready();
+    return this.review.ready() ?? Promise.resolve();
   }
 
   checkToolCall(args: unknown): Promise<boolean> {

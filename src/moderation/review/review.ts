@@ -205,9 +205,10 @@ export class Review {
     else this.wake();
   }
 
-  /** Resolves when generation may go on, or the review is over. */
-  ready(): Promise<void> {
-    return this.wasLagging ? new Promise((resolve) => this.waiters.push(resolve)) : Promise.resolve();
+  /** Undefined if generation may go on. The promise also resolves when the review is over. */
+  ready(): Promise<void> | undefined {
+    const mustWait = this.wasLagging || (this.isEnding && this.isOpen);
+    return mustWait ? new Promise((resolve) => this.waiters.push(resolve)) : undefined;
   }
 
   end(): void {

@@ -3,16 +3,17 @@
 
 import { Buffer } from 'node:buffer';
 import type { CommitHorizonError } from '../../core/errors.js';
-import type { Stage } from '../../core/pump.js';
+import { bothReady, DISCARD, type Stage, type Stop } from '../../core/stage.js';
 import { BUILT_IN_FORMATS, type Formats } from '../../formats/index.js';
-import { DONE } from '../../formats/table.js';
+import { DONE, type Format } from '../../formats/table.js';
 import { FrameQueue } from '../../stream/frame-queue.js';
 import { redactBody } from '../../wire/body.js';
 import { DEFAULT_KEEP_ALIVE_MS, type RelaySettings, readingOf } from '../../wire/options.js';
 import { readingSession } from '../../wire/reader.js';
 import { keepAlive, Progress } from '../../wire/redact/progress.js';
-import type { FrameListener, WireFrame } from '../../wire/redact/released.js';
+import type { WireFrame } from '../../wire/redact/released.js';
 import { sniffStart } from '../../wire/sniff.js';
+import { WireStage, type WireStageOptions } from '../../wire/stage.js';
 import { createWireStream, type WireStream } from '../../wire/stream.js';
 import { type Engine, type Outcome, Review, type ReviewContext } from '../review/review.js';
 import { HELD_FRAME_KEEPER, heldFrame, type Terms } from './held-frames.js';
@@ -26,17 +27,10 @@ export interface WireModerationOptions extends ReviewContext, RelaySettings {
   onStop?: (error: CommitHorizonError) => void;
 }
 
-export interface GateOutput<Chunk> {
-  put(chunk: Chunk): void;
-  /** The response is blocked or has failed. Its ending follows. */
-  stop?(error: CommitHorizonError): void;
-  /** `failure` is set if the output could not tell the client that the response is incomplete. */
-  close(failure?: { thrown: unknown }): void;
-}
-
-/** The stream whose frames a gate holds. Its owner pushes to it. */
-export interface Redaction {
+/** The stream whose frames a gate holds. The gate's input goes to it. */
+export interface GatedStream {
   wire: WireStream;
+  options: WireStageOptions;
   /** Set if it passes text without reading it. The gate then reads its frames again. */
   rereadWith?: Formats | undefined;
 }
@@ -86,14 +80,20 @@ export function checkBody(
   });
 }
 
-export type FrameSource = (listener: FrameListener) => CommitHorizonError | undefined;
-
+/** For frames that no provider sends, and so no format detects. */
 export function checkFrames(
   engine: Engine,
+  frames: readonly Uint8Array[],
   options: WireModerationOptions,
-  read: FrameSource,
+  format: Format,
 ): Promise<void> {
-  return checkWhole(engine, options, (texts) => read((frame) => texts.add(frame)));
+  return checkWhole(engine, options, (texts) => {
+    const wire = createWireStream(readingSession(), { ...readingFor(BUILT_IN_FORMATS, options), format });
+    wire.listen((frame) => texts.add(frame));
+    for (const frame of frames) if (wire.error === undefined) wire.push(frame);
+    if (wire.error === undefined) wire.end();
+    return wire.error;
+  });
 }
 
 export class WireGate implements Stage<Uint8Array> {
@@ -106,19 +106,21 @@ export class WireGate implements Stage<Uint8Array> {
   private readonly queue = new FrameQueue(HELD_FRAME_KEEPER);
   /** Follows the frames that were sent, which may be far behind those that were read. */
   private readonly progress: Progress;
+  private readonly redacting: Stage<Uint8Array> | undefined;
+  /** Why the input has ended early. It is passed on after the frames before it. */
+  private stop: Stop | undefined = undefined;
   private queueBytes = 0;
   private lastOutputAt: number;
 
-  /** With a `redaction`, a push here only says that upstream has sent more. */
   constructor(
     engine: Engine,
     private readonly options: WireModerationOptions,
-    private readonly output: GateOutput<Uint8Array>,
-    private readonly redaction?: Redaction,
+    private readonly next: Stage<Uint8Array>,
+    gated?: GatedStream,
   ) {
     this.review = new Review(engine, options, this);
     this.texts = new ResponseTexts(this.review, false);
-    const { wire, rereadWith } = redaction ?? {};
+    const { wire, rereadWith } = gated ?? {};
     const formats = wire === undefined ? BUILT_IN_FORMATS : rereadWith;
     this.ownsStream = formats !== undefined;
     if (formats === undefined) this.stream = wire!;
@@ -130,30 +132,45 @@ export class WireGate implements Stage<Uint8Array> {
     }
     this.progress = new Progress('safety', wire?.framing.settings.replyTo);
     this.stream.listen((frame) => this.accept(frame));
+    // Keep-alives are the gate's, since only it knows when the client last got bytes.
+    const toGate = {
+      ...DISCARD,
+      end: (stop?: Stop) => this.endFrames(stop, gated!.wire.error !== undefined),
+    };
+    this.redacting = gated && new WireStage(gated.wire, toGate, { ...gated.options, keepAliveMs: 0 });
     this.lastOutputAt = engine.clock.now();
   }
 
   push(chunk: Uint8Array): void {
-    if (this.redaction === undefined) this.read(() => this.stream.push(chunk));
+    if (!this.review.isOpen || this.review.isEnding) return;
+    if (this.redacting) this.redacting.push(chunk);
+    else this.read(() => this.stream.push(chunk));
     this.review.changed();
     const { keepAliveMs = DEFAULT_KEEP_ALIVE_MS } = this.options;
     const isDue = keepAliveMs > 0 && this.review.clock.now() - this.lastOutputAt >= keepAliveMs;
     const { format, codec } = this.stream.framing;
-    const filler = isDue && this.review.isOpen && !this.progress.has(DONE) && keepAlive(format, codec);
+    const filler =
+      isDue &&
+      this.review.isOpen &&
+      !this.review.isEnding &&
+      !this.progress.has(DONE) &&
+      keepAlive(format, codec);
     if (filler) this.send([filler]);
   }
 
-  ready(): Promise<void> {
-    return this.review.ready();
+  ready(): Promise<void> | undefined {
+    return bothReady(this.review.ready(), this.next);
   }
 
-  end(): void {
-    this.read(() => this.stream.end());
-    this.review.end();
+  end(stop?: Stop): void {
+    if (this.redacting) this.redacting.end(stop);
+    else this.endFrames(stop, false);
   }
 
   abort(): void {
+    this.stop = undefined;
     this.review.abort();
+    this.next.abort();
   }
 
   held(): void {}
@@ -172,17 +189,29 @@ export class WireGate implements Stage<Uint8Array> {
     this.progress.firstUnsent = this.queue.first?.bytes;
     this.queue.clear();
     if (this.ownsStream) this.stream.abort();
+    this.redacting?.abort();
     if (error === undefined) {
-      this.output.close();
+      if (closing === 'pass' || this.stop !== undefined) this.next.end(this.stop);
       return;
     }
     const { format, codec } = this.stream.framing;
     const hadEnded = format !== undefined && this.progress.has(DONE);
     const ending = this.progress.ending(format, codec, closing === 'blocked' ? undefined : error);
-    this.output.stop?.(error);
     this.send(ending);
-    this.output.close(hadEnded || ending.length > 0 ? undefined : { thrown: error });
+    this.next.end({ error, isTold: hadEnded || ending.length > 0 });
     this.review.monitor.guard(() => this.options.onStop?.(error));
+  }
+
+  /** The last frames of a redaction that has stopped must still pass. After any other failure, nothing does. */
+  private endFrames(stop: Stop | undefined, isRedactionsOwn: boolean): void {
+    if (this.review.isEnding) return;
+    this.stop = stop;
+    if (stop !== undefined && !isRedactionsOwn) {
+      this.review.abort();
+      return;
+    }
+    this.read(() => this.stream.end());
+    this.review.end();
   }
 
   private read(step: () => void): void {
@@ -228,6 +257,6 @@ export class WireGate implements Stage<Uint8Array> {
   private send(frames: Uint8Array[]): void {
     if (frames.length === 0) return;
     this.lastOutputAt = this.review.clock.now();
-    this.output.put(Buffer.concat(frames));
+    this.next.push(Buffer.concat(frames));
   }
 }

@@ -1,8 +1,8 @@
 // Holds the pieces of one plain text, as `WireGate` holds frames.
 
-import type { Stage } from '../../core/pump.js';
+import { CommitHorizonError } from '../../core/errors.js';
+import { bothReady, type Stage, type Stop } from '../../core/stage.js';
 import { type Engine, type Outcome, Review, type ReviewContext } from '../review/review.js';
-import type { GateOutput } from './gate.js';
 import type { Terms } from './held-frames.js';
 import { ResponseTexts } from './texts.js';
 
@@ -11,11 +11,13 @@ export class TextGate implements Stage<string> {
   private readonly texts: ResponseTexts;
   /** Oldest first. */
   private readonly held = new Map<Terms, string>();
+  /** Why the input has ended early. */
+  private stop: Stop | undefined = undefined;
 
   constructor(
     engine: Engine,
     context: ReviewContext,
-    private readonly output: GateOutput<string>,
+    private readonly next: Stage<string>,
   ) {
     this.review = new Review(engine, context, {
       canRetract: false,
@@ -33,30 +35,35 @@ export class TextGate implements Stage<string> {
     this.review.changed();
   }
 
-  ready(): Promise<void> {
-    return this.review.ready();
+  ready(): Promise<void> | undefined {
+    return bothReady(this.review.ready(), this.next);
   }
 
-  end(): void {
-    this.review.end();
+  /** The last text of a redaction that has stopped must still pass. After any other failure, nothing does. */
+  end(stop?: Stop): void {
+    this.stop = stop;
+    if (stop === undefined || stop.error instanceof CommitHorizonError) this.review.end();
+    else this.review.abort();
   }
 
   abort(): void {
+    this.stop = undefined;
     this.review.abort();
+    this.next.abort();
   }
 
   private release(mayLeave: (terms: Terms) => boolean): void {
     for (const [terms, text] of this.held) {
       if (!mayLeave(terms)) return;
       this.held.delete(terms);
-      this.output.put(text);
+      this.next.push(text);
     }
   }
 
   private close({ closing, error }: Outcome): void {
     if (closing === 'pass') this.release(() => true);
     this.held.clear();
-    if (error !== undefined) this.output.stop?.(error);
-    this.output.close(error && { thrown: error });
+    const stop = error === undefined ? this.stop : { error };
+    if (closing === 'pass' || stop !== undefined) this.next.end(stop);
   }
 }

@@ -1,27 +1,21 @@
-import { randomUUID } from 'node:crypto';
 import { performance } from 'node:perf_hooks';
 import type { CommitHorizonError } from '../../core/errors.js';
 import type { ChannelFinding } from '../../detect/types.js';
 import type { Scanner } from '../../scanner.js';
 import { COUNTED, guardObserver, type Observer } from '../../stream/observer.js';
 import type { WireStream } from '../../wire/index.js';
-import type { HeaderMap } from '../http.js';
 import { FindingTally } from './findings.js';
 import type { Report, ReportCount, ReportedFinding, ReportOptions } from './report.js';
 import { safePath, safeText } from './safe-text.js';
 
-/** What a report takes from the request. Header names are in lower case. */
-export interface RequestHead {
-  path?: string | undefined;
-  headers?: HeaderMap;
+/** What the exchange is filed under, and the status of its reply. */
+interface Filing {
+  requestId: string;
+  upstreamId: string | undefined;
+  status: number | undefined;
 }
 
-const CLIENT_IDS = ['x-request-id', 'x-client-request-id', 'x-correlation-id'];
-const UPSTREAM_IDS = ['x-request-id', 'request-id', 'x-amzn-requestid'];
 const NO_OBSERVER = guardObserver({ closed() {} });
-
-const idIn = (headers: HeaderMap | undefined, names: readonly string[]): string | undefined =>
-  names.map((name) => headers?.[name]?.toString()).find(Boolean);
 
 const rounded = (milliseconds: number): number => Math.round(milliseconds * 1000) / 1000;
 
@@ -39,46 +33,34 @@ async function deliver(onReport: (report: Report) => void, report: Report): Prom
 }
 
 /** Gathers the report of one exchange. */
-export class Audit {
+export class Reporter {
   /** Its streams and vaults report here, and to the scanner's own observer. */
   readonly scanner: Scanner;
   /** What is being read. The request is over before the response begins. */
-  direction: ReportedFinding['direction'] = 'response';
+  direction: ReportedFinding['direction'] = 'request';
   format: string | undefined = undefined;
   private stream: { wire: WireStream; isGated: boolean } | undefined = undefined;
   private readonly time = new Date().toISOString();
-  private readonly newId = randomUUID();
   private readonly response: FindingTally;
   private request: FindingTally;
   private readonly counts: Report['counts'] = {};
-  private reply: { status?: number; headers?: HeaderMap } = {};
   private error: Report['error'] = undefined;
   private holdMs = 0;
   private processingMs = 0;
   private isFinished = false;
 
-  private constructor(
+  constructor(
     scanner: Scanner,
     private readonly options: ReportOptions,
-    private readonly head: RequestHead,
+    private readonly path: string | undefined,
   ) {
     this.scanner = scanner.audited(this.alongside(scanner.observer ?? NO_OBSERVER), this.found.bind(this));
     this.request = new FindingTally('request', options.fingerprintKey);
     this.response = new FindingTally('response', options.fingerprintKey);
   }
 
-  /** Undefined if no one wants the report, so that nothing is measured. */
-  static start(scanner: Scanner, options: ReportOptions, head: RequestHead = {}): Audit | undefined {
-    return options.onReport && new Audit(scanner, options, head);
-  }
-
-  /** What the report is filed under. */
-  get requestId(): string {
-    return this.givenId() ?? this.newId;
-  }
-
   /** For a request that is sent once more. */
-  takeRequestOf(earlier: Audit): void {
+  takeRequestOf(earlier: Reporter): void {
     this.request = earlier.request;
     this.format = earlier.stream?.wire.format ?? earlier.format;
   }
@@ -102,36 +84,29 @@ export class Audit {
     }
   }
 
-  /** Returns a header with the report's id, if the client could not know that otherwise. */
-  replied(status: number | undefined, headers: HeaderMap): HeaderMap {
-    this.reply = { status, headers };
-    return this.givenId() === undefined ? { 'x-request-id': this.newId } : {};
-  }
-
   /** The first stop is the cause of any other. */
   stopped({ code, message }: CommitHorizonError): void {
     this.error ??= { code, message, direction: this.direction };
   }
 
   /** Only the first call counts. A stop outranks `state`. */
-  finish(state: 'ended' | 'aborted'): void {
+  finish(state: 'ended' | 'aborted', { requestId, upstreamId, status }: Filing): void {
     if (this.isFinished) return;
     this.isFinished = true;
-    const { scanner, options, head, error } = this;
+    const { scanner, options, error } = this;
     const hide = (text: string): string => this.request.values.hiddenIn(this.response.values.hiddenIn(text));
     const clean = (text: string): string => safeText(scanner, text, hide);
-    const path = head.path === undefined ? undefined : hide(safePath(scanner, head.path));
-    const upstreamId = idIn(this.reply.headers, UPSTREAM_IDS);
+    const path = this.path === undefined ? undefined : hide(safePath(scanner, this.path));
     const report: Report = {
       version: 1,
       time: this.time,
-      requestId: clean(this.requestId),
+      requestId: clean(requestId),
       upstreamRequestId: upstreamId && clean(upstreamId),
       route: options.route === undefined ? path : clean(options.route),
       path,
       shadow: options.shadow ?? false,
       format: this.stream?.wire.format ?? this.format,
-      status: this.reply.status,
+      status,
       state: this.outcome(state),
       error,
       findings: [...this.request.list(clean), ...this.response.list(clean)],
@@ -148,13 +123,6 @@ export class Audit {
     if (error !== undefined) return error.code === 'BLOCKED' ? 'blocked' : 'failed';
     // A client that leaves after the last frame has missed nothing.
     return stream?.isGated === false && stream.wire.isFinished ? 'ended' : state;
-  }
-
-  private givenId(): string | undefined {
-    return (
-      this.options.requestId ||
-      (idIn(this.head.headers, CLIENT_IDS) ?? idIn(this.reply.headers, UPSTREAM_IDS))
-    );
   }
 
   private found(finding: ChannelFinding, operator: string, value: string): void {

@@ -1,0 +1,107 @@
+// Reading the bodies of requests and responses, and writing those of replies.
+
+import { bufferExceeded } from '../core/errors.js';
+import type { Writer } from '../core/outlet.js';
+import { drive, type Input, type Stage, Watching } from '../core/stage.js';
+import { blamed } from './http.js';
+
+export type Chunks = AsyncIterableIterator<Uint8Array> & Pick<Input<Uint8Array>, 'feed'>;
+
+export async function* iterate(input: Input<Uint8Array>): AsyncGenerator<Uint8Array> {
+  yield* input;
+}
+
+/** Closes chunks that no one will read. It does not wait: a stream's copy is closed only when the original is. */
+export const letGo = (chunks: AsyncIterator<unknown> | undefined): void =>
+  void chunks?.return?.().catch(() => {});
+
+/** `seen` gets the chunks, also if they pass the limit. */
+export async function readUpTo(
+  chunks: AsyncIterator<Uint8Array>,
+  limit: number,
+  seen: Uint8Array[] = [],
+): Promise<Buffer> {
+  for (let size = 0; size <= limit; size += seen.at(-1)!.length) {
+    const { done, value } = await chunks.next();
+    if (done) return Buffer.concat(seen.splice(0));
+    seen.push(value);
+  }
+  throw bufferExceeded('The request', limit);
+}
+
+/** `kept` gets the chunks that pass, or none if they are more than the limit. */
+export async function* keeping(
+  input: Input<Uint8Array>,
+  limit: number,
+  kept: Uint8Array[],
+): AsyncGenerator<Uint8Array> {
+  let size = 0;
+  for await (const chunk of input) {
+    size += chunk.length;
+    if (size <= limit) kept.push(chunk);
+    else kept.length = 0;
+    yield chunk;
+  }
+}
+
+/** The chunks that were read ahead, then the rest. Leaving it does not close the rest. */
+export function resume(seen: Uint8Array[], rest: AsyncIterator<Uint8Array> & Pick<Chunks, 'feed'>): Chunks {
+  let first = seen.length > 0 ? Buffer.concat(seen.splice(0)) : undefined;
+  const takeFirst = (): Uint8Array => {
+    const value = first!;
+    first = undefined;
+    return value;
+  };
+  return {
+    [Symbol.asyncIterator]() {
+      return this;
+    },
+    next: () => (first === undefined ? rest.next() : Promise.resolve({ value: takeFirst(), done: false })),
+    feed:
+      rest.feed &&
+      ((stage) => {
+        if (first !== undefined) stage.push(takeFirst());
+        rest.feed!(stage);
+      }),
+  };
+}
+
+/** A response's body whose failures are upstream's, unless the client has left. */
+export function blaming(body: AsyncIterable<Uint8Array>, upstream: AbortController): Chunks {
+  const chunks = body[Symbol.asyncIterator]();
+  const rethrow = (thrown: unknown): never => {
+    throw blamed(thrown, upstream.signal.aborted);
+  };
+  return resume([], { next: () => chunks.next().catch(rethrow) });
+}
+
+/** A reply's body. Upstream's abort means that the client has left, unless the exchange `hasStopped` by itself. */
+export function writerOf(
+  upstream: AbortController,
+  input: Input<Uint8Array>,
+  build: (sink: Stage<Uint8Array>) => Stage<Uint8Array>,
+  hasStopped = (): boolean => false,
+): Writer<Uint8Array> {
+  const { signal } = upstream;
+  let cancel: (() => Promise<void>) | undefined;
+  const release = (): void => {
+    upstream.abort();
+    void cancel?.();
+  };
+  return {
+    cancel(reason) {
+      upstream.abort(reason);
+      void cancel?.();
+    },
+    pipeTo(sink) {
+      if (signal.aborted) return sink.end({ error: signal.reason });
+      signal.addEventListener('abort', () => {
+        if (hasStopped()) return;
+        sink.end({ error: signal.reason });
+        release();
+      });
+      // The stage that has stopped is still in its call.
+      cancel = drive(input, build(new Watching(sink, (stop) => stop && queueMicrotask(release))));
+    },
+  };
+}

@@ -1,0 +1,82 @@
+import type { CommitHorizonError } from '../core/errors.js';
+import { Passing, type Stage, type Stop } from '../core/stage.js';
+import type { TextStream } from './text-stream.js';
+import type { RedactionStream } from './types.js';
+
+export interface StreamStageOptions {
+  /** Hears at once that the stream is blocked or has failed, while its last output may still wait. */
+  onStop?: ((error: CommitHorizonError) => void) | undefined;
+  /** Its input has been judged already, so what it holds leaves even if that ends early. */
+  isInputSafe?: boolean;
+}
+
+/** A stream as a stage. */
+export abstract class StreamStage<Chunk, Stream extends RedactionStream> extends Passing<Chunk> {
+  private isOver = false;
+
+  constructor(
+    protected readonly stream: Stream,
+    next: Stage<Chunk>,
+    private readonly own: StreamStageOptions = {},
+  ) {
+    super(next);
+  }
+
+  override push(chunk: Chunk): void {
+    if (this.isOver) return;
+    try {
+      this.read(chunk);
+    } catch (error) {
+      this.finish({ error });
+    }
+    if (this.stream.error !== undefined) this.finish(undefined);
+  }
+
+  override end(stop?: Stop): void {
+    if (this.isOver) return;
+    try {
+      this.readEnd(this.own.isInputSafe ? undefined : stop);
+    } catch (error) {
+      this.finish({ error });
+    }
+    this.finish(stop);
+  }
+
+  override abort(): void {
+    this.isOver = true;
+    this.stream.abort();
+    this.next.abort();
+  }
+
+  /** Each passes on what the stream gives. */
+  protected abstract read(chunk: Chunk): void;
+  protected abstract readEnd(stop: Stop | undefined): void;
+
+  /** The stream has stopped, and its output says so. */
+  protected get hasToldClient(): boolean {
+    return false;
+  }
+
+  private finish(stop: Stop | undefined): void {
+    if (this.isOver) return;
+    this.isOver = true;
+    const { error } = this.stream;
+    this.stream.abort();
+    if (error !== undefined) this.own.onStop?.(error);
+    this.next.end(error === undefined ? stop : { error, isTold: this.hasToldClient });
+  }
+}
+
+export class TextStage extends StreamStage<string, TextStream> {
+  protected read(text: string): void {
+    this.send(this.stream.push(text));
+  }
+
+  protected readEnd(stop: Stop | undefined): void {
+    if (stop === undefined) this.send(this.stream.end());
+  }
+
+  private send(text: string): void {
+    if (text !== '') this.next.push(text);
+  }
+}

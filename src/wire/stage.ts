@@ -1,0 +1,65 @@
+import { Buffer } from 'node:buffer';
+import { performance } from 'node:perf_hooks';
+import { CommitHorizonError } from '../core/errors.js';
+import type { Stage, Stop } from '../core/stage.js';
+import { StreamStage, type StreamStageOptions } from '../stream/stage.js';
+import type { WireStream } from './stream.js';
+
+export interface WireStageOptions extends StreamStageOptions {
+  /** 0 for none. */
+  keepAliveMs: number;
+  /** A failure of the input that is one of our errors ends the output in the provider's way. */
+  tellsFailures?: boolean | undefined;
+  /** Called once if text streams that no format knows. */
+  onUnknown?: (() => void) | undefined;
+}
+
+/** A wire stream as a stage: at most one chunk out for each chunk in, and keep-alives. */
+export class WireStage extends StreamStage<Uint8Array, WireStream> {
+  private onUnknown: (() => void) | undefined;
+  /** When the client last got bytes, in milliseconds. Its read timeout runs from then. */
+  private silentSince = performance.now();
+
+  constructor(
+    wire: WireStream,
+    next: Stage<Uint8Array>,
+    private readonly options: WireStageOptions,
+  ) {
+    super(wire, next, options);
+    this.onUnknown = options.onUnknown;
+  }
+
+  protected override get hasToldClient(): boolean {
+    return this.stream.hasToldClient;
+  }
+
+  protected read(chunk: Uint8Array): void {
+    const frames = this.stream.push(chunk);
+    this.send(frames.length > 0 ? frames : this.keepAliveIfDue());
+  }
+
+  protected readEnd(stop: Stop | undefined): void {
+    if (stop === undefined) this.send(this.stream.end());
+    else if (this.options.tellsFailures && stop.error instanceof CommitHorizonError)
+      this.send(this.stream.fail(stop.error.message));
+  }
+
+  /** Driven by upstream's chunks and not by a timer, so a dead upstream still looks dead to the client. */
+  private keepAliveIfDue(): Uint8Array[] {
+    const { keepAliveMs } = this.options;
+    const isDue = keepAliveMs > 0 && performance.now() - this.silentSince >= keepAliveMs;
+    const bytes = isDue ? this.stream.keepAlive() : undefined;
+    return bytes === undefined ? [] : [bytes];
+  }
+
+  private send(frames: Uint8Array[]): void {
+    if (this.onUnknown !== undefined && this.stream.stats.unknownFrames > 0) {
+      this.onUnknown();
+      this.onUnknown = undefined;
+    }
+    if (frames.length === 0) return;
+    this.silentSince = performance.now();
+    // Also a copy: frames may alias a chunk that its writer reuses.
+    this.next.push(Buffer.concat(frames));
+  }
+}
