@@ -4,7 +4,7 @@ import { aiSdkUi } from './ai-sdk.js';
 import { anthropic } from './anthropic.js';
 import { bedrockConverse } from './bedrock-converse.js';
 import { bedrockInvoke } from './bedrock-invoke.js';
-import { type Codec, eventStream, jsonArray, ndjson, sse, wholeBody } from './codecs/codec.js';
+import { type Codec, jsonArray, ndjson, sse } from './codecs/codec.js';
 import { cohere } from './cohere.js';
 import { dashscope } from './dashscope.js';
 import type { FormatDefinition } from './described/definition.js';
@@ -79,9 +79,20 @@ export function withOwnFormats(definitions: readonly FormatDefinition[] = []): F
   };
 }
 
-/** A format's frames are binary or they are text. A whole response of either is JSON. */
+/** A format's frames are binary or they are text. */
+const streamsIn = (format: Format, codec: Codec | undefined): boolean =>
+  format.codecs[0]!.isBinary === (codec?.isBinary ?? false);
+
+/** A whole response of any format is JSON. */
 export const canHave = (format: Format, codec: Codec | undefined): boolean =>
-  codec === wholeBody || (codec === eventStream) === (format.codecs[0] === eventStream);
+  codec?.isWhole || streamsIn(format, codec);
+
+/** Its frames may also come together, in one JSON array. */
+export const mayBeList = ({ codecs }: Format): boolean => codecs.some(({ isList }) => isList);
+
+/** The format in which a stream fails that has shown none. All formats of a binary codec have its errors. */
+export const formatForErrors = (codec: Codec | undefined): Format | undefined =>
+  codec?.isBinary ? FORMATS.find(({ codecs }) => codecs.includes(codec)) : undefined;
 
 export const detectFormat = (
   { responses }: Formats,
@@ -94,8 +105,7 @@ export const guessFormat = (
   { responses }: Formats,
   root: JsonNode,
   codec: Codec | undefined,
-): Format | undefined =>
-  responses.find((format) => canHave(format, codec === wholeBody ? sse : codec) && format.accepts?.(root));
+): Format | undefined => responses.find((format) => streamsIn(format, codec) && format.accepts?.(root));
 
 export function isProviderError(root: JsonNode): boolean {
   const error = root.get('error');

@@ -1,3 +1,4 @@
+export { wholeMessages } from '../formats/codecs/codec.js';
 export { WIRE_FORMATS, type WireFormat } from '../formats/index.js';
 export { type BodyResult, redactBody } from './body.js';
 export {

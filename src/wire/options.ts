@@ -1,6 +1,7 @@
 import { CommitHorizonError, wrongArgument } from '../core/errors.js';
 import { type FieldsOf, type Shape, TEXT } from '../core/shape.js';
 import { suggest } from '../core/suggest.js';
+import type { Codec } from '../formats/codecs/codec.js';
 import { type Formats, WIRE_FORMATS, type WireFormat } from '../formats/index.js';
 import type { RequestFormat } from '../formats/request.js';
 import type { RequestFormatName } from '../formats/requests.js';
@@ -115,6 +116,8 @@ export interface Reading {
   formats: Formats;
   /** Undefined if it is to be detected. */
   format: Format | undefined;
+  /** Set if the transport gives the framing, as `wholeMessages` for a WebSocket. Otherwise the bytes show it. */
+  codec?: Codec;
   options: WireOptions & ReplyOption;
 }
 

@@ -1,16 +1,10 @@
 // Tells a stream from a body, and JSON from other text, by the bytes: servers mislabel them.
 
-import { Buffer, isUtf8 } from 'node:buffer';
+import { isUtf8 } from 'node:buffer';
 import { CONVERSE_EVENTS } from '../formats/bedrock-converse.js';
 import { wholeBody } from '../formats/codecs/codec.js';
 import { isTaggedText, latin1View } from '../formats/codecs/envelope.js';
-import {
-  CHUNK,
-  hasPrelude,
-  KEEP_ALIVE,
-  mayStartMessage,
-  PRELUDE_BYTES,
-} from '../formats/codecs/event-stream.js';
+import { mayStartMessage, messageSniffer } from '../formats/codecs/event-stream.js';
 import { detectFormat, FORMATS, type Formats, guessFormat } from '../formats/index.js';
 import { locateJson } from '../json/parser.js';
 
@@ -30,22 +24,7 @@ const PLAIN_EVENTS = /^(?:(?:(?:event|id):.*\r?\n)*data:.*\r?\n\r?\n){2}/;
 const NEXT_JSON_LINE = /\}[ \t\r]*\n\s*\{/;
 const STREAM_TYPE = /^\s*(?:text\/event-stream|application\/(?:x-)?(?:ndjson|jsonl))/i;
 
-/** A first frame of Bedrock's models. Other services' event streams, and its agents' chunks, hold no JSON. */
-const BEDROCK_OPENING = new RegExp(
-  `:event-type\\x07..(?:${[...CONVERSE_EVENTS, KEEP_ALIVE].join('|')}|${CHUNK}.*"bytes": ?"e[wy])|:message-type\\x07..e(?:xception|rror)`,
-  's',
-);
-
-/** For a head that starts with a length. */
-function sniffBinary(head: string, contentType: string): BodyKind {
-  // A first frame is seldom as long as 64 KiB.
-  const isLikely = contentType.includes('eventstream') || '\0\0'.startsWith(head.slice(0, 2));
-  if (head.length < PRELUDE_BYTES) return isLikely ? 'whole' : 'binary';
-  const prelude = Buffer.from(head.slice(0, PRELUDE_BYTES), 'latin1');
-  if (!hasPrelude(prelude)) return 'binary';
-  const length = Math.min(prelude.readUInt32BE(), HEAD_LENGTH);
-  return BEDROCK_OPENING.test(head.slice(0, length)) ? 'stream' : head.length < length ? 'whole' : 'binary';
-}
+const sniffBinary = messageSniffer(CONVERSE_EVENTS, HEAD_LENGTH);
 
 /** A character may be cut at either end of the chunk. */
 function mayBeUtf8(chunk: Uint8Array): boolean {

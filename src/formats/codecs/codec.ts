@@ -1,8 +1,10 @@
 // A codec is all that depends on a framing: where a frame's JSON stands, and how a frame is written.
+// Code outside this folder asks a codec what it does, and never which one it is.
 
 import { Buffer } from 'node:buffer';
-import { type Envelope, openDocument, openElement, openEvent } from './envelope.js';
-import { KEEP_ALIVE, readMessage, rewriteMessage, writeMessage } from './event-stream.js';
+import type { JsonNode } from '../../json/parser.js';
+import { type Envelope, openDocument, openElement, openEvent, openMessage } from './envelope.js';
+import { KEEP_ALIVE, readMessage, rewriteMessage, unsealMessage, writeMessage } from './event-stream.js';
 
 /** New text for a range of the bytes that `contentOf` gives. */
 export interface Patch {
@@ -15,41 +17,71 @@ export interface Codec {
   readonly contentType: string;
   /** A line break does not end a frame. */
   readonly isMultiline: boolean;
-  /** What clients skip between frames. */
-  readonly filler: string | Uint8Array;
+  /** A frame's own text shows where it ends, so a shape can be matched before the frame is cut out. */
+  readonly isInline: boolean;
+  /** Only the transport shows where a frame ends: each array of bytes, in or out, is exactly one. */
+  readonly isDelimited: boolean;
+  /** Its one frame is a whole response. */
+  readonly isWhole: boolean;
+  /** The frames are the elements of one JSON array, and the first has its opening bracket. */
+  readonly isList: boolean;
+  /** A payload may be any bytes, so one that no format knows cannot be scanned as text. */
+  readonly isBinary: boolean;
   /** Ends a frame that the input left open. */
   readonly terminator: string;
   /** Follows the last frame. */
   readonly closing: string;
+  /** Checks a frame as it came, and gives its content. Text that cannot be edited must pass `scanner`. */
+  unseal(frame: Uint8Array, scanner: { isClean(text: string): boolean }): Uint8Array;
+  /** The bytes that the shape and offsets of a checked frame refer to. */
+  contentOf(frame: Uint8Array): Uint8Array;
+  /** The same frame around other content. */
+  withContent(frame: Uint8Array, content: Uint8Array): Uint8Array;
   /** Separates a frame's JSON from its framing. Throws if it starts like JSON and does not parse. */
   open(frame: Uint8Array): Envelope;
+  /** Whether the framing alone shows a frame to be a keep-alive, or the provider's error. */
+  isFiller(json: JsonNode): boolean;
+  isError(json: JsonNode): boolean;
   /** A frame around a payload. `fields` are SSE lines such as `event: error`, or the name of an AWS event. */
   wrap(payload: string, fields: readonly string[], isFirst: boolean): string | Uint8Array;
+  /** What clients skip between frames, if anything. `event` is the SSE frame that a format has for this. */
+  filler(event: string | undefined): string | Uint8Array | undefined;
 }
 
 export const sse: Codec = {
   contentType: 'text/event-stream',
   isMultiline: false,
-  filler: ': keep-alive\n\n',
+  isInline: true,
+  isDelimited: false,
+  isWhole: false,
+  isList: false,
+  isBinary: false,
   terminator: '\n\n',
   closing: '',
+  unseal: (frame) => frame,
+  contentOf: (frame) => frame,
+  withContent: (_, content) => content,
   open: openEvent,
+  isFiller: () => false,
+  isError: () => false,
   wrap: (payload, fields) => `${[...fields, `data: ${payload}`].join('\n')}\n\n`,
+  filler: (event) => event ?? ': keep-alive\n\n',
 };
 
 export const ndjson: Codec = {
   ...sse,
   contentType: 'application/x-ndjson',
-  filler: ' ',
   terminator: '\n',
   wrap: (payload) => `${payload}\n`,
+  filler: () => ' ',
 };
 
 /** One JSON array whose elements are the frames. */
 export const jsonArray: Codec = {
+  ...ndjson,
   contentType: 'application/json',
   isMultiline: true,
-  filler: ' ',
+  isList: true,
   terminator: '',
   closing: ']',
   open: openElement,
@@ -58,34 +90,49 @@ export const jsonArray: Codec = {
 
 /** AWS's binary frames. */
 export const eventStream: Codec = {
+  ...sse,
   contentType: 'application/vnd.amazon.eventstream',
   isMultiline: true,
-  get filler() {
-    return writeMessage(KEEP_ALIVE, '{}');
-  },
+  isInline: false,
+  isBinary: true,
   terminator: '',
-  closing: '',
+  unseal: unsealMessage,
+  contentOf: (frame) => readMessage(frame).json,
+  withContent: rewriteMessage,
   open(frame) {
     const { event, json } = readMessage(frame);
     const envelope = openDocument(json);
     if (envelope.root !== undefined) envelope.root.event = event;
     return envelope;
   },
+  isFiller: ({ size }) => size === 0,
+  isError: ({ event }) => event === undefined,
   wrap: (payload, [name]) => writeMessage(name!, payload),
+  filler: () => writeMessage(KEEP_ALIVE, '{}'),
 };
 
-export const CODECS: readonly Codec[] = [sse, ndjson, jsonArray, eventStream];
+/** The text messages of a WebSocket. It has pings of its own, and a client would parse any filler. */
+export const wholeMessages: Codec = {
+  ...sse,
+  contentType: 'application/json',
+  isMultiline: true,
+  isInline: false,
+  isDelimited: true,
+  terminator: '',
+  open: openMessage,
+  wrap: (payload) => payload,
+  filler: () => undefined,
+};
 
-/** The bytes that a frame's shape and offsets are of: all of it, or the JSON of a binary one. */
-export const contentOf = (codec: Codec | undefined, frame: Uint8Array): Uint8Array =>
-  codec === eventStream ? readMessage(frame).json : frame;
+/** A response that was not streamed. */
+export const wholeBody: Codec = { ...wholeMessages, isWhole: true, open: openDocument };
 
-/** A response that was not streamed, as one frame. */
-export const wholeBody: Codec = { ...jsonArray, closing: '', open: openDocument, wrap: (payload) => payload };
+/** Those that a stream can have. */
+export const CODECS: readonly Codec[] = [sse, ndjson, jsonArray, eventStream, wholeMessages];
 
 /** Writes sorted patches into a frame. Every other byte stays. */
 export function patchFrame(codec: Codec, frame: Uint8Array, patches: readonly Patch[]): Uint8Array {
-  const content = contentOf(codec, frame);
+  const content = codec.contentOf(frame);
   const pieces: Uint8Array[] = [];
   let at = 0;
   for (const { start, end, text } of patches) {
@@ -99,5 +146,5 @@ export function patchFrame(codec: Codec, frame: Uint8Array, patches: readonly Pa
     at = end;
   }
   pieces.push(content.subarray(at));
-  return codec === eventStream ? rewriteMessage(frame, Buffer.concat(pieces)) : Buffer.concat(pieces);
+  return codec.withContent(frame, Buffer.concat(pieces));
 }

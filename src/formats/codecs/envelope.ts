@@ -110,6 +110,10 @@ function open(
 
 export const openDocument = (frame: Uint8Array): Envelope => open(frame, BARE_START);
 
+/** A message is one document, or the marker that ends a chat. */
+export const openMessage = (frame: Uint8Array): Envelope =>
+  open(frame, BARE_START, ({ text }) => (text === '[DONE]' ? { ...EMPTY, isLast: true } : undefined));
+
 export const openElement = (frame: Uint8Array): Envelope =>
   open(frame, ELEMENT_START, ({ text }, start) =>
     text[start] === ']' ? { ...EMPTY, isLast: true } : undefined,

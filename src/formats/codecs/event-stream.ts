@@ -75,6 +75,27 @@ export function frameLength(bytes: Uint8Array, at = 0): number {
   throw new CommitHorizonError('LIMIT_EXCEEDED', 'A frame is longer than an AWS event may be');
 }
 
+/**
+ * Tells Bedrock's streams from other binary data, by a Latin-1 `head` of at most `maxLength` bytes. They start with
+ * one of `events`, a chunk of JSON or an error; other services' streams, and its agents' chunks, hold no JSON.
+ * `whole` stands until more bytes have come.
+ */
+export function messageSniffer(events: Iterable<string>, maxLength: number) {
+  const opening = new RegExp(
+    `:event-type\\x07..(?:${[...events, KEEP_ALIVE].join('|')}|${CHUNK}.*"bytes": ?"e[wy])|:message-type\\x07..e(?:xception|rror)`,
+    's',
+  );
+  return (head: string, contentType: string): 'stream' | 'whole' | 'binary' => {
+    // A first frame is seldom as long as 64 KiB.
+    const isLikely = contentType.includes('eventstream') || '\0\0'.startsWith(head.slice(0, 2));
+    if (head.length < PRELUDE_BYTES) return isLikely ? 'whole' : 'binary';
+    const prelude = Buffer.from(head.slice(0, PRELUDE_BYTES), 'latin1');
+    if (!hasPrelude(prelude)) return 'binary';
+    const length = Math.min(prelude.readUInt32BE(), maxLength);
+    return opening.test(head.slice(0, length)) ? 'stream' : head.length < length ? 'whole' : 'binary';
+  };
+}
+
 function parseHeaders(bytes: Buffer): Headers {
   const headers: Headers = { bytes, event: undefined, unusual: '' };
   for (let at = 0; at < bytes.length; ) {
@@ -121,7 +142,7 @@ function openChunk({ event, json, outside, start }: Message): Message {
   return { event, json: Buffer.from(base64, 'base64'), outside, start: start + from, end: start + to };
 }
 
-/** For a frame that `checkMessage` has passed. */
+/** For a frame that `unsealMessage` has passed. */
 export function readMessage(frame: Uint8Array): Message {
   const start = PRELUDE_BYTES + uint32(frame, 4);
   const end = frame.length - CRC_BYTES;
@@ -130,11 +151,17 @@ export function readMessage(frame: Uint8Array): Message {
   return event === CHUNK ? openChunk(message) : message;
 }
 
-/** Its prelude was checked when it came. */
-export function checkMessage(frame: Uint8Array): void {
+/** Checks a frame whose prelude has been checked, and gives its JSON. */
+export function unsealMessage(frame: Uint8Array, scanner: { isClean(text: string): boolean }): Uint8Array {
   if (frame.length < PRELUDE_BYTES || frame.length < uint32(frame, 0))
     throw malformed('A frame is cut short');
   if (!hasCrc(frame, 0, frame.length - CRC_BYTES)) throw malformed('A frame has a wrong CRC');
+  const { json, outside } = readMessage(frame);
+  if (outside === '' || scanner.isClean(outside)) return json;
+  throw new CommitHorizonError(
+    'UNSCANNABLE',
+    'A frame has a value outside its JSON, where it cannot be edited',
+  );
 }
 
 function seal(headerBytes: number, parts: readonly Uint8Array[]): Uint8Array {

@@ -1,5 +1,5 @@
 import type { JsonNode } from '../../json/parser.js';
-import { CODECS, sse } from './codec.js';
+import { CODECS } from './codec.js';
 import { Framer, INCOMPLETE } from './framer.js';
 
 /** Finds the first frame of a stream that has JSON. */
@@ -13,7 +13,7 @@ export class FirstJson {
       const end = framer.findEnd(chunk, at);
       framer.keep(chunk.subarray(at, end === INCOMPLETE ? chunk.length : end));
       if (end === INCOMPLETE) break;
-      const { root } = (framer.codec ?? sse).open(framer.takeKept());
+      const { root } = framer.codecSoFar.open(framer.takeKept());
       if (root !== undefined) return root;
       at = end;
     }

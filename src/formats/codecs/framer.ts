@@ -28,8 +28,6 @@ export function htmlPage(): CommitHorizonError {
  * an array's punctuation belongs to the element after it, and a stray blank line is a frame.
  */
 export class Framer {
-  /** Set by the stream's first significant byte. */
-  codec: Codec | undefined = undefined;
   /** Bytes of an incomplete frame that earlier chunks left. */
   keptBytes = 0;
   /** The length that the latest binary frame says it has, in bytes. 0 until its prelude has come. */
@@ -44,8 +42,17 @@ export class Framer {
   private usesBareCr = false;
   private awaitsLf = false;
 
-  /** `expected` is the framings that the format can have. One that it cannot have is read as SSE. */
-  constructor(private expected: readonly Codec[]) {}
+  constructor(
+    /** The framings that the format can have. One that it cannot have is read as SSE. */
+    private expected: readonly Codec[],
+    /** Unless the transport gives it, the stream's first significant byte sets it. */
+    public codec: Codec | undefined = undefined,
+  ) {}
+
+  /** What frames are read and written with. Blank lines before the first significant byte fit any codec. */
+  get codecSoFar(): Codec {
+    return this.codec ?? sse;
+  }
 
   /** Takes the codec of a first frame that was read by its shape. */
   adopt(codec: Codec): void {
@@ -61,6 +68,7 @@ export class Framer {
 
   /** The offset after the frame that is open at `at`, or INCOMPLETE. */
   findEnd(chunk: Uint8Array, at: number): number {
+    if (this.codec?.isDelimited) return chunk.length;
     if (this.codec === undefined && this.keptBytes === 0 && this.startsBinary(chunk[at]!))
       this.codec = eventStream;
     if (this.codec === eventStream) return this.scanMessage(chunk, at);

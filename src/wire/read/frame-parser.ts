@@ -1,7 +1,6 @@
 import { CommitHorizonError } from '../../core/errors.js';
-import { type Codec, contentOf, eventStream, jsonArray, sse, wholeBody } from '../../formats/codecs/codec.js';
+import { type Codec, type Patch, patchFrame, wholeBody } from '../../formats/codecs/codec.js';
 import type { Envelope } from '../../formats/codecs/envelope.js';
-import { checkMessage, readMessage } from '../../formats/codecs/event-stream.js';
 import { Framer, INCOMPLETE } from '../../formats/codecs/framer.js';
 import {
   canHave,
@@ -10,6 +9,7 @@ import {
   generic,
   guessFormat,
   isProviderError,
+  mayBeList,
 } from '../../formats/index.js';
 import { type Item, NO_SLOT } from '../../formats/item.js';
 import type { Format, ReadOptions } from '../../formats/table.js';
@@ -49,14 +49,14 @@ export class FrameParser {
   private unclaimed: Uint8Array[] | undefined = undefined;
 
   constructor(
-    { formats, format, options: settings }: Reading,
+    { formats, format, codec, options: settings }: Reading,
     private readonly sink: FrameSink,
     whole = false,
   ) {
     this.formats = formats;
     this.format = format;
     this.settings = settings;
-    this.framer = new Framer((format ?? generic).codecs);
+    this.framer = new Framer((format ?? generic).codecs, whole ? wholeBody : codec);
     this.vetted = sink.detector.hasOwnSources ? new WeakSet() : undefined;
     const hasVault = sink.detector.placeholders !== undefined;
     const { thinking = hasVault ? 'keep' : 'redact' } = settings;
@@ -65,7 +65,7 @@ export class FrameParser {
 
   /** Known once the first bytes have shown it. */
   get codec(): Codec | undefined {
-    return this.options.whole ? wholeBody : this.framer.codec;
+    return this.framer.codec;
   }
 
   /** Frames of a known format have come, and not one whole response. */
@@ -88,7 +88,8 @@ export class FrameParser {
   push(chunk: Uint8Array): void {
     for (let at = 0; at < chunk.length; ) {
       const { keptBytes, codec } = this.framer;
-      const plan = keptBytes === 0 && codec !== eventStream ? this.match(chunk, at) : undefined;
+      const plan =
+        keptBytes === 0 && (codec === undefined || codec.isInline) ? this.match(chunk, at) : undefined;
       if (plan === undefined) {
         at = this.pushUnmatched(chunk, at);
         continue;
@@ -103,7 +104,7 @@ export class FrameParser {
   end(): void {
     if (this.framer.keptBytes > 0) {
       const rest = this.framer.takeKept();
-      if (this.codec === eventStream) checkMessage(rest);
+      this.framer.codecSoFar.unseal(rest, this.sink.detector);
       this.read(rest, false, true);
     }
     if (this.unclaimed !== undefined) throw this.unknownFormat();
@@ -121,7 +122,7 @@ export class FrameParser {
     const { bytes, plan } = frame;
     const { shapes } = this;
     const hasPlainSlots = items.every(({ slot, role }) => slot !== NO_SLOT && role.keyIfString === undefined);
-    if (hasPlainSlots && shapes?.match(contentOf(this.codec, bytes), 0) === plan) {
+    if (hasPlainSlots && shapes?.match(this.framer.codecSoFar.contentOf(bytes), 0) === plan) {
       return items.map(({ hasJsonValue, slot }) => {
         const [start, end] = shapes.rangeOf(slot);
         return hasJsonValue ? { start, end } : { start: start - 1, end: end + 1 };
@@ -138,11 +139,15 @@ export class FrameParser {
 
   /** A frame that was delivered before, from its bytes. By now they may match another shape, or none. */
   restore(bytes: Uint8Array, plan: Plan): Frame {
-    if (this.shapes?.match(contentOf(this.codec, bytes), 0) === plan)
+    if (this.shapes?.match(this.framer.codecSoFar.contentOf(bytes), 0) === plan)
       return new Frame(bytes, false, plan, this.shapes.values);
     const { root } = this.open(bytes);
     const values = plan.slots.map(({ route, isJson }) => nodeAt(root!, route)[isJson ? 'raw' : 'text']);
     return new Frame(bytes, false, plan, values);
+  }
+
+  patch(frame: Frame, patches: readonly Patch[]): Uint8Array {
+    return patchFrame(this.framer.codecSoFar, frame.bytes, patches);
   }
 
   discard(): void {
@@ -152,7 +157,7 @@ export class FrameParser {
 
   private open(bytes: Uint8Array): Envelope {
     if (bytes === this.body?.bytes) return this.body.envelope;
-    const envelope = (this.codec ?? sse).open(bytes);
+    const envelope = this.framer.codecSoFar.open(bytes);
     if (this.options.whole) this.body = { bytes, envelope };
     return envelope;
   }
@@ -176,8 +181,8 @@ export class FrameParser {
   private matchOpening(bytes: Uint8Array, at: number): Plan | undefined {
     if (this.format === undefined || this.unclaimed !== undefined) return undefined;
     for (const codec of this.codec === undefined ? this.format.codecs : [this.codec]) {
-      // Its shapes are of JSON that has passed its CRC, and a variant is chosen by parsing.
-      if (codec === eventStream && (this.codec === undefined || this.format.variantFor)) continue;
+      // Such a codec's shapes fit only a frame that is cut out and checked, and only parsing picks a variant.
+      if (!codec.isInline && (this.codec === undefined || this.format.variantFor)) continue;
       const shapes = shapesFor(this.sink.detector.base, this.format, codec, this.options);
       const plan = shapes.match(bytes, at);
       if (plan === undefined || plan.verdict === 'unclaimed' || plan.verdict === 'alien') continue;
@@ -202,9 +207,9 @@ export class FrameParser {
     if (!isInChunk) framer.keep(piece);
     if (end === INCOMPLETE) return chunk.length;
     const bytes = isInChunk ? piece : framer.takeKept();
-    if (framer.codec === eventStream) this.take(bytes, this.unseal(bytes));
-    else if (isInChunk) this.read(bytes, true, false);
-    else this.take(bytes, bytes);
+    const codec = framer.codecSoFar;
+    if (isInChunk && codec.isInline) this.read(bytes, true, false);
+    else this.take(bytes, codec.unseal(bytes, this.sink.detector));
     return end;
   }
 
@@ -213,16 +218,6 @@ export class FrameParser {
     const plan = this.match(content, 0);
     if (plan === undefined || this.shapes!.end !== content.length) this.read(bytes, true, false);
     else this.deliver(new Frame(bytes, true, plan, this.shapes!.values));
-  }
-
-  private unseal(bytes: Uint8Array): Uint8Array {
-    checkMessage(bytes);
-    const { json, outside } = readMessage(bytes);
-    if (outside === '' || this.sink.detector.isClean(outside)) return json;
-    throw new CommitHorizonError(
-      'UNSCANNABLE',
-      'A frame has a value outside its JSON, where it cannot be edited',
-    );
   }
 
   private findShapes(): Shapes | undefined {
@@ -252,7 +247,7 @@ export class FrameParser {
     // What an overlay allows must not become a part of a shape that others use.
     const isShareable = detector === detector.base || texts.every((text) => detector.base.isClean(text));
     if (!frame.fixed && isShareable && !isUnterminated && !this.options.whole)
-      this.findShapes()?.learn(contentOf(this.codec, bytes), full);
+      this.findShapes()?.learn(this.framer.codecSoFar.contentOf(bytes), full);
     this.deliver(frame);
   }
 
@@ -261,7 +256,7 @@ export class FrameParser {
     const frame = root?.type === 'array' ? root.first : root;
     if (frame === undefined) return this.judgeLines(lines);
     const { formats, codec } = this;
-    if (codec === eventStream && frame.size === 0) return 'none';
+    if (codec?.isFiller(frame)) return 'none';
     const named = this.format && canHave(this.format, codec) ? this.format : undefined;
     const detected = named?.detects(frame) ? named : detectFormat(formats, frame, codec);
     if (detected !== undefined && this.format !== undefined && detected !== this.format) {
@@ -273,11 +268,11 @@ export class FrameParser {
       );
     }
     const format = detected ?? (named?.accepts?.(frame) ? named : undefined);
-    if (format !== undefined && (frame === root || format.codecs.includes(jsonArray))) {
+    if (format !== undefined && (frame === root || mayBeList(format))) {
       if (!this.isConfirmed) this.confirm(format.variantFor?.(frame) ?? format);
       return 'own';
     }
-    if (isProviderError(frame) || (codec === eventStream && frame.event === undefined)) return 'error';
+    if (isProviderError(frame) || codec?.isError(frame)) return 'error';
     return this.format === undefined && frame === root && guessFormat(formats, frame, codec)
       ? 'none'
       : 'unclaimed';
@@ -295,7 +290,7 @@ export class FrameParser {
   private mustWait(verdict: Verdict, { lines }: Envelope): boolean {
     const { unknown } = this.settings;
     // Other services' events, and Bedrock's if they were read as text, hold base64 that no rule would look into.
-    if (this.codec === eventStream && verdict === 'unclaimed') throw this.unknownFormat();
+    if (this.codec?.isBinary && verdict === 'unclaimed') throw this.unknownFormat();
     const isMisread = this.format !== undefined && !canHave(this.format, this.codec);
     if (!isMisread && (unknown === 'scan' || (unknown === 'scan-bodies' && this.options.whole))) return false;
     if (verdict === 'alien') throw this.unknownFormat();

@@ -2,8 +2,8 @@
 // All frames of one shape share it.
 
 import { CommitHorizonError } from '../../core/errors.js';
-import { jsonArray } from '../../formats/codecs/codec.js';
 import type { Envelope, Line } from '../../formats/codecs/envelope.js';
+import { mayBeList } from '../../formats/index.js';
 import { Item, NO_SLOT } from '../../formats/item.js';
 import type { Format, ReadOptions } from '../../formats/table.js';
 import { mayStreamLines } from '../../formats/unknown.js';
@@ -134,7 +134,7 @@ function walkFrames(
   const walk = new Walk(format, options);
   const isList =
     root?.type === 'array' &&
-    format.codecs.includes(jsonArray) &&
+    mayBeList(format) &&
     (verdict === 'own' || root.size <= MAX_UNKNOWN_LIST_VALUES);
   for (const frame of isList ? root.children : root ? [root] : []) {
     for (const key of DETECTION_KEYS) frame.field(key);

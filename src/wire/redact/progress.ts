@@ -1,7 +1,7 @@
 import { Buffer } from 'node:buffer';
-import { bedrockConverse } from '../../formats/bedrock-converse.js';
-import { type Codec, eventStream, sse } from '../../formats/codecs/codec.js';
+import type { Codec } from '../../formats/codecs/codec.js';
 import { latin1View } from '../../formats/codecs/envelope.js';
+import { formatForErrors } from '../../formats/index.js';
 import type { Item } from '../../formats/item.js';
 import { mcp } from '../../formats/mcp.js';
 import {
@@ -23,13 +23,14 @@ const NOTE_COST = 64;
 
 /** The codec in which frames are added to a stream. */
 export function codecOf(format: Format, seen: Codec | undefined): Codec {
-  return seen !== undefined && format.codecs.includes(seen) ? seen : format.codecs[0]!;
+  return seen !== undefined && (seen.isDelimited || format.codecs.includes(seen)) ? seen : format.codecs[0]!;
 }
 
-/** Bytes that a client ignores between frames. Undefined while the format or its codec is in doubt. */
+/** Bytes that a client ignores between frames. Undefined if there are none, or the format or codec is in doubt. */
 export function keepAlive(format: Format | undefined, seen: Codec | undefined): Uint8Array | undefined {
   if (format === undefined || (seen === undefined && format.codecs.length > 1)) return undefined;
-  return Buffer.from(format.keepAlive ?? codecOf(format, seen).filler);
+  const filler = codecOf(format, seen).filler(format.keepAlive);
+  return filler === undefined ? undefined : Buffer.from(filler);
 }
 
 /** What a frame changes for an ending. */
@@ -45,7 +46,8 @@ export class Progress implements Received {
   hasHalfSentCall = false;
   /** The first frame that will not leave. */
   firstUnsent: Uint8Array | undefined = undefined;
-  private codec = sse;
+  /** Of the ending that is being written. */
+  private codec: Codec | undefined = undefined;
   /** Frames are kept as Latin-1 strings: a small Buffer would hold on to a whole pool. */
   private readonly notes = new Map<string, string>();
   private texts: Map<string, GrowingText> | undefined = undefined;
@@ -153,14 +155,13 @@ export class Progress implements Received {
     return this.texts?.get(channel)?.slice() ?? '';
   }
 
-  /** Before a frame has shown the format. All of Bedrock's streams have the same exceptions. */
+  /** Before a frame has shown the format. */
   private presumedFormat(seen: Codec | undefined, failure: Failure | undefined): Format | undefined {
-    if (this.replyTo !== undefined) return mcp;
-    return seen === eventStream && failure ? bedrockConverse : undefined;
+    return this.replyTo === undefined ? failure && formatForErrors(seen) : mcp;
   }
 
   private jsonOf(frame: Uint8Array | undefined): JsonObject {
-    const root = frame?.length ? this.codec.open(frame).root : undefined;
+    const root = frame?.length ? this.codec!.open(frame).root : undefined;
     return asObject(root && JSON.parse(root.raw));
   }
 

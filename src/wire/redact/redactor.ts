@@ -200,7 +200,8 @@ export class Redactor implements FrameSink {
     const bytes = replacements?.size ? render(frame, replacements, this.parser) : frame.bytes;
     if (listener !== undefined)
       listener(describeFrame(frame, bytes, replacements, progress.stepOf(frame, isUndone)));
-    else if (bytes.length > 0) this.put(bytes, frame.plan.verdict === 'none');
+    else if (bytes.length > 0)
+      this.put(bytes, frame.plan.verdict === 'none' && !this.parser.codec?.isDelimited);
     progress.record(frame, bytes, isUndone);
     for (let pending = frame.pending; pending !== undefined; pending = pending.next) {
       if (!(pending instanceof PendingText)) continue;

@@ -1,4 +1,4 @@
-import { type Patch, patchFrame, sse } from '../../formats/codecs/codec.js';
+import type { Patch } from '../../formats/codecs/codec.js';
 import { Item } from '../../formats/item.js';
 import type { JsonNode } from '../../json/parser.js';
 import type { Frame, Pending } from '../read/frame.js';
@@ -124,9 +124,8 @@ export function render(frame: Frame, replacements: Replacements, parser: FramePa
   for (const [place, json] of replacements) {
     if (!(place instanceof Item)) patches.push({ start: place.start, end: place.end, text: json });
   }
-  return patchFrame(
-    parser.codec ?? sse,
-    frame.bytes,
+  return parser.patch(
+    frame,
     // Of two for one value the later wins, which is the one that empties it.
     patches.reverse().sort((a, b) => a.start - b.start),
   );

@@ -1,7 +1,6 @@
 // The option `splitFrames`. A frame that waits only for the end of its delta leaves without that end, which moves
 // to the channel's next frame. If something else comes first, the end gets a copy of its frame to itself.
 
-import { jsonArray } from '../../formats/codecs/codec.js';
 import { Frame } from '../read/frame.js';
 import type { FrameParser } from '../read/frame-parser.js';
 import { PendingMoved, PendingText } from './pending.js';
@@ -44,8 +43,8 @@ export class FrameSplitter {
   /** For a frame that is not ready and has none before it. True if it has been cut to what is. */
   split(frame: Frame): boolean {
     const delta = soleDelta(frame);
-    // An array's first frame has its bracket.
-    if (delta === undefined || (this.parser.codec === jsonArray && frame.number === 1)) return false;
+    // A copy of a list's first frame would open the list again.
+    if (delta === undefined || (this.parser.codec?.isList && frame.number === 1)) return false;
     const { place, channel, start, text } = delta;
     const ready = channel.judged - start;
     if (ready < LEAST_READY) return false;
