@@ -3,11 +3,11 @@
 import { isUtf8 } from 'node:buffer';
 import { asBuffer, Transcoder } from '../core/decode.js';
 import { CommitHorizonError } from '../core/errors.js';
+import { isReadByProvider, isSignedReasoning, isText, labelOf } from '../json/fields.js';
 import { type JsonNode, locateJson } from '../json/parser.js';
 import { sourceOf } from './codecs/envelope.js';
 import type { Holder, RequestFormat, RequestRole, RequestRule } from './request.js';
 import type { PathTree } from './table.js';
-import { isPlainlyNoText, isSignedReasoning, labelOf } from './unknown.js';
 
 /** A value that the table does not list is `loose`, and has its key as context. A `key` is that of its node. */
 export interface RequestValue {
@@ -126,11 +126,11 @@ export class RequestWalk {
     isClosed: boolean,
   ): void {
     if (role === undefined && isSignedReasoning(node)) return;
-    const isText = role?.is === 'text' || role?.is === 'turn';
+    const isProse = role?.is === 'text' || role?.is === 'turn';
     for (let child = node.first; child !== undefined; child = child.next) {
       const { key } = child;
       if (key === undefined) {
-        this.hasTokenIds ||= isText && child.type === 'number';
+        this.hasTokenIds ||= isProse && child.type === 'number';
         if (!isClosed || tree?.elements) this.visit(child, tree?.elements, scope, isClosed);
         continue;
       }
@@ -141,11 +141,11 @@ export class RequestWalk {
     }
   }
 
-  private visitScalar(node: JsonNode, isText: boolean, scope: Scope): void {
+  private visitScalar(node: JsonNode, isProse: boolean, scope: Scope): void {
     const isInList = node.parent?.type === 'array';
-    if (isText && node.type === 'number' && isInList) this.hasTokenIds = true;
-    else if (isText) this.add(node, { is: 'text' }, { ...scope, label: undefined });
-    else if (!isPlainlyNoText(node, scope.label)) this.add(node, LOOSE, scope);
+    if (isProse && node.type === 'number' && isInList) this.hasTokenIds = true;
+    else if (isProse) this.add(node, { is: 'text' }, { ...scope, label: undefined });
+    else if (isText(node, scope.label) && !isReadByProvider(node, scope.label)) this.add(node, LOOSE, scope);
   }
 
   private scopeOf(role: RequestRole | undefined, scope: Scope): Scope {

@@ -1,17 +1,17 @@
 // Walks a frame's JSON beside its format's table, and gives each value a use.
 
+import { isConstant, isMeasure, isWord, labelOf } from '../json/fields.js';
 import type { JsonNode } from '../json/parser.js';
 import { Item, type RoleFields } from './item.js';
 import { type Outcome, outcomeOf } from './outcome.js';
-import { isTextLabel, laneOf, namesNoText } from './streaming.js';
 import { type Format, indexIn, type PathTree, type ReadOptions, type Role, type Roles } from './table.js';
 import {
-  isConstant,
   isDeltaEvent,
-  isMeasure,
   isTextKey,
-  labelOf,
+  isTextLabel,
+  laneOf,
   mayStream,
+  namesNoText,
   unknownRole,
 } from './unknown.js';
 
@@ -193,7 +193,8 @@ export class Walk {
     const { type, size } = node;
     this.unknownValues++;
     // As a part of the frame's shape, it is scanned once for all streams.
-    if (type === 'string' && isConstant(scope.label, node.text, scope.isRequest)) node.consult();
+    if (type === 'string' && (scope.isRequest ? isWord(node.text) : isConstant(scope.label, node.text)))
+      node.consult();
     if (type === 'string') return 'loose';
     if (type === 'number' && (scope.isRequest || isMeasure(scope.label) || USAGE.test(scope.path)))
       return 'number';

@@ -2,8 +2,8 @@
 
 import { applyEdits, type Splice } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';
-import { FRACTION, isMeasure, isOpaque, labelOf, mediaTypeBeside, respellingOf } from '../formats/unknown.js';
 import type { Counted } from '../stream/session.js';
+import { isText, labelOf, mediaTypeBeside, tokensAt } from './fields.js';
 import { keepForm, keepNumber } from './forms.js';
 import { type JsonNode, locateJson } from './parser.js';
 
@@ -155,7 +155,7 @@ function locateInString(text: string, mayBeCut: boolean): JsonNode | undefined {
 
 class DocumentScan {
   edits: Splice[] = [];
-  private readonly respellings: Splice[] = [];
+  private readonly blanks: Splice[] = [];
   /** By label. */
   private clean: Map<string | undefined, Set<string>> | undefined = undefined;
   private cleanCount = 0;
@@ -180,16 +180,16 @@ class DocumentScan {
 
   run(label: string | undefined): Splice[] {
     this.visit(this.node, label);
-    if (this.edits.length === 0 || this.respellings.length === 0) return this.edits;
+    if (this.edits.length === 0 || this.blanks.length === 0) return this.edits;
     // Stable, so a list comes before the edits inside it, which then only remove.
-    return [...this.respellings, ...this.edits].sort((a, b) => a.start - b.start);
+    return [...this.blanks, ...this.edits].sort((a, b) => a.start - b.start);
   }
 
   private visit(node: JsonNode, label: string | undefined): void {
     this.node = node;
     if (node.type === 'string' || node.type === 'number') this.visitScalar(node, label);
-    const blank = this.origin.isUnknown && node.key !== undefined ? respellingOf(node)?.blank : undefined;
-    if (blank !== undefined) this.respellings.push({ start: node.start, end: node.end, replacement: blank });
+    const blank = this.origin.isUnknown && node.key !== undefined ? tokensAt(node)?.blank : undefined;
+    if (blank !== undefined) this.blanks.push({ start: node.start, end: node.end, replacement: blank });
     const keys = node.type === 'object' ? new ObjectKeys() : undefined;
     for (let child = node.first; child !== undefined; child = child.next) {
       const { key } = child;
@@ -213,8 +213,7 @@ class DocumentScan {
     const origin = this.endsInCut(node) ? { ...this.origin, isCut: true } : this.origin;
     const clean = origin.isCut ? undefined : this.clean;
     const text = isString ? node.text : node.raw;
-    if (origin.isUnknown && (isString ? isOpaque(label, text) : FRACTION.test(text) || isMeasure(label)))
-      return;
+    if (origin.isUnknown && !isText(node, label)) return;
     const mediaType = mediaTypeBeside(node);
     if (mediaType === undefined && clean?.get(label)?.has(text)) return;
     const { hits } = editor;

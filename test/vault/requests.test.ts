@@ -173,6 +173,37 @@ describe('a request', () => {
     expect(vaultOf().request(written(EMAIL)).body).toEqual(written(placeholderOf(EMAIL)));
   });
 
+  describe.each([
+    ['openai-chat', { model: 'm', messages: [user('Hi')] }],
+    ['no known format', { question: 'Hi' }],
+  ])('in %s', (_, request) => {
+    const digits = CARD.replace(/\D/g, '');
+    const sent = (fields) => maskRequest(vaultOf(), { ...request, ...fields }).json;
+
+    it.each([
+      { metadata: { id: Number(digits) } },
+      { metadata: { id: digits } },
+      { metadata: { order: { id: `card:${digits}` } } },
+      { customer: { id: Number(digits) } },
+    ])('masks what a response would redact: %j', (fields) => {
+      const response = Buffer.from(JSON.stringify({ object: 'chat.completion', choices: [], ...fields }));
+      expect(String(createScanner().body(response).body)).toContain('<CREDIT_CARD>');
+      expect(JSON.stringify(sent(fields))).not.toContain(digits);
+    });
+
+    const token = `Ab3/${digits}/Zq9xKt7Lm2Pw`;
+    it.each([
+      { steps: [{ id: `call:${digits}`, tool_call_id: `call:${digits}` }] },
+      { signature: token },
+      { next_page_token: token },
+      { resumption: { token } },
+      { metadata: { continuation_token: token } },
+    ])('sends %j unchanged', (fields) => {
+      expect(JSON.stringify(sent({ note: fields.signature ?? `call:${digits}` }))).not.toContain(digits);
+      expect(sent(fields)).toEqual({ ...request, ...fields });
+    });
+  });
+
   it('masks both members of a key that stands twice', () => {
     const { body } = vaultOf().request(
       Buffer.from(`{"messages":[{"content":"${EMAIL}","content":"${SSN}"}]}`),

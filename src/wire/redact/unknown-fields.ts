@@ -3,8 +3,8 @@
 import { applyEdits } from '../../core/edits.js';
 import type { Item } from '../../formats/item.js';
 import { isTextType } from '../../formats/table.js';
-import { isOpaque } from '../../formats/unknown.js';
 import { ObjectKeys, type Origin } from '../../json/document.js';
+import { isOpaque } from '../../json/fields.js';
 import { type JsonNode, stringsIn } from '../../json/parser.js';
 import type { Counted, Session } from '../../stream/session.js';
 import { type Frame, mirrorsDelta } from '../read/frame.js';

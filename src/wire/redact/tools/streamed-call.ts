@@ -3,7 +3,6 @@
 
 import { applyEdits, type Splice } from '../../../core/edits.js';
 import { CommitHorizonError } from '../../../core/errors.js';
-import { FILE_KEY, MEDIA_TYPE_KEYS, PAIR_NAME_KEYS, PAIR_VALUE_KEY } from '../../../formats/unknown.js';
 import {
   editNumber,
   editString,
@@ -12,6 +11,7 @@ import {
   pathStep,
   restoredNumber,
 } from '../../../json/document.js';
+import { FILE_KEY, MEDIA_TYPE_KEYS, PAIR_NAME_KEYS, PAIR_VALUE_KEY } from '../../../json/fields.js';
 import { JsonLexer, Token } from '../../../json/lexer.js';
 import { BESIDE, JSON_NUMBER, MAX_DEPTH } from '../../../json/parser.js';
 import { BASE64, MAX_LABELLED_LENGTH } from '../values.js';
