@@ -1,5 +1,6 @@
 // Which metrics there are, for any library that records them.
 
+import { COUNTERS } from '../core/counters.js';
 import type { ModerationObserver } from '../moderation/review/monitor.js';
 import type { Observer } from '../stream/observer.js';
 
@@ -30,16 +31,8 @@ export function observerOn({ counter, histogram }: Instruments): Observer {
   const heldBytes = histogram('held', 'bytes', 'Text that a stream holds after a call', BYTE_BUCKETS);
   const holdTime = histogram('hold', 'seconds', 'Time that held text waited', HOLD_BUCKETS);
   const findings = counter('findings', 'Findings', 'entity');
-  const overflows = counter('overflows', "Times that a channel's hold passed maxHoldBytes");
-  const partials = counter('partial_redactions', 'Findings whose start had already left');
-  const unknown = counter('unknown_frames', 'Frames with text that no format knows');
-  const cutShort = counter('cut_short', "Streams that ended without their format's last frame");
-  const audio = counter('audio_frames', 'Pieces of audio, which cannot be inspected');
-  const passed = counter('passed_calls', 'Tool calls that left unscanned, because their mode is pass');
+  const counters = COUNTERS.map(({ event, metric, help }) => [event, counter(metric, help)]);
   const masked = counter('masked', 'Values in requests that got a placeholder', 'entity');
-  const restored = counter('restored', 'Placeholders that got their value back');
-  const foreign = counter('unknown_placeholders', 'Placeholders that their vault did not know');
-  const expired = counter('expired_vaults', 'Requests that named history with no saved vault');
   const streams = counter('streams', 'Streams and whole bodies, by how they closed', 'state');
   const failures = counter('failures', 'Streams and whole bodies that failed', 'code');
   return {
@@ -49,16 +42,8 @@ export function observerOn({ counter, histogram }: Instruments): Observer {
     },
     held: (seconds) => holdTime(seconds),
     finding: (entity) => findings({ entity }),
-    overflow: () => overflows(),
-    partialRedaction: () => partials(),
-    unknownFrame: () => unknown(),
-    cutShort: () => cutShort(),
-    audioFrame: () => audio(),
-    passedCall: () => passed(),
+    ...Object.fromEntries(counters),
     masked: (entity) => masked({ entity }),
-    restored: () => restored(),
-    unknownPlaceholder: () => foreign(),
-    expiredVault: () => expired(),
     closed(state, code) {
       streams({ state });
       if (state === 'failed') failures({ code: code! });

@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks';
+import { COUNTERS, type CounterEvent, type CounterName, STATS_COUNTERS } from '../core/counters.js';
 import { CommitHorizonError, type ErrorCode } from '../core/errors.js';
 import type { Detector } from '../detect/detector.js';
 import type { ChannelFinding } from '../detect/types.js';
@@ -7,58 +8,28 @@ import type { StreamSettings, StreamState } from './types.js';
 import type { Window } from './window.js';
 
 /** Receives a scanner's measurements. Every method is optional, and none is given scanned text. */
-export interface Observer {
+export interface Observer extends CounterMethods {
   /** After each call on a stream: the time spent inside it, and the bytes of text held now. */
   processed?(seconds: number, heldBytes: number): void;
   /** Text that was held back has left, after this long. */
   held?(seconds: number): void;
   finding?(entity: string): void;
-  overflow?(): void;
-  partialRedaction?(): void;
-  /** A frame in no known format, or with streamed text in a field that its format does not have. */
-  unknownFrame?(): void;
-  /** A wire stream ended without its format's last frame. */
-  cutShort?(): void;
-  /** A piece of audio came, which cannot be inspected. */
-  audioFrame?(): void;
-  /** A tool call left unscanned, because its mode is `pass`. */
-  passedCall?(): void;
   /** A value in a request got a placeholder. */
   masked?(entity: string): void;
-  restored?(): void;
-  unknownPlaceholder?(): void;
-  /** A request named history of which the store has no vault. */
-  expiredVault?(): void;
   /** Once for each stream. `code` is the error's, if the stream was blocked or failed. */
   closed?(state: Exclude<StreamState, 'open'>, code: ErrorCode | undefined): void;
 }
+
+/** Each is called whenever its counter goes up by one. */
+type CounterMethods = { [Event in CounterEvent]?: () => void };
 
 const EVENTS = [
   'processed',
   'held',
   'finding',
-  'overflow',
-  'partialRedaction',
-  'unknownFrame',
-  'cutShort',
-  'audioFrame',
-  'passedCall',
   'masked',
-  'restored',
-  'unknownPlaceholder',
-  'expiredVault',
+  ...COUNTERS.map(({ event }) => event),
   'closed',
-] as const;
-/** The counts in `stats` that have an event. Not every stream has all of them. */
-export const COUNTED = [
-  ['overflows', 'overflow'],
-  ['partialRedactions', 'partialRedaction'],
-  ['unknownFrames', 'unknownFrame'],
-  ['cutShort', 'cutShort'],
-  ['audioFrames', 'audioFrame'],
-  ['passedCalls', 'passedCall'],
-  ['restored', 'restored'],
-  ['unknownPlaceholders', 'unknownPlaceholder'],
 ] as const;
 /** Held deltas that a channel times one by one. Later ones share the last mark. */
 const MAX_MARKS = 256;
@@ -101,16 +72,8 @@ interface Mark {
 export class ObservedSession extends Session {
   private enteredAt = 0;
   private isInCall = false;
-  private readonly reported = {
-    overflows: 0,
-    partialRedactions: 0,
-    unknownFrames: 0,
-    cutShort: 0,
-    audioFrames: 0,
-    passedCalls: 0,
-    restored: 0,
-    unknownPlaceholders: 0,
-  };
+  /** What the observer has been told of each of STATS_COUNTERS. */
+  private readonly reported = STATS_COUNTERS.map(() => 0);
   /** Oldest first. Only windows that hold text have an entry. */
   private readonly marks = new Map<Window, Mark[]>();
   /** Bytes held outside the windows: tool arguments, which wait until they are complete. */
@@ -139,9 +102,10 @@ export class ObservedSession extends Session {
     const result = super.leave();
     this.isInCall = false;
     observer.processed((now - this.enteredAt) / 1000, state === 'open' ? this.heldBytes : 0);
-    for (const [count, event] of COUNTED) {
-      for (; reported[count] < ((stats as Partial<typeof reported>)[count] ?? 0); reported[count]++)
-        observer[event]();
+    for (let at = 0; at < reported.length; at++) {
+      const { name, event } = STATS_COUNTERS[at]!;
+      const count = (stats as { [Name in CounterName]?: number })[name] ?? 0;
+      for (; reported[at]! < count; reported[at]!++) observer[event]();
     }
     if (state !== 'open') observer.closed(state, this.error?.code);
     return result;

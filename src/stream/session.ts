@@ -1,3 +1,4 @@
+import { ZERO_STREAM_COUNTS, ZERO_VAULT_COUNTS } from '../core/counters.js';
 import type { Splice } from '../core/edits.js';
 import { asOwnError, bufferExceeded, CommitHorizonError, callbackFailed } from '../core/errors.js';
 import { type Detector, emptyDetector } from '../detect/detector.js';
@@ -18,6 +19,9 @@ import { Window, type WindowHost } from './window.js';
 
 /** False for an exact repeat of counted text. A string names a copy that may have other findings too. */
 export type Counted = boolean | string;
+
+const ZERO_STATS = { findings: 0, ...ZERO_STREAM_COUNTS };
+const newStats = (): StreamStats => ({ ...ZERO_STATS });
 
 /**
  * One stream's lifecycle, limits and open windows. A stream's call runs as:
@@ -40,11 +44,11 @@ export class Session implements WindowHost {
   constructor(
     readonly detector: Detector,
     readonly settings: StreamSettings,
-    readonly stats: StreamStats = { findings: 0, overflows: 0, partialRedactions: 0 },
+    readonly stats: StreamStats = newStats(),
   ) {
-    if (detector.placeholders === undefined) return;
-    stats.restored ??= 0;
-    stats.unknownPlaceholders ??= 0;
+    // A session that shares another's stats must not reset them.
+    if (detector.placeholders !== undefined && stats.restored === undefined)
+      Object.assign(stats, ZERO_VAULT_COUNTS);
   }
 
   /** For text that is not scanned: a session that only restores, and counts here. Undefined with nothing to restore. */
@@ -108,7 +112,7 @@ export class Session implements WindowHost {
   /** The host for a window that repeats another. The session does not track it. Only a `copy` reports what is new. */
   unreported(copy?: string): WindowHost {
     const { detector, settings } = this;
-    const stats = { findings: 0, overflows: 0, partialRedactions: 0 };
+    const stats = newStats();
     const report: FindingSink = (...found) => copy !== undefined && this.report(...found, copy);
     return { detector, settings, stats, heldBytes: 0, report, checkBuffer: this.checkBuffer.bind(this) };
   }

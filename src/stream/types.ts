@@ -1,3 +1,4 @@
+import type { StreamCounts, VaultCounts, WireCounts } from '../core/counters.js';
 import type { CommitHorizonError } from '../core/errors.js';
 import type { ChannelFinding } from '../detect/types.js';
 
@@ -27,16 +28,11 @@ export interface StreamSettings extends Required<Omit<StreamOptions, 'onFinding'
 
 export type StreamState = 'open' | 'ended' | 'blocked' | 'failed' | 'aborted';
 
-export interface StreamStats {
+export interface StreamStats extends StreamCounts, Partial<VaultCounts> {
   findings: number;
-  /** Times that a channel's hold passed `maxHoldBytes`. */
-  overflows: number;
-  /** Findings whose start had to leave before they were complete. */
-  partialRedactions: number;
-  /** With a vault: placeholders that got their value back, and those that it does not know. */
-  restored?: number;
-  unknownPlaceholders?: number;
 }
+
+export interface WireStats extends StreamStats, WireCounts {}
 
 /** Offsets are UTF-16 units of the channel's original text. */
 export interface Edit {

@@ -5,11 +5,10 @@ import { CommitHorizonError } from '../core/errors.js';
 import { htmlPage } from '../formats/codecs/framer.js';
 import type { WireFormat } from '../formats/index.js';
 import type { Session } from '../stream/session.js';
-import type { StreamState } from '../stream/types.js';
+import type { StreamState, WireStats } from '../stream/types.js';
 import type { Reading } from './options.js';
 import { Redactor } from './redact/redactor.js';
 import type { FrameListener } from './redact/released.js';
-import type { WireStats } from './redact/stats.js';
 import { sniffStart } from './sniff.js';
 import { checkBytes } from './stream.js';
 

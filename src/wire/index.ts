@@ -1,5 +1,6 @@
 export { wholeMessages } from '../formats/codecs/codec.js';
 export { WIRE_FORMATS, type WireFormat } from '../formats/index.js';
+export type { WireStats } from '../stream/types.js';
 export { type BodyResult, redactBody } from './body.js';
 export {
   REPLY_FIELD,
@@ -11,5 +12,4 @@ export {
 } from './options.js';
 export { WireReader } from './reader.js';
 export type { WireFrame } from './redact/released.js';
-export type { WireStats } from './redact/stats.js';
 export { createWireStream, type WireStream } from './stream.js';

@@ -2,13 +2,12 @@ import { isUint8Array } from 'node:util/types';
 import { CommitHorizonError, wrongArgument } from '../core/errors.js';
 import type { WireFormat } from '../formats/index.js';
 import { type Session, SessionStream } from '../stream/session.js';
-import type { RedactionStream, WindowInfo } from '../stream/types.js';
+import type { RedactionStream, WindowInfo, WireStats } from '../stream/types.js';
 import type { Reading } from './options.js';
 import type { FrameParser } from './read/frame-parser.js';
 import { codecOf, keepAlive } from './redact/progress.js';
 import { Redactor } from './redact/redactor.js';
 import type { FrameListener } from './redact/released.js';
-import type { WireStats } from './redact/stats.js';
 
 /** Provider bytes in, redacted provider bytes out. */
 export interface WireStream extends RedactionStream {

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { performance } from 'node:perf_hooks';
+import { COUNTERS } from '../../core/counters.js';
 import type { CommitHorizonError } from '../../core/errors.js';
 import type { ChannelFinding } from '../../detect/types.js';
 import type { Scanner } from '../../scanner.js';
-import { COUNTED, guardObserver, type Observer } from '../../stream/observer.js';
+import { guardObserver, type Observer } from '../../stream/observer.js';
 import type { WireStream } from '../../wire/index.js';
 import type { HeaderMap } from '../http.js';
 import { FindingTally } from './findings.js';
@@ -164,11 +165,11 @@ export class Audit {
   }
 
   private alongside(observer: Required<Observer>): Required<Observer> {
-    const counting = [...COUNTED, ['expiredVaults', 'expiredVault'] as const].map(([count, event]) => [
+    const counting = COUNTERS.map(({ name, event }) => [
       event,
       (): void => {
         observer[event]();
-        this.count(count);
+        this.count(name);
       },
     ]);
     return {

@@ -1,3 +1,4 @@
+import type { CounterName } from '../../core/counters.js';
 import type { ErrorCode } from '../../core/errors.js';
 import type { FieldsOf, Shape } from '../../core/shape.js';
 import { TEXT } from '../../core/shape.js';
@@ -20,18 +21,7 @@ export interface ReportedFinding {
   count: number;
 }
 
-export type ReportCount =
-  | 'overflows'
-  | 'partialRedactions'
-  | 'unknownFrames'
-  | 'cutShort'
-  | 'audioFrames'
-  | 'passedCalls'
-  | 'unscannedFiles'
-  | 'unscannedBodies'
-  | 'restored'
-  | 'unknownPlaceholders'
-  | 'expiredVaults';
+export type ReportCount = CounterName | 'unscannedFiles' | 'unscannedBodies';
 
 /** One exchange. In shadow mode it says what enforcing would have done. It never holds a value. */
 export interface Report {

@@ -1,11 +1,13 @@
 // The path of one response: the parser delivers frames, the dispatcher sends their values to be scanned,
 // and each frame leaves, in order and edited, once nothing in it is pending.
 
+import { ZERO_WIRE_COUNTS } from '../../core/counters.js';
 import { CommitHorizonError } from '../../core/errors.js';
 import type { Detector } from '../../detect/detector.js';
 import { DONE, type Failure } from '../../formats/table.js';
 import { FrameQueue } from '../../stream/frame-queue.js';
 import type { Session } from '../../stream/session.js';
+import type { WireStats } from '../../stream/types.js';
 import type { Reading } from '../options.js';
 import type { Frame, FrameSink } from '../read/frame.js';
 import { FrameParser } from '../read/frame-parser.js';
@@ -16,7 +18,6 @@ import { Progress } from './progress.js';
 import { describeFrame, type FrameListener } from './released.js';
 import { collectReplacements, type Replacements, render, salvage } from './render.js';
 import { FrameSplitter } from './splitter.js';
-import type { WireStats } from './stats.js';
 
 /** Past this many frames from one call, those with no JSON share arrays, which cost more than their bytes. */
 const MANY_FRAMES = 4096;
@@ -59,12 +60,7 @@ export class Redactor implements FrameSink {
     const { options } = reading;
     this.progress = new Progress('privacy', options.replyTo);
     this.maxBufferBytes = session.settings.maxBufferBytes;
-    this.stats = Object.assign(session.stats, {
-      audioFrames: 0,
-      unknownFrames: 0,
-      cutShort: 0,
-      passedCalls: 0,
-    });
+    this.stats = Object.assign(session.stats, ZERO_WIRE_COUNTS);
     this.parser = new FrameParser(reading, this, whole);
     this.dispatcher = new Dispatcher(session, options, this.stats);
     this.splitter = options.splitFrames && !whole ? new FrameSplitter(this.parser) : undefined;

@@ -1,6 +1,6 @@
 import type { Session } from '../../../stream/session.js';
+import type { WireStats } from '../../../stream/types.js';
 import type { ToolMode, WireOptions } from '../../options.js';
-import type { WireStats } from '../stats.js';
 import { ValueScanner } from '../values.js';
 
 const STRICTEST_FIRST: readonly ToolMode[] = ['hold', 'stream', 'pass'];
