@@ -8,9 +8,9 @@ import { exemptionsOf } from './exemptions.js';
 import { FindingQueue, type PendingFinding, type Policy } from './findings.js';
 import { MODEL_ENTITIES, type NameSource } from './names.js';
 import { type Action, toAction } from './operators.js';
-import type { PlaceholderSource } from './placeholders.js';
 import { type Rule, toAllowance, toRules } from './rules.js';
-import { termPatterns, withoutAccents } from './terms.js';
+import { leastHorizon, type PlaceholderSource, pushToAll, type Source } from './sources.js';
+import { TermSource, Terms, termPatterns } from './terms.js';
 import type { DetectionOptions, Operator, Overlay, RecognizerDefinition } from './types.js';
 
 const CATALOGUE_MIN_SCORE = 0.4;
@@ -62,14 +62,6 @@ function cacheBytesFor(rules: readonly Rule[]): number {
   return Math.min(128 * MIB, Math.max(16 * MIB, characters * CACHE_BYTES_PER_GUARD_CHARACTER));
 }
 
-/** An engine beside the scanner's own. */
-export interface Source {
-  engine: EngineHandle;
-  rules: readonly Rule[];
-  /** The text as that engine must get it, with the same offsets. */
-  prepare(text: string): string;
-}
-
 function termRules(deny: NonNullable<Overlay['deny']>): Rule[] {
   return Object.entries(deny).flatMap(([entity, terms = []]) =>
     termPatterns(terms).map((native) => ({
@@ -97,7 +89,7 @@ export class Detector implements Policy {
   readonly base: Detector;
   readonly engine: EngineHandle;
   readonly rules: readonly Rule[];
-  readonly otherSources: Source[];
+  private readonly terms: Terms[];
   readonly allowedValues: AllowedValues | undefined;
   placeholders: PlaceholderSource | undefined = undefined;
   names: NameSource | undefined;
@@ -124,7 +116,7 @@ export class Detector implements Policy {
     };
     this.spans = parent && rules.length === 0 ? parent.spans : new Map(parent?.spans);
     this.fixedHold = parent?.fixedHold ?? 0;
-    this.otherSources = [...(parent?.otherSources ?? [])];
+    this.terms = [...(parent?.terms ?? [])];
     this.allowedValues =
       allowValues.length > 0 ? new AllowedValues(allowValues, parent?.allowedValues) : parent?.allowedValues;
     const own = [...Object.keys(deny), ...(options.recognizers ?? []).map(({ entity }) => entity)];
@@ -133,13 +125,23 @@ export class Detector implements Policy {
     checkAllowPatterns(options.allowPatterns ?? []);
     this.rules = parent?.rules ?? rules;
     this.engine = parent?.engine ?? this.compile(rules, cacheBytes ?? cacheBytesFor(rules));
-    if (parent && rules.length > 0)
-      this.otherSources.push({ engine: this.compile(rules), rules, prepare: withoutAccents });
+    if (parent && rules.length > 0) this.terms.push(new Terms(this.compile(rules), rules));
   }
 
   /** It finds what the patterns of `base` do not. */
   get hasOwnSources(): boolean {
-    return this.otherSources.length > 0 || this.placeholders !== undefined || this.names !== undefined;
+    return this.terms.length > 0 || this.placeholders !== undefined || this.names !== undefined;
+  }
+
+  /** All sources of one text but the patterns. They report to `queue`, and must be closed. */
+  openSources(queue: FindingQueue, withNames = true): Source[] {
+    const { placeholders, names, terms } = this;
+    const sources: Source[] = [];
+    if (placeholders !== undefined) sources.push(placeholders.open((match) => queue.addPlaceholder(match)));
+    if (names !== undefined && withNames)
+      sources.push(names.open(this, (segment) => queue.addSegment(segment)));
+    for (const each of terms) sources.push(new TermSource(each, queue));
+    return sources;
   }
 
   withPlaceholders(placeholders: PlaceholderSource): Detector {
@@ -179,16 +181,17 @@ export class Detector implements Policy {
   find(text: string, isCut = false): PendingFinding[] {
     const candidates = addon.scan(this.engine, text);
     const placeholders = this.placeholders?.mayBeIn(text) ? this.placeholders : undefined;
-    const isEmpty = candidates === undefined && this.otherSources.length === 0 && placeholders === undefined;
+    const isEmpty = candidates === undefined && this.terms.length === 0 && placeholders === undefined;
     if (isEmpty && (!isCut || addon.scanUnderway(this.engine, text) === undefined)) return [];
     const queue = new FindingQueue(this);
     if (candidates !== undefined) queue.add(candidates);
-    for (const { engine, rules, prepare } of this.otherSources) {
-      const others = addon.scan(engine, prepare(text));
-      if (others !== undefined) queue.add(others, rules);
+    for (const terms of this.terms) {
+      const others = terms.scan(text);
+      if (others !== undefined) queue.add(others, terms.rules);
     }
     if (isCut) queue.addCut(this.underway(text, queue));
-    placeholders?.open((match) => queue.addPlaceholder(match)).settle(text);
+    if (placeholders !== undefined)
+      for (const match of placeholders.findIn(text)) queue.addPlaceholder(match);
     return queue.takeBefore(text.length);
   }
 
@@ -197,8 +200,7 @@ export class Detector implements Policy {
     const valuesIn = (batch: CandidateBatch | undefined, rules: readonly Rule[]): PendingFinding[] =>
       batch === undefined ? [] : (queue ?? new FindingQueue(this)).valuesUnderway(batch, rules);
     const found = valuesIn(addon.scanUnderway(this.engine, text), this.rules);
-    for (const { engine, rules, prepare } of this.otherSources)
-      found.push(...valuesIn(addon.scanUnderway(engine, prepare(text)), rules));
+    for (const terms of this.terms) found.push(...valuesIn(terms.scanUnderway(text), terms.rules));
     return found;
   }
 
@@ -207,9 +209,9 @@ export class Detector implements Policy {
     if (this.names === undefined) return found;
     const queue = new FindingQueue(this);
     queue.addAgain(found);
-    const reader = this.names.open(this, (segment) => queue.addSegment(segment), label);
-    reader.push(text);
-    reader.settle();
+    const source = this.names.open(this, (segment) => queue.addSegment(segment), label);
+    source.push(text);
+    source.settle();
     return queue.takeBefore(text.length);
   }
 
@@ -217,33 +219,23 @@ export class Detector implements Policy {
     return this.find(text).length === 0;
   }
 
-  /** No source but the scanner's own patterns finds anything. */
+  /** It has no denied term and no placeholder. */
   isFreeOfTerms(text: string): boolean {
-    let hasPlaceholder = false;
-    const note = (): void => {
-      hasPlaceholder = true;
-    };
-    this.placeholders?.open(note).settle(text);
     return (
-      !hasPlaceholder &&
-      this.otherSources.every(({ engine, prepare }) => addon.scan(engine, prepare(text)) === undefined)
+      !this.placeholders?.findIn(text).length && this.terms.every((terms) => terms.scan(text) === undefined)
     );
   }
 
-  /** The UTF-16 units at the start of a text that no text after it could change. */
+  /** The UTF-16 units at the start of a text that no text after it could change. A model is not asked. */
   settledLength(text: string): number {
-    const lengths = [{ engine: this.engine, prepare: String }, ...this.otherSources].map(
-      ({ engine, prepare }) => {
-        const cursor = addon.open(engine);
-        addon.pushAndHold(cursor, prepare(text));
-        const unsettled = addon.registers[Register.unsettledUnits]!;
-        addon.close(cursor);
-        return text.length - unsettled;
-      },
-    );
-    const reader = this.placeholders?.open(() => {});
-    reader?.push(text);
-    return Math.min(...lengths, reader?.horizon ?? text.length);
+    const cursor = addon.open(this.engine);
+    addon.pushAndHold(cursor, text);
+    const settled = text.length - addon.registers[Register.unsettledUnits]!;
+    addon.close(cursor);
+    const sources = this.openSources(new FindingQueue(this), false);
+    pushToAll(sources, text);
+    for (const source of sources) source.close?.();
+    return leastHorizon(sources, settled);
   }
 
   private compile(rules: readonly Rule[], cacheBytes?: number): EngineHandle {

@@ -1,7 +1,6 @@
 import { addon, type CandidateBatch, Field, JsonPlace } from '../native.js';
 import type { AllowedValues } from './allowed-values.js';
 import { scoreInContext } from './context.js';
-import type { JudgedSegment } from './names.js';
 import { type Action, Strength } from './operators.js';
 import { outsidePlaceholders, type Placeholder, type PlaceholderMatch } from './placeholders.js';
 import type { Rule } from './rules.js';
@@ -20,6 +19,13 @@ export interface PendingFinding extends Finding {
   /** Set if it is no finding, but a vault's placeholder. */
   placeholder?: Placeholder;
   isModels?: true;
+}
+
+/** A part of a text that the model has judged, with the findings inside it. In UTF-16 units. */
+export interface JudgedSegment {
+  start: number;
+  end: number;
+  findings: readonly Finding[];
 }
 
 /** What a scanner does with a match. */

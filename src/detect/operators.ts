@@ -1,5 +1,6 @@
 import { createHmac } from 'node:crypto';
 import { CommitHorizonError, callbackFailed, describeType } from '../core/errors.js';
+import { escapeJson } from '../core/offsets.js';
 import { JsonPlace } from '../native.js';
 import type { ChannelFinding, Operator, OperatorFunction } from './types.js';
 
@@ -93,7 +94,7 @@ export function replacementFor(
   if (jsonPlace === JsonPlace.inString) {
     const value = decodeJsonString(text);
     const replaced = action.replace(value, finding);
-    return replaced === value ? text : JSON.stringify(replaced).slice(1, -1);
+    return replaced === value ? text : escapeJson(replaced);
   }
   const replacement = action.replace(text, finding);
   if (replacement === text || !isJsonNumber(text, jsonPlace)) return replacement;

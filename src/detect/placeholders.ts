@@ -1,4 +1,4 @@
-// What a detector knows of a vault. Placeholders are one more source of matches, and no finding covers one.
+// A vault's placeholders in a text. They are queued like findings, and no finding covers one.
 
 import type { Action } from './operators.js';
 import type { ChannelFinding, Finding, FindingPlace } from './types.js';
@@ -24,28 +24,6 @@ export interface Placeholder {
 export interface PlaceholderMatch extends Finding {
   action: Action;
   placeholder: Placeholder;
-}
-
-/** Follows one text. Offsets are its UTF-16 units. */
-export interface PlaceholderReader {
-  /** No issued placeholder that has yet to be reported starts before it. */
-  readonly horizon: number;
-  /** True if it has nothing to say: no placeholder, and no start of one. */
-  push(text: string): boolean;
-  /** Judges what it holds, and then a last text, as they stand. */
-  settle(text?: string): void;
-}
-
-export interface PlaceholderSource {
-  /** If not, placeholders are only kept from being findings. */
-  readonly restores: boolean;
-  open(report: (match: PlaceholderMatch) => void): PlaceholderReader;
-  /** False if a complete text has none. */
-  mayBeIn(text: string): boolean;
-  /** True if a JSON string that starts so may have to become a number. */
-  mayBeNumber(start: string): boolean;
-  /** From an offset in a masked document of the request, in code points, to one in the client's own. */
-  offsetInDocument(document: number, offset: number, edge: 'start' | 'end'): number;
 }
 
 /** The parts of findings outside placeholders. Both lists are sorted, and neither overlaps itself. */

@@ -1,8 +1,18 @@
 // The terms that one request denies. They get a small engine of their own, so they are read through markup
 // and held like any pattern. Accents are taken off the text before it, which keeps that engine quick to build.
 
-import type { NativePattern } from '../native.js';
+import {
+  addon,
+  type CandidateBatch,
+  type CursorHandle,
+  type EngineHandle,
+  type NativePattern,
+  Register,
+} from '../native.js';
 import { denyListPatterns, escapeText, type TermSyntax } from './deny-list.js';
+import type { FindingQueue, PendingFinding } from './findings.js';
+import type { Rule } from './rules.js';
+import type { Source } from './sources.js';
 
 /** Stands for any combining accent. A reader does not see it, and neither does the engine. */
 const ACCENT = '\u034f';
@@ -27,7 +37,7 @@ function toBare(letter: string): string {
 }
 
 /** Keeps every UTF-16 offset. */
-export function withoutAccents(text: string): string {
+function withoutAccents(text: string): string {
   for (let at = 0; at < text.length; at++)
     if (text.charCodeAt(at) >= 0xc0) return text.replace(ACCENTED, toBare);
   return text;
@@ -60,4 +70,73 @@ export function termPatterns(terms: readonly string[]): NativePattern[] {
     validated: false,
     wantsContext: false,
   }));
+}
+
+const { registers, pushAndRelease } = addon;
+
+/** The compiled terms of one overlay. */
+export class Terms {
+  constructor(
+    readonly engine: EngineHandle,
+    readonly rules: readonly Rule[],
+  ) {}
+
+  /** The candidates in a complete text. */
+  scan(text: string): CandidateBatch | undefined {
+    return addon.scan(this.engine, withoutAccents(text));
+  }
+
+  scanUnderway(text: string): CandidateBatch | undefined {
+    return addon.scanUnderway(this.engine, withoutAccents(text));
+  }
+}
+
+/** Its cursor releases text at once, since the window's own keeps what is held. */
+export class TermSource implements Source {
+  horizon = 0;
+  private scanned = 0;
+  private readonly cursor: CursorHandle;
+  private readonly rules: readonly Rule[];
+
+  constructor(
+    { engine, rules }: Terms,
+    private readonly findings: FindingQueue,
+  ) {
+    this.cursor = addon.open(engine);
+    this.rules = rules;
+  }
+
+  push(text: string): boolean {
+    this.scanned += text.length;
+    pushAndRelease(this.cursor, withoutAccents(text));
+    return !this.receive() && this.horizon === this.scanned;
+  }
+
+  settle(): void {
+    addon.settle(this.cursor);
+    this.receive();
+  }
+
+  force(offset: number): void {
+    if (this.horizon >= offset) return;
+    addon.force(this.cursor, offset);
+    this.receive();
+  }
+
+  underway(): PendingFinding[] {
+    const batch = addon.underway(this.cursor);
+    return batch === undefined ? [] : this.findings.valuesUnderway(batch, this.rules);
+  }
+
+  close(): void {
+    addon.close(this.cursor);
+  }
+
+  /** Reads the result of the last native call. True if it had candidates. */
+  private receive(): boolean {
+    this.horizon = this.scanned - registers[Register.unsettledUnits]!;
+    if (registers[Register.hasCandidates] === 0) return false;
+    this.findings.add(addon.take(this.cursor), this.rules);
+    return true;
+  }
 }

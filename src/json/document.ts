@@ -2,6 +2,7 @@
 
 import { applyEdits, type Splice } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';
+import { ontoEncoded } from '../core/offsets.js';
 import type { Counted } from '../stream/session.js';
 import { isText, labelOf, mediaTypeBeside, tokensAt } from './fields.js';
 import { keepForm, keepNumber } from './forms.js';
@@ -46,22 +47,6 @@ export interface TextEditor {
   /** `label` is the key that the text stands under. With a `type`, it is all of a JSON value or key. */
   editText(text: string, label: string | undefined, origin: Origin, type?: ValueType): Splice[];
   editFile(base64: string, mediaType: string, origin: Origin): Splice[] | undefined;
-}
-
-/** Moves edits of a decoded string onto its JSON form, whose opening quote is at `quote`. */
-export function ontoEncoded(json: string, quote: number, edits: readonly Splice[]): Splice[] {
-  let encoded = quote + 1;
-  let decoded = 0;
-  const seek = (offset: number): number => {
-    for (; decoded < offset; decoded++)
-      encoded += json[encoded] !== '\\' ? 1 : json[encoded + 1] === 'u' ? 6 : 2;
-    return encoded;
-  };
-  return edits.map(({ start, end, replacement }) => ({
-    start: seek(start),
-    end: seek(end),
-    replacement: JSON.stringify(replacement).slice(1, -1),
-  }));
 }
 
 /** Redacts the keys of one object in their order, and keeps apart those that come out alike. */

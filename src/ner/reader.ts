@@ -1,11 +1,11 @@
 // Turns a model's answers into the findings of one text. All offsets are UTF-16 units.
 
-import type { Policy } from '../detect/findings.js';
-import type { JudgedSegment, NameReader } from '../detect/names.js';
+import type { JudgedSegment, Policy } from '../detect/findings.js';
 import { Strength } from '../detect/operators.js';
+import type { Source } from '../detect/sources.js';
 import type { Finding } from '../detect/types.js';
 import type { KnownNames } from './known-names.js';
-import { SeenText } from './seen-text.js';
+import { seenText } from './seen-text.js';
 import { type Segment, Segmenter } from './segments.js';
 
 /** Base64 and the like. */
@@ -70,19 +70,19 @@ export function openReader(
   policy: Policy,
   report: (segment: JudgedSegment) => void,
   label = '',
-): NameReader {
+): Source {
   const take = (written: Segment): void => {
-    const seen = new SeenText(written.text);
-    const { text } = seen;
-    const [from, to] = [seen.fromWritten(written.from), seen.fromWritten(written.to)];
+    const { text, offsets } = seenText(written.text);
+    // An escape that the segment's edge cuts belongs to the text before that edge.
+    const [from, to] = [offsets.toEdited(written.from, 'end'), offsets.toEdited(written.to, 'end')];
     const own = text.slice(from, to);
     const answer = /\p{L}/u.test(own) && !BLOB.test(own) ? ask(text) : [];
     const inWhole = (offset: number): number => Math.min(offset, written.to) - written.from + written.start;
     const findings = (known === undefined ? [] : judge({ text, from, to }, answer, policy, known)).map(
       (found) => ({
         ...found,
-        start: inWhole(seen.toWritten(found.start)),
-        end: inWhole(seen.toWritten(found.end)),
+        start: inWhole(offsets.toOriginal(found.start, 'start')),
+        end: inWhole(offsets.toOriginal(found.end, 'start')),
       }),
     );
     report({ start: written.start, end: inWhole(written.to), findings });

@@ -1,5 +1,7 @@
 // A model knows "José", and neither "Jos\u00e9" nor "Jos&eacute;". All offsets are UTF-16 units.
 
+import { applyEdits, type Splice } from '../core/edits.js';
+import { OffsetMap } from '../core/offsets.js';
 import { decodeJsonString } from '../detect/operators.js';
 import { addon } from '../native.js';
 
@@ -12,34 +14,12 @@ function decode(sequence: string): string {
   return sequence[1] === 'u' ? decodeJsonString(sequence) : (SHORT_ESCAPES[sequence[1]!] ?? ' ');
 }
 
-export class SeenText {
-  readonly text: string;
-  /** Where each unit of `text`, and its end, stands as written. Undefined if the two are the same. */
-  private offsets: number[] | undefined = undefined;
-
-  constructor(written: string) {
-    let copied = 0;
-    const copyTo = (end: number): void => {
-      this.offsets ??= [];
-      while (copied < end) this.offsets.push(copied++);
-    };
-    this.text = written.replace(ESCAPE, (sequence, at: number) => {
-      const seen = decode(sequence);
-      if (seen === sequence) return sequence;
-      copyTo(at);
-      for (let unit = 0; unit < seen.length; unit++) this.offsets!.push(at);
-      copied += sequence.length;
-      return seen;
-    });
-    if (this.offsets !== undefined) copyTo(written.length + 1);
+/** The text that a model reads. It is the edited one of `offsets`. */
+export function seenText(written: string): { text: string; offsets: OffsetMap } {
+  const edits: Splice[] = [];
+  for (const { 0: sequence, index: start } of written.matchAll(ESCAPE)) {
+    const replacement = decode(sequence);
+    if (replacement !== sequence) edits.push({ start, end: start + sequence.length, replacement });
   }
-
-  toWritten(offset: number): number {
-    return this.offsets?.[offset] ?? offset;
-  }
-
-  /** An offset inside an escape goes to its end. */
-  fromWritten(offset: number): number {
-    return this.offsets?.findIndex((each) => each >= offset) ?? offset;
-  }
+  return { text: applyEdits(written, 0, edits), offsets: new OffsetMap(written, edits) };
 }

@@ -45,13 +45,14 @@ export class Segmenter {
     private before = '',
   ) {}
 
-  push(text: string): void {
+  /** Never quiet: text waits for its segment's end. */
+  push(text: string): boolean {
     this.rest += text;
     for (;;) {
       const head = this.rest.slice(0, MAX_LENGTH + AFTER);
       const end = SENTENCE_END.exec(head);
       if (end !== null) this.cut(end.index + end[0].length, '');
-      else if (head.length < MAX_LENGTH + AFTER) return;
+      else if (head.length < MAX_LENGTH + AFTER) return false;
       else {
         const length = cutOfLong(head);
         this.cut(length, wholeCharacters(head.slice(length, length + AFTER)));

@@ -2,9 +2,9 @@ import type { Detector } from '../detect/detector.js';
 import { FindingQueue, type PendingFinding } from '../detect/findings.js';
 import { numberRestLength, replacementFor, Strength, takesNumberRest } from '../detect/operators.js';
 import type { Placeholder } from '../detect/placeholders.js';
+import { furthestCut, leastHorizon, pushToAll, type Source } from '../detect/sources.js';
 import type { FindingPlace } from '../detect/types.js';
 import { addon, type CursorHandle, Register } from '../native.js';
-import { OtherSources } from './other-sources.js';
 import { resolvePlaceholder } from './restoring.js';
 import type { Edit, FindingSink, StreamSettings, StreamStats, WindowInfo } from './types.js';
 
@@ -47,7 +47,8 @@ export class Window {
   /** A match may then lie wholly in released text, and must still be counted. */
   private wasForced = false;
   private readonly cursor: CursorHandle;
-  private readonly others: OtherSources | undefined;
+  /** Beside the patterns. Most windows have none. */
+  private readonly sources: readonly Source[] | undefined;
   private readonly findings: FindingQueue;
   /** Those before `firstEdit` have been taken. */
   private edits: Edit[] = [];
@@ -62,7 +63,7 @@ export class Window {
   ) {
     this.cursor = addon.open(host.detector.engine);
     this.findings = new FindingQueue(host.detector);
-    this.others = host.detector.hasOwnSources ? new OtherSources(host.detector, this.findings) : undefined;
+    this.sources = host.detector.hasOwnSources ? host.detector.openSources(this.findings) : undefined;
     this.nativeMayRelease = host.settings.horizon === 'adaptive';
   }
 
@@ -71,8 +72,8 @@ export class Window {
    * set, the usual push returns the text that it releases instead of appending it there.
    */
   push(text: string): string {
-    const { cursor, host, others } = this;
-    const nativeMayRelease = (others === undefined || others.push(text)) && this.nativeMayRelease;
+    const { cursor, host, sources } = this;
+    const nativeMayRelease = (sources === undefined || pushToAll(sources, text)) && this.nativeMayRelease;
     let safe: string | undefined;
     if (!nativeMayRelease) pushAndHold(cursor, text);
     else if (this.output === undefined) pushAndRelease(cursor, text);
@@ -103,7 +104,7 @@ export class Window {
   settle(isCut = false): void {
     if (this.released === this.scanned && !this.wasForced) return;
     this.wasForced = false;
-    this.others?.settle();
+    if (this.sources !== undefined) for (const source of this.sources) source.settle();
     addon.settle(this.cursor);
     this.receive();
     if (isCut) this.findings.addCut(this.underway());
@@ -152,7 +153,7 @@ export class Window {
   /** Frees the native state and forgets the held text. Queued edits can still be taken. */
   close(): void {
     addon.close(this.cursor);
-    this.others?.close();
+    if (this.sources !== undefined) for (const source of this.sources) source.close?.();
     this.setHeldBytes(0);
   }
 
@@ -165,7 +166,7 @@ export class Window {
   private underway(): PendingFinding[] {
     const batch = addon.underway(this.cursor);
     const found = batch === undefined ? [] : this.findings.valuesUnderway(batch);
-    if (this.others !== undefined) found.push(...this.others.underway());
+    for (const source of this.sources ?? []) found.push(...(source.underway?.() ?? []));
     return found.filter(({ end }) => end > this.released);
   }
 
@@ -184,7 +185,7 @@ export class Window {
     // Read first: a validator may run another stream, which writes the same registers.
     const horizon = this.scanned - registers[unsettledUnits]!;
     if (registers[hasCandidates] === 1) this.findings.add(addon.take(this.cursor));
-    return this.others === undefined ? horizon : Math.min(horizon, this.others.horizon);
+    return this.sources === undefined ? horizon : leastHorizon(this.sources, horizon);
   }
 
   private advance(): void {
@@ -211,11 +212,11 @@ export class Window {
 
     const excess = this.heldBytes - settings.maxHoldBytes;
     const wanted = this.released + addon.prefixCovering(this.cursor, excess, this.scanned - this.released);
-    const cut = Math.min(wanted, this.others?.furthestCut ?? wanted);
+    const cut = this.sources === undefined ? wanted : furthestCut(this.sources, wanted);
     if (cut <= horizon) {
       this.commitBefore(cut);
     } else {
-      this.others?.force(cut);
+      if (this.sources !== undefined) for (const source of this.sources) source.force?.(cut);
       addon.force(this.cursor, cut);
       this.wasForced = true;
       const forced = this.receive();

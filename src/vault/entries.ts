@@ -2,6 +2,7 @@
 
 import type { KeyObject } from 'node:crypto';
 import { CommitHorizonError } from '../core/errors.js';
+import { escapeJson } from '../core/offsets.js';
 import { KnownValues } from '../detect/known-values.js';
 import type { Holder } from '../formats/request.js';
 import { codeOf, nameOf } from './placeholder.js';
@@ -22,8 +23,6 @@ export interface Entry extends JsonForm {
   /** Whose messages have the value. Its variants share the list. */
   holders: Holder[];
 }
-
-export const escapeJson = (text: string): string => JSON.stringify(text).slice(1, -1);
 
 const agrees = (earlier: unknown, later: unknown): boolean =>
   earlier === undefined || later === undefined || earlier === later;

@@ -1,6 +1,6 @@
 // Follows one text of a response, reports its placeholders, and says how much may still become one.
 
-import type { PlaceholderReader } from '../detect/placeholders.js';
+import type { Source } from '../detect/sources.js';
 import type { Entry } from './entries.js';
 import { type Issued, MAX_WRITTEN_LENGTH } from './issued.js';
 import { JsonPosition } from './json-position.js';
@@ -28,7 +28,7 @@ export type Setting = 'plain' | 'in string' | 'quoted';
 /** Offsets are UTF-16 units of the text. */
 export type Sighted = (start: number, end: number, entry: Entry | undefined, setting: Setting) => void;
 
-export class Reader implements PlaceholderReader {
+export class Reader implements Source {
   horizon = 0;
   private scanned = 0;
   /** What stands before this offset has left. */
@@ -67,6 +67,7 @@ export class Reader implements PlaceholderReader {
     return consumed === 0 && this.horizon === this.scanned;
   }
 
+  /** Judges what it holds, and then a last text, as they stand. */
   settle(text = ''): void {
     const joined = this.tail + text;
     const base = this.scanned - this.tail.length;

@@ -2,14 +2,14 @@
 
 import { applyEdits, type Splice } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';
+import { OffsetMap, ontoEncoded } from '../core/offsets.js';
 import type { Finding } from '../detect/types.js';
 import type { RequestFormat, RequestRole } from '../formats/request.js';
 import { type RequestValue, RequestWalk, type Turn } from '../formats/walk-request.js';
-import { editNumber, ObjectKeys, type Origin, ontoEncoded, pathStep } from '../json/document.js';
+import { editNumber, ObjectKeys, type Origin, pathStep } from '../json/document.js';
 import { mediaTypeBeside } from '../json/fields.js';
 import type { JsonNode } from '../json/parser.js';
 import type { Masker } from './masker.js';
-import { OffsetMap } from './offsets.js';
 
 export const REQUEST_CHANNEL = 'request';
 
@@ -159,13 +159,13 @@ export class RequestMasking {
     if (role.is !== 'offset') return;
     const text = typeof role.into === 'number' ? this.walk.documents[role.into] : role.into;
     const offset = Number(node.raw);
-    const moved = this.offsetsOf(text)?.move(offset, role.edge, 'masked') ?? offset;
+    const moved = this.offsetsOf(text)?.toEdited(offset, role.edge) ?? offset;
     if (moved !== offset) this.edits.push({ start, end, replacement: String(moved) });
   }
 
   private offsetsOf(text: JsonNode | undefined): OffsetMap | undefined {
     const known = text && this.edited.get(text.start);
-    if (known !== undefined) known.offsets ??= new OffsetMap(known.text, known.edits);
+    if (known !== undefined) known.offsets ??= new OffsetMap(known.text, known.edits, 'codePoints');
     return known?.offsets;
   }
 

@@ -1,18 +1,13 @@
 // A vault as a stream sees it: where its placeholders stand, and what each becomes there.
 
+import { escapeJson, type OffsetMap } from '../core/offsets.js';
 import type { Detector } from '../detect/detector.js';
 import type { Action } from '../detect/operators.js';
-import type {
-  Fate,
-  Placeholder,
-  PlaceholderMatch,
-  PlaceholderReader,
-  PlaceholderSource,
-} from '../detect/placeholders.js';
+import type { Fate, Placeholder, PlaceholderMatch } from '../detect/placeholders.js';
+import type { PlaceholderSource } from '../detect/sources.js';
 import type { FindingPlace } from '../detect/types.js';
-import { type Entry, escapeJson } from './entries.js';
+import type { Entry } from './entries.js';
 import type { Issued } from './issued.js';
-import type { OffsetMap } from './offsets.js';
 import type { MessageRole, VaultOptions } from './options.js';
 import { hasCode, Reader, type Setting } from './reader.js';
 
@@ -30,7 +25,7 @@ export class VaultSource implements PlaceholderSource {
     readonly restores: boolean,
   ) {}
 
-  open(report: (match: PlaceholderMatch) => void): PlaceholderReader {
+  open(report: (match: PlaceholderMatch) => void): Reader {
     return new Reader(this.issued, (start, end, entry, setting) => {
       const entity = entry?.entity ?? 'PLACEHOLDER';
       const action = this.detector.actionFor(entity);
@@ -45,6 +40,12 @@ export class VaultSource implements PlaceholderSource {
     });
   }
 
+  findIn(text: string): PlaceholderMatch[] {
+    const matches: PlaceholderMatch[] = [];
+    this.open((match) => matches.push(match)).settle(text);
+    return matches;
+  }
+
   mayBeIn(text: string): boolean {
     return hasCode(text);
   }
@@ -54,7 +55,7 @@ export class VaultSource implements PlaceholderSource {
   }
 
   offsetInDocument(document: number, offset: number, edge: 'start' | 'end'): number {
-    return (this.restores ? this.documents[document]?.move(offset, edge, 'plain') : undefined) ?? offset;
+    return (this.restores ? this.documents[document]?.toOriginal(offset, edge) : undefined) ?? offset;
   }
 
   private placeholderOf(entry: Entry | undefined, setting: Setting, action: Action): Placeholder {

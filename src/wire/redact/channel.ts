@@ -1,6 +1,14 @@
-import { Buffer } from 'node:buffer';
 import { randomInt } from 'node:crypto';
 import { applyEdits, type Splice } from '../../core/edits.js';
+import {
+  firstAfter,
+  type Move,
+  measure,
+  moveOffset,
+  OffsetCursor,
+  totalShift,
+  type Unit,
+} from '../../core/offsets.js';
 import type { Outcome } from '../../formats/outcome.js';
 import type { Format, TextKind } from '../../formats/table.js';
 import type { Counted } from '../../stream/session.js';
@@ -11,23 +19,8 @@ const MAX_HISTORY = 4096;
 const NOT_ASCII = /[\x80-\uffff]/;
 const HASH_SEED = randomInt(2 ** 30);
 
-/** An edit in UTF-16 units, and `from` to `to` in the format's own unit. */
-export interface Change {
-  start: number;
-  end: number;
-  replacement: string;
-  from: number;
-  to: number;
-  /** What the edits before this one add to an offset, in that unit. */
-  shift: number;
-}
-
-type Unit = Format['offsetUnit'];
-
-export function measure(text: string, unit: Unit): number {
-  if (unit === 'bytes') return Buffer.byteLength(text);
-  return unit === 'codePoints' ? Array.from(text).length : text.length;
-}
+/** An edit in UTF-16 units, with its `Move` in the format's own unit. */
+export interface Change extends Splice, Move {}
 
 /** Units that a UTF-16 unit outside ASCII takes beyond one. */
 function surplus(code: number, unit: Unit): number {
@@ -38,17 +31,6 @@ function surplus(code: number, unit: Unit): number {
 /** Kept to 30 bits, which V8 stores without allocating. */
 const mix = (hash: number, code: number): number =>
   (Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) + code) & 0x3fffffff;
-
-/** The index of the first change that ends after the offset. */
-function firstAfter(changes: readonly Change[], offset: number, edge: 'end' | 'to'): number {
-  let low = 0;
-  for (let high = changes.length; low < high; ) {
-    const middle = (low + high) >>> 1;
-    if (changes[middle]![edge] > offset) high = middle;
-    else low = middle + 1;
-  }
-  return low;
-}
 
 export interface ChannelInfo {
   name: string;
@@ -94,10 +76,8 @@ export abstract class Channel implements ChannelInfo {
   private hash = HASH_SEED;
   /** The latest snapshot that was the text so far. Only what the next adds needs hashing. */
   private snapshot: { text: string; hash: number } | undefined = undefined;
-  /** Pairs of an offset not yet converted and its `surplus`; then the sum over those that were. */
-  private wide: number[] | undefined = undefined;
-  private wideAt = 0;
-  private surplusSoFar = 0;
+  /** From UTF-16 units to the format's unit, once the two have differed. */
+  private toUnit: OffsetCursor | undefined = undefined;
   private surplusInAll = 0;
 
   constructor({ name, label, group, kind, counted }: ChannelInfo, format: Format) {
@@ -180,10 +160,7 @@ export abstract class Channel implements ChannelInfo {
   /** Where an offset in the format's unit stands after the edits. A range grows to hold a replacement. */
   move(offset: number, edge: 'start' | 'end'): number {
     if (this.forgotten !== undefined && offset <= this.forgotten.from) return offset;
-    const change = this.changes[firstAfter(this.changes, offset, 'to')];
-    if (change === undefined) return offset + this.totalShift();
-    if (offset <= change.from) return Math.max(0, offset + change.shift);
-    return change.from + change.shift + (edge === 'end' ? measure(change.replacement, this.unit) : 0);
+    return moveOffset(this.changes, offset, edge);
   }
 
   /** The changes that touch a range, in UTF-16 units or in the format's unit. */
@@ -197,14 +174,23 @@ export abstract class Channel implements ChannelInfo {
 
   protected record(edits: readonly Splice[]): void {
     for (const { start, end, replacement } of edits) {
-      const shift = this.totalShift();
-      this.changes.push({ start, end, replacement, from: this.convert(start), to: this.convert(end), shift });
+      const [size, shift] = [measure(replacement, this.unit), totalShift(this.changes)];
+      this.changes.push({
+        start,
+        end,
+        replacement,
+        from: this.convert(start),
+        to: this.convert(end),
+        size,
+        shift,
+      });
     }
   }
 
   protected advance(judged: number): void {
     this.judged = judged;
-    if (this.wide !== undefined) this.convert(judged);
+    // Lets it forget the judged text.
+    this.toUnit?.move(judged);
   }
 
   dropHeld(): void {
@@ -224,29 +210,15 @@ export abstract class Channel implements ChannelInfo {
     this.hash = hash;
   }
 
-  private totalShift(): number {
-    const last = this.changes.at(-1);
-    return last === undefined ? 0 : last.shift + measure(last.replacement, this.unit) - (last.to - last.from);
-  }
-
   private noteWide(offset: number, extra: number): void {
     if (extra === 0) return;
     this.surplusInAll += extra;
-    this.wide ??= [];
-    this.wide.push(offset, extra);
+    this.toUnit ??= new OffsetCursor();
+    this.toUnit.add(offset + 1, extra);
   }
 
   /** From UTF-16 units to the format's unit. Offsets must not go back. */
   private convert(offset: number): number {
-    const wide = this.wide;
-    if (wide === undefined) return offset + this.surplusSoFar;
-    for (; this.wideAt < wide.length && wide[this.wideAt]! < offset; this.wideAt += 2) {
-      this.surplusSoFar += wide[this.wideAt + 1]!;
-    }
-    if (this.wideAt * 2 >= wide.length) {
-      this.wide = this.wideAt === wide.length ? undefined : wide.slice(this.wideAt);
-      this.wideAt = 0;
-    }
-    return offset + this.surplusSoFar;
+    return this.toUnit?.move(offset) ?? offset;
   }
 }

@@ -1,11 +1,12 @@
 // Text that a format sends again: snapshots, `done` events, whole arguments and citations.
 
 import { applyEdits } from '../../core/edits.js';
+import { measure } from '../../core/offsets.js';
 import type { Item } from '../../formats/item.js';
 import { isSameJson, type Origin } from '../../json/document.js';
 import { extendsText } from '../read/cumulative.js';
 import { type Frame, mirrorsDelta } from '../read/frame.js';
-import { type Channel, measure } from './channel.js';
+import type { Channel } from './channel.js';
 import type { Channels } from './channels.js';
 import { addPending, PendingExcerpt, PendingOffset, PendingQuote, PendingSettled } from './pending.js';
 import { PieceChannel } from './piece-channel.js';

@@ -1,9 +1,10 @@
 import { applyEdits, type Splice } from '../../core/edits.js';
+import { measure } from '../../core/offsets.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import type { Item } from '../../formats/item.js';
 import type { Frame, Pending } from '../read/frame.js';
 import type { FixedText } from '../read/plan.js';
-import { type Channel, measure } from './channel.js';
+import type { Channel } from './channel.js';
 
 export function addPending(frame: Frame, pending: Pending): void {
   pending.next = frame.pending;

@@ -3,6 +3,7 @@
 
 import { applyEdits, type Splice } from '../../../core/edits.js';
 import { CommitHorizonError } from '../../../core/errors.js';
+import { escapeJson, OffsetCursor } from '../../../core/offsets.js';
 import {
   editNumber,
   editString,
@@ -16,7 +17,6 @@ import { JsonLexer, Token } from '../../../json/lexer.js';
 import { BESIDE, JSON_NUMBER, MAX_DEPTH } from '../../../json/parser.js';
 import { BASE64, MAX_LABELLED_LENGTH } from '../values.js';
 import type { Call, CallContext } from './call.js';
-import { EscapeMap } from './escapes.js';
 import { StreamedString } from './streamed-string.js';
 
 /** A longer run outside a string is no number. */
@@ -46,6 +46,22 @@ interface Deferred {
   edit(): readonly Splice[];
 }
 
+/** The string that is being read. Input that is no JSON is read as one too. */
+interface OpenString {
+  scan: StreamedString;
+  /** From its decoded text to the call's input. */
+  offsets: OffsetCursor;
+  isJson: boolean;
+  start: number;
+  origin: Origin;
+}
+
+const ontoInput = ({ offsets, isJson }: OpenString, { start, end, replacement }: Splice): Splice => ({
+  start: offsets.move(start),
+  end: offsets.move(end),
+  replacement: isJson ? escapeJson(replacement) : replacement,
+});
+
 export class StreamedCall implements Call {
   readonly text = '';
   private readonly lexer = new JsonLexer();
@@ -62,8 +78,7 @@ export class StreamedCall implements Call {
   private isInKey = false;
   /** A key, or a number with the spaces after it, as written. In a string: its open escape. */
   private raw = '';
-  private string: { scan: StreamedString; map: EscapeMap; start: number; origin: Origin } | undefined =
-    undefined;
+  private string: OpenString | undefined = undefined;
   private decoded = '';
   private deferred: Deferred[] = [];
   private edits: Splice[] = [];
@@ -127,7 +142,7 @@ export class StreamedCall implements Call {
       this.decoded +=
         token === Token.badEscape || raw === '' ? raw + char : String.fromCharCode(this.lexer.unit);
       if (token === Token.text && raw !== '')
-        string!.map.add(string!.scan.length + this.decoded.length, raw.length);
+        string!.offsets.add(string!.scan.length + this.decoded.length, raw.length);
       this.raw = '';
     }
   }
@@ -238,7 +253,8 @@ export class StreamedCall implements Call {
     const start = this.length + 1;
     this.string = {
       scan: new StreamedString(session, values, origin, label, waits),
-      map: new EscapeMap(start, true),
+      offsets: new OffsetCursor(start),
+      isJson: true,
       start,
       origin,
     };
@@ -267,27 +283,29 @@ export class StreamedCall implements Call {
     const blanks = session.detector
       .find(context)
       .map((found) => ({ ...found, replacement: ' '.repeat(found.end - found.start) }));
-    this.string = { scan, map: new EscapeMap(start - context.length, false), start, origin };
+    this.string = { scan, offsets: new OffsetCursor(start - context.length), isJson: false, start, origin };
     this.decoded = applyEdits(context, 0, blanks) + this.raw;
     this.raw = '';
     this.expects = 'text';
   }
 
   private scanString(text: string, isLast: boolean): void {
-    const { scan, map } = this.string!;
+    const string = this.string!;
+    const { scan } = string;
     this.decoded = '';
-    if (text !== '') for (const edit of scan.push(text, isLast)) this.add([map.encode(edit)]);
+    if (text !== '') for (const edit of scan.push(text, isLast)) this.add([ontoInput(string, edit)]);
   }
 
   private endString(isCut: boolean): void {
     this.scanString(this.decoded, true);
-    const { scan, map, start } = this.string!;
+    const string = this.string!;
+    const { scan, start } = string;
     const origin = { ...this.string!.origin, isCut };
     const { values, path } = this.context;
     const level = this.levels.at(-1);
     const text = scan.text ?? ' '.repeat(MAX_LABELLED_LENGTH + 1);
     if (this.expects !== 'text') this.noteHint(level, text);
-    const encode = (edits: readonly Splice[]): Splice[] => edits.map((edit) => map.encode(edit));
+    const encode = (edits: readonly Splice[]): Splice[] => edits.map((edit) => ontoInput(string, edit));
     if (!scan.isWaiting) this.add(encode(scan.end(isCut)));
     else if (this.expects === 'text')
       this.add(
@@ -371,7 +389,7 @@ export class StreamedCall implements Call {
   private emit(): void {
     const { string, deferred, edits } = this;
     let judged =
-      string === undefined ? this.length - this.raw.length : string.map.offsetOf(string.scan.judged);
+      string === undefined ? this.length - this.raw.length : string.offsets.move(string.scan.judged);
     if (string?.scan.isWaiting && this.expects !== 'text' && this.mayBeNumber('')) judged--;
     if (deferred.length > 0) judged = Math.min(judged, deferred[0]!.start);
     judged = Math.max(judged, this.judged);

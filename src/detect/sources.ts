@@ -1,0 +1,60 @@
+// Findings come from more than a scanner's patterns: from a request's denied terms, a vault's placeholders and a
+// model's names. A stream releases only the text that all of them have judged.
+
+import type { PendingFinding } from './findings.js';
+import type { PlaceholderMatch } from './placeholders.js';
+
+/** Follows one text, and reports its findings to whoever opened it. Offsets are UTF-16 units of that text. */
+export interface Source {
+  /** No finding that it has yet to report starts before this. */
+  readonly horizon: number;
+  /** True if it has nothing to say: no finding, and no text that may become one. */
+  push(text: string): boolean;
+  /** Judges what it holds as it stands. */
+  settle(): void;
+  /**
+   * Moves the horizon to `offset`, on an overflow. Without this, its text is never forced out: half a
+   * placeholder is of no use, and what a model has not judged may be a name.
+   */
+  force?(offset: number): void;
+  /** The values that the text ends well into. */
+  underway?(): PendingFinding[];
+  close?(): void;
+}
+
+/** What a detector knows of a vault. */
+export interface PlaceholderSource {
+  /** If not, placeholders are only kept from being findings. */
+  readonly restores: boolean;
+  /** Its horizon waits only for placeholders that were issued. */
+  open(report: (match: PlaceholderMatch) => void): Source;
+  /** The placeholders in a complete text. */
+  findIn(text: string): PlaceholderMatch[];
+  /** False if a complete text has none. */
+  mayBeIn(text: string): boolean;
+  /** True if a JSON string that starts so may have to become a number. */
+  mayBeNumber(start: string): boolean;
+  /** From an offset in a masked document of the request, in code points, to one in the client's own. */
+  offsetInDocument(document: number, offset: number, edge: 'start' | 'end'): number;
+}
+
+/** Gives each source the text. True if none has anything to say. */
+export function pushToAll(sources: readonly Source[], text: string): boolean {
+  let isQuiet = true;
+  for (let at = 0; at < sources.length; at++) isQuiet = sources[at]!.push(text) && isQuiet;
+  return isQuiet;
+}
+
+/** The last offset, up to `limit`, that all the sources have judged. */
+export function leastHorizon(sources: readonly Source[], limit: number): number {
+  let least = limit;
+  for (let at = 0; at < sources.length; at++) least = Math.min(least, sources[at]!.horizon);
+  return least;
+}
+
+/** The last offset, up to `limit`, that all the sources have judged or can be forced to. */
+export function furthestCut(sources: readonly Source[], limit: number): number {
+  let cut = limit;
+  for (const source of sources) if (source.force === undefined) cut = Math.min(cut, source.horizon);
+  return cut;
+}
