@@ -6,26 +6,28 @@ const ROOT = join(__dirname, '../src');
 
 /** From the bottom up. A file belongs to the longest prefix that it has. */
 const LAYERS = [
-  ['errors', 'suggest', 'native', 'decode', 'optional', 'zlib', 'options/shape.'],
-  ['recognizers/'],
-  ['stream/', 'scanner-options', 'format-definition'],
-  ['options/'],
+  ['core/', 'native.'],
+  ['detect/'],
+  ['stream/'],
+  ['json/'],
+  ['formats/codecs/'],
+  ['formats/'],
+  ['options/', 'scanner-options.'],
   ['services/'],
-  ['wire/json/'],
-  ['wire/codecs/'],
-  ['wire/formats/', 'wire/options'],
+  ['wire/options.'],
   ['wire/read/'],
   ['wire/redact/'],
   ['wire/'],
   ['vault/'],
   ['scanner.'],
-  ['moderation/scoring/', 'moderation/reducer'],
+  ['moderation/scoring/', 'moderation/reducer.'],
   ['moderation/review/', 'moderation/scorers/'],
   ['moderation/'],
-  ['ner/'],
-  ['gateway/'],
+  ['ner/', 'metrics/'],
+  ['exchange/', 'proxy/settings.'],
+  ['adapters/', 'proxy/'],
   ['config/'],
-  ['cli/', 'index', 'moderation/index', 'ner/index'],
+  ['cli/', 'index.', 'moderation/index.', 'ner/index.'],
 ];
 
 function layerOf(file) {
@@ -39,12 +41,8 @@ const imports = readdirSync(ROOT, { recursive: true })
   .filter((file) => file.endsWith('.ts'))
   .flatMap((file) =>
     Array.from(
-      readFileSync(join(ROOT, file), 'utf8').matchAll(/^(?:im|ex)port (type )?[^;]*?from '(\.[^']+)\.js'/gm),
-      ([, isType, path]) => ({
-        file,
-        target: `${join(dirname(file), path)}.ts`,
-        isType,
-      }),
+      readFileSync(join(ROOT, file), 'utf8').matchAll(/^(?:im|ex)port [^;]*?from '(\.[^']+)\.js'/gm),
+      ([, path]) => ({ file, target: `${join(dirname(file), path)}.ts` }),
     ),
   );
 
@@ -55,8 +53,8 @@ it('no import points up the layers', () => {
   );
 });
 
-it('no imports form a cycle', () => {
-  let left = imports.filter(({ isType }) => !isType);
+it('no imports form a cycle, not even those of types', () => {
+  let left = imports;
   for (let before = 0; before !== left.length; ) {
     before = left.length;
     const [files, targets] = [

@@ -1,6 +1,8 @@
-import type { Edit } from '../stream/types.js';
-
-export interface Splice extends Pick<Edit, 'start' | 'end' | 'replacement'> {
+/** Offsets are UTF-16 units. */
+export interface Splice {
+  start: number;
+  end: number;
+  replacement: string;
   /** The replacement is a restored value that was a JSON number. */
   isNumber?: boolean;
 }

@@ -6,10 +6,11 @@ import type { ChannelFinding } from '../../detect/types.js';
 import type { Scanner } from '../../scanner.js';
 import { guardObserver, type Observer } from '../../stream/observer.js';
 import type { WireStream } from '../../wire/index.js';
-import type { HeaderMap } from '../http.js';
 import { FindingTally } from './findings.js';
 import type { Report, ReportCount, ReportedFinding, ReportOptions } from './report.js';
 import { safePath, safeText } from './safe-text.js';
+
+type HeaderMap = NodeJS.Dict<string | string[]>;
 
 /** What a report takes from the request. Header names are in lower case. */
 export interface RequestHead {

@@ -1,9 +1,12 @@
 import { CommitHorizonError } from '../../core/errors.js';
+import type { Clock } from '../../services/clock.js';
+import type { HoldReason } from '../reducer.js';
 import type { Judgement, ScoreRequest } from '../scoring/scorer.js';
 import { type FenceListener, Fences } from './fences.js';
 import { JsonText } from './json-text.js';
-import type { Finding } from './policy.js';
-import type { Review } from './review.js';
+import type { Monitor } from './monitor.js';
+import type { Finding, PolicyRules } from './policy.js';
+import type { Settings } from './settings.js';
 import { TextLog } from './text-log.js';
 
 /**
@@ -11,6 +14,28 @@ import { TextLog } from './text-log.js';
  * `whole` wait for their end, and are judged once.
  */
 export type TextMode = 'answer' | 'signal' | 'tool' | 'whole';
+
+/** What a text needs of the review that it belongs to. */
+interface TextReview {
+  readonly settings: Settings;
+  readonly rules: PolicyRules;
+  readonly monitor: Monitor;
+  readonly clock: Clock;
+  readonly isOpen: boolean;
+  judge(
+    kind: ScoreRequest['kind'],
+    text: string,
+    done: (result: Judgement | Error) => void,
+    prefix?: string,
+    position?: ScoreRequest['position'],
+  ): void;
+  weigh(kind: ScoreRequest['kind'], result: Judgement | Error): Finding;
+  alert(): void;
+  stall(): void;
+  hold(reason: HoldReason): void;
+  changed(): void;
+  fail(thrown: Error): void;
+}
 
 /** Windows in a row that must pass after a watched one. */
 const CALM_WINDOWS = 2;
@@ -78,7 +103,7 @@ export class ModeratedText implements FenceListener {
   private isTokenOpen = false;
 
   constructor(
-    private readonly review: Review,
+    private readonly review: TextReview,
     readonly name: string,
     readonly kind: TextMode,
   ) {
