@@ -1,10 +1,9 @@
 import { applyEdits } from './core/edits.js';
 import { wrongArgument } from './core/errors.js';
 import type { Fields } from './core/shape.js';
-import { Detector } from './detect/detector.js';
+import { Detector, sharedDetector } from './detect/detector.js';
 import type { NameSource } from './detect/names.js';
 import { Strength } from './detect/operators.js';
-import { sharedDetector } from './detect/shared.js';
 import type { Finding, Overlay, Span } from './detect/types.js';
 import { contradictionIn } from './formats/described/check.js';
 import { type Formats, withOwnFormats } from './formats/index.js';

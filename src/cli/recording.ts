@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { CommitHorizonError } from '../core/errors.js';
 import type { Formats } from '../formats/index.js';
 import type { RedactionStream } from '../stream/types.js';
-import { type WireFormat, type WireFrame, type WireOptions, WireReader } from '../wire/index.js';
+import { FrameDecoder, type WireFormat, type WireFrame, type WireOptions } from '../wire/index.js';
 import { sniffWhole } from '../wire/sniff.js';
 import { Input, PlainTextDecoder } from './input.js';
 import type { Progress } from './output.js';
@@ -39,7 +39,7 @@ export function parseRecording(
   if (kind === 'whole' && head[0] === '{') {
     throw new CommitHorizonError('UNSCANNABLE', 'This is a whole response. Record one with streaming on');
   }
-  const reader = new WireReader(format, { ...options, tools: 'hold', splitFrames: false }, formats);
+  const reader = new FrameDecoder(format, { ...options, tools: 'hold', splitFrames: false }, formats);
   const frames = [...reader.push(bytes), ...reader.end()].map(({ bytes, deltas, ends }) => ({
     bytes,
     deltas,

@@ -256,3 +256,20 @@ export function emptyDetector(): Detector {
   empty ??= new Detector({ entities: [] });
   return empty;
 }
+
+/** Weak, so that recognizers that no scanner uses any more are freed. */
+const shared = new Map<string, WeakRef<Detector>>();
+
+/** Compares options as JSON, so a recognizer must have no `validate` function. */
+export function sharedDetector(options: DetectionOptions): Detector {
+  const { entities, recognizers, minScore, phoneRegions, samples, allow, allowPatterns } = options;
+  const patterns = { entities, recognizers, minScore, phoneRegions, samples, allow, allowPatterns };
+  const names = (entities ?? ['default']).map((name) => name.toUpperCase());
+  const key = JSON.stringify({ ...patterns, entities: names });
+  for (const [known, detector] of shared) if (detector.deref() === undefined) shared.delete(known);
+  const base = shared.get(key)?.deref() ?? new Detector(patterns);
+  shared.set(key, new WeakRef(base));
+  const { operators, allowValues } = options;
+  if (operators === undefined && allowValues === undefined) return base;
+  return new Detector({ operators, allowValues, recognizers }, undefined, base);
+}

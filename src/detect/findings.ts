@@ -5,7 +5,6 @@ import { type Action, Strength } from './operators.js';
 import { outsidePlaceholders, type Placeholder, type PlaceholderMatch } from './placeholders.js';
 import type { Rule } from './rules.js';
 import type { Finding } from './types.js';
-import { endsIdentifier, isOrdinary, withoutLastMarks } from './underway.js';
 
 /** The union of overlapping matches, named after the best of them. */
 export interface PendingFinding extends Finding {
@@ -64,6 +63,29 @@ function isInAllowList({ allowed }: Rule, value: string): boolean {
   const seen = NO_MARKUP.test(value) ? value : addon.fold(value);
   return allowed.some((values) => values.has(value) || (seen !== value && values.has(seen)));
 }
+
+const WORD = /^[^\p{L}\p{N}@]*\p{Lu}?\p{Ll}*(?:['’]\p{Ll}+)?$/u;
+const SHORT_NUMBER = /^[^\p{L}\p{N}]*(?:\d{0,7}|\d{1,5}\.\d{1,2})$/u;
+const IN_VALUE = /[\p{L}\p{N}@]/u;
+const MAX_MARKS = 8;
+
+/** A space or a full stop at the end of an unfinished match is more often punctuation than a part of the value. */
+function withoutLastMarks(text: string): string {
+  let end = text.length;
+  while (end > Math.max(0, text.length - MAX_MARKS) && !IN_VALUE.test(text[end - 1]!)) end--;
+  return text.slice(0, end);
+}
+
+/**
+ * An unfinished match that is more likely prose than the start of a value. A word that `lacksOnlyGuard` may be
+ * a whole value, as a password is before its URL's `@`.
+ */
+const isOrdinary = (text: string, lacksOnlyGuard: boolean): boolean =>
+  SHORT_NUMBER.test(text) || (!lacksOnlyGuard && WORD.test(text));
+
+/** Digits that end a UUID or the name of a version. */
+const endsIdentifier = (text: string, before: string): boolean =>
+  /^\d{1,12}$/.test(text) && /[A-Za-z\d]-$/.test(before.slice(-2));
 
 function merge(earlier: PendingFinding, later: PendingFinding): PendingFinding {
   const lead =

@@ -7,7 +7,7 @@ import type { ChannelFinding, Finding, FindingPlace } from './types.js';
 const MAX_PUNCTUATION = 3;
 
 /** A `withheld` value gets its entity's operator. One that is `left` is restored by a later stage. */
-export type Fate = 'restored' | 'withheld' | 'left' | 'unknown';
+export type RestoreAction = 'restored' | 'withheld' | 'left' | 'unknown';
 
 export interface Placeholder {
   /** What it stands for, and the operator that applies where that is withheld. */
@@ -16,9 +16,9 @@ export interface Placeholder {
   readonly isIssued: boolean;
   /** Its value was a JSON number. */
   readonly isNumber: boolean;
-  fateAt(place: FindingPlace): Fate;
+  restoreActionAt(place: FindingPlace): RestoreAction;
   /** What takes its place, escaped for the JSON around it. */
-  write(fate: 'restored' | 'withheld', finding: ChannelFinding): string;
+  write(restoreAction: 'restored' | 'withheld', finding: ChannelFinding): string;
 }
 
 export interface PlaceholderMatch extends Finding {

@@ -93,13 +93,13 @@ function eventRoles(root: JsonNode): Roles {
 function metadataRoles(at: JsonNode): Roles {
   if (!isInside(at, 'providerMetadata')) return undefined;
   // They are the answer's, so its findings are theirs.
-  if (at.key === 'logprobs' && at.size > 0) return { is: 'respelling', blank: 'null' };
+  if (at.key === 'logprobs' && at.size > 0) return { is: 'loose tokens', blank: 'null' };
   if (at.type !== 'string') return undefined;
   if (OPAQUE_METADATA.test(at.key ?? '')) return OPAQUE;
   // Some providers repeat a part's first fragment in the metadata of its start.
   const isFragment =
     /^(text|reasoning)-start$/.test(typeOf(at)) && /^(text|summary|content)$/.test(at.key ?? '');
-  return isFragment ? { is: 'spelling', group: GROUP, blank: '""', ids: true } : undefined;
+  return isFragment ? { is: 'tokens', group: GROUP, blank: '""', ids: true } : undefined;
 }
 
 const fileOf = (at: JsonNode): Role | undefined =>
@@ -131,7 +131,7 @@ export const aiSdkUi: Format<'ai-sdk-ui'> = {
     delta: (at) => ({ is: 'text', ...partOf(at) }),
     inputTextDelta: (at) => ({ is: 'text', ...callOf(at) }),
     input: (at) => ({ is: 'json', isInput: true, ...callOf(at) }),
-    inputSchemaInput: (at) => ({ is: 'json', isInput: true, isEcho: true, ...callOf(at) }),
+    inputSchemaInput: (at) => ({ is: 'json', isInput: true, isLaterCopy: true, ...callOf(at) }),
     output: data,
     // An application streams its own texts as parts such as `data-textDelta`.
     data: (at) => (isDeltaEvent(rootOf(at)) || at.type === 'string' ? undefined : data),
@@ -198,7 +198,7 @@ export const aiSdkModel: Format = {
     result: data,
     data: (at) => (at.type === 'string' ? fileOf(at) : undefined),
     'data.data': fileOf,
-    structuredOutputText: { is: 'repeat' },
+    structuredOutputText: { is: 'loose copy' },
     ...each('finishReason modelId', OPAQUE_VALUE),
   }),
   otherwise: metadataRoles,

@@ -84,11 +84,11 @@ const citationPaths: Paths = {
 };
 
 /** A guardrail's trace has the whole answer as the model wrote it. */
-export const tracePaths: Paths = { '': WHOLE, 'guardrail.modelOutput[]': { is: 'repeat' } };
+export const tracePaths: Paths = { '': WHOLE, 'guardrail.modelOutput[]': { is: 'loose copy' } };
 
 /** It also has each value that the guardrail matched, without the context that makes it a finding here. */
 export const guardrailMatch = (at: JsonNode): Roles =>
-  at.key === 'match' && isInside(at, 'guardrail') ? { is: 'respelling', blank: '""' } : undefined;
+  at.key === 'match' && isInside(at, 'guardrail') ? { is: 'loose tokens', blank: '""' } : undefined;
 
 /** Its keys tell an event, so that a frame's shape need not have its headers. */
 function eventRoles(event: JsonNode): Roles {

@@ -47,19 +47,19 @@ export function finishReason(at: JsonNode): Roles {
 /** Entries of the form `{ token, bytes, top_logprobs }`. */
 export function tokenPaths(groupAt: (at: JsonNode) => string): Paths {
   return {
-    token: (at) => ({ is: 'token', group: groupAt(at) }),
+    token: (at) => ({ is: 'token text', group: groupAt(at) }),
     ...each('id bytes top_logprobs', OPAQUE_VALUE),
   };
 }
 
 export const choiceLogprobs: Paths = {
-  logprobs: (at) => ({ is: 'spelling', group: choiceOf(at), blank: 'null' }),
+  logprobs: (at) => ({ is: 'tokens', group: choiceOf(at), blank: 'null' }),
   ...under('logprobs.content[]', tokenPaths(choiceOf)),
   ...under('logprobs.refusal[]', tokenPaths(choiceOf)),
-  'logprobs.tokens[]': (at) => ({ is: 'token', group: choiceOf(at) }),
+  'logprobs.tokens[]': (at) => ({ is: 'token text', group: choiceOf(at) }),
   ...each('logprobs.top_logprobs logprobs.token_logprobs logprobs.text_offset', OPAQUE_VALUE),
   ...each('token_ids delta.token_id', (at) => ({
-    is: 'spelling',
+    is: 'tokens',
     group: choiceOf(at),
     blank: 'null',
     ids: true,

@@ -33,8 +33,8 @@ export class Item {
   slot = NO_SLOT;
   keySlot = NO_SLOT;
   toolSlot = NO_SLOT;
-  /** For a delta: its frame holds nothing else that a client must get only once. */
-  isRepeatable = false;
+  /** For a delta: its frame may be sent twice, since it holds nothing else that a client must get only once. */
+  isSplittable = false;
   /** Where its value stands: positions in the JSON or, for a line, among the frame's lines. */
   route: readonly number[] = [];
   rangeSlots: readonly number[] | undefined = undefined;
@@ -61,7 +61,7 @@ export class Item {
     this.group = role.group ?? '';
     this.kind = role.kind ?? 'tool';
     this.hasJsonValue =
-      is === 'json' || is.endsWith('offset') || is === 'data' || is === 'respelling' || role.isRaw === true;
+      is === 'json' || is.endsWith('offset') || is === 'data' || is === 'loose tokens' || role.isRaw === true;
   }
 
   wasClean(value: string, detector: number): boolean {

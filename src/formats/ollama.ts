@@ -37,12 +37,12 @@ export const ollama: Format<'ollama'> = {
       group,
       tool: at.parent?.get('name'),
     }),
-    logprobs: { is: 'spelling', group, blank: '[]' },
+    logprobs: { is: 'tokens', group, blank: '[]' },
     ...under(
       'logprobs[]',
       tokenPaths(() => group),
     ),
-    context: { is: 'spelling', group, blank: '[]', ids: true, cumulative: true },
+    context: { is: 'tokens', group, blank: '[]', ids: true, cumulative: true },
     done: (at) =>
       at.consult() === true ? [{ is: 'end', channel: '', undo: 'false' }, note(DONE)] : undefined,
   }),

@@ -40,7 +40,7 @@ import {
 const completionPaths: Paths = {
   ...each('id object model system_fingerprint service_tier obfuscation x_groq.id request_id', OPAQUE),
   ...each('error citations search_results', WHOLE),
-  'error.failed_generation': { is: 'repeat' },
+  'error.failed_generation': { is: 'loose copy' },
   ...under('choices[]', {
     '': (at) => note(`choice.${choiceIndex(at)}`, 'first'),
     index: undefined,

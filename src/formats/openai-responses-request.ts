@@ -40,7 +40,7 @@ const partPaths: RequestPaths = {
   ...never('type file_id prompt_cache_breakpoint annotations[].file_id annotations[].container_id'),
   ...each('annotations[].start_index annotations[].index', inText('start')),
   'annotations[].end_index': inText('end'),
-  logprobs: (at) => ({ is: 'spelling', of: at.parent?.get('text') }),
+  logprobs: (at) => ({ is: 'tokens', of: at.parent?.get('text') }),
 };
 
 const itemPaths: RequestPaths = {

@@ -106,7 +106,7 @@ function citationPaths(targetOf: (at: JsonNode) => Target): Paths {
 function partPaths(targetOf: (at: JsonNode) => Target): Paths {
   return {
     ...each('text refusal', (at) => copy(at, targetOf(at))),
-    logprobs: (at) => [{ is: 'spelling', group: targetOf(at).group, blank: '[]' }, OPAQUE_VALUE],
+    logprobs: (at) => [{ is: 'tokens', group: targetOf(at).group, blank: '[]' }, OPAQUE_VALUE],
     ...under('annotations[]', citationPaths(targetOf)),
   };
 }
@@ -167,7 +167,7 @@ function inputRole(at: JsonNode): Role | undefined {
   const inputs = firstMembers(item)
     .flatMap((each) => (isGroup(each) ? firstMembers(each) : each))
     .filter(isInput);
-  // One value stands for the call in `stats.passedCalls`, in one of the item's repeats.
+  // One value stands for the call in `stats.passedCalls`, in one of the item's copies.
   const isFirst = /^$|^response\.output_item\.done$/.test(typeOf(at)) && inputs[0]?.start === at.start;
   return {
     is: 'json',
@@ -176,8 +176,8 @@ function inputRole(at: JsonNode): Role | undefined {
     tool: item.get('name'),
     label: at.key,
     isInput: true,
-    isRepeated: true,
-    isEcho: !isFirst || inputs.some(isStreamed),
+    hasLaterCopies: true,
+    isLaterCopy: !isFirst || inputs.some(isStreamed),
   };
 }
 
@@ -202,7 +202,7 @@ const itemPaths: Paths = {
 
 const responsePaths: Paths = {
   ...each('id object model status previous_response_id conversation.id', OPAQUE),
-  output_text: { is: 'repeat' },
+  output_text: { is: 'loose copy' },
   ...under('output[]', itemPaths),
 };
 
@@ -298,8 +298,8 @@ export const openaiResponses: Format<'openai-responses'> = {
       ),
     ),
     logprobs: (at) => {
-      const spelling: Role = { is: 'spelling', group: eventTarget(at).group, blank: '[]' };
-      return isFinal(at) ? [spelling, OPAQUE_VALUE] : spelling;
+      const tokens: Role = { is: 'tokens', group: eventTarget(at).group, blank: '[]' };
+      return isFinal(at) ? [tokens, OPAQUE_VALUE] : tokens;
     },
     ...under(
       'logprobs[]',

@@ -29,8 +29,8 @@ export type RequestRole =
   | { is: 'offset'; edge: 'start' | 'end'; into: JsonNode | number | undefined }
   /** The part of a string between two offsets in code points. */
   | { is: 'quote'; of: JsonNode; range: (JsonNode | undefined)[] }
-  /** It spells a string another way, and is emptied if that is edited. */
-  | { is: 'spelling'; of: JsonNode | undefined };
+  /** A string's logprobs. It is emptied if that is edited. */
+  | { is: 'tokens'; of: JsonNode | undefined };
 
 export type RequestRule = RequestRole | ((at: JsonNode) => RequestRole | undefined);
 export type RequestPaths = Paths<RequestRule>;

@@ -66,15 +66,15 @@ export type Role =
       channel?: string;
       key?: JsonNode | undefined;
       tool?: JsonNode | undefined;
-      /** A tool's input, and not its result or other data. With `isEcho`, an earlier frame had it. */
+      /** A tool's input, and not its result or other data. With `isLaterCopy`, an earlier frame had it. */
       isInput?: boolean;
-      isEcho?: boolean;
+      isLaterCopy?: boolean;
       builtIn?: string;
       keyIfString?: string;
       /** A string here holds the JSON. */
       isEncoded?: true;
       /** Other frames may hold the same JSON again. */
-      isRepeated?: boolean;
+      hasLaterCopies?: boolean;
       /** Other values of its frame may say the same. */
       isCopy?: boolean;
       /** The key that it stands under, as context. */
@@ -86,13 +86,17 @@ export type Role =
   | { is: 'part'; isResult?: boolean }
   /** What the frame says of a choice's texts. One that `isEarly` is handled before the frame's own. */
   | { is: 'outcome'; group: string; outcome: Outcome; isEarly?: true }
-  /** A string that may repeat the answer in a form of its own. */
-  | { is: 'repeat'; isInput?: boolean }
-  /** Spells the group's text another way, and becomes `blank` if that is edited. */
-  | { is: 'spelling'; group: string; blank: string; ids?: true; cumulative?: true }
-  /** The same in a field that no table knows. It goes once anything is edited. With a `joiner`, its words are scanned joined too. */
-  | { is: 'respelling'; blank: string; joiner?: string }
-  | { is: 'token'; group: string }
+  /** A string that may be a copy of the answer, in a form of its own. It names no channel. */
+  | { is: 'loose copy'; isInput?: boolean }
+  /** The group's text as logprobs or token ids. It cannot be edited, so it becomes `blank` if the text is. */
+  | { is: 'tokens'; group: string; blank: string; ids?: true; cumulative?: true }
+  /**
+   * The same in a field that no table knows. It goes once anything is edited. With a `joiner`, its words are
+   * scanned joined too.
+   */
+  | { is: 'loose tokens'; blank: string; joiner?: string }
+  /** The text of one token among those. */
+  | { is: 'token text'; group: string }
   /** A position in a channel, in the format's `offsetUnit`. */
   | ({ is: 'offset'; edge: 'start' | 'end'; part?: number } & Target)
   /** A position in a document of the request, in code points. */
@@ -102,9 +106,12 @@ export type Role =
   | { is: 'audio' }
   /** A text file in base64. */
   | { is: 'file'; mediaType: string }
-  /** No string in it is a piece of a longer text. With `isRequest`, it repeats the request; with `isSpelling`, a delta. */
-  | { is: 'whole'; isRequest?: boolean; isSpelling?: boolean }
-  /** The frame's spellings may be of the text in the next frame that is not ahead. */
+  /**
+   * No string in it is a piece of a longer text. With `isRequest`, it is a copy of the request; with `isInTokens`,
+   * a delta's tokens.
+   */
+  | { is: 'whole'; isRequest?: boolean; isInTokens?: boolean }
+  /** The frame's tokens may be of the text in the next frame that is not ahead. */
   | { is: 'ahead' }
   /**
    * Ends the channels under a prefix ('' for all), after the frame's texts or, `inPlace`, between them.

@@ -66,7 +66,7 @@ export function unknownRole(at: JsonNode): Role | undefined {
   if (mediaType !== undefined)
     return mediaType.startsWith('audio/') ? { is: 'audio' } : { is: 'file', mediaType };
   const tokens = tokensAt(at);
-  return tokens && { is: 'respelling', ...tokens };
+  return tokens && { is: 'loose tokens', ...tokens };
 }
 
 /** The roles of a whole frame in no known format. */

@@ -103,7 +103,7 @@ export class RequestWalk {
       (role?.is === 'name' || role?.is === 'encoded' || role?.is === 'quote') && node.type === 'string';
     if (
       role?.is === 'data' ||
-      role?.is === 'spelling' ||
+      role?.is === 'tokens' ||
       takesString ||
       (role?.is === 'offset' && node.type === 'number')
     ) {

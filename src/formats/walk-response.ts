@@ -21,7 +21,7 @@ const MAX_SCALARS_IN_LIST = 64;
 /** Past this many in a frame, strings are a list of results and not pieces of texts. */
 const MAX_PIECES = 16;
 /** Logprobs of this size are a whole answer's, and are not read token by token. */
-const MAX_SPELLING_VALUES = 50_000;
+const MAX_TOKEN_VALUES = 50_000;
 
 /** A value that may differ between frames of one shape. `loose` is a string with no role. */
 export interface Leaf {
@@ -48,7 +48,7 @@ interface Scope {
   parentLabel: string | undefined;
   isWhole: boolean;
   isRequest: boolean;
-  isSpelling: boolean;
+  isInTokens: boolean;
 }
 
 const USAGE = /(?:^|\.)usage(?:_?metadata)?\./i;
@@ -85,7 +85,7 @@ export class Walk {
       parentLabel: undefined,
       isWhole,
       isRequest: false,
-      isSpelling: false,
+      isInTokens: false,
     });
   }
 
@@ -101,7 +101,7 @@ export class Walk {
 
   /** Call once the walk is over and it is known which strings the table chose by. */
   placeLoose(node: JsonNode, scope: Scope): void {
-    const { channel, label, parentLabel, isWhole, isRequest, isSpelling } = scope;
+    const { channel, label, parentLabel, isWhole, isRequest, isInTokens } = scope;
     if (isRequest) {
       this.place('loose', { channel: channel || '*', isRequest }, node);
     } else if (!isWhole && this.pieces < MAX_PIECES && mayStream(label, parentLabel, this.root!)) {
@@ -111,14 +111,14 @@ export class Walk {
       const mayBeCut = isTextKey(label) && !/error/i.test(scope.path);
       this.place(
         'loose',
-        { ...this.inLane(node, scope, listPath(scope)), isWhole, mayBeCut, isSpelling },
+        { ...this.inLane(node, scope, listPath(scope)), isWhole, mayBeCut, isInTokens },
         node,
       );
     } else if (this.options.whole) {
       this.place('loose', { channel: channel || '*', label }, node);
     } else {
       const role = this.inLane(node, scope, scope.path);
-      this.place('loose', { ...role, isWhole: isWhole || namesNoText(label), isSpelling }, node);
+      this.place('loose', { ...role, isWhole: isWhole || namesNoText(label), isInTokens }, node);
     }
   }
 
@@ -148,7 +148,7 @@ export class Walk {
           ...scope,
           isWhole: true,
           isRequest: scope.isRequest || !!role.isRequest,
-          isSpelling: scope.isSpelling || !!role.isSpelling,
+          isInTokens: scope.isInTokens || !!role.isInTokens,
         };
       else if (role.is === 'ahead') this.isAhead = true;
       else use = this.apply(role, node, hasPathsBelow, scope) ?? use;
@@ -173,7 +173,7 @@ export class Walk {
 
   private scopeOf(node: JsonNode, scope: Scope, isKnown: boolean): Scope {
     const { key, position } = node;
-    const { channel, path, label, isWhole, isRequest, isSpelling } = scope;
+    const { channel, path, label, isWhole, isRequest, isInTokens } = scope;
     const index =
       key === undefined && node.get('index')?.type === 'number' ? indexIn(node, 'index') : position;
     return {
@@ -184,7 +184,7 @@ export class Walk {
       parentLabel: key === undefined ? scope.parentLabel : label,
       isWhole,
       isRequest,
-      isSpelling,
+      isInTokens,
     };
   }
 
@@ -225,9 +225,9 @@ export class Walk {
     }
     if (type === 'literal') return undefined;
     switch (role.is) {
-      case 'spelling': {
+      case 'tokens': {
         if (isContainer(node) && node.size === 0) return undefined;
-        const isHuge = node.size > MAX_SPELLING_VALUES;
+        const isHuge = node.size > MAX_TOKEN_VALUES;
         if (role.ids && !role.cumulative && !isHuge && (type === 'number' || type === 'array')) {
           this.place(role.is, { ...role, isRaw: true }, node);
           return 'json';
@@ -244,7 +244,7 @@ export class Walk {
         return type === 'string' ? 'opaque' : undefined;
       case 'file':
       case 'part':
-      case 'repeat': {
+      case 'loose copy': {
         if (type !== 'string') return this.applyToOtherType(role, node, hasPathsBelow);
         const is = role.is !== 'part' ? role.is : role.isResult ? 'piece' : 'loose';
         const lane = this.inLane(node, scope, role.is === 'file' ? scope.path : listPath(scope));
@@ -255,8 +255,8 @@ export class Walk {
         );
         return 'text';
       }
-      case 'respelling': {
-        const path = this.options.whole || this.pieces++ >= MAX_PIECES ? undefined : `${scope.path}:spelling`;
+      case 'loose tokens': {
+        const path = this.options.whole || this.pieces++ >= MAX_PIECES ? undefined : `${scope.path}:tokens`;
         this.place(role.is, { ...role, channel: scope.channel, kind: 'answer', path, label: node.key }, node);
         return 'json';
       }
@@ -289,9 +289,9 @@ export class Walk {
       'json',
       {
         group: 'group' in role ? role.group : '',
-        isRepeated: role.is === 'copy',
+        hasLaterCopies: role.is === 'copy',
         isInput: 'kind' in role && role.kind === 'tool' && !role.isResult,
-        isEcho: role.is === 'copy' && role.mayBeMoved,
+        isLaterCopy: role.is === 'copy' && role.mayBeMoved,
         tool: 'tool' in role ? role.tool : undefined,
       },
       node,

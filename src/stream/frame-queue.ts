@@ -13,7 +13,7 @@ export interface Queued<Entry> {
   cost: number;
 }
 
-export interface Keeper<Entry> {
+export interface FramePacker<Entry> {
   /** Makes an entry fit to wait as it is, and returns its memory in bytes. */
   keep(entry: Entry, isBrief: boolean): number;
   /** JSON values and bytes that `unpack` makes the entry from, if that can be done. */
@@ -31,7 +31,7 @@ export class FrameQueue<Entry extends Queued<Entry>> {
   private leading = 0;
   private packed: PackedRecords | undefined = undefined;
 
-  constructor(private readonly keeper: Keeper<Entry>) {}
+  constructor(private readonly packer: FramePacker<Entry>) {}
 
   get first(): Entry | undefined {
     return this.head;
@@ -44,7 +44,7 @@ export class FrameQueue<Entry extends Queued<Entry>> {
 
   push(entry: Entry): void {
     const isBrief = this.listed < BRIEF_WAIT && this.packed === undefined;
-    const record = isBrief ? undefined : this.keeper.pack?.(entry);
+    const record = isBrief ? undefined : this.packer.pack?.(entry);
     if (record !== undefined) {
       this.packed ??= new PackedRecords();
       this.packed.push(record[0], record[1]);
@@ -52,7 +52,7 @@ export class FrameQueue<Entry extends Queued<Entry>> {
     }
     if (this.packed === undefined) this.leading++;
     else this.packed.push(null, NO_BYTES);
-    entry.cost = this.keeper.keep(entry, isBrief);
+    entry.cost = this.packer.keep(entry, isBrief);
     this.listedBytes += entry.cost;
     this.listed++;
     if (this.tail === undefined) this.head = entry;
@@ -82,7 +82,7 @@ export class FrameQueue<Entry extends Queued<Entry>> {
     if (packed.length === 0) this.packed = undefined;
     this.leading = 1;
     if (fields === null) return;
-    const entry = this.keeper.unpack!(fields, bytes);
+    const entry = this.packer.unpack!(fields, bytes);
     entry.next = this.head;
     this.head = entry;
     this.tail ??= entry;

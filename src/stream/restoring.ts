@@ -7,23 +7,23 @@ interface Counter {
   report: FindingSink;
 }
 
-/** What takes a placeholder's place, or undefined if it stays. A repeat has no `counter`. */
+/** What takes a placeholder's place, or undefined if it stays. A copy has no `counter`. */
 export function resolvePlaceholder(
   placeholder: Placeholder,
   finding: ChannelFinding,
   counter: Counter | undefined,
 ): { replacement: string; isNumber: boolean } | undefined {
-  const fate = placeholder.fateAt(finding);
-  if (fate === 'left') return undefined;
-  if (fate === 'withheld') {
+  const restoreAction = placeholder.restoreActionAt(finding);
+  if (restoreAction === 'left') return undefined;
+  if (restoreAction === 'withheld') {
     counter?.report(finding, placeholder.operator, placeholder.value);
   } else if (counter !== undefined) {
-    const count = fate === 'unknown' ? 'unknownPlaceholders' : 'restored';
+    const count = restoreAction === 'unknown' ? 'unknownPlaceholders' : 'restored';
     counter.stats[count] = (counter.stats[count] ?? 0) + 1;
   }
-  if (fate === 'unknown') return undefined;
+  if (restoreAction === 'unknown') return undefined;
   return {
-    replacement: placeholder.write(fate, finding),
-    isNumber: fate === 'restored' && placeholder.isNumber,
+    replacement: placeholder.write(restoreAction, finding),
+    isNumber: restoreAction === 'restored' && placeholder.isNumber,
   };
 }

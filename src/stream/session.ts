@@ -17,7 +17,7 @@ import type {
 } from './types.js';
 import { Window, type WindowHost } from './window.js';
 
-/** False for an exact repeat of counted text. A string names a copy that may have other findings too. */
+/** False for an exact copy of counted text. A string names a copy that may have other findings too. */
 export type Counted = boolean | string;
 
 const ZERO_STATS = { findings: 0, ...ZERO_STREAM_COUNTS };
@@ -109,7 +109,10 @@ export class Session implements WindowHost {
     return window;
   }
 
-  /** The host for a window that repeats another. The session does not track it. Only a `copy` reports what is new. */
+  /**
+   * The host for a window over a copy, which the session does not track. Only with a name in `copy` are its new
+   * findings reported.
+   */
   unreported(copy?: string): WindowHost {
     const { detector, settings } = this;
     const stats = newStats();

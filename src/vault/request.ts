@@ -77,7 +77,7 @@ export class RequestMasking {
         return this.maskValue(node, role, question);
       }
       if (role.is === 'quote') return this.maskQuote(node, role);
-      return role.is === 'offset' || role.is === 'spelling' ? [] : this.maskValue(node, role, label);
+      return role.is === 'offset' || role.is === 'tokens' ? [] : this.maskValue(node, role, label);
     });
   }
 
@@ -100,7 +100,7 @@ export class RequestMasking {
     return findings.some(isValue) ? question : undefined;
   }
 
-  /** It may cut a value, or lack its context. A true one is taken from its masked text. */
+  /** A quote may cut a value, or lack its context. So one that matches its source gets the source's edits. */
   private maskQuote(node: JsonNode, role: RequestRole & { is: 'quote' }): Splice[] {
     if (this.quoted?.of !== role.of) {
       const { text } = role.of;
@@ -151,10 +151,10 @@ export class RequestMasking {
     return editsOfString(node, edits);
   }
 
-  /** Offsets into a string move with it, and what spells it another way goes. */
+  /** Offsets into a string move with it, and its logprobs are emptied. */
   private follow({ node, role }: RequestValue): void {
     const { start, end } = node;
-    if (role.is === 'spelling' && role.of && this.edited.has(role.of.start))
+    if (role.is === 'tokens' && role.of && this.edited.has(role.of.start))
       this.edits.push({ start, end, replacement: '[]' });
     if (role.is !== 'offset') return;
     const text = typeof role.into === 'number' ? this.walk.documents[role.into] : role.into;

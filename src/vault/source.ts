@@ -3,13 +3,13 @@
 import { escapeJson, type OffsetMap } from '../core/offsets.js';
 import type { Detector } from '../detect/detector.js';
 import type { Action } from '../detect/operators.js';
-import type { Fate, Placeholder, PlaceholderMatch } from '../detect/placeholders.js';
+import type { Placeholder, PlaceholderMatch, RestoreAction } from '../detect/placeholders.js';
 import type { PlaceholderSource } from '../detect/sources.js';
 import type { FindingPlace } from '../detect/types.js';
 import type { Entry } from './entries.js';
+import { hasCode, PlaceholderFinder, type Quoting } from './finder.js';
 import type { Issued } from './issued.js';
 import type { MessageRole, VaultOptions } from './options.js';
-import { hasCode, Reader, type Setting } from './reader.js';
 
 export type RestorePolicy = Pick<VaultOptions, 'restoreRoles' | 'restoreTools' | 'neverRestore'>;
 
@@ -25,8 +25,8 @@ export class VaultSource implements PlaceholderSource {
     readonly restores: boolean,
   ) {}
 
-  open(report: (match: PlaceholderMatch) => void): Reader {
-    return new Reader(this.issued, (start, end, entry, setting) => {
+  open(report: (match: PlaceholderMatch) => void): PlaceholderFinder {
+    return new PlaceholderFinder(this.issued, (start, end, entry, quoting) => {
       const entity = entry?.entity ?? 'PLACEHOLDER';
       const action = this.detector.actionFor(entity);
       report({
@@ -35,7 +35,7 @@ export class VaultSource implements PlaceholderSource {
         end,
         score: 1,
         action,
-        placeholder: this.placeholderOf(entry, setting, action),
+        placeholder: this.placeholderOf(entry, quoting, action),
       });
     });
   }
@@ -58,28 +58,29 @@ export class VaultSource implements PlaceholderSource {
     return (this.restores ? this.documents[document]?.toOriginal(offset, edge) : undefined) ?? offset;
   }
 
-  private placeholderOf(entry: Entry | undefined, setting: Setting, action: Action): Placeholder {
+  private placeholderOf(entry: Entry | undefined, quoting: Quoting, action: Action): Placeholder {
     return {
       value: entry?.value ?? '',
       operator: action.name,
       isIssued: entry !== undefined,
-      isNumber: entry?.isNumber === true && setting === 'plain',
-      fateAt: (place) =>
-        !this.restores ? 'left' : entry === undefined ? 'unknown' : this.fateOf(entry, place),
-      write: (fate, finding) => {
+      isNumber: entry?.isNumber === true && quoting === 'plain',
+      restoreActionAt: (place) =>
+        !this.restores ? 'left' : entry === undefined ? 'unknown' : this.restoreActionOf(entry, place),
+      write: (restoreAction, finding) => {
         const { value, spelling } = entry!;
-        if (fate === 'restored') return setting === 'in string' ? (spelling ?? escapeJson(value)) : value;
+        if (restoreAction === 'restored')
+          return quoting === 'in string' ? (spelling ?? escapeJson(value)) : value;
         const replacement = action.replace(value, finding);
-        return setting === 'plain'
+        return quoting === 'plain'
           ? replacement
-          : setting === 'quoted'
+          : quoting === 'quoted'
             ? JSON.stringify(replacement)
             : escapeJson(replacement);
       },
     };
   }
 
-  private fateOf({ entity, holders }: Entry, { tool }: FindingPlace): Fate {
+  private restoreActionOf({ entity, holders }: Entry, { tool }: FindingPlace): RestoreAction {
     const { restoreRoles = ANSWER_ROLES, restoreTools, neverRestore = [] } = this.policy;
     const isAllowed =
       tool === undefined

@@ -10,6 +10,6 @@ export {
   WIRE_FIELDS,
   type WireOptions,
 } from './options.js';
-export { WireReader } from './reader.js';
+export { FrameDecoder } from './reader.js';
 export type { WireFrame } from './redact/released.js';
 export { createWireStream, type WireStream } from './stream.js';

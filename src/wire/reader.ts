@@ -15,7 +15,7 @@ export function readingSession(maxBufferBytes = MAX_BUFFER_BYTES): Session {
 }
 
 /** Splits a provider's bytes into frames and their texts. Throws on bad input. Frames own their bytes. */
-export class WireReader {
+export class FrameDecoder {
   private readonly stream: WireStream;
   private readonly frames: WireFrame[] = [];
 

@@ -1,5 +1,5 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { WireReader } from '../../src/wire/index.js';
+import { FrameDecoder } from '../../src/wire/index.js';
 import { describeCorpus, recordings } from '../support/corpus.js';
 import {
   CHAT_END,
@@ -48,7 +48,7 @@ const inPieces = (bytes, size) =>
   );
 
 function textsIn(bytes) {
-  const reader = new WireReader('auto');
+  const reader = new FrameDecoder('auto');
   return [...reader.push(bytes), ...reader.end()]
     .flatMap(({ deltas }) => deltas.map(({ text }) => text))
     .join('');

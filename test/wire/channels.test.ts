@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { openaiResponses } from '../../src/formats/openai-responses.js';
 import { createScanner } from '../../src/index.js';
 import { addon } from '../../src/native.js';
-import { WireReader } from '../../src/wire/index.js';
+import { FrameDecoder } from '../../src/wire/index.js';
 import { Progress } from '../../src/wire/redact/progress.js';
 import { withCode } from '../support/scanners.js';
 import {
@@ -283,7 +283,7 @@ describe('reading without redacting', () => {
   it.for(samples().filter(({ format }) => format !== 'mcp'))(
     'gives the frames and texts of $name',
     ({ format, bytes }) => {
-      const reader = new WireReader('auto');
+      const reader = new FrameDecoder('auto');
       const frames = [
         ...reader.push(bytes.subarray(0, 999)),
         ...reader.push(bytes.subarray(999)),
@@ -304,7 +304,7 @@ describe('reading without redacting', () => {
   );
 
   it('ends a stream from the frames that were sent, not those that were read', () => {
-    const reader = new WireReader('openai-responses');
+    const reader = new FrameDecoder('openai-responses');
     const frames = reader.push(samples('openai-responses')[0].bytes);
     const answer = frames.findIndex(({ deltas }) => deltas[0]?.kind === 'answer');
     const progress = new Progress('privacy', undefined);

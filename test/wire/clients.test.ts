@@ -7,7 +7,7 @@ import { Ollama } from 'ollama';
 import OpenAI from 'openai';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { createScanner } from '../../src/index.js';
-import { WireReader } from '../../src/wire/index.js';
+import { FrameDecoder } from '../../src/wire/index.js';
 import { describeCorpus, recordings } from '../support/corpus.js';
 import {
   blockingScanner,
@@ -139,7 +139,7 @@ describe.for([
 ])('the official client, on %s,', ([name, blockReason, word]) => {
   const stream = samples().find((sample) => sample.name === name)!;
   const { format, bytes } = stream;
-  const frames = new WireReader(format).push(bytes).map((frame) => frame.bytes);
+  const frames = new FrameDecoder(format).push(bytes).map((frame) => frame.bytes);
   const blocking = (text) =>
     createScanner({
       entities: [],

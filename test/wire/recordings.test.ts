@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { createScanner } from '../../src/index.js';
-import { WIRE_FORMATS, WireReader } from '../../src/wire/index.js';
+import { FrameDecoder, WIRE_FORMATS } from '../../src/wire/index.js';
 import { describeCorpus, readJsonLines, recordings } from '../support/corpus.js';
 import { defaultScanner, numbersScanner, parseEvents, run, samples, serialize } from '../support/wire.js';
 import { plant, withoutSpellings } from '../support/wire-plant.js';
@@ -65,7 +65,7 @@ describeCorpus('recorded streams', () => {
     return recordings('openai-chat')
       .flatMap(({ bytes }) => {
         const wire = scanner.wire('openai-chat');
-        return new WireReader('openai-chat').push(bytes).map((frame) => {
+        return new FrameDecoder('openai-chat').push(bytes).map((frame) => {
           wire.push(frame.bytes);
           return wire.heldBytes;
         });

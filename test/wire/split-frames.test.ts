@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { WireReader } from '../../src/wire/index.js';
+import { FrameDecoder } from '../../src/wire/index.js';
 import { runs } from '../support/arbitraries.js';
 import { describeCorpus, recordings } from '../support/corpus.js';
 import {
@@ -90,7 +90,7 @@ describeCorpus('on a recorded Gemini answer', () => {
     const { bytes } = recordings('gemini').find(({ name }) => name === 'gemini/long-text.sse');
     const wire = defaultScanner.wire('gemini', { splitFrames: true });
     let behind = 0;
-    const lags = new WireReader('gemini').push(bytes).map((frame) => {
+    const lags = new FrameDecoder('gemini').push(bytes).map((frame) => {
       behind +=
         geminiText(Buffer.from(frame.bytes)).join('').length -
         geminiText(pushText(wire, frame.bytes)).join('').length;

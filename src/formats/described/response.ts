@@ -87,7 +87,7 @@ class Table {
     for (const rule of definition.ends ?? []) this.addEnd(rule);
     for (const rule of definition.citations ?? []) this.addCitation(rule);
     for (const place of definition.copies ?? [])
-      rules.add(place, ({ key }) => ({ is: 'repeat', isInput: key === 'arguments' }));
+      rules.add(place, ({ key }) => ({ is: 'loose copy', isInput: key === 'arguments' }));
     for (const place of definition.results ?? []) rules.add(place, () => ({ is: 'json', group: 'data' }));
     for (const place of definition.whole ?? []) rules.add(place, () => WHOLE);
     for (const place of definition.opaque ?? []) rules.add(place, () => OPAQUE_VALUE);
@@ -98,8 +98,8 @@ class Table {
     for (const place of definition.spellings ?? []) {
       const { blank = 'null' } = placed<SpellingRule>(place);
       rules.add(place, () => [
-        { is: 'whole', isSpelling: true },
-        { is: 'spelling', group: '', blank, cumulative: true },
+        { is: 'whole', isInTokens: true },
+        { is: 'tokens', group: '', blank, cumulative: true },
       ]);
     }
     this.addFrameRoles();

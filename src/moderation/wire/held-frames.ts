@@ -1,4 +1,4 @@
-import type { Keeper, Queued } from '../../stream/frame-queue.js';
+import type { FramePacker, Queued } from '../../stream/frame-queue.js';
 import { FRAME_OVERHEAD } from '../../wire/read/frame.js';
 import type { Step } from '../../wire/redact/progress.js';
 
@@ -28,7 +28,7 @@ export const heldFrame = (terms: Terms, bytes: Uint8Array): HeldFrame => ({
   cost: 0,
 });
 
-export const HELD_FRAME_KEEPER: Keeper<HeldFrame> = {
+export const HELD_FRAME_KEEPER: FramePacker<HeldFrame> = {
   keep(frame) {
     frame.bytes = new Uint8Array(frame.bytes);
     return frame.bytes.length + FRAME_OVERHEAD;

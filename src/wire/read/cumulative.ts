@@ -1,5 +1,5 @@
 import { CommitHorizonError, tooManyChannels } from '../../core/errors.js';
-import { FRAME_OVERHEAD, type Frame, type FrameSink, type Repetition } from './frame.js';
+import { type CumulativeCopy, FRAME_OVERHEAD, type Frame, type FrameSink } from './frame.js';
 
 /** A text this long is not repeated at the start of the next by chance. */
 const TELLING_LENGTH = 16;
@@ -96,7 +96,7 @@ export class CumulativeGate {
 
   private pass(frame: Frame): void {
     if (this.incremental) this.checkIncremental(frame);
-    else this.markRepetitions(frame);
+    else this.markCopies(frame);
     this.sink.accept(frame);
   }
 
@@ -119,21 +119,24 @@ export class CumulativeGate {
     }
   }
 
-  private markRepetitions(frame: Frame): void {
+  private markCopies(frame: Frame): void {
     const { plan, values } = frame;
-    const repetitions: (Repetition | undefined)[] = [];
+    const cumulativeCopies: (CumulativeCopy | undefined)[] = [];
     const origins = new Map<string, number>();
     for (const { is, channel, slot } of plan.items) {
       if (is !== 'text') continue;
       const origin = origins.get(channel) ?? 0;
       origins.set(channel, origin + values[slot]!.length);
-      repetitions[slot] = { origin, known: Math.max(0, (this.latest.get(channel)?.length ?? 0) - origin) };
+      cumulativeCopies[slot] = {
+        origin,
+        known: Math.max(0, (this.latest.get(channel)?.length ?? 0) - origin),
+      };
     }
     for (const [channel, text] of textsOf(frame)) {
       if (!extendsText(text, this.latest.get(channel) ?? ''))
         throw contradiction('cumulative', 'incremental');
       this.remember(channel, text);
     }
-    frame.repetitions = repetitions;
+    frame.cumulativeCopies = cumulativeCopies;
   }
 }

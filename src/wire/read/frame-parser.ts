@@ -15,9 +15,8 @@ import { type Item, NO_SLOT } from '../../formats/item.js';
 import type { Format, ReadOptions } from '../../formats/table.js';
 import type { JsonNode } from '../../json/parser.js';
 import type { Reading } from '../options.js';
-import { copyBytes } from './copy.js';
 import { CumulativeGate } from './cumulative.js';
-import { Frame, type FrameSink } from './frame.js';
+import { copyBytes, Frame, type FrameSink } from './frame.js';
 import { type Place, type Plan, readFrame, type Verdict } from './plan.js';
 import { type Shapes, shapesFor } from './shapes.js';
 

@@ -1,15 +1,38 @@
+import { Buffer } from 'node:buffer';
+import { markAsUntransferable } from 'node:worker_threads';
 import type { Detector } from '../../detect/detector.js';
 import { type Item, NO_SLOT } from '../../formats/item.js';
 import type { TextKind } from '../../formats/table.js';
-import { copyBytes } from './copy.js';
 import type { FixedText, Plan } from './plan.js';
 import type { Values } from './shapes.js';
 
 /** Bytes of the objects that a waiting frame has. */
 export const FRAME_OVERHEAD = 384;
 
+const SLAB_BYTES = 16 * 1024;
+
+let slab: Uint8Array = new Uint8Array(0);
+let slabBuffer = slab.buffer;
+let used = SLAB_BYTES;
+
+/** Most frames are held for one push. Their copies share slabs, like small Buffers but at half the cost. */
+export function copyBytes(bytes: Uint8Array): Uint8Array {
+  const size = bytes.length;
+  if (size > SLAB_BYTES / 4) return new Uint8Array(bytes);
+  if (used + size >= SLAB_BYTES) {
+    slab = Buffer.allocUnsafeSlow(SLAB_BYTES);
+    slabBuffer = slab.buffer;
+    // A consumer that took the slab over would empty other streams' frames.
+    markAsUntransferable(slabBuffer);
+    used = 0;
+  }
+  slab.set(bytes, used);
+  used += size;
+  return new Uint8Array(slabBuffer, used - size, size);
+}
+
 /** Where a cumulative text stands in its channel. In UTF-16 units. */
-export interface Repetition {
+export interface CumulativeCopy {
   origin: number;
   /** How much of it earlier frames had. */
   known: number;
@@ -43,18 +66,18 @@ export class Frame {
   /** Text outside the values that has findings. */
   fixed: readonly FixedText[] | undefined;
   /** By slot, in a cumulative stream. */
-  repetitions: (Repetition | undefined)[] | undefined;
+  cumulativeCopies: (CumulativeCopy | undefined)[] | undefined;
   /** The input ended before the frame's line break or blank line. */
   isUnterminated: boolean;
   /** A list of what the frame waits for and what may change it, latest first. */
   pending: Pending | undefined;
   /** Those before this one are known to be ready. */
   awaited: Pending | undefined;
-  /** How many of the reading's items were handled. Fewer than all only if the stream stopped here. */
+  /** How many of the plan's items were handled. Fewer than all only if the stream stopped here. */
   handled: number;
-  /** For a listener: the channels that end here, and the whole values that repeat streamed text. */
+  /** For a listener: the channels that end here, and the whole values that are copies of streamed text. */
   ends: ChannelEnd[] | undefined;
-  repeated: Set<Item> | undefined;
+  exactCopies: Set<Item> | undefined;
   next: Frame | undefined;
   cost: number;
 
@@ -63,17 +86,18 @@ export class Frame {
     this.isBorrowed = isBorrowed;
     this.plan = plan;
     this.values = values;
-    this.fixed = this.repetitions = this.pending = this.awaited = this.next = undefined;
-    this.ends = this.repeated = undefined;
+    this.fixed = this.cumulativeCopies = this.pending = this.awaited = this.next = undefined;
+    this.ends = this.exactCopies = undefined;
     this.isUnterminated = false;
     this.number = this.handled = this.cost = 0;
   }
 
-  /** Its bytes, its plan and what is pending say all there is. */
+  /** It can be rebuilt from its bytes, its plan and what is pending. */
   get isPlain(): boolean {
     const isHandled = this.handled === this.plan.items.length;
     return (
-      isHandled && !(this.fixed || this.repetitions || this.ends || this.repeated || this.isUnterminated)
+      isHandled &&
+      !(this.fixed || this.cumulativeCopies || this.ends || this.exactCopies || this.isUnterminated)
     );
   }
 
@@ -103,30 +127,30 @@ export interface FrameSink {
   accept(frame: Frame): void;
 }
 
-/** Keeps `mirrorsDelta` linear. Past it, a mirror is scanned and counted too. */
-const MAX_MIRRORED_DELTAS = 16;
+/** Keeps `isCopyOfDelta` linear. Past it, a copy is scanned and counted too. */
+const MAX_COMPARED_DELTAS = 16;
 
 /** True if a string with no role is one of its frame's deltas again, and so gets that delta's edits. */
-export function mirrorsDelta({ plan: { deltas }, values }: Frame, loose: Item): boolean {
-  if (deltas.length > MAX_MIRRORED_DELTAS) return false;
+export function isCopyOfDelta({ plan: { deltas }, values }: Frame, loose: Item): boolean {
+  if (deltas.length > MAX_COMPARED_DELTAS) return false;
   for (const { slot } of deltas) if (values[slot] === values[loose.slot]) return true;
   return false;
 }
 
-export const NO_ECHO = -1;
+export const NO_COPY = -1;
 
 /**
  * A delta may stand in a later field of its channel, as OpenRouter's `reasoning_details` follow
  * `reasoning`. Gives how far before the end of the first field's text such a delta starts if it
- * repeats that, and NO_ECHO if not. Undefined for the delta that the channel takes: that of the first
+ * is a copy of that, and NO_COPY if not. Undefined for the delta that the channel takes: that of the first
  * field or, where the two differ, of the field that the channel has taken so far, its `owner`.
  */
-export function findEcho(
+export function findFieldCopy(
   { plan, values }: Frame,
   delta: Item,
   owner: string | undefined,
 ): number | undefined {
-  if (!plan.hasEchoes) return undefined;
+  if (!plan.hasFieldCopies) return undefined;
   const { field } = delta.role;
   const own = plan.deltas.filter(({ channel, slot }) => channel === delta.channel && values[slot] !== '');
   const textOf = (items: readonly Item[], name: string | undefined): string =>
@@ -134,8 +158,8 @@ export function findEcho(
   const first = own[0]!.role.field;
   const firstText = textOf(own, first);
   const ownerText = owner === first ? '' : textOf(own, owner);
-  if (!firstText.startsWith(ownerText)) return field === owner ? undefined : NO_ECHO;
+  if (!firstText.startsWith(ownerText)) return field === owner ? undefined : NO_COPY;
   if (field === first) return undefined;
   const cursor = textOf(own.slice(0, own.indexOf(delta)), field).length;
-  return firstText.startsWith(values[delta.slot]!, cursor) ? firstText.length - cursor : NO_ECHO;
+  return firstText.startsWith(values[delta.slot]!, cursor) ? firstText.length - cursor : NO_COPY;
 }

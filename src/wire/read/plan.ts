@@ -26,9 +26,9 @@ export interface Plan {
   notes: readonly Item[];
   /** Where each value stands, and whether it is taken as JSON text. */
   slots: readonly { route: readonly number[]; isJson: boolean }[];
-  spellingCount: number;
-  /** Deltas of one channel stand in several fields, so they may repeat each other. */
-  hasEchoes: boolean;
+  tokenFieldCount: number;
+  /** Deltas of one channel stand in several fields, so one may be a copy of another. */
+  hasFieldCopies: boolean;
   isLast: boolean;
   /** It has the role `ahead`. */
   isAhead: boolean;
@@ -61,12 +61,12 @@ export interface ParsedFrame {
   root: JsonNode | undefined;
 }
 
-/** Finding echoes is quadratic in a frame's deltas. */
-const MAX_DELTAS_WITH_ECHOES = 1024;
+/** Finding copies among fields is quadratic in a frame's deltas. */
+const MAX_DELTAS_WITH_COPIES = 1024;
 /** A longer list that no format knows is one frame's data. */
 const MAX_UNKNOWN_LIST_VALUES = 1000;
-/** A larger frame is never sent twice. */
-const MAX_REPEATED_VALUES = 256;
+/** A larger frame is never split, since that sends the rest of it twice. */
+const MAX_SPLIT_VALUES = 256;
 /** All values that detection may choose by. A frame must read the same whether or not that has run. */
 const DETECTION_KEYS = ['type', 'object', 'event', 'event_type'];
 
@@ -80,16 +80,16 @@ function phaseOf({ is, role }: Item): number {
   return is === 'end' ? 4 : 3;
 }
 
-function hasEchoes(deltas: readonly Item[]): boolean {
+function hasFieldCopies(deltas: readonly Item[]): boolean {
   const fields = new Map<string, string | undefined>();
   const found = deltas.some(({ channel, role }) => {
     if (!fields.has(channel)) fields.set(channel, role.field);
     return fields.get(channel) !== role.field;
   });
-  if (found && deltas.length > MAX_DELTAS_WITH_ECHOES) {
+  if (found && deltas.length > MAX_DELTAS_WITH_COPIES) {
     throw new CommitHorizonError(
       'LIMIT_EXCEEDED',
-      `A frame repeats its text in more than ${MAX_DELTAS_WITH_ECHOES} pieces`,
+      `A frame repeats its text in more than ${MAX_DELTAS_WITH_COPIES} pieces`,
     );
   }
   return found;
@@ -108,7 +108,7 @@ function standsAlone(node: JsonNode): boolean {
   const isHarmless = ({ key, size }: JsonNode): boolean =>
     key !== undefined && (size === 0 ? !/signature/i.test(key) : /usage|safety|filter/i.test(key));
   return (
-    parent.size < MAX_REPEATED_VALUES &&
+    parent.size < MAX_SPLIT_VALUES &&
     parent.children.every((child) => child === node || isHarmless(child)) &&
     standsAlone(parent)
   );
@@ -214,7 +214,7 @@ export function readFrame(
     item.route = routes[item.slot]?.route ?? node?.route ?? [];
     item.keySlot = role.key && keys.has(role.key) ? slotOf(role.key) : NO_SLOT;
     item.toolSlot = role.tool?.type === 'string' ? slotOf(role.tool) : NO_SLOT;
-    item.isRepeatable = item.is === 'text' && isPlain && standsAlone(node!);
+    item.isSplittable = item.is === 'text' && isPlain && standsAlone(node!);
     item.rangeSlots = role.range?.map(slotOf);
   }
 
@@ -233,8 +233,8 @@ export function readFrame(
     deltas,
     notes: walk.placed.filter(({ item }) => item.is === 'note').map(({ item }) => item),
     slots: routes,
-    spellingCount: items.filter(({ is }) => is === 'spelling').length,
-    hasEchoes: hasEchoes(deltas),
+    tokenFieldCount: items.filter(({ is }) => is === 'tokens').length,
+    hasFieldCopies: hasFieldCopies(deltas),
     isLast,
     isAhead: walk.isAhead,
     fixedText: fixed.map(({ text }) => text).join('\n'),

@@ -83,7 +83,7 @@ export class Audio {
     const hasSentence =
       channel !== undefined &&
       (channel.hasEnded ||
-        (SENTENCE_END.test(channel.strand?.recent.slice(-8) ?? '') &&
+        (SENTENCE_END.test(channel.joined?.recent.slice(-8) ?? '') &&
           !(this.runsAhead && channel.lastFrame < this.waitsSince)));
     if (hasSentence || frame - this.textlessSince >= patience) this.end();
   }

@@ -13,8 +13,8 @@ import type { WindowInfo } from '../../stream/types.js';
 import type { Frame } from '../read/frame.js';
 import type { Channel, ChannelInfo } from './channel.js';
 import { FileChannel } from './file-channel.js';
+import { JoinedText } from './joined-text.js';
 import { PieceChannel } from './piece-channel.js';
-import { Strand } from './strand.js';
 import { TextChannel } from './text-channel.js';
 import type { ToolPolicy } from './tools/policy.js';
 import { ToolChannel } from './tools/tool-channel.js';
@@ -40,10 +40,10 @@ export function isUnder(name: string, prefix: string): boolean {
 /** Whether an answer or a reasoning is over, now that frame number `frame` brings text of another kind. */
 function isOver(channel: TextChannel, kind: TextKind, frame: number): boolean {
   if (channel.kind === 'reasoning') return channel.lastFrame !== frame;
-  return kind === 'tool' && !/[\d@]/.test(channel.strand!.held);
+  return kind === 'tool' && !/[\d@]/.test(channel.joined!.held);
 }
 
-/** Nothing but the count of frames ends it, or ends its wait. */
+/** No frame will mark the end of its text or of its wait, so it settles after a number of frames. */
 const countsFrames = (channel: Channel): boolean =>
   channel.isSide ||
   (channel instanceof TextChannel && channel.settlesWhenIdle) ||
@@ -59,7 +59,7 @@ export class Channels {
   private readonly open = new Map<string, Channel>();
   /** The latest that closed, in a format whose copies may still come. */
   private closed: Map<string, Channel> | undefined = undefined;
-  /** By `lineageOf`: the last text that closed, whose strand the next takes over. */
+  /** By `partsKeyOf`: the last text that closed, whose JoinedText the next goes on in. */
   private lastParts: Map<string, TextChannel> | undefined = undefined;
   /** Answers, reasoning and side texts with text since they last settled, and closed calls that wait. */
   private unsettled: Channel[] = [];
@@ -113,7 +113,8 @@ export class Channels {
     const existing = this.open.get(name);
     if (existing !== undefined) return existing;
     const info = this.infoFor(name, item, counted);
-    if (item.kind !== 'tool' || item.is === 'token') return this.add(new TextChannel(info, format), format);
+    if (item.kind !== 'tool' || item.is === 'token text')
+      return this.add(new TextChannel(info, format), format);
     const policy = item.role.isResult ? undefined : this.policy;
     const path = item.role.notJson ? name.slice(info.label.length + 1) : undefined;
     return this.add(new ToolChannel(info, format, this.session, this.values, policy, path), format);
@@ -157,7 +158,7 @@ export class Channels {
     const { unsettled } = this;
     for (let at = unsettled.length - 1; at >= 0; at--) {
       const channel = unsettled[at]!;
-      // The next text of its kind takes over the strand of one that has closed, and a call may be its own repeat.
+      // A text of the same kind ends nothing: it may go on from a closed part, or be a copy of this call.
       if (channel.kind === kind && !channel.isSide) continue;
       const isSameChoice = this.isSameChoice(channel, group);
       if (channel.isClosed) {
@@ -284,7 +285,7 @@ export class Channels {
   }
 
   private infoFor(name: string, item: Item, counted: Counted): ChannelInfo {
-    const hasKey = item.kind === 'tool' && item.is !== 'token' && item.keySlot !== NO_SLOT;
+    const hasKey = item.kind === 'tool' && item.is !== 'token text' && item.keySlot !== NO_SLOT;
     const label = item.role.path !== undefined || hasKey ? item.channel : name;
     return { name, label, group: item.group, kind: item.kind, counted };
   }
@@ -301,8 +302,8 @@ export class Channels {
     return channel.group === group || channel.group === '' || this.format?.isOneChoice === true;
   }
 
-  /** Texts with the same lineage follow each other. */
-  private lineageOf({ isSide, name, kind, group }: Channel): string {
+  /** Channels with the same key are successive parts of one text, so a value may run from one into the next. */
+  private partsKeyOf({ isSide, name, kind, group }: Channel): string {
     return isSide || kind === 'tool' ? name : this.format?.isOneChoice ? kind : `${kind} ${group}`;
   }
 
@@ -315,20 +316,20 @@ export class Channels {
       if (isDone && !this.format?.mayBeCumulative) this.endOne(last, 'hard');
       return;
     }
-    if (channel instanceof TextChannel && channel.strand === undefined) this.giveStrand(channel);
+    if (channel instanceof TextChannel && channel.joined === undefined) this.joinToLastPart(channel);
     if (channel.kind !== 'tool' && !channel.isClosed) this.unsettled.push(channel);
     this.hasIdleEnds ||= countsFrames(channel);
   }
 
-  private giveStrand(text: TextChannel): void {
-    const lineage = this.lastParts && this.lineageOf(text);
-    const before = this.lastParts?.get(lineage!);
+  private joinToLastPart(text: TextChannel): void {
+    const key = this.lastParts && this.partsKeyOf(text);
+    const before = this.lastParts?.get(key!);
     const follows = before?.counted === text.counted;
-    text.strand = follows ? before.strand! : new Strand(this.session, text.counted);
+    text.joined = follows ? before.joined! : new JoinedText(this.session, text.counted);
     if (!follows) return;
-    this.lastParts!.delete(lineage!);
+    this.lastParts!.delete(key!);
     this.forget(before);
-    before.strand = undefined;
+    before.joined = undefined;
   }
 
   /** Where a text seems to be over. `ifNoMore` is its outcome should it have to wait, and get no other. */
@@ -365,7 +366,7 @@ export class Channels {
   /** No more text will come under its name. */
   private retire(channel: Channel): void {
     this.noteEnd(channel, true);
-    if (channel instanceof TextChannel) this.keepStrand(channel);
+    if (channel instanceof TextChannel) this.keepForNextPart(channel);
     else if (channel instanceof ToolChannel && channel.isInCall)
       this.moveOn(channel.group, 'tool', channel.lastFrame, true);
     channel.isClosed = channel.hasEnded = true;
@@ -377,21 +378,21 @@ export class Channels {
     }
   }
 
-  /** For the next text of its lineage. */
-  private keepStrand(channel: TextChannel): void {
-    if (channel.strand === undefined) return;
+  /** Keeps its JoinedText open for the part that may follow. */
+  private keepForNextPart(channel: TextChannel): void {
+    if (channel.joined === undefined) return;
     this.lastParts ??= new Map();
     const { lastParts } = this;
-    const lineage = this.lineageOf(channel);
+    const key = this.partsKeyOf(channel);
     const oldest =
-      lastParts.has(lineage) || lastParts.size < MAX_ENDED_PARTS ? lineage : lastParts.keys().next().value!;
+      lastParts.has(key) || lastParts.size < MAX_ENDED_PARTS ? key : lastParts.keys().next().value!;
     const replaced = lastParts.get(oldest);
     if (replaced !== undefined) {
-      replaced.strand!.close(replaced.outcome === 'cut');
+      replaced.joined!.close(replaced.outcome === 'cut');
       this.forget(replaced);
       lastParts.delete(oldest);
     }
-    lastParts.set(lineage, channel);
+    lastParts.set(key, channel);
   }
 
   private forget(channel: Channel): void {

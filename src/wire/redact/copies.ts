@@ -5,10 +5,10 @@ import { measure } from '../../core/offsets.js';
 import type { Item } from '../../formats/item.js';
 import { isSameJson, type Origin } from '../../json/document.js';
 import { extendsText } from '../read/cumulative.js';
-import { type Frame, mirrorsDelta } from '../read/frame.js';
+import { type Frame, isCopyOfDelta } from '../read/frame.js';
 import type { Channel } from './channel.js';
 import type { Channels } from './channels.js';
-import { addPending, PendingExcerpt, PendingOffset, PendingQuote, PendingSettled } from './pending.js';
+import { addPending, PendingOffset, PendingPartialCopy, PendingQuote, PendingSettled } from './pending.js';
 import { PieceChannel } from './piece-channel.js';
 import { TextChannel } from './text-channel.js';
 import { ToolChannel } from './tools/tool-channel.js';
@@ -74,13 +74,13 @@ export class Copies {
     const channel = item.channel || `${item.group || '*'}.arguments`;
     // The AI SDK's models give arguments as a string of JSON.
     const given = item.role.isEncoded && json.startsWith('"') ? (JSON.parse(json) as string) : json;
-    const isRepeat = deltas !== undefined && isSameJson(streamed, given);
+    const isExactCopy = deltas !== undefined && isSameJson(streamed, given);
     const { isInput, hasSchema, label } = item.role;
     const isCopy = item.role.isCopy || streamed !== '' || wasEdited;
     const counted = !isCopy || nameOfCopy(frame, item);
     const origin: Origin = { channel, counted, tool, isInput, hasSchema, isCut: channels.isCut };
     let redacted: string;
-    if (isRepeat) {
+    if (isExactCopy) {
       redacted = wasEdited ? deltas.rewrite(streamed, 0) : given;
     } else if (item.role.keyIfString !== undefined) {
       const path = frame.keyOf(item) ?? '';
@@ -91,15 +91,17 @@ export class Copies {
       );
     } else {
       const redact = (): string => applyEdits(given, 0, values.editArguments(given, origin, true, label));
-      redacted = item.role.isRepeated ? values.once(`${channel}\0${given}`, frame.number, redact) : redact();
+      redacted = item.role.hasLaterCopies
+        ? values.once(`${channel}\0${given}`, frame.number, redact)
+        : redact();
     }
     if (redacted !== given)
       addPending(frame, new PendingSettled(item, given === json ? redacted : JSON.stringify(redacted)));
-    return isRepeat;
+    return isExactCopy;
   }
 
   /** A string that may repeat the answer in a form of its own. */
-  takeRepeat(frame: Frame, item: Item): void {
+  takeLooseCopy(frame: Frame, item: Item): void {
     const text = frame.values[item.slot]!;
     const original = this.channels.findByText(text, Number.POSITIVE_INFINITY);
     if (original !== undefined) {
@@ -158,7 +160,7 @@ export class Copies {
         const edit = (findings: ReturnType<ValueScanner['find']>) => values.apply(findings, text, origin);
         addPending(
           frame,
-          new PendingExcerpt(
+          new PendingPartialCopy(
             item,
             channel,
             inChannel! - inCopy,
@@ -172,7 +174,7 @@ export class Copies {
         return true;
       }
     }
-    if (!mirrorsDelta(frame, item))
+    if (!isCopyOfDelta(frame, item))
       this.unknown.pieces.take(frame, item, name, channel === undefined || name);
     return true;
   }

@@ -6,13 +6,13 @@ import type { EndKind } from '../../formats/table.js';
 import type { Session } from '../../stream/session.js';
 import type { WireStats } from '../../stream/types.js';
 import type { WireOptions } from '../options.js';
-import { type Frame, findEcho, NO_ECHO } from '../read/frame.js';
+import { type Frame, findFieldCopy, NO_COPY } from '../read/frame.js';
 import { Audio } from './audio.js';
 import type { Channel } from './channel.js';
 import { Channels } from './channels.js';
 import { Copies } from './copies.js';
 import { countIds, Logprobs } from './logprobs.js';
-import { addPending, PendingSettled, PendingSpelling, PendingText } from './pending.js';
+import { addPending, PendingSettled, PendingText, PendingTokens } from './pending.js';
 import { TextChannel } from './text-channel.js';
 import { ToolPolicy } from './tools/policy.js';
 import { ToolChannel } from './tools/tool-channel.js';
@@ -26,14 +26,14 @@ export class Dispatcher {
   hasEditedAnswer = false;
   hasEditedText = false;
   hasEdited = false;
-  /** Frames note their ends and repeats, for a listener. */
+  /** Frames note their ends and copies, for a listener. */
   describes = false;
   private readonly unknown: UnknownFields;
   private copies: Copies | undefined = undefined;
   private logprobs: Logprobs | undefined = undefined;
   private audio: Audio | undefined = undefined;
   private readonly policy: ToolPolicy;
-  /** Some field has differed from the one that it should echo, and has a channel of its own. */
+  /** Some field that should be a copy of another has differed from it, and has a channel of its own. */
   private hasForks = false;
   /** By channel, the key of its latest `lane`. */
   private lanes: Map<string, string> | undefined = undefined;
@@ -86,7 +86,8 @@ export class Dispatcher {
   private takeDelta(frame: Frame, item: Item): void {
     const text = frame.values[item.slot]!;
     if (item.toolSlot !== NO_SLOT) this.startCall(frame, item);
-    if (text === '' || ((frame.plan.hasEchoes || this.hasForks) && this.takeEcho(frame, item))) return;
+    if (text === '' || ((frame.plan.hasFieldCopies || this.hasForks) && this.takeFieldCopy(frame, item)))
+      return;
     const key = frame.keyOf(item);
     let channel = this.lastChannel;
     if (channel === undefined || item !== this.lastItem || key !== this.lastKey || channel.isClosed) {
@@ -94,7 +95,7 @@ export class Dispatcher {
       this.lastItem = item;
       this.lastKey = key;
     }
-    const origin = frame.repetitions?.[item.slot]?.origin;
+    const origin = frame.cumulativeCopies?.[item.slot]?.origin;
     this.takeText(
       frame,
       item,
@@ -136,18 +137,18 @@ export class Dispatcher {
   }
 
   /** A channel's text may stand in several fields. False if this one is to be taken as its delta. */
-  private takeEcho(frame: Frame, item: Item): boolean {
+  private takeFieldCopy(frame: Frame, item: Item): boolean {
     const { channels } = this;
     const main = channels.find(item.channel);
     const forkName = `${item.channel}.${item.role.field}`;
     const isForked = this.hasForks && channels.find(forkName)?.isClosed === false;
     const distance = isForked
-      ? NO_ECHO
-      : findEcho(frame, item, main instanceof TextChannel ? main.field : undefined);
+      ? NO_COPY
+      : findFieldCopy(frame, item, main instanceof TextChannel ? main.field : undefined);
     if (distance === undefined) return false;
-    this.hasForks ||= distance === NO_ECHO;
-    const channel = channels.get(distance === NO_ECHO ? forkName : item.channel, item, frame.plan.format);
-    this.takeText(frame, item, channel, channel.received - (distance === NO_ECHO ? 0 : distance));
+    this.hasForks ||= distance === NO_COPY;
+    const channel = channels.get(distance === NO_COPY ? forkName : item.channel, item, frame.plan.format);
+    this.takeText(frame, item, channel, channel.received - (distance === NO_COPY ? 0 : distance));
     return true;
   }
 
@@ -180,16 +181,16 @@ export class Dispatcher {
     const name = frame.nameOf(item);
     const tool = frame.values[item.toolSlot] ?? item.role.builtIn ?? policy.toolOf(name);
     // Anthropic opens a call with empty arguments.
-    if (!item.role.isEcho) channels.moveOn(item.group, 'tool', frame.number, json !== '{}');
+    if (!item.role.isLaterCopy) channels.moveOn(item.group, 'tool', frame.number, json !== '{}');
     if (tool && item.keySlot !== NO_SLOT) policy.name(name, tool);
     const deltas = channels.find(name);
-    const isNew = deltas === undefined && json !== '{}' && !item.role.isEcho;
+    const isNew = deltas === undefined && json !== '{}' && !item.role.isLaterCopy;
     const passes = item.role.isInput === true && policy.modeOf(tool, isNew) === 'pass';
     const values = passes ? policy.restorer?.values : this.values;
     if (values === undefined) {
       if (deltas !== undefined) channels.close(deltas);
     } else if (copies.takeJson(frame, item, tool, values) && this.describes) {
-      frame.repeated = (frame.repeated ?? new Set()).add(item);
+      frame.exactCopies = (frame.exactCopies ?? new Set()).add(item);
     }
     this.logprobs?.follow(frame, item.group);
   }
@@ -211,12 +212,12 @@ export class Dispatcher {
       case 'file':
         this.unknown.takeFile(frame, item);
         break;
-      case 'respelling':
-        this.takeRespelling(frame, item);
+      case 'loose tokens':
+        this.takeLooseTokens(frame, item);
         break;
-      case 'spelling':
+      case 'tokens':
         this.logprobs ??= new Logprobs(this.channels);
-        addPending(frame, new PendingSpelling(item, this.logprobs.tie(item, frame), this));
+        addPending(frame, new PendingTokens(item, this.logprobs.tie(item, frame), this));
         break;
       case 'audio':
         this.takeAudio(frame, item);
@@ -227,19 +228,19 @@ export class Dispatcher {
       case 'source offset':
         this.takeSourceOffset(frame, item);
         break;
-      case 'token':
+      case 'token text':
         break;
       default:
         this.takeCopy(frame, item);
     }
   }
 
-  private takeRespelling(frame: Frame, item: Item): void {
+  private takeLooseTokens(frame: Frame, item: Item): void {
     const { path, label = '' } = item.role;
     const count = path === undefined || /prompt|input/i.test(label) ? 0 : countIds(frame.values[item.slot]!);
     if (count > 0) this.logprobs ??= new Logprobs(this.channels);
     const ids = count > 0 ? this.logprobs!.tieUnknownIds(frame, count) : undefined;
-    this.unknown.takeRespelling(frame, item, this, ids);
+    this.unknown.takeLooseTokens(frame, item, this, ids);
   }
 
   private takeAudio(frame: Frame, item: Item): void {
@@ -266,8 +267,8 @@ export class Dispatcher {
     if (item.is === 'copy') {
       if (item.toolSlot !== NO_SLOT) this.startCall(frame, item);
       copies.takeCopy(frame, item);
-    } else if (item.is === 'repeat') {
-      copies.takeRepeat(frame, item);
+    } else if (item.is === 'loose copy') {
+      copies.takeLooseCopy(frame, item);
     } else if (item.is !== 'json') {
       copies.takeCitation(frame, item);
     } else {

@@ -44,7 +44,7 @@ export class FileChannel extends Channel {
     const origin: Origin = { channel: this.label, counted: true, isUnknown: true };
     const joined = pieces.length > 1 ? joinBase64(pieces) : undefined;
     if (joined !== undefined && this.areOneFile(joined, isCut)) {
-      // All of it goes in the first piece.
+      // The edited file goes in the first piece, and the others are emptied.
       const edits = values.editFile(joined, mediaType, { ...origin, isCut }) ?? [];
       this.record(edits.map((edit) => ({ ...edit, start: this.judged, end: this.received })));
     } else {

@@ -16,10 +16,10 @@ const UNKNOWN = '*';
 export const countIds = (json: string): number =>
   /^\[?[\d\s,]+\]?$/.test(json) ? json.split(',').length : 0;
 
-/** One of its spellings is prose that stops in a number or an address. */
+/** One of its strings of tokens is prose that stops in a number or an address. */
 const mayStartValue = ({ plan, values }: Frame): boolean =>
-  plan.items.some(({ role: { isSpelling, label }, slot }) => {
-    const end = isSpelling ? values[slot]!.slice(-64) : '';
+  plan.items.some(({ role: { isInTokens, label }, slot }) => {
+    const end = isInTokens ? values[slot]!.slice(-64) : '';
     return /\d\W?$|@\S*$/.test(end) && (end.includes(' ') || isTextKey(label));
   });
 
@@ -71,12 +71,12 @@ export class Logprobs {
 
   /** For token ids in a field that no table knows, which may spell any text. Call after the frame's texts. */
   tieUnknownIds(frame: Frame, count: number): LogprobGroup {
-    const spelled = new LogprobGroup();
+    const tied = new LogprobGroup();
     this.followUnknown(frame);
     this.followedFrame = frame.number;
-    spelled.texts.push(...pendingTexts(frame, UNKNOWN));
-    if (this.textlessFrames < MAX_TEXTLESS_FRAMES) this.awaitIds(UNKNOWN, spelled, count);
-    return spelled;
+    tied.texts.push(...pendingTexts(frame, UNKNOWN));
+    if (this.textlessFrames < MAX_TEXTLESS_FRAMES) this.awaitIds(UNKNOWN, tied, count);
+    return tied;
   }
 
   /** Once for each frame, after its texts and before its own ids. */
@@ -116,14 +116,14 @@ export class Logprobs {
     }
     if (frame.number !== this.tiedFrame) this.tied = undefined;
     this.tiedFrame = frame.number;
-    if (frame.plan.spellingCount === 1) return this.findSpelled(item, frame);
+    if (frame.plan.tokenFieldCount === 1) return this.findTexts(item, frame);
     this.tied ??= new Map();
-    const spelled = this.tied.get(item.group) ?? this.findSpelled(item, frame);
-    this.tied.set(item.group, spelled);
-    return spelled;
+    const tied = this.tied.get(item.group) ?? this.findTexts(item, frame);
+    this.tied.set(item.group, tied);
+    return tied;
   }
 
-  private findSpelled({ group }: Item, frame: Frame): LogprobGroup {
+  private findTexts({ group }: Item, frame: Frame): LogprobGroup {
     let tokens = '';
     let tokenItem: Item | undefined;
     let ids = 0;
@@ -131,55 +131,55 @@ export class Logprobs {
       if (item.group !== group) continue;
       if (item.role.ids && !item.role.cumulative)
         ids = Math.max(ids, 1, item.role.isRaw ? countIds(frame.values[item.slot]!) : 0);
-      if (item.is !== 'token') continue;
+      if (item.is !== 'token text') continue;
       tokens += frame.values[item.slot];
       tokenItem = item;
     }
-    const spelled = new LogprobGroup();
+    const tied = new LogprobGroup();
     let text = '';
     for (const pending of pendingTexts(frame, group)) {
-      spelled.texts.push(pending);
+      tied.texts.push(pending);
       if (pending instanceof PendingText) text += pending.text;
     }
     // A token with no text may still have the first bytes of a character.
     const hasTokens = tokenItem !== undefined;
-    if (!hasTokens && ids > 0) this.awaitIds(group, spelled, ids);
-    else if (hasTokens && (text === '' || tokens !== text)) this.await(group, spelled, 1);
-    if (tokenItem === undefined || tokens === '') return spelled;
-    this.hasRunAhead ||= spelled.isOutOfStep;
-    if (!this.hasRunAhead) return spelled;
+    if (!hasTokens && ids > 0) this.awaitIds(group, tied, ids);
+    else if (hasTokens && (text === '' || tokens !== text)) this.await(group, tied, 1);
+    if (tokenItem === undefined || tokens === '') return tied;
+    this.hasRunAhead ||= tied.isOutOfStep;
+    if (!this.hasRunAhead) return tied;
     const channel = this.channels.get(`${group}.logprobs`, tokenItem, frame.plan.format, false);
-    spelled.texts.push(new PendingText(tokenItem, channel, channel.received, tokens, 0));
+    tied.texts.push(new PendingText(tokenItem, channel, channel.received, tokens, 0));
     this.channels.push(channel, tokens, frame.number);
-    return spelled;
+    return tied;
   }
 
   /** Nothing shows which text ids spell, so they wait for as many texts as they may be ahead. */
-  private awaitIds(group: string, spelled: LogprobGroup, count: number): void {
-    const hasText = spelled.texts.length > 0;
+  private awaitIds(group: string, tied: LogprobGroup, count: number): void {
+    const hasText = tied.texts.length > 0;
     const before = this.idsAhead.get(group) ?? (hasText ? -1 : 0);
     const ahead = Math.min(MAX_IDS_AHEAD, Math.max(hasText ? 0 : 1, before + count));
     // One id for each text, from the first on, is as near to proof as there is.
     const isLate = this.idsAhead.has(group)
       ? before < -1
-      : spelled.texts.some((text) => (text as PendingText).start > 0);
+      : tied.texts.some((text) => (text as PendingText).start > 0);
     this.areIdsOutOfStep ||= ahead > 0 || isLate;
     this.idsAhead.set(group, ahead);
-    if (this.areIdsOutOfStep) this.await(group, spelled, ahead);
+    if (this.areIdsOutOfStep) this.await(group, tied, ahead);
   }
 
-  private await(group: string, spelled: LogprobGroup, texts: number): void {
-    spelled.isOutOfStep = true;
-    spelled.awaitedTexts = texts;
-    if (texts > 0 && !this.waiting.get(group)?.push(spelled)) this.waiting.set(group, [spelled]);
+  private await(group: string, tied: LogprobGroup, texts: number): void {
+    tied.isOutOfStep = true;
+    tied.awaitedTexts = texts;
+    if (texts > 0 && !this.waiting.get(group)?.push(tied)) this.waiting.set(group, [tied]);
   }
 
   /** With no `texts`, none will come. */
   private resolve(group: string, texts: readonly Pending[]): void {
     const waiting = this.waiting.get(group)!;
-    for (const spelled of waiting) {
-      spelled.awaitedTexts = texts.length === 0 ? 0 : spelled.awaitedTexts - 1;
-      for (const text of texts) spelled.texts.push(text);
+    for (const tied of waiting) {
+      tied.awaitedTexts = texts.length === 0 ? 0 : tied.awaitedTexts - 1;
+      for (const text of texts) tied.texts.push(text);
     }
     const left = waiting.filter(({ awaitedTexts }) => awaitedTexts > 0);
     if (left.length > 0) this.waiting.set(group, left);

@@ -73,8 +73,11 @@ export class PendingMoved extends PendingText {
   }
 }
 
-/** Text that is a channel's from `from` on. It gets that channel's edits, and those of its own other findings. */
-export class PendingExcerpt extends PendingText {
+/**
+ * A string that, from `from` on, is a copy of a channel's text. It gets that channel's edits, and those of its
+ * own other findings.
+ */
+export class PendingPartialCopy extends PendingText {
   private redacted: string | undefined = undefined;
 
   constructor(
@@ -126,7 +129,7 @@ export class PendingExcerpt extends PendingText {
   }
 }
 
-/** A piece whose channel cannot tell yet how to read it. It gets a pending text then. */
+/** A piece that may be a delta or all text so far. It gets a PendingText once its channel can tell which. */
 export class PendingReading implements Pending {
   next: Pending | undefined = undefined;
   isKnown = false;
@@ -186,7 +189,10 @@ export class PendingOffset implements Pending {
   }
 }
 
-/** An excerpt of a channel by offsets in the format's unit. It may cut a value in two, where scanning it would miss that. */
+/**
+ * A quote of a channel by offsets in the format's unit. It may cut a value in two, where scanning it would miss
+ * that.
+ */
 export class PendingQuote implements Pending {
   next: Pending | undefined = undefined;
 
@@ -196,7 +202,7 @@ export class PendingQuote implements Pending {
     private readonly text: string,
     private readonly from: number,
     private readonly to: number,
-    /** What scanning the excerpt alone gave, in case its offsets are wrong. */
+    /** What scanning the quote alone gave, in case its offsets are wrong. */
     private readonly ownEdits: readonly Splice[],
   ) {}
 
@@ -252,7 +258,7 @@ export class LogprobGroup {
 }
 
 /** Logprobs or token ids. They cannot be edited, so they go if the text that they spell is edited. */
-export class PendingSpelling implements Pending {
+export class PendingTokens implements Pending {
   next: Pending | undefined = undefined;
 
   constructor(
@@ -272,13 +278,13 @@ export class PendingSpelling implements Pending {
   }
 }
 
-/** The same in a field that no table knows, where nothing says which text they spell. */
-export class PendingRespelling implements Pending {
+/** Tokens in a field that no table knows, where nothing says which text they spell. */
+export class PendingLooseTokens implements Pending {
   next: Pending | undefined = undefined;
 
   constructor(
     readonly place: Item,
-    private readonly spellsValue: boolean,
+    private readonly holdsValue: boolean,
     /** Its words, in a channel with those of other frames. */
     private readonly words: PendingText | undefined,
     private readonly ids: LogprobGroup | undefined,
@@ -290,7 +296,7 @@ export class PendingRespelling implements Pending {
   }
 
   replacement(): string | undefined {
-    return this.spellsValue || this.words?.isEdited() || this.ids?.isEdited() || this.stream.hasEdited
+    return this.holdsValue || this.words?.isEdited() || this.ids?.isEdited() || this.stream.hasEdited
       ? this.place.role.blank
       : undefined;
   }

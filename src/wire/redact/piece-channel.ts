@@ -74,10 +74,10 @@ export class PieceChannel extends TextChannel {
 
   /** The end of its text, if the undecided pieces are deltas. */
   private get asDeltas(): string {
-    return (this.strand?.latestText ?? '') + this.undecided!.texts.slice(1).join('');
+    return (this.joined?.latestText ?? '') + this.undecided!.texts.slice(1).join('');
   }
 
-  /** The reading that hides no value. */
+  /** Whether the pieces show more of a value if each is read as all text so far. */
   private isBetterAsSnapshots(next: string): boolean {
     const weight = this.weigh(this.latestPiece);
     return weight === 2 || weight > this.weigh(this.asDeltas + next);

@@ -6,7 +6,7 @@ import type { Item } from '../../formats/item.js';
 import type { Counted } from '../../stream/session.js';
 import type { Frame } from '../read/frame.js';
 import type { Channels } from './channels.js';
-import { addPending, PendingExcerpt, PendingReading } from './pending.js';
+import { addPending, PendingPartialCopy, PendingReading } from './pending.js';
 import { PieceChannel, type TakePiece } from './piece-channel.js';
 import type { ValueScanner } from './values.js';
 
@@ -66,7 +66,10 @@ export class Pieces {
       };
       const edit = (findings: PendingFinding[]) => values.apply(findings, text, origin);
       reading.isKnown = true;
-      addPending(frame, new PendingExcerpt(item, channel, channel.received - known, text, known, own, edit));
+      addPending(
+        frame,
+        new PendingPartialCopy(item, channel, channel.received - known, text, known, own, edit),
+      );
       if (known < text.length) channels.push(channel, text.slice(known), latestFrame);
     };
     channel.endsInValue = own.at(-1)?.end === text.length;

@@ -12,7 +12,7 @@ import type { Reading } from '../options.js';
 import type { Frame, FrameSink } from '../read/frame.js';
 import { FrameParser } from '../read/frame-parser.js';
 import { Dispatcher } from './dispatcher.js';
-import { FrameKeeper } from './keeper.js';
+import { WireFramePacker } from './packer.js';
 import { PendingText } from './pending.js';
 import { Progress } from './progress.js';
 import { describeFrame, type FrameListener } from './released.js';
@@ -64,7 +64,7 @@ export class Redactor implements FrameSink {
     this.parser = new FrameParser(reading, this, whole);
     this.dispatcher = new Dispatcher(session, options, this.stats);
     this.splitter = options.splitFrames && !whole ? new FrameSplitter(this.parser) : undefined;
-    this.queue = new FrameQueue(new FrameKeeper(this.parser));
+    this.queue = new FrameQueue(new WireFramePacker(this.parser));
   }
 
   get detector(): Detector {

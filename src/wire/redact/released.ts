@@ -19,7 +19,7 @@ export interface WireDelta {
   isComplete?: true;
 }
 
-/** Text that is in no delta: an unknown field, a citation, a tool's name, a repeat that differs. */
+/** Text that is in no delta: an unknown field, a citation, a tool's name, a copy that differs. */
 export interface SideText {
   /** The same in each frame that has text there. */
   place: string;
@@ -44,15 +44,15 @@ export interface WireFrame {
 export type FrameListener = (frame: WireFrame) => void;
 
 /** Their values are no text, or another item has them too. */
-const UNREAD = ['offset', 'source offset', 'file', 'spelling', 'call', 'end', 'lane'];
+const UNREAD = ['offset', 'source offset', 'file', 'tokens', 'call', 'end', 'lane'];
 
 /** Their other strings are an application's events, such as a step's name, which its user is waiting to see. */
 const APPLICATION_FORMATS = ['ag-ui', 'ai-sdk-ui'];
 
 function formOf({ is }: Item, pending: PendingText | undefined, format: Format): SideText['form'] {
-  if (format.hasNoDeltas || is === 'repeat') return 'whole';
+  if (format.hasNoDeltas || is === 'loose copy') return 'whole';
   if (pending !== undefined) return 'piece';
-  const mayStream = is === 'token' || (is === 'loose' && !APPLICATION_FORMATS.includes(format.name));
+  const mayStream = is === 'token text' || (is === 'loose' && !APPLICATION_FORMATS.includes(format.name));
   return mayStream ? 'string' : 'whole';
 }
 
@@ -77,7 +77,7 @@ export function describeFrame(
   });
   for (const item of items) {
     const value = frame.values[item.slot];
-    if (!value || frame.repeated?.has(item) || item.role.isRequest) continue;
+    if (!value || frame.exactCopies?.has(item) || item.role.isRequest) continue;
     const pending = texts.get(item);
     const json = replacements?.get(item);
     let text: string;
@@ -92,7 +92,7 @@ export function describeFrame(
       if (text !== '{}') deltas.push({ channel, kind: 'tool', text, isComplete: true });
     } else if (item.is === 'data' && pending === undefined) {
       sideTexts.push({ place: item.channel, text: stringsIn(text).join('\n'), isJson: false, form: 'whole' });
-    } else if (!UNREAD.includes(item.is) && (item.is !== 'token' || deltas.length === 0)) {
+    } else if (!UNREAD.includes(item.is) && (item.is !== 'token text' || deltas.length === 0)) {
       const isCopy = item.is === 'copy';
       const isProse = isCopy && pending !== undefined && item.kind !== 'tool';
       sideTexts.push({
@@ -104,11 +104,11 @@ export function describeFrame(
       });
     }
   }
-  const isMirror = ({ text }: SideText): boolean => deltas.length === 1 && deltas[0]!.text === text;
+  const isCopyOfDelta = ({ text }: SideText): boolean => deltas.length === 1 && deltas[0]!.text === text;
   return {
     bytes,
     deltas,
-    sideTexts: sideTexts.filter((side) => !isMirror(side)),
+    sideTexts: sideTexts.filter((side) => !isCopyOfDelta(side)),
     ends: frame.ends ?? [],
     step,
   };

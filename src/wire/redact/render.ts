@@ -4,7 +4,7 @@ import type { JsonNode } from '../../json/parser.js';
 import type { Frame, Pending } from '../read/frame.js';
 import type { FrameParser } from '../read/frame-parser.js';
 import { PendingAudio } from './audio.js';
-import { LOST, PendingRespelling, PendingSpelling } from './pending.js';
+import { LOST, PendingLooseTokens, PendingTokens } from './pending.js';
 
 /** The JSON that takes the place of each value that changes. */
 export type Replacements = Map<Pending['place'], string>;
@@ -23,8 +23,8 @@ export function salvage(frame: Frame): Replacements | undefined {
     if (item.role.final || (item.is === 'end' && item.role.undo === undefined)) return undefined;
     if (item.is === 'end') replacements.set(item, item.role.undo!);
     else if (index < frame.handled || handled.has(item) || /offset$|^lane$|^outcome$/.test(item.is)) continue;
-    else if (item.is === 'spelling' || item.is === 'respelling') replacements.set(item, item.role.blank!);
-    else if (['text', 'piece', 'copy', 'quote', 'token'].includes(item.is)) replacements.set(item, '""');
+    else if (item.is === 'tokens' || item.is === 'loose tokens') replacements.set(item, item.role.blank!);
+    else if (['text', 'piece', 'copy', 'quote', 'token text'].includes(item.is)) replacements.set(item, '""');
     else return undefined;
   }
   return replacements;
@@ -36,16 +36,16 @@ export function collectReplacements(
   stream: { hasEditedAnswer: boolean; hasEditedText: boolean; hasEdited: boolean },
   replacements: Replacements | undefined,
 ): Replacements | undefined {
-  let spellings: Pending[] | undefined;
+  let dependents: Pending[] | undefined;
   for (let pending = frame.pending; pending !== undefined; pending = pending.next) {
-    // Whether they go depends on the frame's other values.
+    // Tokens and audio come last: whether they are emptied depends on the frame's other edits.
     if (
-      pending instanceof PendingSpelling ||
-      pending instanceof PendingRespelling ||
+      pending instanceof PendingTokens ||
+      pending instanceof PendingLooseTokens ||
       pending instanceof PendingAudio
     ) {
-      spellings ??= [];
-      spellings.push(pending);
+      dependents ??= [];
+      dependents.push(pending);
       continue;
     }
     const json = pending.replacement();
@@ -58,17 +58,17 @@ export function collectReplacements(
     stream.hasEditedText = true;
     stream.hasEditedAnswer ||= pending.place.kind === 'answer';
   }
-  if (spellings === undefined) return replacements;
+  if (dependents === undefined) return replacements;
   const isEdited = replacements !== undefined && replacements.size > 0;
-  for (const pending of spellings) {
+  for (const pending of dependents) {
     const json = pending instanceof PendingAudio ? pending.replacement(isEdited) : pending.replacement();
     if (json !== undefined) replacements = (replacements ?? new Map()).set(pending.place, json);
   }
   return replacements;
 }
 
-/** Proxies repeat a delta in fields of their own, where a piece of a value looks clean. */
-function editMirrors(frame: Frame, replacements: Replacements): void {
+/** Proxies copy a delta into fields of their own, where a piece of a value looks clean. */
+function editCopiesOfDeltas(frame: Frame, replacements: Replacements): void {
   const { items } = frame.plan;
   const isEditedDelta = (item: Item): boolean =>
     (item.is === 'text' || item.is === 'piece') && replacements.has(item) && frame.values[item.slot] !== '';
@@ -107,7 +107,7 @@ function removeCitations(frame: Frame, values: readonly JsonNode[]): Patch[] | u
 
 /** Writes the replacements into the frame. Every other byte stays. Nothing is left of a frame that must go. */
 export function render(frame: Frame, replacements: Replacements, parser: FrameParser): Uint8Array {
-  editMirrors(frame, replacements);
+  editCopiesOfDeltas(frame, replacements);
   const edited = [...replacements.keys()].filter((place) => place instanceof Item);
   const lost = edited.filter((item) => replacements.get(item) === LOST);
   const items = edited.filter((item) => replacements.get(item) !== LOST);
@@ -126,7 +126,7 @@ export function render(frame: Frame, replacements: Replacements, parser: FramePa
   }
   return parser.patch(
     frame,
-    // Of two for one value the later wins, which is the one that empties it.
+    // Reversed, so that of two patches for one value the later comes first and wins: it empties the value.
     patches.reverse().sort((a, b) => a.start - b.start),
   );
 }

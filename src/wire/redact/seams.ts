@@ -56,7 +56,7 @@ export class Seams {
     if (!place?.isJoined) return false;
     const text = frame.values[item.slot]!;
     const channel = this.channels.find(name);
-    // What waited for its rest has turned out to be a constant.
+    // The string that seemed to stop in a value has come again, so it is a constant and need not wait.
     if (text === place.latest && !REPEATABLE.test(text) && channel?.outcome === 'complete') {
       this.channels.close(channel);
       place.isJoined = false;
@@ -173,7 +173,7 @@ export class Seams {
 
   private setPatience(channel: PieceChannel, frame: Frame, { role, slot }: Item): void {
     const text = frame.values[slot]!;
-    const all = channel.strand?.latestText ?? text;
+    const all = channel.joined?.latestText ?? text;
     channel.patience = frame.plan.format.hasNoDeltas ? 'none' : 'in value';
     if (this.channels.isCut && role.mayBeCut) channel.outcome = 'cut';
     // A field that is nothing but a number or a token is whole too.

@@ -9,14 +9,14 @@ import { PendingMoved, PendingText } from './pending.js';
 const LEAST_READY = 8;
 
 /** The frame's one delta, if the frame could be sent twice with no harm. */
-function soleDelta({ pending, repetitions, fixed, isUnterminated }: Frame): PendingText | undefined {
+function soleDelta({ pending, cumulativeCopies, fixed, isUnterminated }: Frame): PendingText | undefined {
   const isSole =
     pending instanceof PendingText && pending.next === undefined && pending.known === 0 && !pending.isSide;
   return isSole &&
-    !repetitions &&
+    !cumulativeCopies &&
     !fixed &&
     !isUnterminated &&
-    pending.place.isRepeatable &&
+    pending.place.isSplittable &&
     pending.channel.kind !== 'tool'
     ? pending
     : undefined;

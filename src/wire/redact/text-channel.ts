@@ -1,31 +1,31 @@
 import type { Splice } from '../../core/edits.js';
 import { Channel } from './channel.js';
-import type { Part, Strand } from './strand.js';
+import type { JoinedText, TextPart } from './joined-text.js';
 
 /** Text that is scanned as it comes. */
-export class TextChannel extends Channel implements Part {
-  /** Set before its first text. The next part of the response takes it over. */
-  strand: Strand | undefined = undefined;
+export class TextChannel extends Channel implements TextPart {
+  /** Set before its first text. The response's next part goes on in the same one. */
+  joined: JoinedText | undefined = undefined;
   /** The field that brought its first text, in a format that has several for one channel. */
   field: string | undefined = undefined;
   isSigned = false;
   settlesWhenIdle = false;
 
   protected scan(text: string): void {
-    this.strand!.push(this, text);
+    this.joined!.push(this, text);
   }
 
   get isInValue(): boolean {
-    return this.strand?.isInValue === true;
+    return this.joined?.isInValue === true;
   }
 
   settle(isCut: boolean): void {
-    this.strand?.settle(isCut);
+    this.joined?.settle(isCut);
     this.hasEnded = true;
   }
 
   cutOff(): void {
-    this.strand?.cutOff();
+    this.joined?.cutOff();
     this.dropHeld();
   }
 
@@ -36,7 +36,7 @@ export class TextChannel extends Channel implements Part {
 
   /** Where a copy's end stands in the latest text: an offset in each, from which they are the same. */
   align(copy: string, least: number): [inCopy: number, inChannel: number] | undefined {
-    const recent = this.isClosed ? '' : (this.strand?.recent ?? '');
+    const recent = this.isClosed ? '' : (this.joined?.recent ?? '');
     let inRecent = recent.lastIndexOf(copy.slice(-least));
     if (inRecent < 0) return undefined;
     let inCopy = Math.max(0, copy.length - least);

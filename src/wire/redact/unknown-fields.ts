@@ -7,18 +7,18 @@ import { ObjectKeys, type Origin } from '../../json/document.js';
 import { isOpaque } from '../../json/fields.js';
 import { type JsonNode, stringsIn } from '../../json/parser.js';
 import type { Counted, Session } from '../../stream/session.js';
-import { type Frame, mirrorsDelta } from '../read/frame.js';
+import { type Frame, isCopyOfDelta } from '../read/frame.js';
 import type { Channels } from './channels.js';
 import type { LogprobGroup } from './pending.js';
-import { addPending, PendingRespelling, PendingSettled, PendingText } from './pending.js';
+import { addPending, PendingLooseTokens, PendingSettled, PendingText } from './pending.js';
 import { Pieces } from './pieces.js';
 import { Seams } from './seams.js';
 import { MAX_LABELLED_LENGTH, type ValueScanner } from './values.js';
 
-const SPELLING_KEY = /^(?:token|word|text|content)$/;
+const TOKEN_TEXT_KEY = /^(?:token|word|text|content)$/;
 
-const isSpelling = ({ key, type }: JsonNode): boolean =>
-  key === undefined || (type === 'string' ? SPELLING_KEY.test(key) : !key.startsWith('top'));
+const isTokenText = ({ key, type }: JsonNode): boolean =>
+  key === undefined || (type === 'string' ? TOKEN_TEXT_KEY.test(key) : !key.startsWith('top'));
 
 export class UnknownFields {
   readonly pieces: Pieces;
@@ -53,7 +53,7 @@ export class UnknownFields {
   takeLoose(frame: Frame, item: Item): void {
     const text = frame.values[item.slot]!;
     const { label } = item.role;
-    if (text === '' || mirrorsDelta(frame, item)) return;
+    if (text === '' || isCopyOfDelta(frame, item)) return;
     const wasClean = item.wasClean(text, this.session.detector.id);
     if (
       wasClean &&
@@ -61,7 +61,7 @@ export class UnknownFields {
     )
       return;
     if (!wasClean && isOpaque(label, text)) return;
-    this.takeWhole(frame, item, !item.role.isSpelling, (own) => {
+    this.takeWhole(frame, item, !item.role.isInTokens, (own) => {
       if (wasClean && own === text) return own;
       const { hits } = this.values;
       const redacted = this.redact(frame, own, label, item.channel);
@@ -116,7 +116,7 @@ export class UnknownFields {
   }
 
   /** `stream` knows whether any text has been edited. `ids` is the text that token ids may spell. */
-  takeRespelling(
+  takeLooseTokens(
     frame: Frame,
     item: Item,
     stream: { readonly hasEdited: boolean },
@@ -127,26 +127,26 @@ export class UnknownFields {
     const counted = `${item.channel} ${frame.number}`;
     const origin: Origin = { channel: item.channel, counted, isUnknown: true, modelReads: 'nothing' };
     const { joiner, path } = item.role;
-    const spelled = joiner === undefined ? '' : stringsIn(json, isSpelling).join(joiner);
+    const words = joiner === undefined ? '' : stringsIn(json, isTokenText).join(joiner);
     const hasValue =
-      values.editText(spelled, undefined, origin).length > 0 ||
+      values.editText(words, undefined, origin).length > 0 ||
       (json.includes('"') && values.editJson(json, { ...origin, counted: false })!.length > 0);
     let inChannel: PendingText | undefined;
     // They may be ahead of their text, or have none.
-    if (path !== undefined && spelled !== '') {
+    if (path !== undefined && words !== '') {
       const channel = this.channels.get(path, item, frame.plan.format, false);
       channel.isSide = true;
-      inChannel = new PendingText(item, channel, channel.received, spelled + joiner, 0);
+      inChannel = new PendingText(item, channel, channel.received, words + joiner, 0);
       this.channels.push(channel, inChannel.text, frame.number);
     }
-    addPending(frame, new PendingRespelling(item, hasValue, inChannel, ids, stream));
+    addPending(frame, new PendingLooseTokens(item, hasValue, inChannel, ids, stream));
   }
 
   /** A string that may be a delta, or all text so far. False if it is nothing that a table lacks. */
   takePiece(frame: Frame, item: Item): boolean {
     const { channels, values } = this;
     const text = frame.values[item.slot]!;
-    if (text === '' || mirrorsDelta(frame, item)) return false;
+    if (text === '' || isCopyOfDelta(frame, item)) return false;
     const original =
       frame.plan.format.hasCopies && text.length >= 16 ? channels.findByText(text, frame.number) : undefined;
     const name = this.pieces.nameOf(frame, item);

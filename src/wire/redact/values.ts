@@ -44,7 +44,7 @@ export function decodeFile(base64: string, mediaType: string): { text: string; t
 export class ValueScanner implements TextEditor {
   /** How many scans have found something, counted or not, or have asked a model. */
   hits = 0;
-  /** Frames echo strings such as instructions and sources. They get the same edits, and count once. */
+  /** Frames copy strings such as instructions and sources. The copies get the same edits, and count once. */
   private remembered: Map<string, { redacted: string; frame: number }> | undefined = undefined;
   private rememberedUnits = 0;
   private firstFrame = -1;

@@ -278,7 +278,7 @@ export class StreamedCall implements Call {
     const scan = new StreamedString(session, values, origin, path ?? this.levels.at(-1)?.label, waits);
     this.resolve();
     const end = Math.max(0, this.recent.length - (this.received - start));
-    // Its own values have been dealt with.
+    // The context's own findings have been edited already, so they are blanked.
     const context = this.recent.slice(Math.max(0, end - CONTEXT), end);
     const blanks = session.detector
       .find(context)

@@ -27,7 +27,7 @@ export class StreamedString {
   private nextLook = 1;
   private window: Window | undefined = undefined;
   private host: WindowHost | undefined = undefined;
-  /** They read it after its key, until one has a match or the key no longer matters. */
+  /** Cursors that scan it with its key in front, until one has a match or the key no longer matters. */
   private labelled: CursorHandle[] | undefined = undefined;
   private labelLimit = Number.POSITIVE_INFINITY;
   /** Its text from `recentStart` on: what the window holds, and what may show that to be a literal. */
@@ -94,7 +94,7 @@ export class StreamedString {
     // A model's findings and those that need the key are merged only in a whole string.
     if (this.session.detector.names !== undefined && this.length <= MAX_LABELLED_LENGTH) return true;
     if (this.length < this.nextLook) return true;
-    // Each look reads all of it, so they grow rarer.
+    // Each check reads the whole string, so checks get rarer as it grows.
     this.nextLook = this.length + 1 + (this.length >> 2);
     const start = this.kept!.slice();
     return mayBecomeJson(start) || mayBecomeDataUrl(start) || this.waits(start);

@@ -24,11 +24,11 @@ export function hasCode(text: string): boolean {
 }
 
 /** A `quoted` placeholder is all of a JSON string that was a number, and its range has the quotes. */
-export type Setting = 'plain' | 'in string' | 'quoted';
+export type Quoting = 'plain' | 'in string' | 'quoted';
 /** Offsets are UTF-16 units of the text. */
-export type Sighted = (start: number, end: number, entry: Entry | undefined, setting: Setting) => void;
+export type OnPlaceholder = (start: number, end: number, entry: Entry | undefined, quoting: Quoting) => void;
 
-export class Reader implements Source {
+export class PlaceholderFinder implements Source {
   horizon = 0;
   private scanned = 0;
   /** What stands before this offset has left. */
@@ -40,7 +40,7 @@ export class Reader implements Source {
 
   constructor(
     private readonly issued: Issued,
-    private readonly sighted: Sighted,
+    private readonly onPlaceholder: OnPlaceholder,
   ) {}
 
   push(text: string): boolean {
@@ -97,8 +97,8 @@ export class Reader implements Source {
       const mayBeQuoted = entry?.isNumber === true && this.mayOpenNumber(start);
       // Only the next character tells whether it is all of the string.
       if (mayBeQuoted && end === joined.length && !isAtEnd) break;
-      if (mayBeQuoted && joined[end] === '"') this.sighted(start - 1, base + end + 1, entry, 'quoted');
-      else this.sighted(start, base + end, entry, json.inString ? 'in string' : 'plain');
+      if (mayBeQuoted && joined[end] === '"') this.onPlaceholder(start - 1, base + end + 1, entry, 'quoted');
+      else this.onPlaceholder(start, base + end, entry, json.inString ? 'in string' : 'plain');
       consumed = end;
     }
     return consumed;

@@ -1,5 +1,5 @@
 import type { Item } from '../../formats/item.js';
-import type { Keeper } from '../../stream/frame-queue.js';
+import type { FramePacker } from '../../stream/frame-queue.js';
 import { FRAME_OVERHEAD, type Frame } from '../read/frame.js';
 import type { FrameParser } from '../read/frame-parser.js';
 import type { Plan } from '../read/plan.js';
@@ -12,9 +12,12 @@ const MAX_PACKED_BYTES = 16 * 1024;
 
 type Fields = [plan: number] | [plan: number, item: number, channel: number, start: number];
 
-/** Holds frames in a queue. One with at most a delta pending is its bytes and four numbers. */
-export class FrameKeeper implements Keeper<Frame> {
-  /** What packed frames refer to. A frame that brings a new one is not packed, which pays for it. */
+/** Holds frames in a queue. One that waits for at most one delta is packed as its bytes and four numbers. */
+export class WireFramePacker implements FramePacker<Frame> {
+  /**
+   * The objects that packed frames refer to by index. The first frame to use one stays unpacked, so that its
+   * larger cost against `maxBufferBytes` covers the object too.
+   */
   private shared: { list: (Plan | Item | Channel)[]; indexes: Map<unknown, number> } | undefined = undefined;
 
   constructor(private readonly parser: FrameParser) {}

@@ -1,6 +1,6 @@
 // A response may cut its text into parts, each a channel of its own. Where two meet, a value may run on
 // from one into the other, or start right after a word. Joining them would hide the second, and keeping
-// them apart the first. So a strand looks at each seam, and goes on in the same window only if a
+// them apart the first. So a JoinedText looks at each seam, and goes on in the same window only if a
 // finding crosses it.
 
 import type { Splice } from '../../core/edits.js';
@@ -13,7 +13,7 @@ const CUT_VALUE = 16;
 /** Parts are joined if this much text after their seam has not settled it. */
 const MAX_UNDECIDED = 256;
 
-export interface Part {
+export interface TextPart {
   readonly label: string;
   /** It must go back to the provider as it came. */
   readonly isSigned: boolean;
@@ -25,12 +25,12 @@ export interface Part {
 
 /** A part's text stands from `base` to `end` in the window. The latest part has no end yet. */
 interface Range {
-  part: Part;
+  part: TextPart;
   base: number;
   end: number;
 }
 
-export class Strand {
+export class JoinedText {
   /** The end of the text in the window. */
   recent = '';
   private window: Window | undefined = undefined;
@@ -38,9 +38,9 @@ export class Strand {
   /** Earlier parts that are not judged to their end, oldest first. */
   private earlier: Range[] | undefined = undefined;
   /** Text after a seam that is not decided yet. */
-  private waiting: [part: Part, text: string][] | undefined = undefined;
+  private waiting: [part: TextPart, text: string][] | undefined = undefined;
 
-  /** The hold of one that repeats another is not reported. */
+  /** Unless `counted` is true, it is a copy of another text, and its hold is not reported. */
   constructor(
     private readonly session: Session,
     private readonly counted: Counted,
@@ -54,7 +54,7 @@ export class Strand {
     return recent.slice(recent.length - units) + waiting.map(([, text]) => text).join('');
   }
 
-  push(part: Part, text: string): void {
+  push(part: TextPart, text: string): void {
     if (this.waiting === undefined && part === this.latest?.part) {
       this.scan(text);
       return;
@@ -156,14 +156,14 @@ export class Strand {
     return detector.find(head)[0]?.start !== 0;
   }
 
-  private join(part: Part): void {
+  private join(part: TextPart): void {
     const base = this.window!.scanned;
     this.earlier ??= [];
     this.earlier.push({ ...this.latest!, end: base });
     this.latest = { part, base, end: Number.POSITIVE_INFINITY };
   }
 
-  private restart(part: Part): void {
+  private restart(part: TextPart): void {
     const { session, window } = this;
     if (window !== undefined) session.closeWindow(window);
     this.collect();
