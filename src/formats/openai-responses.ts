@@ -91,7 +91,8 @@ function eventTarget(at: JsonNode, suffix = ''): Target {
 const copy = (at: JsonNode, to: Target): Role => ({
   is: 'copy',
   final: isFinal(at),
-  mayBeMoved: typeOf(at) !== '' && rootOf(at).get('output_index') === undefined,
+  mayBeMoved:
+    TERMINAL.test(typeOf(at)) || (typeOf(at) !== '' && rootOf(at).get('output_index') === undefined),
   ...to,
 });
 
