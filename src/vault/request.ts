@@ -2,14 +2,14 @@
 
 import { applyEdits, type Splice } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';
+import { OffsetMap, ontoEncoded } from '../core/offsets.js';
 import type { Finding } from '../detect/types.js';
 import type { RequestFormat, RequestRole } from '../formats/request.js';
-import { mediaTypeBeside } from '../formats/unknown.js';
 import { lastUserText, type RequestValue, RequestWalk, type Turn } from '../formats/walk-request.js';
-import { editNumber, ObjectKeys, type Origin, ontoEncoded, pathStep } from '../json/document.js';
+import { editNumber, ObjectKeys, type Origin, pathStep } from '../json/document.js';
+import { mediaTypeBeside } from '../json/fields.js';
 import type { JsonNode } from '../json/parser.js';
 import type { Masker } from './masker.js';
-import { OffsetMap } from './offsets.js';
 
 export const REQUEST_CHANNEL = 'request';
 
@@ -84,7 +84,7 @@ export class RequestMasking {
         return this.maskValue(node, role, question);
       }
       if (role.is === 'quote') return this.maskQuote(node, role);
-      return role.is === 'offset' || role.is === 'spelling' ? [] : this.maskValue(node, role, label);
+      return role.is === 'offset' || role.is === 'tokens' ? [] : this.maskValue(node, role, label);
     });
   }
 
@@ -107,7 +107,7 @@ export class RequestMasking {
     return findings.some(isValue) ? question : undefined;
   }
 
-  /** It may cut a value, or lack its context. A true one is taken from its masked text. */
+  /** A quote may cut a value, or lack its context. So one that matches its source gets the source's edits. */
   private maskQuote(node: JsonNode, role: RequestRole & { is: 'quote' }): Splice[] {
     if (this.quoted?.of !== role.of) {
       const { text } = role.of;
@@ -158,21 +158,21 @@ export class RequestMasking {
     return editsOfString(node, edits);
   }
 
-  /** Offsets into a string move with it, and what spells it another way goes. */
+  /** Offsets into a string move with it, and its logprobs are emptied. */
   private follow({ node, role }: RequestValue): void {
     const { start, end } = node;
-    if (role.is === 'spelling' && role.of && this.edited.has(role.of.start))
+    if (role.is === 'tokens' && role.of && this.edited.has(role.of.start))
       this.edits.push({ start, end, replacement: '[]' });
     if (role.is !== 'offset') return;
     const text = typeof role.into === 'number' ? this.walk.documents[role.into] : role.into;
     const offset = Number(node.raw);
-    const moved = this.offsetsOf(text)?.move(offset, role.edge, 'masked') ?? offset;
+    const moved = this.offsetsOf(text)?.toEdited(offset, role.edge) ?? offset;
     if (moved !== offset) this.edits.push({ start, end, replacement: String(moved) });
   }
 
   private offsetsOf(text: JsonNode | undefined): OffsetMap | undefined {
     const known = text && this.edited.get(text.start);
-    if (known !== undefined) known.offsets ??= new OffsetMap(known.text, known.edits);
+    if (known !== undefined) known.offsets ??= new OffsetMap(known.text, known.edits, 'codePoints');
     return known?.offsets;
   }
 

@@ -3,13 +3,12 @@ import { applyEdits } from '../core/edits.js';
 import { CommitHorizonError, wrongArgument } from '../core/errors.js';
 import type { WireFormat } from '../formats/index.js';
 import { type Session, SessionStream } from '../stream/session.js';
-import type { RedactionStream, WindowInfo } from '../stream/types.js';
+import type { RedactionStream, WindowInfo, WireStats } from '../stream/types.js';
 import type { Reading } from './options.js';
 import type { FrameParser } from './read/frame-parser.js';
 import { codecOf, keepAlive } from './redact/progress.js';
 import { Redactor } from './redact/redactor.js';
 import type { FrameListener } from './redact/released.js';
-import type { WireStats } from './redact/stats.js';
 import { ValueScanner } from './redact/values.js';
 
 /** Provider bytes in, redacted provider bytes out. */

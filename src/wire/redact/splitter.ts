@@ -1,7 +1,6 @@
 // The option `splitFrames`. A frame that waits only for the end of its delta leaves without that end, which moves
 // to the channel's next frame. If something else comes first, the end gets a copy of its frame to itself.
 
-import { jsonArray } from '../../formats/codecs/codec.js';
 import { Frame } from '../read/frame.js';
 import type { FrameParser } from '../read/frame-parser.js';
 import { PendingMoved, PendingText } from './pending.js';
@@ -10,14 +9,14 @@ import { PendingMoved, PendingText } from './pending.js';
 const LEAST_READY = 8;
 
 /** The frame's one delta, if the frame could be sent twice with no harm. */
-function soleDelta({ pending, repetitions, fixed, isUnterminated }: Frame): PendingText | undefined {
+function soleDelta({ pending, cumulativeCopies, fixed, isUnterminated }: Frame): PendingText | undefined {
   const isSole =
     pending instanceof PendingText && pending.next === undefined && pending.known === 0 && !pending.isSide;
   return isSole &&
-    !repetitions &&
+    !cumulativeCopies &&
     !fixed &&
     !isUnterminated &&
-    pending.place.isRepeatable &&
+    pending.place.isSplittable &&
     pending.channel.kind !== 'tool'
     ? pending
     : undefined;
@@ -44,8 +43,8 @@ export class FrameSplitter {
   /** For a frame that is not ready and has none before it. True if it has been cut to what is. */
   split(frame: Frame): boolean {
     const delta = soleDelta(frame);
-    // An array's first frame has its bracket.
-    if (delta === undefined || (this.parser.codec === jsonArray && frame.number === 1)) return false;
+    // A copy of a list's first frame would open the list again.
+    if (delta === undefined || (this.parser.codec?.isList && frame.number === 1)) return false;
     const { place, channel, start, text } = delta;
     const ready = channel.judged - start;
     if (ready < LEAST_READY) return false;

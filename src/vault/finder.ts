@@ -1,6 +1,6 @@
 // Follows one text of a response, reports its placeholders, and says how much may still become one.
 
-import type { PlaceholderReader } from '../detect/placeholders.js';
+import type { Source } from '../detect/sources.js';
 import type { Entry } from './entries.js';
 import { type Issued, MAX_WRITTEN_LENGTH } from './issued.js';
 import { JsonPosition } from './json-position.js';
@@ -24,11 +24,11 @@ export function hasCode(text: string): boolean {
 }
 
 /** A `quoted` placeholder is all of a JSON string that was a number, and its range has the quotes. */
-export type Setting = 'plain' | 'in string' | 'quoted';
+export type Quoting = 'plain' | 'in string' | 'quoted';
 /** Offsets are UTF-16 units of the text. */
-export type Sighted = (start: number, end: number, entry: Entry | undefined, setting: Setting) => void;
+export type OnPlaceholder = (start: number, end: number, entry: Entry | undefined, quoting: Quoting) => void;
 
-export class Reader implements PlaceholderReader {
+export class PlaceholderFinder implements Source {
   horizon = 0;
   private scanned = 0;
   /** What stands before this offset has left. */
@@ -40,7 +40,7 @@ export class Reader implements PlaceholderReader {
 
   constructor(
     private readonly issued: Issued,
-    private readonly sighted: Sighted,
+    private readonly onPlaceholder: OnPlaceholder,
   ) {}
 
   push(text: string): boolean {
@@ -67,6 +67,7 @@ export class Reader implements PlaceholderReader {
     return consumed === 0 && this.horizon === this.scanned;
   }
 
+  /** Judges what it holds, and then a last text, as they stand. */
   settle(text = ''): void {
     const joined = this.tail + text;
     const base = this.scanned - this.tail.length;
@@ -96,8 +97,8 @@ export class Reader implements PlaceholderReader {
       const mayBeQuoted = entry?.isNumber === true && this.mayOpenNumber(start);
       // Only the next character tells whether it is all of the string.
       if (mayBeQuoted && end === joined.length && !isAtEnd) break;
-      if (mayBeQuoted && joined[end] === '"') this.sighted(start - 1, base + end + 1, entry, 'quoted');
-      else this.sighted(start, base + end, entry, json.inString ? 'in string' : 'plain');
+      if (mayBeQuoted && joined[end] === '"') this.onPlaceholder(start - 1, base + end + 1, entry, 'quoted');
+      else this.onPlaceholder(start, base + end, entry, json.inString ? 'in string' : 'plain');
       consumed = end;
     }
     return consumed;
