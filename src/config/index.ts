@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { wrongArgument } from '../core/errors.js';
+import { CommitHorizonError, type KeyPath, wrongArgument } from '../core/errors.js';
 import { type Fields, findProblem, isRecord } from '../core/shape.js';
 import { entityNames, presetNames } from '../detect/catalogue.js';
 import type { Operator } from '../detect/types.js';
@@ -8,9 +8,9 @@ import { contradictionIn } from '../formats/described/check.js';
 import type { Moderator } from '../moderation/moderator.js';
 import type { Ner } from '../ner/model.js';
 import { SCANNER_FIELDS } from '../options/shapes.js';
+import { createSharingScanner } from '../scanner.js';
 import { CONFIGURED, type ScannerOptions } from '../scanner-options.js';
 import { formatField } from '../wire/options.js';
-import { checkCompiles } from './compile-check.js';
 import { ConfigFile, type Section } from './file.js';
 import { interpret } from './interpret.js';
 import { readRegistry } from './recognizers.js';
@@ -65,6 +65,28 @@ function byUpperCaseEntity(file: Section, operators: Record<string, Operator>): 
   return Object.fromEntries(byEntity);
 }
 
+/**
+ * Compiles the options, so that a bad pattern or name is reported with its line. `recognizerPaths` has
+ * each recognizer's place in the section, since a file's entries may be skipped, split or inherited.
+ */
+function checkCompiles(
+  section: Section,
+  options: ScannerOptions,
+  recognizerPaths: readonly (KeyPath | undefined)[],
+): void {
+  try {
+    createSharingScanner(options);
+  } catch (error) {
+    if (!(error instanceof CommitHorizonError) || error.path === undefined) throw error;
+    let { path } = error;
+    if (path[0] === 'recognizers') {
+      const entry = recognizerPaths[path[1] as number];
+      path = entry ? [...entry, ...path.slice(2)] : [];
+    }
+    throw section.mistake(path, `is refused. ${error.message}`);
+  }
+}
+
 /** A route's recognizers and operators add to those of the `top`, and any other option replaces its own. */
 export function scannerOptionsIn(
   section: Section,
@@ -90,7 +112,8 @@ export function scannerOptionsIn(
   if (own.recognizers)
     scanner.recognizers = [...(top.recognizers ?? []), ...custom.map(({ definition }) => definition)];
   if (own.operators) scanner.operators = { ...top.operators, ...byUpperCaseEntity(section, own.operators) };
-  checkCompiles(section, scanner, custom);
+  const inherited = top.recognizers?.map(() => undefined) ?? [];
+  checkCompiles(section, scanner, [...inherited, ...custom.map(({ path }) => path)]);
   return scanner;
 }
 

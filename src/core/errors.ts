@@ -23,9 +23,14 @@ export type ErrorCode =
   | 'UPSTREAM_FAILED'
   | 'INTERNAL';
 
+/** Keys and list indexes, from the outermost value inwards. */
+export type KeyPath = readonly (string | number)[];
+
 /** The only error that this library raises. Its message never contains scanned text. */
 export class CommitHorizonError extends Error {
   override readonly name = 'CommitHorizonError';
+  /** For a mistake in the options: the key that has it, where that is known. */
+  declare readonly path?: KeyPath;
 
   constructor(
     readonly code: ErrorCode,
@@ -34,6 +39,21 @@ export class CommitHorizonError extends Error {
     readonly frame?: number,
   ) {
     super(message);
+  }
+}
+
+export function optionError(code: ErrorCode, message: string, path: KeyPath): CommitHorizonError {
+  return Object.assign(new CommitHorizonError(code, message), { path });
+}
+
+/** Runs `read` on the option at `path`. Its error gets that path before its own, and `label` before its message. */
+export function atKey<Result>(path: KeyPath, read: () => Result, label?: string): Result {
+  try {
+    return read();
+  } catch (thrown) {
+    if (!(thrown instanceof CommitHorizonError)) throw thrown;
+    const message = label === undefined ? thrown.message : `${label}: ${thrown.message}`;
+    throw optionError(thrown.code, message, [...path, ...(thrown.path ?? [])]);
   }
 }
 

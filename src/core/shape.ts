@@ -1,8 +1,7 @@
-import { describeType } from './errors.js';
+import { describeType, type KeyPath } from './errors.js';
 import { suggest } from './suggest.js';
 
-/** Keys and list indexes, from the outermost value inwards. */
-export type KeyPath = readonly (string | number)[];
+export type { KeyPath };
 
 export type Fields = Readonly<Record<string, Shape>>;
 

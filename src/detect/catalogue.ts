@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, sep } from 'node:path';
 import type { CountryCode } from 'libphonenumber-js';
-import { CommitHorizonError } from '../core/errors.js';
+import { atKey, CommitHorizonError } from '../core/errors.js';
 import { suggest } from '../core/suggest.js';
 import { GRAMMAR_FRAGMENTS, PLACES, type Place } from './labels/grammar.js';
 import { type ValueKind, valueCheck } from './labels/values.js';
@@ -168,8 +168,8 @@ export function selectRecognizers(
 ): RecognizerDefinition[] {
   const regions = resolveRegions(options.phoneRegions);
   const chosen = new Set(names[0]?.startsWith('-') ? entriesNamed('default') : []);
-  for (const name of names) {
-    for (const entry of entriesNamed(name.replace(/^-/, '')))
+  for (const [index, name] of names.entries()) {
+    for (const entry of atKey(['entities', index], () => entriesNamed(name.replace(/^-/, ''))))
       chosen[name.startsWith('-') ? 'delete' : 'add'](entry);
   }
   const selected = [...chosen];

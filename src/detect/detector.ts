@@ -1,4 +1,4 @@
-import { CommitHorizonError } from '../core/errors.js';
+import { atKey, CommitHorizonError } from '../core/errors.js';
 import { suggest } from '../core/suggest.js';
 import { addon, type CandidateBatch, type EngineHandle, Register } from '../native.js';
 import { AllowedValues } from './allowed-values.js';
@@ -31,7 +31,7 @@ function operatorsByName(
   entities: Iterable<string>,
 ): [string, Operator][] {
   return Object.entries(operators).flatMap(([name, operator]) => {
-    checkEntityName('operators', name, ['DEFAULT', ...entities]);
+    atKey(['operators', name], () => checkEntityName('operators', name, ['DEFAULT', ...entities]));
     return operator === undefined ? [] : [[name.toUpperCase(), operator]];
   });
 }
@@ -40,12 +40,13 @@ function selectRules(options: DetectionOptions): Rule[] {
   const { entities = ['default'], recognizers: own = [], minScore, phoneRegions } = options;
   const allowance = toAllowance(options);
   const rulesOf = (recognizers: readonly RecognizerDefinition[], isOwn: boolean): Rule[] =>
-    recognizers.flatMap((recognizer) =>
+    recognizers.flatMap((recognizer, index) =>
       toRules(recognizer, {
         minScore: minScore ?? (isOwn ? 0 : CATALOGUE_MIN_SCORE),
         allowance,
         exemptions: isOwn ? [] : exemptionsOf(recognizer.entity, options.samples === 'keep'),
         translate: isOwn,
+        path: isOwn ? ['recognizers', index] : undefined,
       }),
     );
   return [...rulesOf(selectRecognizers(entities, { phoneRegions }), false), ...rulesOf(own, true)];

@@ -1,7 +1,7 @@
 // The validators of PHONE_NUMBER. libphonenumber-js takes microseconds for a number, so each
 // validator decides what it can before it asks the library.
 import type { CountryCode, PhoneNumber } from 'libphonenumber-js';
-import { CommitHorizonError } from '../core/errors.js';
+import { optionError } from '../core/errors.js';
 import { digitAt, digitsOf } from './checksums/algorithms.js';
 import type { PatternDefinition } from './types.js';
 
@@ -61,13 +61,14 @@ function isNorthAmerican(region: CountryCode): boolean {
 }
 
 export function resolveRegions(regions: readonly string[] = DEFAULT_REGIONS): CountryCode[] {
-  return regions.map((region) => {
+  return regions.map((region, index) => {
     const code = region.toUpperCase();
     if (isDefaultRegion(code) || library().isSupportedCountry(code)) return code as CountryCode;
     const hint = code === 'UK' ? ' Did you mean "GB"?' : '';
-    throw new CommitHorizonError(
+    throw optionError(
       'INVALID_OPTION',
       `Option phoneRegions takes two-letter ISO 3166 codes; "${region}" is not one.${hint}`,
+      ['phoneRegions', index],
     );
   });
 }

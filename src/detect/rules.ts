@@ -1,4 +1,4 @@
-import { CommitHorizonError, callbackFailed, describeType } from '../core/errors.js';
+import { atKey, CommitHorizonError, callbackFailed, describeType, type KeyPath } from '../core/errors.js';
 import { addon, type NativeGuard, type NativePattern } from '../native.js';
 import { resolveChecksum } from './checksums/index.js';
 import { contextTest, scoreInContext } from './context.js';
@@ -6,7 +6,13 @@ import { NOT_IN_BINARY_DATA } from './data-url.js';
 import { denyListPatterns } from './deny-list.js';
 import type { Exemption } from './exemptions.js';
 import { toRe2 } from './syntax.js';
-import type { AllowRules, Guards, MatchRules, PatternDefinition, RecognizerDefinition } from './types.js';
+import type { AllowRules, Guards, PatternDefinition, RecognizerDefinition } from './types.js';
+
+/** One regex of a rule, with the option that it belongs to. */
+export interface RulePart {
+  key: 'regex' | 'allowPatterns' | keyof Guards;
+  regex: string;
+}
 
 /** One pattern: its native half, and what TypeScript decides about its candidates. */
 export interface Rule {
@@ -14,6 +20,8 @@ export interface Rule {
   entity: string;
   /** Names the recognizer and the pattern in an error. */
   label: string;
+  /** Where the options have a part of this rule. Absent for a built-in rule. */
+  pathOf?: (part: RulePart) => KeyPath;
   score: number;
   minScore: number;
   passesChecksum: ((value: string) => boolean) | undefined;
@@ -41,6 +49,8 @@ export interface RuleSettings {
   exemptions: readonly Exemption[];
   /** Users' patterns may be in another dialect; the catalogue's are RE2 already. */
   translate: boolean;
+  /** Where the options have the recognizer. Absent for a built-in one. */
+  path?: KeyPath;
 }
 
 export function toAllowance({ allow = [], allowPatterns = [] }: AllowRules): Allowance {
@@ -80,10 +90,21 @@ function callValidator(entity: string, validate: (value: string) => boolean, val
   );
 }
 
+/** Undefined if `owner` does not have the part. */
+function pathIn(
+  owner: Partial<Record<RulePart['key'], string | readonly string[]>>,
+  ownerPath: KeyPath,
+  { key, regex }: RulePart,
+): KeyPath | undefined {
+  const sources = owner[key] ?? [];
+  if (typeof sources === 'string') return sources === regex ? [...ownerPath, key] : undefined;
+  return sources.includes(regex) ? [...ownerPath, key, sources.indexOf(regex)] : undefined;
+}
+
 /** The recognizer's rules, less those that can never reach `minScore` and would only hold text. */
 export function toRules(recognizer: RecognizerDefinition, settings: RuleSettings): Rule[] {
   const { entity, patterns = [], denyList = [] } = recognizer;
-  const { minScore } = settings;
+  const { minScore, path = [] } = settings;
   const allowances = [settings.allowance, toAllowance(recognizer)];
   const allowed = [
     ...allowances.map(({ values }) => values).filter((values) => values.size > 0),
@@ -94,13 +115,29 @@ export function toRules(recognizer: RecognizerDefinition, settings: RuleSettings
   const testFor = (words: readonly string[] = []) => (words.length > 0 ? contextTest(words) : undefined);
   const sharedTest = testFor(recognizer.context);
 
-  function toRule(pattern: PatternDefinition, label: string, translate: boolean, checks: MatchRules): Rule {
-    const translated: PatternDefinition = translate ? toRe2(pattern.regex) : { regex: pattern.regex };
+  /** `key` is where the recognizer has the pattern. A listed term is a finding as it stands, so it gets no checks. */
+  function toRule(entry: string | PatternDefinition, label: string, key: KeyPath): Rule {
+    const pattern = typeof entry === 'string' ? { regex: entry } : entry;
+    const isTerm = key[0] === 'denyList';
+    const patternPath = [...path, ...key];
+    const regexPath = isTerm || typeof entry === 'string' ? patternPath : [...patternPath, 'regex'];
+    const translated: PatternDefinition =
+      settings.translate && !isTerm
+        ? atKey(regexPath, () => toRe2(pattern.regex), label)
+        : { regex: pattern.regex };
     const levels = [recognizer, pattern, translated];
     const ignoreCase = pattern.ignoreCase ?? recognizer.ignoreCase ?? false;
     const hasContext = pattern.context ? testFor(pattern.context) : sharedTest;
-    const { checksum, validate } = checks;
-    const passesChecksum = checksum === undefined ? undefined : resolveChecksum(checksum);
+    const checksum = isTerm ? undefined : (pattern.checksum ?? recognizer.checksum);
+    const validate = isTerm ? undefined : (pattern.validate ?? recognizer.validate);
+    const passesChecksum =
+      checksum === undefined
+        ? undefined
+        : atKey(
+            [...(pattern.checksum ? patternPath : path), 'checksum'],
+            () => resolveChecksum(checksum),
+            label,
+          );
     const isValid = validate && ((value: string) => callValidator(entity, validate, value));
     return {
       native: {
@@ -114,6 +151,13 @@ export function toRules(recognizer: RecognizerDefinition, settings: RuleSettings
       },
       entity,
       label,
+      // A guard that neither has was translated from the regex's lookaround.
+      pathOf:
+        settings.path &&
+        ((part) =>
+          part.key === 'regex'
+            ? regexPath
+            : (pathIn(recognizer, path, part) ?? pathIn(pattern, patternPath, part) ?? regexPath)),
       score: pattern.score ?? recognizer.score ?? 1,
       minScore,
       passesChecksum,
@@ -125,23 +169,12 @@ export function toRules(recognizer: RecognizerDefinition, settings: RuleSettings
   }
 
   const fromPatterns = patterns.map((entry, index) => {
-    const pattern = typeof entry === 'string' ? { regex: entry } : entry;
-    const label = `${name}, pattern ${pattern.name ?? index + 1}`;
-    try {
-      return toRule(pattern, label, settings.translate, {
-        checksum: pattern.checksum ?? recognizer.checksum,
-        validate: pattern.validate ?? recognizer.validate,
-      });
-    } catch (thrown) {
-      throw thrown instanceof CommitHorizonError
-        ? new CommitHorizonError(thrown.code, `${label}: ${thrown.message}`)
-        : thrown;
-    }
+    const patternName = typeof entry === 'string' ? undefined : entry.name;
+    return toRule(entry, `${name}, pattern ${patternName ?? index + 1}`, ['patterns', index]);
   });
-  // A listed term is a finding as it stands: the checks are for the patterns.
   const fromTerms = (
     denyList.length > 0 ? denyListPatterns(denyList, recognizer.ignoreCase ?? true) : []
-  ).map((pattern) => toRule(pattern, `${name}, deny list`, false, {}));
+  ).map((pattern) => toRule(pattern, `${name}, deny list`, ['denyList']));
   return [...fromPatterns, ...fromTerms].filter(
     ({ score, hasContext }) => (hasContext ? scoreInContext(score) : score) >= minScore,
   );

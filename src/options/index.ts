@@ -1,4 +1,4 @@
-import { CommitHorizonError } from '../core/errors.js';
+import { type CommitHorizonError, optionError } from '../core/errors.js';
 import { type Fields, findProblem, formatPath, type Problem } from '../core/shape.js';
 import type { ScannerOptions } from '../scanner-options.js';
 import type { StreamOptions } from '../stream/types.js';
@@ -6,7 +6,7 @@ import { SCANNER_FIELDS, STREAM_FIELDS } from './shapes.js';
 
 export function invalidOption({ path, message }: Problem): CommitHorizonError {
   const subject = path.length > 0 ? `Option ${formatPath(path)}` : 'The options';
-  return new CommitHorizonError('INVALID_OPTION', `${subject} ${message}`);
+  return optionError('INVALID_OPTION', `${subject} ${message}`, path);
 }
 
 /** Returns `options` itself, or throws INVALID_OPTION. */

@@ -104,6 +104,18 @@ describe('a mistake names file, line and key', () => {
     [`${RECOGNIZER}      - [0-9]{4}`, /:5: recognizers\[0\].patterns.*single quotes/],
     [`${RECOGNIZER}    checksum: lunh`, /:5: recognizers\[0\].checksum .*Did you mean "luhn"/],
     [`${RECOGNIZER}    notPrecededBy:\n      - b\n      - '['`, ':7: recognizers[0].notPrecededBy[1]'],
+    [`${RECOGNIZER}    checksum:\n      - luhn\n      - lunh`, ':7: recognizers[0].checksum[1] is refused'],
+    [`${RECOGNIZER}    allowPatterns: [b, '(']`, ':5: recognizers[0].allowPatterns[1] is refused'],
+    [
+      `${RECOGNIZER}      - { regex: b, checksum: lunh }`,
+      ':5: recognizers[0].patterns[1].checksum is refused',
+    ],
+    [`${RECOGNIZER}      - { regex: 'b(?=c+)' }`, ':5: recognizers[0].patterns[1].regex is refused'],
+    [`${RECOGNIZER}    precededBy: 'c+'\n    followedBy: 'c+'`, ':6: recognizers[0].followedBy is refused'],
+    [
+      "recognizers:\n  - { entity: X, enabled: false }\n  - { entity: Y, patterns: ['('] }",
+      ':3: recognizers[1].patterns[0] is refused',
+    ],
     [`${RECOGNIZER}\tscore: 1`, /:5: .*not tabs/],
     ['{\n  "horizon": "fixed",\n  "minScore": 2\n}', ':3: minScore must be'],
     ['horizon: fixed\n---\nminScore: 1', /:2: .*second document/],

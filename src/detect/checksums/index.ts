@@ -1,4 +1,4 @@
-import { CommitHorizonError, describeType } from '../../core/errors.js';
+import { atKey, CommitHorizonError, describeType } from '../../core/errors.js';
 import { suggest } from '../../core/suggest.js';
 import { type Check, compact, digitsOf, luhn, mod11And10, remainder97, verhoeff } from './algorithms.js';
 import { iban, paymentCard } from './banking.js';
@@ -65,6 +65,6 @@ function resolveOne(spec: unknown): Check {
 
 export function resolveChecksum(spec: ChecksumSpec): (value: string) => boolean {
   if (!Array.isArray(spec) || spec.length === 0) return resolveOne(spec);
-  const checks = spec.map(resolveOne);
+  const checks = spec.map((each, index) => atKey([index], () => resolveOne(each)));
   return (value) => checks.every((check) => check(value));
 }
