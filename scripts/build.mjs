@@ -1,7 +1,7 @@
 // Installs what is missing, then builds the addon and dist/. Each step is skipped or incremental.
 // Arguments choose the steps; `prebuild` makes the binary that the package ships.
 import { execFileSync, execSync } from 'node:child_process';
-import { chmodSync, existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -52,8 +52,29 @@ function buildPrebuild() {
   runTool('prebuildify/bin.js', '--napi', '--strip', '--tag-libc', `--target=${process.versions.node}`);
 }
 
+/**
+ * An option's type is derived from its declaration, and editors show the comment of that. So each
+ * declaration in a .d.ts file gets its `about` and `default` as a comment.
+ */
+function documentOptions() {
+  const declaration = /^( +)readonly \w+: \{\n(?=((?:\1 .*\n)+))/gm;
+  for (const name of readdirSync('dist', { recursive: true }).filter((name) => name.endsWith('.d.ts'))) {
+    const types = readFileSync(join('dist', name), 'utf8');
+    const documented = types.replace(declaration, (head, indent, body) => {
+      const member = (key) =>
+        body.match(new RegExp(`^${indent} {4}readonly ${key}: (?:readonly )?(.*);$`, 'm'))?.[1];
+      const [about, value] = [member('about'), member('default')];
+      const isLiteral = value !== undefined && !/^(?:string|number)\b/.test(value);
+      const text = [about?.slice(1, -1), isLiteral && `Default: ${value}`].filter(Boolean).join(' ');
+      return text ? `${indent}/** ${text} */\n${head}` : head;
+    });
+    if (documented !== types) writeFileSync(join('dist', name), documented);
+  }
+}
+
 function buildScripts() {
   runTool('typescript/bin/tsc');
+  documentOptions();
   chmodSync('dist/cli/main.js', 0o755);
   // The reducer once more as an ES module, which a browser loads without a bundler.
   const esm = ['--module', 'es2022', '--target', 'es2022', '--outDir', 'dist'];

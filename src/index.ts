@@ -39,15 +39,9 @@ export { createScanner, type RecognizerInfo, type Scanner } from './scanner.js';
 export type { ScannerOptions } from './scanner-options.js';
 export type { Delta, FrameStream, ReleasedFrame } from './stream/frame-stream.js';
 export type { Observer } from './stream/observer.js';
+export type { StreamOptions } from './stream/settings.js';
 export type { TextStream } from './stream/text-stream.js';
-export type {
-  Edit,
-  RedactionStream,
-  StreamOptions,
-  StreamState,
-  StreamStats,
-  WindowInfo,
-} from './stream/types.js';
+export type { Edit, RedactionStream, StreamState, StreamStats, WindowInfo } from './stream/types.js';
 export type { VaultOptions } from './vault/options.js';
 export { createRedisStore, type RedisStore, type RedisStoreOptions } from './vault/stores/redis.js';
 export type { VaultStore } from './vault/stores/store.js';

@@ -14,9 +14,9 @@ import { CONFIGURED, type ScannerOptions } from './scanner-options.js';
 import { FrameRedactor, type FrameStream } from './stream/frame-stream.js';
 import { guardObserver, ObservedSession, type Observer } from './stream/observer.js';
 import { Session } from './stream/session.js';
+import type { FindingSink, StreamOptions } from './stream/settings.js';
 import { DEFAULT_SETTINGS, overrideSettings } from './stream/settings.js';
 import { TEXT_CHANNEL, TextRedactor, type TextStream } from './stream/text-stream.js';
-import type { FindingSink, StreamOptions } from './stream/types.js';
 import type { VaultOptions } from './vault/options.js';
 import {
   checkVault,

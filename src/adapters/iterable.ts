@@ -16,10 +16,10 @@ import { Audit } from '../exchange/report/audit.js';
 import { REPORT_FIELDS, type ReportOptions } from '../exchange/report/report.js';
 import { supervised } from '../exchange/report/stage.js';
 import { checkOptions } from '../options/index.js';
-import { STREAM_FIELDS } from '../options/shapes.js';
 import type { Scanner } from '../scanner.js';
+import type { StreamOptions } from '../stream/settings.js';
+import { STREAM_FIELDS } from '../stream/settings.js';
 import type { TextStream } from '../stream/text-stream.js';
-import type { StreamOptions } from '../stream/types.js';
 import { checkVault, VAULT_FIELD, type VaultOption } from '../vault/vault.js';
 
 type Strings = AsyncIterable<string> | Iterable<string>;

@@ -1,6 +1,7 @@
 import { proxyPlanOf } from '../config/proxy.js';
 import { CommitHorizonError, systemReason } from '../core/errors.js';
-import { PROXY_DEFAULTS, type ProxyPlan, type RunningProxy, startProxy } from '../proxy/index.js';
+import { type ProxyPlan, type RunningProxy, startProxy } from '../proxy/index.js';
+import { PROXY_DEFAULTS } from '../proxy/settings.js';
 import { type Command, type FlagValues, usageError } from './command.js';
 import { NER_FLAG, nerFromFlag } from './ner-flag.js';
 import { print } from './output.js';

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import type { Document, LineCounter, Node, YAMLError } from 'yaml';
 import { encodingOf } from '../core/decode.js';
-import { CommitHorizonError, systemReason } from '../core/errors.js';
-import { formatPath, type KeyPath, looseKey } from '../core/shape.js';
+import { CommitHorizonError, type KeyPath, systemReason } from '../core/errors.js';
+import { formatPath, looseKey } from '../core/shape.js';
 
 const MAX_CONFIG_BYTES = 16 * 1024 * 1024;
 

@@ -1,12 +1,5 @@
-import {
-  hasTypeOf,
-  isRecord,
-  type KeyPath,
-  looseKey,
-  type RecordShape,
-  type Shape,
-  variantOf,
-} from '../core/shape.js';
+import type { KeyPath } from '../core/errors.js';
+import { hasTypeOf, isRecord, looseKey, type RecordShape, type Shape, variantOf } from '../core/shape.js';
 import type { ConfigFile } from './file.js';
 
 /** YAML 1.1 spellings too, since Presidio's files are read that way. */

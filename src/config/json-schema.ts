@@ -1,4 +1,4 @@
-import { type RecordShape, type Shape, variantOf } from '../core/shape.js';
+import { helpOf, type RecordShape, type Shape, variantOf } from '../core/shape.js';
 import { FORMAT_NAME } from '../formats/described/shape.js';
 import { NER_SECTION } from '../ner/described.js';
 import { formatField } from '../wire/options.js';
@@ -94,9 +94,9 @@ function schemaOf(shape: Shape, pointer: string): Schema {
   if (shared !== undefined) {
     const first = firstPointers.get(shared) ?? pointer;
     firstPointers.set(shared, first);
-    if (first !== pointer) return { description: shape.about, $ref: first };
+    if (first !== pointer) return { description: helpOf(shape), $ref: first };
   }
-  return { description: shape.about, ...constraints(shape, pointer) };
+  return { description: helpOf(shape), default: shape.default, ...constraints(shape, pointer) };
 }
 
 /**
@@ -106,8 +106,9 @@ function schemaOf(shape: Shape, pointer: string): Schema {
  *   npx biome format --write config.schema.json
  */
 export function configSchema(): Schema {
+  const { values, about, default: auto } = formatField([]);
   const config = configWith(
-    { kind: 'either', shapes: [formatField([]), FORMAT_NAME] },
+    { kind: 'either', shapes: [{ kind: 'choice', values }, FORMAT_NAME], about, default: auto },
     MODERATION_SECTION,
     NER_SECTION,
   );

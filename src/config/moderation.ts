@@ -1,9 +1,10 @@
-import { CommitHorizonError } from '../core/errors.js';
-import { type FieldsOf, findProblem, type KeyPath, type RecordShape } from '../core/shape.js';
+import { CommitHorizonError, type KeyPath } from '../core/errors.js';
+import { type FieldsOf, findProblem, type RecordShape } from '../core/shape.js';
 import { createModerator, type Moderator } from '../moderation/moderator.js';
 import type { ScorerModel, ScorerModels } from '../moderation/replay/run.js';
 import { ROLES, type Role } from '../moderation/review/panel.js';
 import {
+  MODERATOR_FIELDS,
   type ModerationSettings,
   type ModeratorOptions,
   SETTING_FIELDS,
@@ -33,9 +34,9 @@ export const MODERATION_SECTION: RecordShape & { about: string } = {
   kind: 'record',
   about: 'A classifier gate after redaction, for the adapters, "commit-horizon proxy" and "replay".',
   fields: {
-    scorer: { ...SCORER_SHAPE, about: 'Judges every window.' },
-    escalateTo: { ...SCORER_SHAPE, about: 'A stronger scorer for watched windows and whole texts.' },
-    codeScorer: { ...SCORER_SHAPE, about: 'Judges fenced code blocks.' },
+    scorer: { ...SCORER_SHAPE, about: MODERATOR_FIELDS.scorer.about },
+    escalateTo: { ...SCORER_SHAPE, about: MODERATOR_FIELDS.escalateTo.about },
+    codeScorer: { ...SCORER_SHAPE, about: MODERATOR_FIELDS.codeScorer.about },
     ...SETTING_FIELDS,
     replay: {
       kind: 'record',

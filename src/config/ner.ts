@@ -1,4 +1,5 @@
-import { findProblem, type KeyPath } from '../core/shape.js';
+import type { KeyPath } from '../core/errors.js';
+import { findProblem } from '../core/shape.js';
 import { createNer, NER_SECTION, type NerConfig, startNer } from '../ner/described.js';
 import type { Ner } from '../ner/model.js';
 import type { ConfigFile } from './file.js';

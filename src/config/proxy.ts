@@ -1,7 +1,6 @@
 // Turns a config into the proxy's routes. A route starts from the top of the file.
 
-import type { CommitHorizonError } from '../core/errors.js';
-import type { KeyPath } from '../core/shape.js';
+import type { CommitHorizonError, KeyPath } from '../core/errors.js';
 import type { ModeratorOptions } from '../moderation/review/settings.js';
 import type { NerConfig } from '../ner/described.js';
 import type { ProxyPlan } from '../proxy/index.js';

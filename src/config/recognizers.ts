@@ -1,4 +1,5 @@
-import { findProblem, formatPath, type KeyPath, looseKey } from '../core/shape.js';
+import type { KeyPath } from '../core/errors.js';
+import { findProblem, formatPath, looseKey } from '../core/shape.js';
 import { type CatalogueEntry, catalogue } from '../detect/catalogue.js';
 import type { PatternDefinition, RecognizerDefinition } from '../detect/types.js';
 import { RECOGNIZER } from '../options/shapes.js';

@@ -7,6 +7,7 @@ import {
   type Shape,
   TEXT,
   WORDS,
+  withoutDefaults,
 } from '../core/shape.js';
 import type { RecognizerDefinition } from '../detect/types.js';
 import { RECOGNIZER, SCANNER_FIELDS } from '../options/shapes.js';
@@ -129,8 +130,7 @@ export function configWith(format: Shape, moderation?: Shape, ner?: Shape): Reco
     kind: 'record',
     fields: {
       prefix: PREFIX,
-      ...policy,
-      ...scanner,
+      ...withoutDefaults({ ...policy, ...scanner }),
       mask: { kind: 'either', shapes: [SWITCH, POLICY_FIELDS.mask] },
       moderation: moderation ? { kind: 'either', shapes: [SWITCH, moderation] } : { kind: 'any' },
       ner: ner ? { kind: 'either', shapes: [SWITCH, ner] } : { kind: 'any' },

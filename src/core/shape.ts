@@ -1,8 +1,6 @@
 import { describeType, type KeyPath } from './errors.js';
 import { suggest } from './suggest.js';
 
-export type { KeyPath };
-
 export type Fields = Readonly<Record<string, Shape>>;
 
 export interface RecordShape {
@@ -13,36 +11,118 @@ export interface RecordShape {
   needsOneOf?: readonly string[];
 }
 
-/**
- * What an option may hold. The API check, the config reader and the JSON Schema all walk these
- * descriptions, so an option is declared once.
- */
-export type Shape = { about?: string } & (
-  | RecordShape
-  | { kind: 'boolean' | 'function' | 'any' }
-  | { kind: 'string'; pattern?: RegExp; expected?: string; secret?: true }
-  | { kind: 'number'; min: number; max?: number; integer?: true }
-  | { kind: 'choice'; values: readonly (string | number)[] }
-  | { kind: 'list'; item: Shape; max?: number }
-  | { kind: 'map'; value: Shape }
-  /** A record whose `type` field selects its other fields. */
-  | { kind: 'tagged'; variants: Readonly<Record<string, RecordShape>> }
-  /** Alternatives of different JavaScript types. */
-  | { kind: 'either'; shapes: readonly Shape[] }
-  /** A live object, such as a class instance, whose members are its owner's business. Not for config files. */
-  | { kind: 'instance' }
-);
+interface Declaration {
+  /** The help text. It names the default only if `default` cannot, as when that depends on another option. */
+  about?: string;
+  default?: unknown;
+  /** What the help calls the value of its flag, such as `URL`. */
+  valueName?: string;
+  /** `typeOf<T>()`, for a TypeScript type that `kind` does not imply or that has a name. */
+  type?: unknown;
+}
 
-/** One shape for each key of `T`, so that the compiler reports an option that has no check. */
+/**
+ * An option's one declaration. Its type, default, check, schema entry and flag are all made from it.
+ * Write a group of them `as const satisfies Fields`, so that `OptionsOf` sees the literals.
+ */
+export type Shape = Declaration &
+  (
+    | RecordShape
+    | { kind: 'boolean' | 'function' | 'any' }
+    | { kind: 'string'; pattern?: RegExp; expected?: string; secret?: true }
+    | { kind: 'number'; min: number; max?: number; integer?: true }
+    | { kind: 'choice'; values: readonly (string | number)[] }
+    | { kind: 'list'; item: Shape; max?: number }
+    | { kind: 'map'; value: Shape }
+    /** A record whose `type` field selects its other fields. */
+    | { kind: 'tagged'; variants: Readonly<Record<string, RecordShape>> }
+    /** Alternatives of different JavaScript types. */
+    | { kind: 'either'; shapes: readonly Shape[] }
+    /** A live object, such as a class instance, whose members are its owner's business. Not for config files. */
+    | { kind: 'instance' }
+  );
+
+export const typeOf = <Type>(): Type => undefined as Type;
+
+/** The type of the values that a shape accepts. A record, function or instance must state its `type`. */
+export type ValueOf<S> = S extends { kind: 'either'; shapes: readonly (infer Alternative)[] }
+  ? SingleValueOf<Alternative>
+  : SingleValueOf<S>;
+
+type SingleValueOf<S> = S extends { type: infer Type }
+  ? Type
+  : S extends { kind: 'choice'; values: readonly (infer Value)[] }
+    ? Value
+    : S extends { kind: 'list'; item: infer Item }
+      ? readonly ValueOf<Item>[]
+      : S extends { kind: 'map'; value: infer Value }
+        ? { readonly [key: string]: ValueOf<Value> }
+        : S extends { kind: infer Kind extends keyof Primitives }
+          ? Primitives[Kind]
+          : never;
+
+interface Primitives {
+  string: string;
+  number: number;
+  boolean: boolean;
+}
+
+/** The options that `F` declares. Those named in `Needed` are required. */
+export type OptionsOf<F, Needed extends keyof F = never> = {
+  -readonly [Key in keyof F as Exclude<Key, Needed>]?: ValueOf<F[Key]>;
+} & { -readonly [Key in keyof F as Extract<Key, Needed>]: ValueOf<F[Key]> };
+
+/** The options of `F` that have a default. */
+export type DefaultsOf<F> = {
+  -readonly [Key in keyof F as F[Key] extends { default: unknown } ? Key : never]: ValueOf<F[Key]>;
+};
+
+/** For a type that is written out: one shape for each key, so that the compiler reports an option that has no check. */
 export type FieldsOf<T> = { readonly [Key in keyof T]-?: Shape };
 
-export const TEXT: Shape = { kind: 'string' };
-export const WORDS: Shape = { kind: 'string', pattern: /\S/u, expected: 'a string that is not blank' };
-export const SCORE: Shape = { kind: 'number', min: 0, max: 1 };
-export const COUNT: Shape = { kind: 'number', min: 1, integer: true };
+export const TEXT = { kind: 'string' } as const;
+export const WORDS = { kind: 'string', pattern: /\S/u, expected: 'a string that is not blank' } as const;
+export const SCORE = { kind: 'number', min: 0, max: 1 } as const;
+export const COUNT = { kind: 'number', min: 1, integer: true } as const;
+/** Node's timers overflow past 31 bits. */
+export const MILLISECONDS = { kind: 'number', min: 0, max: 2 ** 31 - 1, integer: true } as const;
 
 export function listOf(item: Shape, about?: string): Shape {
   return { kind: 'list', item, about };
+}
+
+/** A copy of `given` with the default of each option that it omits or has as `undefined`. */
+export function withDefaults<F extends Fields, Given extends object>(
+  fields: F,
+  given: Given,
+): Given & DefaultsOf<F> {
+  const filled = { ...given } as Record<string, unknown>;
+  for (const key in fields) {
+    const value = (given as Record<string, unknown>)[key] ?? fields[key]!.default;
+    if (value !== undefined) filled[key] = value;
+  }
+  return filled as Given & DefaultsOf<F>;
+}
+
+export const defaultsOf = <F extends Fields>(fields: F): DefaultsOf<F> => withDefaults(fields, {});
+
+/** The same options, for a place where their defaults differ. One that is not in `defaults` keeps its own. */
+export function replaceDefaults(fields: Fields, defaults: object): Fields {
+  const replaced = Object.entries(defaults).map(([key, value]) => [key, { ...fields[key], default: value }]);
+  return { ...fields, ...Object.fromEntries(replaced) };
+}
+
+/** The same options, for a place that inherits what it omits. */
+export function withoutDefaults(fields: Fields): Fields {
+  const defaulted = Object.keys(defaultsOf(fields));
+  return replaceDefaults(fields, Object.fromEntries(defaulted.map((key) => [key, undefined])));
+}
+
+/** What `--help` and the JSON Schema say about an option. */
+export function helpOf({ about, default: value }: Shape): string | undefined {
+  if (value === undefined) return about;
+  const shown = typeof value === 'string' && !/\s/.test(value) ? value : JSON.stringify(value);
+  return `${about ?? ''} Default: ${shown}`.trim();
 }
 
 export interface Problem {
@@ -84,7 +164,7 @@ export function hasTypeOf(shape: Shape, value: unknown): boolean {
   }
 }
 
-function expectation(shape: Shape): string {
+export function expectation(shape: Shape): string {
   switch (shape.kind) {
     case 'boolean':
       return 'true or false';

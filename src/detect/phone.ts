@@ -52,7 +52,7 @@ function hasPlainlyPossibleLength(digits: string): boolean {
   return false;
 }
 
-const DEFAULT_REGIONS: readonly CountryCode[] = ['US', 'GB', 'CA'];
+export const DEFAULT_REGIONS: readonly CountryCode[] = ['US', 'GB', 'CA'];
 
 const isDefaultRegion = (region: string): boolean => DEFAULT_REGIONS.includes(region as CountryCode);
 

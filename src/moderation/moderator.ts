@@ -16,8 +16,8 @@ import {
   MODERATOR_FIELDS,
   type ModeratorOptions,
   refuse,
+  settingsOf,
   settingsProblem,
-  withDefaults,
 } from './review/settings.js';
 import {
   checkBody,
@@ -59,7 +59,7 @@ export class Moderator {
   constructor(options: ModeratorOptions, clock: Clock) {
     checkModeratorOptions(options);
     this.engine = {
-      settings: withDefaults(options),
+      settings: settingsOf(options),
       rules: new PolicyRules(options.policy),
       panel: new Panel(options, clock),
       monitor: new Monitor(options.observer, options.onIncident),

@@ -1,44 +1,30 @@
-import { type FieldsOf, listOf, type RecordShape, SCORE, WORDS } from '../core/shape.js';
-import { MODEL_ENTITIES } from '../detect/names.js';
+import { type Fields, type OptionsOf, type RecordShape, SCORE, WORDS, withDefaults } from '../core/shape.js';
 import type { Finding } from '../detect/types.js';
 import { checkOptions } from '../options/index.js';
-import { BATCH_FIELDS, type BatchOptions } from '../services/batch-options.js';
-import { endpointShape, KEY, malformedReply, postJson, urlOf, wellFormed } from '../services/http.js';
+import { batchField } from '../services/batch-options.js';
+import { ENDPOINT, KEY, malformedReply, postJson, urlOf, wellFormed } from '../services/http.js';
 import { modelCalled } from './failure.js';
 import { checkTexts, type Ner } from './model.js';
 
-export interface PresidioNerOptions {
-  /** The analyzer's base URL. */
-  url: string;
-  /** Default `en`. */
-  language?: string;
-  /** Presidio's names. Default: PERSON and LOCATION. */
-  entities?: readonly string[];
-  /** Default 0.5. */
-  minScore?: number;
-  /** Sent as a bearer token, for a gateway in front of the analyzer. */
-  apiKey?: string;
-  /** Default: one text a call, eight calls at once. */
-  batching?: BatchOptions;
-}
+const BATCHING = { maxBatchSize: 1, maxWaitMs: 0, concurrency: 8 };
 
-export const PRESIDIO_SHAPE: RecordShape = {
-  kind: 'record',
-  fields: {
-    url: endpointShape("The analyzer's base URL."),
-    language: { ...WORDS, about: 'Default en.' },
-    entities: listOf(WORDS, "Presidio's names. Default: PERSON and LOCATION."),
-    minScore: { ...SCORE, about: 'Default 0.5.' },
-    apiKey: KEY,
-    batching: { kind: 'record', fields: BATCH_FIELDS },
-  } satisfies FieldsOf<PresidioNerOptions>,
-  required: ['url'],
-};
+const FIELDS = {
+  url: { ...ENDPOINT, about: "The analyzer's base URL." },
+  language: { ...WORDS, default: 'en' },
+  entities: { kind: 'list', item: WORDS, default: ['PERSON', 'LOCATION'], about: "Presidio's names." },
+  minScore: { ...SCORE, default: 0.5 },
+  apiKey: { ...KEY, about: 'Sent as a bearer token, for a gateway in front of the analyzer.' },
+  batching: batchField(BATCHING),
+} as const satisfies Fields;
+
+export interface PresidioNerOptions extends OptionsOf<typeof FIELDS, 'url'> {}
+
+export const PRESIDIO_SHAPE: RecordShape = { kind: 'record', fields: FIELDS, required: ['url'] };
 
 /** Presidio's analyzer service as a model. It gets the text unredacted. */
 export function presidioNer(options: PresidioNerOptions): Ner {
   checkOptions({ ner: PRESIDIO_SHAPE }, { ner: options ?? null });
-  const { url, language = 'en', entities = MODEL_ENTITIES.slice(0, 2), minScore = 0.5, apiKey } = options;
+  const { url, language, entities, minScore, apiKey } = withDefaults(FIELDS, options);
   const party = modelCalled('presidio');
   const service = { party, url: urlOf(url, '/analyze', 'ner.url'), apiKey };
 
@@ -66,7 +52,7 @@ export function presidioNer(options: PresidioNerOptions): Ner {
 
   return {
     name: 'presidio',
-    batching: { maxBatchSize: 1, maxWaitMs: 0, concurrency: 8, ...options.batching },
+    batching: { ...BATCHING, ...options.batching },
     async find(texts, signal) {
       checkTexts(texts);
       const found: Finding[][] = [];

@@ -1,8 +1,8 @@
 import { type CommitHorizonError, optionError } from '../core/errors.js';
 import { type Fields, findProblem, formatPath, type Problem } from '../core/shape.js';
 import type { ScannerOptions } from '../scanner-options.js';
-import type { StreamOptions } from '../stream/types.js';
-import { SCANNER_FIELDS, STREAM_FIELDS } from './shapes.js';
+import { STREAM_FIELDS, type StreamOptions } from '../stream/settings.js';
+import { SCANNER_FIELDS } from './shapes.js';
 
 export function invalidOption({ path, message }: Problem): CommitHorizonError {
   const subject = path.length > 0 ? `Option ${formatPath(path)}` : 'The options';

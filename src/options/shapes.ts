@@ -1,14 +1,6 @@
-import {
-  COUNT,
-  type FieldsOf,
-  listOf,
-  type RecordShape,
-  SCORE,
-  type Shape,
-  TEXT,
-  WORDS,
-} from '../core/shape.js';
+import { type FieldsOf, listOf, type RecordShape, SCORE, type Shape, TEXT, WORDS } from '../core/shape.js';
 import { WEIGHTED_CHECKSUM } from '../detect/checksums/weighted.js';
+import { DEFAULT_REGIONS } from '../detect/phone.js';
 import type {
   AllowRules,
   MatchRules,
@@ -18,7 +10,7 @@ import type {
 } from '../detect/types.js';
 import { FORMAT } from '../formats/described/shape.js';
 import type { ScannerOptions } from '../scanner-options.js';
-import type { StreamOptions } from '../stream/types.js';
+import { STREAM_FIELDS } from '../stream/settings.js';
 
 const REGEX: Shape = { kind: 'string', pattern: /[\s\S]/u, expected: 'a pattern, as a string' };
 
@@ -114,44 +106,32 @@ const OPERATOR: Shape = {
   ],
 };
 
-export const STREAM_FIELDS: FieldsOf<StreamOptions> = {
-  horizon: {
-    kind: 'choice',
-    values: ['adaptive', 'fixed'],
-    about: 'adaptive (default) holds only text that could still match; fixed holds the longest span.',
-  },
-  maxHoldBytes: { ...COUNT, about: 'A channel that holds more than this counts an overflow. Default 1024.' },
-  onHoldOverflow: {
-    kind: 'choice',
-    values: ['buffer', 'emit'],
-    about: 'On overflow, buffer (default) keeps holding and emit releases the oldest text.',
-  },
-  maxBufferBytes: { ...COUNT, about: 'A stream that buffers more than this fails. Default 16 MiB.' },
-  maxChannels: { ...COUNT, about: 'A stream with more channels open at once fails. Default 1024.' },
-  onFinding: { kind: 'function' },
-};
-
 const MAX_LIST = 10_000;
 
 export const SCANNER_FIELDS: FieldsOf<Omit<ScannerOptions, symbol>> = {
-  entities: listOf(
-    WORDS,
-    'Entity or preset names; -NAME takes one away. Omitted: the preset "default". []: none.',
-  ),
+  entities: {
+    kind: 'list',
+    item: WORDS,
+    default: ['default'],
+    valueName: 'A,B',
+    about: 'Entity or preset names; -NAME takes one away.',
+  },
   recognizers: listOf(RECOGNIZER, 'Your own recognizers, on top of "entities".'),
   minScore: {
     ...SCORE,
     about: 'Matches that score less are ignored. Omitted: 0.4 for the catalogue, 0 for your own recognizers.',
   },
-  phoneRegions: listOf(
-    { kind: 'string', pattern: /^[A-Za-z]{2}$/u, expected: 'a two-letter region code, such as "US"' },
-    'Regions whose national phone formats need no context word. Default US, GB and CA.',
-  ),
+  phoneRegions: {
+    kind: 'list',
+    item: { kind: 'string', pattern: /^[A-Za-z]{2}$/u, expected: 'a two-letter region code, such as "US"' },
+    default: DEFAULT_REGIONS,
+    about: 'Regions whose national phone formats need no context word.',
+  },
   samples: {
     kind: 'choice',
     values: ['redact', 'keep'],
-    about:
-      'keep leaves reserved domains, placeholder addresses, 555-01xx numbers and test cards. Default redact.',
+    default: 'redact',
+    about: 'keep leaves reserved domains, placeholder addresses, 555-01xx numbers and test cards.',
   },
   operators: {
     kind: 'map',

@@ -6,9 +6,7 @@ import { createProxyMetrics } from './metrics.js';
 import { Models } from './models.js';
 import { logError, type RoutePlan, RouteTable, type Services } from './routes.js';
 import { ProxyServer } from './server.js';
-import type { ProcessSettings } from './settings.js';
-
-export const PROXY_DEFAULTS = { host: '127.0.0.1', port: 8787, drainMs: 25_000, metrics: true };
+import { PROXY_DEFAULTS, type ProcessSettings } from './settings.js';
 
 export interface ProxyPlan extends ProcessSettings {
   routes: readonly RoutePlan[];

@@ -16,7 +16,7 @@ import type { VaultStore } from '../vault/stores/store.js';
 import type { ProxyMetrics } from './metrics.js';
 import type { Models } from './models.js';
 import { Route } from './route.js';
-import type { PolicySettings } from './settings.js';
+import { POLICY_FIELDS, type PolicySettings } from './settings.js';
 import { afterPrefix, parseUpstream, routablePath } from './target.js';
 
 export interface RoutePlan extends PolicySettings {
@@ -145,10 +145,10 @@ export class RouteTable {
       scanner: scannerOptions,
       moderation: _moderation,
       ner: _ner,
-      timeoutMs = 600_000,
-      maxDecompressedBytes = 256 * 1024 * 1024,
-      allowUnscanned = [],
-      forwardSigV4 = false,
+      timeoutMs = POLICY_FIELDS.timeoutMs.default,
+      maxDecompressedBytes = POLICY_FIELDS.maxDecompressedBytes.default,
+      allowUnscanned = POLICY_FIELDS.allowUnscanned.default,
+      forwardSigV4 = POLICY_FIELDS.forwardSigV4.default,
       mask,
       ...relay
     } = plan;

@@ -1,73 +1,89 @@
-import { type FieldsOf, listOf, WORDS } from '../core/shape.js';
-import { MASK_SETTINGS, type MaskSettings } from '../exchange/mask/options.js';
-import { FINGERPRINT_KEY, SHADOW } from '../exchange/report/report.js';
-import { milliseconds, RELAY_FIELDS, type RelaySettings } from '../wire/options.js';
+import {
+  COUNT,
+  type DefaultsOf,
+  defaultsOf,
+  type Fields,
+  MILLISECONDS,
+  type OptionsOf,
+  typeOf,
+  WORDS,
+} from '../core/shape.js';
+import { MASK_SETTINGS } from '../exchange/mask/options.js';
+import { REPORT_FIELDS } from '../exchange/report/report.js';
+import { RELAY_FIELDS } from '../wire/options.js';
 
-export interface RouteSettings {
-  /** Paths whose responses and requests pass as they are when they cannot be scanned. `*` stands for one segment. */
-  allowUnscanned?: string[];
-}
+export const ROUTE_FIELDS = {
+  allowUnscanned: {
+    kind: 'list',
+    item: { kind: 'string', pattern: /^\/[^\s?#]*$/u, expected: 'a path, such as "/v1/audio/speech"' },
+    default: [],
+    about:
+      'Paths whose responses and requests pass as they are when they cannot be scanned. * stands for one segment.',
+  },
+} as const satisfies Fields;
 
-/** What each route of the proxy may have for itself. */
-export interface PolicySettings extends RelaySettings, RouteSettings {
-  upstream?: string;
-  shadow?: boolean;
-  timeoutMs?: number;
-  maxDecompressedBytes?: number;
-  forwardSigV4?: boolean;
-  mask?: MaskSettings | undefined;
-}
+export interface RouteSettings extends OptionsOf<typeof ROUTE_FIELDS> {}
 
-/** What the proxy has once. */
-export interface ProcessSettings {
-  host?: string;
-  port?: number;
-  drainMs?: number;
-  metrics?: boolean;
-  audit?: { file: string; fingerprintKey?: string };
-}
-
-export const ROUTE_FIELDS: FieldsOf<RouteSettings> = {
-  allowUnscanned: listOf(
-    { kind: 'string', pattern: /^\/[^\s?#]*$/u, expected: 'a path, such as "/v1/audio/speech"' },
-    'Paths whose responses and requests pass as they are when they cannot be scanned. * stands for one segment.',
-  ),
-};
-
-export const POLICY_FIELDS: FieldsOf<PolicySettings> = {
-  upstream: { ...WORDS, about: 'The http or https URL that requests go to.' },
-  shadow: SHADOW,
-  timeoutMs: milliseconds(
-    1,
-    'The longest that upstream or a client may be silent, or a client not read. Default 600000.',
-  ),
-  maxDecompressedBytes: {
-    kind: 'number',
+export const POLICY_FIELDS = {
+  upstream: { ...WORDS, valueName: 'URL', about: 'The http or https URL that requests go to.' },
+  shadow: REPORT_FIELDS.shadow,
+  timeoutMs: {
+    ...MILLISECONDS,
     min: 1,
-    integer: true,
-    about: 'The most that a compressed response may expand to. Default 256 MiB.',
+    default: 600_000,
+    about: 'The longest that upstream or a client may be silent, or a client not read.',
+  },
+  maxDecompressedBytes: {
+    ...COUNT,
+    default: 268_435_456,
+    about: 'The most that a compressed response may expand to.',
   },
   forwardSigV4: {
     kind: 'boolean',
+    default: false,
     about: 'true forwards a request whose AWS signature is void, to an upstream that signs again.',
   },
   mask: { ...MASK_SETTINGS, about: 'Masks each request, and restores its response.' },
   ...RELAY_FIELDS,
+  // An API has many routes that no format knows, such as its list of models.
+  unknown: { ...RELAY_FIELDS.unknown, default: 'scan' },
   ...ROUTE_FIELDS,
-};
+} as const satisfies Fields;
 
-export const PROCESS_FIELDS: FieldsOf<ProcessSettings> = {
-  host: { ...WORDS, about: 'The address to listen on. Default 127.0.0.1.' },
-  port: { kind: 'number', min: 0, max: 65_535, integer: true, about: 'Default 8787; 0 picks a free one.' },
-  drainMs: milliseconds(0, 'How long open requests may go on after SIGTERM. Default 25000.'),
-  metrics: { kind: 'boolean', about: 'false turns /metrics and its measuring off.' },
+/** What each route of the proxy may have for itself. */
+export interface PolicySettings extends OptionsOf<typeof POLICY_FIELDS> {}
+
+const AUDIT_FIELDS = {
+  file: {
+    ...WORDS,
+    valueName: 'FILE',
+    about: 'Gets a JSON line appended for each exchange. - is standard output.',
+  },
+  fingerprintKey: REPORT_FIELDS.fingerprintKey,
+} as const satisfies Fields;
+
+export const PROCESS_FIELDS = {
+  host: { ...WORDS, default: '127.0.0.1', valueName: 'ADDRESS', about: 'The address to listen on.' },
+  port: {
+    kind: 'number',
+    min: 0,
+    max: 65_535,
+    integer: true,
+    default: 8787,
+    about: 'The port to listen on. 0 picks a free one.',
+  },
+  drainMs: { ...MILLISECONDS, default: 25_000, about: 'How long open requests may go on after SIGTERM.' },
+  metrics: { kind: 'boolean', default: true, about: 'false turns /metrics and its measuring off.' },
   audit: {
     kind: 'record',
-    fields: {
-      file: { ...WORDS, about: 'The file to append to, or - for standard output.' },
-      fingerprintKey: FINGERPRINT_KEY,
-    },
+    fields: AUDIT_FIELDS,
     required: ['file'],
+    type: typeOf<OptionsOf<typeof AUDIT_FIELDS, 'file'>>(),
     about: 'Writes a report of each exchange as a JSON line.',
   },
-};
+} as const satisfies Fields;
+
+export const PROXY_DEFAULTS: DefaultsOf<typeof PROCESS_FIELDS> = defaultsOf(PROCESS_FIELDS);
+
+/** What the proxy has once. */
+export interface ProcessSettings extends OptionsOf<typeof PROCESS_FIELDS> {}

@@ -91,18 +91,19 @@ export async function postJson(service: JsonService, body: object, signal?: Abor
   }
 }
 
-export const KEY: Shape = {
+export const KEY = {
   kind: 'string',
   // A key that was read from a file ends with a line break.
   pattern: /^\s*[!-~]+\s*$/u,
   expected: 'a key of printable ASCII characters',
   secret: true,
-};
+} as const satisfies Shape;
 
-export function endpointShape(about: string): Shape {
-  const expected = 'an http or https URL without a user, query or fragment';
-  return { kind: 'string', pattern: /^https?:\/\/[^\s/@?#]+(\/[^\s?#]*)?$/u, expected, about };
-}
+export const ENDPOINT = {
+  kind: 'string',
+  pattern: /^https?:\/\/[^\s/@?#]+(\/[^\s?#]*)?$/u,
+  expected: 'an http or https URL without a user, query or fragment',
+} as const satisfies Shape;
 
 /** `path` below the endpoint, unless the endpoint ends with it already. */
 export function urlOf(endpoint: string, path: string, option = 'scorer.endpoint'): URL {

@@ -3,7 +3,8 @@ import { CommitHorizonError, type ErrorCode } from '../core/errors.js';
 import type { Detector } from '../detect/detector.js';
 import type { ChannelFinding } from '../detect/types.js';
 import { Session } from './session.js';
-import type { StreamSettings, StreamState } from './types.js';
+import type { StreamSettings } from './settings.js';
+import type { StreamState } from './types.js';
 import type { Window } from './window.js';
 
 /** Receives a scanner's measurements. Every method is optional, and none is given scanned text. */

@@ -1,6 +1,7 @@
 import type { Placeholder } from '../detect/placeholders.js';
 import type { ChannelFinding } from '../detect/types.js';
-import type { FindingSink, StreamStats } from './types.js';
+import type { FindingSink } from './settings.js';
+import type { StreamStats } from './types.js';
 
 interface Counter {
   readonly stats: StreamStats;

@@ -5,15 +5,9 @@ import type { PendingFinding } from '../detect/findings.js';
 import { numberRestLength, replacementFor, Strength, takesNumberRest } from '../detect/operators.js';
 import type { ChannelFinding, FindingPlace } from '../detect/types.js';
 import { resolvePlaceholder } from './restoring.js';
+import type { FindingSink, StreamSettings } from './settings.js';
 import { Tally } from './tally.js';
-import type {
-  FindingSink,
-  RedactionStream,
-  StreamSettings,
-  StreamState,
-  StreamStats,
-  WindowInfo,
-} from './types.js';
+import type { RedactionStream, StreamState, StreamStats, WindowInfo } from './types.js';
 import { Window, type WindowHost } from './window.js';
 
 /** False for an exact repeat of counted text. A string names a copy that may have other findings too. */

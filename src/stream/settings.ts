@@ -1,15 +1,44 @@
-import type { StreamOptions, StreamSettings } from './types.js';
+import { COUNT, type DefaultsOf, defaultsOf, type Fields, type OptionsOf, typeOf } from '../core/shape.js';
+import type { ChannelFinding } from '../detect/types.js';
+
+export const STREAM_FIELDS = {
+  horizon: {
+    kind: 'choice',
+    values: ['adaptive', 'fixed'],
+    default: 'adaptive',
+    about: 'adaptive holds only text that could still match; fixed holds the longest span.',
+  },
+  maxHoldBytes: { ...COUNT, default: 1024, about: 'A channel that holds more than this counts an overflow.' },
+  onHoldOverflow: {
+    kind: 'choice',
+    values: ['buffer', 'emit'],
+    default: 'buffer',
+    about: 'On overflow, buffer keeps holding and emit releases the oldest text.',
+  },
+  maxBufferBytes: { ...COUNT, default: 16_777_216, about: 'A stream that buffers more than this fails.' },
+  maxChannels: { ...COUNT, default: 1024, about: 'A stream with more channels open at once fails.' },
+  onFinding: { kind: 'function', type: typeOf<(finding: ChannelFinding) => void>() },
+} as const satisfies Fields;
+
+/** Set on the scanner, and overridden for one stream in its factory. */
+export interface StreamOptions extends OptionsOf<typeof STREAM_FIELDS> {}
+
+/** `value` is the text as written; of a partial redaction, the part that had not left. */
+export type FindingSink = (finding: ChannelFinding, operator: string, value: string) => void;
+
+export interface StreamSettings extends DefaultsOf<typeof STREAM_FIELDS> {
+  onFinding: StreamOptions['onFinding'];
+  /** For an exchange's report. It is the one callback that gets the value. */
+  audit: FindingSink | undefined;
+}
 
 export const DEFAULT_SETTINGS: StreamSettings = {
-  horizon: 'adaptive',
-  maxHoldBytes: 1024,
-  onHoldOverflow: 'buffer',
-  maxBufferBytes: 16 * 1024 * 1024,
-  maxChannels: 1024,
+  ...defaultsOf(STREAM_FIELDS),
   onFinding: undefined,
   audit: undefined,
 };
 
+/** Written out, because it runs as each stream opens. */
 export function overrideSettings(base: StreamSettings, options: StreamOptions): StreamSettings {
   return {
     horizon: options.horizon ?? base.horizon,

@@ -1,29 +1,4 @@
 import type { CommitHorizonError } from '../core/errors.js';
-import type { ChannelFinding } from '../detect/types.js';
-
-/** Set on the scanner, and overridden for one stream in its factory. */
-export interface StreamOptions {
-  /** `adaptive` holds only text that could still match; `fixed` always holds the longest span. */
-  horizon?: 'adaptive' | 'fixed';
-  /** A channel that holds more than this counts an overflow. Default 1024. */
-  maxHoldBytes?: number;
-  /** On overflow, `buffer` keeps holding and `emit` releases the oldest text. */
-  onHoldOverflow?: 'buffer' | 'emit';
-  /** A stream that buffers more than this fails. Default 16 MiB. */
-  maxBufferBytes?: number;
-  /** A stream with more channels open at once fails. Default 1024. */
-  maxChannels?: number;
-  onFinding?: (finding: ChannelFinding) => void;
-}
-
-/** `value` is the text as written; of a partial redaction, the part that had not left. */
-export type FindingSink = (finding: ChannelFinding, operator: string, value: string) => void;
-
-export interface StreamSettings extends Required<Omit<StreamOptions, 'onFinding'>> {
-  onFinding: StreamOptions['onFinding'];
-  /** For an exchange's report. It is the one callback that gets the value. */
-  audit: FindingSink | undefined;
-}
 
 export type StreamState = 'open' | 'ended' | 'blocked' | 'failed' | 'aborted';
 

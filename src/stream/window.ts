@@ -6,7 +6,8 @@ import type { FindingPlace } from '../detect/types.js';
 import { addon, type CursorHandle, Register } from '../native.js';
 import { OtherSources } from './other-sources.js';
 import { resolvePlaceholder } from './restoring.js';
-import type { Edit, FindingSink, StreamSettings, StreamStats, WindowInfo } from './types.js';
+import type { FindingSink, StreamSettings } from './settings.js';
+import type { Edit, StreamStats, WindowInfo } from './types.js';
 
 export interface WindowHost {
   readonly detector: Detector;

@@ -1,41 +1,38 @@
-import { type FieldsOf, listOf, TEXT, WORDS } from '../core/shape.js';
+import { type Fields, type OptionsOf, TEXT, type ValueOf, WORDS } from '../core/shape.js';
 
-export type MessageRole = 'system' | 'user' | 'assistant' | 'tool';
+const ROLE = { kind: 'choice', values: ['system', 'user', 'assistant', 'tool'] } as const;
 
-export interface VaultOptions {
-  /** A secret of at least 16 characters, the same on every replica. A new key gives new placeholders. */
-  key: string;
-  /** A tenant or user. Two scopes never share a placeholder. */
-  scope?: string;
-  /** `redact` (default) also redacts new values in a response; `patterns` does so without `ner`. `restore` only restores. */
-  responses?: 'redact' | 'patterns' | 'restore';
-  /** Whose values are restored in an answer. Default: all but `system`. */
-  restoreRoles?: readonly MessageRole[];
-  /** The tools whose arguments get values. Default: all. */
-  restoreTools?: readonly string[];
-  /** Entities that get their operator in place of their value. */
-  neverRestore?: readonly string[];
-}
+export type MessageRole = ValueOf<typeof ROLE>;
 
-export const VAULT_FIELDS: FieldsOf<VaultOptions> = {
+export const VAULT_FIELDS = {
   key: {
     kind: 'string',
     pattern: /^(?=[\s\S]*\S)[\s\S]{16,}$/u,
     expected: 'a secret of at least 16 characters',
     secret: true,
-    about: 'Placeholders are derived from it, so every replica needs the same. Write { env: NAME }.',
+    about:
+      'A secret of at least 16 characters. Placeholders are derived from it, so every replica needs the same. In a file, write { env: NAME }.',
   },
   scope: { ...TEXT, about: 'A tenant or user. Two scopes never share a placeholder.' },
   responses: {
     kind: 'choice',
     values: ['redact', 'patterns', 'restore'],
+    default: 'redact',
     about:
-      'redact (default) also redacts new values in a response; patterns does so without ner. restore only restores.',
+      'redact also redacts new values in a response; patterns does so without ner. restore only restores.',
   },
-  restoreRoles: listOf(
-    { kind: 'choice', values: ['system', 'user', 'assistant', 'tool'] },
-    'Whose values are restored in an answer. Default: all but system.',
-  ),
-  restoreTools: listOf(WORDS, 'The tools whose arguments get values. Default: all.'),
-  neverRestore: listOf(WORDS, 'Entities that get their operator in place of their value.'),
-};
+  restoreRoles: {
+    kind: 'list',
+    item: ROLE,
+    default: ['user', 'assistant', 'tool'],
+    about: 'Whose values are restored in an answer.',
+  },
+  restoreTools: { kind: 'list', item: WORDS, about: 'The tools whose arguments get values. Default: all.' },
+  neverRestore: {
+    kind: 'list',
+    item: WORDS,
+    about: 'Entities that get their operator in place of their value.',
+  },
+} as const satisfies Fields;
+
+export interface VaultOptions extends OptionsOf<typeof VAULT_FIELDS, 'key'> {}

@@ -13,12 +13,12 @@ import type { FindingPlace } from '../detect/types.js';
 import { type Entry, escapeJson } from './entries.js';
 import type { Issued } from './issued.js';
 import type { OffsetMap } from './offsets.js';
-import type { MessageRole, VaultOptions } from './options.js';
+import { type MessageRole, VAULT_FIELDS, type VaultOptions } from './options.js';
 import { hasCode, Reader, type Setting } from './reader.js';
 
 export type RestorePolicy = Pick<VaultOptions, 'restoreRoles' | 'restoreTools' | 'neverRestore'>;
 
-const ANSWER_ROLES: readonly MessageRole[] = ['user', 'assistant', 'tool'];
+const ANSWER_ROLES: readonly MessageRole[] = VAULT_FIELDS.restoreRoles.default;
 
 export class VaultSource implements PlaceholderSource {
   constructor(

@@ -15,8 +15,9 @@ import type { JsonNode } from '../json/parser.js';
 import { checkOptions } from '../options/index.js';
 import type { Observer } from '../stream/observer.js';
 import { Session } from '../stream/session.js';
+import type { StreamSettings } from '../stream/settings.js';
 import { TEXT_CHANNEL } from '../stream/text-stream.js';
-import type { StreamSettings, StreamState } from '../stream/types.js';
+import type { StreamState } from '../stream/types.js';
 import { resolveRequestFormat } from '../wire/options.js';
 import { checkBytes } from '../wire/stream.js';
 import { Entries } from './entries.js';
@@ -167,7 +168,10 @@ export class Vault {
 
   /** @internal The option `ner` applies to its response. */
   get readsNames(): boolean {
-    return this.#stage !== 'restore' && (this.#shared.options.responses ?? 'redact') === 'redact';
+    return (
+      this.#stage !== 'restore' &&
+      (this.#shared.options.responses ?? VAULT_FIELDS.responses.default) === 'redact'
+    );
   }
 
   /** @internal */

@@ -6,7 +6,7 @@ import { htmlPage } from '../formats/codecs/framer.js';
 import type { WireFormat } from '../formats/index.js';
 import type { Session } from '../stream/session.js';
 import type { StreamState } from '../stream/types.js';
-import type { Reading } from './options.js';
+import { type Reading, WIRE_FIELDS } from './options.js';
 import { Redactor } from './redact/redactor.js';
 import type { FrameListener } from './redact/released.js';
 import type { WireStats } from './redact/stats.js';
@@ -70,7 +70,12 @@ export function redactBody(
   let redacted: Uint8Array;
   session.enter();
   try {
-    redacted = redact(session, redactor, asBuffer(body), (reading.options.unknown ?? 'fail') !== 'fail');
+    redacted = redact(
+      session,
+      redactor,
+      asBuffer(body),
+      (reading.options.unknown ?? WIRE_FIELDS.unknown.default) !== 'fail',
+    );
     session.finish();
   } catch (thrown) {
     session.stop(thrown);

@@ -1,34 +1,55 @@
 import { CommitHorizonError, wrongArgument } from '../core/errors.js';
-import { type FieldsOf, type Shape, TEXT } from '../core/shape.js';
+import { type Fields, MILLISECONDS, type OptionsOf, TEXT, typeOf, type ValueOf } from '../core/shape.js';
 import { suggest } from '../core/suggest.js';
 import { type Formats, WIRE_FORMATS, type WireFormat } from '../formats/index.js';
 import type { RequestFormat } from '../formats/request.js';
 import type { RequestFormatName } from '../formats/requests.js';
 import type { Format, ReplyTo } from '../formats/table.js';
 
-export type ToolMode = 'hold' | 'stream' | 'pass';
+const TOOL_MODE = { kind: 'choice', values: ['hold', 'stream', 'pass'] } as const;
 
-export interface WireOptions {
-  /** Tool input is held until complete (default), streamed, or passed unscanned. By name, `*` is all others. */
-  tools?: ToolMode | Readonly<Record<string, ToolMode>>;
-  /** A long frame leaves without its live end, which moves to a later frame. */
-  splitFrames?: boolean;
-  /** DashScope: whether frames carry deltas or all text so far. By default the first frames show it. */
-  incremental?: boolean;
-  /** Anthropic refuses an edited thinking block on the next turn. `keep`, the default with a vault, passes it unscanned. */
-  thinking?: 'redact' | 'keep';
-  /** Audio cannot be inspected. `redact`, the default, empties it once its transcript has had a value. */
-  audio?: 'redact' | 'pass' | 'refuse';
-  /** For a response that no format knows. `scan-bodies` scans a whole one, and fails a stream. Default `fail`. */
-  unknown?: 'fail' | 'scan' | 'scan-bodies';
-}
+export type ToolMode = ValueOf<typeof TOOL_MODE>;
 
-export interface ReplyOption {
-  /** MCP: the request that the stream answers. If the stream stops, that gets the error. */
-  replyTo?: ReplyTo;
-}
+export const WIRE_FIELDS = {
+  tools: {
+    kind: 'either',
+    shapes: [TOOL_MODE, { kind: 'map', value: TOOL_MODE }],
+    valueName: 'MODE',
+    about:
+      'Tool input: hold, stream, or pass unscanned. By name, * stands for all others. Default: hold, and stream where values are only restored.',
+  },
+  splitFrames: {
+    kind: 'boolean',
+    default: false,
+    about: 'Lets a long frame leave without its live end, which moves to a later frame.',
+  },
+  incremental: {
+    kind: 'boolean',
+    about: 'DashScope: whether frames carry deltas or all text so far. Default: detected.',
+  },
+  thinking: {
+    kind: 'choice',
+    values: ['redact', 'keep'],
+    about:
+      "keep passes Anthropic's and Bedrock's thinking unscanned, since they refuse an edited block on the next turn. Default: redact, and keep with mask or a vault.",
+  },
+  audio: {
+    kind: 'choice',
+    values: ['redact', 'pass', 'refuse'],
+    default: 'redact',
+    about: 'Audio cannot be inspected. redact empties it once its transcript has had a value.',
+  },
+  unknown: {
+    kind: 'choice',
+    values: ['scan', 'scan-bodies', 'fail'],
+    default: 'fail',
+    about: 'For a response that no format knows. scan-bodies scans a whole one, and fails a stream.',
+  },
+} as const satisfies Fields;
 
-export const REPLY_FIELD: FieldsOf<ReplyOption> = {
+export interface WireOptions extends OptionsOf<typeof WIRE_FIELDS> {}
+
+export const REPLY_FIELD = {
   replyTo: {
     kind: 'record',
     fields: {
@@ -36,64 +57,37 @@ export const REPLY_FIELD: FieldsOf<ReplyOption> = {
       method: TEXT,
     },
     required: ['id'],
+    type: typeOf<ReplyTo>(),
+    about: 'MCP: the request that the stream answers. If the stream stops, that gets the error.',
   },
-};
+} as const satisfies Fields;
 
-/** How a provider's bytes are read and passed on, by the adapters, the proxy and moderation alike. */
-export interface RelaySettings extends WireOptions {
-  /** Default `auto`. */
-  format?: WireFormat | 'auto';
-  /** While upstream sends and all of it is held, a keep-alive leaves this often. Default 5000; 0 for none. */
-  keepAliveMs?: number;
-}
-
-export const DEFAULT_KEEP_ALIVE_MS = 5000;
-
-const choice = (about: string, ...values: string[]): Shape => ({ kind: 'choice', values, about });
-
-/** Node's timers overflow past 31 bits. */
-export function milliseconds(min: number, about: string): Shape {
-  return { kind: 'number', min, max: 2 ** 31 - 1, integer: true, about };
-}
-
-const TOOL_MODE: Shape = { kind: 'choice', values: ['hold', 'stream', 'pass'] };
-
-export const WIRE_FIELDS: FieldsOf<WireOptions> = {
-  tools: {
-    kind: 'either',
-    shapes: [TOOL_MODE, { kind: 'map', value: TOOL_MODE }],
-    about: 'Tool input: hold (default), stream, or pass unscanned. By name, * stands for all others.',
-  },
-  splitFrames: { kind: 'boolean', about: 'true lets a long frame leave without its live end.' },
-  incremental: { kind: 'boolean', about: 'DashScope: whether frames carry deltas. Default: detected.' },
-  thinking: choice(
-    "keep passes Anthropic's and Bedrock's thinking unscanned. Default redact, and keep with mask.",
-    'redact',
-    'keep',
-  ),
-  audio: choice(
-    'Audio cannot be inspected. redact (default) empties it once its transcript has had a value.',
-    'redact',
-    'pass',
-    'refuse',
-  ),
-  unknown: choice(
-    'A response that no format knows: scan it (default), scan it unless it streams, or fail.',
-    'scan',
-    'scan-bodies',
-    'fail',
-  ),
-};
+export interface ReplyOption extends OptionsOf<typeof REPLY_FIELD> {}
 
 /** `own` is the names of the option `formats`. */
-export const formatField = (own: readonly string[]): Shape =>
-  choice('The format of the responses. Default auto.', ...new Set(['auto', ...WIRE_FORMATS, ...own]));
+export const formatField = (own: readonly string[]) =>
+  ({
+    kind: 'choice',
+    values: Array.from(new Set(['auto', ...WIRE_FORMATS, ...own])),
+    type: typeOf<WireFormat | 'auto'>(),
+    default: 'auto',
+    about: 'The format of the responses.',
+  }) as const;
 
-export const RELAY_FIELDS: FieldsOf<RelaySettings> = {
+export const RELAY_FIELDS = {
   format: formatField([]),
   ...WIRE_FIELDS,
-  keepAliveMs: milliseconds(0, 'Time between keep-alives while frames are held. Default 5000; 0 for none.'),
-};
+  keepAliveMs: {
+    ...MILLISECONDS,
+    default: 5000,
+    about: 'While upstream sends and all of it is held, a keep-alive leaves this often. 0 sends none.',
+  },
+} as const satisfies Fields;
+
+/** How a provider's bytes are read and passed on, by the adapters, the proxy and moderation alike. */
+export interface RelaySettings extends OptionsOf<typeof RELAY_FIELDS> {}
+
+export const DEFAULT_KEEP_ALIVE_MS: number = RELAY_FIELDS.keepAliveMs.default;
 
 /** Undefined for `auto`. */
 function resolveIn<Table extends { name: string }>(

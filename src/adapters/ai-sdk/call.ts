@@ -16,7 +16,7 @@ import { aiSdkModel, aiSdkPrompt } from '../../formats/ai-sdk.js';
 import type { NamesExchange } from '../../ner/exchange.js';
 import type { Scanner } from '../../scanner.js';
 import type { Session } from '../../stream/session.js';
-import type { StreamOptions } from '../../stream/types.js';
+import type { StreamOptions } from '../../stream/settings.js';
 import type { Vault } from '../../vault/vault.js';
 import type { WireOptions } from '../../wire/options.js';
 import { toTransformStream } from '../web-transform.js';

@@ -1,5 +1,6 @@
 import type { Scanner } from '../../scanner.js';
-import type { StreamOptions, WindowInfo } from '../../stream/types.js';
+import type { StreamOptions } from '../../stream/settings.js';
+import type { WindowInfo } from '../../stream/types.js';
 import { checkReplay, type RecordedFrame, type Recording } from '../recording.js';
 import { type Summary, summarize } from '../statistics.js';
 

@@ -2,6 +2,7 @@ import { selectRecognizers } from '../../detect/catalogue.js';
 import type { Span } from '../../detect/types.js';
 import { createScanner, type Scanner } from '../../scanner.js';
 import type { ScannerOptions } from '../../scanner-options.js';
+import { DEFAULT_SETTINGS } from '../../stream/settings.js';
 import type { Progress } from '../output.js';
 import type { Recording } from '../recording.js';
 import { type Cost, hasText, measureCost } from './replay.js';
@@ -117,7 +118,7 @@ export function buildReport(
     recordings: recordings.map(({ name, format, frames }) => ({ name, format, frames: frames.length })),
     textFrames: frames.filter(hasText).length,
     toolFrames: frames.filter((frame) => frame.deltas.length > 0 && !hasText(frame)).length,
-    horizon: subsets.options.horizon ?? 'adaptive',
+    horizon: subsets.options.horizon ?? DEFAULT_SETTINGS.horizon,
     tokensPerSecond,
     recognizers,
     set,

@@ -9,10 +9,7 @@ import { SavedVaults } from '../../vault/stores/store.js';
 import type { Vault } from '../../vault/vault.js';
 import type { HeaderMap } from '../http.js';
 import type { Audit } from '../report/audit.js';
-import type { MaskOptions } from './options.js';
-
-/** As long as OpenAI keeps a response. */
-const DEFAULT_TTL_MS = 30 * 24 * 60 * 60 * 1000;
+import { DEFAULT_TTL_MS, type MaskOptions } from './options.js';
 
 /** A response waits this long for an empty vault, which is saved only so that it does not count as expired. */
 const EMPTY_SAVE_MS = 100;

@@ -1,6 +1,5 @@
 import type { ErrorCode } from '../../core/errors.js';
-import type { FieldsOf, Shape } from '../../core/shape.js';
-import { TEXT } from '../../core/shape.js';
+import { type Fields, type OptionsOf, TEXT, typeOf } from '../../core/shape.js';
 import type { StreamState } from '../../stream/types.js';
 
 /** The findings of one entity in one place. */
@@ -62,36 +61,27 @@ export interface Report {
   processingMs: number;
 }
 
-export interface ReportOptions {
-  /** Everything passes at once and unchanged. Reports and metrics say what would have happened. */
-  shadow?: boolean;
-  /** Called once for each exchange, when it is over. */
-  onReport?: (report: Report) => void;
-  /** Gives each finding in a report a keyed hash of its value. */
-  fingerprintKey?: string;
-  /** For the report. */
-  requestId?: string;
-  route?: string;
-}
+export const REPORT_FIELDS = {
+  shadow: {
+    kind: 'boolean',
+    default: false,
+    about: 'Passes everything at once and unchanged. Reports and metrics say what would have happened.',
+  },
+  onReport: {
+    kind: 'function',
+    type: typeOf<(report: Report) => void>(),
+    about: 'Called once for each exchange, when it is over.',
+  },
+  // Values are easy to guess, so the key must not be.
+  fingerprintKey: {
+    kind: 'string',
+    pattern: /^[\s\S]{16,}$/u,
+    expected: 'a secret of at least 16 characters',
+    secret: true,
+    about: 'Gives each finding in a report a keyed hash of its value.',
+  },
+  requestId: { ...TEXT, about: 'For the report.' },
+  route: { ...TEXT, about: 'For the report.' },
+} as const satisfies Fields;
 
-export const SHADOW: Shape = {
-  kind: 'boolean',
-  about: 'true passes everything unchanged. Reports and metrics say what would have happened.',
-};
-
-/** Values are easy to guess, so the key must not be. */
-export const FINGERPRINT_KEY: Shape = {
-  kind: 'string',
-  pattern: /^[\s\S]{16,}$/u,
-  expected: 'a secret of at least 16 characters',
-  secret: true,
-  about: 'Gives each finding a keyed hash of its value.',
-};
-
-export const REPORT_FIELDS: FieldsOf<ReportOptions> = {
-  shadow: SHADOW,
-  onReport: { kind: 'function' },
-  fingerprintKey: FINGERPRINT_KEY,
-  requestId: TEXT,
-  route: TEXT,
-};
+export interface ReportOptions extends OptionsOf<typeof REPORT_FIELDS> {}

@@ -1,7 +1,8 @@
 // Finds where a description that has the right shape contradicts itself.
 
 import { isDeepStrictEqual } from 'node:util';
-import { formatPath, isRecord, type KeyPath, type Problem } from '../../core/shape.js';
+import type { KeyPath } from '../../core/errors.js';
+import { formatPath, isRecord, type Problem } from '../../core/shape.js';
 import { suggest } from '../../core/suggest.js';
 import type { FormatDefinition, Match, Place, RequestDefinition } from './definition.js';
 import { ELEMENT, EVENT, listed, placed, ROOT, sharedSteps, stepsIn } from './paths.js';

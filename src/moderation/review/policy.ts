@@ -1,40 +1,55 @@
-import { type FieldsOf, type Problem, type RecordShape, SCORE } from '../../core/shape.js';
+import {
+  defaultsOf,
+  type Fields,
+  type OptionsOf,
+  type Problem,
+  SCORE,
+  type Shape,
+  typeOf,
+  withoutDefaults,
+} from '../../core/shape.js';
 
 /** From the most lenient to the strictest. */
 const MODES = ['retract', 'gate', 'hold'] as const;
 export type ReleaseMode = (typeof MODES)[number];
 
-export interface CategoryPolicy {
-  /** `hold` to the final check, `gate` on the watermark (default), or release at once and `retract`. */
-  mode?: ReleaseMode;
-  /** A score above it speeds up the windows and stops the watermark. Default 0.5, or `block` if that is lower. */
-  watch?: number;
-  /** A score above it ends the stream. Default 0.8. */
-  block?: number;
-}
+const CATEGORY_FIELDS = {
+  mode: {
+    kind: 'choice',
+    values: MODES,
+    default: 'gate',
+    about:
+      'When text leaves: hold waits for the final check, gate for the watermark, and retract for nothing.',
+  },
+  watch: {
+    ...SCORE,
+    default: 0.5,
+    about:
+      'A score above it speeds up the windows and stops the watermark. A lower block lowers the default.',
+  },
+  block: { ...SCORE, default: 0.8, about: 'A score above it ends the stream.' },
+} as const satisfies Fields;
+
+export interface CategoryPolicy extends OptionsOf<typeof CATEGORY_FIELDS> {}
+
+const POLICY_FIELDS = {
+  ...CATEGORY_FIELDS,
+  categories: {
+    kind: 'map',
+    value: { kind: 'record', fields: withoutDefaults(CATEGORY_FIELDS) },
+    type: typeOf<Record<string, CategoryPolicy>>(),
+    about: "By the scorer's label.",
+  },
+} as const satisfies Fields;
 
 /** Its own fields apply to every label that `categories` does not name, and fill the gaps in those it does. */
-export interface Policy extends CategoryPolicy {
-  categories?: Record<string, CategoryPolicy>;
-}
+export interface Policy extends OptionsOf<typeof POLICY_FIELDS> {}
 
-const CATEGORY_FIELDS: FieldsOf<CategoryPolicy> = {
-  mode: { kind: 'choice', values: MODES, about: 'When text leaves. Default gate.' },
-  watch: { ...SCORE, about: 'A score above it stops the watermark. Default 0.5.' },
-  block: { ...SCORE, about: 'A score above it ends the stream. Default 0.8.' },
-};
-
-export const POLICY: RecordShape = {
+export const POLICY = {
   kind: 'record',
-  fields: {
-    ...CATEGORY_FIELDS,
-    categories: {
-      kind: 'map',
-      value: { kind: 'record', fields: CATEGORY_FIELDS },
-      about: "By the scorer's label.",
-    },
-  } satisfies FieldsOf<Policy>,
-};
+  fields: POLICY_FIELDS as Fields,
+  type: typeOf<Policy>(),
+} as const satisfies Shape;
 
 export function policyProblem(policy: Policy = {}): Problem | undefined {
   const fallback = resolve(policy, DEFAULT_RULE);
@@ -52,7 +67,7 @@ export function policyProblem(policy: Policy = {}): Problem | undefined {
 
 type Rule = Required<CategoryPolicy>;
 
-const DEFAULT_RULE: Rule = { mode: 'gate', watch: 0.5, block: 0.8 };
+const DEFAULT_RULE: Rule = defaultsOf(CATEGORY_FIELDS);
 
 function resolve({ mode, watch, block }: CategoryPolicy = {}, fallback: Rule): Rule {
   block ??= fallback.block;

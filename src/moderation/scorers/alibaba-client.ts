@@ -5,7 +5,7 @@ import { ScorerFailure, scorerCalled } from '../scoring/failure.js';
 import type { Judgement } from '../scoring/scorer.js';
 import { field, readBasicData, readPlusData } from './alibaba-replies.js';
 
-export type AlibabaOperation = 'TextModerationPlus' | 'TextModeration';
+export const OPERATIONS = ['TextModerationPlus', 'TextModeration'] as const;
 
 export interface AlibabaConnection {
   name: string;
@@ -13,7 +13,7 @@ export interface AlibabaConnection {
   accessKeyId: string;
   accessKeySecret: string;
   securityToken: string | undefined;
-  operation: AlibabaOperation;
+  operation: (typeof OPERATIONS)[number];
   service: string;
 }
 

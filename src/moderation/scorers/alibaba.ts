@@ -1,57 +1,44 @@
-import { type FieldsOf, type RecordShape, WORDS } from '../../core/shape.js';
-import { endpointShape, KEY, urlOf } from '../../services/http.js';
+import { type Fields, type OptionsOf, type RecordShape, WORDS, withDefaults } from '../../core/shape.js';
+import { ENDPOINT, KEY, urlOf } from '../../services/http.js';
 import type { Meter } from '../../services/service.js';
 import type { Judgement, ScoreRequest, Scorer } from '../scoring/scorer.js';
-import { type AlibabaOperation, connect } from './alibaba-client.js';
+import { connect, OPERATIONS } from './alibaba-client.js';
 import { type Excerpt, FRAGMENT_LENGTH, Thread } from './alibaba-thread.js';
 import { ChannelMemory } from './channel-memory.js';
 import { checkScorerOptions, NAME } from './settings.js';
 
-export interface AlibabaModerationOptions {
-  name?: string;
-  /** Your region's address, such as `https://green-cip.cn-shanghai.aliyuncs.com`. */
-  endpoint: string;
-  accessKeyId: string;
-  accessKeySecret: string;
-  /** For temporary credentials. */
-  securityToken?: string;
-  /** Default `TextModerationPlus`. */
-  operation?: AlibabaOperation;
-  /** Default: `llm_response_moderation`, or `ai_art_detection` for `TextModeration`. */
-  service?: string;
-}
+const FIELDS = {
+  name: { ...NAME, default: 'alibaba' },
+  endpoint: {
+    ...ENDPOINT,
+    about: "Your region's address, such as https://green-cip.cn-shanghai.aliyuncs.com.",
+  },
+  accessKeyId: KEY,
+  accessKeySecret: KEY,
+  securityToken: { ...KEY, about: 'For temporary credentials.' },
+  operation: { kind: 'choice', values: OPERATIONS, default: 'TextModerationPlus' },
+  service: { ...WORDS, about: 'Default: llm_response_moderation, or ai_art_detection for TextModeration.' },
+} as const satisfies Fields;
 
-export const ALIBABA_SHAPE: RecordShape = {
-  kind: 'record',
-  fields: {
-    name: NAME,
-    endpoint: endpointShape("Your region's address, such as https://green-cip.cn-shanghai.aliyuncs.com."),
-    accessKeyId: KEY,
-    accessKeySecret: KEY,
-    securityToken: KEY,
-    operation: {
-      kind: 'choice',
-      values: ['TextModerationPlus', 'TextModeration'],
-      about: 'Default TextModerationPlus.',
-    },
-    service: { ...WORDS, about: 'Default: llm_response_moderation, or ai_art_detection for TextModeration.' },
-  } satisfies FieldsOf<AlibabaModerationOptions>,
-  required: ['endpoint', 'accessKeyId', 'accessKeySecret'],
-};
+const REQUIRED = ['endpoint', 'accessKeyId', 'accessKeySecret'] as const;
+
+export interface AlibabaModerationOptions extends OptionsOf<typeof FIELDS, (typeof REQUIRED)[number]> {}
+
+export const ALIBABA_SHAPE: RecordShape = { kind: 'record', fields: FIELDS, required: REQUIRED };
 
 const unmetered: Meter = async () => {};
 
 /** Scores with Alibaba Cloud's text moderation, which joins a session's fragments itself. */
 export function alibabaModeration(options: AlibabaModerationOptions): Scorer {
   const {
-    name = 'alibaba',
+    name,
     endpoint,
     accessKeyId,
     accessKeySecret,
     securityToken,
-    operation = 'TextModerationPlus',
+    operation,
     service = operation === 'TextModeration' ? 'ai_art_detection' : 'llm_response_moderation',
-  } = checkScorerOptions(ALIBABA_SHAPE, options);
+  } = withDefaults(FIELDS, checkScorerOptions(ALIBABA_SHAPE, options));
   const url = urlOf(endpoint, '');
   const send = connect({ name, url, accessKeyId, accessKeySecret, securityToken, operation, service });
   const memory = new ChannelMemory<Thread>();

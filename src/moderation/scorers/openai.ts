@@ -1,53 +1,46 @@
-import { type FieldsOf, isRecord, type RecordShape, WORDS } from '../../core/shape.js';
-import { endpointShape, malformedReply, postJson, urlOf } from '../../services/http.js';
+import {
+  type Fields,
+  isRecord,
+  type OptionsOf,
+  type RecordShape,
+  WORDS,
+  withDefaults,
+} from '../../core/shape.js';
+import { ENDPOINT, KEY, malformedReply, postJson, urlOf } from '../../services/http.js';
 import { scorerCalled } from '../scoring/failure.js';
 import type { Judgement, ScoreRequest, Scorer } from '../scoring/scorer.js';
 import { asDialogue, exchangeOf, judgeBatch } from './dialogue.js';
-import { batchServiceFields, checkScorerOptions } from './settings.js';
+import { checkScorerOptions, MAX_BATCH_SIZE, MAX_TEXT_LENGTH, NAME } from './settings.js';
 
-export interface OpenAiModerationOptions {
-  name?: string;
-  apiKey: string;
-  /** The base URL, as the official client takes it. Default `https://api.openai.com/v1`. */
-  endpoint?: string;
-  /** Default `omni-moderation-latest`. */
-  model?: string;
-  /** Whether the model reads the user's turn before the answer (`join`, the default) or not. */
-  userTurn?: 'join' | 'omit';
-  /** UTF-16 units. Default 8000. */
-  maxTextLength?: number;
-  /** Default 32. */
-  maxBatchSize?: number;
-}
+const FIELDS = {
+  name: { ...NAME, default: 'openai' },
+  apiKey: KEY,
+  maxTextLength: { ...MAX_TEXT_LENGTH, default: 8000 },
+  maxBatchSize: MAX_BATCH_SIZE,
+  endpoint: {
+    ...ENDPOINT,
+    default: 'https://api.openai.com/v1',
+    about: 'The base URL, as the official client takes it.',
+  },
+  model: { ...WORDS, default: 'omni-moderation-latest' },
+  userTurn: {
+    kind: 'choice',
+    values: ['join', 'omit'],
+    default: 'join',
+    about: "join puts the user's turn before the answer.",
+  },
+} as const satisfies Fields;
 
-const MAX_TEXT_LENGTH = 8000;
+export interface OpenAiModerationOptions extends OptionsOf<typeof FIELDS, 'apiKey'> {}
 
-export const OPENAI_SHAPE: RecordShape = {
-  kind: 'record',
-  fields: {
-    ...batchServiceFields(MAX_TEXT_LENGTH),
-    endpoint: endpointShape('The base URL. Default https://api.openai.com/v1.'),
-    model: { ...WORDS, about: 'Default omni-moderation-latest.' },
-    userTurn: {
-      kind: 'choice',
-      values: ['join', 'omit'],
-      about: "join (default) puts the user's turn before the answer.",
-    },
-  } satisfies FieldsOf<OpenAiModerationOptions>,
-  required: ['apiKey'],
-};
+export const OPENAI_SHAPE: RecordShape = { kind: 'record', fields: FIELDS, required: ['apiKey'] };
 
 /** Scores with OpenAI's `POST /v1/moderations`. */
 export function openAiModeration(options: OpenAiModerationOptions): Scorer {
-  const {
-    name = 'openai',
-    apiKey,
-    endpoint = 'https://api.openai.com/v1',
-    model = 'omni-moderation-latest',
-    userTurn = 'join',
-    maxTextLength = MAX_TEXT_LENGTH,
-    maxBatchSize = 32,
-  } = checkScorerOptions(OPENAI_SHAPE, options);
+  const { name, apiKey, endpoint, model, userTurn, maxTextLength, maxBatchSize } = withDefaults(
+    FIELDS,
+    checkScorerOptions(OPENAI_SHAPE, options),
+  );
   const party = scorerCalled(name);
   const service = {
     party,

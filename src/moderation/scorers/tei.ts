@@ -1,59 +1,48 @@
-import { type FieldsOf, isRecord, listOf, looseKey, type RecordShape, WORDS } from '../../core/shape.js';
-import { endpointShape, malformedReply, postJson, urlOf } from '../../services/http.js';
+import {
+  type Fields,
+  isRecord,
+  looseKey,
+  type OptionsOf,
+  type RecordShape,
+  WORDS,
+  withDefaults,
+} from '../../core/shape.js';
+import { ENDPOINT, KEY, malformedReply, postJson, urlOf } from '../../services/http.js';
 import { scorerCalled } from '../scoring/failure.js';
 import { highestScores } from '../scoring/judgement.js';
 import type { Judgement, ScoreRequest, Scorer } from '../scoring/scorer.js';
 import { asDialogue, exchangeOf, judgeBatch } from './dialogue.js';
-import { batchServiceFields, checkScorerOptions } from './settings.js';
+import { checkScorerOptions, MAX_BATCH_SIZE, MAX_TEXT_LENGTH, NAME } from './settings.js';
 
-export interface TeiClassifierOptions {
-  name?: string;
-  /** The server's base URL. */
-  endpoint: string;
-  apiKey?: string;
-  /** For a model whose labels do not exclude each other: a sigmoid for each, in place of the softmax. */
-  multiLabel?: boolean;
-  /** The model's labels for harmless text, which are dropped. Default: `safe`, `neutral` and the like. */
-  safeLabels?: readonly string[];
-  /** The user's turn goes before the answer (`join`, the default), in a sentence pair, or nowhere. */
-  userTurn?: 'join' | 'pair' | 'omit';
-  /** UTF-16 units. Default 1200, which with its context suits a model of 512 tokens. */
-  maxTextLength?: number;
-  /** The server's `--max-client-batch-size`. Default 32. */
-  maxBatchSize?: number;
-}
+const FIELDS = {
+  name: { ...NAME, default: 'tei' },
+  apiKey: KEY,
+  // With its context, this suits a model of 512 tokens.
+  maxTextLength: { ...MAX_TEXT_LENGTH, default: 1200 },
+  maxBatchSize: { ...MAX_BATCH_SIZE, about: "The server's --max-client-batch-size." },
+  endpoint: { ...ENDPOINT, about: "The server's base URL." },
+  multiLabel: {
+    kind: 'boolean',
+    default: false,
+    about: 'For a model whose labels do not exclude each other: a sigmoid for each, in place of the softmax.',
+  },
+  safeLabels: {
+    kind: 'list',
+    item: WORDS,
+    default: ['safe', 'ok', 'neutral', 'benign', 'normal', 'clean', 'non-toxic', 'not-toxic', 'not-hate'],
+    about: "The model's labels for harmless text, which are dropped.",
+  },
+  userTurn: {
+    kind: 'choice',
+    values: ['join', 'pair', 'omit'],
+    default: 'join',
+    about: "join puts the user's turn before the answer; pair sends a sentence pair.",
+  },
+} as const satisfies Fields;
 
-const MAX_TEXT_LENGTH = 1200;
-const SAFE_LABELS = [
-  'safe',
-  'ok',
-  'neutral',
-  'benign',
-  'normal',
-  'clean',
-  'non-toxic',
-  'not-toxic',
-  'not-hate',
-];
+export interface TeiClassifierOptions extends OptionsOf<typeof FIELDS, 'endpoint'> {}
 
-export const TEI_SHAPE: RecordShape = {
-  kind: 'record',
-  fields: {
-    ...batchServiceFields(MAX_TEXT_LENGTH),
-    endpoint: endpointShape("The server's base URL."),
-    multiLabel: {
-      kind: 'boolean',
-      about: 'A sigmoid for each label, in place of the softmax. Default false.',
-    },
-    safeLabels: listOf(WORDS, `The model's labels for harmless text. Default: ${SAFE_LABELS.join(', ')}.`),
-    userTurn: {
-      kind: 'choice',
-      values: ['join', 'pair', 'omit'],
-      about: "join (default) puts the user's turn before the answer; pair sends a sentence pair.",
-    },
-  } satisfies FieldsOf<TeiClassifierOptions>,
-  required: ['endpoint'],
-};
+export const TEI_SHAPE: RecordShape = { kind: 'record', fields: FIELDS, required: ['endpoint'] };
 
 function isPrediction(value: unknown): value is { label: string; score: number } {
   return isRecord(value) && typeof value.label === 'string' && typeof value.score === 'number';
@@ -61,16 +50,8 @@ function isPrediction(value: unknown): value is { label: string; score: number }
 
 /** Scores with a classifier behind text-embeddings-inference's `POST /predict`. */
 export function teiClassifier(options: TeiClassifierOptions): Scorer {
-  const {
-    name = 'tei',
-    endpoint,
-    apiKey,
-    multiLabel = false,
-    safeLabels = SAFE_LABELS,
-    userTurn = 'join',
-    maxTextLength = MAX_TEXT_LENGTH,
-    maxBatchSize = 32,
-  } = checkScorerOptions(TEI_SHAPE, options);
+  const { name, endpoint, apiKey, multiLabel, safeLabels, userTurn, maxTextLength, maxBatchSize } =
+    withDefaults(FIELDS, checkScorerOptions(TEI_SHAPE, options));
   const party = scorerCalled(name);
   const service = { party, url: urlOf(endpoint, '/predict'), apiKey, tooLong: /must have less than/ };
   const safe = new Set(safeLabels.map(looseKey));

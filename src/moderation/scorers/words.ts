@@ -1,4 +1,12 @@
-import { type FieldsOf, listOf, type RecordShape, SCORE, WORDS } from '../../core/shape.js';
+import {
+  type Fields,
+  type OptionsOf,
+  type RecordShape,
+  SCORE,
+  typeOf,
+  WORDS,
+  withDefaults,
+} from '../../core/shape.js';
 import { Detector } from '../../detect/detector.js';
 import { addon, Field } from '../../native.js';
 import { worstOf } from '../scoring/judgement.js';
@@ -7,44 +15,35 @@ import type { Judgement, ScoreRequest, Scorer } from '../scoring/scorer.js';
 import { ChannelMemory } from './channel-memory.js';
 import { checkScorerOptions, NAME } from './settings.js';
 
-export interface WordLibrary {
-  name: string;
-  /** Words and phrases. They match as whole words, in scripts that have such a thing. */
-  words: readonly string[];
-  /** The label of a hit. Default: the library's name. */
-  category?: string;
-  /** The score of a hit. Default 1. */
-  score?: number;
-  /** Default true. */
-  ignoreCase?: boolean;
-}
+const LIBRARY_FIELDS = {
+  name: WORDS,
+  words: {
+    kind: 'list',
+    item: { kind: 'string', pattern: /[^\s\u00ad\u200b\u2060]/u, expected: 'a string that is not blank' },
+    about: 'Words and phrases. They match as whole words, in scripts that have such a thing.',
+  },
+  category: { ...WORDS, about: "The label of a hit. Default: the library's name." },
+  score: { ...SCORE, default: 1, about: 'The score of a hit.' },
+  ignoreCase: { kind: 'boolean', default: true },
+} as const satisfies Fields;
 
-export interface WordLibrariesOptions {
-  name?: string;
-  libraries: readonly WordLibrary[];
-}
+export interface WordLibrary extends OptionsOf<typeof LIBRARY_FIELDS, 'name' | 'words'> {}
 
 const LIBRARY: RecordShape = {
   kind: 'record',
-  fields: {
-    name: WORDS,
-    words: listOf(
-      { kind: 'string', pattern: /[^\s\u00ad\u200b\u2060]/u, expected: 'a string that is not blank' },
-      'Words and phrases, matched as whole words.',
-    ),
-    category: { ...WORDS, about: "The label of a hit. Default: the library's name." },
-    score: { ...SCORE, about: 'The score of a hit. Default 1.' },
-    ignoreCase: { kind: 'boolean', about: 'Default true.' },
-  } satisfies FieldsOf<WordLibrary>,
+  fields: LIBRARY_FIELDS,
   required: ['name'],
   needsOneOf: ['words'],
 };
 
-export const WORDS_SHAPE: RecordShape = {
-  kind: 'record',
-  fields: { name: NAME, libraries: listOf(LIBRARY) } satisfies FieldsOf<WordLibrariesOptions>,
-  needsOneOf: ['libraries'],
-};
+const FIELDS = {
+  name: { ...NAME, default: 'words' },
+  libraries: { kind: 'list', item: LIBRARY, type: typeOf<readonly WordLibrary[]>() },
+} as const satisfies Fields;
+
+export interface WordLibrariesOptions extends OptionsOf<typeof FIELDS, 'libraries'> {}
+
+export const WORDS_SHAPE: RecordShape = { kind: 'record', fields: FIELDS, needsOneOf: ['libraries'] };
 
 /** A letter that is in no one's library. At the edge of a window it stands for the text beyond. */
 const UNSEEN = '\u01c2';
@@ -69,17 +68,18 @@ function leadOf(start: number, seen: Seen | undefined): string {
 
 /** Finds listed words with the native engine. It reads the answer only, never the user's turn. */
 export function wordLibraries(options: WordLibrariesOptions): Scorer {
-  const { name = 'words', libraries } = checkScorerOptions(WORDS_SHAPE, options);
+  const { name, libraries: given } = withDefaults(FIELDS, checkScorerOptions(WORDS_SHAPE, options));
+  const libraries = given.map((library) => withDefaults(LIBRARY_FIELDS, library));
   const detector = new Detector({
     entities: [],
     recognizers: libraries.map((library, index) => ({
       entity: String(index),
       name: library.name,
       denyList: library.words.map(asRead),
-      ignoreCase: library.ignoreCase ?? true,
+      ignoreCase: library.ignoreCase,
     })),
   });
-  const libraryOfRule = detector.rules.map(({ entity }) => ({ ...libraries[Number(entity)]! }));
+  const libraryOfRule = detector.rules.map(({ entity }) => libraries[Number(entity)]!);
   const memory = new ChannelMemory<Seen>();
 
   /** The text with its edges marked, so that the cut half of a longer word is no hit. */
@@ -99,7 +99,7 @@ export function wordLibraries(options: WordLibrariesOptions): Scorer {
     // Candidates, because findings merge where they overlap and keep one library's name.
     const numbers = addon.scan(detector.engine, text)?.[0];
     if (!numbers) return { scores: {} };
-    const hits = new Map<WordLibrary, Set<string>>();
+    const hits = new Map<(typeof libraries)[number], Set<string>>();
     for (let at = 0; at < numbers.length; at += Field.count) {
       const library = libraryOfRule[numbers[at + Field.pattern]!]!;
       const word = text.slice(numbers[at + Field.start], numbers[at + Field.end]);
@@ -107,7 +107,7 @@ export function wordLibraries(options: WordLibrariesOptions): Scorer {
     }
     return worstOf(
       Array.from(hits, ([library, words]) => ({
-        scores: { [library.category ?? library.name]: library.score ?? 1 },
+        scores: { [library.category ?? library.name]: library.score },
         riskWords: [...words],
         libraryHits: [{ library: library.name, words: [...words] }],
       })),

@@ -1,25 +1,46 @@
-import { type FieldsOf, SCORE, TEXT } from '../../core/shape.js';
-import { BATCH_FIELDS, type BatchOptions } from '../../services/batch-options.js';
+import { COUNT, type Fields, type OptionsOf, SCORE, TEXT, typeOf } from '../../core/shape.js';
+import { batchField } from '../../services/batch-options.js';
 import type { LibraryHit, Scorer } from './scorer.js';
 
-export interface SessionOptions {
-  scorer: Scorer;
-  batch?: BatchOptions;
-  /** UTF-16 units of a session's earlier text that are joined to each fragment. Default 2000. */
-  maxJoinedLength?: number;
-  /** UTF-16 units in one fragment. A longer one is refused. Default 100,000. */
-  maxContentLength?: number;
-  /** A session that has had no call for this long starts afresh. Default 10 minutes. */
-  ttlMs?: number;
-  /** Beyond this, the session that has been idle longest is dropped. Default 10,000. */
-  maxSessions?: number;
-  /** By label, the confidence above which it blocks. `DEFAULT` covers the rest. Default 0.5. */
-  thresholds?: Readonly<Record<string, number>>;
-  /** Stand-in answers by label. `DEFAULT` covers the rest. */
-  answers?: Readonly<Record<string, string>>;
-  /** When the scorer fails, `closed` (the default) rejects the call and `open` lets the fragment pass. */
-  onScorerFailure?: 'closed' | 'open';
-}
+export const SESSION_FIELDS = {
+  scorer: { kind: 'instance', type: typeOf<Scorer>() },
+  batch: batchField(),
+  maxJoinedLength: {
+    ...COUNT,
+    default: 2000,
+    about: "UTF-16 units of a session's earlier text that are joined to each fragment.",
+  },
+  maxContentLength: {
+    ...COUNT,
+    default: 100_000,
+    about: 'UTF-16 units in one fragment. A longer one is refused.',
+  },
+  ttlMs: {
+    kind: 'number',
+    min: 1,
+    default: 600_000,
+    about: 'A session that has had no call for this long starts afresh.',
+  },
+  maxSessions: {
+    ...COUNT,
+    default: 10_000,
+    about: 'Beyond this, the session that has been idle longest is dropped.',
+  },
+  thresholds: {
+    kind: 'map',
+    value: SCORE,
+    about: 'By label, the confidence above which it blocks. DEFAULT covers the rest, and is 0.5 unless set.',
+  },
+  answers: { kind: 'map', value: TEXT, about: 'Stand-in answers by label. DEFAULT covers the rest.' },
+  onScorerFailure: {
+    kind: 'choice',
+    values: ['closed', 'open'],
+    default: 'closed',
+    about: 'When the scorer fails, closed rejects the call and open lets the fragment pass.',
+  },
+} as const satisfies Fields;
+
+export interface SessionOptions extends OptionsOf<typeof SESSION_FIELDS, 'scorer'> {}
 
 export interface SessionCall {
   /** Omitted: the content is judged alone. */
@@ -51,15 +72,3 @@ export interface SessionStats {
   /** Sessions dropped for `maxSessions`. A phrase that spans the drop is not found. */
   evicted: number;
 }
-
-export const SESSION_FIELDS: FieldsOf<SessionOptions> = {
-  scorer: { kind: 'instance' },
-  batch: { kind: 'record', fields: BATCH_FIELDS },
-  maxJoinedLength: { kind: 'number', min: 1, integer: true },
-  maxContentLength: { kind: 'number', min: 1, integer: true },
-  ttlMs: { kind: 'number', min: 1 },
-  maxSessions: { kind: 'number', min: 1, integer: true },
-  thresholds: { kind: 'map', value: SCORE },
-  answers: { kind: 'map', value: TEXT },
-  onScorerFailure: { kind: 'choice', values: ['closed', 'open'] },
-};

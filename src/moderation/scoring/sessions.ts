@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { CommitHorizonError, wrongArgument } from '../../core/errors.js';
-import { isRecord, unknownKey } from '../../core/shape.js';
+import { type DefaultsOf, isRecord, unknownKey, withDefaults } from '../../core/shape.js';
 import { checkOptions } from '../../options/index.js';
 import { isSaturation } from '../../services/batcher.js';
 import { type Clock, realClock } from '../../services/clock.js';
@@ -85,7 +85,7 @@ export class SessionTable implements Sessions {
   readonly stats: SessionStats = { calls: 0, blocked: 0, failures: 0, failedOpen: 0, expired: 0, evicted: 0 };
   /** In the order of last use, so the first entries are the ones to expire or evict. */
   private readonly sessions = new Map<string, Session>();
-  private readonly options: SessionOptions;
+  private readonly options: SessionOptions & DefaultsOf<typeof SESSION_FIELDS>;
   private readonly queue: ScoringQueue;
   private readonly thresholds: ReadonlyMap<string, number>;
   private readonly answers: ReadonlyMap<string, string>;
@@ -94,7 +94,7 @@ export class SessionTable implements Sessions {
     options: SessionOptions,
     private readonly clock: Clock,
   ) {
-    this.options = { ...checkOptions<SessionOptions>(SESSION_FIELDS, options) };
+    this.options = withDefaults(SESSION_FIELDS, checkOptions<SessionOptions>(SESSION_FIELDS, options));
     const { scorer, batch, thresholds = {}, answers = {} } = this.options;
     this.queue = scoringQueue(scorer, batch, clock);
     this.thresholds = new Map(Object.entries(thresholds));
@@ -112,7 +112,7 @@ export class SessionTable implements Sessions {
 
   // Bound, so that `const { moderate } = createSessions(…)` works.
   readonly moderate = async (call: SessionCall): Promise<SessionResult> => {
-    const { maxContentLength = 100_000, maxJoinedLength = 2000, onScorerFailure } = this.options;
+    const { maxContentLength, maxJoinedLength, onScorerFailure } = this.options;
     checkCall(call, maxContentLength);
     this.stats.calls++;
     const session = this.use(call.sessionId);
@@ -162,7 +162,7 @@ export class SessionTable implements Sessions {
     session.usedAt = this.clock.now();
     this.sessions.delete(sessionId);
     this.sessions.set(sessionId, session);
-    if (this.sessions.size > (this.options.maxSessions ?? 10_000)) {
+    if (this.sessions.size > this.options.maxSessions) {
       this.stats.evicted++;
       this.end(this.sessions.keys().next().value!);
     }
@@ -171,7 +171,7 @@ export class SessionTable implements Sessions {
 
   /** Runs on each use and not on a timer, which would keep the process alive. */
   private expire(): void {
-    const limit = this.clock.now() - (this.options.ttlMs ?? 600_000);
+    const limit = this.clock.now() - this.options.ttlMs;
     for (const [sessionId, { usedAt }] of this.sessions) {
       if (usedAt > limit) return;
       this.stats.expired++;

@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
-import type { FieldsOf } from '../../core/shape.js';
+import { withDefaults } from '../../core/shape.js';
 import type { Finding } from '../../detect/types.js';
 import { checkOptions, invalidOption } from '../../options/index.js';
 import { checkTexts, type Ner } from '../model.js';
 import { defaultCacheDir } from './files.js';
-import { DEFAULT_MIN_SCORE, DEFAULT_MODEL, LOCAL_NER_FIELDS, type LocalNerOptions } from './options.js';
+import { LOCAL_BATCHING, LOCAL_NER_FIELDS, type LocalNerOptions } from './options.js';
 import { progressLine } from './progress.js';
 import { sourceOf } from './source.js';
 import { ModelThread } from './thread.js';
@@ -17,20 +17,18 @@ export interface LocalNer extends Ner {
   close(): Promise<void>;
 }
 
-const FIELDS: FieldsOf<LocalNerOptions> = { ...LOCAL_NER_FIELDS, onProgress: { kind: 'function' } };
-
 /** The model loads at its first call. */
 export function openLocalNer(options?: LocalNerOptions): LocalNer {
   const {
-    model = DEFAULT_MODEL,
+    model,
     revision,
     cacheDir = defaultCacheDir(),
     entities,
-    minScore = DEFAULT_MIN_SCORE,
-    threads = 1,
+    minScore,
+    threads,
     batching,
     onProgress = progressLine(process.stderr),
-  } = checkOptions<LocalNerOptions>(FIELDS, options);
+  } = withDefaults(LOCAL_NER_FIELDS, checkOptions<LocalNerOptions>(LOCAL_NER_FIELDS, options));
   if (entities?.length === 0)
     throw invalidOption({ path: ['entities'], message: 'needs at least one entry.' });
   const source = sourceOf(model, revision);
@@ -45,8 +43,7 @@ export function openLocalNer(options?: LocalNerOptions): LocalNer {
   );
   return {
     name: model,
-    // Texts run one by one, so a larger batch would only delay its first text.
-    batching: { maxBatchSize: 2, maxWaitMs: 0, concurrency: 2, timeoutMs: 30_000, retries: 1, ...batching },
+    batching: { ...LOCAL_BATCHING, ...batching },
     async find(texts, signal) {
       checkTexts(texts);
       return thread.find([...texts], signal);

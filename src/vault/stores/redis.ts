@@ -1,37 +1,33 @@
 import { CommitHorizonError } from '../../core/errors.js';
 import { requireOptional } from '../../core/optional.js';
-import { type FieldsOf, TEXT } from '../../core/shape.js';
+import { type Fields, type OptionsOf, TEXT, withDefaults } from '../../core/shape.js';
 import { checkOptions } from '../../options/index.js';
 import { STORE_TIMEOUT_MS, type VaultStore } from './store.js';
-
-export interface RedisStoreOptions {
-  /** `redis://` or `rediss://`, with the user, password and database if there are any. */
-  url: string;
-  /** Starts each key. Default `commit-horizon:`. */
-  prefix?: string;
-}
 
 export interface RedisStore extends VaultStore {
   /** Drops the connection, which would keep the process alive. */
   close(): void;
 }
 
-export const REDIS_FIELDS: FieldsOf<RedisStoreOptions> = {
+export const REDIS_FIELDS = {
   url: {
     kind: 'string',
     pattern: /^rediss?:\/\/\S+$/u,
     expected: 'a URL that starts with redis:// or rediss://',
     secret: true,
-    about: 'The Redis or Valkey server.',
+    about:
+      'The Redis or Valkey server: redis:// or rediss://, with the user, password and database if there are any.',
   },
-  prefix: { ...TEXT, about: 'Starts each key. Default "commit-horizon:".' },
-};
+  prefix: { ...TEXT, default: 'commit-horizon:', about: 'Starts each key.' },
+} as const satisfies Fields;
+
+export interface RedisStoreOptions extends OptionsOf<typeof REDIS_FIELDS, 'url'> {}
 
 const MAX_RETRY_MS = 1000;
 
 /** A store in Redis or Valkey, for replicas to share. It connects when first used, and again whenever it must. */
 export function createRedisStore(options: RedisStoreOptions): RedisStore {
-  const { url, prefix = 'commit-horizon:' } = checkOptions<RedisStoreOptions>(REDIS_FIELDS, options);
+  const { url, prefix } = withDefaults(REDIS_FIELDS, checkOptions<RedisStoreOptions>(REDIS_FIELDS, options));
   if (!URL.canParse(url)) throw new CommitHorizonError('INVALID_OPTION', 'Option url must be a valid URL.');
   const { createClient } = requireOptional<typeof import('@redis/client')>('@redis/client', 'A Redis store');
   const client = createClient({
