@@ -11,15 +11,8 @@ export { createWebTransform } from './adapters/web-transform.js';
 export { loadConfig } from './config/index.js';
 export { CommitHorizonError, type ErrorCode } from './core/errors.js';
 export type { ChecksumSpec } from './detect/checksums/index.js';
-export type {
-  ChannelFinding,
-  Finding,
-  Operator,
-  Overlay,
-  PatternDefinition,
-  RecognizerDefinition,
-  Span,
-} from './detect/types.js';
+export type { Operator, Overlay, PatternDefinition, RecognizerDefinition } from './detect/options.js';
+export type { ChannelFinding, Finding, Span } from './detect/types.js';
 export type { ResponseOptions } from './exchange/client-options.js';
 export type { MaskOptions } from './exchange/mask/options.js';
 export type { AdapterOptions } from './exchange/options.js';

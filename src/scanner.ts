@@ -4,18 +4,27 @@ import type { Fields } from './core/shape.js';
 import { Detector } from './detect/detector.js';
 import type { NameSource } from './detect/names.js';
 import { Strength } from './detect/operators.js';
+import { OVERLAY_FIELDS, type Overlay } from './detect/options.js';
 import { sharedDetector } from './detect/shared.js';
-import type { Finding, Overlay, Span } from './detect/types.js';
+import type { Finding, Span } from './detect/types.js';
 import { contradictionIn } from './formats/described/check.js';
 import { type Formats, withOwnFormats } from './formats/index.js';
-import { checkOptions, checkScannerOptions, checkStreamOptions, invalidOption } from './options/index.js';
-import { OVERLAY_FIELDS } from './options/shapes.js';
-import { CONFIGURED, type ScannerOptions } from './scanner-options.js';
+import { checkOptions, invalidOption } from './options/index.js';
+import {
+  CONFIGURED,
+  checkScannerOptions,
+  checkStreamOptions,
+  type ScannerOptions,
+} from './scanner-options.js';
 import { FrameRedactor, type FrameStream } from './stream/frame-stream.js';
 import { guardObserver, ObservedSession, type Observer } from './stream/observer.js';
 import { Session } from './stream/session.js';
-import type { FindingSink, StreamOptions } from './stream/settings.js';
-import { DEFAULT_SETTINGS, overrideSettings } from './stream/settings.js';
+import {
+  DEFAULT_SETTINGS,
+  type FindingSink,
+  overrideSettings,
+  type StreamOptions,
+} from './stream/settings.js';
 import { TEXT_CHANNEL, TextRedactor, type TextStream } from './stream/text-stream.js';
 import type { VaultOptions } from './vault/options.js';
 import {

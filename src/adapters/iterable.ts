@@ -17,8 +17,7 @@ import { REPORT_FIELDS, type ReportOptions } from '../exchange/report/report.js'
 import { supervised } from '../exchange/report/stage.js';
 import { checkOptions } from '../options/index.js';
 import type { Scanner } from '../scanner.js';
-import type { StreamOptions } from '../stream/settings.js';
-import { STREAM_FIELDS } from '../stream/settings.js';
+import { STREAM_FIELDS, type StreamOptions } from '../stream/settings.js';
 import type { TextStream } from '../stream/text-stream.js';
 import { checkVault, VAULT_FIELD, type VaultOption } from '../vault/vault.js';
 

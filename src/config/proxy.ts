@@ -1,6 +1,7 @@
 // Turns a config into the proxy's routes. A route starts from the top of the file.
 
 import type { CommitHorizonError, KeyPath } from '../core/errors.js';
+import { DEFAULT_ENTITIES } from '../detect/options.js';
 import type { ModeratorOptions } from '../moderation/review/settings.js';
 import type { NerConfig } from '../ner/described.js';
 import type { ProxyPlan } from '../proxy/index.js';
@@ -68,7 +69,7 @@ async function routeOf(
     prefix: entry.prefix.replace(/\/$/, ''),
     upstream,
     // Named, since a predefined recognizer takes the place of a preset that is only implied.
-    scanner: scannerOptionsIn(section, entry, { entities: ['default'], ...top.scanner }),
+    scanner: scannerOptionsIn(section, entry, { entities: DEFAULT_ENTITIES, ...top.scanner }),
     mask: inherited(section, 'mask', entry.mask, top.mask),
     moderation: inherited(section, 'moderation', await switchOr('moderation', moderationAt), top.moderation),
     ner: inherited(section, 'ner', await switchOr('ner', nerAt), top.ner),

@@ -1,8 +1,7 @@
 import type { KeyPath } from '../core/errors.js';
 import { findProblem, formatPath, looseKey } from '../core/shape.js';
 import { type CatalogueEntry, catalogue } from '../detect/catalogue.js';
-import type { PatternDefinition, RecognizerDefinition } from '../detect/types.js';
-import { RECOGNIZER } from '../options/shapes.js';
+import { type PatternDefinition, RECOGNIZER, type RecognizerDefinition } from '../detect/options.js';
 import type { Section } from './file.js';
 import type { RecognizerEntry, RegistryKeys } from './shape.js';
 

@@ -2,21 +2,23 @@ import {
   type Fields,
   type FieldsOf,
   listOf,
+  type OptionsOf,
   type RecordShape,
   SCORE,
   type Shape,
   TEXT,
+  typeOf,
   WORDS,
   withoutDefaults,
 } from '../core/shape.js';
-import type { RecognizerDefinition } from '../detect/types.js';
-import { RECOGNIZER, SCANNER_FIELDS } from '../options/shapes.js';
+import { RECOGNIZER, type RecognizerDefinition } from '../detect/options.js';
 import {
   POLICY_FIELDS,
   type PolicySettings,
   PROCESS_FIELDS,
   type ProcessSettings,
 } from '../proxy/settings.js';
+import { SCANNER_FIELDS } from '../scanner-options.js';
 
 /** One of `proxy.routes`. It may also have the scanner's options. */
 export interface RouteEntry extends Omit<PolicySettings, 'mask'> {
@@ -35,51 +37,29 @@ export interface ConfigSections {
   ner?: unknown;
 }
 
-/** What Presidio's registry files may say about all their recognizers. */
-export interface RegistryKeys {
-  globalRegexFlags?: number;
-  supportedLanguages?: string[];
-  supportedCountries?: string[];
-}
-
-/** What a file may say about one recognizer, besides what the API takes. The names are Presidio's. */
-interface EntryKeys {
-  enabled?: boolean;
-  type?: 'custom' | 'predefined';
-  className?: string;
-  supportedEntity?: string;
-  supportedEntities?: string[];
-  supportedLanguage?: string;
-  supportedLanguages?: (string | { language: string; context?: string[] })[];
-  countryCode?: string;
-  denyListScore?: number;
-  globalRegexFlags?: number;
-  version?: string;
-}
-
-export type RecognizerEntry = Partial<RecognizerDefinition> & EntryKeys;
-
-const REGEX_FLAGS: Shape = {
+const REGEX_FLAGS = {
   kind: 'number',
   min: 0,
   integer: true,
   about: "Presidio: the sum of Python's flags. 2 ignores case, 8 is multiline, 16 dot-all, 64 verbose.",
-};
+} as const;
 
 /** A mistyped code would match nothing, and so switch recognizers off. */
-const CODE: Shape = {
+const CODE = {
   kind: 'string',
   pattern: /^[A-Za-z]{2}(?:-[A-Za-z]{2})?$/u,
   expected: 'a two-letter code, such as "es"',
-};
+} as const;
 
-const LANGUAGE: Shape = {
+const LANGUAGE = {
   kind: 'record',
   fields: { language: CODE, context: listOf(WORDS) },
   required: ['language'],
-};
+  type: typeOf<{ language: string; context?: readonly string[] }>(),
+} as const;
 
-const ENTRY_FIELDS: FieldsOf<EntryKeys> = {
+/** What a file may say about one recognizer, besides what the API takes. The names are Presidio's. */
+const ENTRY_FIELDS = {
   enabled: { kind: 'boolean', about: 'false skips the recognizer.' },
   type: {
     kind: 'choice',
@@ -95,13 +75,18 @@ const ENTRY_FIELDS: FieldsOf<EntryKeys> = {
   denyListScore: { ...SCORE, about: 'Score of a deny-list term, if it differs from "score".' },
   globalRegexFlags: REGEX_FLAGS,
   version: TEXT,
-};
+} as const satisfies Fields;
 
-export const REGISTRY_FIELDS: FieldsOf<RegistryKeys> = {
+export type RecognizerEntry = Partial<RecognizerDefinition> & OptionsOf<typeof ENTRY_FIELDS>;
+
+/** What Presidio's registry files may say about all their recognizers. */
+export const REGISTRY_FIELDS = {
   globalRegexFlags: REGEX_FLAGS,
   supportedLanguages: listOf(CODE, 'Presidio: recognizers that name only other languages are skipped.'),
   supportedCountries: listOf(CODE, 'Presidio: recognizers of other countries are skipped.'),
-};
+} as const satisfies Fields;
+
+export type RegistryKeys = OptionsOf<typeof REGISTRY_FIELDS>;
 
 const FILE_FIELDS: Fields = {
   $schema: TEXT,

@@ -45,9 +45,11 @@ export type Shape = Declaration &
 export const typeOf = <Type>(): Type => undefined as Type;
 
 /** The type of the values that a shape accepts. A record, function or instance must state its `type`. */
-export type ValueOf<S> = S extends { kind: 'either'; shapes: readonly (infer Alternative)[] }
-  ? SingleValueOf<Alternative>
-  : SingleValueOf<S>;
+export type ValueOf<S> = S extends { type: infer Type }
+  ? Type
+  : S extends { kind: 'either'; shapes: readonly (infer Alternative)[] }
+    ? SingleValueOf<Alternative>
+    : SingleValueOf<S>;
 
 type SingleValueOf<S> = S extends { type: infer Type }
   ? Type
@@ -87,9 +89,10 @@ export const COUNT = { kind: 'number', min: 1, integer: true } as const;
 /** Node's timers overflow past 31 bits. */
 export const MILLISECONDS = { kind: 'number', min: 0, max: 2 ** 31 - 1, integer: true } as const;
 
-export function listOf(item: Shape, about?: string): Shape {
-  return { kind: 'list', item, about };
-}
+export const listOf = <const Item extends Shape, About extends string | undefined = undefined>(
+  item: Item,
+  about?: About,
+) => ({ kind: 'list', item, about: about as NoInfer<About> }) as const;
 
 /** A copy of `given` with the default of each option that it omits or has as `undefined`. */
 export function withDefaults<F extends Fields, Given extends object>(

@@ -6,9 +6,9 @@ import { atKey, CommitHorizonError } from '../core/errors.js';
 import { suggest } from '../core/suggest.js';
 import { GRAMMAR_FRAGMENTS, PLACES, type Place } from './labels/grammar.js';
 import { type ValueKind, valueCheck } from './labels/values.js';
+import type { Guards, PatternDefinition, RecognizerDefinition } from './options.js';
 import { type PhoneRule, phoneValidator, resolveRegions } from './phone.js';
 import { SHIELD } from './rules.js';
-import type { Guards, PatternDefinition, RecognizerDefinition } from './types.js';
 
 type Fragments = Readonly<Record<string, string>>;
 

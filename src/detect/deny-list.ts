@@ -1,4 +1,4 @@
-import type { PatternDefinition } from './types.js';
+import type { PatternDefinition } from './options.js';
 
 /**
  * Scripts in which a word's edge is not marked by a space. Korean has spaces, but its particles

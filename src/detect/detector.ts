@@ -8,10 +8,16 @@ import { exemptionsOf } from './exemptions.js';
 import { FindingQueue, type PendingFinding, type Policy } from './findings.js';
 import { MODEL_ENTITIES, type NameSource } from './names.js';
 import { type Action, toAction } from './operators.js';
+import {
+  DEFAULT_ENTITIES,
+  type DetectionOptions,
+  type Operator,
+  type Overlay,
+  type RecognizerDefinition,
+} from './options.js';
 import type { PlaceholderSource } from './placeholders.js';
 import { type Rule, toAllowance, toRules } from './rules.js';
 import { termPatterns, withoutAccents } from './terms.js';
-import type { DetectionOptions, Operator, Overlay, RecognizerDefinition } from './types.js';
 
 const CATALOGUE_MIN_SCORE = 0.4;
 
@@ -37,7 +43,7 @@ function operatorsByName(
 }
 
 function selectRules(options: DetectionOptions): Rule[] {
-  const { entities = ['default'], recognizers: own = [], minScore, phoneRegions } = options;
+  const { entities = DEFAULT_ENTITIES, recognizers: own = [], minScore, phoneRegions } = options;
   const allowance = toAllowance(options);
   const rulesOf = (recognizers: readonly RecognizerDefinition[], isOwn: boolean): Rule[] =>
     recognizers.flatMap((recognizer, index) =>

@@ -1,7 +1,9 @@
 import { createHmac } from 'node:crypto';
 import { CommitHorizonError, callbackFailed, describeType } from '../core/errors.js';
+import { withDefaults } from '../core/shape.js';
 import { JsonPlace } from '../native.js';
-import type { ChannelFinding, Operator, OperatorFunction } from './types.js';
+import { HASH_FIELDS, MASK_FIELDS, type Operator } from './options.js';
+import type { ChannelFinding, OperatorFunction } from './types.js';
 
 /** Where findings overlap, the strongest operator applies to their union. */
 export const Strength = { keep: 0, edit: 1, block: 2 } as const;
@@ -53,11 +55,11 @@ export function toAction(entity: string, operator: Operator = 'replace'): Action
     case 'remove':
       return edit(() => '');
     case 'mask': {
-      const { keepLast = 0, char = '*' } = spec;
+      const { keepLast, char } = withDefaults(MASK_FIELDS, spec);
       return edit((value) => mask(value, keepLast, char));
     }
     case 'hash': {
-      const { key, length = 16 } = spec;
+      const { key, length } = withDefaults(HASH_FIELDS, spec);
       return edit(
         (value) => `<${entity}:${createHmac('sha256', key).update(value).digest('hex').slice(0, length)}>`,
       );

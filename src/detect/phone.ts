@@ -1,9 +1,10 @@
 // The validators of PHONE_NUMBER. libphonenumber-js takes microseconds for a number, so each
 // validator decides what it can before it asks the library.
+
 import type { CountryCode, PhoneNumber } from 'libphonenumber-js';
 import { optionError } from '../core/errors.js';
 import { digitAt, digitsOf } from './checksums/algorithms.js';
-import type { PatternDefinition } from './types.js';
+import { DETECTION_FIELDS, type PatternDefinition } from './options.js';
 
 /** How a catalogue pattern depends on the configured regions, and which validator it gets. */
 export type PhoneRule =
@@ -52,7 +53,7 @@ function hasPlainlyPossibleLength(digits: string): boolean {
   return false;
 }
 
-export const DEFAULT_REGIONS: readonly CountryCode[] = ['US', 'GB', 'CA'];
+const DEFAULT_REGIONS: readonly CountryCode[] = DETECTION_FIELDS.phoneRegions.default;
 
 const isDefaultRegion = (region: string): boolean => DEFAULT_REGIONS.includes(region as CountryCode);
 

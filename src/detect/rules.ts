@@ -5,8 +5,14 @@ import { contextTest, scoreInContext } from './context.js';
 import { NOT_IN_BINARY_DATA } from './data-url.js';
 import { denyListPatterns } from './deny-list.js';
 import type { Exemption } from './exemptions.js';
+import {
+  type AllowRules,
+  type Guards,
+  MATCH_FIELDS,
+  type PatternDefinition,
+  type RecognizerDefinition,
+} from './options.js';
 import { toRe2 } from './syntax.js';
-import type { AllowRules, Guards, PatternDefinition, RecognizerDefinition } from './types.js';
 
 /** One regex of a rule, with the option that it belongs to. */
 export interface RulePart {
@@ -158,7 +164,7 @@ export function toRules(recognizer: RecognizerDefinition, settings: RuleSettings
           part.key === 'regex'
             ? regexPath
             : (pathIn(recognizer, path, part) ?? pathIn(pattern, patternPath, part) ?? regexPath)),
-      score: pattern.score ?? recognizer.score ?? 1,
+      score: pattern.score ?? recognizer.score ?? MATCH_FIELDS.score.default,
       minScore,
       passesChecksum,
       isValid,

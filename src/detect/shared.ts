@@ -1,5 +1,5 @@
 import { Detector } from './detector.js';
-import type { DetectionOptions } from './types.js';
+import { DEFAULT_ENTITIES, type DetectionOptions } from './options.js';
 
 /** Weak, so that recognizers that no scanner uses any more are freed. */
 const compiled = new Map<string, WeakRef<Detector>>();
@@ -8,7 +8,7 @@ const compiled = new Map<string, WeakRef<Detector>>();
 export function sharedDetector(options: DetectionOptions): Detector {
   const { entities, recognizers, minScore, phoneRegions, samples, allow, allowPatterns } = options;
   const patterns = { entities, recognizers, minScore, phoneRegions, samples, allow, allowPatterns };
-  const names = (entities ?? ['default']).map((name) => name.toUpperCase());
+  const names = (entities ?? DEFAULT_ENTITIES).map((name) => name.toUpperCase());
   const key = JSON.stringify({ ...patterns, entities: names });
   for (const [known, detector] of compiled) if (detector.deref() === undefined) compiled.delete(known);
   const base = compiled.get(key)?.deref() ?? new Detector(patterns);

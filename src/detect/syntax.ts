@@ -1,5 +1,5 @@
 import { CommitHorizonError } from '../core/errors.js';
-import type { Guards } from './types.js';
+import type { Guards } from './options.js';
 
 /*
  * Translates the regex dialects that users bring (Python, JavaScript, PCRE) to RE2. The parser

@@ -2,8 +2,7 @@ import { type CommitHorizonError, wrongArgument } from '../core/errors.js';
 import type { Fields } from '../core/shape.js';
 import { checkOptions } from '../options/index.js';
 import { Scanner } from '../scanner.js';
-import type { StreamOptions } from '../stream/settings.js';
-import { STREAM_FIELDS } from '../stream/settings.js';
+import { STREAM_FIELDS, type StreamOptions } from '../stream/settings.js';
 import { checkVault, VAULT_FIELD, type VaultOption } from '../vault/vault.js';
 import type { WireFormat, WireOptions } from '../wire/index.js';
 import {

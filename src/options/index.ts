@@ -1,8 +1,5 @@
 import { type CommitHorizonError, optionError } from '../core/errors.js';
 import { type Fields, findProblem, formatPath, type Problem } from '../core/shape.js';
-import type { ScannerOptions } from '../scanner-options.js';
-import { STREAM_FIELDS, type StreamOptions } from '../stream/settings.js';
-import { SCANNER_FIELDS } from './shapes.js';
 
 export function invalidOption({ path, message }: Problem): CommitHorizonError {
   const subject = path.length > 0 ? `Option ${formatPath(path)}` : 'The options';
@@ -15,12 +12,4 @@ export function checkOptions<Options>(fields: Fields, options: unknown): Options
   const problem = findProblem({ kind: 'record', fields }, options);
   if (problem) throw invalidOption(problem);
   return options as Options;
-}
-
-export function checkScannerOptions(options: unknown): ScannerOptions {
-  return checkOptions(SCANNER_FIELDS, options);
-}
-
-export function checkStreamOptions(options: unknown, otherFields?: Fields): StreamOptions {
-  return checkOptions(otherFields ? { ...STREAM_FIELDS, ...otherFields } : STREAM_FIELDS, options);
 }

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it, vi } from 'vitest';
+import { RECOGNIZER } from '../../src/detect/options.js';
 import { createScanner, loadConfig } from '../../src/index.js';
-import { RECOGNIZER, SCANNER_FIELDS } from '../../src/options/shapes.js';
+import { SCANNER_FIELDS } from '../../src/scanner-options.js';
 import { scratchFiles } from './support.js';
 
 const save = scratchFiles();

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { checkScannerOptions, checkStreamOptions } from '../../src/options/index.js';
+import { checkScannerOptions, checkStreamOptions } from '../../src/scanner-options.js';
 
 const recognizer = (fields) => ({ recognizers: [{ entity: 'X', patterns: ['x'], ...fields }] });
 const operator = (value) => ({ operators: { X: value } });

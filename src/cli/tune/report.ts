@@ -1,4 +1,5 @@
 import { selectRecognizers } from '../../detect/catalogue.js';
+import { DEFAULT_ENTITIES } from '../../detect/options.js';
 import type { Span } from '../../detect/types.js';
 import { createScanner, type Scanner } from '../../scanner.js';
 import type { ScannerOptions } from '../../scanner-options.js';
@@ -51,12 +52,12 @@ export class Subsets {
 
   constructor(readonly options: ScannerOptions) {
     this.whole = createScanner({ ...options, operators: undefined });
-    this.builtIn = selectRecognizers(options.entities ?? ['default']).map(({ entity }) => entity);
+    this.builtIn = selectRecognizers(options.entities ?? DEFAULT_ENTITIES).map(({ entity }) => entity);
   }
 
   /** The config's `entities` without some. Its own recognizers must be taken out of `recognizers`. */
   namesWithout(dropped: readonly string[]): string[] {
-    const names = this.options.entities ?? ['default'];
+    const names = this.options.entities ?? DEFAULT_ENTITIES;
     const kept = names.filter((name) => !dropped.includes(name.toUpperCase()));
     const left = kept.every((name) => name.startsWith('-')) && !names[0]?.startsWith('-') ? [] : kept;
     const stillIn = selectRecognizers(left).map(({ entity }) => entity);

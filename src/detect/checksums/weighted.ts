@@ -1,49 +1,47 @@
 import { CommitHorizonError } from '../../core/errors.js';
 import {
   COUNT,
-  type FieldsOf,
+  type Fields,
   findProblem,
   formatPath,
   listOf,
+  type OptionsOf,
   type RecordShape,
   TEXT,
 } from '../../core/shape.js';
 import { type Check, compact } from './algorithms.js';
 
+const FIELDS = {
+  weights: listOf(
+    { kind: 'number', min: -1e9, max: 1e9, integer: true },
+    'Whole numbers, applied from the left and repeated as needed.',
+  ),
+  modulus: { ...COUNT, min: 2, about: 'A whole number, at least 2.' },
+  remainder: {
+    ...COUNT,
+    min: 0,
+    default: 0,
+    about: 'What the sum over all characters must leave. Not with checkCharacters.',
+  },
+  checkCharacters: { ...TEXT, about: 'The check character for each remainder; "-" where none is valid.' },
+  checkAt: {
+    ...COUNT,
+    about: 'Index of the check character; the sum covers what precedes it. Default: the last.',
+  },
+  alphabet: {
+    kind: 'string',
+    pattern: /[\s\S]{2}/u,
+    expected: 'a string of at least two characters',
+    about: "A character's value is its index here. Default: 0 to 9, then A to Z.",
+  },
+} as const satisfies Fields;
+
 /** A weighted sum over a value's letters and digits. Separators and letter case are ignored. */
-export interface WeightedChecksum {
-  /** Whole numbers, applied from the left and repeated as needed. */
-  weights: readonly number[];
-  /** A whole number, at least 2. */
-  modulus: number;
-  /** What the sum over all characters must leave. Default 0. Not with `checkCharacters`. */
-  remainder?: number;
-  /** The check character for each remainder, `modulus` in all; `-` where none is valid. */
-  checkCharacters?: string;
-  /** Index of the check character; the sum covers what precedes it. Default: the last. */
-  checkAt?: number;
-  /** A character's value is its index here. Default: 0 to 9, then A to Z. */
-  alphabet?: string;
-}
+export interface WeightedChecksum extends OptionsOf<typeof FIELDS, 'weights' | 'modulus'> {}
 
 export const WEIGHTED_CHECKSUM: RecordShape = {
   kind: 'record',
-  fields: {
-    weights: listOf(
-      { kind: 'number', min: -1e9, max: 1e9, integer: true },
-      'From the left, repeated as needed.',
-    ),
-    modulus: { kind: 'number', min: 2, integer: true },
-    remainder: { kind: 'number', min: 0, integer: true, about: 'What the sum must leave. Default 0.' },
-    checkCharacters: { ...TEXT, about: 'The check character for each remainder; "-" where none is valid.' },
-    checkAt: { ...COUNT, about: 'Index of the check character. Default: the last.' },
-    alphabet: {
-      kind: 'string',
-      pattern: /[\s\S]{2}/u,
-      expected: 'a string of at least two characters',
-      about: "A character's value is its index here. Default: 0 to 9, then A to Z.",
-    },
-  } satisfies FieldsOf<WeightedChecksum>,
+  fields: FIELDS,
   required: ['weights', 'modulus'],
   needsOneOf: ['weights'],
 };
@@ -54,7 +52,7 @@ const BASE_36 = '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ';
 function conflictIn({ modulus, remainder, checkCharacters, checkAt }: WeightedChecksum): string | undefined {
   if (checkCharacters === undefined) {
     if (checkAt !== undefined) return 'checkAt needs checkCharacters';
-    return (remainder ?? 0) < modulus ? undefined : 'remainder must be below the modulus';
+    return remainder === undefined || remainder < modulus ? undefined : 'remainder must be below the modulus';
   }
   if (remainder !== undefined) return 'remainder cannot be combined with checkCharacters';
   if (checkCharacters.length === modulus) return undefined;
@@ -73,7 +71,7 @@ function checkSpec(spec: WeightedChecksum): void {
 
 export function weightedCheck(spec: WeightedChecksum): Check {
   checkSpec(spec);
-  const { modulus, remainder = 0, checkAt } = spec;
+  const { modulus, remainder = FIELDS.remainder.default, checkAt } = spec;
   const weights = [...spec.weights];
   const alphabet = spec.alphabet?.toUpperCase() ?? BASE_36;
   const checkCharacters = spec.checkCharacters?.toUpperCase();

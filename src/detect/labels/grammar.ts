@@ -3,7 +3,7 @@
 // A recognizer supplies the label. What leads from it to the value is written here once, and is
 // part of the guard before the match, so it holds no text. A value with no form of its own, such as
 // a password, is found by its place instead: each entry of PLACES says where one ends.
-import type { PatternDefinition } from '../types.js';
+import type { PatternDefinition } from '../options.js';
 
 const re = String.raw;
 const anyOf = (...sources: string[]): string => `(?:${sources.join('|')})`;
