@@ -9,7 +9,7 @@ export interface Flag {
   /** What the help calls the flag's value. A flag without one is a switch. */
   value?: string;
   /** The value is a comma-separated list, and giving the flag again adds to it. */
-  list?: true;
+  list?: boolean;
 }
 
 /** By name. A switch that was given holds 'true'. */
@@ -97,15 +97,26 @@ export function choiceFlag<Choice extends string>(
   throw usageError(`--${name} must be one of ${choices.join(', ')}.${suggest(text, choices)}`);
 }
 
+const HELP_WIDTH = 100;
+
+/** Breaks at spaces. A word longer than `width` stays whole. */
+export function wrap(text: string, width: number): string[] {
+  return text.match(new RegExp(`\\S.{0,${width - 1}}(?= |$)|\\S+`, 'g')) ?? [];
+}
+
 export function helpRows(rows: readonly (readonly string[])[]): string {
-  const width = Math.max(...rows.map(([term]) => term!.length));
-  return rows.map(([term, about]) => `  ${term!.padEnd(width)}  ${about}`).join('\n');
+  const indent = Math.max(...rows.map(([term]) => term!.length)) + 4;
+  const lineBreak = `\n${' '.repeat(indent)}`;
+  return rows
+    .map(([term, about]) => `  ${term}`.padEnd(indent) + wrap(about!, HELP_WIDTH - indent).join(lineBreak))
+    .join('\n');
 }
 
 export function commandHelp(name: string, summary: string, command: Command): string {
   const flags = Object.entries(command.flags).map(([flag, { value, about }]) => [
     `--${flag} ${value ?? ''}`,
-    about,
+    // An option's help is in sentences, and a command's own is a phrase.
+    about.replace(/\.$/, ''),
   ]);
   return [
     `${summary}.`,

@@ -1,9 +1,10 @@
 import { proxyPlanOf } from '../config/proxy.js';
 import { CommitHorizonError, systemReason } from '../core/errors.js';
 import { type ProxyPlan, type RunningProxy, startProxy } from '../proxy/index.js';
-import { PROXY_DEFAULTS } from '../proxy/settings.js';
+import { POLICY_FIELDS, PROCESS_FIELDS, PROXY_DEFAULTS } from '../proxy/settings.js';
 import { type Command, type FlagValues, usageError } from './command.js';
 import { NER_FLAG, nerFromFlag } from './ner-flag.js';
+import { flagOf, flagsOf, optionsFromFlags } from './option-flags.js';
 import { print } from './output.js';
 import { configFromFlags, SCANNER_FLAGS } from './scanner-flags.js';
 import { WIRE_FLAGS, wireOptionsFromFlags } from './wire-flags.js';
@@ -12,11 +13,12 @@ const SIGNALS = ['SIGTERM', 'SIGINT'] as const;
 
 const log = (line: string): void => console.error(`${new Date().toISOString()} ${line}`);
 
-function portFlag({ port }: FlagValues): number | undefined {
-  if (port === undefined) return undefined;
-  if (/^\d+$/.test(port) && Number(port) <= 65_535) return Number(port);
-  throw usageError(`--port must be a whole number from 0 to 65535, received "${port}".`);
-}
+const OPTIONS = {
+  upstream: POLICY_FIELDS.upstream,
+  port: PROCESS_FIELDS.port,
+  host: PROCESS_FIELDS.host,
+  shadow: POLICY_FIELDS.shadow,
+};
 
 /** The handlers go after the first signal, so a second one ends the process at once. */
 function firstSignal(): Promise<void> {
@@ -31,18 +33,12 @@ function firstSignal(): Promise<void> {
 
 async function planFromFlags(flags: FlagValues): Promise<ProxyPlan> {
   const config = configFromFlags(flags);
-  const given = {
-    upstream: flags.upstream,
-    host: flags.host,
-    port: portFlag(flags),
-    shadow: flags.shadow && true,
-    audit: flags.audit && { ...config.proxy?.audit, file: flags.audit },
-  };
   const plan = await proxyPlanOf(
     config,
     {
       ...wireOptionsFromFlags(flags, config),
-      ...Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)),
+      ...optionsFromFlags(OPTIONS, flags),
+      ...(flags.audit && { audit: { ...config.proxy?.audit, file: flags.audit } }),
     },
     nerFromFlag(flags),
   );
@@ -68,17 +64,12 @@ export const command: Command = {
     'SIGHUP reads the config again, and SIGTERM lets open requests finish.\n' +
     'The "proxy" section of the config has routes and further settings.',
   flags: {
-    upstream: { value: 'URL', about: 'The server that requests go to' },
-    port: {
-      value: 'N',
-      about: `The port to listen on (default: ${PROXY_DEFAULTS.port}; 0 picks a free one)`,
-    },
-    host: { value: 'ADDRESS', about: `The address to listen on (default: ${PROXY_DEFAULTS.host})` },
-    shadow: { about: 'Pass everything unchanged, and report what would have happened' },
-    audit: { value: 'FILE', about: 'Append a JSON line for each exchange; - is standard output' },
+    ...flagsOf(OPTIONS),
+    audit: flagOf(PROCESS_FIELDS.audit.fields.file),
     ...SCANNER_FLAGS,
     ner: NER_FLAG,
     ...WIRE_FLAGS,
+    unknown: flagOf(POLICY_FIELDS.unknown),
   },
   examples: [
     'commit-horizon proxy --upstream https://api.openai.com',

@@ -15,7 +15,7 @@ interface Declaration {
   /** The help text. It names the default only if `default` cannot, as when that depends on another option. */
   about?: string;
   default?: unknown;
-  /** What the help calls the value of its flag, such as `URL`. */
+  /** For a string that has a flag: what the help calls its value, such as `URL`. */
   valueName?: string;
   /** `typeOf<T>()`, for a TypeScript type that `kind` does not imply or that has a name. */
   type?: unknown;

@@ -143,7 +143,7 @@ const MAX_LIST = 10_000;
 
 export const DETECTION_FIELDS = {
   entities: {
-    ...listOf(WORDS, 'Entity or preset names; -NAME takes one away, and an empty list selects none.'),
+    ...listOf(WORDS, 'Entity or preset names; -NAME takes one away. In code or a file, [] selects none.'),
     default: ['default'],
   },
   recognizers: {

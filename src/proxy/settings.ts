@@ -57,7 +57,7 @@ const AUDIT_FIELDS = {
   file: {
     ...WORDS,
     valueName: 'FILE',
-    about: 'Gets a JSON line appended for each exchange. - is standard output.',
+    about: 'The file that gets a JSON line appended for each exchange, or - for standard output.',
   },
   fingerprintKey: REPORT_FIELDS.fingerprintKey,
 } as const satisfies Fields;

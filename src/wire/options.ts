@@ -14,7 +14,6 @@ export const WIRE_FIELDS = {
   tools: {
     kind: 'either',
     shapes: [TOOL_MODE, { kind: 'map', value: TOOL_MODE }],
-    valueName: 'MODE',
     about:
       'Tool input: hold, stream, or pass unscanned. By name, * stands for all others. Default: hold, and stream where values are only restored.',
   },

@@ -28,6 +28,14 @@ describe.concurrent('the command line', () => {
   });
 
   it.each([
+    ['redact', 'fail'],
+    ['proxy', 'scan'],
+  ])("shows a flag's values, and the default that %s has", async (name, value) => {
+    const help = (await cli([name, '--help'])).stdout.replace(/\n {3,}/g, ' ');
+    expect(help).toMatch(new RegExp(`--unknown scan\\|scan-bodies\\|fail .*Default: ${value}$`, 'm'));
+  });
+
+  it.each([
     ['redcat', 'Did you mean "redact"?'],
     ['redact --entites A', 'Did you mean "--entities"?'],
     ['redact --entities CREDIT_CRAD', 'Did you mean "CREDIT_CARD"?'],
@@ -37,6 +45,10 @@ describe.concurrent('the command line', () => {
     ['redact --config a --config b', '--config is given twice'],
     ['redact --config missing.yaml', 'Cannot read missing.yaml'],
     ['redact --format antropic', 'Did you mean "anthropic"?'],
+    ['redact --horizon fixd', 'Did you mean "fixed"?'],
+    ['redact --incremental yes', '--incremental must be one of true, false'],
+    ['redact --split-frames=true', '--split-frames takes no value'],
+    ['proxy --port 1.5', '--port must be a whole number from 0 to 65535, received "1.5"'],
     ['redact a b', '"b" is one too many'],
     ['explain --json=no', '--json takes no value'],
     ['tune', 'tune needs a file'],
