@@ -63,9 +63,10 @@ function documentOptions() {
     const documented = types.replace(declaration, (head, indent, body) => {
       const member = (key) =>
         body.match(new RegExp(`^${indent} {4}readonly ${key}: (?:readonly )?(.*);$`, 'm'))?.[1];
-      const [about, value] = [member('about'), member('default')];
+      const about = /^(['"])(.*)\1$/.exec(member('about'))?.[2].replace(/\\(['"\\])/g, '$1');
+      const value = member('default');
       const isLiteral = value !== undefined && !/^(?:string|number)\b/.test(value);
-      const text = [about?.slice(1, -1), isLiteral && `Default: ${value}`].filter(Boolean).join(' ');
+      const text = [about, isLiteral && `Default: ${value}`].filter(Boolean).join(' ');
       return text ? `${indent}/** ${text} */\n${head}` : head;
     });
     if (documented !== types) writeFileSync(join('dist', name), documented);

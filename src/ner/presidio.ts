@@ -14,7 +14,7 @@ const FIELDS = {
   entities: { kind: 'list', item: WORDS, default: ['PERSON', 'LOCATION'], about: "Presidio's names." },
   minScore: { ...SCORE, default: 0.5 },
   apiKey: { ...KEY, about: 'Sent as a bearer token, for a gateway in front of the analyzer.' },
-  batching: batchField(BATCHING),
+  batching: { ...batchField(BATCHING), about: 'Default: one text a call, eight calls at once.' },
 } as const satisfies Fields;
 
 export interface PresidioNerOptions extends OptionsOf<typeof FIELDS, 'url'> {}

@@ -46,7 +46,10 @@ export const LOCAL_NER_FIELDS = {
   },
   minScore: { ...SCORE, default: 0.5, about: 'Findings that score less are dropped.' },
   threads: { ...COUNT, max: 256, default: 1, about: 'Threads for one run of the model.' },
-  batching: batchField(LOCAL_BATCHING),
+  batching: {
+    ...batchField(LOCAL_BATCHING),
+    about: 'Default: two texts a call, two calls at once, 30 s for each and one retry.',
+  },
   onProgress: {
     kind: 'function',
     type: typeOf<(progress: LocalNerProgress) => void>(),
