@@ -11,17 +11,10 @@ export { createWebTransform } from './adapters/web-transform.js';
 export { loadConfig } from './config/index.js';
 export { CommitHorizonError, type ErrorCode } from './core/errors.js';
 export type { ChecksumSpec } from './detect/checksums/index.js';
-export type {
-  ChannelFinding,
-  Finding,
-  Operator,
-  Overlay,
-  PatternDefinition,
-  RecognizerDefinition,
-  Span,
-} from './detect/types.js';
+export type { Operator, Overlay, PatternDefinition, RecognizerDefinition } from './detect/options.js';
+export type { ChannelFinding, Finding, Span } from './detect/types.js';
 export type { MaskOptions } from './exchange/mask/options.js';
-export type { AdapterOptions, ResponseOptions } from './exchange/policy.js';
+export type { AdapterOptions, ResponseOptions } from './exchange/options.js';
 export type { Report, ReportedFinding, ReportOptions } from './exchange/report/report.js';
 export type { FormatDefinition } from './formats/described/definition.js';
 export {
@@ -38,15 +31,9 @@ export { createScanner, type RecognizerInfo, type Scanner } from './scanner.js';
 export type { ScannerOptions } from './scanner-options.js';
 export type { Delta, FrameStream, ReleasedFrame } from './stream/frame-stream.js';
 export type { Observer } from './stream/observer.js';
+export type { StreamOptions } from './stream/settings.js';
 export type { TextStream } from './stream/text-stream.js';
-export type {
-  Edit,
-  RedactionStream,
-  StreamOptions,
-  StreamState,
-  StreamStats,
-  WindowInfo,
-} from './stream/types.js';
+export type { Edit, RedactionStream, StreamState, StreamStats, WindowInfo } from './stream/types.js';
 export type { VaultOptions } from './vault/options.js';
 export { createRedisStore, type RedisStore, type RedisStoreOptions } from './vault/stores/redis.js';
 export type { VaultStore } from './vault/stores/store.js';

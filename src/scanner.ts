@@ -4,18 +4,27 @@ import type { Fields } from './core/shape.js';
 import { Detector, sharedDetector } from './detect/detector.js';
 import type { NameSource } from './detect/names.js';
 import { Strength } from './detect/operators.js';
-import type { Finding, Overlay, Span } from './detect/types.js';
+import { OVERLAY_FIELDS, type Overlay } from './detect/options.js';
+import type { Finding, Span } from './detect/types.js';
 import { contradictionIn } from './formats/described/check.js';
 import { type Formats, withOwnFormats } from './formats/index.js';
-import { checkOptions, checkScannerOptions, checkStreamOptions, invalidOption } from './options/index.js';
-import { OVERLAY_FIELDS } from './options/shapes.js';
-import { CONFIGURED, type ScannerOptions } from './scanner-options.js';
+import { checkOptions, invalidOption } from './options/index.js';
+import {
+  CONFIGURED,
+  checkScannerOptions,
+  checkStreamOptions,
+  type ScannerOptions,
+} from './scanner-options.js';
 import { FrameRedactor, type FrameStream } from './stream/frame-stream.js';
 import { guardObserver, ObservedSession, type Observer } from './stream/observer.js';
 import { Session } from './stream/session.js';
-import { DEFAULT_SETTINGS, overrideSettings } from './stream/settings.js';
+import {
+  DEFAULT_SETTINGS,
+  type FindingSink,
+  overrideSettings,
+  type StreamOptions,
+} from './stream/settings.js';
 import { TEXT_CHANNEL, TextRedactor, type TextStream } from './stream/text-stream.js';
-import type { FindingSink, StreamOptions } from './stream/types.js';
 import type { VaultOptions } from './vault/options.js';
 import {
   checkVault,

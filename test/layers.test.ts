@@ -24,7 +24,7 @@ const LAYERS = [
   ['moderation/review/', 'moderation/scorers/'],
   ['moderation/'],
   ['ner/', 'metrics/'],
-  ['exchange/', 'proxy/settings.'],
+  ['exchange/'],
   ['adapters/', 'proxy/'],
   ['config/'],
   ['cli/', 'index.', 'moderation/index.', 'ner/index.'],

@@ -5,10 +5,11 @@ import { asBuffer } from '../core/decode.js';
 import { Outlet } from '../core/outlet.js';
 import { Exchange } from '../exchange/exchange.js';
 import { type HeaderMap, inLowerCase } from '../exchange/http.js';
-import { type ClientOptions, Policy } from '../exchange/policy.js';
+import type { OptionsFor } from '../exchange/options.js';
+import { Policy } from '../exchange/policy.js';
 import type { Scanner } from '../scanner.js';
 
-export type AwsPluginOptions = ClientOptions;
+export interface AwsPluginOptions extends OptionsFor<'createAwsPlugin'> {}
 
 /** For `client.middlewareStack.use`. Its types are the SDK's, which need not be installed. */
 export interface AwsPlugin {

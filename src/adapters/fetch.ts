@@ -11,15 +11,13 @@ import {
   type UpstreamResponse,
   withoutHeaders,
 } from '../exchange/http.js';
-import { type ClientOptions, Policy, type ResponseOptions } from '../exchange/policy.js';
+import type { OptionsFor, ResponseOptions } from '../exchange/options.js';
+import { Policy } from '../exchange/policy.js';
 import type { Scanner } from '../scanner.js';
 import { bodyOf, type FetchArguments, headOf, toFetchArguments } from './fetch-request.js';
 import { toReadableStream } from './readable-stream.js';
 
-export interface FetchOptions extends ClientOptions {
-  /** Default: the global `fetch`. */
-  fetch?: typeof fetch;
-}
+export interface FetchOptions extends OptionsFor<'createFetch'> {}
 
 type Reader = ReadableStreamDefaultReader<Uint8Array>;
 

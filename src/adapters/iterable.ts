@@ -2,9 +2,9 @@ import { wrongArgument } from '../core/errors.js';
 import { through } from '../core/outlet.js';
 import type { Stage } from '../core/stage.js';
 import { Exchange } from '../exchange/exchange.js';
-import { type CommonOptions, Policy, type UserTurnOption } from '../exchange/policy.js';
+import type { OptionsFor } from '../exchange/options.js';
+import { Policy } from '../exchange/policy.js';
 import type { Scanner } from '../scanner.js';
-import type { VaultOption } from '../vault/vault.js';
 
 async function* toGenerator(texts: AsyncIterable<string>): AsyncGenerator<string, void, undefined> {
   for await (const text of texts) yield text;
@@ -14,7 +14,7 @@ async function* toGenerator(texts: AsyncIterable<string>): AsyncGenerator<string
 export function redactIterable(
   scanner: Scanner,
   source: AsyncIterable<string> | Iterable<string>,
-  options?: CommonOptions & VaultOption & UserTurnOption,
+  options?: OptionsFor<'redactIterable'>,
 ): AsyncGenerator<string, void, undefined> {
   const policy = Policy.of('redactIterable', scanner, options);
   if (!(Symbol.asyncIterator in Object(source) || Symbol.iterator in Object(source)))

@@ -1,7 +1,8 @@
 import { finished, type Readable, Transform, type TransformCallback, type Writable } from 'node:stream';
 import type { Stage, Stop } from '../core/stage.js';
 import { Exchange } from '../exchange/exchange.js';
-import { type AdapterOptions, Policy } from '../exchange/policy.js';
+import type { AdapterOptions } from '../exchange/options.js';
+import { Policy } from '../exchange/policy.js';
 import type { Scanner } from '../scanner.js';
 
 class RedactingTransform extends Transform {

@@ -1,6 +1,7 @@
 import type { Stage } from '../core/stage.js';
 import { Exchange } from '../exchange/exchange.js';
-import { type AdapterOptions, Policy } from '../exchange/policy.js';
+import type { AdapterOptions } from '../exchange/options.js';
+import { Policy } from '../exchange/policy.js';
 import type { Scanner } from '../scanner.js';
 
 /** A web stream for one streamed response: provider bytes in, redacted provider bytes out. */

@@ -1,4 +1,4 @@
-import { CommitHorizonError } from '../core/errors.js';
+import { atKey, CommitHorizonError } from '../core/errors.js';
 import { suggest } from '../core/suggest.js';
 import { addon, type CandidateBatch, type EngineHandle, Register } from '../native.js';
 import { AllowedValues } from './allowed-values.js';
@@ -8,10 +8,16 @@ import { exemptionsOf } from './exemptions.js';
 import { FindingQueue, type PendingFinding, type Policy } from './findings.js';
 import { MODEL_ENTITIES, type NameSource } from './names.js';
 import { type Action, toAction } from './operators.js';
+import {
+  DEFAULT_ENTITIES,
+  type DetectionOptions,
+  type Operator,
+  type Overlay,
+  type RecognizerDefinition,
+} from './options.js';
 import { type Rule, toAllowance, toRules } from './rules.js';
 import { leastHorizon, type PlaceholderSource, pushToAll, type Source } from './sources.js';
 import { TermSource, Terms, termPatterns } from './terms.js';
-import type { DetectionOptions, Operator, Overlay, RecognizerDefinition } from './types.js';
 
 const CATALOGUE_MIN_SCORE = 0.4;
 
@@ -31,21 +37,22 @@ function operatorsByName(
   entities: Iterable<string>,
 ): [string, Operator][] {
   return Object.entries(operators).flatMap(([name, operator]) => {
-    checkEntityName('operators', name, ['DEFAULT', ...entities]);
+    atKey(['operators', name], () => checkEntityName('operators', name, ['DEFAULT', ...entities]));
     return operator === undefined ? [] : [[name.toUpperCase(), operator]];
   });
 }
 
 function selectRules(options: DetectionOptions): Rule[] {
-  const { entities = ['default'], recognizers: own = [], minScore, phoneRegions } = options;
+  const { entities = DEFAULT_ENTITIES, recognizers: own = [], minScore, phoneRegions } = options;
   const allowance = toAllowance(options);
   const rulesOf = (recognizers: readonly RecognizerDefinition[], isOwn: boolean): Rule[] =>
-    recognizers.flatMap((recognizer) =>
+    recognizers.flatMap((recognizer, index) =>
       toRules(recognizer, {
         minScore: minScore ?? (isOwn ? 0 : CATALOGUE_MIN_SCORE),
         allowance,
         exemptions: isOwn ? [] : exemptionsOf(recognizer.entity, options.samples === 'keep'),
         translate: isOwn,
+        path: isOwn ? ['recognizers', index] : undefined,
       }),
     );
   return [...rulesOf(selectRecognizers(entities, { phoneRegions }), false), ...rulesOf(own, true)];
@@ -264,7 +271,7 @@ const shared = new Map<string, WeakRef<Detector>>();
 export function sharedDetector(options: DetectionOptions): Detector {
   const { entities, recognizers, minScore, phoneRegions, samples, allow, allowPatterns } = options;
   const patterns = { entities, recognizers, minScore, phoneRegions, samples, allow, allowPatterns };
-  const names = (entities ?? ['default']).map((name) => name.toUpperCase());
+  const names = (entities ?? DEFAULT_ENTITIES).map((name) => name.toUpperCase());
   const key = JSON.stringify({ ...patterns, entities: names });
   for (const [known, detector] of shared) if (detector.deref() === undefined) shared.delete(known);
   const base = shared.get(key)?.deref() ?? new Detector(patterns);

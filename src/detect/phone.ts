@@ -1,9 +1,10 @@
 // The validators of PHONE_NUMBER. libphonenumber-js takes microseconds for a number, so each
 // validator decides what it can before it asks the library.
+
 import type { CountryCode, PhoneNumber } from 'libphonenumber-js';
-import { CommitHorizonError } from '../core/errors.js';
+import { optionError } from '../core/errors.js';
 import { digitAt, digitsOf } from './checksums/algorithms.js';
-import type { PatternDefinition } from './types.js';
+import { DETECTION_FIELDS, type PatternDefinition } from './options.js';
 
 /** How a catalogue pattern depends on the configured regions, and which validator it gets. */
 export type PhoneRule =
@@ -52,7 +53,7 @@ function hasPlainlyPossibleLength(digits: string): boolean {
   return false;
 }
 
-const DEFAULT_REGIONS: readonly CountryCode[] = ['US', 'GB', 'CA'];
+const DEFAULT_REGIONS: readonly CountryCode[] = DETECTION_FIELDS.phoneRegions.default;
 
 const isDefaultRegion = (region: string): boolean => DEFAULT_REGIONS.includes(region as CountryCode);
 
@@ -61,13 +62,14 @@ function isNorthAmerican(region: CountryCode): boolean {
 }
 
 export function resolveRegions(regions: readonly string[] = DEFAULT_REGIONS): CountryCode[] {
-  return regions.map((region) => {
+  return regions.map((region, index) => {
     const code = region.toUpperCase();
     if (isDefaultRegion(code) || library().isSupportedCountry(code)) return code as CountryCode;
     const hint = code === 'UK' ? ' Did you mean "GB"?' : '';
-    throw new CommitHorizonError(
+    throw optionError(
       'INVALID_OPTION',
       `Option phoneRegions takes two-letter ISO 3166 codes; "${region}" is not one.${hint}`,
+      ['phoneRegions', index],
     );
   });
 }

@@ -26,6 +26,7 @@ import {
   type UpstreamResponse,
   upstreamFailed,
 } from './http.js';
+import { UNKNOWN_IN_HTTP } from './options.js';
 import type { Policy } from './policy.js';
 import { type RedactedFrames, Redaction, type ResponseSettings, type WholeFrames } from './redaction.js';
 import { errorReply, NO_STORE, refusalReply } from './replies.js';
@@ -316,7 +317,7 @@ export class Exchange {
     const plain = policy.maxDecompressedBytes ? decompressed(blamed, policy.maxDecompressedBytes) : blamed;
     const hasStopped = (): boolean => state.error !== undefined;
     const step = new ResponseStep(plain, {
-      redaction: this.redactionWith({ unknown: 'scan', ...mcp }),
+      redaction: this.redactionWith({ unknown: UNKNOWN_IN_HTTP.default, ...mcp }),
       formats: policy.scanner.formats,
       limit: policy.maxBufferBytes,
       mayPassUnscanned: path === undefined ? this.mayPassUnscanned : policy.allowsUnscanned(path),

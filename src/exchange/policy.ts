@@ -1,15 +1,14 @@
 // The options of an adapter or a route, checked and defaulted once for all its exchanges.
 
 import { CommitHorizonError, wrongArgument } from '../core/errors.js';
-import { type Fields, type FieldsOf, type Shape, TEXT } from '../core/shape.js';
+import type { Fields } from '../core/shape.js';
 import type { Moderator } from '../moderation/moderator.js';
 import type { NamesExchange } from '../ner/exchange.js';
 import type { Ner } from '../ner/model.js';
 import { checkOptions } from '../options/index.js';
-import { STREAM_FIELDS } from '../options/shapes.js';
 import { Scanner } from '../scanner.js';
-import type { StreamOptions } from '../stream/types.js';
-import { checkVault, VAULT_FIELD, type Vault, type VaultOption } from '../vault/vault.js';
+import { STREAM_FIELDS, type StreamOptions } from '../stream/settings.js';
+import { checkVault, type Vault } from '../vault/vault.js';
 import {
   formatField,
   RELAY_FIELDS,
@@ -17,56 +16,13 @@ import {
   type RelaySettings,
   type ReplyOption,
 } from '../wire/options.js';
-import { MASK_OPTIONS, type MaskOptions } from './mask/options.js';
+import type { MaskOptions } from './mask/options.js';
 import { Vaults } from './mask/vaults.js';
+import { type Adapter, fieldsOf, type ResponseOptions } from './options.js';
 import { REPORT_FIELDS, type ReportOptions } from './report/report.js';
 
-/** What every adapter takes. */
-export interface CommonOptions extends StreamOptions, ReportOptions {
-  /**
-   * A model that finds names and places, from commit-horizon/ner. Default: that of the `ner` section of the
-   * scanner's config, which `false` switches off.
-   */
-  ner?: Ner | false | undefined;
-  /**
-   * From `createModerator` in commit-horizon/moderation. It judges the redacted text. Default: that of the
-   * `moderation` section of the scanner's config, which `false` switches off.
-   */
-  moderator?: Moderator | false | undefined;
-}
-
-export interface UserTurnOption {
-  /** Context for the moderator's scorers, passed to them as it is. */
-  userTurn?: string | undefined;
-}
-
-export interface MaskOption {
-  /** Masks each request, and restores its response. */
+export interface PolicyOptions extends ResponseOptions {
   mask?: MaskOptions | undefined;
-}
-
-export interface RouteSettings {
-  /** Paths whose responses and requests pass as they are when they cannot be scanned. `*` stands for one segment. */
-  allowUnscanned?: string[];
-}
-
-/** Of the adapters that take a provider's bytes. */
-export interface AdapterOptions
-  extends CommonOptions,
-    RelaySettings,
-    ReplyOption,
-    VaultOption,
-    UserTurnOption {
-  /** Called when a response is blocked, fails or is refused. The client is told in any case. Not in shadow mode. */
-  onStop?: (error: CommitHorizonError) => void;
-}
-
-export interface ResponseOptions extends AdapterOptions, RouteSettings {}
-
-/** Of the adapters that stand inside a client. */
-export interface ClientOptions extends Omit<ResponseOptions, 'userTurn'>, MaskOption {}
-
-export interface PolicyOptions extends ResponseOptions, MaskOption {
   /** Set if responses come still compressed. */
   maxDecompressedBytes?: number;
 }
@@ -77,49 +33,18 @@ export interface Configured {
   ner?(): Ner;
 }
 
-export const ROUTE_FIELDS: FieldsOf<RouteSettings> = {
-  allowUnscanned: {
-    kind: 'list',
-    item: { kind: 'string', pattern: /^\/[^\s?#]*$/u, expected: 'a path, such as "/v1/audio/speech"' },
-    about:
-      'Paths whose responses and requests pass as they are when they cannot be scanned. * stands for one segment.',
-  },
-};
-
-const INSTANCE_OR_OFF: Shape = { kind: 'either', shapes: [{ kind: 'instance' }, { kind: 'boolean' }] };
-const COMMON: Fields = {
-  ...STREAM_FIELDS,
-  ...REPORT_FIELDS,
-  ner: INSTANCE_OR_OFF,
-  moderator: INSTANCE_OR_OFF,
-};
-const ON_STOP: Fields = { onStop: { kind: 'function' } };
-const BYTES: Fields = { ...COMMON, ...RELAY_FIELDS, ...REPLY_FIELD, ...VAULT_FIELD, ...ON_STOP };
-const CLIENT: Fields = { ...BYTES, ...ROUTE_FIELDS, mask: MASK_OPTIONS };
-const { thinking, tools, splitFrames } = RELAY_FIELDS;
-
-/** What each adapter takes. */
-export const ADAPTER_FIELDS = {
-  createFetch: { ...CLIENT, fetch: { kind: 'function' } },
-  createAwsPlugin: CLIENT,
-  createAiSdkMiddleware: { ...COMMON, ...ON_STOP, thinking, tools, splitFrames, mask: MASK_OPTIONS },
-  redactResponse: { ...BYTES, ...ROUTE_FIELDS, userTurn: TEXT },
-  transform: { ...BYTES, userTurn: TEXT },
-  redactIterable: { ...COMMON, ...VAULT_FIELD, userTurn: TEXT },
-} satisfies Record<string, Fields>;
-
 const pick = <Options>(options: object, fields: Fields): Options =>
   Object.fromEntries(
     Object.entries(options).filter(([name, value]) => value !== undefined && Object.hasOwn(fields, name)),
   ) as Options;
 
-function checkModerator(moderator: CommonOptions['moderator']): Moderator | undefined {
+function checkModerator(moderator: PolicyOptions['moderator']): Moderator | undefined {
   if (moderator === false || moderator === undefined) return undefined;
   if (typeof moderator.checkBody === 'function') return moderator;
   throw new CommitHorizonError('INVALID_OPTION', 'Option moderator must be the result of createModerator().');
 }
 
-function checkNer(ner: CommonOptions['ner']): Ner | undefined {
+function checkNer(ner: PolicyOptions['ner']): Ner | undefined {
   if (!ner || typeof ner.find === 'function') return ner || undefined;
   const hint = ner instanceof Promise ? 'It is a promise: await localNer() first.' : 'It has no method find.';
   throw new CommitHorizonError('INVALID_OPTION', `Option ner must be a model. ${hint}`);
@@ -136,7 +61,7 @@ export class Policy {
   readonly ner: Ner | undefined;
   readonly moderator: Moderator | undefined;
   readonly userTurn: string | undefined;
-  readonly onStop: AdapterOptions['onStop'];
+  readonly onStop: PolicyOptions['onStop'];
   readonly maxBufferBytes: number;
   readonly maxDecompressedBytes: number | undefined;
   private readonly unscannedRoutes: string[][];
@@ -169,10 +94,10 @@ export class Policy {
     this.openNames();
   }
 
-  static of(adapter: keyof typeof ADAPTER_FIELDS, scanner: Scanner, given: object | undefined): Policy {
+  static of(adapter: Adapter, scanner: Scanner, given: object | undefined): Policy {
     if (!(scanner instanceof Scanner))
       throw wrongArgument('scanner', 'the result of createScanner()', scanner);
-    const fields: Fields = ADAPTER_FIELDS[adapter];
+    const fields = fieldsOf(adapter);
     const format = fields.format && {
       format: formatField(scanner.formats.responses.map(({ name }) => name)),
     };

@@ -9,8 +9,8 @@ import type { WireModerationOptions } from '../moderation/wire/gate.js';
 import type { NamesExchange } from '../ner/exchange.js';
 import type { Scanner } from '../scanner.js';
 import type { Session } from '../stream/session.js';
+import type { StreamOptions } from '../stream/settings.js';
 import { TextStage } from '../stream/stage.js';
-import type { StreamOptions } from '../stream/types.js';
 import type { Vault } from '../vault/vault.js';
 import { redactBody } from '../wire/body.js';
 import {

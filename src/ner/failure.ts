@@ -1,6 +1,6 @@
-import { type Party, ServiceFailure } from '../services/failure.js';
+import { ServiceFailure, type ServiceName } from '../services/failure.js';
 
-export function modelCalled(name: string | undefined): Party {
+export function modelCalled(name: string | undefined): ServiceName {
   const subject = name === undefined ? 'The model for names' : `The model "${name}"`;
   return {
     subject,

@@ -6,7 +6,7 @@ import type { Finding } from '../detect/types.js';
 import { batchSettings } from '../services/batch-options.js';
 import { Batcher, isSaturation } from '../services/batcher.js';
 import { realClock } from '../services/clock.js';
-import { type Party, ServiceFailure } from '../services/failure.js';
+import { ServiceFailure, type ServiceName } from '../services/failure.js';
 import { modelCalled } from './failure.js';
 import type { Ner } from './model.js';
 
@@ -43,7 +43,7 @@ function problemWith(answer: unknown, { text }: Question): string | undefined {
 
 export class Judge {
   readonly share: number;
-  private readonly party: Party;
+  private readonly party: ServiceName;
   private readonly batcher: Batcher<Question, Answer>;
   /** The cache holds no text, and nothing by which a guess at one could be checked. */
   private readonly secret = randomBytes(24).toString('base64');

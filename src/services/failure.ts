@@ -31,14 +31,14 @@ export class ServiceFailure extends CommitHorizonError {
 }
 
 /** A scorer or a model, as errors name it. */
-export interface Party {
+export interface ServiceName {
   /** Such as `The scorer "words"`. */
   readonly subject: string;
   failure(problem: string, fault: Fault, retryAfterMs?: number): ServiceFailure;
 }
 
 /** What was thrown is left out, even as `cause`: its message may quote the text. */
-export function toFailure(party: Party, thrown: unknown): ServiceFailure {
+export function toFailure(party: ServiceName, thrown: unknown): ServiceFailure {
   if (thrown instanceof ServiceFailure) return thrown;
   const isMisuse = thrown instanceof CommitHorizonError && thrown.code === 'INVALID_ARGUMENT';
   const kind = isMisuse ? `INVALID_ARGUMENT (${thrown.message})` : describeThrown(thrown);

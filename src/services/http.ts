@@ -1,11 +1,11 @@
 import { CommitHorizonError } from '../core/errors.js';
 import type { Shape } from '../core/shape.js';
-import type { Fault, Party, ServiceFailure } from './failure.js';
+import type { Fault, ServiceFailure, ServiceName } from './failure.js';
 
 const MAX_REPLY_BYTES = 8 * 1024 * 1024;
 
 export interface JsonService {
-  party: Party;
+  party: ServiceName;
   url: URL;
   apiKey: string | undefined;
   /** Matches the body of a refusal that is about the input's length. */
@@ -13,7 +13,7 @@ export interface JsonService {
 }
 
 /** What an HTTP status other than 200 says. */
-export function statusFailure(party: Party, status: number, retryAfterMs = 0): ServiceFailure {
+export function statusFailure(party: ServiceName, status: number, retryAfterMs = 0): ServiceFailure {
   const fail = (fault: Fault, hint = ''): ServiceFailure =>
     party.failure(`got HTTP ${status}${hint}`, fault, retryAfterMs);
   if (status >= 300 && status < 400) return fail('setup', ', a redirect, which it does not follow');
@@ -25,14 +25,14 @@ export function statusFailure(party: Party, status: number, retryAfterMs = 0): S
 }
 
 /** Names only the system's error code: the rest of a client's error may quote the request. */
-export function networkFailure(party: Party, thrown: unknown): ServiceFailure {
+export function networkFailure(party: ServiceName, thrown: unknown): ServiceFailure {
   const error = thrown as { code?: unknown; cause?: { code?: unknown } } | undefined;
   const code = error?.cause?.code ?? error?.code;
   const detail = typeof code === 'string' && /^[A-Z_]{4,40}$/.test(code) ? ` (${code})` : '';
   return party.failure(`got no reply${detail}`, 'busy');
 }
 
-export function malformedReply(party: Party): ServiceFailure {
+export function malformedReply(party: ServiceName): ServiceFailure {
   return party.failure("got a reply that is not in the service's format", 'unknown');
 }
 
@@ -91,18 +91,19 @@ export async function postJson(service: JsonService, body: object, signal?: Abor
   }
 }
 
-export const KEY: Shape = {
+export const KEY = {
   kind: 'string',
   // A key that was read from a file ends with a line break.
   pattern: /^\s*[!-~]+\s*$/u,
   expected: 'a key of printable ASCII characters',
   secret: true,
-};
+} as const satisfies Shape;
 
-export function endpointShape(about: string): Shape {
-  const expected = 'an http or https URL without a user, query or fragment';
-  return { kind: 'string', pattern: /^https?:\/\/[^\s/@?#]+(\/[^\s?#]*)?$/u, expected, about };
-}
+export const ENDPOINT = {
+  kind: 'string',
+  pattern: /^https?:\/\/[^\s/@?#]+(\/[^\s?#]*)?$/u,
+  expected: 'an http or https URL without a user, query or fragment',
+} as const satisfies Shape;
 
 /** `path` below the endpoint, unless the endpoint ends with it already. */
 export function urlOf(endpoint: string, path: string, option = 'scorer.endpoint'): URL {

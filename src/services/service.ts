@@ -1,4 +1,4 @@
-import type { Party } from './failure.js';
+import type { ServiceName } from './failure.js';
 
 /** Waits for the rate limit, counts one service call that reads `text`, and restarts the timeout. */
 export type Meter = (text: string) => Promise<void>;
@@ -13,7 +13,7 @@ export interface Pieces<Request, Answer> {
 }
 
 /** What a batcher calls. */
-export interface Service<Request, Answer> extends Party {
+export interface Service<Request, Answer> extends ServiceName {
   /** What its answers are called, in the plural. */
   readonly answers: string;
   readonly pieces?: Pieces<Request, Answer>;

@@ -9,11 +9,11 @@ import type { FindingPlace } from '../detect/types.js';
 import type { Entry } from './entries.js';
 import { hasCode, PlaceholderFinder, type Quoting } from './finder.js';
 import type { Issued } from './issued.js';
-import type { MessageRole, VaultOptions } from './options.js';
+import { type MessageRole, VAULT_FIELDS, type VaultOptions } from './options.js';
 
 export type RestorePolicy = Pick<VaultOptions, 'restoreRoles' | 'restoreTools' | 'neverRestore'>;
 
-const ANSWER_ROLES: readonly MessageRole[] = ['user', 'assistant', 'tool'];
+const ANSWER_ROLES: readonly MessageRole[] = VAULT_FIELDS.restoreRoles.default;
 
 export class VaultSource implements PlaceholderSource {
   constructor(

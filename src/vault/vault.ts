@@ -3,7 +3,7 @@ import { asBuffer } from '../core/decode.js';
 import { applyEdits } from '../core/edits.js';
 import { CommitHorizonError, wrongArgument } from '../core/errors.js';
 import type { OffsetMap } from '../core/offsets.js';
-import type { FieldsOf } from '../core/shape.js';
+import { type Fields, type OptionsOf, typeOf } from '../core/shape.js';
 import { entityNames } from '../detect/catalogue.js';
 import { checkEntityName, type Detector, emptyDetector } from '../detect/detector.js';
 import { MODEL_ENTITIES, type NameSource } from '../detect/names.js';
@@ -16,8 +16,9 @@ import type { JsonNode } from '../json/parser.js';
 import { checkOptions } from '../options/index.js';
 import type { Observer } from '../stream/observer.js';
 import { Session } from '../stream/session.js';
+import type { StreamSettings } from '../stream/settings.js';
 import { TEXT_CHANNEL } from '../stream/text-stream.js';
-import type { StreamSettings, StreamState } from '../stream/types.js';
+import type { StreamState } from '../stream/types.js';
 import { resolveRequestFormat } from '../wire/options.js';
 import { checkBytes } from '../wire/stream.js';
 import { Entries } from './entries.js';
@@ -45,12 +46,15 @@ export interface RequestResult {
   format: RequestFormatName | undefined;
 }
 
-export interface VaultOption {
-  /** From `scanner.vault`. Its placeholders get their values back. */
-  vault?: Vault;
-}
+export const VAULT_FIELD = {
+  vault: {
+    kind: 'instance',
+    type: typeOf<Vault>(),
+    about: 'From scanner.vault. Its placeholders get their values back.',
+  },
+} as const satisfies Fields;
 
-export const VAULT_FIELD: FieldsOf<VaultOption> = { vault: { kind: 'instance' } };
+export interface VaultOption extends OptionsOf<typeof VAULT_FIELD> {}
 
 /** What a stream does: all that the options say, or one of the two halves that stand around moderation. */
 export type VaultStage = 'both' | 'redact' | 'restore';
@@ -169,7 +173,10 @@ export class Vault {
 
   /** @internal The option `ner` applies to its response. */
   get readsNames(): boolean {
-    return this.#stage !== 'restore' && (this.#shared.options.responses ?? 'redact') === 'redact';
+    return (
+      this.#stage !== 'restore' &&
+      (this.#shared.options.responses ?? VAULT_FIELDS.responses.default) === 'redact'
+    );
   }
 
   /** @internal */

@@ -7,7 +7,7 @@ import type { WireFormat } from '../formats/index.js';
 import { errorObject } from '../formats/request.js';
 import type { Session } from '../stream/session.js';
 import type { StreamState, WireStats } from '../stream/types.js';
-import type { Reading } from './options.js';
+import { type Reading, WIRE_FIELDS } from './options.js';
 import { Redactor } from './redact/redactor.js';
 import type { FrameListener } from './redact/released.js';
 import { sniffStart } from './sniff.js';
@@ -70,7 +70,12 @@ export function redactBody(
   let redacted: Uint8Array;
   session.enter();
   try {
-    redacted = redact(session, redactor, asBuffer(body), (reading.options.unknown ?? 'fail') !== 'fail');
+    redacted = redact(
+      session,
+      redactor,
+      asBuffer(body),
+      (reading.options.unknown ?? WIRE_FIELDS.unknown.default) !== 'fail',
+    );
     session.finish();
   } catch (thrown) {
     session.stop(thrown);

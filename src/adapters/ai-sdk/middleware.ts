@@ -1,13 +1,11 @@
-import { type AdapterOptions, type CommonOptions, type MaskOption, Policy } from '../../exchange/policy.js';
+import type { OptionsFor } from '../../exchange/options.js';
+import { Policy } from '../../exchange/policy.js';
 import type { Scanner } from '../../scanner.js';
 import { Call, type ModelCall } from './call.js';
 import type { Generated } from './generated.js';
 import type { Part } from './parts.js';
 
-export interface MiddlewareOptions
-  extends CommonOptions,
-    MaskOption,
-    Pick<AdapterOptions, 'thinking' | 'tools' | 'splitFrames' | 'onStop'> {}
+export interface MiddlewareOptions extends OptionsFor<'createAiSdkMiddleware'> {}
 
 /** Fits the AI SDK's `LanguageModelMiddleware`, without needing its types. */
 export interface AiSdkMiddleware {

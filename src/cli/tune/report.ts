@@ -1,7 +1,9 @@
 import { selectRecognizers } from '../../detect/catalogue.js';
+import { DEFAULT_ENTITIES } from '../../detect/options.js';
 import type { Span } from '../../detect/types.js';
 import { createScanner, type Scanner } from '../../scanner.js';
 import type { ScannerOptions } from '../../scanner-options.js';
+import { DEFAULT_SETTINGS } from '../../stream/settings.js';
 import type { Progress } from '../output.js';
 import type { Recording } from '../recording.js';
 import { type Cost, hasText, measureCost } from './replay.js';
@@ -50,12 +52,12 @@ export class Subsets {
 
   constructor(readonly options: ScannerOptions) {
     this.whole = createScanner({ ...options, operators: undefined });
-    this.builtIn = selectRecognizers(options.entities ?? ['default']).map(({ entity }) => entity);
+    this.builtIn = selectRecognizers(options.entities ?? DEFAULT_ENTITIES).map(({ entity }) => entity);
   }
 
   /** The config's `entities` without some. Its own recognizers must be taken out of `recognizers`. */
   namesWithout(dropped: readonly string[]): string[] {
-    const names = this.options.entities ?? ['default'];
+    const names = this.options.entities ?? DEFAULT_ENTITIES;
     const kept = names.filter((name) => !dropped.includes(name.toUpperCase()));
     const left = kept.every((name) => name.startsWith('-')) && !names[0]?.startsWith('-') ? [] : kept;
     const stillIn = selectRecognizers(left).map(({ entity }) => entity);
@@ -117,7 +119,7 @@ export function buildReport(
     recordings: recordings.map(({ name, format, frames }) => ({ name, format, frames: frames.length })),
     textFrames: frames.filter(hasText).length,
     toolFrames: frames.filter((frame) => frame.deltas.length > 0 && !hasText(frame)).length,
-    horizon: subsets.options.horizon ?? 'adaptive',
+    horizon: subsets.options.horizon ?? DEFAULT_SETTINGS.horizon,
     tokensPerSecond,
     recognizers,
     set,

@@ -1,6 +1,6 @@
 // What the classifiers that take a batch of texts have in common.
 
-import type { Party } from '../../services/failure.js';
+import type { ServiceName } from '../../services/failure.js';
 import { malformedReply, wellFormed } from '../../services/http.js';
 import { head, tail } from '../scoring/pieces.js';
 import type { Judgement, ScoreRequest } from '../scoring/scorer.js';
@@ -20,7 +20,7 @@ export function asDialogue({ turn, answer }: { turn: string; answer: string }): 
 
 /** Blank texts pass without a call: services refuse them. `ask` gives one reply item for each text. */
 export async function judgeBatch(
-  party: Party,
+  party: ServiceName,
   requests: readonly ScoreRequest[],
   ask: (requests: ScoreRequest[]) => Promise<unknown>,
   read: (item: unknown) => Judgement,

@@ -1,4 +1,4 @@
-import { type Fault, type Party, ServiceFailure } from '../../services/failure.js';
+import { type Fault, ServiceFailure, type ServiceName } from '../../services/failure.js';
 
 const subjectOf = (scorer: string): string => `The scorer "${scorer}"`;
 
@@ -9,7 +9,7 @@ export class ScorerFailure extends ServiceFailure {
   }
 }
 
-export const scorerCalled = (name: string): Party => ({
+export const scorerCalled = (name: string): ServiceName => ({
   subject: subjectOf(name),
   failure: (problem, fault, retryAfterMs) => new ScorerFailure(name, problem, fault, retryAfterMs),
 });
