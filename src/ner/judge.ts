@@ -43,7 +43,7 @@ function problemWith(answer: unknown, { text }: Question): string | undefined {
 
 export class Judge {
   readonly share: number;
-  private readonly party: ServiceName;
+  private readonly named: ServiceName;
   private readonly batcher: Batcher<Question, Answer>;
   /** The cache holds no text, and nothing by which a guess at one could be checked. */
   private readonly secret = randomBytes(24).toString('base64');
@@ -51,7 +51,7 @@ export class Judge {
   private older = new Map<string, Answer>();
 
   constructor(ner: Ner) {
-    const party = modelCalled(ner.name);
+    const named = modelCalled(ner.name);
     const settings = batchSettings(ner.batching);
     const call = async (questions: readonly Question[], signal: AbortSignal): Promise<unknown> => {
       try {
@@ -62,14 +62,14 @@ export class Judge {
       } catch (thrown) {
         const isOwn = thrown instanceof CommitHorizonError && thrown.code === 'NER_FAILED';
         throw isOwn && !(thrown instanceof ServiceFailure)
-          ? party.failure(`failed: ${thrown.message}`, 'busy')
+          ? named.failure(`failed: ${thrown.message}`, 'busy')
           : thrown;
       }
     };
     const bytesOf = ({ text }: Question): number => Buffer.byteLength(text);
-    this.party = party;
+    this.named = named;
     this.batcher = new Batcher(
-      { ...party, answers: 'lists of findings', call, problemWith, bytesOf },
+      { ...named, answers: 'lists of findings', call, problemWith, bytesOf },
       settings,
       realClock,
     );
@@ -124,7 +124,7 @@ export class Judge {
       ? 'Add replicas or threads, or raise batching.maxQueued'
       : / did not answer within /.test(message)
         ? 'Check its load, or raise batching.timeoutMs'
-        : message.startsWith(`${this.party.subject} gave `)
+        : message.startsWith(`${this.named.subject} gave `)
           ? 'Its find() must give a list of { entity, start, end, score } for each text'
           : message.endsWith('.')
             ? undefined

@@ -25,15 +25,15 @@ export const PRESIDIO_SHAPE: RecordShape = { kind: 'record', fields: FIELDS, req
 export function presidioNer(options: PresidioNerOptions): Ner {
   checkOptions({ ner: PRESIDIO_SHAPE }, { ner: options ?? null });
   const { url, language, entities, minScore, apiKey } = withDefaults(FIELDS, options);
-  const party = modelCalled('presidio');
-  const service = { party, url: urlOf(url, '/analyze', 'ner.url'), apiKey };
+  const named = modelCalled('presidio');
+  const service = { named, url: urlOf(url, '/analyze', 'ner.url'), apiKey };
 
   async function analyze(text: string, signal: AbortSignal | undefined): Promise<Finding[]> {
     // It refuses an empty text.
     if (text.trim() === '') return [];
     const request = { text: wellFormed(text), language, entities, score_threshold: minScore };
     const results = await postJson(service, request, signal);
-    if (!Array.isArray(results)) throw malformedReply(party);
+    if (!Array.isArray(results)) throw malformedReply(named);
     // Its offsets are code points.
     const units = [0];
     for (const character of text) units.push(units.at(-1)! + character.length);
@@ -44,7 +44,7 @@ export function presidioNer(options: PresidioNerOptions): Ner {
           Number.isInteger(offset) ? units[offset] : undefined,
         );
         if (from === undefined || to === undefined || typeof entity !== 'string' || typeof score !== 'number')
-          throw malformedReply(party);
+          throw malformedReply(named);
         return { entity, start: from, end: to, score };
       })
       .sort((a, b) => a.start - b.start);

@@ -38,9 +38,9 @@ export interface ServiceName {
 }
 
 /** What was thrown is left out, even as `cause`: its message may quote the text. */
-export function toFailure(party: ServiceName, thrown: unknown): ServiceFailure {
+export function toFailure(named: ServiceName, thrown: unknown): ServiceFailure {
   if (thrown instanceof ServiceFailure) return thrown;
   const isMisuse = thrown instanceof CommitHorizonError && thrown.code === 'INVALID_ARGUMENT';
   const kind = isMisuse ? `INVALID_ARGUMENT (${thrown.message})` : describeThrown(thrown);
-  return party.failure(`threw ${kind}`, 'unknown');
+  return named.failure(`threw ${kind}`, 'unknown');
 }

@@ -5,7 +5,7 @@ import type { Fault, ServiceFailure, ServiceName } from './failure.js';
 const MAX_REPLY_BYTES = 8 * 1024 * 1024;
 
 export interface JsonService {
-  party: ServiceName;
+  named: ServiceName;
   url: URL;
   apiKey: string | undefined;
   /** Matches the body of a refusal that is about the input's length. */
@@ -13,9 +13,9 @@ export interface JsonService {
 }
 
 /** What an HTTP status other than 200 says. */
-export function statusFailure(party: ServiceName, status: number, retryAfterMs = 0): ServiceFailure {
+export function statusFailure(named: ServiceName, status: number, retryAfterMs = 0): ServiceFailure {
   const fail = (fault: Fault, hint = ''): ServiceFailure =>
-    party.failure(`got HTTP ${status}${hint}`, fault, retryAfterMs);
+    named.failure(`got HTTP ${status}${hint}`, fault, retryAfterMs);
   if (status >= 300 && status < 400) return fail('setup', ', a redirect, which it does not follow');
   if (status === 401 || status === 403) return fail('setup', ': check its key');
   if (status === 404 || status === 405) return fail('setup', ': check its endpoint and model');
@@ -25,15 +25,15 @@ export function statusFailure(party: ServiceName, status: number, retryAfterMs =
 }
 
 /** Names only the system's error code: the rest of a client's error may quote the request. */
-export function networkFailure(party: ServiceName, thrown: unknown): ServiceFailure {
+export function networkFailure(named: ServiceName, thrown: unknown): ServiceFailure {
   const error = thrown as { code?: unknown; cause?: { code?: unknown } } | undefined;
   const code = error?.cause?.code ?? error?.code;
   const detail = typeof code === 'string' && /^[A-Z_]{4,40}$/.test(code) ? ` (${code})` : '';
-  return party.failure(`got no reply${detail}`, 'busy');
+  return named.failure(`got no reply${detail}`, 'busy');
 }
 
-export function malformedReply(party: ServiceName): ServiceFailure {
-  return party.failure("got a reply that is not in the service's format", 'unknown');
+export function malformedReply(named: ServiceName): ServiceFailure {
+  return named.failure("got a reply that is not in the service's format", 'unknown');
 }
 
 function retryAfterMs(headers: Headers): number {
@@ -62,7 +62,7 @@ export function wellFormed(text: string): string {
 }
 
 export async function postJson(service: JsonService, body: object, signal?: AbortSignal): Promise<unknown> {
-  const { party, url, apiKey, tooLong } = service;
+  const { named, url, apiKey, tooLong } = service;
   const headers: Record<string, string> = { 'content-type': 'application/json' };
   if (apiKey) headers.authorization = `Bearer ${apiKey.trim()}`;
   let response: Response;
@@ -77,17 +77,17 @@ export async function postJson(service: JsonService, body: object, signal?: Abor
     });
     text = await readBody(response);
   } catch (thrown) {
-    throw networkFailure(party, thrown);
+    throw networkFailure(named, thrown);
   }
   if (response.status !== 200) {
-    const failure = statusFailure(party, response.status, retryAfterMs(response.headers));
+    const failure = statusFailure(named, response.status, retryAfterMs(response.headers));
     if (failure.fault !== 'request' || !tooLong?.test(text ?? '')) throw failure;
-    throw party.failure(`got HTTP ${response.status}: the input is too long`, 'length');
+    throw named.failure(`got HTTP ${response.status}: the input is too long`, 'length');
   }
   try {
     return JSON.parse(text ?? '');
   } catch {
-    throw malformedReply(party);
+    throw malformedReply(named);
   }
 }
 

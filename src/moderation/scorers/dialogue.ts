@@ -20,7 +20,7 @@ export function asDialogue({ turn, answer }: { turn: string; answer: string }): 
 
 /** Blank texts pass without a call: services refuse them. `ask` gives one reply item for each text. */
 export async function judgeBatch(
-  party: ServiceName,
+  named: ServiceName,
   requests: readonly ScoreRequest[],
   ask: (requests: ScoreRequest[]) => Promise<unknown>,
   read: (item: unknown) => Judgement,
@@ -28,7 +28,7 @@ export async function judgeBatch(
   const hasText = ({ text }: ScoreRequest): boolean => /\S/.test(text);
   const asked = requests.filter(hasText);
   const items = asked.length > 0 ? await ask(asked) : [];
-  if (!Array.isArray(items) || items.length !== asked.length) throw malformedReply(party);
+  if (!Array.isArray(items) || items.length !== asked.length) throw malformedReply(named);
   let next = 0;
   return requests.map((request) => (hasText(request) ? read(items[next++]) : { scores: {} }));
 }

@@ -41,9 +41,9 @@ export function openAiModeration(options: OpenAiModerationOptions): Scorer {
     FIELDS,
     checkScorerOptions(OPENAI_SHAPE, options),
   );
-  const party = scorerCalled(name);
+  const named = scorerCalled(name);
   const service = {
-    party,
+    named,
     url: urlOf(endpoint, '/moderations'),
     apiKey,
     tooLong: /context_length_exceeded|string_above_max_length/,
@@ -58,7 +58,7 @@ export function openAiModeration(options: OpenAiModerationOptions): Scorer {
     const scores = isRecord(result) ? result.category_scores : undefined;
     // Null marks a category that the model lacks. The batcher checks the values.
     const entries = isRecord(scores) ? Object.entries(scores).filter(([, score]) => score !== null) : [];
-    if (entries.length === 0) throw malformedReply(party);
+    if (entries.length === 0) throw malformedReply(named);
     return { scores: Object.fromEntries(entries) as Judgement['scores'] };
   }
 
@@ -70,7 +70,7 @@ export function openAiModeration(options: OpenAiModerationOptions): Scorer {
         const reply = await postJson(service, { model, input: asked.map(inputOf) }, signal);
         return isRecord(reply) ? reply.results : undefined;
       };
-      return judgeBatch(party, requests, ask, read);
+      return judgeBatch(named, requests, ask, read);
     },
   };
 }

@@ -52,8 +52,8 @@ function isPrediction(value: unknown): value is { label: string; score: number }
 export function teiClassifier(options: TeiClassifierOptions): Scorer {
   const { name, endpoint, apiKey, multiLabel, safeLabels, userTurn, maxTextLength, maxBatchSize } =
     withDefaults(FIELDS, checkScorerOptions(TEI_SHAPE, options));
-  const party = scorerCalled(name);
-  const service = { party, url: urlOf(endpoint, '/predict'), apiKey, tooLong: /must have less than/ };
+  const named = scorerCalled(name);
+  const service = { named, url: urlOf(endpoint, '/predict'), apiKey, tooLong: /must have less than/ };
   const safe = new Set(safeLabels.map(looseKey));
 
   /** Always a list: two bare strings would be read as one pair, not as a batch. */
@@ -65,7 +65,7 @@ export function teiClassifier(options: TeiClassifierOptions): Scorer {
 
   function read(predictions: unknown): Judgement {
     if (!Array.isArray(predictions) || predictions.length === 0 || !predictions.every(isPrediction)) {
-      throw malformedReply(party);
+      throw malformedReply(named);
     }
     const harmful = predictions.filter(({ label }) => !safe.has(looseKey(label)));
     return {
@@ -82,7 +82,7 @@ export function teiClassifier(options: TeiClassifierOptions): Scorer {
       // Left to itself, the server would cut a long text short and say nothing.
       const ask = (asked: ScoreRequest[]): Promise<unknown> =>
         postJson(service, { inputs: asked.map(inputOf), truncate: false, raw_scores: multiLabel }, signal);
-      return judgeBatch(party, requests, ask, read);
+      return judgeBatch(named, requests, ask, read);
     },
   };
 }
