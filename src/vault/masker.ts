@@ -3,15 +3,14 @@
 import type { Splice } from '../core/edits.js';
 import type { PendingFinding } from '../detect/findings.js';
 import { unite } from '../detect/known-values.js';
-import { decodeJsonString, numberRestLength, Strength } from '../detect/operators.js';
+import { Strength } from '../detect/operators.js';
 import type { ChannelFinding, Finding, FindingPlace } from '../detect/types.js';
 import type { Holder } from '../formats/request.js';
 import type { Origin, ValueType } from '../json/document.js';
-import { JSON_NUMBER } from '../json/parser.js';
 import type { Session } from '../stream/session.js';
 import { ValueScanner } from '../wire/redact/values.js';
 import type { Entries } from './entries.js';
-import { JsonPosition } from './json-position.js';
+import { Issuer } from './issuer.js';
 
 /** Both are sorted by their start. */
 function clearOf(placeholders: readonly Finding[], ranges: Finding[]): Finding[] {
@@ -23,8 +22,7 @@ function clearOf(placeholders: readonly Finding[], ranges: Finding[]): Finding[]
 }
 
 export class Masker extends ValueScanner {
-  /** Whose text is being masked. */
-  holder: Holder = 'user';
+  private readonly issuer: Issuer;
   private found: [finding: ChannelFinding, value: string][] = [];
   /** How many values were known at the turn's first search. */
   private knownAtFirst: number | undefined = undefined;
@@ -35,6 +33,12 @@ export class Masker extends ValueScanner {
     private readonly onMasked: (entity: string) => void,
   ) {
     super(session);
+    this.issuer = new Issuer(entries);
+  }
+
+  /** Whose text is being masked. */
+  set holder(holder: Holder) {
+    this.issuer.holder = holder;
   }
 
   /** Runs `mask` once more if a value showed only after some of the turn's text had been searched. */
@@ -80,54 +84,6 @@ export class Masker extends ValueScanner {
     const place = this.placeOf(origin);
     for (const range of ranges) this.found.push([{ ...range, ...place }, text.slice(range.start, range.end)]);
     this.hits++;
-    return this.replace(ranges, text, type);
-  }
-
-  private replace(ranges: readonly Finding[], text: string, type: ValueType | undefined): Splice[] {
-    const { entries, holder } = this;
-    const [first] = ranges;
-    if (first && (type === 'number' || (type === 'string' && first.end - first.start === text.length))) {
-      const isNumber = JSON_NUMBER.test(text) ? type === 'number' : undefined;
-      return [
-        { start: 0, end: text.length, replacement: entries.issue(first.entity, text, { isNumber }, holder) },
-      ];
-    }
-    const json = new JsonPosition();
-    const edits: Splice[] = [];
-    let copied = 0;
-    for (const range of ranges) {
-      if (range.end <= copied) continue;
-      const edit = this.editAt({ ...range, start: Math.max(copied, range.start) }, text, copied, json);
-      json.follow(edit.replacement);
-      edits.push(edit);
-      copied = edit.end;
-    }
-    return edits;
-  }
-
-  /** `json` has followed the masked text up to `copied`, and is brought up to the edit. */
-  private editAt({ entity, start, end }: Finding, text: string, copied: number, json: JsonPosition): Splice {
-    const { entries, holder } = this;
-    const numberStart = start > copied && text[start - 1] === '-' ? start - 1 : start;
-    json.follow(text, copied, numberStart);
-    const numberEnd = json.isAtValue ? end + numberRestLength(text, end) : numberStart;
-    const number = text.slice(numberStart, numberEnd);
-    if (JSON_NUMBER.test(number)) {
-      const placeholder = entries.issue(entity, number, { isNumber: true }, holder);
-      return { start: numberStart, end: numberEnd, replacement: `"${placeholder}"` };
-    }
-    json.follow(text, numberStart, start);
-    const written = text.slice(start, end);
-    const isWhole = json.valueStart === json.offset && text[end] === '"';
-    const value = json.inString ? decodeJsonString(written) : written;
-    const form = {
-      spelling: json.inString ? written : undefined,
-      isNumber: isWhole && JSON_NUMBER.test(value) ? false : undefined,
-    };
-    return {
-      start,
-      end,
-      replacement: entries.issue(entries.known.entityOf(value) ?? entity, value, form, holder),
-    };
+    return this.issuer.replace(ranges, text, type);
   }
 }

@@ -16,10 +16,10 @@ export const VAULT_FIELDS = {
   scope: { ...TEXT, about: 'A tenant or user. Two scopes never share a placeholder.' },
   responses: {
     kind: 'choice',
-    values: ['redact', 'patterns', 'restore'],
-    default: 'redact',
+    values: ['auto', 'redact', 'patterns', 'restore'],
+    default: 'auto',
     about:
-      'redact also redacts new values in a response; patterns does so without ner. restore only restores.',
+      'auto treats a value in a response by where it came from. redact redacts every new value; patterns does so without ner. restore only restores.',
   },
   restoreRoles: {
     kind: 'list',
