@@ -16,6 +16,7 @@ import {
   type ScannerOptions,
 } from './scanner-options.js';
 import { FrameRedactor, type FrameStream } from './stream/frame-stream.js';
+import type { Journal } from './stream/journal.js';
 import { guardObserver, ObservedSession, type Observer } from './stream/observer.js';
 import { Session } from './stream/session.js';
 import {
@@ -163,6 +164,11 @@ export class Scanner {
     return new Scanner({ ...this.#parts, observer, settings: { ...this.#parts.settings, audit } });
   }
 
+  /** @internal The same scanner, for a response that may come back in a request. */
+  withJournal(journal: Journal | undefined): Scanner {
+    return journal ? new Scanner({ ...this.#parts, settings: { ...this.#parts.settings, journal } }) : this;
+  }
+
   /** @internal The same scanner, for one exchange that a model reads. */
   withNames(names: NameSource | undefined): Scanner {
     return names ? new Scanner({ ...this.#parts, detector: this.#parts.detector.withNames(names) }) : this;
@@ -181,7 +187,12 @@ export class Scanner {
     const vault = checkVault(options?.vault);
     const detector = vault?.over(this.#parts.detector) ?? this.#parts.detector;
     if (this.#parts.detector.names?.isScout)
-      return new Session(detector, { ...settings, onFinding: undefined, audit: undefined });
+      return new Session(detector, {
+        ...settings,
+        onFinding: undefined,
+        audit: undefined,
+        journal: undefined,
+      });
     let observer = this.#parts.observer;
     // The stage before it has measured the same response.
     if (observer !== undefined && vault?.stage === 'restore') {

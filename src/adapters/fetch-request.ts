@@ -39,10 +39,9 @@ export function bodyOf(
   return {
     open: () => new Response(body).body!,
     isReusable: true,
-    type:
-      body instanceof URLSearchParams
-        ? 'application/x-www-form-urlencoded;charset=UTF-8'
-        : (body as Blob).type || undefined,
+    get type() {
+      return new Response(body).headers.get('content-type') ?? undefined;
+    },
   };
 }
 

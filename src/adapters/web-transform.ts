@@ -15,7 +15,14 @@ export function createWebTransform(
     setOver = resolve;
   });
   const stage: Stage<Uint8Array> = new Exchange(Policy.of('transform', scanner, options)).stream({
-    push: (chunk) => controller.enqueue(chunk),
+    push(chunk) {
+      try {
+        controller.enqueue(chunk);
+      } catch {
+        // Once the input has ended, nothing else shows that the reader has left.
+        stage.abort();
+      }
+    },
     end(stop) {
       setOver();
       if (stop === undefined) return;

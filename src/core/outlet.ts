@@ -76,6 +76,11 @@ export class Outlet<Chunk> implements Stage<Chunk>, AsyncIterableIterator<Chunk>
     return DONE;
   }
 
+  async throw(thrown: unknown): Promise<IteratorResult<Chunk>> {
+    await this.return(thrown);
+    throw thrown;
+  }
+
   private close(isEarly: boolean, reason: unknown): void {
     this.isOver = true;
     if (isEarly) this.cancelling = this.writer?.cancel(reason);

@@ -15,6 +15,7 @@ import {
   type Overlay,
   type RecognizerDefinition,
 } from './options.js';
+import type { Provenance } from './provenance.js';
 import { type Rule, toAllowance, toRules } from './rules.js';
 import { leastHorizon, type PlaceholderSource, pushToAll, type Source } from './sources.js';
 import { TermSource, Terms, termPatterns } from './terms.js';
@@ -99,6 +100,7 @@ export class Detector implements Policy {
   private readonly terms: Terms[];
   readonly allowedValues: AllowedValues | undefined;
   placeholders: PlaceholderSource | undefined = undefined;
+  provenance: Provenance | undefined = undefined;
   names: NameSource | undefined;
   /** Longest match by entity, in UTF-8 bytes; Infinity if unbounded. */
   readonly spans: Map<string, number>;
@@ -151,8 +153,8 @@ export class Detector implements Policy {
     return sources;
   }
 
-  withPlaceholders(placeholders: PlaceholderSource): Detector {
-    return Object.assign(new Detector({}, undefined, this), { placeholders });
+  withPlaceholders(placeholders: PlaceholderSource, provenance?: Provenance): Detector {
+    return Object.assign(new Detector({}, undefined, this), { placeholders, provenance });
   }
 
   withNames(names: NameSource | undefined): Detector {

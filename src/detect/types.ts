@@ -12,6 +12,8 @@ export interface ChannelFinding extends Finding {
   tool?: string;
   /** In JSON: the path of the string, number or key's object. The offsets then count in its decoded text. */
   path?: string;
+  /** With `responses: 'auto'`: the model made it up for a tool, so it was left as it is. */
+  isLeft?: true;
 }
 
 export type FindingPlace = Omit<ChannelFinding, keyof Finding>;

@@ -29,7 +29,7 @@ import {
 import { UNKNOWN_IN_HTTP } from './options.js';
 import type { Policy } from './policy.js';
 import { type RedactedFrames, Redaction, type ResponseSettings, type WholeFrames } from './redaction.js';
-import { errorReply, NO_STORE, refusalReply } from './replies.js';
+import { errorReply, NO_STORE, refusalReply, statusOf } from './replies.js';
 import { Reporter } from './report/reporter.js';
 import { safeText } from './report/safe-text.js';
 import { RequestStep } from './request.js';
@@ -62,7 +62,7 @@ export class Exchange {
   private readonly request: RequestStep;
   private userTurn: string | undefined;
   private redaction: Redaction | undefined = undefined;
-  private refusal: Refusal | undefined = undefined;
+  private refusal: { error: CommitHorizonError; reply?: Reply } | undefined = undefined;
 
   /** `earlier` is an attempt at the same request, which is then not given again. */
   constructor(
@@ -84,7 +84,7 @@ export class Exchange {
       earlier?.request ?? new RequestStep({ ...head, policy, scanner, reporter, names, headers });
     this.userTurn = policy.userTurn;
     if (earlier?.reporter) reporter!.takeRequestOf(earlier.reporter);
-    if (earlier?.refusal) this.refuse(earlier.refusal.error, earlier.refusal.reply);
+    if (earlier?.refusal?.reply) this.refuse(earlier.refusal.error, earlier.refusal.reply);
   }
 
   /** Its route is allowed by name to pass what cannot be scanned. */
@@ -102,7 +102,7 @@ export class Exchange {
   /** What upstream is to get. Rejects only if the body cannot be read, or the client has left. */
   async forward(body: RequestBody | undefined): Promise<Forward | Refusal> {
     const { request, shadow } = this;
-    if (this.policy.vaults === undefined) return request.summarizeHttp(body);
+    if (this.policy.vaults === undefined) return request.passHttp(body);
     const mask = (chunks: AsyncIterator<Uint8Array> | undefined): Promise<Forward | Refusal> =>
       this.orRefusal(request.maskHttp(chunks, body?.type, this.mayPassUnscanned));
     if (shadow) {
@@ -120,15 +120,20 @@ export class Exchange {
   /** The masked JSON, or undefined if that goes as it came. Throws if the request is refused. */
   async forwardJson({ read, format, history }: JsonRequest): Promise<Buffer | undefined> {
     const { request, shadow } = this;
-    if (this.policy.vaults === undefined) return void request.summarizeJson(read, format);
-    const mask = async (): Promise<{ json: Buffer | undefined }> => {
-      const utf8 = read();
-      return { json: await request.maskJson({ utf8, root: parseJsonRequest(utf8) }, format, history) };
+    if (this.policy.vaults === undefined) return request.passJson(read, format);
+    const mask = async (): Promise<Buffer | undefined> => {
+      try {
+        const utf8 = read();
+        return await request.maskJson({ utf8, root: parseJsonRequest(utf8) }, format, history);
+      } catch (error) {
+        if (error instanceof CommitHorizonError) {
+          this.refusal = { error };
+          this.state.close({ error });
+        } else if (shadow === undefined) this.fail(error, this.head.signal?.aborted);
+        throw error;
+      }
     };
-    if (shadow) return void shadow.maskCopy(() => this.orRefusal(mask()));
-    const result = await this.orRefusal(mask());
-    if ('error' in result) throw result.error;
-    return result.json;
+    return shadow ? void shadow.maskCopy(mask) : mask();
   }
 
   /** The headers less any that is meant for us, or undefined if they have none. Names are in any letter case. */
@@ -267,7 +272,7 @@ export class Exchange {
   private async readUserTurn(): Promise<void> {
     const { moderator, scanner } = this.policy;
     if (moderator === undefined || this.userTurn !== undefined) return;
-    const { userText, isMasked } = this.request.summary();
+    const { userText, isMasked } = await this.request.summary();
     const names = isMasked || this.vault?.readsNames === false ? undefined : this.names;
     try {
       this.userTurn = names
@@ -287,6 +292,7 @@ export class Exchange {
       stream: policy.stream,
       settings: { ...settings, ...policy.wire },
       vault: this.vault,
+      memory: this.request.openResponse(),
       names,
       moderation: moderator && { moderator, userTurn, requestId: safeText(policy.scanner, state.id) },
       reporter,
@@ -302,16 +308,23 @@ export class Exchange {
     if (reporter) reporter.direction = 'response';
     upstream.signal.addEventListener('abort', () => {
       if (state.error !== undefined) return;
-      this.names?.questions.cancel();
+      // After the stages have heard of it, or they would take the missing answers for a failure.
+      queueMicrotask(() => this.names?.questions.cancel());
       // Whatever cancels upstream for a cause gives that cause in the same turn.
       if (reporter) setImmediate(() => state.finish('aborted'));
     });
     if (refusal) return this.refuseNow({ error: refusal, reply: errorReply(502, refusal, NO_STORE) });
+    try {
+      if (status < 300) await this.request.opened?.accepted();
+    } catch (thrown) {
+      const error = asOwnError(thrown);
+      return this.refuseNow({ error, reply: errorReply(statusOf(error, 'response'), error, NO_STORE) });
+    }
     // The answer to HEAD describes bytes that a GET might not get. A 304 needs its validator.
     if (body === undefined)
       return state.replied({ status, headers: status === 304 ? headers : forChangedBytes(headers), body });
     await this.readUserTurn();
-    const replyTo = mayBeMcp(this.headers) ? this.request.summary().replyTo : undefined;
+    const replyTo = mayBeMcp(this.headers) ? (await this.request.summary()).replyTo : undefined;
     const mcp = replyTo ? { replyTo } : inMcpSession(this.headers) ? {} : undefined;
     const blamed = { ...response, body: body.feed ? body : blaming(body, upstream) };
     const plain = policy.maxDecompressedBytes ? decompressed(blamed, policy.maxDecompressedBytes) : blamed;
@@ -322,7 +335,7 @@ export class Exchange {
       limit: policy.maxBufferBytes,
       mayPassUnscanned: path === undefined ? this.mayPassUnscanned : policy.allowsUnscanned(path),
       mcp,
-      onJson: this.request.saveUnderNameIn,
+      onJson: this.request.opened?.saveUnderNameIn,
       onUnscanned: () => reporter?.count('unscannedBodies'),
       onStop: (error) => state.stop(error),
       streamed: (input, build = (next) => next) =>

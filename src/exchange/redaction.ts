@@ -11,6 +11,7 @@ import type { Scanner } from '../scanner.js';
 import type { Session } from '../stream/session.js';
 import type { StreamOptions } from '../stream/settings.js';
 import { TextStage } from '../stream/stage.js';
+import type { ResponseMemory } from '../vault/memory/response-memory.js';
 import type { Vault } from '../vault/vault.js';
 import { redactBody } from '../wire/body.js';
 import {
@@ -23,12 +24,11 @@ import {
 import { WireStage } from '../wire/stage.js';
 import { createWireStream, type WireStream } from '../wire/stream.js';
 import type { Reporter } from './report/reporter.js';
+import { Saving } from './saving.js';
 
 export interface ResponseSettings extends RelaySettings, ReplyOption {
   /** In place of `format`, for frames that no provider sends. */
   table?: Format;
-  /** Set if the frames do not show in time whether thinking is signed. With a vault, signed thinking is kept. */
-  signsThinking?: boolean;
 }
 
 /** What an exchange lends its response. */
@@ -37,6 +37,8 @@ export interface RedactionContext {
   stream: StreamOptions;
   settings: ResponseSettings;
   vault: Vault | undefined;
+  /** Set if the response may come back in a request. */
+  memory: ResponseMemory | undefined;
   names: NamesExchange | undefined;
   moderation: { moderator: Moderator; requestId: string; userTurn: string | undefined } | undefined;
   reporter: Reporter | undefined;
@@ -87,10 +89,11 @@ export class Redaction {
 
   /** For a provider's bytes. */
   stream(
-    next: Stage<Uint8Array>,
+    sink: Stage<Uint8Array>,
     own: { tellsFailures?: boolean; onUnknown?: (() => void) | undefined } = {},
   ): Stage<Uint8Array> {
-    const { settings, moderation, reporter, onStop, scanner } = this.context;
+    const { settings, moderation, reporter, onStop, memory } = this.context;
+    const next = memory ? new Saving(memory, sink) : sink;
     const { keepAliveMs = DEFAULT_KEEP_ALIVE_MS } = settings;
     const wire = this.openWire(this.realScanner);
     const options = { ...own, keepAliveMs, onStop };
@@ -99,13 +102,10 @@ export class Redaction {
     const restoring =
       this.restoringVault &&
       new WireStage(this.openRestoring(), next, { keepAliveMs, onStop, isInputSafe: true });
-    // A vault has redaction pass signed thinking without reading it, though the client gets it.
-    const rereadWith = this.vault && settings.thinking !== 'keep' ? scanner.formats : undefined;
     const stage = moderation
       ? moderation.moderator.openGate(this.moderationOptions, restoring ?? next, {
           wire,
           options,
-          rereadWith,
         })
       : new WireStage(wire, next, options);
     return this.behindModel(
@@ -164,9 +164,15 @@ export class Redaction {
       this.moderationOptions,
       settings.table!,
     );
+    await this.save();
     return this.restoringVault
       ? { ...redacted, frames: readAll(this.openRestoring(), redacted.frames) }
       : redacted;
+  }
+
+  /** For a whole response, which must not leave until this resolves. */
+  async save(): Promise<void> {
+    await this.context.memory?.save();
   }
 
   /** The JSON of a provider's error, which may quote the response, or else our own error if that stops it. */
@@ -187,7 +193,7 @@ export class Redaction {
 
   /** With a model, `work` runs twice, the first time for the scout. */
   private async readWhole<Result>(work: (scanner: Scanner, isScout: boolean) => Result): Promise<Result> {
-    const { scanner } = this.context;
+    const scanner = this.context.scanner.withJournal(this.context.memory);
     if (this.names === undefined) return work(scanner, false);
     return this.names.whole((source) => work(scanner.withNames(source), source.isScout), scanner.observer);
   }
@@ -202,7 +208,7 @@ export class Redaction {
   }
 
   private get realScanner(): Scanner {
-    return this.context.scanner.withNames(this.names?.source);
+    return this.context.scanner.withJournal(this.context.memory).withNames(this.names?.source);
   }
 
   private get moderationOptions(): WireModerationOptions {
@@ -212,10 +218,8 @@ export class Redaction {
   }
 
   private reading(own?: RelaySettings): Reading {
-    const { settings, scanner, vault } = this.context;
-    const { signsThinking, format = 'auto' } = settings;
-    const byDefault = signsThinking === undefined ? undefined : signsThinking && vault ? 'keep' : 'redact';
-    const reading = readingOf(scanner.formats, format, { thinking: byDefault, ...settings, ...own });
+    const { settings, scanner } = this.context;
+    const reading = readingOf(scanner.formats, settings.format ?? 'auto', { ...settings, ...own });
     return { ...reading, format: settings.table ?? reading.format };
   }
 

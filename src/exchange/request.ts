@@ -1,13 +1,21 @@
 // Reads one request: it masks it, and notes what the response needs to know. What cannot be masked is refused.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { bufferExceeded, CommitHorizonError } from '../core/errors.js';
 import type { NameSource } from '../detect/names.js';
 import type { History, RequestFormat } from '../formats/request.js';
 import { chooseRequestFormat, unknownRequest } from '../formats/requests.js';
-import { decodeRequest, type RequestJson } from '../formats/walk-request.js';
-import type { JsonNode } from '../json/parser.js';
+import {
+  decodeRequest,
+  parseJsonRequest,
+  type RequestJson,
+  type RequestWalk,
+} from '../formats/walk-request.js';
 import type { NamesExchange } from '../ner/exchange.js';
 import type { Scanner } from '../scanner.js';
+import { mayHaveSignature } from '../vault/memory/recall.js';
+import type { ResponseMemory } from '../vault/memory/response-memory.js';
+import type { MaskAids } from '../vault/vault.js';
 import { iterate, keeping, letGo, readUpTo, resume } from './bodies.js';
 import { decompressed } from './decompress.js';
 import {
@@ -19,7 +27,8 @@ import {
   type RequestHead,
 } from './http.js';
 import { headersFor, maskMirrors } from './mask/headers.js';
-import type { OpenVault } from './mask/vaults.js';
+import type { OpenVault } from './mask/open-vault.js';
+import { type SignedRequest, SignedTurns } from './mask/signed-turns.js';
 import type { Policy } from './policy.js';
 import type { Reporter } from './report/reporter.js';
 import { mayBeMcp, type RequestSummary, replyToOf, summaryOf } from './summary.js';
@@ -40,43 +49,67 @@ const UPLOAD = /^\s*(?:(?:multipart|audio|video|image)\/|application\/vnd\.amazo
 /** A larger request that is not masked goes on, and its response is judged without the user's turn. */
 const MAX_SUMMARIZED_BYTES = 16 * 1024 * 1024;
 
+/** Its response waits this long for a copy of it that is still being read. */
+const READ_ON_MS = 50;
+
 export class RequestStep {
   /** For the refusal. */
   format: RequestFormat = unknownRequest;
   /** Set once the request is masked. */
   opened: OpenVault | undefined = undefined;
-  /** Set if the provider keeps the response as history, whose name is in the response's first JSON. */
-  saveUnderNameIn: ((response: JsonNode) => Promise<void>) | undefined = undefined;
+  /** The exchange has had its request, so its next one may come here too. */
+  private isForwarded = false;
   private known: RequestSummary | undefined = undefined;
   /** The body of a request that is not masked, until its response asks for the summary. */
-  private unread: { chunks: Uint8Array[]; format: Table | string } | undefined = undefined;
+  private unread: { chunks: Uint8Array[]; format: Table | string; reading?: Promise<unknown> } | undefined =
+    undefined;
 
   constructor(private readonly context: RequestContext) {}
 
-  summary(): RequestSummary {
+  async summary(): Promise<RequestSummary> {
     const { unread } = this;
+    if (unread?.reading) await Promise.race([unread.reading, sleep(READ_ON_MS, undefined, { ref: false })]);
     const { scanner, moderator } = this.context.policy;
     this.unread = undefined;
     this.known ??= unread && summaryOf(scanner, Buffer.concat(unread.chunks), unread.format, !!moderator);
     return this.known ?? {};
   }
 
-  /** A request that is not masked is read only if its response needs to know of it. */
-  async summarizeHttp(body: RequestBody | undefined): Promise<Forward> {
+  openResponse(): ResponseMemory | undefined {
+    const isRemembered = this.isForwarded && !this.context.policy.isShadow;
+    return isRemembered ? SignedTurns.shared.openResponse() : this.opened?.openResponse();
+  }
+
+  /** Without `mask`, a request is read only if it may have a turn that we edited, or its response needs to know of it. */
+  async passHttp(body: RequestBody | undefined): Promise<Forward> {
     const { policy, headers } = this.context;
-    const isNeeded = body !== undefined && (policy.moderator !== undefined || mayBeMcp(headers));
-    if (!isNeeded || UPLOAD.test(this.contentType(body.type))) return AS_IT_CAME;
+    const isNeeded = policy.moderator !== undefined || mayBeMcp(headers);
+    this.isForwarded = true;
+    if (body === undefined || !(isNeeded || this.mayUndo)) return AS_IT_CAME;
+    const contentType = this.contentType(body.type);
+    if (UPLOAD.test(contentType)) return AS_IT_CAME;
     const kept: Uint8Array[] = [];
-    this.unread = { chunks: kept, format: this.path };
+    if (isNeeded) this.unread = { chunks: kept, format: this.path };
+    if (this.mayUndo && /json|^text\/plain/i.test(contentType)) return this.undoHttp(body, kept);
+    if (!isNeeded) return AS_IT_CAME;
     if (!body.isReusable) return { ...AS_IT_CAME, body: keeping(body.open(), MAX_SUMMARIZED_BYTES, kept) };
     const chunks = iterate(body.open());
-    kept.push(await readUpTo(chunks, MAX_SUMMARIZED_BYTES).catch(() => Buffer.alloc(0)));
-    letGo(chunks);
+    const reading = readUpTo(chunks, MAX_SUMMARIZED_BYTES).then(
+      (bytes) => kept.push(bytes),
+      () => letGo(chunks),
+    );
+    this.unread!.reading = reading;
     return AS_IT_CAME;
   }
 
-  summarizeJson(read: () => Buffer, format: Table): void {
-    if (this.context.policy.moderator) this.unread = { chunks: [read()], format };
+  /** The same for JSON. Undefined if it goes as it came. */
+  async passJson(read: () => Buffer, format: Table): Promise<Buffer | undefined> {
+    const { moderator } = this.context.policy;
+    this.isForwarded = true;
+    const utf8 = moderator || this.mayUndo ? read() : undefined;
+    if (moderator) this.unread = { chunks: [utf8!], format };
+    if (!this.mayUndo || !mayHaveSignature(utf8!)) return undefined;
+    return SignedTurns.shared.undo(() => ({ utf8: utf8!, root: parseJsonRequest(utf8!), format }));
   }
 
   /** Throws one of our errors to refuse it, and anything else if the body cannot be read or the client has left. */
@@ -122,22 +155,46 @@ export class RequestStep {
   async maskJson(
     parsed: Pick<RequestJson, 'utf8' | 'root'> | undefined,
     format: Table,
-    { earlier = [], extended = [], nameIn }: Partial<History> = {},
+    history: Partial<History> = {},
   ): Promise<Buffer | undefined> {
     const { policy, scanner, headers } = this.context;
-    const opened = await policy.vaults!.open(scanner, headers, earlier);
+    const opened = await policy.vaults!.open(scanner, headers, history);
+    const walk = parsed && opened.vault.walk(parsed.root, format);
+    const recall = walk && (await opened.recall(walk, parsed!.utf8));
     const json =
-      parsed && (await this.withModel(opened, (names) => this.edit(opened, parsed, format, names)));
-    for (const history of extended) await opened.save(history);
-    if (nameIn) await opened.checkStore();
+      walk && (await this.withModel(opened, (names) => this.edit(opened, parsed!, walk, { names, recall })));
+    await opened.masked();
     this.opened = opened;
-    this.saveUnderNameIn =
-      nameIn &&
-      (async (response) => {
-        const history = nameIn(response);
-        if (history !== undefined) await opened.save(history);
-      });
     return json === parsed?.utf8 ? undefined : json;
+  }
+
+  private get mayUndo(): boolean {
+    return !this.context.policy.isShadow && !SignedTurns.shared.isEmpty;
+  }
+
+  /** `kept` gets the body. One that is too long, or is no plain JSON, goes as it came. */
+  private async undoHttp(body: RequestBody, kept: Uint8Array[]): Promise<Forward> {
+    const { headers, scanner } = this.context;
+    const chunks = iterate(body.open());
+    const seen: Uint8Array[] = [];
+    const received = await readUpTo(chunks, MAX_SUMMARIZED_BYTES, seen).catch((thrown) => {
+      if (!(thrown instanceof CommitHorizonError)) throw thrown;
+    });
+    if (received === undefined && body.isReusable) letGo(chunks);
+    if (received !== undefined) kept.push(received);
+    const read = (): SignedRequest => {
+      const root = parseJsonRequest(received!);
+      return {
+        utf8: received!,
+        root,
+        format: chooseRequestFormat(scanner.formats.requests, root, this.path),
+      };
+    };
+    const undone = received && mayHaveSignature(received) ? await SignedTurns.shared.undo(read) : undefined;
+    if (undone !== undefined) return { headers: headersFor(headers, undone), body: undone, isChanged: true };
+    return body.isReusable
+      ? AS_IT_CAME
+      : { ...AS_IT_CAME, body: resume(received ? [received] : seen, chunks) };
   }
 
   private get path(): string {
@@ -151,12 +208,12 @@ export class RequestStep {
   private edit(
     { vault }: OpenVault,
     { utf8, root }: Pick<RequestJson, 'utf8' | 'root'>,
-    format: Table,
-    names: NameSource | undefined,
+    walk: RequestWalk,
+    aids: MaskAids,
   ): Buffer {
     const { policy, reporter } = this.context;
-    const mask = () => vault.maskJson(utf8, root, format, names);
-    if (names?.isScout) return mask().utf8;
+    const mask = () => vault.maskJson(utf8, walk, aids);
+    if (aids.names?.isScout) return mask().utf8;
     const masked = reporter ? reporter.timed(mask) : mask();
     reporter?.count('unscannedFiles', masked.files);
     this.known = {

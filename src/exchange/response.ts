@@ -178,6 +178,7 @@ export class ResponseStep {
     const { onJson } = this.context;
     const root = onJson && status < 300 ? locateJson(sourceOf(received)) : undefined;
     if (root !== undefined) await onJson!(root);
+    await this.context.redaction.save();
     const isSame = this.transcoder.encoding === 'utf-8' && received.equals(body);
     return wholeReply(status, isSame ? this.labelledHeaders() : this.changedHeaders(), body);
   }
@@ -189,6 +190,7 @@ export class ResponseStep {
       const { body, isUnknown } = await this.redactDocument(document);
       // A format's copies and logprobs may stand in other pieces.
       if (!isUnknown) throw bufferExceeded('A body in a known format', limit);
+      await this.context.redaction.save();
       return body;
     });
     // A body that cannot be cut, or is refused, still gets a status that says so.

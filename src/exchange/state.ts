@@ -1,7 +1,7 @@
 // What an exchange is filed under, and how it has ended.
 
 import { randomUUID } from 'node:crypto';
-import { CommitHorizonError } from '../core/errors.js';
+import { CommitHorizonError, describeThrown } from '../core/errors.js';
 import { type Stage, type Stop, Watching } from '../core/stage.js';
 import { brokeOff, type HeaderMap, isAbort, type Reply } from './http.js';
 import type { Policy } from './policy.js';
@@ -69,7 +69,12 @@ export class ExchangeState {
     this.error = error;
     this.reporter?.stopped(error);
     this.upstream?.abort();
-    this.policy.onStop?.(error);
+    try {
+      this.policy.onStop?.(error);
+    } catch (thrown) {
+      // The client must still be told, and the caller may be a batch that other streams wait for.
+      process.emitWarning(`onStop threw ${describeThrown(thrown)}`, 'CommitHorizonWarning');
+    }
   }
 
   finish(state: 'ended' | 'aborted'): void {

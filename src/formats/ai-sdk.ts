@@ -169,13 +169,13 @@ function modelEventRoles(root: JsonNode): Roles {
 const hasSignature = (byProvider: JsonNode | undefined): boolean =>
   byProvider?.children.some((each) => each.get('signature')?.type === 'string') === true;
 
-function modelText(at: JsonNode, { keepThinking, hasVault }: ReadOptions): Roles {
+function modelText(at: JsonNode, { keepThinking }: ReadOptions): Roles {
   const type = typeOf(at);
   if (type === 'tool-input-delta') return { is: 'text', ...callOf(at) };
   if (!/^(text|reasoning)(-delta)?$/.test(type)) return undefined;
   if (!type.startsWith('reasoning')) return { is: 'text', ...partOf(at) };
   const metadata = rootOf(at).get('providerMetadata');
-  if (keepThinking || (hasVault && hasSignature(metadata))) return OPAQUE;
+  if (keepThinking) return OPAQUE;
   // A stream's signature comes after its text.
   return { is: 'text', isSigned: type !== 'reasoning' || metadata !== undefined, ...partOf(at) };
 }

@@ -41,6 +41,8 @@ export interface History {
   earlier: string[];
   /** What it adds to. */
   extended: string[];
+  optional?: string[];
+  removed?: string[];
   /** The name of what it starts, from the response or its first frame. */
   nameIn?: ((response: JsonNode) => string | undefined) | undefined;
 }
@@ -61,6 +63,7 @@ export interface RequestFormat<Name extends string = string> {
   mirrors?: RegExp;
   /** `root` is undefined for a request with no body. */
   history?(root: JsonNode | undefined, path: string): History;
+  hasPrivateSource?(root: JsonNode): boolean;
   /** The body of an error, as the provider's clients read one. */
   refusal(failure: Failure, status: number): JsonObject;
 }

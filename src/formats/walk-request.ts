@@ -19,6 +19,8 @@ export interface RequestValue {
 
 export interface Turn {
   by: Holder;
+  /** Undefined for what stands in no turn. */
+  node?: JsonNode;
   values: RequestValue[];
 }
 
@@ -95,7 +97,7 @@ export class RequestWalk {
   ): void {
     if (node.type === 'literal') return;
     const role = typeof tree?.rule === 'function' ? tree.rule(node) : tree?.rule;
-    const scope = this.scopeOf(role, outer);
+    const scope = this.scopeOf(node, role, outer);
     if (role?.is === 'document') this.documents.push(role.text);
     else if (role?.is === 'file') this.files++;
     if (role?.is === 'file' || (role?.is === 'never' && typeof tree!.rule === 'function')) return;
@@ -148,10 +150,10 @@ export class RequestWalk {
     else if (isText(node, scope.label) && !isReadByProvider(node, scope.label)) this.add(node, LOOSE, scope);
   }
 
-  private scopeOf(role: RequestRole | undefined, scope: Scope): Scope {
+  private scopeOf(node: JsonNode, role: RequestRole | undefined, scope: Scope): Scope {
     if (role === undefined || !('by' in role) || role.by === undefined) return scope;
     if (role.is !== 'turn') return { ...scope, holder: role.by };
-    const turn: Turn = { by: role.by, values: [] };
+    const turn: Turn = { by: role.by, node, values: [] };
     (role.isFirst ? this.first : this.later).push(turn);
     return { turn, holder: role.by, label: undefined };
   }

@@ -32,6 +32,8 @@ export interface Origin {
   modelReads?: 'words' | 'nothing' | undefined;
   /** It is a tool's input, which may hold code. */
   isInput?: boolean | undefined;
+  /** It is a tool's input that is broken JSON, and so no code. */
+  isBrokenInput?: boolean | undefined;
   /** It is in JSON that a string of such an input holds, where every value is a literal. */
   isFixture?: boolean;
   /** The client checks the JSON against a schema, so its values keep their types and formats. */

@@ -158,8 +158,8 @@ export class RouteTable {
     });
     const onExpired = (): void => log(`EXPIRED_VAULT: ${EXPIRED}`);
     const onStop = (error: CommitHorizonError): void => logError(this.services, error, settings.shadow);
-    const onFinding = ({ tool, entity }: ChannelFinding): void => {
-      if (tool === undefined || !scanner.edits(entity)) return;
+    const onFinding = ({ tool, entity, isLeft }: ChannelFinding): void => {
+      if (tool === undefined || isLeft || !scanner.edits(entity)) return;
       this.notice(
         `EDITED_CALL${markOf(settings.shadow)}: the input of ${JSON.stringify(tool)} had a value redacted. To leave a tool's input alone, set it to pass in tools`,
       );

@@ -4,7 +4,9 @@ import { asOwnError, bufferExceeded, CommitHorizonError, callbackFailed } from '
 import { type Detector, emptyDetector } from '../detect/detector.js';
 import type { PendingFinding } from '../detect/findings.js';
 import { numberRestLength, replacementFor, Strength, takesNumberRest } from '../detect/operators.js';
+import { leavingOf, type ToolInput } from '../detect/provenance.js';
 import type { ChannelFinding, FindingPlace } from '../detect/types.js';
+import { EditTrail, leadOf } from './journal.js';
 import { resolvePlaceholder } from './restoring.js';
 import type { FindingSink, StreamSettings } from './settings.js';
 import { Tally } from './tally.js';
@@ -108,7 +110,8 @@ export class Session implements WindowHost {
    * findings reported.
    */
   unreported(copy?: string): WindowHost {
-    const { detector, settings } = this;
+    const { detector } = this;
+    const settings = this.settings.journal ? { ...this.settings, journal: undefined } : this.settings;
     const stats = newStats();
     const report: FindingSink = (...found) => copy !== undefined && this.report(...found, copy);
     return { detector, settings, stats, heldBytes: 0, report, checkBuffer: this.checkBuffer.bind(this) };
@@ -132,22 +135,35 @@ export class Session implements WindowHost {
   }
 
   /** Runs the operators of a text's findings. */
-  edit(findings: readonly PendingFinding[], text: string, place: FindingPlace, counted: Counted): Splice[] {
+  edit(
+    findings: readonly PendingFinding[],
+    text: string,
+    place: FindingPlace,
+    counted: Counted,
+    input?: ToolInput,
+  ): Splice[] {
     const edits: Splice[] = [];
     const copy = typeof counted === 'string' ? counted : undefined;
-    for (const { entity, start, end, score, action, jsonPlace, placeholder } of findings) {
+    const trail = counted && this.settings.journal ? new EditTrail(this.settings.journal) : undefined;
+    for (const found of findings) {
+      const { entity, start, end, score, action, jsonPlace, placeholder } = found;
       const finding = { entity, ...place, start, end, score };
+      const value = text.slice(start, end);
       if (placeholder !== undefined) {
         const resolved = resolvePlaceholder(placeholder, finding, counted === true ? this : undefined);
         if (resolved !== undefined) edits.push({ start, end, ...resolved });
+        trail?.addPlaceholder(finding, leadOf(text, start), value, placeholder, resolved?.replacement);
         continue;
       }
-      const value = text.slice(start, end);
-      if (counted) this.report(finding, action.name, value, copy);
+      const leaving = leavingOf(this.detector.provenance, found, value, input);
+      if (counted && leaving === undefined) this.report(finding, action.name, value, copy);
+      else if (counted && leaving === 'made up')
+        this.report({ ...finding, isLeft: true }, 'keep', value, copy);
       if (action.strength === Strength.keep) continue;
-      const replacement = replacementFor(action, value, finding, jsonPlace);
+      const replacement = leaving ? value : replacementFor(action, value, finding, jsonPlace);
       const rest = takesNumberRest(value, jsonPlace) ? numberRestLength(text, end) : 0;
       if (replacement !== value) edits.push({ start, end: end + rest, replacement });
+      trail?.add(finding, leadOf(text, start), value, replacement);
     }
     return edits;
   }

@@ -1,5 +1,6 @@
 import { COUNT, type DefaultsOf, defaultsOf, type Fields, type OptionsOf, typeOf } from '../core/shape.js';
 import type { ChannelFinding } from '../detect/types.js';
+import type { Journal } from './journal.js';
 
 export const STREAM_FIELDS = {
   horizon: {
@@ -30,12 +31,14 @@ export interface StreamSettings extends DefaultsOf<typeof STREAM_FIELDS> {
   onFinding: StreamOptions['onFinding'];
   /** For an exchange's report. It is the one callback that gets the value. */
   audit: FindingSink | undefined;
+  journal: Journal | undefined;
 }
 
 export const DEFAULT_SETTINGS: StreamSettings = {
   ...defaultsOf(STREAM_FIELDS),
   onFinding: undefined,
   audit: undefined,
+  journal: undefined,
 };
 
 /** Written out, because it runs as each stream opens. */
@@ -48,5 +51,6 @@ export function overrideSettings(base: StreamSettings, options: StreamOptions): 
     maxChannels: options.maxChannels ?? base.maxChannels,
     onFinding: options.onFinding ?? base.onFinding,
     audit: base.audit,
+    journal: base.journal,
   };
 }

@@ -2,9 +2,11 @@ import type { Detector } from '../detect/detector.js';
 import { FindingQueue, type PendingFinding } from '../detect/findings.js';
 import { numberRestLength, replacementFor, Strength, takesNumberRest } from '../detect/operators.js';
 import type { Placeholder } from '../detect/placeholders.js';
+import { leavingOf, type ToolInput } from '../detect/provenance.js';
 import { furthestCut, leastHorizon, pushToAll, type Source } from '../detect/sources.js';
 import type { FindingPlace } from '../detect/types.js';
 import { addon, type CursorHandle, Register } from '../native.js';
+import { EditTrail, LEAD_LENGTH } from './journal.js';
 import { resolvePlaceholder } from './restoring.js';
 import type { FindingSink, StreamSettings } from './settings.js';
 import type { Edit, StreamStats, WindowInfo } from './types.js';
@@ -18,6 +20,8 @@ export interface WindowHost {
   checkBuffer(bytes: number, what: string): void;
   /** True for a match that is no finding where it stands. */
   leaves?(finding: PendingFinding): boolean;
+  /** Set if the text is in a tool's input. */
+  readonly input?: ToolInput | undefined;
 }
 
 /** The `entity` of the edit that drops held text when a stream is blocked or fails. */
@@ -54,6 +58,8 @@ export class Window {
   /** Those before `firstEdit` have been taken. */
   private edits: Edit[] = [];
   private firstEdit = 0;
+  private trail: EditTrail | undefined = undefined;
+  private recentIn: { readonly recent: string } | undefined = undefined;
   /** The last finding committed. After a forced release, later matches may continue it. */
   private last: { end: number; strength: number; isPartial: boolean } | undefined = undefined;
 
@@ -91,6 +97,13 @@ export class Window {
     if (safe !== undefined) this.output += safe;
     this.advance();
     return '';
+  }
+
+  /** Gives its edits to the journal, if there is one. `owner` keeps the end of the text, from well before `released`. */
+  journalWith(owner: { readonly recent: string }): void {
+    const { journal } = this.host.settings;
+    this.recentIn = owner;
+    this.trail = journal && new EditTrail(journal);
   }
 
   /** The held text is well into a value, so it must not leave as it stands unless the text is complete. */
@@ -241,7 +254,8 @@ export class Window {
       findings.size === 0 && this.numberEntity === undefined && this.host.settings.horizon === 'adaptive';
   }
 
-  private commit({ entity, start, end, score, action, jsonPlace, unsure }: PendingFinding): void {
+  private commit(found: PendingFinding): void {
+    const { entity, start, end, score, action, jsonPlace, unsure } = found;
     const { last, host, channel } = this;
     const isPartial = unsure || start < this.released;
     const continues = last !== undefined && start < last.end && action.strength <= last.strength;
@@ -257,9 +271,12 @@ export class Window {
     }
     const from = this.released;
     const rest = this.consumeTo(end);
+    const leaving = isPartial ? undefined : leavingOf(host.detector.provenance, found, rest, host.input);
     try {
-      if (!continues) host.report(finding, action.name, rest);
-      const replacement = continues ? '' : replacementFor(action, rest, finding, jsonPlace);
+      if (leaving === 'made up') host.report({ ...finding, isLeft: true }, 'keep', rest);
+      else if (!continues && !leaving) host.report(finding, action.name, rest);
+      const replacement = leaving ? rest : continues ? '' : replacementFor(action, rest, finding, jsonPlace);
+      this.trail?.add({ ...finding, start: from }, this.leadAt(from), rest, replacement);
       // As an edit, the same text would still move into the first of its deltas.
       if (replacement !== rest || this.output !== undefined) this.replaceFrom(from, entity, replacement);
       if (replacement !== rest && takesNumberRest(rest, jsonPlace)) this.numberEntity = entity;
@@ -275,9 +292,26 @@ export class Window {
     if (placeholder.isIssued) this.releaseTo(start);
     const finding = { entity, channel: this.channel, ...this.placeOf?.(), start, end, score };
     const resolved = resolvePlaceholder(placeholder, finding, this.host);
+    this.trail?.addPlaceholder(
+      finding,
+      this.leadAt(start),
+      this.recentText(start, end),
+      placeholder,
+      resolved?.replacement,
+    );
     if (resolved === undefined) return;
     this.consumeTo(end);
     this.replaceFrom(start, entity, resolved.replacement);
+  }
+
+  private recentText(start: number, end: number): string {
+    const { recent } = this.recentIn!;
+    const base = this.scanned - recent.length;
+    return recent.slice(Math.max(0, start - base), Math.max(0, end - base));
+  }
+
+  private leadAt(start: number): string {
+    return this.recentText(start - LEAD_LENGTH, start);
   }
 
   private releaseTo(offset: number): string {

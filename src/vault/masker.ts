@@ -1,39 +1,73 @@
-// Puts placeholders in the place of findings, and of values that the vault knows already.
+// Puts placeholders in the place of findings, and of values that the vault knows or its scope remembers.
 
 import type { Splice } from '../core/edits.js';
+import { firstAfter } from '../core/offsets.js';
 import type { PendingFinding } from '../detect/findings.js';
 import { unite } from '../detect/known-values.js';
 import { Strength } from '../detect/operators.js';
 import type { ChannelFinding, Finding, FindingPlace } from '../detect/types.js';
 import type { Holder } from '../formats/request.js';
+import type { Turn } from '../formats/walk-request.js';
 import type { Origin, ValueType } from '../json/document.js';
 import type { Session } from '../stream/session.js';
 import { ValueScanner } from '../wire/redact/values.js';
 import type { Entries } from './entries.js';
 import { Issuer } from './issuer.js';
+import type { Recall } from './memory/recall.js';
+import { keyIn } from './memory/scope-values.js';
+import type { Undo } from './memory/signed-edits.js';
+import type { RequestProvenance } from './provenance.js';
+import { isPlainWord } from './words.js';
 
-/** Both are sorted by their start. */
-function clearOf(placeholders: readonly Finding[], ranges: Finding[]): Finding[] {
-  let next = 0;
-  return ranges.filter(({ start, end }) => {
-    while (next < placeholders.length && placeholders[next]!.end <= start) next++;
-    return next === placeholders.length || placeholders[next]!.start >= end;
-  });
+export interface MaskerHost {
+  entries: Entries;
+  provenance: RequestProvenance | undefined;
+  recall: Recall | undefined;
+  onMasked(entity: string): void;
+}
+
+type Range = Pick<Finding, 'start' | 'end'>;
+
+/** The first of the sorted ranges that overlaps another. */
+function overlapping<Sorted extends Range>(
+  sorted: readonly Sorted[],
+  { start, end }: Range,
+): Sorted | undefined {
+  const first = sorted[firstAfter(sorted, start, 'end')];
+  return first !== undefined && first.start < end ? first : undefined;
+}
+
+function isInside(sorted: readonly Range[], range: Range): boolean {
+  const around = overlapping(sorted, range);
+  return around !== undefined && around.start <= range.start && around.end >= range.end;
+}
+
+const undone = ({ start, end, edit }: Undo): Splice[] =>
+  edit.original === edit.replacement ? [] : [{ start, end, replacement: edit.original }];
+
+/** Where a value reaches past one of our own edits, it is masked and the edit stays. */
+function withUndos(edits: readonly Splice[], undos: readonly Undo[]): Splice[] {
+  const rest = edits.filter((edit) => !isInside(undos, edit));
+  return [...rest, ...undos.filter((undo) => !overlapping(rest, undo)).flatMap(undone)].sort(
+    (a, b) => a.start - b.start,
+  );
 }
 
 export class Masker extends ValueScanner {
   private readonly issuer: Issuer;
+  private readonly entries: Entries;
   private found: [finding: ChannelFinding, value: string][] = [];
   /** How many values were known at the turn's first search. */
   private knownAtFirst: number | undefined = undefined;
+  private isRerun = false;
 
   constructor(
     session: Session,
-    private readonly entries: Entries,
-    private readonly onMasked: (entity: string) => void,
+    private readonly host: MaskerHost,
   ) {
     super(session);
-    this.issuer = new Issuer(entries);
+    this.entries = host.entries;
+    this.issuer = new Issuer(host.entries);
   }
 
   /** Whose text is being masked. */
@@ -41,19 +75,34 @@ export class Masker extends ValueScanner {
     this.issuer.holder = holder;
   }
 
+  /** We have edited the response that this turn was. */
+  get hasUndos(): boolean {
+    return this.host.recall?.hasUndos === true && !this.session.detector.names?.isScout;
+  }
+
   /** Runs `mask` once more if a value showed only after some of the turn's text had been searched. */
-  turn<Result>(mask: () => Result): Result {
+  turn<Result>(mask: () => Result, turn?: Turn): Result {
+    const { recall, onMasked } = this.host;
     this.knownAtFirst = undefined;
+    this.isRerun = false;
+    recall?.enter(turn);
     let result = mask();
     if ((this.knownAtFirst ?? Number.POSITIVE_INFINITY) < this.entries.known.size) {
       this.found = [];
+      this.isRerun = true;
+      recall?.restart();
       result = mask();
     }
     for (const [finding, value] of this.found.splice(0)) {
-      this.onMasked(finding.entity);
+      onMasked(finding.entity);
       this.session.report(finding, 'placeholder', value);
     }
     return result;
+  }
+
+  /** For a text that is signed, and so may only become what the provider wrote. */
+  undo(text: string): Splice[] {
+    return this.host.recall!.undosIn(text).flatMap(undone);
   }
 
   /** A key may be a value that only an earlier context gave away. */
@@ -69,21 +118,51 @@ export class Masker extends ValueScanner {
     type?: ValueType,
   ): Splice[] {
     if (this.session.detector.names?.isScout) return [];
-    const { known } = this.entries;
-    const toMask = findings.filter(
-      ({ action, placeholder }) => !placeholder && action.strength !== Strength.keep,
+    const { provenance, recall } = this.host;
+    if (!this.isRerun) provenance?.note(text, this.issuer.holder);
+    const undos = recall?.undosIn(text) ?? [];
+    // What the model wrote in the clear is no news to the provider.
+    const written = undos.filter(({ edit }) => edit.value === undefined);
+    const own = findings.filter(
+      (found) => !found.placeholder && found.action.strength !== Strength.keep && !isInside(written, found),
     );
-    const blocking = toMask.find(({ action }) => action.strength === Strength.block);
+    const blocking = own.find(({ action }) => action.strength === Strength.block);
     if (blocking !== undefined) this.session.edit([blocking], text, this.placeOf(origin), true);
-    for (const { entity, start, end } of toMask) known.add(text.slice(start, end), entity);
-    this.knownAtFirst ??= known.size;
-    const again = known.findIn(text).sort((a, b) => a.start - b.start);
-    if (again.length === 0 && toMask.length === 0) return [];
+    const again = this.unlabelledIn(text, own, origin);
+    if (again.length === 0 && own.length === 0 && undos.length === 0) return [];
     const placeholders = findings.filter(({ placeholder }) => placeholder);
-    const ranges = unite([...toMask, ...clearOf(placeholders, again)]);
+    const ranges = unite([
+      ...own,
+      ...again.filter((found) => !overlapping(placeholders, found) && !isInside(written, found)),
+      ...undos.flatMap(({ start, end, edit }) =>
+        edit.value ? { entity: edit.entity, start, end, score: 1 } : [],
+      ),
+    ]);
     const place = this.placeOf(origin);
     for (const range of ranges) this.found.push([{ ...range, ...place }, text.slice(range.start, range.end)]);
     this.hits++;
-    return this.issuer.replace(ranges, text, type);
+    const edits = this.issuer.replace(ranges, text, type);
+    return undos.length === 0 ? edits : withUndos(edits, undos);
+  }
+
+  /** Where the text has values again, its `own` findings among them. */
+  private unlabelledIn(text: string, own: readonly Finding[], origin: Origin): Finding[] {
+    const { known } = this.entries;
+    const { recall } = this.host;
+    const { holder } = this.issuer;
+    const keyOf = (): string | undefined =>
+      holder === 'call' ? keyIn(origin.path?.()) : holder === 'assistant' ? '' : undefined;
+    const recalled = recall?.valuesIn(text, keyOf) ?? [];
+    for (const { entity, start, end } of own) {
+      known.add(text.slice(start, end), entity);
+      recall?.note({ entity, value: text.slice(start, end) }, false);
+    }
+    for (const { remembered } of recalled) recall!.note(remembered, true);
+    this.knownAtFirst ??= known.size;
+    const again = known.findIn(text).filter(({ start, end }) => !isPlainWord(text.slice(start, end)));
+    for (const found of recall ? again : [])
+      if (!overlapping(own, found))
+        recall!.note({ entity: found.entity, value: text.slice(found.start, found.end) }, true);
+    return recalled.length === 0 ? again : [...again, ...recalled];
   }
 }

@@ -4,8 +4,8 @@ import { applyEdits, type Splice } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';
 import { OffsetMap, ontoEncoded } from '../core/offsets.js';
 import type { Finding } from '../detect/types.js';
-import type { RequestFormat, RequestRole } from '../formats/request.js';
-import { lastUserText, type RequestValue, RequestWalk, type Turn } from '../formats/walk-request.js';
+import type { RequestRole } from '../formats/request.js';
+import { lastUserText, type RequestValue, type RequestWalk, type Turn } from '../formats/walk-request.js';
 import { editNumber, ObjectKeys, type Origin, pathStep } from '../json/document.js';
 import { mediaTypeBeside } from '../json/fields.js';
 import type { JsonNode } from '../json/parser.js';
@@ -15,6 +15,7 @@ export const REQUEST_CHANNEL = 'request';
 
 /** In UTF-16 units: a longer text is no bare reply, and more of a question is no context. */
 const MAX_REPLY_LENGTH = 80;
+const SIGNED_TEXT = /^(?:thinking|text|content|summary)$/;
 const LAST_SENTENCE = /([^\n.?!]+?)(?: is)?[\s.?!:*]*$/;
 
 /** One edit of all the string, in which only the edited parts are spelled anew. */
@@ -32,29 +33,22 @@ export class RequestMasking {
   readonly files: number;
   /** By the start of each string that was edited: how offsets into it move, made when first needed. */
   private readonly edited = new Map<number, { text: string; edits: Splice[]; offsets?: OffsetMap }>();
-  private readonly walk: RequestWalk;
   /** The prose before the value that is being masked. */
   private earlier: JsonNode | undefined = undefined;
   /** The string that was quoted last, with the UTF-16 offset of each of its code points. */
   private quoted: { of: JsonNode; text: string; units: number[] } | undefined = undefined;
 
   constructor(
-    root: JsonNode,
-    format: Pick<RequestFormat, 'paths' | 'takesSnakeCase'>,
+    private readonly walk: RequestWalk,
     private readonly masker: Masker,
   ) {
-    const cleanKeys = new Set<string>();
-    this.walk = new RequestWalk(
-      root,
-      format,
-      (key) => cleanKeys.has(key) || (masker.isClean(key) && !!cleanKeys.add(key)),
-    );
     if (this.walk.hasTokenIds)
       throw new CommitHorizonError('UNSCANNABLE', 'The request has token ids in place of text');
     const { turns, documents, files } = this.walk;
     for (const turn of turns) {
       const { earlier } = this;
-      for (const edit of masker.turn(() => this.maskTurn(turn, earlier))) this.edits.push(edit);
+      for (const edit of masker.turn(() => [...this.undoSigned(turn), ...this.maskTurn(turn, earlier)], turn))
+        this.edits.push(edit);
     }
     for (const { values } of this.edits.length > 0 ? turns : [])
       for (const value of values) this.follow(value);
@@ -68,6 +62,18 @@ export class RequestMasking {
     return lastUserText(this.walk, ({ start, text }) =>
       applyEdits(text, 0, this.edited.get(start)?.edits ?? []),
     );
+  }
+
+  /** The texts that are never masked, since they are signed, still lose our own edits. */
+  private undoSigned({ node, values }: Turn): Splice[] {
+    if (node === undefined || !this.masker.hasUndos) return [];
+    const masked = new Set(values.flatMap((value) => (value.role.is === 'key' ? [] : value.node.start)));
+    const visit = (at: JsonNode): Splice[] => {
+      if (masked.has(at.start)) return [];
+      const isText = at.type === 'string' && SIGNED_TEXT.test(at.key ?? '');
+      return isText ? editsOfString(at, this.masker.undo(at.text)) : at.children.flatMap(visit);
+    };
+    return visit(node);
   }
 
   private maskTurn({ values }: Turn, earlier: JsonNode | undefined): Splice[] {

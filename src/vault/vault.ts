@@ -11,7 +11,7 @@ import { patchFrame, wholeBody } from '../formats/codecs/codec.js';
 import type { Formats } from '../formats/index.js';
 import type { RequestFormat } from '../formats/request.js';
 import { chooseRequestFormat, type RequestFormatName, unknownRequest } from '../formats/requests.js';
-import { decodeRequest } from '../formats/walk-request.js';
+import { decodeRequest, RequestWalk } from '../formats/walk-request.js';
 import type { JsonNode } from '../json/parser.js';
 import { checkOptions } from '../options/index.js';
 import type { Observer } from '../stream/observer.js';
@@ -24,8 +24,10 @@ import { checkBytes } from '../wire/stream.js';
 import { Entries } from './entries.js';
 import { Issued } from './issued.js';
 import { Masker } from './masker.js';
+import type { Recall } from './memory/recall.js';
 import { VAULT_FIELDS, type VaultOptions } from './options.js';
 import { nameOf } from './placeholder.js';
+import { RequestProvenance } from './provenance.js';
 import { RequestMasking } from './request.js';
 import { VaultSource } from './source.js';
 
@@ -71,6 +73,16 @@ interface Shared extends VaultHost {
   issued: Issued;
   options: Omit<VaultOptions, 'key' | 'scope'>;
   documents: (OffsetMap | undefined)[];
+  /** Set with `responses: 'auto'`. */
+  provenance: RequestProvenance | undefined;
+  /** The model has a source that the client cannot see. Undefined, which counts as true, until a request is read. */
+  isPrivate: boolean | undefined;
+}
+
+/** What an exchange has for masking, besides the scanner. */
+export interface MaskAids {
+  names?: NameSource | undefined;
+  recall?: Recall | undefined;
 }
 
 const namesByDetector = new WeakMap<Detector, Set<string>>();
@@ -127,7 +139,7 @@ export class Vault {
       session.checkBuffer(bytes.length, 'The request');
       const { utf8, root, encode } = decodeRequest(bytes);
       table = table?.variantFor?.(root) ?? table ?? chooseRequestFormat(formats.requests, root, '');
-      const masked = this.maskJson(utf8, root, table, undefined, session);
+      const masked = this.maskJson(utf8, this.walk(root, table), {}, session);
       stats.unscannedFiles = masked.files;
       if (masked.utf8 !== utf8) body = encode(masked.utf8);
       session.finish();
@@ -140,15 +152,29 @@ export class Vault {
     return { body, state: session.state, error: session.error, stats, format: name };
   }
 
+  /** @internal Reads a request, for `maskJson`. */
+  walk(
+    root: JsonNode,
+    format: Pick<RequestFormat, 'paths' | 'takesSnakeCase' | 'hasPrivateSource'>,
+  ): RequestWalk {
+    const { detector } = this.#maskingSession();
+    const clean = new Set<string>();
+    this.#shared.isPrivate ||= format.hasPrivateSource?.(root) ?? true;
+    return new RequestWalk(
+      root,
+      format,
+      (key) => clean.has(key) || (detector.isClean(key) && !!clean.add(key)),
+    );
+  }
+
   /** @internal Gives the same array if nothing changes. Throws if the request is blocked or cannot be masked. */
   maskJson(
     utf8: Buffer,
-    root: JsonNode,
-    format: Pick<RequestFormat, 'paths' | 'takesSnakeCase'>,
-    names?: NameSource,
+    walk: RequestWalk,
+    { names, recall }: MaskAids,
     session = this.#maskingSession(names),
   ): { utf8: Buffer; files: number; userText(): string } {
-    const masking = new RequestMasking(root, format, this.#masker(session));
+    const masking = new RequestMasking(walk, this.#masker(session, recall));
     const { edits, documents, files } = masking;
     this.#shared.documents = documents;
     const patches = edits.map(({ start, end, replacement }) => ({ start, end, text: replacement }));
@@ -159,6 +185,20 @@ export class Vault {
   /** @internal */
   get entries(): Entries {
     return this.#shared.issued.entries;
+  }
+
+  /** @internal The model has a source that the client cannot see, or may have one. */
+  get isPrivate(): boolean {
+    return this.#shared.isPrivate ?? true;
+  }
+
+  set isPrivate(isPrivate: boolean) {
+    this.#shared.isPrivate = isPrivate;
+  }
+
+  /** @internal The scanner finds all of the value with no context. */
+  standsAlone(value: string): boolean {
+    return this.#shared.detector.find(value).some(({ start, end }) => end - start === value.length);
   }
 
   /** @internal */
@@ -173,10 +213,8 @@ export class Vault {
 
   /** @internal The option `ner` applies to its response. */
   get readsNames(): boolean {
-    return (
-      this.#stage !== 'restore' &&
-      (this.#shared.options.responses ?? VAULT_FIELDS.responses.default) === 'redact'
-    );
+    const { provenance, options } = this.#shared;
+    return this.#stage !== 'restore' && (provenance ? this.isPrivate : options.responses === 'redact');
   }
 
   /** @internal */
@@ -188,6 +226,7 @@ export class Vault {
   over(detector: Detector): Detector {
     return (this.onlyRestores ? emptyDetector() : detector).withPlaceholders(
       this.#source(this.#stage !== 'redact', detector.names),
+      this.#shared.provenance,
     );
   }
 
@@ -201,8 +240,10 @@ export class Vault {
     return new Session(detector.withNames(names).withPlaceholders(this.#source(false)), settings);
   }
 
-  #masker(session: Session): Masker {
-    return new Masker(session, this.entries, (entity) => this.#shared.observer?.masked(entity));
+  #masker(session: Session, recall?: Recall): Masker {
+    const { provenance, observer } = this.#shared;
+    const onMasked = (entity: string): void => observer?.masked(entity);
+    return new Masker(session, { entries: this.entries, provenance, recall, onMasked });
   }
 }
 
@@ -213,7 +254,13 @@ export function createVault(host: VaultHost, given: VaultOptions): Vault {
     checkEntityName('neverRestore', name, host.detector.spans.keys());
   const entries = new Entries(createSecretKey(key, 'utf8'), scope);
   const issued = new Issued(entries, () => placeholderNames(host.detector));
-  return new Vault({ ...host, issued, options, documents: [] }, 'both');
+  const isAuto = (options.responses ?? VAULT_FIELDS.responses.default) === 'auto';
+  const provenance = isAuto ? new RequestProvenance(options, () => vault.isPrivate) : undefined;
+  const vault: Vault = new Vault(
+    { ...host, issued, options, documents: [], provenance, isPrivate: undefined },
+    'both',
+  );
+  return vault;
 }
 
 export function checkVault(vault: Vault | undefined): Vault | undefined {

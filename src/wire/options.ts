@@ -30,8 +30,8 @@ export const WIRE_FIELDS = {
   thinking: {
     kind: 'choice',
     values: ['redact', 'keep'],
-    about:
-      "keep passes Anthropic's and Bedrock's thinking unscanned, since they refuse an edited block on the next turn. Default: redact, and keep with mask or a vault.",
+    default: 'redact',
+    about: "keep passes Anthropic's and Bedrock's signed thinking unscanned.",
   },
   audio: {
     kind: 'choice',

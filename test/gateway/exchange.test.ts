@@ -1,14 +1,17 @@
 // One table of cases, through every adapter and the proxy. Each also runs with a moderator and with a model.
 
 import { describe, expect, it } from 'vitest';
+import { createAiSdkMiddleware, createFetch, createWebTransform, redactResponse } from '../../src/index.js';
+import { createModerator } from '../../src/moderation/index.js';
 import { byWords } from '../moderation/engine-support.js';
 import { NAME, startAnalyzer } from '../ner/support.js';
 import { BLOCKED, ENTRANCES } from '../support/entrances.js';
-import { cursors, eventually, latch } from '../support/upstream.js';
-import { CARD, SSN } from '../support/wire.js';
+import { cursors, eventually, latch, SSE } from '../support/upstream.js';
+import { CARD, CHAT_END, chat, defaultScanner, SSN } from '../support/wire.js';
 import { EMAIL, inPieces, KEY, PLACEHOLDERS } from '../vault/support.js';
 
 const TAKE_REQUESTS = ['createFetch', 'createAwsPlugin', 'createAiSdkMiddleware', 'proxy'];
+const ADAPTERS_WITH_ON_STOP = Object.keys(ENTRANCES).filter((name) => !/proxy|Iterable/.test(name));
 const SEE_HEADERS = ['createFetch', 'redactResponse', 'createAwsPlugin', 'proxy'];
 
 /** Enough for a moderator and a model to let its start go. */
@@ -32,6 +35,15 @@ const CASES = {
     atMost: 'It is ',
     ending: 'blocked',
     report: { state: 'blocked', error: { code: 'BLOCKED', direction: 'response' }, findings: ssn('block') },
+  },
+  'block whose onStop throws': {
+    only: ADAPTERS_WITH_ON_STOP,
+    settings: { scanner: BLOCKING, onStop: () => expect.unreachable() },
+    answer: `It is ${SSN}. ${LEAD}`,
+    upstream: 'go on',
+    atMost: 'It is ',
+    ending: 'blocked',
+    report: { state: 'blocked' },
   },
   failure: {
     answer: `${LEAD}Pay ${CARD.slice(0, 12)}`,
@@ -147,4 +159,62 @@ describe.each(Object.entries(ENTRANCES))('%s', (entrance, start) => {
     await eventually(() => expect(reports()).toMatchObject([report]));
     await cursors.freed();
   });
+});
+
+describe('a reader that leaves after upstream has ended', () => {
+  const response = () => new Response(chat('Ask Ysolde') + CHAT_END, { headers: SSE });
+  const OPEN = {
+    createWebTransform: async (options) =>
+      response().body.pipeThrough(createWebTransform(defaultScanner, options)),
+    redactResponse: async (options) => (await redactResponse(defaultScanner, response(), options)).body,
+  };
+  const WAITERS = {
+    moderator: (wait) =>
+      createModerator({ scorer: { name: 'slow', score: (batch) => wait(batch.map(byWords)) } }),
+    ner: (wait) => ({ name: 'slow', find: (texts) => wait(texts.map(() => [])) }),
+  };
+
+  it.each(Object.keys(OPEN).flatMap((name) => Object.keys(WAITERS).map((option) => [name, option])))(
+    'of %s, while its %s decides, is no failure',
+    async (name, option) => {
+      const [asked, left] = [latch(), latch()];
+      const calls = [];
+      const body = await OPEN[name]({
+        [option]: WAITERS[option]((answer) => asked.open() ?? left.opened.then(() => answer)),
+        onReport: ({ state }) => calls.push(state),
+        onStop: ({ code }) => calls.push(code),
+      });
+      const reader = body.getReader();
+      void reader.read();
+      await asked.opened;
+      const leaving = reader.cancel();
+      left.open();
+      await leaving;
+      await eventually(() => expect(calls).toEqual([expect.stringMatching(/aborted|ended/)]));
+    },
+  );
+});
+
+it('files the report of an AI SDK call whose scope throws', async () => {
+  const reports = [];
+  const mask = { key: KEY, scope: () => expect.unreachable('no tenant') };
+  const middleware = createAiSdkMiddleware(defaultScanner, {
+    mask,
+    onReport: (report) => reports.push(report),
+  });
+  await expect(middleware.wrapStream({ params: { prompt: [] } })).rejects.toThrow('no tenant');
+  expect(reports).toMatchObject([{ state: 'failed' }]);
+});
+
+it('sends a request at once whose body is still coming, though a moderator wants its turn', async () => {
+  const fetch = createFetch(defaultScanner, {
+    moderator: createModerator(MODERATION),
+    fetch: async () => new Response('Hi'),
+  });
+  const request = new Request('http://127.0.0.1', {
+    method: 'POST',
+    body: new ReadableStream(),
+    duplex: 'half',
+  });
+  expect(await (await fetch(request)).text()).toBe('Hi');
 });

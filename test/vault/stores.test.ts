@@ -1,18 +1,18 @@
-import { execFileSync, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import OpenAI from 'openai';
-import { describe, expect, it } from 'vitest';
-import { createFetch, createScanner } from '../../src/index.js';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { createFetch, createRedisStore, createScanner } from '../../src/index.js';
 import { MemoryStore } from '../../src/vault/stores/memory.js';
-import { SavedVaults } from '../../src/vault/stores/store.js';
+import { Records } from '../../src/vault/stores/records.js';
 import { scratchFiles } from '../config/support.js';
-import { launch, startServer } from '../support/processes.js';
+import { startServer } from '../support/processes.js';
 import { withCode } from '../support/scanners.js';
 import { eventually, JSON_TYPE, respond, send, startPair, startUpstream } from '../support/upstream.js';
+import { hasValkey, startValkey } from '../support/valkey.js';
 import { defaultScanner, SSN } from '../support/wire.js';
-import { EMAIL, KEY, PLACEHOLDERS, remembering, vaultOf } from './support.js';
+import { EMAIL, KEY, remembering, vaultOf } from './support.js';
 
 const clientOf = (baseURL, fetch?) => new OpenAI({ baseURL, apiKey: 'test', maxRetries: 0, fetch });
 const textOf = ({ output }) => output[0].content[0].text;
@@ -73,8 +73,8 @@ describe('history that the provider keeps', () => {
     const { responses } = await start({ scope: () => scope, onExpired() {} });
     const { id } = await responses.create({ model: 'm', input: EMAIL });
     scope = 'other';
-    expect(textOf(await responses.create({ model: 'm', input: 'And?', previous_response_id: id }))).toMatch(
-      PLACEHOLDERS,
+    expect(textOf(await responses.create({ model: 'm', input: 'And?', previous_response_id: id }))).toBe(
+      'Seen: <EMAIL_ADDRESS>',
     );
   });
 
@@ -83,14 +83,14 @@ describe('history that the provider keeps', () => {
     const { responses } = clientOf(url);
     const { id } = await responses.create({ model: 'm', input: EMAIL });
     await sleep(5);
-    expect(textOf(await responses.create({ model: 'm', input: 'And?', previous_response_id: id }))).toMatch(
-      PLACEHOLDERS,
+    expect(textOf(await responses.create({ model: 'm', input: 'And?', previous_response_id: id }))).toBe(
+      'Seen: <EMAIL_ADDRESS>',
     );
     expect(log).toEqual([expect.stringMatching(/^EXPIRED_VAULT/)]);
     expect((await send(`${url}/metrics`)).text).toContain('expired_vaults_total 1');
   });
 
-  it('fails only the requests that need a store which is down', async () => {
+  it('sends nothing while the store is down', async () => {
     const down = () => Promise.reject(new TypeError(`redis://:${KEY}@host`));
     const { responses, requests } = await start({ store: { get: down, set: down } }, createScanner());
     const failure = {
@@ -104,8 +104,50 @@ describe('history that the provider keeps', () => {
     for (const stream of [false, true])
       await expect(responses.create({ model: 'm', input: EMAIL, stream })).rejects.toMatchObject(failure);
     expect(requests).toEqual([]);
-    expect(textOf(await responses.create({ model: 'm', input: EMAIL, store: false }))).toBe(`Seen: ${EMAIL}`);
-    expect(textOf(await responses.create({ model: 'm', input: 'Hi' }))).toBe('Seen: ');
+  });
+
+  it('takes room in step with its length, and is read in few rounds', async () => {
+    const records = new Map();
+    let [rounds, open] = [0, 0];
+    const get = async (name) => {
+      if (open++ === 0) rounds++;
+      await sleep(0);
+      open--;
+      return records.get(name);
+    };
+    const { responses } = await start({
+      store: { get, set: async (name, value) => records.set(name, value) },
+    });
+    const sizes = [];
+    let id: string | undefined;
+    for (let turn = 0; turn < 60; turn++) {
+      ({ id } = await responses.create({
+        model: 'm',
+        input: `a${turn}@norvale.com`,
+        previous_response_id: id,
+      }));
+      sizes.push([...records.values()].join('').length);
+    }
+    expect(sizes[59] - sizes[39]).toBeLessThan(1.1 * (sizes[39] - sizes[19]));
+    rounds = 0;
+    expect(textOf(await responses.retrieve(id)).split('@')).toHaveLength(61);
+    expect(rounds).toBeLessThan(8);
+  });
+
+  it('merges two requests that extend one conversation at once', async () => {
+    const { responses } = await start({ onExpired() {} });
+    await Promise.all(
+      [EMAIL, SSN].map((input) => responses.create({ model: 'm', input, conversation: 'conv_1' })),
+    );
+    const text = textOf(await responses.create({ model: 'm', input: 'And?', conversation: 'conv_1' }));
+    expect(text.split(' ').sort()).toEqual([SSN, 'Seen:', EMAIL]);
+  });
+
+  it('goes with its response', async () => {
+    const { responses } = await start({ onExpired() {} });
+    const { id } = await responses.create({ model: 'm', input: EMAIL });
+    await responses.delete(id);
+    expect(textOf(await responses.retrieve(id))).toBe('Seen: <EMAIL_ADDRESS>');
   });
 });
 
@@ -114,28 +156,40 @@ describe('a saved vault', () => {
   const VERSION_1 =
     '1.sjVZ40v89hY6YDno7wQ7nUK4nJag/cRqJoui9BhYL343DO5LKTkmf2i1sZ2BvHYLAZqTUebCkA/wGtXCHO0HCDSloXwmUFLDAKwbt0aG0SALIo6lBNXIFESGvo1nBdBU+tdkJsQhbiwM+Yppa5EPcnefXEUQ78op2NNQxxuKB3L/TYUXvcfKQps/qEV3XDqX9RM=';
 
-  it('of version 1 opens', async () => {
+  it('of version 1 opens, also once it has been added to', async () => {
+    const records = new Map([['VZ-360Fq_pbNJTvH88La9B1Ng_QPn9iYhC-xGpLEPG0', VERSION_1]]);
     const store = {
-      get: async (name) => (name === 'VZ-360Fq_pbNJTvH88La9B1Ng_QPn9iYhC-xGpLEPG0' ? VERSION_1 : undefined),
+      get: async (name) => records.get(name),
+      set: async (name, value) => records.set(name, value),
     };
-    const vault = vaultOf({ scope: 'tenant' });
-    for (const entry of await new SavedVaults(KEY, store, 1).load('tenant', 'resp_1'))
-      vault.entries.add(entry);
-    expect(vault.restore('EMAIL_ADDRESS_wmyvcsff7ehc')).toBe(EMAIL);
+    const output = [
+      { type: 'message', content: [{ type: 'output_text', text: 'EMAIL_ADDRESS_wmyvcsff7ehc' }] },
+    ];
+    const fetch = createFetch(defaultScanner, {
+      mask: { key: KEY, scope: 'tenant', store },
+      fetch: async () => Response.json({ id: 'resp_2', object: 'response', output }),
+    });
+    const { responses } = clientOf('http://127.0.0.1', fetch);
+    for (const history of [
+      { previous_response_id: 'resp_1' },
+      { conversation: 'resp_1' },
+      { conversation: 'resp_1' },
+    ])
+      expect(textOf(await responses.create({ model: 'm', input: SSN, ...history }))).toBe(EMAIL);
   });
 
   it.each([
     ['under another name', VERSION_1, 'damaged'],
     ['cut short', '1.AAAA', 'damaged'],
-    ['of a later version', '2.AAAA', 'version'],
+    ['of a later version', '3.AAAA', 'version'],
   ])('%s is refused', async (_, value, message) => {
-    await expect(new SavedVaults(KEY, storeOf(value), 1).load('', 'other')).rejects.toEqual(
+    await expect(new Records(KEY, storeOf(value), 1).read('other')).rejects.toEqual(
       withCode('STORE_FAILED', message),
     );
   });
 
   it('leaves a full store in memory, oldest first', async () => {
-    const store = new MemoryStore(2500);
+    const store = new MemoryStore(2600);
     for (const name of ['a', 'b', 'a', 'c']) await store.set(name, 'x'.repeat(1000), 60_000);
     expect(await Promise.all(['a', 'b', 'c'].map(async (name) => (await store.get(name))?.length))).toEqual([
       1000,
@@ -143,29 +197,38 @@ describe('a saved vault', () => {
       1000,
     ]);
   });
+
+  it('stays in a store in memory that another scope fills', async () => {
+    const store = new MemoryStore(10_000);
+    await store.set('small', 'x', 60_000, 'one');
+    for (let at = 0; at < 50; at++) await store.set(`large ${at}`, 'x'.repeat(1000), 60_000, 'other');
+    expect([await store.get('small'), await store.get('large 0')]).toEqual(['x', undefined]);
+  });
 });
 
-const server = ['valkey', 'redis'].find((name) => spawnSync(`${name}-server`, ['--version']).status === 0);
-
-describe.skipIf(!server)('replicas with one Valkey or Redis', () => {
+describe.skipIf(!hasValkey)('replicas with one Valkey or Redis', () => {
   const save = scratchFiles();
 
-  it("continue each other's responses, after a restart too, and fail clearly without it", async () => {
-    const free = await startUpstream(respond(''));
-    const { port } = new URL(free.url);
-    free.close();
-    const cli = (...args) =>
-      execFileSync(`${server}-cli`, ['-p', port, ...args], { encoding: 'utf8', stdio: 'pipe' }).trim();
-    const startStore = async () => {
-      const store = launch(`${server}-server`, ['--bind', '127.0.0.1', '--port', port, '--save', '']);
-      await eventually(() => expect(cli('ping')).toBe('PONG'));
-      return store;
-    };
-    const store = await startStore();
-    const upstream = await startUpstream(remembering());
-    const config = save(
-      `proxy:\n  mask:\n    key: ${KEY}\n    store: { url: "redis://127.0.0.1:${port}" }\n`,
+  it('bound each scope, and cut a log at a line', async () => {
+    const store = createRedisStore({ url: (await startValkey()).url, maxScopeBytes: 5000 });
+    onTestFinished(store.close);
+    await store.set('small', 'x', 60_000, 'one');
+    for (let at = 10; at < 20; at++) await store.set(`large ${at}`, 'x'.repeat(1000), 60_000, 'other');
+    const lengths = await Promise.all(
+      ['small', 'large 16', 'large 17'].map(async (name) => (await store.get(name))?.length),
     );
+    expect(lengths).toEqual([1, undefined, 1000]);
+    for (const line of 'abcde') await store.append('log', `\n${line.repeat(9)}`, 60_000, 'one', 45);
+    expect([await store.get('log'), await store.getFrom('log', 18)]).toEqual([
+      '\nddddddddd\neeeeeeeee',
+      'ee',
+    ]);
+  });
+
+  it("continue each other's responses, after a restart too, and fail clearly without it", async () => {
+    const { url, cli, child, restart } = await startValkey();
+    const upstream = await startUpstream(remembering());
+    const config = save(`proxy:\n  mask:\n    key: ${KEY}\n    store: { url: "${url}" }\n`);
     const startReplica = async () => {
       const replica = await startServer(
         join(__dirname, '../../dist/cli/main.js'),
@@ -188,17 +251,17 @@ describe.skipIf(!server)('replicas with one Valkey or Redis', () => {
     expect(textOf(await (await startReplica()).responses.create(next))).toBe(`Seen: ${EMAIL} ${SSN}`);
 
     const names = cli('keys', '*').split('\n');
-    expect(names).toHaveLength(3);
+    expect(names.length).toBeGreaterThan(3);
     for (const name of names) {
-      const value = cli('get', name);
-      expect(name + value + atob(value.slice(2))).not.toMatch(/norvale|7301|resp_|EMAIL/);
+      const lines = cli('type', name) === 'string' ? cli('get', name).split('\n') : [];
+      expect(name + lines.map((line) => atob(line.slice(2)))).not.toMatch(/norvale|7301|resp_|EMAIL/);
       expect(Number(cli('ttl', name))).toBeGreaterThan(29 * 86_400);
     }
 
-    store.child.kill();
-    await once(store.child, 'exit');
+    child.kill();
+    await once(child, 'exit');
     await expect(other.responses.create(next)).rejects.toMatchObject({ status: 503, code: 'STORE_FAILED' });
-    await startStore();
+    await restart();
     await eventually(async () =>
       expect(textOf(await other.responses.create({ model: 'm', input: EMAIL }))).toBe(`Seen: ${EMAIL}`),
     );

@@ -27,14 +27,12 @@ export interface ModelCall {
   model?: { provider: string; doGenerate(params: never): unknown; doStream(params: never): unknown };
 }
 
-/** Their thinking is signed, and a stream shows that only at its end. */
-const SIGNING_PROVIDERS = /anthropic|bedrock/;
+const SETTINGS: ResponseSettings = { table: aiSdkModel, keepAliveMs: 0 };
 
 const isName = (value: unknown): value is string => typeof value === 'string' && value !== '';
 
 export class Call {
   private readonly exchange: Exchange;
-  private readonly settings: ResponseSettings;
   private readonly provider: string;
   /** The options that name history which the provider keeps. */
   private readonly openai: Record<string, unknown>;
@@ -49,11 +47,6 @@ export class Call {
       signal: abortSignal as AbortSignal,
     });
     this.provider = given.model?.provider ?? '';
-    this.settings = {
-      table: aiSdkModel,
-      keepAliveMs: 0,
-      signsThinking: SIGNING_PROVIDERS.test(this.provider),
-    };
     this.openai = asObject(providerOptions?.openai ?? providerOptions?.azure);
   }
 
@@ -76,7 +69,7 @@ export class Call {
     await this.noteId(result.response?.id);
     const lines = new GeneratedLines(result);
     try {
-      const redacted = await this.exchange.frames(lines, this.settings);
+      const redacted = await this.exchange.frames(lines, SETTINGS);
       return redacted ? lines.read(redacted) : result;
     } catch (thrown) {
       if (thrown instanceof CommitHorizonError && thrown.code === 'BLOCKED') return blockedResult(result);
@@ -87,7 +80,7 @@ export class Call {
   streamed(source: ReadableStream<Part>): ReadableStream<Part> {
     const reader = source.getReader();
     const build = (sink: Stage<Part>): Stage<Part> =>
-      new PartStage(sink, (next) => this.exchange.stream(next, this.settings));
+      new PartStage(sink, (next) => this.exchange.stream(next, SETTINGS));
     const cancel = (reason: unknown): void => void reader.cancel(reason).catch(() => {});
     return toReadableStream(through(() => this.parts(reader), build, cancel));
   }
@@ -136,7 +129,7 @@ export class Call {
   private async failed(thrown: unknown): Promise<unknown> {
     const plain = toPlain(thrown);
     const json: string | undefined = JSON.stringify(plain);
-    const redacted = await this.exchange.threw(thrown, json, this.settings);
+    const redacted = await this.exchange.threw(thrown, json, SETTINGS);
     if (redacted instanceof Error) return redacted;
     return redacted === json ? thrown : withChanges(thrown, plain, JSON.parse(redacted!));
   }

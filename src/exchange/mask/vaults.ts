@@ -1,35 +1,38 @@
-// Gives each request of an adapter its vault, with the values of the history that it goes on from.
+// Gives each request of an adapter its vault, with what the store remembers for it.
 
-import { setTimeout as sleep } from 'node:timers/promises';
 import { CommitHorizonError } from '../../core/errors.js';
+import { RecentMap } from '../../core/recent-map.js';
+import type { History } from '../../formats/request.js';
 import type { Scanner } from '../../scanner.js';
+import { SavedHistory } from '../../vault/memory/history.js';
+import { ScopeValues } from '../../vault/memory/scope-values.js';
+import { SentTurns } from '../../vault/memory/sent-turns.js';
+import { SignedEdits } from '../../vault/memory/signed-edits.js';
 import type { VaultOptions } from '../../vault/options.js';
 import { MemoryStore } from '../../vault/stores/memory.js';
-import { SavedVaults } from '../../vault/stores/store.js';
-import type { Vault } from '../../vault/vault.js';
+import { Records } from '../../vault/stores/records.js';
 import type { HeaderMap } from '../http.js';
+import { OpenVault } from './open-vault.js';
 import { DEFAULT_TTL_MS, type MaskOptions } from './options.js';
 
-/** A response waits this long for an empty vault, which is saved only so that it does not count as expired. */
-const EMPTY_SAVE_MS = 100;
+/** For the copies of scopes' logs, by their sealed length. */
+const MAX_COPIED_LENGTH = 8 * 1024 * 1024;
+const COPY_OVERHEAD = 2048;
 
-export const EXPIRED = 'A request names history of which the store has no vault, so its placeholders stay';
-
-export interface OpenVault {
-  vault: Vault;
-  scope: string;
-  /** Call once the request is masked. */
-  save(history: string): Promise<void>;
-  /** Throws if a later `save` is bound to, so that upstream is not paid for an answer that cannot leave. */
-  checkStore(): Promise<void>;
-}
+export const EXPIRED = 'A request names history of which the store has no vault, so its values are lost';
 
 export class Vaults {
   /** In lower case. */
   private readonly scopeHeader: string | undefined;
   readonly #options: VaultOptions;
   private readonly scope: MaskOptions['scope'];
-  private readonly saved: SavedVaults;
+  private readonly records: Records;
+  private readonly edits: SignedEdits;
+  private readonly sent: SentTurns;
+  private readonly copies = new RecentMap<ScopeValues>(
+    MAX_COPIED_LENGTH,
+    ({ length }) => length + COPY_OVERHEAD,
+  );
   private readonly onExpired: () => void;
 
   constructor(
@@ -52,7 +55,9 @@ export class Vaults {
     this.#options = options;
     this.scope = scope;
     this.scopeHeader = scopeHeader?.toLowerCase();
-    this.saved = new SavedVaults(options.key, store, ttlMs);
+    this.records = new Records(options.key, store, ttlMs);
+    this.edits = new SignedEdits(this.records);
+    this.sent = new SentTurns(this.records);
     let hasWarned = false;
     const warnOnce = (): void => {
       if (!hasWarned) process.emitWarning(EXPIRED, 'CommitHorizonWarning');
@@ -69,26 +74,30 @@ export class Vaults {
   }
 
   /** `headers` are the request's. Throws if there is no scope, or the store fails. */
-  async open(scanner: Scanner, headers: HeaderMap, earlier: readonly string[]): Promise<OpenVault> {
+  async open(scanner: Scanner, headers: HeaderMap, names: Partial<History>): Promise<OpenVault> {
     const scope = this.scopeOf(headers);
     const vault = scanner.vault({ ...this.#options, scope });
-    if (this.isShadow) return { vault, scope, save: async () => {}, checkStore: async () => {} };
-    for (const history of earlier) {
-      const entries = await this.saved.load(scope, history);
-      for (const entry of entries ?? []) vault.entries.add(entry);
-      if (entries !== undefined) continue;
+    if (this.isShadow) return new OpenVault(vault, scope, names);
+    const { records, edits, sent } = this;
+    const history = new SavedHistory(records, scope, vault.entries);
+    const [isWhole, values] = await Promise.all([
+      history.load(names.earlier ?? [], names.optional ?? []),
+      this.valuesOf(scope),
+    ]);
+    if (!isWhole) {
       scanner.observer?.expiredVault();
       this.onExpired();
     }
-    const save = (history: string): Promise<void> => {
-      const saving = this.saved.save(scope, history, vault.entries.all());
-      if (vault.entries.size > 0) return saving;
-      return Promise.race([saving.catch(() => {}), sleep(EMPTY_SAVE_MS, undefined, { ref: false })]);
-    };
-    const checkStore = async (): Promise<void> => {
-      if (vault.entries.size > 0 && earlier.length === 0) await this.saved.load(scope, '');
-    };
-    return { vault, scope, save, checkStore };
+    return new OpenVault(vault, scope, names, { scope, edits, sent, values }, history);
+  }
+
+  private async valuesOf(scope: string): Promise<ScopeValues> {
+    const { records, copies } = this;
+    const known = copies.get(scope);
+    const { length } = known ?? {};
+    const values = await (known ?? new ScopeValues(records, records.addressOf(scope, 'values', ''))).follow();
+    if (values !== known || values.length !== length) copies.set(scope, values);
+    return values;
   }
 
   private scopeOf(headers: HeaderMap): string {

@@ -31,8 +31,6 @@ export interface WireModerationOptions extends ReviewContext, RelaySettings {
 export interface GatedStream {
   wire: WireStream;
   options: WireStageOptions;
-  /** Set if it passes text without reading it. The gate then reads its frames again. */
-  rereadWith?: Formats | undefined;
 }
 
 const readingFor = (formats: Formats, { format = 'auto', incremental, thinking, unknown }: RelaySettings) =>
@@ -120,16 +118,11 @@ export class WireGate implements Stage<Uint8Array> {
   ) {
     this.review = new Review(engine, options, this);
     this.texts = new ResponseTexts(this.review, false);
-    const { wire, rereadWith } = gated ?? {};
-    const formats = wire === undefined ? BUILT_IN_FORMATS : rereadWith;
-    this.ownsStream = formats !== undefined;
-    if (formats === undefined) this.stream = wire!;
-    else {
-      const reading = readingFor(formats, options);
-      reading.format ??= wire?.framing.format;
-      this.stream = createWireStream(readingSession(engine.settings.maxBufferBytes), reading);
-      wire?.listen(({ bytes }) => this.read(() => this.stream.push(bytes)));
-    }
+    const wire = gated?.wire;
+    this.ownsStream = wire === undefined;
+    this.stream =
+      wire ??
+      createWireStream(readingSession(engine.settings.maxBufferBytes), readingFor(BUILT_IN_FORMATS, options));
     this.progress = new Progress('safety', wire?.framing.settings.replyTo);
     this.stream.listen((frame) => this.accept(frame));
     // Keep-alives are the gate's, since only it knows when the client last got bytes.

@@ -58,8 +58,7 @@ export class FrameParser {
     this.framer = new Framer((format ?? generic).codecs, whole ? wholeBody : codec);
     this.vetted = sink.detector.hasOwnSources ? new WeakSet() : undefined;
     const hasVault = sink.detector.placeholders !== undefined;
-    const { thinking = hasVault ? 'keep' : 'redact' } = settings;
-    this.options = { whole, keepThinking: thinking === 'keep', hasVault };
+    this.options = { whole, keepThinking: settings.thinking === 'keep', hasVault };
   }
 
   /** Known once the first bytes have shown it. */
@@ -131,9 +130,13 @@ export class FrameParser {
     return items.map(({ route, role }) => (role.isLine ? lines[route[0]!]! : nodeAt(root!, route)));
   }
 
+  rootOf(frame: Frame): JsonNode {
+    return this.open(frame.bytes).root!;
+  }
+
   nodesOf(frame: Frame, items: readonly Item[]): JsonNode[] {
-    const { root } = this.open(frame.bytes);
-    return items.map(({ route }) => nodeAt(root!, route));
+    const root = this.rootOf(frame);
+    return items.map(({ route }) => nodeAt(root, route));
   }
 
   /** A frame that was delivered before, from its bytes. By now they may match another shape, or none. */

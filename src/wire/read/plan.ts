@@ -8,6 +8,7 @@ import { Item, NO_SLOT } from '../../formats/item.js';
 import type { Format, ReadOptions } from '../../formats/table.js';
 import { mayStreamLines } from '../../formats/unknown.js';
 import { type Leaf, Walk } from '../../formats/walk-response.js';
+import { mayBeHistoryName } from '../../json/history-names.js';
 import type { JsonNode } from '../../json/parser.js';
 
 /**
@@ -32,6 +33,8 @@ export interface Plan {
   isLast: boolean;
   /** It has the role `ahead`. */
   isAhead: boolean;
+  /** It may have a signature, or the id of an item. */
+  mayHaveNames: boolean;
   /** Nothing but line breaks and spaces. */
   isBlank: boolean;
   /** The frame's fixed texts, one a line. */
@@ -237,6 +240,7 @@ export function readFrame(
     hasFieldCopies: hasFieldCopies(deltas),
     isLast,
     isAhead: walk.isAhead,
+    mayHaveNames: walk.leaves.some(({ node }) => mayBeHistoryName(node)),
     fixedText: fixed.map(({ text }) => text).join('\n'),
     isBlank: root === undefined && lines.length === 0 && !isLast,
   };

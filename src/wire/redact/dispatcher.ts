@@ -14,7 +14,7 @@ import { Copies } from './copies.js';
 import { countIds, Logprobs } from './logprobs.js';
 import { addPending, PendingSettled, PendingText, PendingTokens } from './pending.js';
 import { TextChannel } from './text-channel.js';
-import { ToolPolicy } from './tools/policy.js';
+import { hasOwnMode, ToolPolicy } from './tools/policy.js';
 import { ToolChannel } from './tools/tool-channel.js';
 import { UnknownFields } from './unknown-fields.js';
 import { ValueScanner } from './values.js';
@@ -47,7 +47,7 @@ export class Dispatcher {
     private readonly stats: WireStats,
   ) {
     session.hasCopies = true;
-    this.values = new ValueScanner(session);
+    this.values = new ValueScanner(session, (tool) => hasOwnMode(options.tools, tool));
     const { base, placeholders } = session.detector;
     // With nothing to find but placeholders, nothing else need be held.
     const tools = options.tools ?? (placeholders && base.rules.length === 0 ? 'stream' : 'hold');

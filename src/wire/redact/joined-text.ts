@@ -172,6 +172,7 @@ export class JoinedText {
       counted === true
         ? session.openWindow(part.label)
         : new Window(session.unreported(counted || undefined), part.label);
+    this.window.journalWith(this);
     this.latest = { part, base: 0, end: Number.POSITIVE_INFINITY };
     this.recent = '';
   }

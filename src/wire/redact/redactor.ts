@@ -5,6 +5,7 @@ import { ZERO_WIRE_COUNTS } from '../../core/counters.js';
 import { CommitHorizonError } from '../../core/errors.js';
 import type { Detector } from '../../detect/detector.js';
 import { DONE, type Failure } from '../../formats/table.js';
+import { historyNamesIn } from '../../json/history-names.js';
 import { FrameQueue } from '../../stream/frame-queue.js';
 import type { Session } from '../../stream/session.js';
 import type { WireStats } from '../../stream/types.js';
@@ -95,6 +96,8 @@ export class Redactor implements FrameSink {
     if (this.session.state !== 'open') return;
     if (frame.bytes.length > this.maxBufferBytes) this.checkBuffer(frame.bytes.length, 'A frame');
     try {
+      if (frame.plan.mayHaveNames)
+        this.session.settings.journal?.named(historyNamesIn(this.parser.rootOf(frame)));
       this.dispatcher.accept(frame);
       if (this.splitter !== undefined) this.enqueue(this.splitter.joinTo(frame));
       this.drain();

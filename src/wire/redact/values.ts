@@ -4,6 +4,7 @@ import { Buffer } from 'node:buffer';
 import { Transcoder } from '../../core/decode.js';
 import { applyEdits, type Splice } from '../../core/edits.js';
 import type { PendingFinding } from '../../detect/findings.js';
+import type { ToolInput } from '../../detect/provenance.js';
 import type { FindingPlace } from '../../detect/types.js';
 import { latin1View } from '../../formats/codecs/envelope.js';
 import { isTextType } from '../../formats/table.js';
@@ -49,7 +50,11 @@ export class ValueScanner implements TextEditor {
   private rememberedUnits = 0;
   private firstFrame = -1;
 
-  constructor(protected readonly session: Session) {}
+  /** `hasOwnMode` says whether the option `tools` covers a tool. */
+  constructor(
+    protected readonly session: Session,
+    private readonly hasOwnMode: (tool: string | undefined) => boolean = () => false,
+  ) {}
 
   isClean(text: string): boolean {
     return this.session.detector.isClean(text);
@@ -115,7 +120,11 @@ export class ValueScanner implements TextEditor {
     const rest = origin.isInput
       ? findings.filter((finding) => !isSampleLiteral(session.detector, origin, finding, text))
       : findings;
-    return session.edit(rest, text, this.placeOf(origin), origin.counted);
+    return session.edit(rest, text, this.placeOf(origin), origin.counted, this.inputOf(origin));
+  }
+
+  inputOf({ isInput, isBrokenInput, tool }: Origin): ToolInput | undefined {
+    return isInput || isBrokenInput ? { tool, hasOwnMode: this.hasOwnMode(tool) } : undefined;
   }
 
   editText(text: string, label: string | undefined, origin: Origin, type?: ValueType): Splice[] {
@@ -152,7 +161,11 @@ export class ValueScanner implements TextEditor {
     if (edits !== undefined) return edits;
     // Arguments that are broken JSON look like code, and are none.
     const isBroken = mayBeNumber && /^\s*\{/.test(text);
-    return this.editText(text, label, isBroken ? { ...origin, isInput: false } : origin);
+    return this.editText(
+      text,
+      label,
+      isBroken ? { ...origin, isInput: false, isBrokenInput: origin.isInput } : origin,
+    );
   }
 
   /** What `redact` gives, unless a frame before number `frame` had findings under the same key. */

@@ -10,6 +10,15 @@ interface Restorer {
   values: ValueScanner;
 }
 
+/** A call whose tool is not named yet may be any. */
+export function hasOwnMode(modes: WireOptions['tools'], tool: string | undefined): boolean {
+  if (typeof modes !== 'object') return modes !== undefined;
+  return Object.entries(modes).some(
+    ([name, mode]) =>
+      mode !== 'pass' && mode !== undefined && (tool === undefined || name === '*' || name === tool),
+  );
+}
+
 /** Which tool each call of a response is for, and how it is treated. */
 export class ToolPolicy {
   /** By the call's channel, or by what that is under. `isUsed`: a call has started under that name. */

@@ -269,7 +269,9 @@ export class StreamedCall implements Call {
   private startText(): void {
     const { session, values, path } = this.context;
     // Arguments that are broken JSON look like code, and are none.
-    const origin = this.levels[0]?.keys ? { ...this.context.origin, isInput: false } : this.context.origin;
+    const origin = this.levels[0]?.keys
+      ? { ...this.context.origin, isInput: false, isBrokenInput: this.context.origin.isInput }
+      : this.context.origin;
     const isRoot = this.expects === 'root';
     const waits = isRoot
       ? (text: string): boolean => path === undefined && /^[\d.eE+-]*\s*$/.test(text)

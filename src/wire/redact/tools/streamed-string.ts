@@ -31,7 +31,7 @@ export class StreamedString {
   private labelled: CursorHandle[] | undefined = undefined;
   private labelLimit = Number.POSITIVE_INFINITY;
   /** Its text from `recentStart` on: what the window holds, and what may show that to be a literal. */
-  private recent = '';
+  recent = '';
   private recentStart = 0;
 
   constructor(
@@ -105,6 +105,8 @@ export class StreamedString {
     const host = session.unreported(typeof origin.counted === 'string' ? origin.counted : undefined);
     this.host = {
       ...host,
+      settings: origin.counted === true ? session.settings : host.settings,
+      input: this.values.inputOf(origin),
       stats: origin.counted === true ? session.stats : host.stats,
       report: origin.counted === true ? session.report.bind(session) : host.report,
       leaves: (finding) =>
@@ -112,6 +114,7 @@ export class StreamedString {
         isSampleLiteral(session.detector, origin, finding, this.recent, this.recentStart),
     };
     this.window = new Window(this.host, origin.channel, () => this.values.placeOf(origin));
+    this.window.journalWith(this);
     if (label === undefined || this.length > MAX_LABELLED_LENGTH) return;
     this.labelled = labelPrefixes(label).map((prefix) => {
       const cursor = addon.open(session.detector.engine);

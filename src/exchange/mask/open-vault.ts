@@ -1,0 +1,77 @@
+// One request's vault, from before it is masked until its response is over.
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { History } from '../../formats/request.js';
+import type { RequestWalk } from '../../formats/walk-request.js';
+import type { JsonNode } from '../../json/parser.js';
+import type { SavedHistory } from '../../vault/memory/history.js';
+import { type Memory, Recall } from '../../vault/memory/recall.js';
+import { ResponseMemory } from '../../vault/memory/response-memory.js';
+import type { Vault } from '../../vault/vault.js';
+
+/** A response waits this long for an empty vault, which is saved only so that it does not count as expired. */
+const EMPTY_SAVE_MS = 100;
+
+export class OpenVault {
+  private recalled: Recall | undefined = undefined;
+  /** The provider keeps the response, and so its items too. */
+  private isKept = false;
+
+  /** In shadow mode it has no memory and no history. */
+  constructor(
+    readonly vault: Vault,
+    readonly scope: string,
+    private readonly names: Partial<History>,
+    private readonly memory?: Memory,
+    private readonly history?: SavedHistory,
+  ) {}
+
+  /** Set if the provider keeps the response under a name that its first JSON has. */
+  get saveUnderNameIn(): ((response: JsonNode) => Promise<void>) | undefined {
+    const { nameIn } = this.names;
+    return nameIn && (async (response) => this.save(nameIn(response)));
+  }
+
+  async recall({ turns }: RequestWalk, utf8: Buffer): Promise<Recall | undefined> {
+    this.recalled = this.memory && (await Recall.of(this.memory, turns, utf8));
+    return this.recalled;
+  }
+
+  /** Call once the request is masked, before it goes out. */
+  async masked(): Promise<void> {
+    const { vault, history, names, recalled } = this;
+    if (history?.isPrivate) vault.isPrivate = true;
+    await recalled?.save((value) => vault.standsAlone(value));
+    this.recalled = undefined;
+    for (const name of names.extended ?? []) await this.save(name);
+  }
+
+  /** Call once the provider has answered with success. */
+  async accepted(): Promise<void> {
+    for (const name of this.names.removed ?? []) await this.history?.remove(name);
+  }
+
+  /** The provider keeps the request and its response as history under this name. */
+  async save(name: string | undefined): Promise<void> {
+    if (name === undefined) return;
+    this.isKept = true;
+    await this.saveAs(name);
+  }
+
+  openResponse(): ResponseMemory | undefined {
+    return (
+      this.memory &&
+      new ResponseMemory({
+        ...this.memory,
+        standsAlone: (value) => this.vault.standsAlone(value),
+        named: ({ kind, name }) => (kind === 'compaction' || this.isKept ? this.saveAs(name) : undefined),
+      })
+    );
+  }
+
+  private saveAs(name: string): Promise<void> | undefined {
+    const saving = this.history?.save(name, this.vault.isPrivate);
+    if (saving === undefined || this.vault.entries.size > 0) return saving;
+    return Promise.race([saving.catch(() => {}), sleep(EMPTY_SAVE_MS, undefined, { ref: false })]);
+  }
+}

@@ -1,0 +1,106 @@
+// The values of history that the provider keeps. A record has those that are new in it, and names its parents.
+
+import type { Entries, Entry } from '../entries.js';
+import type { Records } from '../stores/records.js';
+
+interface Line {
+  entries?: Entry[];
+  /** The names of records in the store, nearest first. */
+  parents?: string[];
+  /** The model had a source that the client cannot see. */
+  isPrivate?: boolean;
+  /** When it was written, in milliseconds since 1970. */
+  at: number;
+}
+
+/** A record names this many ancestors besides its parents, so that a long chain is read in few rounds. */
+const MAX_ANCESTORS = 16;
+
+/** Version 1 is a list of all entries, and does not say what sources the model had. */
+const lineOf = (saved: Line | Entry[]): Line =>
+  Array.isArray(saved) ? { entries: saved, isPrivate: true, at: 0 } : saved;
+
+/** The history of one request. */
+export class SavedHistory {
+  /** What is known of it shows a private source, or some of it is not known. */
+  isPrivate = false;
+  /** The records that were read and have entries, nearest first, each with the time of its last line. */
+  private readonly loaded = new Map<string, number>();
+  /** Those that another of them names. */
+  private readonly ancestors = new Set<string>();
+  /** By code: the JSON of each entry that the store has already. */
+  private readonly saved = new Map<string, string>();
+  /** The record that has this request's entries, for which its other names stand. */
+  private own: string | undefined = undefined;
+
+  constructor(
+    private readonly records: Records,
+    private readonly scope: string,
+    private readonly entries: Entries,
+  ) {}
+
+  /** Adds the entries of that history. False if any of it is missing, but for `optional` names. */
+  async load(earlier: readonly string[], optional: readonly string[]): Promise<boolean> {
+    const { records, scope, entries } = this;
+    const nameOf = (id: string): string => records.nameOf(scope, 'history', id);
+    const mayBeMissing = new Set(optional.map(nameOf));
+    const seen = new Set([...earlier.map(nameOf), ...mayBeMissing]);
+    const lines: Line[][] = [];
+    let isWhole = true;
+    for (let round = [...seen]; round.length > 0; ) {
+      const read = await Promise.all(round.map((name) => records.read<Line | Entry[]>(name)));
+      round = round.flatMap((name, at) => {
+        const own = read[at]!.map(lineOf);
+        isWhole &&= own.length > 0 || mayBeMissing.has(name);
+        lines.push(own);
+        return this.note(name, own).filter((parent) => !seen.has(parent) && seen.add(parent));
+      });
+    }
+    // Oldest first, since a value keeps the entity that it had first.
+    for (const line of lines.reverse().flat()) for (const entry of line.entries ?? []) entries.add(entry);
+    for (const entry of entries.all()) this.saved.set(entry.code, JSON.stringify(entry));
+    this.isPrivate ||= !isWhole;
+    return isWhole;
+  }
+
+  /** Call once the request is masked. What the store has under that id stays. */
+  async save(id: string, isPrivate: boolean): Promise<void> {
+    const { records, scope, own } = this;
+    const address = records.addressOf(scope, 'history', id);
+    const at = Date.now();
+    if (own === address.name) return;
+    if (own !== undefined) return records.add(address, { parents: [own], at } satisfies Line);
+    this.own = address.name;
+    const entries = this.entries
+      .all()
+      .filter((entry) => this.saved.get(entry.code) !== JSON.stringify(entry));
+    const parents = this.parents().filter((name) => name !== address.name);
+    const isKnown =
+      this.loaded.has(address.name) && entries.length + parents.length === 0 && isPrivate === this.isPrivate;
+    const aging = [...this.loaded].filter(([, then]) => at - then > records.ttlMs / 2);
+    await Promise.all([
+      isKnown || records.add(address, { entries, parents, isPrivate, at } satisfies Line),
+      // A record must last as long as those that build on it.
+      ...aging.map(([name]) => records.add({ ...address, name }, { at } satisfies Line)),
+    ]);
+  }
+
+  remove(id: string): Promise<void> {
+    return this.records.remove(this.records.addressOf(this.scope, 'history', id));
+  }
+
+  /** Returns the record's parents. */
+  private note(name: string, lines: readonly Line[]): string[] {
+    const parents = lines.flatMap((line) => line.parents ?? []);
+    this.isPrivate ||= lines.some(({ isPrivate }) => isPrivate);
+    if (lines.some(({ entries }) => entries?.length)) {
+      this.loaded.set(name, lines.at(-1)!.at);
+      for (const parent of parents) this.ancestors.add(parent);
+    }
+    return parents;
+  }
+
+  private parents(): string[] {
+    return [...this.loaded.keys()].filter((name, at) => at < MAX_ANCESTORS || !this.ancestors.has(name));
+  }
+}

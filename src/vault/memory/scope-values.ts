@@ -1,0 +1,131 @@
+// The values of one scope that only their context gave away. They come back in summaries and trimmed history with
+// no label, so they stay masked. The store has them as a log, which each replica follows.
+
+import { KnownValues } from '../../detect/known-values.js';
+import type { Finding } from '../../detect/types.js';
+import { LEAD_LENGTH, leadOf } from '../../stream/journal.js';
+import type { Address, Records } from '../stores/records.js';
+
+export interface Remembered {
+  entity: string;
+  value: string;
+  /** Set if it could be any word or number. It is then masked only in this place, where we restored it. */
+  place?: string;
+  /** It orders the log: a request that had seen less went out without this. */
+  at: number;
+  /** When it was last written, in milliseconds since 1970. */
+  usedAt: number;
+}
+
+export type ToRemember = Pick<Remembered, 'entity' | 'value' | 'place'>;
+
+export interface Recalled extends Finding {
+  remembered: Remembered;
+}
+
+/** Of the sealed log. Past it, the older half goes. */
+const MAX_LOG_LENGTH = 1024 * 1024;
+const MAX_VALUES_IN_LINE = 128;
+/** The end of what was read is read again, which shows whether the log is still the same. */
+const OVERLAP = 32;
+
+/** Near the start of a text, too little stands before a value. The `key` of a call's argument then counts too. */
+export const placeOf = (lead: string, key: string): string =>
+  lead.length < LEAD_LENGTH ? `${key}\0${lead}` : lead;
+
+/** The last step of a JSON path. An answer has no path. */
+export const keyIn = (path: string | undefined): string => /[.[][^.[]*$/.exec(path ?? '')?.[0] ?? '';
+
+const idOf = ({ value, place }: Pick<Remembered, 'value' | 'place'>): string =>
+  place === undefined ? value : `${place}\0${value}`;
+
+/** One replica's copy of the log. It only grows: if the log is cut or has expired, a new copy takes its place. */
+export class ScopeValues {
+  /** The highest `at` so far. */
+  seen = 0;
+  /** How much of the sealed log it has. */
+  length = 0;
+  private tail = '';
+  /** Each value is its own entity, so that a match of any of its spellings names it. */
+  readonly #known = new KnownValues();
+  /** Each with how long the log was once it had that. */
+  readonly #byKey = new Map<string, Remembered & { end: number }>();
+
+  constructor(
+    private readonly records: Records,
+    private readonly address: Address,
+  ) {}
+
+  get isEmpty(): boolean {
+    return this.#byKey.size === 0;
+  }
+
+  /** The copy that is up to date, which is this one as a rule. */
+  async follow(): Promise<ScopeValues> {
+    const { records, address, length, tail } = this;
+    const read = await records.readSealed(address.name, length - tail.length);
+    if (!read.startsWith(tail)) return new ScopeValues(records, address).follow();
+    // Another request may have got further meanwhile.
+    const added = read.slice(tail.length + this.length - length);
+    for (const line of added.split(/(?=\n)/)) {
+      const [values = []] = records.open<Remembered[]>(address.name, line);
+      this.length += line.length;
+      this.tail = (this.tail + line).slice(-OVERLAP);
+      for (const each of values) this.take(each);
+    }
+    return this;
+  }
+
+  /** `keyOf` gives undefined for a text that is not the model's. */
+  findIn(text: string, keyOf: () => string | undefined): Recalled[] {
+    const inPlace = (value: string, lead: string): Remembered | undefined => {
+      const key = lead.length < LEAD_LENGTH ? keyOf() : '';
+      return key === undefined ? undefined : this.#byKey.get(idOf({ value, place: placeOf(lead, key) }));
+    };
+    return this.#known.findIn(text).flatMap(({ entity: value, ...found }) => {
+      const remembered = this.#byKey.get(value) ?? inPlace(value, leadOf(text, found.start));
+      return remembered === undefined ? [] : [{ ...found, entity: remembered.entity, remembered }];
+    });
+  }
+
+  /** True if it has any of its values, in whatever place. */
+  mayBeIn(text: string): boolean {
+    return this.#known.findIn(text).length > 0;
+  }
+
+  /** Adds those that are new, and writes again those that would soon be lost. */
+  async keep(values: readonly ToRemember[]): Promise<void> {
+    const usedAt = Date.now();
+    const due = new Map<string, Remembered>();
+    for (const { entity, value, place } of values) {
+      const key = idOf({ value, place });
+      const old = this.#byKey.get(key);
+      if (old !== undefined && !this.isAging(old, usedAt)) continue;
+      due.set(key, {
+        entity: old?.entity ?? entity,
+        value,
+        place,
+        at: old?.at ?? Math.max(usedAt, this.seen + 1),
+        usedAt,
+      });
+    }
+    const all = [...due.values()];
+    for (let from = 0; from < all.length; from += MAX_VALUES_IN_LINE)
+      await this.records.add(this.address, all.slice(from, from + MAX_VALUES_IN_LINE), MAX_LOG_LENGTH);
+  }
+
+  private isAging({ usedAt, end }: Remembered & { end: number }, now: number): boolean {
+    const isNextToGo = this.length > MAX_LOG_LENGTH * 0.75 && end < MAX_LOG_LENGTH * 0.6;
+    return isNextToGo || now - usedAt > this.records.ttlMs / 2;
+  }
+
+  private take(remembered: Remembered): void {
+    const key = idOf(remembered);
+    const old = this.#byKey.get(key);
+    this.seen = Math.max(this.seen, remembered.at);
+    if (Date.now() - remembered.usedAt > this.records.ttlMs) return;
+    const first = old !== undefined && old.at <= remembered.at ? old : remembered;
+    this.#byKey.set(key, { ...first, usedAt: remembered.usedAt, end: this.length });
+    this.#known.add(remembered.value, remembered.value);
+  }
+}

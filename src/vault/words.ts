@@ -1,0 +1,18 @@
+// Which values may be masked wherever they stand, with no label beside them.
+
+const PLAIN_WORD = /^(?:\p{Lu}?\p{Ll}{1,14}|\p{Lu}{1,15})$/u;
+/** No word has this, but a generated password may. */
+const UNSPEAKABLE = /[b-df-hj-np-tv-xz]{6}/i;
+const DATE = /^\d{1,4}[./-]\d{1,2}[./-]\d{1,4}$|^(?:\d{1,2}\S* )?\p{L}{3,9}\.?(?: \d{1,2}\S*)? \d{4}$/u;
+const MAX_REMEMBERED_LENGTH = 4096;
+
+/** Such as `test` or `Will`. It is masked only where its label or a model finds it, and where we restored it. */
+export const isPlainWord = (value: string): boolean => PLAIN_WORD.test(value) && !UNSPEAKABLE.test(value);
+
+/** It does not turn up by chance, even in all the conversations of a scope. */
+export function isDistinctive(value: string): boolean {
+  const least = /\d/.test(value) && /\p{L}/u.test(value) ? 6 : 8;
+  return (
+    value.length >= least && value.length <= MAX_REMEMBERED_LENGTH && !isPlainWord(value) && !DATE.test(value)
+  );
+}
