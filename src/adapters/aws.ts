@@ -1,5 +1,6 @@
 // Two middlewares for a client of the AWS SDK: one before it signs a request, one before it reads the response.
 
+import { type ParsedUrlQueryInput, parse, stringify } from 'node:querystring';
 import { Readable } from 'node:stream';
 import { asBuffer } from '../core/decode.js';
 import { Outlet } from '../core/outlet.js';
@@ -22,7 +23,7 @@ interface HttpMessage {
 }
 
 interface Call {
-  request: HttpMessage & { path: string };
+  request: HttpMessage & { method?: string; path: string; query?: ParsedUrlQueryInput };
 }
 
 type Handler = (call: Call) => Promise<{ response: HttpMessage & { statusCode: number } }>;
@@ -73,6 +74,7 @@ async function forwardInPlace(exchange: Exchange, request: Call['request']): Pro
   const forward = await exchange.forward(body);
   if ('error' in forward) throw forward.error;
   request.headers = forward.headers ?? request.headers;
+  if (forward.query !== undefined) request.query = { ...parse(forward.query) };
   if (forward.isChanged) request.headers['content-length'] = String((forward.body as Uint8Array).length);
   if (forward.body !== undefined && (forward.isChanged || body?.isReusable === false))
     request.body = isWhole(forward.body) ? forward.body : toReadable(forward.body);
@@ -83,8 +85,8 @@ export function createAwsPlugin(scanner: Scanner, options?: AwsPluginOptions): A
   const policy = Policy.of('createAwsPlugin', scanner, options);
   const commands = new WeakMap<object, { first: Exchange; attempts: number }>();
 
-  const open = ({ path, headers }: Call['request'], earlier?: Exchange): Exchange =>
-    new Exchange(policy, { path, headers: inLowerCase(headers) }, earlier);
+  const open = ({ method, path, query, headers }: Call['request'], earlier?: Exchange): Exchange =>
+    new Exchange(policy, { method, path, query: stringify(query), headers: inLowerCase(headers) }, earlier);
 
   function openAttempt(context: object, request: Call['request']): Exchange {
     const command = commands.get(context);

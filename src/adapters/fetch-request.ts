@@ -8,9 +8,12 @@ export type FetchArguments = [input: Parameters<typeof fetch>[0], init: RequestI
 
 export function headOf([input, init]: FetchArguments): RequestHead {
   const request = input instanceof Request ? input : undefined;
+  // A custom `fetch` may take a URL that is only a path.
+  const url = URL.parse(request?.url ?? String(input), 'http://localhost');
   return {
-    // A custom `fetch` may take a URL that is only a path.
-    path: URL.parse(request?.url ?? String(input), 'http://localhost')?.pathname ?? '',
+    method: (init?.method ?? request?.method ?? 'GET').toUpperCase(),
+    path: url?.pathname ?? '',
+    query: url?.search.slice(1),
     headers: Object.fromEntries(new Headers(init?.headers ?? request?.headers)),
     signal: init?.signal ?? request?.signal,
   };
@@ -46,11 +49,18 @@ export function bodyOf(
   };
 }
 
+function withQuery(input: FetchArguments[0], query: string): FetchArguments[0] {
+  const url = (input instanceof Request ? input.url : String(input)).replace(/\?[^#]*/, () => `?${query}`);
+  if (input instanceof Request) return new Request(url, input);
+  return input instanceof URL ? new URL(url) : url;
+}
+
 export function toFetchArguments(
-  [input, init]: FetchArguments,
-  { headers, body }: Forward,
+  [target, init]: FetchArguments,
+  { headers, query, body }: Forward,
   given: RequestBody | undefined,
 ): FetchArguments {
+  const input = query === undefined ? target : withQuery(target, query);
   const sent = headers ? { ...init, headers: headers as Record<string, string> } : init;
   if (given === undefined || body === undefined) return [input, sent];
   if (!(body instanceof Uint8Array)) return [input, { ...sent, body, duplex: 'half' }];

@@ -6,7 +6,7 @@ import { asOwnError, CommitHorizonError } from '../core/errors.js';
 import { drain, Outlet, through } from '../core/outlet.js';
 import type { Stage } from '../core/stage.js';
 import type { WireFormat } from '../formats/index.js';
-import type { History, RequestFormat } from '../formats/request.js';
+import type { History, RequestTable } from '../formats/request.js';
 import { parseJsonRequest } from '../formats/walk-request.js';
 import type { NamesExchange } from '../ner/exchange.js';
 import type { Scanner } from '../scanner.js';
@@ -47,7 +47,7 @@ export interface Refusal {
 export interface JsonRequest {
   /** Called only if anything needs it. */
   read(): Buffer;
-  format: Pick<RequestFormat, 'paths'>;
+  format: RequestTable;
   history: Partial<History>;
 }
 
@@ -129,6 +129,11 @@ export class Exchange {
     const result = await this.orRefusal(mask());
     if ('error' in result) throw result.error;
     return result.json;
+  }
+
+  /** The headers that masking changed, by lower-case name. Call it after `forwardJson`. */
+  get maskedHeaders(): HeaderMap {
+    return this.shadow ? {} : this.request.head.headers;
   }
 
   /** The headers less any that is meant for us, or undefined if they have none. Names are in any letter case. */

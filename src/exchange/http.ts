@@ -8,7 +8,11 @@ import type { Input } from '../core/stage.js';
 export type HeaderMap = Record<string, string | string[] | undefined>;
 
 export interface RequestHead {
+  /** In capitals. */
+  method?: string | undefined;
   path?: string | undefined;
+  /** As the URL has it, without the `?`. */
+  query?: string | undefined;
   headers?: HeaderMap | undefined;
   /** For a proxy: the path within its route, and the path that upstream gets, which shows the format. */
   routePath?: string;
@@ -30,6 +34,7 @@ export interface RequestBody {
 export interface Forward {
   headers: HeaderMap | undefined;
   body: Uint8Array | AsyncIterable<Uint8Array> | undefined;
+  query?: string | undefined;
   /** The bytes of the body differ from the client's. */
   isChanged: boolean;
 }

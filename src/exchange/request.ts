@@ -2,7 +2,9 @@
 
 import { bufferExceeded, CommitHorizonError } from '../core/errors.js';
 import type { NameSource } from '../detect/names.js';
-import type { History, RequestFormat } from '../formats/request.js';
+import { mcpRequest } from '../formats/mcp.js';
+import { isRendered } from '../formats/rendered.js';
+import type { History, RequestFormat, RequestTable } from '../formats/request.js';
 import { chooseRequestFormat, unknownRequest } from '../formats/requests.js';
 import { decodeRequest, type RequestJson } from '../formats/walk-request.js';
 import type { JsonNode } from '../json/parser.js';
@@ -18,6 +20,7 @@ import {
   type RequestBody,
   type RequestHead,
 } from './http.js';
+import { type MaskedHead, maskHead } from './mask/head.js';
 import { headersFor, maskMirrors } from './mask/headers.js';
 import type { OpenVault } from './mask/vaults.js';
 import type { Policy } from './policy.js';
@@ -33,8 +36,6 @@ export interface RequestContext extends RequestHead {
   headers: HeaderMap;
 }
 
-type Table = Pick<RequestFormat, 'paths' | 'takesSnakeCase'>;
-
 const UPLOAD = /^\s*(?:(?:multipart|audio|video|image)\/|application\/vnd\.amazon\.eventstream)/i;
 
 /** A larger request that is not masked goes on, and its response is judged without the user's turn. */
@@ -45,11 +46,13 @@ export class RequestStep {
   format: RequestFormat = unknownRequest;
   /** Set once the request is masked. */
   opened: OpenVault | undefined = undefined;
+  /** What masking changed in its headers and query. */
+  head: MaskedHead = { headers: {}, query: undefined };
   /** Set if the provider keeps the response as history, whose name is in the response's first JSON. */
   saveUnderNameIn: ((response: JsonNode) => Promise<void>) | undefined = undefined;
   private known: RequestSummary | undefined = undefined;
   /** The body of a request that is not masked, until its response asks for the summary. */
-  private unread: { chunks: Uint8Array[]; format: Table | string } | undefined = undefined;
+  private unread: { chunks: Uint8Array[]; format: RequestTable | string } | undefined = undefined;
 
   constructor(private readonly context: RequestContext) {}
 
@@ -75,7 +78,7 @@ export class RequestStep {
     return AS_IT_CAME;
   }
 
-  summarizeJson(read: () => Buffer, format: Table): void {
+  summarizeJson(read: () => Buffer, format: RequestTable): void {
     if (this.context.policy.moderator) this.unread = { chunks: [read()], format };
   }
 
@@ -86,7 +89,7 @@ export class RequestStep {
     mayPassUnscanned: boolean,
   ): Promise<Forward> {
     const { path } = this;
-    const { policy, scanner, reporter } = this.context;
+    const { policy, scanner, reporter, method } = this.context;
     const contentType = this.contentType(impliedType);
     const headers = policy.vaults!.withoutScope(this.context.headers) ?? this.context.headers;
     const seen: Uint8Array[] = [];
@@ -97,14 +100,24 @@ export class RequestStep {
       const plain =
         headers['content-encoding'] && received.length > 0 ? await this.decompress(received) : received;
       const parsed = received.length === 0 ? undefined : decodeRequest(plain, contentType);
-      const format = chooseRequestFormat(scanner.formats.requests, parsed?.root, path);
+      // With no body, only a header shows MCP on a path of the server's own.
+      const isInSession = parsed === undefined && headers['mcp-session-id'] !== undefined;
+      const format: RequestFormat = isInSession
+        ? mcpRequest
+        : chooseRequestFormat(scanner.formats.requests, parsed?.root, path);
       this.format = format;
       if (reporter && parsed && format !== unknownRequest) reporter.format = format.name;
-      const json = await this.maskJson(parsed, format, format.history?.(parsed?.root, path));
-      const mirrored = maskMirrors(headers, format.mirrors, this.opened!.vault);
-      if (json === undefined) return { headers: mirrored, body: received, isChanged: false };
+      const table = { ...format, isRendered: parsed && isRendered(parsed.root, path) };
+      const json = await this.maskJson(
+        parsed,
+        table,
+        format.history?.(parsed?.root, path, { method, headers }),
+      );
+      const { query } = this.head;
+      const masked = maskMirrors({ ...headers, ...this.head.headers }, format.mirrors, this.opened!.vault);
+      if (json === undefined) return { headers: masked, query, body: received, isChanged: false };
       const body = parsed!.encode(json);
-      return { headers: headersFor(mirrored, body), body, isChanged: true };
+      return { headers: headersFor(masked, body), query, body, isChanged: true };
     } catch (thrown) {
       if (!(thrown instanceof CommitHorizonError && CANNOT_SCAN.includes(thrown.code))) throw thrown;
       if (!mayPassUnscanned)
@@ -114,20 +127,26 @@ export class RequestStep {
         );
       await this.maskJson(undefined, unknownRequest, undefined);
       reporter?.count('unscannedBodies');
-      return { headers, body: received ?? resume(seen, chunks!), isChanged: false };
+      return {
+        headers: { ...headers, ...this.head.headers },
+        query: this.head.query,
+        body: received ?? resume(seen, chunks!),
+        isChanged: false,
+      };
     }
   }
 
   /** Opens the request's vault. Undefined if nothing in the JSON changes. Throws to refuse it. */
   async maskJson(
     parsed: Pick<RequestJson, 'utf8' | 'root'> | undefined,
-    format: Table,
+    format: RequestTable,
     { earlier = [], extended = [], nameIn }: Partial<History> = {},
   ): Promise<Buffer | undefined> {
-    const { policy, scanner, headers } = this.context;
+    const { policy, scanner, headers, query } = this.context;
     const opened = await policy.vaults!.open(scanner, headers, earlier);
     const json =
       parsed && (await this.withModel(opened, (names) => this.edit(opened, parsed, format, names)));
+    this.head = maskHead({ headers: policy.vaults!.withoutScope(headers) ?? headers, query }, opened.vault);
     for (const history of extended) await opened.save(history);
     if (nameIn) await opened.checkStore();
     this.opened = opened;
@@ -151,7 +170,7 @@ export class RequestStep {
   private edit(
     { vault }: OpenVault,
     { utf8, root }: Pick<RequestJson, 'utf8' | 'root'>,
-    format: Table,
+    format: RequestTable,
     names: NameSource | undefined,
   ): Buffer {
     const { policy, reporter } = this.context;

@@ -1,6 +1,7 @@
 import type { FormatDefinition } from './described/definition.js';
 import { describedRequest } from './described/request.js';
 import { describedFormat } from './described/response.js';
+import { TOOLS } from './request.js';
 
 const on = (...type: string[]) => ({ when: { type } });
 const inMessages = (...paths: string[]): string[] => paths.map((path) => `messages[].${path}`);
@@ -133,15 +134,9 @@ export const AG_UI = {
         'messages[].content[].type': ['binary', 'image', 'audio', 'video', 'document'],
       },
     })),
-    never: [
-      ...IDS,
-      ...MESSAGE_IDS,
-      'tools',
-      'resume[].interruptId',
-      ...inMessages('toolCalls[].function.name'),
-    ],
+    never: [...IDS, ...MESSAGE_IDS, 'resume[].interruptId', ...inMessages('toolCalls[].function.name')],
   },
 } as const satisfies FormatDefinition;
 
 export const agUi = describedFormat(AG_UI);
-export const agUiRequest = describedRequest(AG_UI.name, AG_UI.request);
+export const agUiRequest = describedRequest(AG_UI.name, AG_UI.request, { tools: TOOLS });

@@ -2,19 +2,26 @@
 
 import type { JsonNode } from '../json/parser.js';
 import { ndjson, sse } from './codecs/codec.js';
+import { hasPrivateSource } from './private-sources.js';
 import {
   ARGUMENTS,
   FILE,
+  GOOGLE_LABELS,
   heldBy,
   messageTurn,
   NEVER,
   never,
+  openaiIdPaths,
   PROSE,
   prose,
   RESULT,
-  type RequestFormat,
+  type RequestPaths,
   type RequestRule,
+  type RequestTable,
   SYSTEM_TURN,
+  settings,
+  stringOf,
+  TOOLS,
 } from './request.js';
 import {
   compilePaths,
@@ -207,23 +214,44 @@ export const aiSdkModel: Format = {
   fail: (received) => modelEnding(received, 'error', { data: { type: 'error' } }),
 };
 
+const isSigned = (part: JsonNode): boolean =>
+  part.get('providerOptions')?.children.some((each) => stringOf(each.get('signature'))) === true;
+
+/** From version 7 on, `data` is an object that says in which form it has the file. */
+const filePaths: RequestPaths = {
+  data: (at) => (at.get('text') ? undefined : FILE),
+  url: FILE,
+  ...prose('data.text'),
+  ...settings('providerOptions'),
+};
+
+const openaiOptionPaths: RequestPaths = {
+  instructions: SYSTEM_TURN,
+  ...openaiIdPaths('safetyIdentifier promptCacheKey'),
+  ...never('conversation'),
+};
+
 /** The parameters of a call, as middleware gets them. */
-export const aiSdkPrompt: Pick<RequestFormat, 'paths'> = {
+export const aiSdkPrompt: RequestTable = {
   paths: compilePaths<RequestRule>({
-    'providerOptions.openai.instructions': SYSTEM_TURN,
-    ...each('providerOptions.openai.user providerOptions.openai.metadata', heldBy('system')),
-    ...never('providerOptions prompt[].role prompt[].providerOptions'),
+    tools: TOOLS,
+    ...settings('responseFormat stopSequences providerOptions prompt[].providerOptions'),
+    ...under('providerOptions.openai', openaiOptionPaths),
+    ...under('providerOptions.azure', openaiOptionPaths),
+    ...each('providerOptions.google.labels providerOptions.vertex.labels', GOOGLE_LABELS),
+    ...never('prompt[].role providerOptions.gateway.byok'),
     'prompt[]': messageTurn,
     ...under('prompt[].content[]', {
-      '': (at) =>
-        at.field('type') === 'reasoning' && hasSignature(at.get('providerOptions')) ? NEVER : PROSE,
+      '': (at) => (at.field('type') === 'reasoning' && isSigned(at) ? NEVER : PROSE),
       ...prose('text'),
+      ...filePaths,
       input: ARGUMENTS,
       output: heldBy('tool'),
       'output.value': (at) => (at.parent?.field('type') === 'content' ? undefined : RESULT),
-      ...each('data output.value[].data output.value[].url', FILE),
-      ...never('type toolCallId toolName approvalId providerOptions output.providerOptions'),
-      ...never('output.value[].providerOptions'),
+      ...under('output.value[]', { ...filePaths, ...prose('text') }),
+      ...settings('output.providerOptions'),
+      ...never('type toolCallId toolName approvalId'),
     }),
   }),
+  hasPrivateSource,
 };

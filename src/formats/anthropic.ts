@@ -1,10 +1,18 @@
 import type { JsonNode } from '../json/parser.js';
 import { sse } from './codecs/codec.js';
+import { hasPrivateSource } from './private-sources.js';
 import {
   ARGUMENTS,
+  compactionName,
+  elementsOf,
   FILE,
+  type History,
+  type HistoryRequest,
   hasAny,
   heldBy,
+  historyOf,
+  LATER_TOOLS,
+  memberOf,
   messageTurn,
   NEVER,
   never,
@@ -14,8 +22,11 @@ import {
   type RequestPaths,
   type RequestRole,
   type RequestRule,
+  SHORT_ID,
   SYSTEM_TURN,
+  settings,
   stringOf,
+  TOOLS,
 } from './request.js';
 import {
   asObject,
@@ -175,7 +186,7 @@ const OWN_BLOCKS = /^(?:\w*tool_(?:use|result)|redacted_thinking|document|search
 function requestBlock(at: JsonNode): RequestRole {
   const type = String(at.field('type'));
   const isSigned = stringOf(at.get('signature') ?? at.get('encrypted_content')) !== undefined;
-  if (type.endsWith('thinking') || (type === 'compaction' && isSigned)) return NEVER;
+  if (type === 'redacted_thinking' || (isSigned && /thinking$|^compaction$/.test(type))) return NEVER;
   if (type === 'document') return { is: 'document', text: at.get('source')?.get('data') };
   return type.endsWith('tool_result') ? heldBy('tool') : PROSE;
 }
@@ -189,7 +200,8 @@ function requestBlockPaths(depth: number): RequestPaths {
   const inner = depth === 0 ? {} : requestBlockPaths(depth - 1);
   return {
     '': requestBlock,
-    ...prose('text'),
+    ...prose('text thinking'),
+    ...each('tool tools', LATER_TOOLS),
     input: ARGUMENTS,
     'source.data': (at) => (at.parent?.field('type') === 'text' ? PROSE : FILE),
     'source.url': FILE,
@@ -208,10 +220,11 @@ const requestPaths: RequestPaths = {
   'messages[]': messageTurn,
   ...under('messages[].content[]', requestBlockPaths(3)),
   metadata: heldBy('system'),
-  ...never('model messages[].role tools tool_choice output_config output_format stop_sequences'),
-  ...never('mcp_servers container cache_control fallback_credit_token'),
-  'tools[].input_examples': { is: 'data', by: 'system' },
-  'tools[].user_location': heldBy('system'),
+  'metadata.user_id': { is: 'limited', limit: { length: 256 } },
+  tools: TOOLS,
+  ...settings('tool_choice output_config output_format stop_sequences'),
+  ...never('model messages[].role mcp_servers container cache_control fallback_credit_token'),
+  ...never('resumption.token thread user_profile_id workspace_id'),
 };
 
 const isOwnBlock = (block: JsonNode): boolean =>
@@ -219,21 +232,41 @@ const isOwnBlock = (block: JsonNode): boolean =>
   hasAny(block, 'source citations') ||
   typeof block.field('thinking') === 'string';
 
+const compactionsIn = (params: JsonNode | undefined): string[] =>
+  elementsOf(params?.get('messages'), (message) => elementsOf(memberOf(message, 'content'), compactionName));
+
+function history(root: JsonNode | undefined, path: string, { method }: HistoryRequest): History {
+  const [, batch, results] = /\/batches\/([^/]+)(\/results)?$/.exec(path) ?? [];
+  if (method === 'DELETE') return historyOf({ removed: [batch] });
+  const thread = root?.get('thread');
+  const isKept = hasAny(root, 'requests') || (thread?.type === 'object' && !path.endsWith('/count_tokens'));
+  return historyOf({
+    earlier: [
+      results && batch,
+      stringOf(thread?.get('previous_message_id')),
+      ...compactionsIn(root),
+      ...elementsOf(root?.get('requests'), (request) => compactionsIn(request.get('params'))),
+    ],
+    nameIn: isKept ? (response) => stringOf((response.get('message') ?? response).get('id')) : undefined,
+  });
+}
+
 export const anthropicRequest: RequestFormat<'anthropic'> = {
   name: 'anthropic',
-  route: /\/messages(?:\/count_tokens|\/batches(?:\/[^/]+\/results)?)?$/,
+  route: /\/messages(?:\/count_tokens|\/batches(?:\/[^/]+(?:\/results)?)?)?$/,
   detects: (root) =>
     hasAny(root.get('requests')?.first?.get('params'), 'messages') ||
     (hasAny(root, 'messages') &&
       (hasAny(root, 'system anthropic_version mcp_servers') ||
         (String(root.field('model')).startsWith('claude') && !hasAny(root.get('tools')?.first, 'function')) ||
         root.get('messages')!.children.some((message) => message.get('content')?.children.some(isOwnBlock)))),
-  paths: compilePaths<RequestRule>({ ...requestPaths, ...under('requests[].params', requestPaths) }),
-  history: (root, path) => ({
-    earlier: /\/batches\/([^/]+)\/results$/.exec(path)?.slice(1) ?? [],
-    extended: [],
-    nameIn: root?.get('requests') && ((response) => stringOf(response.get('id'))),
+  paths: compilePaths<RequestRule>({
+    ...requestPaths,
+    ...under('requests[].params', requestPaths),
+    'requests[].custom_id': SHORT_ID,
   }),
+  hasPrivateSource,
+  history,
   refusal: ({ message }, status) => ({
     type: 'error',
     error: {

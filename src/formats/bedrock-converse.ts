@@ -3,11 +3,13 @@
 import type { JsonNode } from '../json/parser.js';
 import { eventStream } from './codecs/codec.js';
 import { EXCEPTION } from './codecs/event-stream.js';
+import { hasPrivateSource } from './private-sources.js';
 import {
   ARGUMENTS,
   FILE,
   hasAny,
   heldBy,
+  LATER_TOOLS,
   messageTurn,
   NEVER,
   never,
@@ -17,7 +19,9 @@ import {
   type RequestPaths,
   type RequestRule,
   SYSTEM_TURN,
+  settings,
   stringOf,
+  TOOLS,
 } from './request.js';
 import {
   compilePaths,
@@ -172,7 +176,7 @@ const sourcePaths: RequestPaths = {
   ...prose('text guardContent.text.text document.source.text document.source.content[].text'),
   ...prose('searchResult.content[].text'),
   document: (at) => ({ is: 'document', text: at.get('source')?.get('text') }),
-  'document.name': { is: 'name' },
+  'document.name': { is: 'limited', limit: { length: 200, spelling: 'hyphens' } },
   ...each('image video audio guardContent.image document.source.bytes document.source.s3Location', FILE),
   ...never('cachePoint'),
 };
@@ -191,13 +195,14 @@ const requestPaths: RequestPaths = {
     'citationsContent.citations[].location.documentChar.end': citedOffset('end'),
     'reasoningContent.reasoningText': (at) => (stringOf(at.get('signature')) ? NEVER : undefined),
     ...never('reasoningContent.redactedContent toolUse.toolUseId toolUse.name toolResult.toolUseId'),
-    ...never('toolAddition toolRemoval'),
+    ...each('toolAddition toolRemoval', LATER_TOOLS),
   }),
   promptVariables: { is: 'turn', by: 'user', isFirst: true },
-  requestMetadata: heldBy('system'),
+  requestMetadata: { is: 'limited', by: 'system', limit: { length: 256 } },
   ...under('additionalModelRequestFields', each('system metadata documents', heldBy('system'))),
-  ...never('messages[].role toolConfig outputConfig guardrailConfig inferenceConfig'),
-  ...never('additionalModelRequestFields additionalModelResponseFieldPaths'),
+  ...each('toolConfig additionalModelRequestFields.tools', TOOLS),
+  ...settings('outputConfig inferenceConfig additionalModelRequestFields'),
+  ...never('messages[].role guardrailConfig additionalModelResponseFieldPaths'),
 };
 
 export const bedrockRefusal: RequestFormat['refusal'] = ({ code, message }) => ({ message, code });
@@ -216,5 +221,7 @@ export const converseRequest: RequestFormat<'bedrock-converse'> = {
     ...under('input.converse', requestPaths),
     'input.invokeModel.body': { is: 'encoded' },
   }),
+  // Only a stored prompt, which the URL names, needs no messages.
+  hasPrivateSource: (root) => !hasAny(root, 'messages input') || hasPrivateSource(root),
   refusal: bedrockRefusal,
 };

@@ -22,7 +22,8 @@ import type { FormatDefinition } from './described/definition.js';
 import { describedRequest } from './described/request.js';
 import { describedFormat } from './described/response.js';
 import { chatRequest, completionsRequest, openaiChat, openaiCompletions } from './openai-chat.js';
-import { hasAny, type RequestFormat } from './request.js';
+import { hasPrivateSource } from './private-sources.js';
+import { hasAny, type RequestFormat, settings } from './request.js';
 import { blockFor, compilePaths, type Format, under } from './table.js';
 
 const name = 'bedrock-invoke' as const;
@@ -119,12 +120,15 @@ export const bedrockInvoke: Format<typeof name> = {
     otherModel,
 };
 
-const textRequest = describedRequest(name, {
-  detect: { inputText: '*' },
-  turns: ['inputText'],
-  files: ['inputImage'],
-  never: ['textGenerationConfig'],
-});
+const textRequest = describedRequest(
+  name,
+  {
+    detect: { inputText: '*' },
+    turns: ['inputText'],
+    files: ['inputImage'],
+  },
+  settings('textGenerationConfig'),
+);
 
 const route = /\/model\/.+\/invoke(?:-with-response-stream)?$/;
 
@@ -132,6 +136,7 @@ export const invokeRequest: RequestFormat<typeof name> = {
   ...textRequest,
   route,
   refusal: bedrockRefusal,
+  hasPrivateSource,
   variantFor(root) {
     const model = [converseRequest, anthropicRequest, chatRequest, completionsRequest].find((each) =>
       each.detects(root),

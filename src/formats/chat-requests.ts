@@ -18,6 +18,8 @@ const inContent =
   (edge: 'start' | 'end'): RequestRule =>
   (at) => ({ is: 'offset', edge, into: elementOf(at, 'messages')?.get('content') });
 
+const PERSON_NAME: RequestRule = { is: 'limited', limit: { length: 64 } };
+
 export const requestMessagePaths: RequestPaths = {
   '': messageTurn,
   ...prose(
@@ -25,7 +27,7 @@ export const requestMessagePaths: RequestPaths = {
   ),
   ...each('tool_calls[].function.arguments tool_calls[].custom.input function_call.arguments', ARGUMENTS),
   // A tool's message has the tool's name there, and any other a person's.
-  name: (at) => (/^(?:tool|function)$/.test(String(at.parent?.field('role'))) ? NEVER : undefined),
+  name: (at) => (/^(?:tool|function)$/.test(String(at.parent?.field('role'))) ? NEVER : PERSON_NAME),
   // One that had its values restored is masked back to what was signed.
   'reasoning_details[]': (at) =>
     (stringOf(at.get('signature')) && !isUnsignedFormat(at)) || at.get('data') ? NEVER : undefined,

@@ -1,6 +1,8 @@
 import type { FormatDefinition } from './described/definition.js';
 import { describedRequest } from './described/request.js';
 import { describedFormat } from './described/response.js';
+import { hasPrivateSource } from './private-sources.js';
+import { type RequestFormat, settings, TOOLS } from './request.js';
 
 /** A stream has one part of each kind where a whole response has a list. */
 const message = (path: string): string[] => [`delta.message.${path.replace('[]', '')}`, `message.${path}`];
@@ -79,21 +81,30 @@ export const COHERE = {
       'messages[].tool_plan',
     ],
     arguments: ['messages[].tool_calls[].function.arguments'],
-    results: ['documents[].data', 'messages[].content[].document.data'],
+    results: [
+      'documents[].data',
+      'documents[].id',
+      ...['content[].document.data', 'content[].document.id', 'citations[].sources[].id'].map(
+        (path) => `messages[].${path}`,
+      ),
+    ],
     offsets: [cited('messages[].content'), cited('messages[].content[].text')],
     files: ['messages[].content[].image_url'],
     never: [
-      ...['model', 'tools', 'response_format', 'stop_sequences', 'documents[].id', 'messages[].tool_call_id'],
-      ...[
-        'tool_calls[].id',
-        'tool_calls[].function.name',
-        'content[].document.id',
-        'citations[].sources[].id',
-      ].map((path) => `messages[].${path}`),
+      'model',
+      'messages[].tool_call_id',
+      'messages[].tool_calls[].id',
+      'messages[].tool_calls[].function.name',
     ],
     refusal: '{"message":"$message","code":"$code"}',
   },
 } as const satisfies FormatDefinition;
 
 export const cohere = describedFormat(COHERE);
-export const cohereRequest = describedRequest(COHERE.name, COHERE.request);
+export const cohereRequest: RequestFormat<'cohere'> = {
+  ...describedRequest(COHERE.name, COHERE.request, {
+    tools: TOOLS,
+    ...settings('response_format stop_sequences'),
+  }),
+  hasPrivateSource,
+};

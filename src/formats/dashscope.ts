@@ -1,7 +1,17 @@
 import { requestMessagePaths } from './chat-requests.js';
 import { asDelta, choiceLogprobs, finishReason, groupOf, inChoice, messagePaths } from './choices.js';
 import { sse } from './codecs/codec.js';
-import { hasAny, heldBy, never, type RequestFormat, type RequestRule, USER_TURN } from './request.js';
+import { hasPrivateSource } from './private-sources.js';
+import {
+  hasAny,
+  heldBy,
+  never,
+  type RequestFormat,
+  type RequestRule,
+  settings,
+  TOOLS,
+  USER_TURN,
+} from './request.js';
 import {
   compilePaths,
   each,
@@ -57,8 +67,12 @@ export const dashscopeRequest: RequestFormat<'dashscope'> = {
     'input.history[]': { is: 'turn', by: 'user', isFirst: true },
     'input.history[].bot': heldBy('assistant'),
     ...each('input.prompt input.texts[]', USER_TURN),
-    ...never('model parameters'),
+    'parameters.tools': TOOLS,
+    ...settings('parameters'),
+    ...never('model'),
   }),
+  // An app has its id in the URL, and names no model.
+  hasPrivateSource: (root) => !hasAny(root, 'model') || hasPrivateSource(root),
   refusal: ({ code, message }, status) => ({
     code: code === 'BLOCKED' ? 'DataInspectionFailed' : status < 500 ? 'InvalidParameter' : 'InternalError',
     message,

@@ -1,7 +1,8 @@
 import type { FormatDefinition } from './described/definition.js';
 import { describedRequest } from './described/request.js';
 import { describedFormat } from './described/response.js';
-import { type RequestFormat, stringOf } from './request.js';
+import { hasPrivateSource } from './private-sources.js';
+import { GOOGLE_LABELS, historyOf, type RequestFormat, settings, stringOf, TOOLS } from './request.js';
 
 const ROUTE = /\/v1(?:alpha|beta)?\d*\/(?:.+\/)?interactions(?:\/([^/]+)(?:\/cancel)?)?$/;
 /** Where a step or a piece of one stands. */
@@ -93,15 +94,7 @@ export const GEMINI_INTERACTIONS = {
     results: [{ path: 'input[].result', when: { 'input[].type': 'function_result' } }],
     files: ['input[]', 'input[].content[]'].flatMap((at) => [`${at}.data`, `${at}.uri`]),
     never: [
-      ...[
-        'model',
-        'agent',
-        'tools',
-        'response_format',
-        'generation_config',
-        'safety_settings',
-        'webhook_config',
-      ],
+      ...['model', 'agent', 'safety_settings'],
       ...['previous_interaction_id', 'cached_content', 'continuation_token'],
       ...['id', 'call_id', 'name', 'server_name', 'signature'].map((key) => `input[].${key}`),
     ],
@@ -112,16 +105,22 @@ export const GEMINI_INTERACTIONS = {
 export const geminiInteractions = describedFormat(GEMINI_INTERACTIONS);
 
 export const interactionsRequest: RequestFormat<'gemini-interactions'> = {
-  ...describedRequest(GEMINI_INTERACTIONS.name, GEMINI_INTERACTIONS.request),
-  route: ROUTE,
-  history: (root, path) => ({
-    earlier: [ROUTE.exec(path)?.[1], stringOf(root?.get('previous_interaction_id'))].flatMap(
-      (name) => name ?? [],
-    ),
-    extended: [],
-    nameIn:
-      root?.get('input') && root.field('store') !== false
-        ? (response) => stringOf((response.get('interaction') ?? response).get('id'))
-        : undefined,
+  ...describedRequest(GEMINI_INTERACTIONS.name, GEMINI_INTERACTIONS.request, {
+    tools: TOOLS,
+    labels: GOOGLE_LABELS,
+    ...settings('response_format generation_config agent_config environment webhook_config'),
   }),
+  route: ROUTE,
+  hasPrivateSource,
+  history: (root, path, { method }) =>
+    method === 'DELETE'
+      ? historyOf({ removed: [ROUTE.exec(path)?.[1]] })
+      : historyOf({
+          earlier: [ROUTE.exec(path)?.[1], stringOf(root?.get('previous_interaction_id'))],
+          optional: [stringOf(root?.get('cached_content'))?.split('/').at(-1)],
+          nameIn:
+            root?.get('input') && root.field('store') !== false
+              ? (response) => stringOf((response.get('interaction') ?? response).get('id'))
+              : undefined,
+        }),
 };

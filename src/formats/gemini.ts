@@ -1,10 +1,12 @@
 import type { JsonNode } from '../json/parser.js';
 import { jsonArray, sse } from './codecs/codec.js';
+import { hasPrivateSource } from './private-sources.js';
 import {
   ARGUMENTS,
   FILE,
+  GOOGLE_LABELS,
   hasAny,
-  heldBy,
+  historyOf,
   messageTurn,
   never,
   prose,
@@ -13,7 +15,9 @@ import {
   type RequestPaths,
   type RequestRule,
   SYSTEM_TURN,
+  settings,
   stringOf,
+  TOOLS,
 } from './request.js';
 import {
   compilePaths,
@@ -151,7 +155,8 @@ const contentPaths: RequestPaths = {
     ...prose('text'),
     ...each('functionCall.args toolCall.args executableCode.code', ARGUMENTS),
     ...each('functionResponse.response toolResponse.response codeExecutionResult.output', RESULT),
-    ...each('inlineData.data fileData.fileUri functionResponse.parts[]', FILE),
+    ...each('inlineData.data fileData.fileUri', FILE),
+    ...under('functionResponse.parts[]', each('inlineData.data fileData.fileUri', FILE)),
     ...never('thoughtSignature functionCall.id functionCall.name functionResponse.id functionResponse.name'),
     ...never('toolCall.id toolResponse.id executableCode.id codeExecutionResult.id'),
   }),
@@ -162,14 +167,16 @@ const requestPaths: RequestPaths = {
   ...under('contents[]', { ...contentPaths, '': messageTurn }),
   // Of an embedding.
   ...under('content', { ...contentPaths, '': messageTurn }),
-  labels: heldBy('system'),
-  ...never('model cachedContent tools toolConfig generationConfig safetySettings'),
+  labels: GOOGLE_LABELS,
+  tools: TOOLS,
+  ...settings('toolConfig generationConfig'),
+  ...never('model cachedContent safetySettings'),
 };
 
 export const geminiRequest: RequestFormat<'gemini'> = {
   name: 'gemini',
   route:
-    /:(?:generateContent|streamGenerateContent|countTokens|embedContent|batchEmbedContents)$|\/cachedContents$/,
+    /:(?:generateContent|streamGenerateContent|countTokens|embedContent|batchEmbedContents)$|\/cachedContents(?:\/[^/]+)?$/,
   isRouteEnough: true,
   takesSnakeCase: true,
   detects: (root) => hasAny(root, 'contents generateContentRequest generate_content_request'),
@@ -178,16 +185,17 @@ export const geminiRequest: RequestFormat<'gemini'> = {
     ...under('generateContentRequest', requestPaths),
     ...under('requests[]', requestPaths),
   }),
-  history: (root, path) => {
+  hasPrivateSource,
+  history: (root, path, { method }) => {
+    if (method === 'DELETE') return historyOf({ removed: [/\/cachedContents\/([^/]+)$/.exec(path)?.[1]] });
     // Vertex has a project and a place before the cache's own name.
     const nameOf = (node: JsonNode | undefined): string | undefined => stringOf(node)?.split('/').at(-1);
     const cache = nameOf(root?.get('cachedContent') ?? root?.get('cached_content'));
     const isNew = root !== undefined && path.endsWith('/cachedContents');
-    return {
-      earlier: cache ? [cache] : [],
-      extended: [],
+    return historyOf({
+      earlier: [cache],
       nameIn: isNew ? (response) => nameOf(response.get('name')) : undefined,
-    };
+    });
   },
   refusal: ({ message }, code) => ({
     error: { code, message, status: code < 500 ? 'INVALID_ARGUMENT' : 'UNAVAILABLE' },

@@ -6,6 +6,7 @@ import {
   ARGUMENTS,
   FILE,
   hasAny,
+  historyOf,
   never,
   prose,
   type RequestFormat,
@@ -139,6 +140,11 @@ export const mcpRequest: RequestFormat<'mcp'> = {
       ...under('params', never('protocolVersion capabilities')),
     }),
   ),
+  history(_root, _path, { method, headers }) {
+    const session = [headers['mcp-session-id']?.toString()];
+    // The server names a session in a header of its first response, when there is nothing to save.
+    return historyOf(method === 'DELETE' ? { removed: session } : { optional: session, extended: session });
+  },
   mirrors: /^mcp-(?:name$|param-)/,
   refusal: ({ code, message }, status) => ({
     jsonrpc: '2.0',

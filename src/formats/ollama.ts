@@ -1,13 +1,18 @@
 import { requestMessagePaths } from './chat-requests.js';
 import { tokenPaths } from './choices.js';
 import { ndjson } from './codecs/codec.js';
+import { hasPrivateSource } from './private-sources.js';
 import {
   FILE,
   hasAny,
+  heldBy,
   never,
   type RequestFormat,
   type RequestRule,
+  SCHEMA,
   SYSTEM_TURN,
+  settings,
+  TOOLS,
   USER_TURN,
 } from './request.js';
 import { compilePaths, DONE, each, type Format, note, OPAQUE, under } from './table.js';
@@ -75,7 +80,12 @@ export const ollamaRequest: RequestFormat<'ollama'> = {
     ...each('prompt input[]', USER_TURN),
     ...under('messages[]', requestMessagePaths),
     'images[]': FILE,
-    ...never('model template context format tools options.stop options.seed'),
+    tools: TOOLS,
+    format: SCHEMA,
+    template: heldBy('system'),
+    ...settings('options'),
+    ...never('model context'),
   }),
+  hasPrivateSource,
   refusal: ({ message }) => ({ error: message }),
 };

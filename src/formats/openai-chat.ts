@@ -10,15 +10,20 @@ import {
   messagePaths,
 } from './choices.js';
 import { sse } from './codecs/codec.js';
+import { hasPrivateSource } from './private-sources.js';
 import {
   hasAny,
   heldBy,
   never,
+  openaiIdPaths,
   openaiRefusal,
   prose,
   type RequestFormat,
   type RequestPaths,
   type RequestRule,
+  SCHEMA,
+  settings,
+  TOOLS,
   USER_TURN,
 } from './request.js';
 import {
@@ -114,11 +119,15 @@ export const openaiCompletions: Format<'openai-completions'> = {
 };
 
 const requestPaths: RequestPaths = {
-  ...each('metadata user safety_identifier', heldBy('system')),
-  ...never('model stop logit_bias tools tool_choice functions function_call response_format'),
-  ...never('prompt_cache_key prompt_cache_options cache_control'),
-  // Grammars of compatible servers.
-  ...never('grammar json_schema guided_json guided_regex guided_choice guided_grammar structured_outputs'),
+  ...openaiIdPaths('safety_identifier prompt_cache_key'),
+  ...each('tools functions', TOOLS),
+  ...settings('stop tool_choice function_call response_format data_sources'),
+  ...never('model logit_bias prompt_cache_options cache_control'),
+  // Of compatible servers.
+  ...each('json_schema guided_json structured_outputs.json', SCHEMA),
+  ...each('grammar guided_regex guided_grammar', { is: 'grammar' }),
+  ...each('guided_choice structured_outputs.choice', heldBy('user')),
+  ...settings('structured_outputs'),
 };
 
 export const chatRequest: RequestFormat<'openai-chat'> = {
@@ -131,6 +140,7 @@ export const chatRequest: RequestFormat<'openai-chat'> = {
     ...under('messages[]', requestMessagePaths),
     prediction: heldBy('assistant'),
   }),
+  hasPrivateSource,
   refusal: openaiRefusal,
 };
 
@@ -139,6 +149,7 @@ export const completionsRequest: RequestFormat<'openai-completions'> = {
   route: /\/completions$/,
   detects: (root) => hasAny(root, 'prompt'),
   paths: compilePaths<RequestRule>({ ...requestPaths, prompt: USER_TURN, ...prose('prompt[]') }),
+  hasPrivateSource,
   refusal: openaiRefusal,
 };
 
@@ -150,5 +161,6 @@ export const embeddingsRequest: RequestFormat<'openai-embeddings'> = {
     (hasAny(root, 'encoding_format dimensions') || /embed/i.test(String(root.field('model')))),
   // Each text is a turn, so that its vector does not depend on those after it.
   paths: compilePaths<RequestRule>({ ...requestPaths, 'input[]': USER_TURN }),
+  hasPrivateSource,
   refusal: openaiRefusal,
 };

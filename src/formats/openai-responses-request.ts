@@ -1,13 +1,21 @@
 import type { JsonNode } from '../json/parser.js';
+import { hasPrivateSource } from './private-sources.js';
 import {
   ARGUMENTS,
+  compactionName,
+  elementsOf,
   FILE,
   type History,
+  type HistoryRequest,
   hasAny,
   heldBy,
+  historyOf,
+  LATER_TOOLS,
+  memberOf,
   messageTurn,
   NEVER,
   never,
+  openaiIdPaths,
   openaiRefusal,
   prose,
   type RequestFormat,
@@ -15,7 +23,9 @@ import {
   type RequestRole,
   type RequestRule,
   SYSTEM_TURN,
+  settings,
   stringOf,
+  TOOLS,
 } from './request.js';
 import { compilePaths, each, elementOf, under } from './table.js';
 
@@ -24,7 +34,8 @@ const STORED =
 
 function itemTurn(at: JsonNode): RequestRole {
   const type = String(at.field('type'));
-  if (/^(?:mcp_list_tools|additional_tools|item_reference)$/.test(type)) return NEVER;
+  if (type === 'item_reference') return NEVER;
+  if (type.endsWith('_tools')) return { is: 'turn', by: 'system' };
   if (at.get('role') !== undefined || at.type !== 'object') return messageTurn(at);
   if (/_(?:output|response)$/.test(type)) return { is: 'turn', by: 'tool' };
   return { is: 'turn', by: /_(?:call|request)$/.test(type) ? 'call' : 'assistant' };
@@ -36,7 +47,7 @@ const inText =
 
 const partPaths: RequestPaths = {
   ...prose('text refusal'),
-  ...each('image_url file_data file_url', FILE),
+  ...each('image_url audio_url file_data file_url', FILE),
   ...never('type file_id prompt_cache_breakpoint annotations[].file_id annotations[].container_id'),
   ...each('annotations[].start_index annotations[].index', inText('start')),
   'annotations[].end_index': inText('end'),
@@ -50,24 +61,34 @@ const itemPaths: RequestPaths = {
   ...each('output outputs results error', heldBy('tool')),
   ...prose('output[] output[].stdout output[].stderr'),
   ...under('output[]', partPaths),
-  ...each('arguments input', ARGUMENTS),
-  code: (at) => (at.parent?.get('fingerprint') ? NEVER : ARGUMENTS),
+  ...each('arguments input code', ARGUMENTS),
+  tools: LATER_TOOLS,
   result: (at) => (at.parent?.field('type') === 'image_generation_call' ? FILE : undefined),
   ...never('type role status id call_id approval_request_id caller container_id name namespace phase'),
-  ...never('encrypted_content signature fingerprint server_label tools results[].file_id'),
+  ...never('encrypted_content signature fingerprint server_label results[].file_id'),
 };
 
-function history(root: JsonNode | undefined, path: string): History {
+/** A reference needs no type. */
+const isReference = (item: JsonNode): boolean =>
+  (stringOf(memberOf(item, 'type')) ?? (memberOf(item, 'role') ? 'message' : 'item_reference')) ===
+  'item_reference';
+
+const nameOfItem = (item: JsonNode): string | undefined =>
+  isReference(item) ? stringOf(item.get('id')) : compactionName(item);
+
+function history(root: JsonNode | undefined, path: string, { method }: HistoryRequest): History {
   const inPath = STORED.exec(path)?.[1];
+  if (method === 'DELETE' && /\/(?:responses|conversations)\/[^/]+$/.test(path))
+    return historyOf({ removed: [inPath] });
   const conversation = stringOf(root?.get('conversation')) ?? stringOf(root?.get('conversation')?.get('id'));
   const isKept =
     root !== undefined && root.field('store') !== false && /^$|\/(?:responses|conversations)$/.test(path);
-  const present = (...names: (string | undefined)[]): string[] => names.flatMap((name) => name ?? []);
-  return {
-    earlier: present(inPath, stringOf(root?.get('previous_response_id')), conversation),
-    extended: present(conversation, root?.get('items') && inPath),
+  const items = elementsOf(root?.get('input') ?? root?.get('items'), nameOfItem);
+  return historyOf({
+    earlier: [inPath, stringOf(root?.get('previous_response_id')), conversation, ...items],
+    extended: [conversation, root?.get('items') && inPath],
     nameIn: isKept ? (response) => stringOf((response.get('response') ?? response).get('id')) : undefined,
-  };
+  });
 }
 
 export const responsesRequest: RequestFormat<'openai-responses'> = {
@@ -82,12 +103,13 @@ export const responsesRequest: RequestFormat<'openai-responses'> = {
     instructions: SYSTEM_TURN,
     ...under('input[]', itemPaths),
     ...under('items[]', itemPaths),
-    ...each('metadata user safety_identifier', heldBy('system')),
-    ...never(
-      'model previous_response_id conversation include text tools tool_choice prompt.id prompt.version',
-    ),
-    ...never('prompt_cache_key prompt_cache_options prompt_cache_retention'),
+    ...openaiIdPaths('safety_identifier prompt_cache_key'),
+    tools: TOOLS,
+    ...settings('text tool_choice'),
+    ...never('model previous_response_id conversation include prompt.id prompt.version'),
+    ...never('prompt_cache_options prompt_cache_retention'),
   }),
+  hasPrivateSource,
   history,
   refusal: openaiRefusal,
 };

@@ -7,6 +7,14 @@ import { each, type Failure, type JsonObject, type Paths, type PathTree } from '
 /** Whose text a value stands in. A `call` is the assistant's arguments to a tool. */
 export type Holder = 'system' | 'user' | 'assistant' | 'call' | 'tool';
 
+/** What a field takes. The length is in UTF-16 units. */
+export interface Limit {
+  length: number;
+  /** Of a key below it, if that differs. */
+  keyLength?: number;
+  spelling?: 'lower case' | 'hyphens';
+}
+
 export type RequestRole =
   /** It is masked as one, and never by what comes later. With `isFirst`, it comes before all others. */
   | { is: 'turn'; by: Holder; isFirst?: true }
@@ -16,12 +24,19 @@ export type RequestRole =
   | { is: 'text' }
   /** JSON of the user's own, or a string that holds it. Its keys and numbers are masked too. */
   | { is: 'data'; by?: Holder }
-  /** A name that may have no underscore. */
-  | { is: 'name' }
+  /** Placeholders here and below are written to fit. */
+  | { is: 'limited'; limit: Limit; by?: Holder }
+  /** Options or definitions, which go by their keys. Those that are `isFirst` are the turn before all others. */
+  | { is: 'settings'; by: 'system'; ofTools?: true; isFirst?: true }
+  /** A JSON Schema, or a string that holds one. */
+  | { is: 'schema' }
+  /** Its rules look like assignments of secrets, so a label alone makes no finding of one. */
+  | { is: 'grammar' }
   /** JSON in base64. */
   | { is: 'encoded' }
-  /** Nothing here changes, but for the paths below that the table lists. A `file` is counted. */
+  /** Nothing here changes, but for the paths below that the table lists. */
   | { is: 'never' }
+  /** One that is text is masked, and any other is counted. */
   | { is: 'file' }
   /** Citations count these, and point into the `text` of each. */
   | { is: 'document'; text: JsonNode | undefined }
@@ -39,10 +54,21 @@ export type RequestPaths = Paths<RequestRule>;
 export interface History {
   /** What the request goes on from. */
   earlier: string[];
+  /** The same, but it may never have been saved, so its absence is no expiry. */
+  optional: string[];
   /** What it adds to. */
   extended: string[];
+  /** What it deletes. */
+  removed: string[];
   /** The name of what it starts, from the response or its first frame. */
   nameIn?: ((response: JsonNode) => string | undefined) | undefined;
+}
+
+export interface HistoryRequest {
+  /** In capitals. */
+  method?: string | undefined;
+  /** By lower-case name. */
+  headers: Readonly<Record<string, string | string[] | undefined>>;
 }
 
 export interface RequestFormat<Name extends string = string> {
@@ -60,9 +86,17 @@ export interface RequestFormat<Name extends string = string> {
   /** The names of headers that repeat values of the body. */
   mirrors?: RegExp;
   /** `root` is undefined for a request with no body. */
-  history?(root: JsonNode | undefined, path: string): History;
+  history?(root: JsonNode | undefined, path: string, request: HistoryRequest): History;
+  /** Whether the model gets a source that the client cannot see. Undefined where the server always has one. */
+  hasPrivateSource?(root: JsonNode): boolean;
   /** The body of an error, as the provider's clients read one. */
   refusal(failure: Failure, status: number): JsonObject;
+}
+
+/** What masking needs of a format. */
+export interface RequestTable extends Pick<RequestFormat, 'paths' | 'takesSnakeCase' | 'hasPrivateSource'> {
+  /** Whether the request's text is to be spoken or drawn, if more than its body is known. */
+  isRendered?: boolean | undefined;
 }
 
 export const NEVER: RequestRole = { is: 'never' };
@@ -72,10 +106,69 @@ export const ARGUMENTS: RequestRole = { is: 'data', by: 'call' };
 export const RESULT: RequestRole = { is: 'data', by: 'tool' };
 export const SYSTEM_TURN: RequestRole = { is: 'turn', by: 'system', isFirst: true };
 export const USER_TURN: RequestRole = { is: 'turn', by: 'user' };
+export const SCHEMA: RequestRole = { is: 'schema' };
+export const SETTINGS: RequestRole = { is: 'settings', by: 'system' };
+export const TOOLS: RequestRole = { is: 'settings', by: 'system', ofTools: true, isFirst: true };
+/** Those that a conversation adds on its way belong to the turn that has them. */
+export const LATER_TOOLS: RequestRole = { is: 'settings', by: 'system', ofTools: true };
+export const SHORT_ID: RequestRole = { is: 'limited', by: 'system', limit: { length: 64 } };
+export const GOOGLE_LABELS: RequestRole = {
+  is: 'limited',
+  by: 'system',
+  limit: { length: 63, spelling: 'lower case' },
+};
 
 export const heldBy = (by: Holder): RequestRole => ({ is: 'held', by });
 export const never = (paths: string): RequestPaths => each(paths, NEVER);
 export const prose = (paths: string): RequestPaths => each(paths, PROSE);
+export const settings = (paths: string): RequestPaths => each(paths, SETTINGS);
+
+/** What OpenAI's APIs know a request and its user by. */
+export const openaiIdPaths = (ids: string): RequestPaths => ({
+  metadata: { is: 'limited', by: 'system', limit: { length: 512, keyLength: 64 } },
+  user: heldBy('system'),
+  ...each(ids, SHORT_ID),
+});
+
+type Names = readonly (string | undefined)[];
+
+/** A name that is undefined is left out, and one that stands twice counts once. */
+export function historyOf(
+  given: Partial<Record<Exclude<keyof History, 'nameIn'>, Names>> & Pick<History, 'nameIn'>,
+): History {
+  const present = (names: Names = []): string[] => [...new Set(names.flatMap((name) => name || []))];
+  return {
+    earlier: present(given.earlier),
+    optional: present(given.optional),
+    extended: present(given.extended),
+    removed: present(given.removed),
+    nameIn: given.nameIn,
+  };
+}
+
+/** What `read` gives for each element of a list. No node is kept, so the list may have any length. */
+export function elementsOf<Item>(
+  list: JsonNode | undefined,
+  read: (element: JsonNode) => Item | Item[] | undefined,
+): Item[] {
+  const items: (Item | Item[])[] = [];
+  for (let at = list?.type === 'array' ? list.first : undefined; at !== undefined; at = at.next)
+    items.push(read(at) ?? []);
+  return items.flat() as Item[];
+}
+
+/** Like `get`, but no node is kept. */
+export function memberOf(node: JsonNode, key: string): JsonNode | undefined {
+  let member = node.type === 'object' ? node.first : undefined;
+  while (member !== undefined && member.key !== key) member = member.next;
+  return member;
+}
+
+/** The name of a compaction item or block. Undefined for anything else. */
+export const compactionName = (at: JsonNode): string | undefined =>
+  stringOf(memberOf(at, 'type')) === 'compaction'
+    ? (stringOf(at.get('encrypted_content')) ?? stringOf(at.get('signature')) ?? stringOf(at.get('id')))
+    : undefined;
 
 const HOLDERS = new Map<string, Holder>([
   ['system', 'system'],

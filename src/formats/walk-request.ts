@@ -3,10 +3,19 @@
 import { isUtf8 } from 'node:buffer';
 import { asBuffer, Transcoder } from '../core/decode.js';
 import { CommitHorizonError } from '../core/errors.js';
-import { isReadByProvider, isSignedReasoning, isText, labelOf } from '../json/fields.js';
+import { isFile, isReadByProvider, isSignedReasoning, isText, labelOf } from '../json/fields.js';
 import { type JsonNode, locateJson } from '../json/parser.js';
 import { sourceOf } from './codecs/envelope.js';
-import type { Holder, RequestFormat, RequestRole, RequestRule } from './request.js';
+import {
+  FILE,
+  type Holder,
+  type Limit,
+  type RequestRole,
+  type RequestRule,
+  type RequestTable,
+} from './request.js';
+import { contentOf } from './request-files.js';
+import { settingRole } from './request-settings.js';
 import type { PathTree } from './table.js';
 
 /** A value that the table does not list is `loose`, and has its key as context. A `key` is that of its node. */
@@ -15,6 +24,7 @@ export interface RequestValue {
   role: RequestRole | { is: 'loose' | 'key' };
   holder: Holder;
   label: string | undefined;
+  limit: Limit | undefined;
 }
 
 export interface Turn {
@@ -26,6 +36,8 @@ interface Scope {
   turn: Turn;
   holder: Holder;
   label: string | undefined;
+  limit: Limit | undefined;
+  settings: 'tools' | 'options' | undefined;
 }
 
 export interface RequestJson {
@@ -62,12 +74,26 @@ export function decodeRequest(bytes: Uint8Array, contentType?: string): RequestJ
   return { utf8, root: parseJsonRequest(utf8), encode: (edited) => transcoder.encodeBack(edited) };
 }
 
+const scopeOfTurn = (turn: Turn, holder: Holder): Scope => ({
+  turn,
+  holder,
+  label: undefined,
+  limit: undefined,
+  settings: undefined,
+});
+
+function unlistedRole(node: JsonNode, { settings }: Scope): RequestRole | undefined {
+  if (isFile(node)) return FILE;
+  return settings && settingRole(node);
+}
+
 export class RequestWalk {
-  /** Images, sound and files, which cannot be inspected. */
+  /** The files that have no content in the request. */
   files = 0;
   hasTokenIds = false;
   /** The text of each document that a citation may point into, if it has one. */
   readonly documents: (JsonNode | undefined)[] = [];
+  private readonly tools: Turn = { by: 'system', values: [] };
   private readonly first: Turn[] = [];
   private readonly later: Turn[] = [];
   /** What stands in no turn may differ from one request to the next, so it comes last. */
@@ -76,15 +102,15 @@ export class RequestWalk {
   /** A key that is a plain word and passes `isClean` belongs to the request's structure. */
   constructor(
     root: JsonNode,
-    private readonly format: Pick<RequestFormat, 'paths' | 'takesSnakeCase'>,
+    private readonly format: RequestTable,
     private readonly isClean: (key: string) => boolean,
   ) {
-    this.visit(root, format.paths, { turn: this.rest, holder: 'user', label: undefined }, false);
+    this.visit(root, format.paths, scopeOfTurn(this.rest, 'user'), false);
   }
 
   /** In the order in which the model reads them, whatever the order of the keys. */
   get turns(): Turn[] {
-    return [...this.first, ...this.later, this.rest];
+    return [this.tools, ...this.first, ...this.later, this.rest];
   }
 
   private visit(
@@ -94,15 +120,20 @@ export class RequestWalk {
     isClosed: boolean,
   ): void {
     if (node.type === 'literal') return;
-    const role = typeof tree?.rule === 'function' ? tree.rule(node) : tree?.rule;
+    const listed = typeof tree?.rule === 'function' ? tree.rule(node) : tree?.rule;
+    const role = listed ?? (isClosed ? undefined : unlistedRole(node, outer));
     const scope = this.scopeOf(role, outer);
     if (role?.is === 'document') this.documents.push(role.text);
-    else if (role?.is === 'file') this.files++;
-    if (role?.is === 'file' || (role?.is === 'never' && typeof tree!.rule === 'function')) return;
+    if (role?.is === 'file') {
+      this.visitFile(node, scope);
+      return;
+    }
+    if (role?.is === 'never' && role !== tree?.rule) return;
     const takesString =
-      (role?.is === 'name' || role?.is === 'encoded' || role?.is === 'quote') && node.type === 'string';
+      (role?.is === 'grammar' || role?.is === 'encoded' || role?.is === 'quote') && node.type === 'string';
     if (
       role?.is === 'data' ||
+      role?.is === 'schema' ||
       role?.is === 'tokens' ||
       takesString ||
       (role?.is === 'offset' && node.type === 'number')
@@ -137,8 +168,14 @@ export class RequestWalk {
       const known = tree?.members.get(this.format.takesSnakeCase ? toCamelCase(key) : key);
       if (known === undefined && isClosed) continue;
       if (known === undefined && !(WORD.test(key) && this.isClean(key))) this.add(child, KEY, scope);
-      this.visit(child, known, { turn: scope.turn, holder: scope.holder, label: labelOf(child) }, isClosed);
+      this.visit(child, known, { ...scope, label: labelOf(child) }, isClosed);
     }
+  }
+
+  private visitFile(node: JsonNode, scope: Scope): void {
+    const content = contentOf(node);
+    if (content === undefined) this.files++;
+    else this.add(content, FILE, scope);
   }
 
   private visitScalar(node: JsonNode, isProse: boolean, scope: Scope): void {
@@ -149,15 +186,26 @@ export class RequestWalk {
   }
 
   private scopeOf(role: RequestRole | undefined, scope: Scope): Scope {
-    if (role === undefined || !('by' in role) || role.by === undefined) return scope;
-    if (role.is !== 'turn') return { ...scope, holder: role.by };
+    if (role === undefined) return scope;
+    // The answer has to repeat the values that its schema lists, so they are restored there.
+    if (role.is === 'schema') return scope.settings === 'tools' ? scope : { ...scope, holder: 'user' };
+    if (role.is === 'limited')
+      return { ...scope, holder: role.by ?? scope.holder, limit: role.limit, settings: undefined };
+    if (role.is === 'settings') {
+      const turn = role.isFirst ? this.tools : scope.turn;
+      // What stands in a message is its author's, such as the title of a file.
+      const holder = role.ofTools || turn === this.rest ? role.by : scope.holder;
+      return { ...scope, turn, holder, settings: role.ofTools ? 'tools' : 'options' };
+    }
+    if (!('by' in role) || role.by === undefined) return scope;
+    if (role.is !== 'turn') return { ...scope, holder: role.by, settings: undefined };
     const turn: Turn = { by: role.by, values: [] };
     (role.isFirst ? this.first : this.later).push(turn);
-    return { turn, holder: role.by, label: undefined };
+    return scopeOfTurn(turn, role.by);
   }
 
-  private add(node: JsonNode, role: RequestValue['role'], { turn, holder, label }: Scope): void {
-    turn.values.push({ node, role, holder, label });
+  private add(node: JsonNode, role: RequestValue['role'], { turn, holder, label, limit }: Scope): void {
+    turn.values.push({ node, role, holder, label, limit });
   }
 }
 

@@ -22,6 +22,9 @@ const ID_KEY = /^(?:id|model)$|(?:call|use|request|response|message|file|item|th
 const ID = /^(?=.*[A-Za-z])[\w.:/-]+$/;
 const LEAST_BINARY_LENGTH = 256;
 const BINARY = /^(?=.{0,64}[A-Z])(?=.{0,64}[a-z])[A-Za-z\d+/]+={0,2}$/;
+/** Where a file or its address stands. */
+const FILE_PLACE = /^(?:file_?data|(?:file|image|audio|video|document|gcs)_?ur[il])$/i;
+const FILE_START = /^(?:data:|[a-z][a-z\d+.-]*:\/\/)/i;
 /** A score, a price or a part of a vector. */
 const FRACTION = /^-?\d{1,3}[.e]/i;
 export const FILE_KEY = /^(?:data|blob|bytes|base64)$/;
@@ -64,6 +67,8 @@ export function isText(at: JsonNode, label: string | undefined): boolean {
     : !(isOpaque(label, at.text) || isNestedToken(at));
 }
 
+export const isId = (text: string): boolean => ID.test(text);
+
 export const isWord = (text: string): boolean => /^[A-Za-z_]{1,48}$/.test(text);
 
 /** One of a provider's few names for something, such as a safety rating. */
@@ -87,6 +92,14 @@ export function isReadByProvider(at: JsonNode, label: string | undefined): boole
   return (
     (ID_KEY.test(key.slice(-32)) && ID.test(text)) || (isConstant(label, text) && !PAIR_VALUE_KEY.test(key))
   );
+}
+
+/** In a request: a file, or the address that the provider fetches one from. */
+export function isFile(at: JsonNode): boolean {
+  if (at.type !== 'string') return false;
+  const key = (at.key === 'url' ? at.parent!.key : at.key) ?? '';
+  if (!FILE_PLACE.test(key) || isInMetadata(at)) return false;
+  return FILE_START.test(at.text) || (/data$/i.test(key) && /^[\w+/]{8,}={0,2}$/.test(at.text));
 }
 
 /** An edit would void the signature that stands in it. */

@@ -115,11 +115,20 @@ export class Route {
     const routePath = withoutQuery(target);
     const upstreamPath = basePathOf(this.options.upstream) + routePath;
     const headers = withOneEncoding(request.headers);
-    return new Exchange(this.options.policy, { path, routePath, upstreamPath, headers, signal });
+    const query = target.slice(routePath.length + 1);
+    return new Exchange(this.options.policy, {
+      method: request.method,
+      query,
+      path,
+      routePath,
+      upstreamPath,
+      headers,
+      signal,
+    });
   }
 
   private async forward(exchange: Exchange, routed: Routed, upstream: AbortController): Promise<Reply> {
-    const { request, path, target } = routed;
+    const { request, path } = routed;
     const { options, isShadow } = this;
     // Any other upgrade is only an offer, and the request goes on without it.
     if (isWebSocket(request)) return refuse(exchange, 426, noWebSocket());
@@ -136,10 +145,11 @@ export class Route {
       request.resume();
       return forward.reply;
     }
+    const target =
+      forward.query === undefined ? routed.target : `${withoutQuery(routed.target)}?${forward.query}`;
     const own = headersOf(forward, request);
     const enforced = requestHeaders(own);
-    const wrongSignature =
-      !options.forwardSigV4 && voidSignature(request, options, enforced, forward.isChanged);
+    const wrongSignature = !options.forwardSigV4 && voidSignature(request, options, enforced, forward);
     const refusal = wrongSignature && refuse(exchange, 400, wrongSignature);
     if (refusal && !isShadow) return refusal;
 

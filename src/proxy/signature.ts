@@ -2,7 +2,7 @@
 
 import type { IncomingMessage } from 'node:http';
 import { CommitHorizonError } from '../core/errors.js';
-import type { HeaderMap } from '../exchange/http.js';
+import type { Forward, HeaderMap } from '../exchange/http.js';
 import { basePathOf } from './target.js';
 
 interface Destination {
@@ -22,13 +22,14 @@ function causeOf(
   signed: string[],
   { upstream, prefix }: Destination,
   sent: HeaderMap,
-  isBodyChanged: boolean,
+  { isChanged: isBodyChanged, query }: Forward,
 ): string | undefined {
   if (request.headers.host?.toLowerCase() !== upstream.host)
     return "it signs another host than the upstream's";
   if (basePathOf(upstream) !== prefix)
     return prefix === '' ? "the upstream's URL adds to its path" : 'its route changes its path';
   if (isBodyChanged) return 'masking changed its body';
+  if (query !== undefined) return 'masking changed its query';
   const isChanged = signed.some((name) => name !== 'host' && sent[name] !== request.headers[name]);
   return isChanged ? 'it signs a header that the proxy changes' : undefined;
 }
@@ -38,10 +39,10 @@ export function voidSignature(
   request: IncomingMessage,
   destination: Destination,
   sent: HeaderMap,
-  isBodyChanged: boolean,
+  forward: Forward,
 ): CommitHorizonError | undefined {
   const signed = signedHeaders(request);
-  const cause = signed && causeOf(request, signed, destination, sent, isBodyChanged);
+  const cause = signed && causeOf(request, signed, destination, sent, forward);
   if (cause === undefined) return undefined;
   return new CommitHorizonError(
     'INVALID_ARGUMENT',

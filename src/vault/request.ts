@@ -4,12 +4,17 @@ import { applyEdits, type Splice } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';
 import { OffsetMap, ontoEncoded } from '../core/offsets.js';
 import type { Finding } from '../detect/types.js';
-import type { RequestFormat, RequestRole } from '../formats/request.js';
+import { isRendered } from '../formats/rendered.js';
+import type { RequestRole, RequestTable } from '../formats/request.js';
+import { isBareText, readTextFile } from '../formats/request-files.js';
 import { lastUserText, type RequestValue, RequestWalk, type Turn } from '../formats/walk-request.js';
 import { editNumber, ObjectKeys, type Origin, pathStep } from '../json/document.js';
 import { mediaTypeBeside } from '../json/fields.js';
-import type { JsonNode } from '../json/parser.js';
+import { type JsonNode, locateJson } from '../json/parser.js';
+import { fitted } from './fit.js';
 import type { Masker } from './masker.js';
+import { maskSchema } from './schema.js';
+import { areAdjacent, maskAcrossSeams, type Part } from './seams.js';
 
 export const REQUEST_CHANNEL = 'request';
 
@@ -29,7 +34,11 @@ export class RequestMasking {
   readonly edits: Splice[] = [];
   /** By the number that a citation gives. Undefined for one in which nothing changed. */
   readonly documents: (OffsetMap | undefined)[];
+  /** Images, sound and other files that are no text. */
   readonly files: number;
+  /** The starts of those with content in the request. */
+  private readonly unread = new Set<number>();
+  private readonly isRendered: boolean;
   /** By the start of each string that was edited: how offsets into it move, made when first needed. */
   private readonly edited = new Map<number, { text: string; edits: Splice[]; offsets?: OffsetMap }>();
   private readonly walk: RequestWalk;
@@ -40,9 +49,10 @@ export class RequestMasking {
 
   constructor(
     root: JsonNode,
-    format: Pick<RequestFormat, 'paths' | 'takesSnakeCase'>,
+    format: RequestTable,
     private readonly masker: Masker,
   ) {
+    this.isRendered = format.isRendered ?? isRendered(root);
     const cleanKeys = new Set<string>();
     this.walk = new RequestWalk(
       root,
@@ -60,7 +70,7 @@ export class RequestMasking {
       for (const value of values) this.follow(value);
     this.edits.sort((a, b) => a.start - b.start);
     this.documents = documents.map((text) => this.offsetsOf(text));
-    this.files = files;
+    this.files = files + this.unread.size;
   }
 
   /** The last user message, as the provider gets it. */
@@ -73,19 +83,97 @@ export class RequestMasking {
   private maskTurn({ values }: Turn, earlier: JsonNode | undefined): Splice[] {
     this.earlier = earlier;
     const keys = new Map<JsonNode, ObjectKeys>();
-    // A quote needs the edits of its text.
-    const ordered = values.toSorted((a, b) => Number(a.role.is === 'quote') - Number(b.role.is === 'quote'));
-    return ordered.flatMap(({ node, role, holder, label }) => {
-      this.masker.holder = holder;
-      if (role.is === 'key') return this.maskKey(node, keys);
+    const edits: Splice[][] = [];
+    const runs: RequestValue[][] = [];
+    const quotes: RequestValue[] = [];
+    for (const value of values) {
+      const { node, role } = value;
+      this.enter(value);
       if (role.is === 'text' && node.type === 'string') {
-        const question = holder === 'user' ? this.questionFor(node) : undefined;
-        this.earlier = node;
-        return this.maskValue(node, role, question);
-      }
-      if (role.is === 'quote') return this.maskQuote(node, role);
-      return role.is === 'offset' || role.is === 'tokens' ? [] : this.maskValue(node, role, label);
-    });
+        this.maskProse(value);
+        const run = runs.at(-1);
+        if (run !== undefined && areAdjacent(run.at(-1)!.node, node)) run.push(value);
+        else runs.push([value]);
+      } else if (role.is === 'quote') quotes.push(value);
+      else edits.push(role.is === 'key' ? this.maskKey(value, keys) : this.maskOther(value));
+    }
+    for (const parts of runs) {
+      if (parts.length > 1) this.maskSeams(parts);
+      for (const { node } of parts) edits.push(editsOfString(node, this.edited.get(node.start)?.edits ?? []));
+    }
+    // A quote needs the edits of its text.
+    for (const quote of quotes) {
+      this.enter(quote);
+      edits.push(this.maskOther(quote));
+    }
+    return edits.flat();
+  }
+
+  private enter({ role, holder }: RequestValue): void {
+    const { masker } = this;
+    masker.holder = holder;
+    masker.leaves = role.is === 'grammar' ? 'labelled secrets' : undefined;
+    // Ids and metadata are not rendered, and have to stay apart.
+    masker.usesOperators = this.isRendered && (holder !== 'system' || role.is === 'text');
+  }
+
+  private maskProse({ node, holder }: RequestValue): void {
+    const question = holder === 'user' ? this.questionFor(node) : undefined;
+    this.earlier = node;
+    this.note(node, this.editsOfText(node, this.originOf(node), question));
+  }
+
+  private maskSeams(run: readonly RequestValue[]): void {
+    const parts = run.map(
+      ({ node }): Part => ({
+        text: node.text,
+        edits: this.edited.get(node.start)?.edits ?? [],
+        origin: this.originOf(node),
+      }),
+    );
+    this.enter(run[0]!);
+    maskAcrossSeams(parts, this.masker);
+    for (const [at, { node }] of run.entries()) this.note(node, parts[at]!.edits);
+  }
+
+  private maskOther({ node, role, label, limit }: RequestValue): Splice[] {
+    if (role.is === 'offset' || role.is === 'tokens') return [];
+    if (role.is === 'quote') return this.maskQuote(node, role);
+    if (role.is === 'file') return this.maskFile(node);
+    if (role.is === 'schema') return this.maskSchemaAt(node);
+    const origin = this.originOf(node, role.is === 'loose' ? 'words' : undefined);
+    if (node.type !== 'string') return this.maskValue(node, origin, label);
+    const mediaType = role.is === 'encoded' ? 'application/json' : undefined;
+    const found = this.editsOfText(node, origin, role.is === 'data' ? undefined : label, mediaType);
+    const edits = limit === undefined ? found : fitted(node.text, found, limit);
+    this.note(node, edits);
+    return editsOfString(node, edits);
+  }
+
+  private maskFile(node: JsonNode): Splice[] {
+    const origin = this.originOf(node);
+    const file = readTextFile(node);
+    if (file === undefined) {
+      this.unread.add(node.start);
+      return isBareText(node) ? this.maskValue(node, origin, undefined) : [];
+    }
+    const edits = this.masker.editArguments(file.text, origin, false);
+    if (edits.length === 0) return edits;
+    const replacement = JSON.stringify(file.write(applyEdits(file.text, 0, edits)));
+    return [{ start: node.start, end: node.end, replacement }];
+  }
+
+  private maskSchemaAt(node: JsonNode): Splice[] {
+    const inner = node.type === 'string' ? locateJson({ text: node.text, unit: 'text' }) : undefined;
+    const edits = maskSchema(inner ?? node, (at, label) =>
+      this.maskValue(at, this.originOf(inner ? node : at, 'words'), label),
+    );
+    return inner
+      ? editsOfString(
+          node,
+          edits.sort((a, b) => a.start - b.start),
+        )
+      : edits;
   }
 
   /** The sentence before a short reply, if that makes a value of it. One with no digit could be any word. */
@@ -117,7 +205,7 @@ export class RequestMasking {
     }
     const { text, units } = this.quoted;
     const [from = 0, to = 0] = role.range.map((edge) => units[Number(edge?.raw)]);
-    if (text.slice(from, to) !== node.text) return this.maskValue(node, role, undefined);
+    if (text.slice(from, to) !== node.text) return this.maskValue(node, this.originOf(node), undefined);
     const edits = this.edited.get(role.of.start)?.edits ?? [];
     const inside = edits
       .filter(({ start, end }) => start < to && end > from)
@@ -129,16 +217,20 @@ export class RequestMasking {
     return editsOfString(node, inside);
   }
 
-  private maskKey({ key, keyStart, keyEnd, parent }: JsonNode, keys: Map<JsonNode, ObjectKeys>): Splice[] {
-    if (!keys.has(parent!)) keys.set(parent!, new ObjectKeys());
-    const { name } = keys.get(parent!)!.add(key!, this.masker, this.originOf(parent!));
-    return name === key ? [] : [{ start: keyStart, end: keyEnd, replacement: JSON.stringify(name) }];
+  private maskKey({ node, limit }: RequestValue, keys: Map<JsonNode, ObjectKeys>): Splice[] {
+    const [key, parent] = [node.key!, node.parent!];
+    if (!keys.has(parent)) keys.set(parent, new ObjectKeys());
+    const found = this.masker.editText(key, undefined, this.originOf(parent), 'key');
+    const edits = limit ? fitted(key, found, { ...limit, length: limit.keyLength ?? limit.length }) : found;
+    const name = keys.get(parent)!.nameFor(key, applyEdits(key, 0, edits));
+    return name === key
+      ? []
+      : [{ start: node.keyStart, end: node.keyEnd, replacement: JSON.stringify(name) }];
   }
 
-  private maskValue(node: JsonNode, role: RequestValue['role'], label: string | undefined): Splice[] {
+  private maskValue(node: JsonNode, origin: Origin, label: string | undefined): Splice[] {
     const { masker } = this;
     const { start, end, type } = node;
-    const origin = this.originOf(node, role.is === 'loose' ? 'words' : undefined);
     if (type === 'number') {
       const replacement = editNumber(node.raw, label, masker, origin);
       return replacement === undefined ? [] : [{ start, end, replacement }];
@@ -148,14 +240,24 @@ export class RequestMasking {
       const edits = masker.editJson(raw, origin)!;
       return edits.length === 0 ? [] : [{ start, end, replacement: applyEdits(raw, 0, edits) }];
     }
+    return editsOfString(node, this.editsOfText(node, origin, label));
+  }
+
+  /** In the string's decoded text. */
+  private editsOfText(
+    node: JsonNode,
+    origin: Origin,
+    label: string | undefined,
+    mediaType = mediaTypeBeside(node),
+  ): Splice[] {
     const { text } = node;
-    const mediaType = role.is === 'encoded' ? 'application/json' : mediaTypeBeside(node);
-    const file = mediaType === undefined ? undefined : masker.editFile(text, mediaType, origin);
-    const edits = file ?? masker.editArguments(text, origin, false, role.is === 'data' ? undefined : label);
-    if (role.is === 'name')
-      for (const edit of edits) edit.replacement = edit.replacement.replaceAll('_', '-');
+    const file = mediaType === undefined ? undefined : this.masker.editFile(text, mediaType, origin);
+    return file ?? this.masker.editArguments(text, origin, false, label);
+  }
+
+  private note({ start, text }: JsonNode, edits: Splice[]): void {
     if (edits.length > 0) this.edited.set(start, { text, edits });
-    return editsOfString(node, edits);
+    else this.edited.delete(start);
   }
 
   /** Offsets into a string move with it, and its logprobs are emptied. */

@@ -26,7 +26,7 @@ import { Issued } from './issued.js';
 import { Masker } from './masker.js';
 import { VAULT_FIELDS, type VaultOptions } from './options.js';
 import { nameOf } from './placeholder.js';
-import { RequestMasking } from './request.js';
+import { REQUEST_CHANNEL, RequestMasking } from './request.js';
 import { VaultSource } from './source.js';
 
 export interface RequestStats {
@@ -154,6 +154,21 @@ export class Vault {
     const patches = edits.map(({ start, end, replacement }) => ({ start, end, text: replacement }));
     const masked = edits.length === 0 ? utf8 : asBuffer(patchFrame(wholeBody, utf8, patches));
     return { utf8: masked, files, userText: () => masking.userText() };
+  }
+
+  /** @internal For the headers and the query, whose secrets are meant for the provider. */
+  personalMasker(): (text: string, label: string, path: string) => string {
+    const masker = this.#masker(this.#maskingSession());
+    masker.holder = 'system';
+    masker.leaves = 'secrets';
+    return (text, label, path) => {
+      const origin = { channel: REQUEST_CHANNEL, counted: true, path: masker.reportable(path) };
+      return applyEdits(
+        text,
+        0,
+        masker.turn(() => masker.editArguments(text, origin, false, label)),
+      );
+    };
   }
 
   /** @internal */

@@ -12,16 +12,22 @@ const PASSWORD = 'Tr0ub4dor&3x';
 const user = (content) => ({ role: 'user', content });
 const placeholderOf = (value) => vaultOf().mask(value);
 
-/** In each row, MASK stands where a value must be masked, and KEEP where it must not change. */
+/** In each row, MASK stands where a value must be masked, LOWER where in lower case, and KEEP where it must not change. */
 const ROWS = readJsonLines(join(__dirname, '../fixtures/requests.jsonl'));
 
 describe.each(ROWS)('$format, $name', ({ format, request }) => {
   const written = JSON.stringify(request, null, 1);
 
   it.each([format, 'auto'])('is masked in its text and nowhere else, as %s', (named) => {
-    const result = vaultOf().request(Buffer.from(written.replace(/MASK|KEEP/g, EMAIL)), named ?? 'auto');
+    const result = vaultOf().request(
+      Buffer.from(written.replace(/MASK|LOWER|KEEP/g, EMAIL)),
+      named ?? 'auto',
+    );
     expect(Buffer.from(result.body).toString()).toBe(
-      written.replaceAll('MASK', placeholderOf(EMAIL)).replaceAll('KEEP', EMAIL),
+      written
+        .replaceAll('MASK', placeholderOf(EMAIL))
+        .replaceAll('LOWER', placeholderOf(EMAIL).toLowerCase())
+        .replaceAll('KEEP', EMAIL),
     );
     expect(result.format).toBe(format ?? undefined);
   });

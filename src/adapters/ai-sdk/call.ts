@@ -11,14 +11,20 @@ import { aiSdkModel, aiSdkPrompt } from '../../formats/ai-sdk.js';
 import { asObject } from '../../formats/table.js';
 import { toReadableStream } from '../readable-stream.js';
 import { blockedResult, type Generated, GeneratedLines } from './generated.js';
+import { historyOfCall } from './history.js';
 import { type Part, PartStage } from './parts.js';
 import { toPlain, withChanges } from './plain.js';
 
+type Headers = Record<string, string | undefined>;
+
 export interface CallParameters {
   prompt: unknown;
+  tools?: unknown;
+  responseFormat?: unknown;
+  stopSequences?: unknown;
   abortSignal?: { readonly aborted: boolean } | undefined;
   providerOptions?: Record<string, unknown> | undefined;
-  headers?: Record<string, string | undefined> | undefined;
+  headers?: Headers | undefined;
 }
 
 /** With `mask`, the model is called here, with other parameters. */
@@ -95,8 +101,8 @@ export class Call {
   /** Undefined if they go as they came. Throws if the call is refused. */
   private async changedParameters(): Promise<CallParameters | undefined> {
     const { params } = this.given;
-    const { previousResponseId, conversation } = this.openai;
-    const given = { prompt: params?.prompt, providerOptions: params?.providerOptions };
+    const { prompt, tools, responseFormat, stopSequences, providerOptions } = params ?? {};
+    const given = { prompt, tools, responseFormat, stopSequences, providerOptions };
     let plain: unknown;
     const json = await this.exchange.forwardJson({
       read() {
@@ -104,15 +110,22 @@ export class Call {
         return Buffer.from(JSON.stringify(plain));
       },
       format: aiSdkPrompt,
-      history: {
-        earlier: [previousResponseId, conversation].filter(isName),
-        extended: [conversation].filter(isName),
-      },
+      history: historyOfCall(prompt, this.openai),
     });
-    const headers = this.exchange.withoutScope(params?.headers ?? {});
+    const headers = this.changedHeaders(params?.headers ?? {});
     if (json === undefined && headers === undefined) return undefined;
     const edited = json && (withChanges(given, plain, JSON.parse(json.toString())) as object);
     return { ...params!, ...(headers && { headers }), ...edited };
+  }
+
+  /** Undefined if they go as they came. Their names keep their letter case. */
+  private changedHeaders(given: Headers): Headers | undefined {
+    const kept = this.exchange.withoutScope(given);
+    const masked = this.exchange.maskedHeaders as Headers;
+    if (Object.keys(masked).length === 0) return kept;
+    return Object.fromEntries(
+      Object.entries(kept ?? given).map(([name, value]) => [name, masked[name.toLowerCase()] ?? value]),
+    );
   }
 
   private async *parts(reader: ReadableStreamDefaultReader<Part>): AsyncGenerator<Part> {

@@ -1,6 +1,7 @@
 // Parts hold errors, bytes, URLs and dates. They are scanned as JSON, and what changed is written back.
 
 import { Buffer } from 'node:buffer';
+import { isTextName } from '../../formats/request-files.js';
 import { isTextType } from '../../formats/table.js';
 import { MAX_DEPTH } from '../../json/parser.js';
 
@@ -32,7 +33,10 @@ export function toPlain(value: unknown, isTextFile = false, ancestors = new Set<
   // The parser refuses what is that deep.
   if (ancestors.has(value) || ancestors.size > MAX_DEPTH) return null;
   ancestors.add(value);
-  const holdsText = isTextFile || (typeof value.mediaType === 'string' && isTextType(value.mediaType));
+  const holdsText =
+    isTextFile ||
+    isTextName(value.filename) ||
+    (typeof value.mediaType === 'string' && isTextType(value.mediaType));
   // An error's message, stack and cause are not enumerable.
   const names = value instanceof Error ? Object.getOwnPropertyNames(value) : Object.keys(value);
   const plain = Array.isArray(value)
@@ -63,7 +67,12 @@ export function withChanges(value: unknown, before: unknown, after: unknown): un
   const newNames = Object.keys(after).filter((name) => !Object.hasOwn(before, name));
   let hasChanged = newNames.length > 0;
   for (const name of Object.keys(before)) {
-    const newName = Object.hasOwn(after, name) ? name : newNames.shift()!;
+    const newName = Object.hasOwn(after, name) ? name : newNames.shift();
+    if (newName === undefined) {
+      delete copy[name];
+      hasChanged = true;
+      continue;
+    }
     const changed = withChanges(value[name], before[name], after[newName]);
     if (newName === name && Object.is(changed, value[name])) continue;
     const enumerable = copy[name]?.enumerable ?? true;

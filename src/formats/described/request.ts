@@ -10,6 +10,7 @@ import {
   PROSE,
   RESULT,
   type RequestFormat,
+  type RequestPaths,
   type RequestRole,
   type RequestRule,
   SYSTEM_TURN,
@@ -32,9 +33,11 @@ function routePattern(route: string | undefined): RegExp {
   return new RegExp(`${route.replace(/[\\^$.|?+()[\]{}]/g, '\\$&').replaceAll('*', '[^/]+')}$`);
 }
 
+/** `more` has the rules of a built-in format that a description has no words for. */
 export function describedRequest<Name extends string>(
   name: Name,
   definition: RequestDefinition,
+  more: RequestPaths = {},
 ): RequestFormat<Name> {
   const { route, detect, turns = [], offsets = [], refusal } = definition;
   const rules = new RuleList<[], RequestRole>();
@@ -67,7 +70,7 @@ export function describedRequest<Name extends string>(
     route: routePattern(route),
     isRouteEnough: true,
     detects: anyMatcher(detect, false),
-    paths: compilePaths<RequestRule>(Object.fromEntries(paths)),
+    paths: compilePaths<RequestRule>({ ...Object.fromEntries(paths), ...more }),
     refusal: (failure, status) =>
       refusal === undefined
         ? openaiRefusal(failure, status)
