@@ -4,10 +4,10 @@ import type { JsonNode } from '../json/parser.js';
 import { hasAny, stringOf } from './request.js';
 
 const ROUTE =
-  /\/(?:audio\/speech|speech|speak|tts|images\/(?:generations|edits|variations)|videos(?:\/.+)?|video\/generations|async-invoke)$|\/(?:text-to-(?:speech|dialogue|image|video)|text2image|image2\w+|(?:image|video|sound)-generation|stable-image)(?:\/|$)|:(?:synthesize|predictLongRunning)$/;
+  /\/(?:audio\/speech|speech|speak|tts|images\/(?:generations|edits|variations)|videos(?:\/(?:.+\/)?(?:remix|edits|extensions|generations))?|video\/generations)$|\/(?:text-to-(?:speech|dialogue|image|video)|text2image|image2\w+|(?:image|video|sound)-generation|stable-image)(?:\/|$)|:(?:synthesize|predictLongRunning)$/;
 const MODEL_IN_PATH = /\/models?\/(.+)$/;
 const MODEL =
-  /(?:^|[-_./])(?:tts|image|imagen|imagegeneration|dall-e|sora|veo|lyria|flux|canvas|reel|stability|cosyvoice|t2[iv]|i2v)(?:$|[-_.:/\d])/i;
+  /(?:^|[-_./])(?:tts|(?:gpt|gemini|qwen|grok|titan|glm)[\w.-]*-image|imagen|imagegeneration|dall-e|sora|veo|lyria|flux|nova-(?:canvas|reel)|stability|cosyvoice|t2[iv]|i2v)(?:$|[-_.:/\d])/i;
 const CLIENT_TOOL = 'name function functionDeclarations function_declarations';
 const OPTIONS = ['generationConfig', 'generation_config'];
 const MODALITIES = ['modalities', 'responseModalities', 'response_modalities'];
@@ -28,7 +28,9 @@ export function isRendered(root: JsonNode, path = ''): boolean {
   if (root.get('tools')?.children.some((tool) => hasAny(tool, CLIENT_TOOL))) return false;
   return (
     asksForMedia(root) ||
-    [stringOf(root.get('model')), MODEL_IN_PATH.exec(path)?.[1]].some(isRenderingModel) ||
+    [stringOf(root.get('model') ?? root.get('modelId')), MODEL_IN_PATH.exec(path)?.[1]].some(
+      isRenderingModel,
+    ) ||
     [root, root.get('input')].some((each) => hasAny(each, 'voice') && hasAny(each, 'input text'))
   );
 }

@@ -30,6 +30,8 @@ export function settingRole(at: JsonNode): RequestRole | undefined {
   if (at.key !== undefined && isSchema(at, key)) return stringOf(at.get('schema')) ? undefined : SCHEMA;
   if (CREDENTIAL.test(key) || key === 'logit_bias') return NEVER;
   if (key === 'input_examples') return { is: 'data' };
+  // The response repeats the one that ended it.
+  if (key === 'stop_sequences') return heldBy('user');
   if (key === 'metadata') return heldBy('system');
   if (key === 'reasoning_details' && (stringOf(at.get('signature')) || at.get('data'))) return NEVER;
   // Any other number is a limit or a weight, and must stay a number.

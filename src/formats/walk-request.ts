@@ -168,7 +168,9 @@ export class RequestWalk {
       const known = tree?.members.get(this.format.takesSnakeCase ? toCamelCase(key) : key);
       if (known === undefined && isClosed) continue;
       if (known === undefined && !(WORD.test(key) && this.isClean(key))) this.add(child, KEY, scope);
-      this.visit(child, known, { ...scope, label: labelOf(child) }, isClosed);
+      // A filter may compare its key with a list of values.
+      const filtered = scope.settings && key === 'value' ? child.textBeside('key') : undefined;
+      this.visit(child, known, { ...scope, label: filtered ?? labelOf(child) }, isClosed);
     }
   }
 

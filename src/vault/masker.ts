@@ -63,9 +63,10 @@ export class Masker extends ValueScanner {
   }
 
   /** The findings and the known values in a text, with nothing noted or reported. */
-  valuesIn(text: string): PendingFinding[] {
+  valuesIn(text: string): (PendingFinding & { isKnown?: true })[] {
     const found = this.find(text, undefined).filter(({ placeholder }) => !placeholder);
-    return [...found, ...this.entries.known.findIn(text).map((range) => this.asFinding(range))];
+    const known = this.entries.known.findIn(text);
+    return [...found, ...known.map((range) => ({ ...this.asFinding(range), isKnown: true as const }))];
   }
 
   /** A key may be a value that only an earlier context gave away. */

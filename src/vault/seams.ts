@@ -68,7 +68,7 @@ export function maskAcrossSeams(parts: readonly Part[], masker: Masker): void {
             end: Math.min(part.text.length, end - base),
           });
       }
-      if (isNew(pieces)) replace(pieces, finding, joined.slice(start, end), masker);
+      if (isNew(pieces, finding.isKnown)) replace(pieces, finding, joined.slice(start, end), masker);
     }
   }
 }
@@ -91,14 +91,14 @@ function partAt(starts: readonly number[], offset: number): number {
 const overlap = (a: Range, b: Range): boolean => a.start < b.end && a.end > b.start;
 
 /** A value that is whole in its part is not made longer by a word of the next, as in `Write to` and an address. */
-function isNew(pieces: readonly Piece[]): boolean {
+function isNew(pieces: readonly Piece[], isKnown = false): boolean {
   const isMasked = (piece: Piece): boolean =>
     piece.part.edits.some((edit) =>
       pieces.length === 1 ? overlap(edit, piece) : edit.start <= piece.start && edit.end >= piece.end,
     );
   const rest = pieces.filter((piece) => !isMasked(piece));
   const isWord = ({ part, start, end }: Piece): boolean => PLAIN_WORD.test(part.text.slice(start, end));
-  return rest.length === pieces.length || !rest.every(isWord);
+  return rest.length === pieces.length || !rest.every((piece) => !isKnown && isWord(piece));
 }
 
 function replace(pieces: readonly Piece[], finding: PendingFinding, value: string, masker: Masker): void {

@@ -218,7 +218,7 @@ describe("the AI SDK's middleware", () => {
     await expect(generateText({ model, prompt: SSN })).rejects.toEqual(withCode('BLOCKED'));
   });
 
-  it('leaves files, tools and signed reasoning as they are', async () => {
+  it('leaves images and signed reasoning as they are', async () => {
     const content = [
       { type: 'reasoning', text: EMAIL, providerOptions: { anthropic: { signature: 'c2ln' } } },
       { type: 'file', mediaType: 'image/png', data: new Uint8Array([1, 2]) },
@@ -237,7 +237,7 @@ describe("the AI SDK's middleware", () => {
       tools: [{ description: EMAIL }],
     };
     await model.doGenerate(params);
-    expect(seen.tools).toEqual(params.tools);
+    expect(seen.tools).toEqual([{ description: expect.stringMatching(PLACEHOLDERS) }]);
     expect(seen.prompt[0].content).toEqual([
       ...content,
       { type: 'reasoning', text: expect.stringMatching(PLACEHOLDERS) },

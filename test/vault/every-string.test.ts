@@ -170,6 +170,20 @@ it.each([
   expect(sent(request)).toEqual(request);
 });
 
+it("masks a filter's values with its key as context", () => {
+  const filters = { type: 'in', key: 'ssn', value: ['536228145'] };
+  expect(sent({ input: 'Hi', tools: [{ type: 'file_search', filters }] }).tools[0].filters).toEqual({
+    ...filters,
+    value: [expect.stringMatching(/^US_SSN_/)],
+  });
+});
+
+it('restores the stop sequence that ended an answer', () => {
+  const vault = vaultOf();
+  maskRequest(vault, { system: '', messages: [], stop_sequences: [EMAIL] });
+  expect(vault.restore(MASKED)).toBe(EMAIL);
+});
+
 describe('adjacent text parts', () => {
   const partsOf = (...texts) =>
     sent({ messages: [user(texts.map((text) => ({ type: 'text', text })))] }).messages[0].content.map(
@@ -190,6 +204,10 @@ describe('adjacent text parts', () => {
 
   it('do not glue a word to a value', () => {
     expect(partsOf('Write to', EMAIL, 'Thanks')).toEqual(['Write to', MASKED, 'Thanks']);
+  });
+
+  it('are joined wherever they cut a known value', () => {
+    expect(partsOf(`${EMAIL} or an`, `${EMAIL.slice(2)}.`)).toEqual([`${MASKED} or ${MASKED}`, '.']);
   });
 
   it('are never left empty, and count a value once', () => {

@@ -40,6 +40,17 @@ describe.each(Object.entries(ROUTES))('mask in the %s', (_, route) => {
     return { requests, call, post };
   }
 
+  it('masks personal values in the query and headers, and no secret', async () => {
+    const { requests, post } = await start();
+    const masked = vaultOf().mask(EMAIL);
+    const authorization = 'Bearer Xk2z9aLm4Qw8Rt6Yu1Io';
+    await (await post(ask('Hi'), { 'x-user': EMAIL, authorization }, `${PATH}?a=%2f&user=${EMAIL}`)).text();
+    expect(requests[0]).toMatchObject({
+      url: `${PATH}?a=%2f&user=${masked}`,
+      headers: { 'x-user': masked, authorization },
+    });
+  });
+
   it('masks a request and restores its response, whole or streamed', async () => {
     const { requests, post } = await start();
     expect((await (await post(ask(EMAIL))).json()).choices[0].message.content).toBe(EMAIL);
