@@ -3,7 +3,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bufferExceeded, CommitHorizonError } from '../core/errors.js';
 import type { NameSource } from '../detect/names.js';
-import type { History, RequestFormat } from '../formats/request.js';
+import { mcpRequest } from '../formats/mcp.js';
+import { isRendered } from '../formats/rendered.js';
+import type { History, RequestFormat, RequestTable } from '../formats/request.js';
 import { chooseRequestFormat, unknownRequest } from '../formats/requests.js';
 import {
   decodeRequest,
@@ -26,6 +28,7 @@ import {
   type RequestBody,
   type RequestHead,
 } from './http.js';
+import { type MaskedHead, maskHead } from './mask/head.js';
 import { headersFor, maskMirrors } from './mask/headers.js';
 import type { OpenVault } from './mask/open-vault.js';
 import { type SignedRequest, SignedTurns } from './mask/signed-turns.js';
@@ -42,8 +45,6 @@ export interface RequestContext extends RequestHead {
   headers: HeaderMap;
 }
 
-type Table = Pick<RequestFormat, 'paths' | 'takesSnakeCase'>;
-
 const UPLOAD = /^\s*(?:(?:multipart|audio|video|image)\/|application\/vnd\.amazon\.eventstream)/i;
 
 /** A larger request that is not masked goes on, and its response is judged without the user's turn. */
@@ -57,12 +58,15 @@ export class RequestStep {
   format: RequestFormat = unknownRequest;
   /** Set once the request is masked. */
   opened: OpenVault | undefined = undefined;
+  /** What masking changed in its headers and query. */
+  head: MaskedHead = { headers: {}, query: undefined };
   /** The exchange has had its request, so its next one may come here too. */
   private isForwarded = false;
   private known: RequestSummary | undefined = undefined;
   /** The body of a request that is not masked, until its response asks for the summary. */
-  private unread: { chunks: Uint8Array[]; format: Table | string; reading?: Promise<unknown> } | undefined =
-    undefined;
+  private unread:
+    | { chunks: Uint8Array[]; format: RequestTable | string; reading?: Promise<unknown> }
+    | undefined = undefined;
 
   constructor(private readonly context: RequestContext) {}
 
@@ -103,7 +107,7 @@ export class RequestStep {
   }
 
   /** The same for JSON. Undefined if it goes as it came. */
-  async passJson(read: () => Buffer, format: Table): Promise<Buffer | undefined> {
+  async passJson(read: () => Buffer, format: RequestTable): Promise<Buffer | undefined> {
     const { moderator } = this.context.policy;
     this.isForwarded = true;
     const utf8 = moderator || this.mayUndo ? read() : undefined;
@@ -119,7 +123,7 @@ export class RequestStep {
     mayPassUnscanned: boolean,
   ): Promise<Forward> {
     const { path } = this;
-    const { policy, scanner, reporter } = this.context;
+    const { policy, scanner, reporter, method } = this.context;
     const contentType = this.contentType(impliedType);
     const headers = policy.vaults!.withoutScope(this.context.headers) ?? this.context.headers;
     const seen: Uint8Array[] = [];
@@ -130,14 +134,24 @@ export class RequestStep {
       const plain =
         headers['content-encoding'] && received.length > 0 ? await this.decompress(received) : received;
       const parsed = received.length === 0 ? undefined : decodeRequest(plain, contentType);
-      const format = chooseRequestFormat(scanner.formats.requests, parsed?.root, path);
+      // With no body, only a header shows MCP on a path of the server's own.
+      const isInSession = parsed === undefined && headers['mcp-session-id'] !== undefined;
+      const format: RequestFormat = isInSession
+        ? mcpRequest
+        : chooseRequestFormat(scanner.formats.requests, parsed?.root, path);
       this.format = format;
       if (reporter && parsed && format !== unknownRequest) reporter.format = format.name;
-      const json = await this.maskJson(parsed, format, format.history?.(parsed?.root, path));
-      const mirrored = maskMirrors(headers, format.mirrors, this.opened!.vault);
-      if (json === undefined) return { headers: mirrored, body: received, isChanged: false };
+      const table = { ...format, isRendered: parsed && isRendered(parsed.root, path) };
+      const json = await this.maskJson(
+        parsed,
+        table,
+        format.history?.(parsed?.root, path, { method, headers }),
+      );
+      const { query } = this.head;
+      const masked = maskMirrors({ ...headers, ...this.head.headers }, format.mirrors, this.opened!.vault);
+      if (json === undefined) return { headers: masked, query, body: received, isChanged: false };
       const body = parsed!.encode(json);
-      return { headers: headersFor(mirrored, body), body, isChanged: true };
+      return { headers: headersFor(masked, body), query, body, isChanged: true };
     } catch (thrown) {
       if (!(thrown instanceof CommitHorizonError && CANNOT_SCAN.includes(thrown.code))) throw thrown;
       if (!mayPassUnscanned)
@@ -147,22 +161,29 @@ export class RequestStep {
         );
       await this.maskJson(undefined, unknownRequest, undefined);
       reporter?.count('unscannedBodies');
-      return { headers, body: received ?? resume(seen, chunks!), isChanged: false };
+      return {
+        headers: { ...headers, ...this.head.headers },
+        query: this.head.query,
+        body: received ?? resume(seen, chunks!),
+        isChanged: false,
+      };
     }
   }
 
   /** Opens the request's vault. Undefined if nothing in the JSON changes. Throws to refuse it. */
   async maskJson(
     parsed: Pick<RequestJson, 'utf8' | 'root'> | undefined,
-    format: Table,
+    format: RequestTable,
     history: Partial<History> = {},
   ): Promise<Buffer | undefined> {
-    const { policy, scanner, headers } = this.context;
+    const { policy, scanner, headers, query } = this.context;
     const opened = await policy.vaults!.open(scanner, headers, history);
     const walk = parsed && opened.vault.walk(parsed.root, format);
-    const recall = walk && (await opened.recall(walk, parsed!.utf8));
+    const recall = await opened.recall(walk?.turns ?? [], parsed?.utf8 ?? Buffer.alloc(0));
     const json =
       walk && (await this.withModel(opened, (names) => this.edit(opened, parsed!, walk, { names, recall })));
+    const head = { headers: policy.vaults!.withoutScope(headers) ?? headers, query };
+    this.head = maskHead(head, opened.vault, recall);
     await opened.masked();
     this.opened = opened;
     return json === parsed?.utf8 ? undefined : json;

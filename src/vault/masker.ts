@@ -9,6 +9,7 @@ import type { ChannelFinding, Finding, FindingPlace } from '../detect/types.js';
 import type { Holder } from '../formats/request.js';
 import type { Turn } from '../formats/walk-request.js';
 import type { Origin, ValueType } from '../json/document.js';
+import { JsonPlace } from '../native.js';
 import type { Session } from '../stream/session.js';
 import { ValueScanner } from '../wire/redact/values.js';
 import type { Entries } from './entries.js';
@@ -17,6 +18,7 @@ import type { Recall } from './memory/recall.js';
 import { keyIn } from './memory/scope-values.js';
 import type { Undo } from './memory/signed-edits.js';
 import type { RequestProvenance } from './provenance.js';
+import { isLabelledSecret, isSecret } from './secrets.js';
 import { isPlainWord } from './words.js';
 
 export interface MaskerHost {
@@ -25,6 +27,8 @@ export interface MaskerHost {
   recall: Recall | undefined;
   onMasked(entity: string): void;
 }
+
+const PLACEHOLDER = 'placeholder';
 
 type Range = Pick<Finding, 'start' | 'end'>;
 
@@ -56,10 +60,14 @@ function withUndos(edits: readonly Splice[], undos: readonly Undo[]): Splice[] {
 export class Masker extends ValueScanner {
   private readonly issuer: Issuer;
   private readonly entries: Entries;
-  private found: [finding: ChannelFinding, value: string][] = [];
+  private found: [finding: ChannelFinding, value: string, operator: string][] = [];
   /** How many values were known at the turn's first search. */
   private knownAtFirst: number | undefined = undefined;
   private isRerun = false;
+  /** All secrets where they are meant for the provider, or the new ones that only a label shows. */
+  leaves: 'secrets' | 'labelled secrets' | undefined = undefined;
+  /** Values get their entity's operator, for text in which a placeholder could not be restored. */
+  usesOperators = false;
 
   constructor(
     session: Session,
@@ -93,9 +101,9 @@ export class Masker extends ValueScanner {
       recall?.restart();
       result = mask();
     }
-    for (const [finding, value] of this.found.splice(0)) {
-      onMasked(finding.entity);
-      this.session.report(finding, 'placeholder', value);
+    for (const [finding, value, operator] of this.found.splice(0)) {
+      if (operator === PLACEHOLDER) onMasked(finding.entity);
+      this.session.report(finding, operator, value);
     }
     return result;
   }
@@ -103,6 +111,15 @@ export class Masker extends ValueScanner {
   /** For a text that is signed, and so may only become what the provider wrote. */
   undo(text: string): Splice[] {
     return this.host.recall!.undosIn(text).flatMap(undone);
+  }
+
+  /** The findings and the known values in a text, with nothing noted or reported. */
+  valuesIn(text: string): (PendingFinding & { isKnown?: true })[] {
+    const found = this.find(text, undefined).filter(({ placeholder }) => !placeholder);
+    return [
+      ...found,
+      ...this.knownIn(text).map((range) => ({ ...this.asFinding(range), isKnown: true as const })),
+    ];
   }
 
   /** A key may be a value that only an earlier context gave away. */
@@ -124,11 +141,15 @@ export class Masker extends ValueScanner {
     // What the model wrote in the clear is no news to the provider.
     const written = undos.filter(({ edit }) => edit.value === undefined);
     const own = findings.filter(
-      (found) => !found.placeholder && found.action.strength !== Strength.keep && !isInside(written, found),
+      (found) =>
+        !found.placeholder &&
+        found.action.strength !== Strength.keep &&
+        this.takes(found.entity, false) &&
+        !isInside(written, found),
     );
     const blocking = own.find(({ action }) => action.strength === Strength.block);
     if (blocking !== undefined) this.session.edit([blocking], text, this.placeOf(origin), true);
-    const again = this.unlabelledIn(text, own, origin);
+    const again = this.unlabelledIn(text, own, origin).filter(({ entity }) => this.takes(entity, true));
     if (again.length === 0 && own.length === 0 && undos.length === 0) return [];
     const placeholders = findings.filter(({ placeholder }) => placeholder);
     const ranges = unite([
@@ -139,8 +160,18 @@ export class Masker extends ValueScanner {
       ),
     ]);
     const place = this.placeOf(origin);
-    for (const range of ranges) this.found.push([{ ...range, ...place }, text.slice(range.start, range.end)]);
+    for (const range of ranges) {
+      const operator = this.usesOperators ? this.asFinding(range).action.name : PLACEHOLDER;
+      this.found.push([{ ...range, ...place }, text.slice(range.start, range.end), operator]);
+    }
     this.hits++;
+    if (this.usesOperators)
+      return this.session.edit(
+        ranges.map((range) => this.asFinding(range)),
+        text,
+        place,
+        false,
+      );
     const edits = this.issuer.replace(ranges, text, type);
     return undos.length === 0 ? edits : withUndos(edits, undos);
   }
@@ -159,10 +190,24 @@ export class Masker extends ValueScanner {
     }
     for (const { remembered } of recalled) recall!.note(remembered, true);
     this.knownAtFirst ??= known.size;
-    const again = known.findIn(text).filter(({ start, end }) => !isPlainWord(text.slice(start, end)));
+    const again = this.knownIn(text);
     for (const found of recall ? again : [])
       if (!overlapping(own, found))
         recall!.note({ entity: found.entity, value: text.slice(found.start, found.end) }, true);
     return recalled.length === 0 ? again : [...again, ...recalled];
+  }
+
+  private knownIn(text: string): Finding[] {
+    return this.entries.known.findIn(text).filter(({ start, end }) => !isPlainWord(text.slice(start, end)));
+  }
+
+  private takes(entity: string, isKnown: boolean): boolean {
+    if (this.leaves === 'labelled secrets') return isKnown || !isLabelledSecret(entity);
+    return this.leaves === undefined || !isSecret(entity);
+  }
+
+  private asFinding(range: Finding): PendingFinding {
+    const action = this.session.detector.actionFor(range.entity);
+    return { ...range, action, nameLength: 0, jsonPlace: JsonPlace.outside, unsure: false };
   }
 }

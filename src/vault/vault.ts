@@ -9,7 +9,7 @@ import { checkEntityName, type Detector, emptyDetector } from '../detect/detecto
 import { MODEL_ENTITIES, type NameSource } from '../detect/names.js';
 import { patchFrame, wholeBody } from '../formats/codecs/codec.js';
 import type { Formats } from '../formats/index.js';
-import type { RequestFormat } from '../formats/request.js';
+import type { RequestTable } from '../formats/request.js';
 import { chooseRequestFormat, type RequestFormatName, unknownRequest } from '../formats/requests.js';
 import { decodeRequest, RequestWalk } from '../formats/walk-request.js';
 import type { JsonNode } from '../json/parser.js';
@@ -28,7 +28,7 @@ import type { Recall } from './memory/recall.js';
 import { VAULT_FIELDS, type VaultOptions } from './options.js';
 import { nameOf } from './placeholder.js';
 import { RequestProvenance } from './provenance.js';
-import { RequestMasking } from './request.js';
+import { REQUEST_CHANNEL, RequestMasking } from './request.js';
 import { VaultSource } from './source.js';
 
 export interface RequestStats {
@@ -153,10 +153,7 @@ export class Vault {
   }
 
   /** @internal Reads a request, for `maskJson`. */
-  walk(
-    root: JsonNode,
-    format: Pick<RequestFormat, 'paths' | 'takesSnakeCase' | 'hasPrivateSource'>,
-  ): RequestWalk {
+  walk(root: JsonNode, format: RequestTable): RequestWalk {
     const { detector } = this.#maskingSession();
     const clean = new Set<string>();
     this.#shared.isPrivate ||= format.hasPrivateSource?.(root) ?? true;
@@ -180,6 +177,21 @@ export class Vault {
     const patches = edits.map(({ start, end, replacement }) => ({ start, end, text: replacement }));
     const masked = edits.length === 0 ? utf8 : asBuffer(patchFrame(wholeBody, utf8, patches));
     return { utf8: masked, files, userText: () => masking.userText() };
+  }
+
+  /** @internal For the headers and the query, whose secrets are meant for the provider. */
+  personalMasker(recall: Recall | undefined): (text: string, label: string, path: string) => string {
+    const masker = this.#masker(this.#maskingSession(), recall);
+    masker.holder = 'system';
+    masker.leaves = 'secrets';
+    return (text, label, path) => {
+      const origin = { channel: REQUEST_CHANNEL, counted: true, path: masker.reportable(path) };
+      return applyEdits(
+        text,
+        0,
+        masker.turn(() => masker.editArguments(text, origin, false, label)),
+      );
+    };
   }
 
   /** @internal */

@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { History } from '../../formats/request.js';
-import type { RequestWalk } from '../../formats/walk-request.js';
+import type { Turn } from '../../formats/walk-request.js';
 import type { JsonNode } from '../../json/parser.js';
 import type { SavedHistory } from '../../vault/memory/history.js';
 import { type Memory, Recall } from '../../vault/memory/recall.js';
@@ -32,7 +32,7 @@ export class OpenVault {
     return nameIn && (async (response) => this.save(nameIn(response)));
   }
 
-  async recall({ turns }: RequestWalk, utf8: Buffer): Promise<Recall | undefined> {
+  async recall(turns: readonly Turn[], utf8: Buffer): Promise<Recall | undefined> {
     this.recalled = this.memory && (await Recall.of(this.memory, turns, utf8));
     return this.recalled;
   }

@@ -47,7 +47,7 @@ export class Recall {
   static async of(memory: Memory, turns: readonly Turn[], utf8: Buffer): Promise<Recall> {
     const recall = new Recall(memory);
     // What stands in no turn may differ from one request to the next.
-    const own = turns.filter(({ node }) => node !== undefined);
+    const own = turns.slice(0, -1);
     await Promise.all([recall.loadLimits(own, utf8), mayHaveSignature(utf8) && recall.loadEdits(own)]);
     return recall;
   }
@@ -103,7 +103,7 @@ export class Recall {
 
   private async loadLimits(turns: readonly Turn[], utf8: Buffer): Promise<void> {
     const { scope, values, sent } = this.memory;
-    if (values === undefined || sent === undefined || turns.length === 0) return;
+    if (values === undefined || sent === undefined || turns.every((turn) => turn.values.length === 0)) return;
     const hasValue = (turn: Turn): boolean =>
       turn.values.some(({ node }) => values.mayBeIn(node.type === 'string' ? node.text : node.raw));
     const first = values.isEmpty ? -1 : turns.findIndex(hasValue);
