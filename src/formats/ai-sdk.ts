@@ -172,10 +172,6 @@ function modelEventRoles(root: JsonNode): Roles {
   return [seen, ...[eventRoles(root) ?? []].flat()];
 }
 
-/** For a part's metadata or options, which are by provider. */
-const hasSignature = (byProvider: JsonNode | undefined): boolean =>
-  byProvider?.children.some((each) => each.get('signature')?.type === 'string') === true;
-
 function modelText(at: JsonNode, { keepThinking }: ReadOptions): Roles {
   const type = typeOf(at);
   if (type === 'tool-input-delta') return { is: 'text', ...callOf(at) };
