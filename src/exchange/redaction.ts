@@ -185,11 +185,14 @@ export class Redaction {
     return this.readWhole((scanner, isScout) => redact(isScout ? this.openWire(scanner) : wire));
   }
 
-  /** With a model, `work` runs twice, the first time for the scout. */
+  /** With a model, `work` runs for scouts first. */
   private async readWhole<Result>(work: (scanner: Scanner, isScout: boolean) => Result): Promise<Result> {
     const { scanner } = this.context;
     if (this.names === undefined) return work(scanner, false);
-    return this.names.whole((source) => work(scanner.withNames(source), source.isScout), scanner.observer);
+    return this.names.unordered(
+      (source) => work(scanner.withNames(source), source.isScout),
+      scanner.observer,
+    );
   }
 
   private behindModel<Chunk extends string | Uint8Array>(

@@ -20,6 +20,8 @@ export class NamesExchange {
   /** For the real redactor. */
   readonly source: NameSource;
   readonly scout: NameSource;
+  /** A scout that has the answers. It reports nothing, but makes the names in them known. */
+  private readonly learner: NameSource;
   private asking = new Round();
   private answered = new Round();
 
@@ -40,6 +42,11 @@ export class NamesExchange {
       open: (...rest) => openReader((text) => this.answerTo(text), known, ...rest),
       hiddenIn: (name) => known.hiddenIn(name),
     };
+    this.learner = {
+      ...this.scout,
+      open: (policy, report, label) =>
+        this.source.open(policy, (segment) => report({ ...segment, findings: [] }), label),
+    };
   }
 
   /** Runs `work` as a scout, and again when the model has answered. `observer` is told of the wait. */
@@ -58,6 +65,15 @@ export class NamesExchange {
     } finally {
       this.answered = new Round();
     }
+  }
+
+  /** As `whole`, for what has no earlier and later: a name in any of its texts is found in all of them. */
+  unordered<Result>(work: (names: NameSource) => Result, observer: Observer | undefined): Promise<Result> {
+    return this.whole((names) => {
+      const hasNames = !names.isScout && [...this.answered.answers.values()].some(({ length }) => length > 0);
+      if (hasNames) this.collect(() => work(this.learner));
+      return work(names);
+    }, observer);
   }
 
   /** Puts `scout`, which reads with `this.scout`, before a stage that reads with `this.source`. */

@@ -5,6 +5,7 @@ import { Strength } from '../detect/operators.js';
 import type { Source } from '../detect/sources.js';
 import type { Finding } from '../detect/types.js';
 import type { KnownNames } from './known-names.js';
+import { namesPublicPlace, withoutLonePlaces } from './lone-places.js';
 import { seenText } from './seen-text.js';
 import { type Segment, Segmenter } from './segments.js';
 
@@ -41,12 +42,13 @@ function withoutAllowed(findings: Finding[], text: string, policy: Policy): Find
 function judge(segment: Seen, answer: readonly Finding[], policy: Policy, known: KnownNames): Finding[] {
   const { text, from, to } = segment;
   const isSure = ({ score }: Finding): boolean => score >= policy.minScore;
-  const own = answer
-    .filter(isSure)
-    .flatMap((found) => runsOf(found, text))
-    .filter(inSegment(segment));
-  for (const { entity, start, end } of withoutAllowed(own, text, policy))
-    if (policy.actionFor(entity).strength !== Strength.keep) known.add(text.slice(start, end), entity);
+  const runs = answer.filter(isSure).flatMap((found) => runsOf(found, text));
+  const own = withoutLonePlaces(runs, text).filter(inSegment(segment));
+  for (const found of withoutAllowed(own, text, policy)) {
+    // The city of an address is still no finding where it stands alone.
+    if (policy.actionFor(found.entity).strength !== Strength.keep && !namesPublicPlace(found, text))
+      known.add(text.slice(found.start, found.end), found.entity);
+  }
   const again = known
     .findIn(text)
     .filter(inSegment(segment))

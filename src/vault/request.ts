@@ -54,7 +54,8 @@ export class RequestMasking {
     const { turns, documents, files } = this.walk;
     for (const turn of turns) {
       const { earlier } = this;
-      for (const edit of masker.turn(() => this.maskTurn(turn, earlier))) this.edits.push(edit);
+      const mask = (): Splice[] => masker.together(() => this.maskTurn(turn, earlier));
+      for (const edit of masker.turn(mask)) this.edits.push(edit);
     }
     for (const { values } of this.edits.length > 0 ? turns : [])
       for (const value of values) this.follow(value);

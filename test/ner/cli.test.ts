@@ -30,7 +30,7 @@ describe('redact --ner', () => {
   it.skipIf(!process.env.NER_MODEL)('finds a name with the real model', async () => {
     const { stdout } = await cli(
       ['redact', '--format', 'text', '--ner', process.env.NER_MODEL],
-      '🙂 I met Maria Keller in Hamburg.',
+      '🙂 I met Maria Keller in Buxtehude.',
     );
     expect(stdout).toBe('🙂 I met <PERSON> in <LOCATION>.');
   });

@@ -126,7 +126,7 @@ describe('with a model that answers late and out of order', () => {
       runs(60),
     ));
 
-  it('streamed tool arguments equal held ones, and stay JSON', () =>
+  it('streamed tool arguments are the same for every split, and stay JSON', () =>
     fc.assert(
       fc.asyncProperty(
         fc.dictionary(
@@ -146,8 +146,11 @@ describe('with a model that answers late and out of order', () => {
             return chatArguments(text);
           };
           const held = await redact([json], 'hold');
-          expect(await redact(split(json, sizes), 'stream')).toBe(held);
-          expect(Object.keys(JSON.parse(held))).toHaveLength(Object.keys(input).length);
+          // Held arguments also lose a name that the model finds only further on, as `byHash` may.
+          const expected = judge === byList ? held : await redact([json], 'stream');
+          expect(await redact(split(json, sizes), 'stream')).toBe(expected);
+          for (const output of [held, expected])
+            expect(Object.keys(JSON.parse(output))).toHaveLength(Object.keys(input).length);
         },
       ),
       runs(60),

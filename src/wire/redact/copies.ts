@@ -90,7 +90,12 @@ export class Copies {
         values.editJson(json, { ...origin, path: values.reportable(path) }, path)!,
       );
     } else {
-      const redact = (): string => applyEdits(given, 0, values.editArguments(given, origin, true, label));
+      const redact = (): string =>
+        applyEdits(
+          given,
+          0,
+          values.together(() => values.editArguments(given, origin, true, label)),
+        );
       redacted = item.role.hasLaterCopies
         ? values.once(`${channel}\0${given}`, frame.number, redact)
         : redact();

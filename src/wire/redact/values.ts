@@ -48,6 +48,8 @@ export class ValueScanner implements TextEditor {
   private remembered: Map<string, { redacted: string; frame: number }> | undefined = undefined;
   private rememberedUnits = 0;
   private firstFrame = -1;
+  /** While set, texts are only shown to the model's reader, and get no edits. */
+  private isLearning = false;
 
   constructor(protected readonly session: Session) {}
 
@@ -81,7 +83,28 @@ export class ValueScanner implements TextEditor {
 
   /** What `find` gives, with a model's findings. */
   findAll(text: string, label: string | undefined, origin: Origin, type?: ValueType): PendingFinding[] {
-    const findings = this.find(text, label, origin.isCut);
+    return this.addNames(this.find(text, label, origin.isCut), text, label, origin, type);
+  }
+
+  /** For fields that are held together: with a model, `edit` first runs dry, so that a name in one is found in all. */
+  together<Result>(edit: () => Result): Result {
+    if (this.session.detector.names === undefined) return edit();
+    this.isLearning = true;
+    try {
+      edit();
+    } finally {
+      this.isLearning = false;
+    }
+    return edit();
+  }
+
+  private addNames(
+    findings: PendingFinding[],
+    text: string,
+    label: string | undefined,
+    origin: Origin,
+    type?: ValueType,
+  ): PendingFinding[] {
     const { detector } = this.session;
     if (detector.names === undefined || type === 'number') return findings;
     const reads = origin.modelReads ?? (origin.isUnknown || type === 'key' ? 'words' : 'all');
@@ -121,8 +144,11 @@ export class ValueScanner implements TextEditor {
   editText(text: string, label: string | undefined, origin: Origin, type?: ValueType): Splice[] {
     const [head, mediaType = 'text/plain'] = (text.charCodeAt(4) === 0x3a && DATA_URL.exec(text)) || [];
     const file = head === undefined ? undefined : this.editFile(text.slice(head.length), mediaType, origin);
-    if (file === undefined) return this.apply(this.findAll(text, label, origin, type), text, origin, type);
-    return file.map(({ replacement }) => ({ start: head!.length, end: text.length, replacement }));
+    if (file !== undefined)
+      return file.map(({ replacement }) => ({ start: head!.length, end: text.length, replacement }));
+    if (!this.isLearning) return this.apply(this.findAll(text, label, origin, type), text, origin, type);
+    this.addNames([], text, label, origin, type);
+    return [];
   }
 
   /** At most one edit, over all of it. A file that is no text has none. Undefined if it is not base64. */

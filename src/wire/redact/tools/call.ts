@@ -48,7 +48,7 @@ export class HeldCall implements Call {
 
   complete(): boolean {
     const { values, origin, emit } = this.context;
-    const edits = values.editJson(this.text, origin);
+    const edits = values.together(() => values.editJson(this.text, origin));
     if (edits !== undefined) emit(edits, this.held.length);
     return edits !== undefined;
   }
@@ -56,7 +56,9 @@ export class HeldCall implements Call {
   end(isCut: boolean): void {
     const { values, origin, path, emit } = this.context;
     emit(
-      values.editArguments(this.text, isCut ? { ...origin, isCut } : origin, path === undefined, path),
+      values.together(() =>
+        values.editArguments(this.text, isCut ? { ...origin, isCut } : origin, path === undefined, path),
+      ),
       this.held.length,
     );
   }
