@@ -57,6 +57,8 @@ export async function reloadRows() {
     .split(' ')
     .at(-1);
   const log = createInterface(proxy.stderr);
+  // It first says what is on.
+  await once(log, 'line');
   const memory = async () => {
     proxy.send('memory');
     const [{ heapUsed, external, rss }] = await once(proxy, 'message');

@@ -143,7 +143,7 @@ export const command: Command = {
 
   async run(flags, paths) {
     const seconds = numberFlag(flags, 'seconds', 0.01) ?? DEFAULT_SECONDS;
-    const config = configFromFlags(flags);
+    const config = configFromFlags(flags, ['proxy', 'operators']);
     const format = formatFromFlags(flags, config);
     const scanner = createScanner(withoutBlocking(config.scanner));
     const { recordings, summaries } = await withProgress(async (progress) => {

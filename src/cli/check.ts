@@ -3,22 +3,15 @@ import { dirname } from 'node:path';
 import { readConfig } from '../config/index.js';
 import { proxyPlanOf } from '../config/proxy.js';
 import { checkPlan } from '../proxy/index.js';
-import type { RoutePlan } from '../proxy/routes.js';
 import type { Command } from './command.js';
+import { keyFromEnvironment } from './mask-key.js';
 import { print } from './output.js';
+import { routeHeading } from './route-summary.js';
 
 /** Stands for the one that `proxy --upstream` will give. */
 const SOME_UPSTREAM = 'http://upstream.invalid';
-
-function describe({ prefix, upstream, shadow, mask, moderation, ner }: RoutePlan): string {
-  const modes = [
-    shadow ? 'shadow' : 'enforcing',
-    mask && 'masks requests',
-    ner && 'finds names',
-    moderation && 'moderated',
-  ];
-  return `  ${prefix || '/'} -> ${upstream} (${modes.filter(Boolean).join(', ')})`;
-}
+/** Stands for the one in the key file, which only the proxy makes. */
+const SOME_KEY = 'a key that masks nothing';
 
 export const command: Command = {
   operands: 'FILE',
@@ -32,7 +25,9 @@ export const command: Command = {
     const config = readConfig(path!);
     const { upstream, routes = [] } = config.proxy ?? {};
     const needsFlag = upstream === undefined && routes.length === 0;
-    const plan = await proxyPlanOf(config, needsFlag ? { upstream: SOME_UPSTREAM } : {});
+    const plan = await proxyPlanOf(config, needsFlag ? { upstream: SOME_UPSTREAM } : {}, {
+      defaultKey: () => keyFromEnvironment()?.key ?? SOME_KEY,
+    });
     await checkPlan(plan);
     // No mistake, since the proxy may run on another machine.
     if (plan.audit && !existsSync(dirname(plan.audit.file)))
@@ -42,7 +37,7 @@ export const command: Command = {
         config.file!.warn([], `names the model ${model}, a folder that does not exist here.`);
     const lines = needsFlag
       ? ['  It names no upstream, so the proxy needs --upstream.']
-      : plan.routes.map(describe);
+      : plan.routes.map((route) => `  ${routeHeading(route)}`);
     await print([`${path} is valid.`, ...lines].join('\n'));
   },
 };

@@ -21,7 +21,7 @@ export const command: Command = {
   ],
 
   async run(flags) {
-    const { maxSpan, recognizers } = createScanner(configFromFlags(flags).scanner);
+    const { maxSpan, recognizers } = createScanner(configFromFlags(flags, ['proxy', 'operators']).scanner);
     if (flags.json) return print(JSON.stringify({ maxSpan, recognizers }, null, 2));
     const rows = recognizers.map((recognizer) => [recognizer.entity, String(recognizer.maxSpan)]);
     await print(table([['Recognizer', 'Span (bytes)'], ...rows, ['Whole set', String(maxSpan)]]));

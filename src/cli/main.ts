@@ -10,7 +10,10 @@ const COMMANDS: Record<string, { summary: string; load: () => Promise<{ command:
     summary: 'Redact a provider stream, a JSON response or plain text',
     load: () => import('./redact.js'),
   },
-  proxy: { summary: "Redact a server's responses as a reverse proxy", load: () => import('./proxy.js') },
+  proxy: {
+    summary: 'Redact responses and mask requests as a reverse proxy',
+    load: () => import('./proxy.js'),
+  },
   check: { summary: 'Validate a config file', load: () => import('./check.js') },
   explain: { summary: "Show each recognizer's longest possible match", load: () => import('./explain.js') },
   tune: {

@@ -85,7 +85,7 @@ export const command: Command = {
   ],
 
   async run(flags, [path]) {
-    const config = configFromFlags(flags);
+    const config = configFromFlags(flags, ['proxy']);
     if (config.moderation !== undefined && !flags['no-moderation'])
       throw usageError(
         "redact cannot apply the config's moderation. Pass --no-moderation to only redact, or use the proxy.",

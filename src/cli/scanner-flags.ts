@@ -1,4 +1,4 @@
-import { type Config, readConfig } from '../config/index.js';
+import { type Config, readConfig, type UnusedSection } from '../config/index.js';
 import { SCANNER_FIELDS } from '../scanner-options.js';
 import { WIRE_FORMATS, type WireFormat } from '../wire/index.js';
 import { choiceFlag, type Flag, type FlagValues, wrap } from './command.js';
@@ -17,8 +17,8 @@ export const SCANNER_FLAGS = {
 } satisfies Record<string, Flag>;
 
 /** The config file, if there is one, with the flags laid over its scanner options. */
-export function configFromFlags(flags: FlagValues): Config {
-  const config: Config = flags.config === undefined ? { scanner: {} } : readConfig(flags.config);
+export function configFromFlags(flags: FlagValues, unused: readonly UnusedSection[]): Config {
+  const config: Config = flags.config === undefined ? { scanner: {} } : readConfig(flags.config, unused);
   return { ...config, scanner: { ...config.scanner, ...optionsFromFlags({ entities, horizon }, flags) } };
 }
 

@@ -56,7 +56,11 @@ export class ConfigFile {
   private readonly text: string;
   private readonly document: Document;
 
-  constructor(readonly name: string) {
+  /** The environment is not asked for the secrets under the keys in `unused`. */
+  constructor(
+    readonly name: string,
+    readonly unused: readonly string[] = [],
+  ) {
     const { LineCounter, parseDocument } = yaml();
     this.lines = new LineCounter();
     this.text = readText(name);

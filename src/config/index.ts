@@ -27,6 +27,9 @@ export interface Config extends ConfigSections {
   file?: ConfigFile;
 }
 
+/** A section that is checked, but whose secrets the reader has no use for. */
+export type UnusedSection = 'proxy' | 'operators';
+
 export function pick<Picked>(settings: object, fields: Fields): Picked {
   return Object.fromEntries(Object.entries(settings).filter(([key]) => Object.hasOwn(fields, key))) as Picked;
 }
@@ -117,10 +120,10 @@ export function scannerOptionsIn(
 }
 
 /** The whole file: the scanner's options, and the sections of the layers above it. */
-export function readConfig(path: string | URL): Config {
+export function readConfig(path: string | URL, unused: readonly UnusedSection[] = []): Config {
   const isFileUrl = path instanceof URL && path.protocol === 'file:';
   if (typeof path !== 'string' && !isFileUrl) throw wrongArgument('path', 'a string or a file: URL', path);
-  const file = new ConfigFile(typeof path === 'string' ? path : fileURLToPath(path));
+  const file = new ConfigFile(typeof path === 'string' ? path : fileURLToPath(path), unused);
   file.flattenAnalyzerFile();
   const contents = file.contents();
   if (contents === null) throw file.mistake([], 'is empty. For the defaults, write version: 1.');
@@ -162,7 +165,7 @@ function configuredIn({ file, moderation, ner }: Config): Configured {
  * INVALID_CONFIG with the file, line and key.
  */
 export function loadConfig(path: string | URL): ScannerOptions {
-  const config = readConfig(path);
+  const config = readConfig(path, ['proxy']);
   const { scanner, moderation, ner } = config;
   return moderation === undefined && ner === undefined
     ? scanner

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { KeyPath } from '../core/errors.js';
 import { hasTypeOf, isRecord, looseKey, type RecordShape, type Shape, variantOf } from '../core/shape.js';
 import type { ConfigFile } from './file.js';
@@ -14,6 +15,9 @@ const BOOLEANS = new Map([
 const DECIMAL = /^[-+]?(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:e[-+]?\d+)?$/i;
 const SHELL_VARIABLE = /^\$(?:\{.*\}|[A-Z_][A-Z\d_]*)$/;
 
+/** Passes the check of every secret, be it a key or a store's URL. Nobody can guess it, and it leads nowhere. */
+const unusedSecret = (): string => `redis://${randomUUID()}.invalid`;
+
 function fromEnvironment(file: ConfigFile, value: unknown, path: KeyPath): unknown {
   if (typeof value === 'string' && SHELL_VARIABLE.test(value)) {
     throw file.mistake(path, 'is not expanded. To read an environment variable, write { env: NAME }.');
@@ -22,6 +26,7 @@ function fromEnvironment(file: ConfigFile, value: unknown, path: KeyPath): unkno
   if (typeof value.env !== 'string' || Object.keys(value).length !== 1) {
     throw file.mistake(path, 'must be a string, or { env: NAME } to read an environment variable.');
   }
+  if (file.unused.includes(String(path[0]))) return unusedSecret();
   const secret = process.env[value.env];
   if (!secret)
     throw file.mistake(path, `reads the environment variable ${value.env}, which is not set or empty.`);
@@ -44,7 +49,7 @@ function interpretRecord(file: ConfigFile, shape: RecordShape, value: object, pa
     if (field.kind === 'instance') throw file.mistake([...path, key], 'can only be set in code.');
     // A heading whose entries are all commented out.
     const isEmpty = item === null && ['list', 'map', 'record'].includes(field.kind);
-    // One that needs a key must not be switched off that way without a word.
+    // One that lists required keys, even none, is a switch, and must not go off that way without a word.
     const empty = field.kind === 'record' && field.required ? {} : undefined;
     entries.set(name, isEmpty ? empty : interpret(file, field, item, [...path, name]));
   }

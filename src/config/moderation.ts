@@ -80,7 +80,7 @@ export function moderatorIn(file: ConfigFile, written: unknown): Moderator {
 }
 
 export function readModerationConfig(path: string | URL): ModerationConfig {
-  const { file, moderation } = readConfig(path);
+  const { file, moderation } = readConfig(path, ['proxy', 'operators']);
   if (moderation === undefined) throw file!.mistake([], `has no "${KEY}" section.`);
   return readModerationSection(file!, moderation, [KEY]);
 }

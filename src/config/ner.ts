@@ -20,7 +20,7 @@ export function nerIn(file: ConfigFile, written: unknown): Ner {
 
 /** The model in a config file's `ner` section. A mistake rejects with INVALID_CONFIG, with the file, line and key. */
 export async function loadNer(path: string | URL): Promise<Ner> {
-  const { file, ner } = readConfig(path);
+  const { file, ner } = readConfig(path, ['proxy', 'operators']);
   if (ner === undefined) throw file!.mistake([], 'has no "ner" section.');
   return createNer(readNerSection(file!, ner, ['ner']));
 }

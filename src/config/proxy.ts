@@ -13,6 +13,17 @@ import { type Config, pick, scannerOptionsIn } from './index.js';
 import { interpret } from './interpret.js';
 import type { RouteEntry } from './shape.js';
 
+/** A route whose `mask` may still lack its key. */
+type WrittenRoute = Omit<RoutePlan, 'mask'> & Pick<PolicySettings, 'mask'>;
+
+/** What the command brings besides the `proxy` section's settings. */
+interface CommandInputs {
+  /** Takes the place of the `ner` section. */
+  ner?: NerConfig | undefined;
+  /** Called only for a route that masks and has no key. */
+  defaultKey(): string;
+}
+
 type SectionReader<Read> = (file: ConfigFile, written: unknown, path: KeyPath) => Promise<Read>;
 
 async function moderationAt(file: ConfigFile, written: unknown, path: KeyPath): Promise<ModeratorOptions> {
@@ -51,8 +62,8 @@ async function routeOf(
   file: ConfigFile,
   entry: RouteEntry,
   path: KeyPath,
-  top: Partial<RoutePlan>,
-): Promise<RoutePlan> {
+  top: Partial<WrittenRoute>,
+): Promise<WrittenRoute> {
   const section = file.within(path);
   const upstream = entry.upstream ?? top.upstream;
   if (upstream === undefined) throw section.mistake(['upstream'], 'is required.');
@@ -76,11 +87,11 @@ async function routeOf(
   };
 }
 
-/** `flags` are laid over the `proxy` section, and `nerFlag` over `ner`. With no upstream anywhere, the plan has no routes. */
+/** `flags` are laid over the `proxy` section. With no upstream anywhere, the plan has no routes. */
 export async function proxyPlanOf(
   config: Config,
-  flags: Config['proxy'] = {},
-  nerFlag?: NerConfig,
+  flags: NonNullable<Config['proxy']>,
+  { ner, defaultKey }: CommandInputs,
 ): Promise<ProxyPlan> {
   const { file, scanner } = config;
   const settings = { ...config.proxy, ...flags };
@@ -95,9 +106,9 @@ export async function proxyPlanOf(
     ...pick<PolicySettings>(settings, POLICY_FIELDS),
     scanner,
     moderation,
-    ner: nerFlag ?? (await topNerOf(config)),
+    ner: ner ?? (await topNerOf(config)),
   };
-  const routes: RoutePlan[] = [];
+  const routes: WrittenRoute[] = [];
   for (const [index, entry] of entries.entries()) {
     const path = ['proxy', 'routes', index];
     const route = await routeOf(file!, entry, path, top);
@@ -111,7 +122,11 @@ export async function proxyPlanOf(
     routes.push({ ...top, prefix: '', upstream });
   return {
     ...pick<ProxyPlan>(settings, PROCESS_FIELDS),
-    // An operator who asks for a dry run must get one on every route.
-    routes: flags.shadow ? routes.map((route) => ({ ...route, shadow: true })) : routes,
+    routes: routes.map(({ mask, ...route }) => ({
+      ...route,
+      mask: mask && { ...mask, key: mask.key ?? top.mask?.key ?? defaultKey() },
+      // An operator who asks for a dry run must get one on every route.
+      ...(flags.shadow && { shadow: true }),
+    })),
   };
 }

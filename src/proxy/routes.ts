@@ -2,6 +2,7 @@
 
 import { CommitHorizonError } from '../core/errors.js';
 import type { ChannelFinding } from '../detect/types.js';
+import type { MaskSettings } from '../exchange/mask/options.js';
 import { EXPIRED } from '../exchange/mask/vaults.js';
 import { Policy } from '../exchange/policy.js';
 import type { ReportOptions } from '../exchange/report/report.js';
@@ -25,6 +26,7 @@ export interface RoutePlan extends PolicySettings {
   prefix: string;
   upstream: string;
   scanner: ScannerOptions;
+  mask?: MaskSettings | undefined;
   /** Routes with the same object share a moderator. */
   moderation?: ModeratorOptions | undefined;
   ner?: NerConfig | undefined;
@@ -201,7 +203,7 @@ export class RouteTable {
     return undefined;
   }
 
-  private storeFor({ store: options }: NonNullable<PolicySettings['mask']>): VaultStore {
+  private storeFor({ store: options }: MaskSettings): VaultStore {
     if (options === undefined) return this.services.store;
     const key = JSON.stringify(options);
     if (!this.stores.has(key)) this.stores.set(key, createRedisStore(options));

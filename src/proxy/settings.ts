@@ -8,7 +8,7 @@ import {
   typeOf,
   WORDS,
 } from '../core/shape.js';
-import { MASK_SETTINGS } from '../exchange/mask/options.js';
+import { MASK_SETTINGS, type MaskSettings } from '../exchange/mask/options.js';
 import { ROUTE_FIELDS, UNKNOWN_IN_HTTP } from '../exchange/options.js';
 import { REPORT_FIELDS } from '../exchange/report/report.js';
 import { RELAY_FIELDS } from '../wire/options.js';
@@ -32,7 +32,13 @@ export const POLICY_FIELDS = {
     default: false,
     about: 'true forwards a request whose AWS signature is void, to an upstream that signs again.',
   },
-  mask: { ...MASK_SETTINGS, about: 'Masks each request, and restores its response.' },
+  mask: {
+    ...MASK_SETTINGS,
+    required: [],
+    type: typeOf<Partial<MaskSettings>>(),
+    about:
+      'Masks each request, and restores its response. Without a key, it takes MASK_KEY, or else makes one and keeps it in a file.',
+  },
   ...RELAY_FIELDS,
   // An API has many routes that no format knows, such as its list of models.
   unknown: UNKNOWN_IN_HTTP,

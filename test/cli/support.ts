@@ -1,8 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { buffer, text } from 'node:stream/consumers';
-import { vi } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
+import { scratchPath } from '../support/adapters.js';
+import { eventually } from '../support/upstream.js';
 
 vi.setConfig({ testTimeout: 60_000 });
 
@@ -26,6 +29,32 @@ export async function cli(args, input = '') {
   child.stdin.end(input);
   const [bytes, exit] = await Promise.all([buffer(child.stdout), exitOf(child)]);
   return { ...exit, bytes, stdout: bytes.toString() };
+}
+
+/** The environment of a user who has no key yet, and whose home lasts for the current test. */
+export async function scratchUser() {
+  const home = await scratchPath('home');
+  const { MASK_KEY: _key, ...inherited } = process.env;
+  const env = {
+    ...inherited,
+    HOME: home,
+    USERPROFILE: home,
+    XDG_STATE_HOME: home,
+    NO_PROXY: '*',
+    no_proxy: '*',
+  };
+  return { env, keyFile: join(home, 'commit-horizon', 'mask-key') };
+}
+
+/** Resolves once it has said what is on. `lines` is its standard output, and `log` its standard error. */
+export async function startProxyCommand(args, env = process.env) {
+  const child = start(['proxy', '--port', '0', ...args], { env });
+  onTestFinished(() => void child.kill('SIGKILL'));
+  const [lines, log]: string[][] = [[], []];
+  createInterface(child.stdout).on('line', (line) => lines.push(line));
+  createInterface(child.stderr).on('line', (line) => log.push(line));
+  await eventually(() => expect([...lines, ...log].join('\n')).toMatch(/^Listening on .*Entities/s));
+  return { child, lines, log, url: lines[0].replace('Listening on ', '') };
 }
 
 export function chatFrame(delta, finishReason = null) {

@@ -3,14 +3,13 @@ import { once } from 'node:events';
 import { closeSync, constants, existsSync, openSync, readSync, renameSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 import { connect } from 'node:net';
-import { createInterface } from 'node:readline';
 import { buffer, text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gunzipSync, gzipSync, constants as zlibConstants } from 'node:zlib';
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { AuditLog } from '../../src/proxy/audit-log.js';
 import { Listener } from '../../src/proxy/listener.js';
-import { start } from '../cli/support.js';
+import { startProxyCommand } from '../cli/support.js';
 import { scratchFiles } from '../config/support.js';
 import { auditLines, scratchPath } from '../support/adapters.js';
 import {
@@ -47,15 +46,7 @@ async function routeTo(upstream, settings = {}) {
   return { url: proxy.url, log };
 }
 
-async function launch(...args) {
-  const child = start(['proxy', '--port', '0', ...args]);
-  onTestFinished(() => void child.kill('SIGKILL'));
-  const [lines, log]: string[][] = [[], []];
-  createInterface(child.stdout).on('line', (line) => lines.push(line));
-  createInterface(child.stderr).on('line', (line) => log.push(line));
-  await eventually(() => expect(lines).toHaveLength(1));
-  return { child, lines, log, url: lines[0].replace('Listening on ', '') };
-}
+const launch = (...args) => startProxyCommand(args);
 
 describe('the command', () => {
   it.runIf(isPosix)('reloads and reopens its audit file on SIGHUP, while a stream goes on', async () => {

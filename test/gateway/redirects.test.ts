@@ -21,7 +21,7 @@ const POST = {
 
 async function proxyOf(settings) {
   const lines = [];
-  const plan = await proxyPlanOf(readConfig(save(JSON.stringify({ proxy: settings }))));
+  const plan = await proxyPlanOf(readConfig(save(JSON.stringify({ proxy: settings }))), {}, {});
   const proxy = await startProxy({ ...plan, port: 0, drainMs: 0 }, (line) => lines.push(line));
   onTestFinished(() => proxy.drain());
   return { url: proxy.url, lines };

@@ -25,7 +25,7 @@ import { CARD, CHAT_END, chat, chatText, SSN } from '../support/wire.js';
 import { EMAIL, KEY, PLACEHOLDERS } from '../vault/support.js';
 
 const save = scratchFiles();
-const planOf = async (yaml, flags?) => proxyPlanOf(readConfig(save(yaml)), flags);
+const planOf = async (yaml, flags = {}) => proxyPlanOf(readConfig(save(yaml)), flags, {});
 const VALUES = respond(`${SSN} ${EMAIL} TK-1 ZZ-1`);
 vi.stubEnv('MASK_KEY', KEY);
 

@@ -347,7 +347,7 @@ proxy:
     - { prefix: /off, ner: off }
     - { prefix: /own, ner: { type: presidio, url: 'http://127.0.0.1:2' } }
 `);
-    expect((await proxyPlanOf(readConfig(path))).routes.map(({ ner }) => ner)).toEqual([
+    expect((await proxyPlanOf(readConfig(path), {}, {})).routes.map(({ ner }) => ner)).toEqual([
       undefined,
       { type: 'presidio', url: 'http://127.0.0.1:2' },
       { type: 'local', minScore: 0.7 },

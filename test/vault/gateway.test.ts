@@ -249,8 +249,8 @@ describe('mask', () => {
     expect(() => readConfig(save('proxy:\n  mask: { key: { env: NOT_SET_ANYWHERE } }\n'))).toThrow(
       'NOT_SET_ANYWHERE',
     );
-    expect(() => readConfig(save('proxy:\n  mask: { scope: a }\n'))).toThrow('key is required');
-    expect(() => readConfig(save('proxy:\n  mask:\n'))).toThrow('key is required');
+    expect(() => readConfig(save('proxy:\n  mask: { key: short }\n'))).toThrow('at least 16 characters');
+    expect(readConfig(save('proxy:\n  mask:\n')).proxy.mask).toEqual({});
   });
 });
 

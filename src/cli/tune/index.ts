@@ -62,7 +62,7 @@ export const command: Command = {
     if (statistic && bytes === undefined) throw usageError('--by needs --budget.');
     if (flags.html) checkPagePath(flags.html);
     const budget = bytes === undefined ? undefined : { bytes, statistic: statistic ?? 'max' };
-    const config = configFromFlags(flags);
+    const config = configFromFlags(flags, ['proxy', 'operators']);
     const format = formatFromFlags(flags, config);
     const options = wireOptionsFromFlags(flags, config);
     const subsets = new Subsets(config.scanner);
