@@ -2,6 +2,7 @@
 
 import { hash, randomBytes } from 'node:crypto';
 import { CommitHorizonError } from '../core/errors.js';
+import { RecentMap } from '../core/recent-map.js';
 import type { Finding } from '../detect/types.js';
 import { batchSettings } from '../services/batch-options.js';
 import { Batcher, isSaturation } from '../services/batcher.js';
@@ -47,8 +48,7 @@ export class Judge {
   private readonly batcher: Batcher<Question, Answer>;
   /** The cache holds no text, and nothing by which a guess at one could be checked. */
   private readonly secret = randomBytes(24).toString('base64');
-  private newer = new Map<string, Answer>();
-  private older = new Map<string, Answer>();
+  private readonly cache = new RecentMap<Answer>(GENERATION);
 
   constructor(ner: Ner) {
     const named = modelCalled(ner.name);
@@ -84,9 +84,7 @@ export class Judge {
   }
 
   cached(key: string): Answer | undefined {
-    const answer = this.newer.get(key) ?? this.older.get(key);
-    if (answer !== undefined) this.keep(key, answer);
-    return answer;
+    return this.cache.get(key);
   }
 
   /** Calls `done` once, never before returning, unless the id is released first. */
@@ -102,19 +100,13 @@ export class Judge {
         result.length === 0
           ? NONE
           : result.map(({ entity, start, end, score }) => ({ entity, start, end, score }));
-      this.keep(key, answer);
+      this.cache.set(key, answer);
       done(answer);
     });
   }
 
   release(requestId: string): void {
     this.batcher.release(requestId);
-  }
-
-  private keep(key: string, answer: Answer): void {
-    if (this.newer.set(key, answer).size < GENERATION) return;
-    this.older = this.newer;
-    this.newer = new Map();
   }
 
   /** A full queue gets this code too: a route in `allowUnscanned` would pass what exceeds a limit. */

@@ -134,7 +134,7 @@ export class Masker extends ValueScanner {
     origin: Origin,
     type?: ValueType,
   ): Splice[] {
-    if (this.session.detector.names?.isScout) return [];
+    if (this.isLearning || this.session.detector.names?.isScout) return [];
     const { provenance, recall } = this.host;
     if (!this.isRerun) provenance?.note(text, this.issuer.holder);
     const undos = recall?.undosIn(text) ?? [];
@@ -198,7 +198,9 @@ export class Masker extends ValueScanner {
   }
 
   private knownIn(text: string): Finding[] {
-    return this.entries.known.findIn(text).filter(({ start, end }) => !isPlainWord(text.slice(start, end)));
+    return this.entries.known
+      .findIn(text)
+      .filter(({ entity, start, end }) => !isPlainWord(text.slice(start, end), entity));
   }
 
   private takes(entity: string, isKnown: boolean): boolean {

@@ -235,7 +235,10 @@ describe('the AI SDK middleware', () => {
         return { stream: simulateReadableStream({ chunks }) };
       },
     });
-    const call = { model: wrap(provider, { mask: { key: KEY } }), prompt: `I am ${NAME}.` };
+    const call = {
+      model: wrap(provider, { mask: { key: KEY, responses: 'redact' } }),
+      prompt: `I am ${NAME}.`,
+    };
     const expected = `I am ${NAME}. Go to <LOCATION>.`;
     expect([(await generateText(call)).text, await streamText(call).text]).toEqual([expected, expected]);
     expect(JSON.stringify([provider.doGenerateCalls, provider.doStreamCalls])).not.toContain('Marwick');
@@ -347,7 +350,7 @@ proxy:
     - { prefix: /off, ner: off }
     - { prefix: /own, ner: { type: presidio, url: 'http://127.0.0.1:2' } }
 `);
-    expect((await proxyPlanOf(readConfig(path))).routes.map(({ ner }) => ner)).toEqual([
+    expect((await proxyPlanOf(readConfig(path), {}, {})).routes.map(({ ner }) => ner)).toEqual([
       undefined,
       { type: 'presidio', url: 'http://127.0.0.1:2' },
       { type: 'local', minScore: 0.7 },

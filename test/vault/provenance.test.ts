@@ -105,3 +105,22 @@ describe.each([
     expect([got.includes('content_filter'), got.includes(MADE_UP)]).toEqual([true, false]);
   });
 });
+
+it('masks a name that is an everyday word only where the model finds it', async () => {
+  const judge = (text) =>
+    text.startsWith('I am Will') ? [{ entity: 'PERSON', start: 5, end: 9, score: 1 }] : [];
+  const fetch = createFetch(createScanner(), {
+    mask: { key: KEY },
+    ner: standIn({ judge }),
+    fetch: async (_, { body }) => new Response(btoa(body.replace(/PERSON_\w+/g, '*'))),
+  });
+  const messages = ['I am Will.', 'Will it rain?'].map((content) => ({ role: 'user', content }));
+  const sent = await fetch('http://127.0.0.1/v1/chat/completions', {
+    method: 'POST',
+    body: JSON.stringify({ model: 'm', messages }),
+  });
+  expect(JSON.parse(atob(await sent.text())).messages.map(({ content }) => content)).toEqual([
+    'I am *.',
+    'Will it rain?',
+  ]);
+});

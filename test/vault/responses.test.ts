@@ -210,14 +210,16 @@ describe('signed thinking', () => {
       .map(({ choices }) => choices[0].delta.reasoning_details?.[0].text ?? '')
       .join('');
 
-  it('is left alone', () => {
-    expect(run('anthropic', stream, { vault }).text).toBe(stream);
-    expect(details(run('auto', reasoning('anthropic-claude-v1'), { vault }).text)).toBe(thought);
+  it('is left alone with thinking: keep', () => {
+    expect(run('anthropic', stream, { vault, thinking: 'keep' }).text).toBe(stream);
+    expect(details(run('auto', reasoning('anthropic-claude-v1'), { vault, thinking: 'keep' }).text)).toBe(
+      thought,
+    );
   });
 
-  it('gets no value even when it is redacted', () => {
+  it('is redacted, and gets no value', () => {
     const redacted = thought.replace(SSN, '<US_SSN>');
-    const { text } = run('anthropic', stream, { vault, thinking: 'redact' });
+    const { text } = run('anthropic', stream, { vault });
     expect(
       parseEvents(text)
         .map(({ delta }) => delta?.thinking ?? '')

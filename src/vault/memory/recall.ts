@@ -96,7 +96,10 @@ export class Recall {
       [...this.#masked.values()]
         .filter((each) => each.isUnlabelled === isUnlabelled)
         .slice(-MAX_LOOKED_AT)
-        .filter(({ value, place }) => place !== undefined || (isDistinctive(value) && !standsAlone(value)));
+        .filter(
+          ({ entity, value, place }) =>
+            place !== undefined || (isDistinctive(value, entity) && !standsAlone(value)),
+        );
     await values?.keep([...due(false).slice(-MAX_LABELLED), ...due(true)]);
     if (this.unsent !== undefined) sent!.add(scope, this.unsent, this.seen);
   }

@@ -38,7 +38,7 @@ export class ResponseMemory implements Journal {
     this.editsLength += original.length + replacement.length + EDIT_OVERHEAD;
     if (this.editsLength <= MAX_EDITS_LENGTH) this.#edits.push(edit);
     if (value === undefined || this.host.standsAlone(replacement)) return;
-    if (isDistinctive(value)) this.#restored.push({ entity, value }, { entity, value: replacement });
+    if (isDistinctive(value, entity)) this.#restored.push({ entity, value }, { entity, value: replacement });
     else this.#restored.push({ entity, value: replacement, place: placeOf(lead, keyIn(path)) });
   }
 
