@@ -1,3 +1,9 @@
+/**
+ * Called for each JSON document that a string holds around an edit, from the innermost on, with the edit's range as
+ * the document spells it. It may give the replacement, spelled for that document.
+ */
+export type Respell = (before: string, written: string, after: string) => string | undefined;
+
 /** Offsets are UTF-16 units. */
 export interface Splice {
   start: number;
@@ -5,6 +11,7 @@ export interface Splice {
   replacement: string;
   /** The replacement is a restored value that was a JSON number. */
   isNumber?: boolean;
+  respell?: Respell | undefined;
 }
 
 /**

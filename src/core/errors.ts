@@ -19,6 +19,7 @@ export type ErrorCode =
   | 'SCORER_FAILED'
   | 'STORE_FAILED'
   | 'UNKNOWN_FORMAT'
+  | 'UNKNOWN_PLACEHOLDER'
   | 'UNSCANNABLE'
   | 'UPSTREAM_FAILED'
   | 'INTERNAL';

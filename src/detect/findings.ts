@@ -107,7 +107,7 @@ function merge(earlier: PendingFinding, later: PendingFinding): PendingFinding {
 function boundaryIn(ranges: readonly Range[], horizon: number): number {
   let index = ranges.length;
   while (index > 0 && ranges[index - 1]!.end > horizon) index--;
-  const holds = index < ranges.length && ranges[index]!.placeholder?.isIssued !== false;
+  const holds = index < ranges.length && ranges[index]!.placeholder?.isHeld !== false;
   return holds ? Math.min(horizon, ranges[index]!.start) : horizon;
 }
 

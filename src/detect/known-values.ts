@@ -67,12 +67,17 @@ const isInDecimal = (text: string, start: number, end: number): boolean =>
 export const unicodeEscape = (unit: string): string =>
   `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
+const componentOf = (value: string): string => encodeURIComponent(value.replace(/\p{Surrogate}/gu, '\ufffd'));
+
+/** Also the marks that would end a Markdown link or a quoted string. */
+export const percentEncoded = (value: string): string =>
+  componentOf(value).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
+
 /** How a tool may echo a value: in a URL, in HTML, in JSON from Python or Go, or as bare digits. */
 function echoesOf(value: string): string[] {
-  const encoded = encodeURIComponent(value.replace(/\p{Surrogate}/gu, '\ufffd'));
   return [
-    encoded,
-    encoded.replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`),
+    componentOf(value),
+    percentEncoded(value),
     value.replace(/[&<>"]/g, (mark) => HTML_ESCAPES[mark]!),
     value.replace(/[\x80-\uffff]/g, unicodeEscape),
     value.replace(/[&<>]/g, unicodeEscape),
@@ -94,6 +99,8 @@ export function unite(ranges: Finding[]): Finding[] {
 
 export class KnownValues {
   readonly #entities = new Map<string, string>();
+  /** Those that only `addForms` gave. */
+  readonly #forms = new Set<string>();
   /** By the hash of a head: the lengths of the values that have it, longest first. */
   readonly #lengths = new Map<number, number[]>();
   readonly #headLengths: number[] = [];
@@ -106,13 +113,22 @@ export class KnownValues {
   }
 
   entityOf(value: string): string | undefined {
-    return this.#entities.get(value);
+    return this.#forms.has(value) ? undefined : this.#entities.get(value);
   }
 
   add(value: string, entity: string): void {
-    if (this.#entities.has(value)) return;
-    this.#insert(value, entity);
-    for (const echo of echoesOf(value)) if (!this.#entities.has(echo)) this.#insert(echo, entity);
+    if (this.entityOf(value) !== undefined) return;
+    for (const echo of [value, ...echoesOf(value)])
+      if (this.#forms.delete(echo) || !this.#entities.has(echo)) this.#insert(echo, entity);
+  }
+
+  /** A value that restoring may write, and other forms of it. They are found, but decide no finding's entity. */
+  addForms(value: string, others: readonly string[], entity: string): void {
+    for (const form of this.#entities.has(value) ? others : [value, ...echoesOf(value), ...others]) {
+      if (this.#entities.has(form)) continue;
+      this.#forms.add(form);
+      this.#insert(form, entity);
+    }
   }
 
   /** They may overlap, and are in no order. */

@@ -24,9 +24,9 @@ export interface Source {
 
 /** What a detector knows of a vault. */
 export interface PlaceholderSource {
-  /** If not, placeholders are only kept from being findings. */
+  /** If not, no placeholder gets its value. */
   readonly restores: boolean;
-  /** Its horizon waits only for placeholders that were issued. */
+  /** Its horizon waits only for placeholders that may be replaced. */
   open(report: (match: PlaceholderMatch) => void): Source;
   /** The placeholders in a complete text. */
   findIn(text: string): PlaceholderMatch[];

@@ -208,7 +208,7 @@ class DocumentScan {
       const number = staysString ? undefined : restoredNumber(text, edits);
       if (number !== undefined) this.edits.push({ start: node.start, end: node.end, replacement: number });
       else if (edits.length > 0)
-        this.add(ontoEncoded(this.json, node.start, keepsTypes ? keepForm(text, edits) : edits));
+        this.add(ontoEncoded(this.json, node.start, keepsTypes ? keepForm(text, edits) : edits), edits);
     } else {
       const quoted = editNumber(text, label, editor, origin);
       const replacement = keepsTypes && quoted !== undefined ? keepNumber(quoted) : quoted;
@@ -234,8 +234,19 @@ class DocumentScan {
     return node.type === 'string' ? node.isCut : node.end === this.json.length;
   }
 
-  private add(edits: readonly Splice[]): void {
-    for (const edit of edits) this.edits.push(edit);
+  /** The spelling of the outermost document is the provider's, and no reader sees it. */
+  private add(edits: readonly Splice[], decoded: readonly Splice[]): void {
+    const { json } = this;
+    for (const [at, edit] of edits.entries()) {
+      const { start, end } = edit;
+      const respell = this.layer > 0 ? decoded[at]!.respell : undefined;
+      const spelled = respell?.(
+        json.slice(this.edits.at(-1)?.end ?? 0, start),
+        json.slice(start, end),
+        json[end] ?? '',
+      );
+      this.edits.push(respell ? { start, end, replacement: spelled ?? edit.replacement, respell } : edit);
+    }
   }
 
   private pathOf({ parent, key, position }: JsonNode): string {

@@ -1,3 +1,4 @@
+import type { Splice } from '../core/edits.js';
 import type { Placeholder } from '../detect/placeholders.js';
 import type { ChannelFinding } from '../detect/types.js';
 import type { FindingSink } from './settings.js';
@@ -13,18 +14,17 @@ export function resolvePlaceholder(
   placeholder: Placeholder,
   finding: ChannelFinding,
   counter: Counter | undefined,
-): { replacement: string; isNumber: boolean } | undefined {
+): Omit<Splice, 'start' | 'end'> | undefined {
   const restoreAction = placeholder.restoreActionAt(finding);
   if (restoreAction === 'left') return undefined;
   if (restoreAction === 'withheld') {
     counter?.report(finding, placeholder.operator, placeholder.value);
   } else if (counter !== undefined) {
-    const count = restoreAction === 'unknown' ? 'unknownPlaceholders' : 'restored';
+    const count = restoreAction === 'restored' ? 'restored' : 'unknownPlaceholders';
     counter.stats[count] = (counter.stats[count] ?? 0) + 1;
   }
   if (restoreAction === 'unknown') return undefined;
-  return {
-    replacement: placeholder.write(restoreAction, finding),
-    isNumber: restoreAction === 'restored' && placeholder.isNumber,
-  };
+  const replacement = placeholder.write(restoreAction, finding);
+  if (restoreAction !== 'restored') return { replacement };
+  return { replacement, isNumber: placeholder.isNumber, respell: placeholder.respeller() };
 }

@@ -45,10 +45,10 @@ export class Session implements WindowHost {
       Object.assign(stats, ZERO_VAULT_COUNTS);
   }
 
-  /** For text that is not scanned: a session that only restores, and counts here. Undefined with nothing to restore. */
+  /** For text that is not scanned: a session that only restores, and counts here. Undefined without a vault. */
   onlyRestoring(): Session | undefined {
     const { placeholders } = this.detector;
-    if (!placeholders?.restores) return undefined;
+    if (placeholders === undefined) return undefined;
     const session = new Session(emptyDetector().withPlaceholders(placeholders), this.settings, this.stats);
     session.report = this.report.bind(this);
     return session;

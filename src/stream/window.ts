@@ -271,8 +271,8 @@ export class Window {
   }
 
   private commitPlaceholder({ entity, start, end, score }: PendingFinding, placeholder: Placeholder): void {
-    if (this.isSigned || (placeholder.isIssued && start < this.released)) return;
-    if (placeholder.isIssued) this.releaseTo(start);
+    if (this.isSigned || (placeholder.isHeld && start < this.released)) return;
+    if (placeholder.isHeld) this.releaseTo(start);
     const finding = { entity, channel: this.channel, ...this.placeOf?.(), start, end, score };
     const resolved = resolvePlaceholder(placeholder, finding, this.host);
     if (resolved === undefined) return;

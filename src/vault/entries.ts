@@ -5,7 +5,10 @@ import { CommitHorizonError } from '../core/errors.js';
 import { escapeJson } from '../core/offsets.js';
 import { KnownValues } from '../detect/known-values.js';
 import type { Holder } from '../formats/request.js';
+import { decodedValue, restoredForms } from './encodings.js';
 import { codeOf, nameOf } from './placeholder.js';
+import { NEEDS_NO_ENCODING, notePlace, type Writing } from './places.js';
+import type { Surroundings } from './surroundings.js';
 
 /** How JSON had a value. Undefined says nothing. */
 export interface JsonForm {
@@ -20,8 +23,12 @@ export interface Entry extends JsonForm {
   value: string;
   name: string;
   code: string;
-  /** Whose messages have the value. Its variants share the list. */
+  /** Whose messages have the value. All its variants and encodings share the list. */
   holders: Holder[];
+  /** Without the encoding of the text that had it first, if there was one. */
+  decoded?: string;
+  /** Undefined for a value that is the same in every place. */
+  writings?: Writing[];
 }
 
 const agrees = (earlier: unknown, later: unknown): boolean =>
@@ -34,6 +41,8 @@ export class Entries {
   readonly #scope: string;
   readonly #byCode = new Map<string, Entry>();
   readonly #byValue = new Map<string, Entry[]>();
+  /** By the decoded value. */
+  readonly #holders = new Map<string, Holder[]>();
 
   constructor(key: KeyObject, scope: string) {
     this.#key = key;
@@ -54,7 +63,7 @@ export class Entries {
   }
 
   /** A value keeps the entity that it had first, so that history comes back as the model wrote it. */
-  issue(found: string, value: string, form: JsonForm, holder: Holder): string {
+  issue(found: string, value: string, form: JsonForm, holder: Holder, source?: Surroundings): Entry {
     const variants = this.#byValue.get(value) ?? [];
     let entry = variants.find(
       ({ isNumber, spelling }) => agrees(isNumber, form.isNumber) && agrees(spelling, form.spelling),
@@ -64,7 +73,21 @@ export class Entries {
       const variant = variants.length === 0 ? '' : JSON.stringify([form.isNumber, form.spelling]);
       const code = codeOf(this.#key, this.#scope, entity, value, variant);
       if (this.#byCode.has(code)) throw new CommitHorizonError('INTERNAL', 'Two values have one placeholder');
-      entry = this.add({ entity, value, name: nameOf(entity), code, holders: [] });
+      const name = nameOf(entity);
+      const isEscaped = source !== undefined && source.depth > Number(form.spelling !== undefined);
+      const decoded =
+        variants[0] === undefined
+          ? decodedValue(name, value, source?.before ?? '', isEscaped)
+          : (variants[0].decoded ?? value);
+      entry = this.add({
+        entity,
+        value,
+        name,
+        code,
+        holders: [],
+        ...(decoded !== value && { decoded }),
+        ...(!NEEDS_NO_ENCODING.test(value) && { writings: [] }),
+      });
     }
     entry.isNumber ??= form.isNumber;
     entry.spelling ??= form.spelling;
@@ -72,13 +95,20 @@ export class Entries {
     // A call that repeats a value does not show it to the user.
     const isRepeat = holder === 'call' && entry.holders.length > 0;
     if (!isRepeat && !entry.holders.includes(holder)) entry.holders.push(holder);
-    return `${entry.name}_${entry.code}`;
+    return entry;
+  }
+
+  /** Notes that the request has `text` for the entry, in these surroundings. */
+  note(entry: Entry, text: string, surroundings: Surroundings): void {
+    if (text === entry.value && NEEDS_NO_ENCODING.test(text)) return;
+    if (notePlace(entry, text, surroundings) && text !== entry.value) this.#know(text, entry.entity);
   }
 
   add(entry: Entry): Entry {
-    const { code, value, entity } = entry;
+    const { code, value, entity, decoded = value } = entry;
     const variants = this.#byValue.get(value) ?? [];
-    const holders = variants[0]?.holders ?? [];
+    const holders = variants[0]?.holders ?? this.#holders.get(decoded) ?? [];
+    this.#holders.set(decoded, holders);
     for (const holder of entry.holders) if (!holders.includes(holder)) holders.push(holder);
     entry.holders = holders;
     if (this.#byCode.has(code)) return entry;
@@ -86,6 +116,13 @@ export class Entries {
     this.#byValue.set(value, [...variants, entry]);
     this.hasNumbers ||= entry.isNumber === true;
     for (const spelling of [value, entry.spelling ?? escapeJson(value)]) this.known.add(spelling, entity);
+    if (decoded !== value) this.#know(decoded, entity);
+    if (entry.writings !== undefined) this.#know(value, entity);
+    for (const { text } of entry.writings ?? []) if (text !== undefined) this.#know(text, entity);
     return entry;
+  }
+
+  #know(text: string, entity: string): void {
+    this.known.addForms(text, restoredForms(text), entity);
   }
 }

@@ -1,20 +1,22 @@
-// Follows one text of a response, reports its placeholders, and says how much may still become one.
+// Follows one text, reports its placeholders, and says how much may still become one.
 
 import type { Source } from '../detect/sources.js';
 import type { Entry } from './entries.js';
-import { type Issued, MAX_WRITTEN_LENGTH } from './issued.js';
-import { JsonPosition } from './json-position.js';
+import { type ContainedCodes, type ForeignNames, looksRandom } from './foreign.js';
+import type { Issued, Reading } from './issued.js';
 import { CODE_LENGTH } from './placeholder.js';
+import { isLetter, isUpperCase, MORE, wordEnd } from './reading.js';
+import { depthAt, type Surroundings, urlPartAt } from './surroundings.js';
+import { Trail } from './trail.js';
 
-const PART = 1;
-const UNDERSCORE = 2;
-/** By ASCII code: the characters that a placeholder may be written with. */
-const KINDS = Uint8Array.from({ length: 128 }, (_, code) =>
-  code === 0x5f ? UNDERSCORE : /[A-Za-z\d\\]/.test(String.fromCharCode(code)) ? PART : 0,
-);
-const CODE = new RegExp(`_[a-zA-Z\\d]{${CODE_LENGTH}}`, 'g');
-const CODE_HERE = new RegExp(CODE.source, 'y');
+const CODE_HERE = new RegExp(`_[a-zA-Z\\d]{${CODE_LENGTH}}`, 'y');
+const MAX_DOMAIN_LENGTH = 255;
+const DOMAIN = /^@[a-z\d-]+(?:\.[a-z\d-]+)+/i;
+const OPEN_DOMAIN = /^(?:@[a-z\d.-]*)?$/i;
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
 
+/** False if the text has no placeholder in the form in which they are issued. */
 export function hasCode(text: string): boolean {
   for (let at = text.indexOf('_'); at >= 0; at = text.indexOf('_', at + 1)) {
     CODE_HERE.lastIndex = at;
@@ -23,84 +25,212 @@ export function hasCode(text: string): boolean {
   return false;
 }
 
-/** A `quoted` placeholder is all of a JSON string that was a number, and its range has the quotes. */
-export type Quoting = 'plain' | 'in string' | 'quoted';
+/** What a vault can tell in a text. */
+export interface Lexicon {
+  issued: Issued;
+  foreign: ForeignNames;
+  contained: ContainedCodes;
+}
+
 /** Offsets are UTF-16 units of the text. */
-export type OnPlaceholder = (start: number, end: number, entry: Entry | undefined, quoting: Quoting) => void;
+export interface Found {
+  start: number;
+  end: number;
+  name: string;
+  /** Undefined if the vault did not issue it. */
+  entry: Entry | undefined;
+  /** No vault knows it, and the request did not have it. Only set where such ones are held. */
+  isInvented: boolean;
+  /** It is all of a JSON string that was a number, and its range has the quotes. */
+  isQuoted: boolean;
+  isInImageUrl: boolean;
+  surroundings: Surroundings;
+}
+
+/** Of a request, only the ranges count. In a response, `invented` holds those that no vault knows too. */
+export type Looking = 'request' | 'issued' | 'invented';
+
+const NOWHERE: Surroundings = { before: '', after: '', depth: 0 };
 
 export class PlaceholderFinder implements Source {
   horizon = 0;
   private scanned = 0;
-  /** What stands before this offset has left. */
+  /** What stands before this offset has left, or is a placeholder's. */
   private settled = 0;
-  /** The characters at the end that a placeholder may have, and the one before them. */
-  private tail = ' ';
-  private tailHasUnderscore = false;
-  private readonly json = new JsonPosition();
+  /** The end of the text, from where a placeholder may start. The trail has all before it. */
+  #open = '';
+  /** The two units before that. */
+  private previous = 0;
+  private beforePrevious = 0;
+  /** In the text that is being read: how much of it the trail has. */
+  private trailed = 0;
+  private readonly trail: Trail | undefined;
 
   constructor(
-    private readonly issued: Issued,
-    private readonly onPlaceholder: OnPlaceholder,
-  ) {}
+    private readonly lexicon: Lexicon,
+    private readonly looking: Looking,
+    private readonly onFound: (found: Found) => void,
+  ) {
+    this.trail = looking === 'request' ? undefined : new Trail();
+  }
 
   push(text: string): boolean {
-    let lastBreak = -1;
-    let hasUnderscore = this.tailHasUnderscore;
-    for (let at = 0; at < text.length; at++) {
-      const kind = KINDS[Math.min(text.charCodeAt(at), 0x7f)];
-      if (kind === UNDERSCORE) hasUnderscore = true;
-      else if (kind !== PART) lastBreak = at;
-    }
-    // The usual delta ends the word before it, and has no placeholder.
-    const joined = hasUnderscore || lastBreak < 0 ? this.tail + text : text;
-    this.scanned += text.length;
-    const base = this.scanned - joined.length;
-    const consumed = hasUnderscore ? this.report(joined, base, false) : 0;
-    this.json.follow(joined, this.json.offset - base);
-
-    const afterBreak = lastBreak < 0 ? 1 : joined.length - text.length + lastBreak + 1;
-    const run = Math.max(afterBreak, consumed, joined.length - MAX_WRITTEN_LENGTH);
-    this.tail = run <= 1 ? joined : joined.slice(run - 1);
-    this.tailHasUnderscore = hasUnderscore && this.tail.includes('_');
-    const live = base + this.issued.liveStart(joined, Math.max(run, this.settled - base));
-    this.horizon = this.mayOpenNumber(live) ? live - 1 : live;
-    return consumed === 0 && this.horizon === this.scanned;
+    return !this.read(text, false) && this.horizon === this.scanned;
   }
 
   /** Judges what it holds, and then a last text, as they stand. */
   settle(text = ''): void {
-    const joined = this.tail + text;
-    const base = this.scanned - this.tail.length;
-    this.horizon = this.scanned += text.length;
-    const consumed = this.report(joined, base, true);
-    this.json.follow(joined, this.json.offset - base);
-    this.tail = joined.slice(Math.max(0, consumed - 1));
+    this.read(text, true);
     this.settled = this.scanned;
   }
 
-  private mayOpenNumber(offset: number): boolean {
-    return offset === this.json.valueStart && offset > this.settled && this.issued.entries.hasNumbers;
+  /** True if it has found one. */
+  private read(added: string, isAtEnd: boolean): boolean {
+    const text = this.#open === '' ? added : this.#open + added;
+    const { issued } = this.lexicon;
+    const { firsts } = issued;
+    const { length } = text;
+    this.scanned += added.length;
+    this.trailed = 0;
+    let [held, open] = [length, length];
+    let hasFound = false;
+    let previous = this.previous;
+    for (let at = 0; at < length; at++) {
+      const code = text.charCodeAt(at);
+      const isCapital = isUpperCase(code);
+      const before = previous;
+      previous = code;
+      const mayBeIssued = ((firsts >>> (code & 31)) & 1) === 1;
+      // In lower case it must start a word, or the end of most words would be held.
+      if (
+        !isCapital &&
+        !(mayBeIssued && isLetter(code) && (!isLetter(before) || this.followsEscape(text, at)))
+      )
+        continue;
+      const reading = mayBeIssued ? issued.readAt(text, at, isAtEnd) : undefined;
+      let end = typeof reading === 'object' ? this.takeIssued(text, at, reading, isAtEnd) : reading;
+      if (end === undefined && isCapital) {
+        end = this.takeForeign(text, at, isAtEnd);
+        if (end === MORE && this.looking !== 'invented') {
+          open = Math.min(open, at);
+          continue;
+        }
+      }
+      if (end === undefined) continue;
+      if (end === MORE) {
+        held = at;
+        break;
+      }
+      hasFound = true;
+      open = length;
+      at = end - 1;
+      previous = text.charCodeAt(at);
+    }
+    open = Math.min(open, held);
+    this.trailTo(text, open);
+    if (open > 0) {
+      this.beforePrevious = open > 1 ? text.charCodeAt(open - 2) : this.previous;
+      this.previous = text.charCodeAt(open - 1);
+    }
+    this.#open = open === length ? '' : text.slice(open);
+    const live = this.scanned - length + held;
+    const waitsAtQuote =
+      !isAtEnd && this.previous === QUOTE && issued.entries.hasNumbers && this.mayOpenNumber(live);
+    this.horizon = waitsAtQuote ? live - 1 : live;
+    return hasFound;
   }
 
-  /** Returns the index after the last placeholder. */
-  private report(joined: string, base: number, isAtEnd: boolean): number {
-    const { json } = this;
-    let consumed = 0;
-    for (const { index } of joined.matchAll(CODE)) {
-      const found = this.issued.endingAt(joined, index);
-      // The first character is only there as context.
-      if (found === undefined || found.start < Math.max(1, consumed)) continue;
-      const start = base + found.start;
-      const end = index + 1 + CODE_LENGTH;
-      const entry = start < this.settled ? undefined : found.entry;
-      json.follow(joined, json.offset - base, end);
-      const mayBeQuoted = entry?.isNumber === true && this.mayOpenNumber(start);
-      // Only the next character tells whether it is all of the string.
-      if (mayBeQuoted && end === joined.length && !isAtEnd) break;
-      if (mayBeQuoted && joined[end] === '"') this.onPlaceholder(start - 1, base + end + 1, entry, 'quoted');
-      else this.onPlaceholder(start, base + end, entry, json.inString ? 'in string' : 'plain');
-      consumed = end;
+  /** The letter of a written-out line break is no part of the word after it. */
+  private followsEscape(text: string, at: number): boolean {
+    return (at > 1 ? text.charCodeAt(at - 2) : at === 1 ? this.previous : this.beforePrevious) === BACKSLASH;
+  }
+
+  private mayOpenNumber(offset: number): boolean {
+    return offset > this.settled && offset === this.trail?.json.valueStart;
+  }
+
+  private trailTo(text: string, index: number): void {
+    if (index <= this.trailed) return;
+    this.trail?.append(index - this.trailed === text.length ? text : text.slice(this.trailed, index));
+    this.trailed = index;
+  }
+
+  /** Reports it, and returns its end. */
+  private takeIssued(text: string, start: number, reading: Reading, isAtEnd: boolean): number | typeof MORE {
+    const { entry } = reading;
+    let { end } = reading;
+    const offset = this.scanned - text.length + start;
+    if (this.trail === undefined) return this.report(text, start, end, { name: entry.name, entry });
+    const code = text.slice(start, end).split(/[_-]/).at(-1)!;
+    if (code !== entry.code && this.lexicon.contained.has(code))
+      return this.report(text, start, end, { name: entry.name });
+    this.trailTo(text, start);
+    const mayBeQuoted = entry.isNumber === true && this.mayOpenNumber(offset);
+    if (end === text.length && !isAtEnd && (mayBeQuoted || entry.writings !== undefined)) return MORE;
+    if (this.mayGetDomain(entry, this.trail)) {
+      const rest = text.slice(end, end + MAX_DOMAIN_LENGTH);
+      if (!isAtEnd && rest.length < MAX_DOMAIN_LENGTH && OPEN_DOMAIN.test(rest)) return MORE;
+      end += DOMAIN.exec(rest)?.[0].length ?? 0;
     }
-    return consumed;
+    return this.report(text, start, end, {
+      name: entry.name,
+      entry,
+      isQuoted: mayBeQuoted && text[end] === '"',
+    });
+  }
+
+  /** A schema's `format: email` makes a model add one. An address that is a login has a host after it by right. */
+  private mayGetDomain({ name, writings }: Entry, trail: Trail): boolean {
+    if (name !== 'EMAIL_ADDRESS') return false;
+    const part = urlPartAt(trail.before);
+    const hadOne = writings?.some(({ places }) => places.some(([, after]) => after === '@'));
+    return !hadOne && part !== 'user' && part !== 'password';
+  }
+
+  private takeForeign(text: string, start: number, isAtEnd: boolean): number | typeof MORE | undefined {
+    const reading = this.lexicon.foreign.readAt(text, start);
+    if (reading === undefined || reading === MORE) return isAtEnd ? undefined : reading;
+    const { end, name, code } = reading;
+    const { issued, contained } = this.lexicon;
+    const own = issued.entries.get(code)?.name;
+    // What stands before an issued one may spell a longer name with it.
+    if (own !== undefined && name.endsWith(own)) return undefined;
+    if (this.looking === 'request') contained.add(code);
+    if (this.looking !== 'invented') return this.report(text, start, end, { name });
+    if (!looksRandom(code)) return undefined;
+    if (contained.has(code)) return this.report(text, start, end, { name });
+    if (end === text.length && !isAtEnd) return MORE;
+    return wordEnd(text, end, 1) > end
+      ? undefined
+      : this.report(text, start, end, { name, isInvented: true });
+  }
+
+  private report(
+    text: string,
+    start: number,
+    end: number,
+    { name, entry, isInvented = false, isQuoted = false }: Partial<Found> & { name: string },
+  ): number {
+    const { trail } = this;
+    const base = this.scanned - text.length;
+    const quote = Number(isQuoted);
+    this.trailTo(text, start);
+    const surroundings =
+      trail === undefined
+        ? NOWHERE
+        : { before: trail.before, after: text[end] ?? '', depth: depthAt(trail.before, trail.json.depth) };
+    const isInImageUrl = trail?.isInImageUrl === true;
+    this.settled = base + end;
+    this.onFound({
+      start: base + start - quote,
+      end: base + end + quote,
+      name,
+      entry,
+      isInvented,
+      isQuoted,
+      isInImageUrl,
+      surroundings,
+    });
+    return end;
   }
 }

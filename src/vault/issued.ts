@@ -1,101 +1,127 @@
-// Tells the placeholders of one vault in a text, as a model may write them: in another letter case, and with
-// Markdown's backslash before an underscore. Indexes are UTF-16 units.
+// Tells the placeholders of one vault in a text, as a model may write them: in another letter case, with other
+// separators, or with one character miscopied. Indexes are UTF-16 units.
 
 import type { Entries, Entry } from './entries.js';
 import { CODE_LENGTH } from './placeholder.js';
+import { isLetter, isUpperCase, isWithinOneEdit, MORE, separatorEnd, wordEnd } from './reading.js';
 
-/** No placeholder is longer, however it is written. */
-export const MAX_WRITTEN_LENGTH = 96;
-const BACKSLASH = 0x5c;
-const UNDERSCORE = 0x5f;
-const LOWER_CASE_CODE = /^[a-z\d]+$/;
-
-const isUpperCase = (code: number): boolean => code >= 0x41 && code <= 0x5a;
-const isLetter = (code: number): boolean => isUpperCase(code & ~0x20);
-const pairOf = (text: string, at: number): number =>
-  ((text.charCodeAt(at) & 31) << 5) | (text.charCodeAt(at + 1) & 31);
-
-/** In lower case it must start a word, or the end of most words would be held. */
-const mayStartAt = (text: string, at: number): boolean =>
-  isUpperCase(text.charCodeAt(at)) || !isLetter(text.charCodeAt(at - 1));
-
-/** Where `name` starts if it stands before the underscore at `index`, or -1. */
-function startOfName(text: string, index: number, name: string): number {
-  let at = index;
-  for (let unit = name.length - 1; unit >= 0; unit--) {
-    if (text.charCodeAt(at) === UNDERSCORE) {
-      // JSON doubles the backslash.
-      for (let count = 0; count < 2 && text.charCodeAt(at - 1) === BACKSLASH; count++) at--;
-    }
-    const code = text.charCodeAt(--at);
-    if ((isLetter(code) ? code & ~0x20 : code) !== name.charCodeAt(unit)) return -1;
-  }
-  return mayStartAt(text, at) ? at : -1;
+export interface Reading {
+  end: number;
+  entry: Entry;
 }
 
+/** One edit leaves one of a code's ends as it was. */
+const END_LENGTH = 5;
+const UNDERSCORE = 0x5f;
+
 export class Issued {
-  /** In lower case, sorted. */
-  #sorted: string[] = [];
-  /** The letters that they start with, as bits, and the pairs of letters. */
+  #indexed = 0;
+  /** By the low five bits of their first letter. */
+  readonly #names: string[][] = [];
   #firsts = 0;
-  readonly #pairs = new Set<number>();
+  /** The first one and two characters of each code. */
+  readonly #heads = new Set<string>();
+  readonly #byEnd = new Map<string, Entry[]>();
 
-  /** `names` gives those of all entities that a placeholder of another vault may have. */
-  constructor(
-    readonly entries: Entries,
-    private readonly names: () => ReadonlySet<string>,
-  ) {}
+  constructor(readonly entries: Entries) {}
 
-  /** The placeholder whose last underscore stands at `index`. One of another vault has no entry. */
-  endingAt(text: string, index: number): { start: number; entry: Entry | undefined } | undefined {
-    const code = text.slice(index + 1, index + 1 + CODE_LENGTH);
-    const entry = this.entries.get(code.toLowerCase());
-    const start = entry === undefined ? -1 : startOfName(text, index, entry.name);
-    if (start >= 0) return { start, entry };
-    if (!LOWER_CASE_CODE.test(code)) return undefined;
-    const before = text.slice(Math.max(0, index - MAX_WRITTEN_LENGTH), index).replaceAll('\\', '');
-    const words = before
-      .split(/[^A-Z\d_]/)
-      .at(-1)!
-      .split('_');
-    const name = words.map((_, at) => words.slice(at).join('_')).find((each) => this.names().has(each));
-    const foreignStart = name === undefined ? -1 : startOfName(text, index, name);
-    return foreignStart < 0 ? undefined : { start: foreignStart, entry: undefined };
+  /** The letters that a placeholder may start with, as bits. */
+  get firsts(): number {
+    if (this.#indexed !== this.entries.size) this.#index();
+    return this.#firsts;
   }
 
-  /** The first index, from `from` on, at which the rest of the text may be the start of one. */
-  liveStart(text: string, from: number): number {
-    if (this.#sorted.length !== this.entries.size) this.#index();
-    for (let at = from; at < text.length; at++) {
+  /** The placeholder that starts at the letter at `start`. MORE if only more text can tell. */
+  readAt(text: string, start: number, isAtEnd: boolean): Reading | typeof MORE | undefined {
+    const names = this.#names[text.charCodeAt(start) & 31];
+    let result: typeof MORE | undefined;
+    for (let index = 0; names !== undefined && index < names.length; index++) {
+      const reading = this.#readName(text, start + 1, names[index]!, 1, true, isAtEnd);
+      if (reading === MORE) result = isAtEnd ? undefined : MORE;
+      else if (reading !== undefined) return reading;
+    }
+    return result;
+  }
+
+  /** Goes on at `unit` of the name. Only among capitals may one be miscopied, or most words would be held. */
+  #readName(
+    text: string,
+    from: number,
+    name: string,
+    firstUnit: number,
+    mayEdit: boolean,
+    isAtEnd: boolean,
+  ): Reading | typeof MORE | undefined {
+    let at = from;
+    for (let unit = firstUnit; unit < name.length; unit++) {
+      if (at >= text.length) return MORE;
+      const wanted = name.charCodeAt(unit);
       const code = text.charCodeAt(at);
-      if (((this.#firsts >>> (code & 31)) & 1) === 0 || !isLetter(code) || !mayStartAt(text, at)) continue;
-      if (at + 1 === text.length) return at;
-      const mayFit = this.#pairs.has(pairOf(text, at)) || text.charCodeAt(at + 1) === BACKSLASH;
-      if (mayFit && this.#startsOne(text.slice(at))) return at;
+      if (wanted === UNDERSCORE) {
+        at = separatorEnd(text, at);
+      } else if ((isLetter(code) ? code & ~0x20 : code) === wanted) {
+        at++;
+      } else {
+        if (
+          !mayEdit ||
+          unit < 2 ||
+          !isUpperCase(text.charCodeAt(at - 1) === UNDERSCORE ? code : text.charCodeAt(at - 1))
+        )
+          return undefined;
+        const dropped = this.#readName(text, at, name, unit + 1, false, isAtEnd);
+        if (!isUpperCase(code) || typeof dropped === 'object') return dropped;
+        const others = [unit + 1, unit].map((next) =>
+          this.#readName(text, at + 1, name, next, false, isAtEnd),
+        );
+        return others.find((each) => typeof each === 'object') ?? dropped ?? others[0] ?? others[1];
+      }
     }
-    return text.length;
+    const reading = this.#readCode(text, at, name, mayEdit, isAtEnd);
+    if (reading !== undefined || !mayEdit || !isUpperCase(text.charCodeAt(at))) return reading;
+    return this.#readCode(text, at + 1, name, false, isAtEnd);
   }
 
-  #startsOne(written: string): boolean {
-    const sorted = this.#sorted;
-    const start = written.toLowerCase().replace(/\\{1,2}(?:_|$)/g, '_');
-    let low = 0;
-    for (let high = sorted.length; low < high; ) {
-      const middle = (low + high) >>> 1;
-      if (sorted[middle]! < start) low = middle + 1;
-      else high = middle;
-    }
-    return sorted[low]?.startsWith(start) === true;
+  #readCode(
+    text: string,
+    nameEnd: number,
+    name: string,
+    mayEdit: boolean,
+    isAtEnd: boolean,
+  ): Reading | typeof MORE | undefined {
+    const start = separatorEnd(text, nameEnd);
+    if (start === text.length) return MORE;
+    const end = wordEnd(text, start, CODE_LENGTH + 2);
+    const written = text.slice(start, end).toLowerCase();
+    const entry = written.length < CODE_LENGTH ? undefined : this.entries.get(written.slice(0, CODE_LENGTH));
+    if (entry !== undefined) return entry.name === name ? { end: start + CODE_LENGTH, entry } : undefined;
+    if (written.length > CODE_LENGTH + 1) return undefined;
+    // Prose has a name before a space or more letters too, so there the code must start right.
+    const isMarked = start > nameEnd && text[start - 1] !== ' ';
+    if (!(isMarked && mayEdit) && !this.#heads.has(written.slice(0, 2))) return undefined;
+    if (end === text.length && !isAtEnd) return MORE;
+    const meant = mayEdit ? this.#miscopied(written, name) : undefined;
+    return meant && { end, entry: meant };
+  }
+
+  #miscopied(written: string, name: string): Entry | undefined {
+    if (written.length < CODE_LENGTH - 1) return undefined;
+    const near = [written.slice(0, END_LENGTH), written.slice(-END_LENGTH)]
+      .flatMap((end) => this.#byEnd.get(end) ?? [])
+      .filter((entry) => entry.name === name && isWithinOneEdit(written, entry.code));
+    return near.every((entry) => entry === near[0]) ? near[0] : undefined;
   }
 
   #index(): void {
-    this.#sorted = this.entries
-      .all()
-      .map(({ name, code }) => `${name.toLowerCase()}_${code}`)
-      .sort();
-    for (const placeholder of this.#sorted) {
-      this.#firsts |= 1 << (placeholder.charCodeAt(0) & 31);
-      this.#pairs.add(pairOf(placeholder, 0));
+    for (const entry of this.entries.all().slice(this.#indexed)) {
+      const { name, code } = entry;
+      const first = name.charCodeAt(0) & 31;
+      const names = this.#names[first] ?? [];
+      if (!names.includes(name)) this.#names[first] = [...names, name];
+      this.#firsts |= 1 << first;
+      this.#heads.add(code.slice(0, 1)).add(code.slice(0, 2));
+      for (const end of [code.slice(0, END_LENGTH), code.slice(-END_LENGTH)])
+        this.#byEnd.set(end, [...(this.#byEnd.get(end) ?? []), entry]);
     }
+    this.#indexed = this.entries.size;
   }
 }

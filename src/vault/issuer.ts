@@ -6,8 +6,11 @@ import type { Finding } from '../detect/types.js';
 import type { Holder } from '../formats/request.js';
 import type { ValueType } from '../json/document.js';
 import { JSON_NUMBER } from '../json/parser.js';
-import type { Entries } from './entries.js';
+import type { Entries, Entry } from './entries.js';
 import { JsonPosition } from './json-position.js';
+import { CONTEXT_LENGTH, depthAt } from './surroundings.js';
+
+const placeholderOf = ({ name, code }: Entry): string => `${name}_${code}`;
 
 export class Issuer {
   /** Whose text is being masked. */
@@ -21,32 +24,49 @@ export class Issuer {
     const [first] = ranges;
     if (first && (type === 'number' || (type === 'string' && first.end - first.start === text.length))) {
       const isNumber = JSON_NUMBER.test(text) ? type === 'number' : undefined;
-      return [
-        { start: 0, end: text.length, replacement: entries.issue(first.entity, text, { isNumber }, holder) },
-      ];
+      const entry = entries.issue(first.entity, text, { isNumber }, holder);
+      return [this.editFor(entry, 0, text.length, 0)];
     }
     const json = new JsonPosition();
     const edits: Splice[] = [];
     let copied = 0;
+    let masked = '';
     for (const range of ranges) {
       if (range.end <= copied) continue;
-      const edit = this.editAt({ ...range, start: Math.max(copied, range.start) }, text, copied, json);
+      const edit = this.editAt(
+        { ...range, start: Math.max(copied, range.start) },
+        text,
+        copied,
+        json,
+        masked,
+      );
       json.follow(edit.replacement);
+      masked = (
+        masked +
+        text.slice(Math.max(copied, edit.start - CONTEXT_LENGTH), edit.start) +
+        edit.replacement
+      ).slice(-CONTEXT_LENGTH);
       edits.push(edit);
       copied = edit.end;
     }
     return edits;
   }
 
-  /** `json` has followed the masked text up to `copied`, and is brought up to the edit. */
-  private editAt({ entity, start, end }: Finding, text: string, copied: number, json: JsonPosition): Splice {
+  /** `json` has followed the masked text up to `copied`, and is brought up to the edit. `masked` is its end. */
+  private editAt(
+    { entity, start, end }: Finding,
+    text: string,
+    copied: number,
+    json: JsonPosition,
+    masked: string,
+  ): Splice {
     const { entries, holder } = this;
     const numberStart = start > copied && text[start - 1] === '-' ? start - 1 : start;
     json.follow(text, copied, numberStart);
     const numberEnd = json.isAtValue ? end + numberRestLength(text, end) : numberStart;
     const number = text.slice(numberStart, numberEnd);
     if (JSON_NUMBER.test(number)) {
-      const placeholder = entries.issue(entity, number, { isNumber: true }, holder);
+      const placeholder = placeholderOf(entries.issue(entity, number, { isNumber: true }, holder));
       return { start: numberStart, end: numberEnd, replacement: `"${placeholder}"` };
     }
     json.follow(text, numberStart, start);
@@ -57,10 +77,21 @@ export class Issuer {
       spelling: json.inString ? written : undefined,
       isNumber: isWhole && JSON_NUMBER.test(value) ? false : undefined,
     };
-    return {
-      start,
-      end,
-      replacement: entries.issue(entries.known.entityOf(value) ?? entity, value, form, holder),
+    const before = (masked + text.slice(Math.max(copied, start - CONTEXT_LENGTH), start)).slice(
+      -CONTEXT_LENGTH,
+    );
+    const source = { before, after: text[end] ?? '', depth: depthAt(before, json.depth) };
+    const entry = entries.issue(entries.known.entityOf(value) ?? entity, value, form, holder, source);
+    entries.note(entry, written, source);
+    return this.editFor(entry, start, end, source.depth);
+  }
+
+  /** The text may be a decoded string, and the edit then notes how the JSON around it had the value. */
+  private editFor(entry: Entry, start: number, end: number, depthInText: number): Splice {
+    let depth = depthInText;
+    const respell = (before: string, written: string, after: string): undefined => {
+      this.entries.note(entry, written, { before, after, depth: ++depth });
     };
+    return { start, end, replacement: placeholderOf(entry), respell };
   }
 }

@@ -7,6 +7,8 @@ import { MAX_DEPTH } from '../json/parser.js';
 const OPEN_BRACE = 0x7b;
 const LINE_FEED = 0x0a;
 const SCALAR = /[\d+\-.Etruefalsn]/;
+/** JSON inside strings is followed this many times over. */
+const MAX_LAYERS = 8;
 
 export class JsonPosition {
   /** The UTF-16 offset after the opening quote of the string that is open, if that is a value. Otherwise -1. */
@@ -18,9 +20,18 @@ export class JsonPosition {
   /** For each open bracket, whether it is an object's. */
   private levels: boolean[] = [];
   private expectsValue = false;
+  /** Follows the decoded text of the open string, from its first bracket. */
+  private inner: JsonPosition | undefined = undefined;
+
+  constructor(private readonly layer = 1) {}
 
   get inString(): boolean {
     return this.lexer?.inString === true;
+  }
+
+  /** How many strings are open, one inside the other. */
+  get depth(): number {
+    return this.inString ? 1 + (this.inner?.depth ?? 0) : 0;
   }
 
   /** A value may start here. */
@@ -33,22 +44,33 @@ export class JsonPosition {
     this.offset += to - from;
     for (let at = from; at < to; at++) {
       const code = text.charCodeAt(at);
-      if (this.lexer === undefined) {
-        if ((code | 0x20) !== OPEN_BRACE) continue;
-        this.lexer = new JsonLexer();
-        this.levels = [];
-      }
-      if (this.step(this.lexer, code, base + at)) continue;
-      this.lexer = undefined;
-      this.valueStart = -1;
+      if (this.lexer !== undefined || (code | 0x20) === OPEN_BRACE) this.take(code, base + at);
     }
+  }
+
+  private take(code: number, offset: number): void {
+    if (this.lexer === undefined) {
+      if ((code | 0x20) !== OPEN_BRACE) return;
+      this.lexer = new JsonLexer();
+      this.levels = [];
+    }
+    if (this.step(this.lexer, code, offset)) return;
+    this.lexer = this.inner = undefined;
+    this.valueStart = -1;
   }
 
   /** False if the JSON ends here, or turns out to be none. */
   private step(lexer: JsonLexer, code: number, offset: number): boolean {
     const { inString } = lexer;
     const token = lexer.step(code);
-    if (token === Token.closeQuote) this.valueStart = -1;
+    if (token === Token.closeQuote) {
+      this.valueStart = -1;
+      this.inner = undefined;
+    } else if (token === Token.text) {
+      if ((lexer.unit | 0x20) === OPEN_BRACE && this.layer < MAX_LAYERS)
+        this.inner ??= new JsonPosition(this.layer + 1);
+      this.inner?.take(lexer.unit, offset);
+    }
     if (inString) return code !== LINE_FEED;
     if (token === Token.space) return true;
     const { levels } = this;

@@ -22,12 +22,14 @@ import type { StreamState } from '../stream/types.js';
 import { resolveRequestFormat } from '../wire/options.js';
 import { checkBytes } from '../wire/stream.js';
 import { Entries } from './entries.js';
+import type { Lexicon } from './finder.js';
+import { ContainedCodes, ForeignNames } from './foreign.js';
 import { Issued } from './issued.js';
 import { Masker } from './masker.js';
 import { VAULT_FIELDS, type VaultOptions } from './options.js';
 import { nameOf } from './placeholder.js';
 import { RequestMasking } from './request.js';
-import { VaultSource } from './source.js';
+import { type SourceTask, VaultSource } from './source.js';
 
 export interface RequestStats {
   /** Places that got a placeholder. */
@@ -67,19 +69,18 @@ export interface VaultHost {
   observer: Required<Observer> | undefined;
 }
 
-interface Shared extends VaultHost {
-  issued: Issued;
+interface Shared extends VaultHost, Lexicon {
   options: Omit<VaultOptions, 'key' | 'scope'>;
   documents: (OffsetMap | undefined)[];
 }
 
-const namesByDetector = new WeakMap<Detector, Set<string>>();
+const namesByDetector = new WeakMap<Detector, ForeignNames>();
 
-function placeholderNames(detector: Detector): Set<string> {
+function placeholderNames(detector: Detector): ForeignNames {
   if (!namesByDetector.has(detector))
     namesByDetector.set(
       detector,
-      new Set([...entityNames(), ...MODEL_ENTITIES, ...detector.spans.keys()].map(nameOf)),
+      new ForeignNames([...entityNames(), ...MODEL_ENTITIES, ...detector.spans.keys()].map(nameOf)),
     );
   return namesByDetector.get(detector)!;
 }
@@ -111,7 +112,10 @@ export class Vault {
   /** Gives the placeholders in an answer their values. It redacts nothing else. */
   restore(text: string): string {
     if (typeof text !== 'string') throw wrongArgument('text', 'a string', text);
-    const session = new Session(emptyDetector().withPlaceholders(this.#source(true)), this.#shared.settings);
+    const session = new Session(
+      emptyDetector().withPlaceholders(this.#source('restore')),
+      this.#shared.settings,
+    );
     return applyEdits(text, 0, session.scanValue(text, TEXT_CHANNEL));
   }
 
@@ -151,6 +155,7 @@ export class Vault {
     const masking = new RequestMasking(root, format, this.#masker(session));
     const { edits, documents, files } = masking;
     this.#shared.documents = documents;
+    this.#shared.contained.addBody(utf8);
     const patches = edits.map(({ start, end, replacement }) => ({ start, end, text: replacement }));
     const masked = edits.length === 0 ? utf8 : asBuffer(patchFrame(wholeBody, utf8, patches));
     return { utf8: masked, files, userText: () => masking.userText() };
@@ -187,18 +192,18 @@ export class Vault {
   /** @internal What a stream of the scanner with that detector looks for. */
   over(detector: Detector): Detector {
     return (this.onlyRestores ? emptyDetector() : detector).withPlaceholders(
-      this.#source(this.#stage !== 'redact', detector.names),
+      this.#source(this.#stage === 'redact' ? 'settle' : 'restore', detector.names),
     );
   }
 
-  #source(restores: boolean, names?: NameSource): VaultSource {
-    const { issued, detector, options, documents } = this.#shared;
-    return new VaultSource(issued, detector.withNames(names), options, documents, restores);
+  #source(task: SourceTask, names?: NameSource): VaultSource {
+    const { detector, options, documents } = this.#shared;
+    return new VaultSource(this.#shared, detector.withNames(names), options, documents, task);
   }
 
   #maskingSession(names?: NameSource): Session {
     const { detector, settings } = this.#shared;
-    return new Session(detector.withNames(names).withPlaceholders(this.#source(false)), settings);
+    return new Session(detector.withNames(names).withPlaceholders(this.#source('mask')), settings);
   }
 
   #masker(session: Session): Masker {
@@ -212,8 +217,12 @@ export function createVault(host: VaultHost, given: VaultOptions): Vault {
   for (const name of options.neverRestore ?? [])
     checkEntityName('neverRestore', name, host.detector.spans.keys());
   const entries = new Entries(createSecretKey(key, 'utf8'), scope);
-  const issued = new Issued(entries, () => placeholderNames(host.detector));
-  return new Vault({ ...host, issued, options, documents: [] }, 'both');
+  const lexicon = {
+    issued: new Issued(entries),
+    foreign: placeholderNames(host.detector),
+    contained: new ContainedCodes(),
+  };
+  return new Vault({ ...host, ...lexicon, options, documents: [] }, 'both');
 }
 
 export function checkVault(vault: Vault | undefined): Vault | undefined {

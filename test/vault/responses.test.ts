@@ -174,7 +174,7 @@ describe('which values are restored', () => {
       { neverRestore: ['EMAIL_ADDRESS'] },
       ['<EMAIL_ADDRESS>', '<EMAIL_ADDRESS>'],
     ],
-    ['the request does not have it', [], {}, Array(2).fill(vaultOf().mask(EMAIL))],
+    ['the request does not have it', [], { responses: 'redact' }, Array(2).fill(vaultOf().mask(EMAIL))],
   ])('when %s', (_, messages, options, result) => {
     expect(answers(messages, options)).toEqual(result);
   });
@@ -185,7 +185,9 @@ describe('which values are restored', () => {
     const stream = sse({ ...chunk({ content: 'a' }), [vault.mask(EMAIL)]: 1 }).repeat(2) + CHAT_END;
     expect(run('openai-chat', stream, { scanner }).text).toBe(stream);
     expect(run('openai-chat', stream, { scanner, vault }).text.split(EMAIL)).toHaveLength(3);
-    expect(run('openai-chat', stream, { scanner, vault: vaultOf({ scanner }) }).text).toBe(stream);
+    expect(
+      run('openai-chat', stream, { scanner, vault: vaultOf({ scanner, responses: 'redact' }) }).text,
+    ).toBe(stream);
   });
 });
 

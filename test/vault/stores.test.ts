@@ -12,7 +12,7 @@ import { launch, startServer } from '../support/processes.js';
 import { withCode } from '../support/scanners.js';
 import { eventually, JSON_TYPE, respond, send, startPair, startUpstream } from '../support/upstream.js';
 import { defaultScanner, SSN } from '../support/wire.js';
-import { EMAIL, KEY, PLACEHOLDERS, remembering, vaultOf } from './support.js';
+import { EMAIL, KEY, remembering, vaultOf } from './support.js';
 
 const clientOf = (baseURL, fetch?) => new OpenAI({ baseURL, apiKey: 'test', maxRetries: 0, fetch });
 const textOf = ({ output }) => output[0].content[0].text;
@@ -73,8 +73,8 @@ describe('history that the provider keeps', () => {
     const { responses } = await start({ scope: () => scope, onExpired() {} });
     const { id } = await responses.create({ model: 'm', input: EMAIL });
     scope = 'other';
-    expect(textOf(await responses.create({ model: 'm', input: 'And?', previous_response_id: id }))).toMatch(
-      PLACEHOLDERS,
+    expect(textOf(await responses.create({ model: 'm', input: 'And?', previous_response_id: id }))).toBe(
+      'Seen: <EMAIL_ADDRESS>',
     );
   });
 
@@ -83,8 +83,8 @@ describe('history that the provider keeps', () => {
     const { responses } = clientOf(url);
     const { id } = await responses.create({ model: 'm', input: EMAIL });
     await sleep(5);
-    expect(textOf(await responses.create({ model: 'm', input: 'And?', previous_response_id: id }))).toMatch(
-      PLACEHOLDERS,
+    expect(textOf(await responses.create({ model: 'm', input: 'And?', previous_response_id: id }))).toBe(
+      'Seen: <EMAIL_ADDRESS>',
     );
     expect(log).toEqual([expect.stringMatching(/^EXPIRED_VAULT/)]);
     expect((await send(`${url}/metrics`)).text).toContain('expired_vaults_total 1');

@@ -52,7 +52,7 @@ describe('a placeholder', () => {
       const [first, second] = [vaultOf({ scope: one }), vaultOf({ scope: other })];
       const [masked, theirs] = [first.mask(`${EMAIL} ${text}`), second.mask(`${EMAIL} ${text}`)];
       expect(masked.match(PLACEHOLDERS).filter((each) => theirs.includes(each.slice(-12)))).toEqual([]);
-      expect(second.restore(masked)).toBe(masked);
+      expect(second.restore(masked)).not.toContain(EMAIL);
     });
     fc.assert(property, runs(200));
   });
@@ -129,6 +129,8 @@ describe('restoring a stream', () => {
       (text) => text,
       (text) => text.replace(PLACEHOLDERS, (each) => each.toLowerCase()),
       (text) => text.replaceAll('_', '\\_'),
+      (text) => text.replaceAll('_', ' '),
+      (text) => text.replace(PLACEHOLDERS, (each) => `${each.slice(0, -4)}${each.slice(-3)}`),
       (text) => text.slice(0, -3),
     );
     const property = fc.property(
@@ -136,15 +138,15 @@ describe('restoring a stream', () => {
       texts,
       mangled,
       pieceSizes,
-      fc.boolean(),
-      (asked, added, mangle, sizes, only) => {
-        const vault = vaultOf({ responses: only ? 'restore' : 'redact' });
+      fc.constantFrom('restore', 'redact', 'auto'),
+      (asked, added, mangle, sizes, responses) => {
+        const vault = vaultOf({ responses });
         const answer = mangle(vault.mask(asked)) + added + vaultOf({ scope: 'other' }).mask(added);
         const [whole, split] = [defaultScanner.text({ vault }), defaultScanner.text({ vault })];
         const expected = pushAll(whole, [answer]);
         expect(pushAll(split, cut(answer, sizes))).toBe(expected);
         expect(split.stats).toEqual(whole.stats);
-        if (only) expect(vault.restore(answer)).toBe(expected);
+        if (responses === 'restore') expect(vault.restore(answer)).toBe(expected);
       },
     );
     fc.assert(property, runs(2000));
@@ -174,9 +176,9 @@ describe('restoring a stream', () => {
     expectRestored(vault, `${vault.mask(SSN)}.ben@norvale.com`, `${SSN}<EMAIL_ADDRESS>`);
   });
 
-  it('counts a placeholder that it does not know, and leaves it', () => {
+  it('counts a placeholder that it does not know, and leaves it under redact', () => {
     const foreign = vaultOf({ scope: 'other' }).mask('password: Tr0ub4dor&3x');
-    const stream = defaultScanner.text({ vault: vaultOf() });
+    const stream = defaultScanner.text({ vault: vaultOf({ responses: 'redact' }) });
     expect(pushAll(stream, foreign.split(''))).toBe(foreign);
     expect(stream.stats).toMatchObject({ findings: 0, restored: 0, unknownPlaceholders: 1 });
   });
@@ -190,9 +192,15 @@ describe('restoring a stream', () => {
       ' EMAIL_AD',
       'D it ',
       placeholder.slice(0, -1),
-      placeholder.at(-1),
+      `${placeholder.at(-1)} `,
     ];
-    expect(pieces.map((piece) => stream.push(piece))).toEqual([pieces[0], ' ', 'EMAIL_ADD it ', '', EMAIL]);
+    expect(pieces.map((piece) => stream.push(piece))).toEqual([
+      pieces[0],
+      ' ',
+      'EMAIL_ADD it ',
+      '',
+      `${EMAIL} `,
+    ]);
     stream.abort();
   });
 

@@ -1,0 +1,92 @@
+// Tells placeholders that a vault did not issue: another vault's, or ones that a model made up.
+
+import { CODE_LENGTH } from './placeholder.js';
+import { MORE, wordEnd } from './reading.js';
+
+interface Node {
+  next: (Node | undefined)[];
+  /** Set after the underscore that ends a name. */
+  name?: string;
+}
+
+export interface ForeignReading {
+  end: number;
+  name: string;
+  code: string;
+}
+
+const BACKSLASH = 0x5c;
+const UNDERSCORE = 0x5f;
+const FIRST = 0x30;
+const LOWER_CASE = /^[a-z\d]*$/;
+const CODES = new RegExp(`[_-]([a-z\\d]{${CODE_LENGTH - 1},${CODE_LENGTH + 1}})`, 'g');
+
+/** A name in code may end in twelve letters or digits too, as `PASSWORD_requirements` does. */
+export function looksRandom(code: string): boolean {
+  if (/\d[a-z]+\d/.test(code)) return true;
+  return !/[ilou]|^\d+$/.test(code) && (/\d/.test(code) || code.replace(/[^ae]/g, '').length <= 2);
+}
+
+/** The names of all entities that a placeholder may have. */
+export class ForeignNames {
+  readonly #root: Node = { next: [] };
+
+  constructor(names: Iterable<string>) {
+    for (const name of names) {
+      let node = this.#root;
+      for (const char of `${name}_`) node = node.next[char.charCodeAt(0) - FIRST] ??= { next: [] };
+      node.name = name;
+    }
+  }
+
+  /** The name and code that start at `start`, whatever follows. MORE if only more text can tell. */
+  readAt(text: string, start: number): ForeignReading | typeof MORE | undefined {
+    let node: Node | undefined = this.#root;
+    for (let at = start; node !== undefined; at++) {
+      // Markdown has a backslash before an underscore, and JSON doubles it.
+      for (
+        let count = 0;
+        count < 2 && node.next[UNDERSCORE - FIRST] && text.charCodeAt(at) === BACKSLASH;
+        count++
+      )
+        at++;
+      if (at >= text.length) return MORE;
+      const code = text.charCodeAt(at);
+      if (code < FIRST || code > UNDERSCORE) return undefined;
+      node = node.next[code - FIRST];
+      if (node?.name === undefined) continue;
+      const end = wordEnd(text, at + 1, CODE_LENGTH);
+      const written = text.slice(at + 1, end);
+      if (!LOWER_CASE.test(written)) continue;
+      if (written.length === CODE_LENGTH) return { end, name: node.name, code: written };
+      if (end === text.length) return MORE;
+    }
+    return undefined;
+  }
+}
+
+/** The codes of placeholders that a request had before it was masked. */
+export class ContainedCodes {
+  readonly #codes = new Set<string>();
+  #unread: Buffer | undefined = undefined;
+
+  add(code: string): void {
+    this.#codes.add(code);
+  }
+
+  /** Covers the fields that are not masked. Few responses ask, so it is read only then. */
+  addBody(utf8: Buffer): void {
+    if (utf8 !== this.#unread) this.#read();
+    this.#unread = utf8;
+  }
+
+  has(code: string): boolean {
+    this.#read();
+    return this.#codes.has(code);
+  }
+
+  #read(): void {
+    for (const [, code] of this.#unread?.toString('latin1').matchAll(CODES) ?? []) this.#codes.add(code!);
+    this.#unread = undefined;
+  }
+}
