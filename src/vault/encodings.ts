@@ -64,6 +64,7 @@ export function encodedFor(part: UrlPart, value: string): string {
 
 /** What restoring may write of a decoded value, beyond its echoes. Each must be masked when it comes back. */
 export function restoredForms(value: string): string[] {
+  if (/^[\w.@+-]*$/.test(value)) return [];
   const once = escapeJson(value);
   const twice = escapeJson(once);
   return [inPath(value), once, twice, escapeJson(twice)];

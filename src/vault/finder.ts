@@ -1,11 +1,11 @@
 // Follows one text, reports its placeholders, and says how much may still become one.
 
 import type { Source } from '../detect/sources.js';
-import type { Entry } from './entries.js';
+import type { Entries, Entry } from './entries.js';
 import { type ContainedCodes, type ForeignNames, looksRandom } from './foreign.js';
 import type { Issued, Reading } from './issued.js';
 import { CODE_LENGTH } from './placeholder.js';
-import { isLetter, isUpperCase, MORE, wordEnd } from './reading.js';
+import { isDigit, isLetter, isUpperCase, MORE, wordEnd } from './reading.js';
 import { depthAt, type Surroundings, urlPartAt } from './surroundings.js';
 import { Trail } from './trail.js';
 
@@ -17,10 +17,12 @@ const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 
 /** False if the text has no placeholder in the form in which they are issued. */
-export function hasCode(text: string): boolean {
+export function hasCode(text: string, entries: Entries): boolean {
   for (let at = text.indexOf('_'); at >= 0; at = text.indexOf('_', at + 1)) {
     CODE_HERE.lastIndex = at;
-    if (CODE_HERE.test(text)) return true;
+    if (!CODE_HERE.test(text)) continue;
+    const isAfterName = /[A-Z\d\\]/.test(text[at - 1] ?? '');
+    if (isAfterName || entries.get(text.slice(at + 1, CODE_HERE.lastIndex).toLowerCase())) return true;
   }
   return false;
 }
@@ -92,7 +94,8 @@ export class PlaceholderFinder implements Source {
     const { length } = text;
     this.scanned += added.length;
     this.trailed = 0;
-    let [held, open] = [length, length];
+    let held = length;
+    let open = length;
     let hasFound = false;
     let previous = this.previous;
     for (let at = 0; at < length; at++) {
@@ -109,7 +112,7 @@ export class PlaceholderFinder implements Source {
         continue;
       const reading = mayBeIssued ? issued.readAt(text, at, isAtEnd) : undefined;
       let end = typeof reading === 'object' ? this.takeIssued(text, at, reading, isAtEnd) : reading;
-      if (end === undefined && isCapital) {
+      if (end === undefined && isCapital && !isUpperCase(before) && !isDigit(before)) {
         end = this.takeForeign(text, at, isAtEnd);
         if (end === MORE && this.looking !== 'invented') {
           open = Math.min(open, at);

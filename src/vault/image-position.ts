@@ -10,6 +10,10 @@ const LOADING_ATTRIBUTE = /^(?:src|srcset|srcdoc|imagesrcset|poster|background)$
 /** Only these start anything. */
 const OPENERS = /[[<(]/g;
 
+/** Only quotes' and lists' marks stand before a definition in its line, which JSON may hold. */
+const LINE_START = /(?:^|[\n\r"]|\\n)[ \t>*+\d.)-]*$/;
+const MAX_MARKS = 32;
+
 const isSpace = (char: string): boolean => char <= ' ';
 
 /** `![alt](url)`, and the definition that `![alt][label]` refers to. */
@@ -24,6 +28,8 @@ class MarkdownImages {
   /** What ends the `<…>` or the title that is open in the parentheses. */
   private closer = '';
   private definition: 'before' | 'word' | 'url' | undefined = undefined;
+  private isInAngles = false;
+  private startsLine = false;
   private hasImageReference = false;
   private readonly linkLabels = new Set<string>();
   private isEscaped = false;
@@ -39,7 +45,9 @@ class MarkdownImages {
     return this.parentheses > 0 || definition === 'url' || (definition === 'word' && this.hasImageReference);
   }
 
-  take(char: string, previous: string): void {
+  take(text: string, at: number): void {
+    const char = text[at]!;
+    const previous = text[at - 1] ?? '';
     const { closed, isEscaped } = this;
     this.closed = undefined;
     this.isEscaped = char === '\\' && !isEscaped;
@@ -52,6 +60,7 @@ class MarkdownImages {
       if (this.brackets.length < MAX_LABELS) this.brackets.push(previous === '!');
       else this.isInDoubt = true;
       this.label = '';
+      this.startsLine = LINE_START.test(text.slice(Math.max(0, at - MAX_MARKS), at));
     } else if (char === ']' && !isEscaped) {
       this.closed = this.brackets.pop() || this.isInDoubt ? 'image' : 'link';
     } else if (this.brackets.length > 0) {
@@ -67,7 +76,7 @@ class MarkdownImages {
       else this.hasImageReference = true;
     }
     // An image may still refer to a definition that no link has used.
-    if (char === ':') {
+    if (char === ':' && this.startsLine) {
       const isLinks = !this.hasImageReference && (this.linkLabels.has(label) || label.startsWith('^'));
       if (!isLinks) this.definition = 'before';
     } else if (char !== '(' && this.linkLabels.size < MAX_LABELS) {
@@ -84,9 +93,13 @@ class MarkdownImages {
   }
 
   private takeInDefinition(char: string): void {
+    if (this.definition === 'before') {
+      if (char === '>') return;
+      this.isInAngles = char === '<';
+    }
     if (!isSpace(char)) {
       if (this.definition !== 'url') this.definition = '/\\&?.'.includes(char) ? 'url' : 'word';
-    } else if (this.definition === 'word' || (this.definition === 'url' && char === '\n')) {
+    } else if (this.definition !== 'before' && (char === '\n' || !this.isInAngles)) {
       this.definition = undefined;
     }
   }
@@ -166,7 +179,7 @@ export class ImagePosition {
     return this.markdown.isInUrl || this.html.isInUrl;
   }
 
-  /** The few units before `from` must be the ones that it followed last. */
+  /** The units before `from` must be the ones that it followed last. */
   follow(text: string, from: number): void {
     const { markdown, html } = this;
     for (let at = from; at < text.length; at++) {
@@ -176,7 +189,7 @@ export class ImagePosition {
         at = OPENERS.lastIndex - 1;
       }
       const char = text[at]!;
-      if (char === '[' || !markdown.isIdle) markdown.take(char, text[at - 1] ?? '');
+      if (char === '[' || !markdown.isIdle) markdown.take(text, at);
       html.take(char);
       if (char === '(' && /[:\s,]url$/i.test(text.slice(Math.max(0, at - 4), at))) html.openCssUrl();
     }

@@ -33,32 +33,25 @@ export class Issuer {
     let masked = '';
     for (const range of ranges) {
       if (range.end <= copied) continue;
-      const edit = this.editAt(
-        { ...range, start: Math.max(copied, range.start) },
-        text,
-        copied,
-        json,
-        masked,
-      );
+      const start = Math.max(copied, range.start);
+      const between = text.slice(Math.max(copied, start - CONTEXT_LENGTH), start);
+      const before = between.length === CONTEXT_LENGTH ? between : (masked + between).slice(-CONTEXT_LENGTH);
+      const edit = this.editAt({ ...range, start }, text, copied, json, before);
       json.follow(edit.replacement);
-      masked = (
-        masked +
-        text.slice(Math.max(copied, edit.start - CONTEXT_LENGTH), edit.start) +
-        edit.replacement
-      ).slice(-CONTEXT_LENGTH);
+      masked = before + edit.replacement;
       edits.push(edit);
       copied = edit.end;
     }
     return edits;
   }
 
-  /** `json` has followed the masked text up to `copied`, and is brought up to the edit. `masked` is its end. */
+  /** `json` has followed the masked text up to `copied`, and is brought up to the edit. `before` is that text up to the range. */
   private editAt(
     { entity, start, end }: Finding,
     text: string,
     copied: number,
     json: JsonPosition,
-    masked: string,
+    before: string,
   ): Splice {
     const { entries, holder } = this;
     const numberStart = start > copied && text[start - 1] === '-' ? start - 1 : start;
@@ -77,9 +70,6 @@ export class Issuer {
       spelling: json.inString ? written : undefined,
       isNumber: isWhole && JSON_NUMBER.test(value) ? false : undefined,
     };
-    const before = (masked + text.slice(Math.max(copied, start - CONTEXT_LENGTH), start)).slice(
-      -CONTEXT_LENGTH,
-    );
     const source = { before, after: text[end] ?? '', depth: depthAt(before, json.depth) };
     const entry = entries.issue(entries.known.entityOf(value) ?? entity, value, form, holder, source);
     entries.note(entry, written, source);

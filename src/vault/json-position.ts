@@ -39,6 +39,13 @@ export class JsonPosition {
     return this.lexer !== undefined && this.expectsValue;
   }
 
+  /** As `follow` to the end, and quicker over prose. */
+  followRest(text: string, from: number): void {
+    const hasNone = this.lexer === undefined && !text.includes('{', from) && !text.includes('[', from);
+    if (hasNone) this.offset += text.length - from;
+    else this.follow(text, from);
+  }
+
   follow(text: string, from = 0, to = text.length): void {
     const base = this.offset - from;
     this.offset += to - from;

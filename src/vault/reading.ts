@@ -12,7 +12,7 @@ const MAX_SEPARATOR_LENGTH = 6;
 
 export const isUpperCase = (code: number): boolean => code >= 0x41 && code <= 0x5a;
 export const isLetter = (code: number): boolean => isUpperCase(code & ~0x20);
-const isDigit = (code: number): boolean => code >= 0x30 && code <= 0x39;
+export const isDigit = (code: number): boolean => code >= 0x30 && code <= 0x39;
 
 /** After what stands for an underscore, which may be nothing. */
 export function separatorEnd(text: string, start: number): number {

@@ -141,7 +141,7 @@ export class VaultSource implements PlaceholderSource {
   }
 
   mayBeIn(text: string): boolean {
-    return this.task === 'mask' ? hasCode(text) : MAY_BE_CODE.test(text);
+    return this.task === 'mask' ? hasCode(text, this.lexicon.issued.entries) : MAY_BE_CODE.test(text);
   }
 
   mayBeNumber(start: string): boolean {

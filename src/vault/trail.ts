@@ -37,7 +37,7 @@ export class Trail {
   #catchUp(): void {
     if (this.#unread === '') return;
     const text = this.#read + this.#unread;
-    this.#json.follow(text, this.#read.length);
+    this.#json.followRest(text, this.#read.length);
     this.#images ??= new ImagePosition();
     this.#images.follow(text, this.#read.length);
     this.#read = text.slice(-CONTEXT_LENGTH);
