@@ -7,7 +7,7 @@ import { KnownValues } from '../detect/known-values.js';
 import type { Holder } from '../formats/request.js';
 import { decodedValue, restoredForms } from './encodings.js';
 import { codeOf, nameOf } from './placeholder.js';
-import { NEEDS_NO_ENCODING, notePlace, type Writing } from './places.js';
+import { NEEDS_NO_ENCODING, notePlace, type WrittenValue } from './places.js';
 import type { Surroundings } from './surroundings.js';
 
 /** How JSON had a value. Undefined says nothing. */
@@ -18,17 +18,12 @@ export interface JsonForm {
   spelling?: string | undefined;
 }
 
-export interface Entry extends JsonForm {
+export interface Entry extends JsonForm, WrittenValue {
   entity: string;
-  value: string;
   name: string;
   code: string;
   /** Whose messages have the value. All its variants and encodings share the list. */
   holders: Holder[];
-  /** Without the encoding of the text that had it first, if there was one. */
-  decoded?: string;
-  /** Undefined for a value that is the same in every place. */
-  writings?: Writing[];
 }
 
 const agrees = (earlier: unknown, later: unknown): boolean =>

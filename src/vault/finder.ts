@@ -15,6 +15,14 @@ const DOMAIN = /^@[a-z\d-]+(?:\.[a-z\d-]+)+/i;
 const OPEN_DOMAIN = /^(?:@[a-z\d.-]*)?$/i;
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
+const OPEN_PARENTHESIS = 0x28;
+const CAPITAL = 1 << 27;
+const OPENER = 1 << 28;
+/** By ASCII code. A letter has the bit that `Issued.firsts` gives it. */
+const KINDS = Int32Array.from({ length: 128 }, (_, code) => {
+  if (isLetter(code)) return (1 << (code & 31)) | (isUpperCase(code) ? CAPITAL : 0);
+  return '{[<('.includes(String.fromCharCode(code)) ? OPENER : 0;
+});
 
 /** False if the text has no placeholder in the form in which they are issued. */
 export function hasCode(text: string, entries: Entries): boolean {
@@ -66,6 +74,7 @@ export class PlaceholderFinder implements Source {
   private beforePrevious = 0;
   /** In the text that is being read: how much of it the trail has. */
   private trailed = 0;
+  private hasOpener = false;
   private readonly trail: Trail | undefined;
 
   constructor(
@@ -91,25 +100,27 @@ export class PlaceholderFinder implements Source {
     const text = this.#open === '' ? added : this.#open + added;
     const { issued } = this.lexicon;
     const { firsts } = issued;
+    const wanted = firsts | CAPITAL | OPENER;
     const { length } = text;
     this.scanned += added.length;
     this.trailed = 0;
+    this.hasOpener = false;
     let held = length;
     let open = length;
     let hasFound = false;
-    let previous = this.previous;
     for (let at = 0; at < length; at++) {
       const code = text.charCodeAt(at);
-      const isCapital = isUpperCase(code);
-      const before = previous;
-      previous = code;
-      const mayBeIssued = ((firsts >>> (code & 31)) & 1) === 1;
-      // In lower case it must start a word, or the end of most words would be held.
-      if (
-        !isCapital &&
-        !(mayBeIssued && isLetter(code) && (!isLetter(before) || this.followsEscape(text, at)))
-      )
+      const kind = code < 128 ? KINDS[code]! : 0;
+      if ((kind & wanted) === 0) continue;
+      const before = at === 0 ? this.previous : text.charCodeAt(at - 1);
+      if (kind === OPENER) {
+        this.hasOpener ||= code !== OPEN_PARENTHESIS || isLetter(before);
         continue;
+      }
+      const isCapital = isUpperCase(code);
+      // In lower case it must start a word, or the end of most words would be held.
+      if (!isCapital && isLetter(before) && !this.followsEscape(text, at)) continue;
+      const mayBeIssued = (kind & firsts) !== 0;
       const reading = mayBeIssued ? issued.readAt(text, at, isAtEnd) : undefined;
       let end = typeof reading === 'object' ? this.takeIssued(text, at, reading, isAtEnd) : reading;
       if (end === undefined && isCapital && !isUpperCase(before) && !isDigit(before)) {
@@ -127,7 +138,6 @@ export class PlaceholderFinder implements Source {
       hasFound = true;
       open = length;
       at = end - 1;
-      previous = text.charCodeAt(at);
     }
     open = Math.min(open, held);
     this.trailTo(text, open);
@@ -154,7 +164,10 @@ export class PlaceholderFinder implements Source {
 
   private trailTo(text: string, index: number): void {
     if (index <= this.trailed) return;
-    this.trail?.append(index - this.trailed === text.length ? text : text.slice(this.trailed, index));
+    this.trail?.append(
+      index - this.trailed === text.length ? text : text.slice(this.trailed, index),
+      this.hasOpener,
+    );
     this.trailed = index;
   }
 

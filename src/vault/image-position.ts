@@ -21,7 +21,7 @@ class MarkdownImages {
   /** For each open bracket, whether it is an image's. */
   private brackets: boolean[] = [];
   private label = '';
-  /** Code or HTML in an image's text may hide its brackets, so each link of the paragraph may be the image. */
+  /** Code, HTML or an escape in an image's text may hide its brackets, so each link of the paragraph may be the image. */
   private isInDoubt = false;
   private closed: 'image' | 'link' | undefined = undefined;
   private parentheses = 0;
@@ -48,13 +48,15 @@ class MarkdownImages {
   take(text: string, at: number): void {
     const char = text[at]!;
     const previous = text[at - 1] ?? '';
-    const { closed, isEscaped } = this;
+    const { closed } = this;
+    const isEscaped = this.isEscaped && previous === '\\';
     this.closed = undefined;
     this.isEscaped = char === '\\' && !isEscaped;
     if (char === '\n' && this.isLineBlank) this.endParagraph();
     this.isLineBlank = char === '\n' || (this.isLineBlank && isSpace(char));
     if (this.definition !== undefined) this.takeInDefinition(char);
-    if (this.parentheses > 0 && !isEscaped) this.takeInParentheses(char, previous);
+    // JSON doubles a backslash.
+    if (this.parentheses > 0 && previous !== '\\') this.takeInParentheses(char, previous);
     if (closed !== undefined) this.takeAfterBracket(char, closed);
     if (char === '[' && !isEscaped) {
       if (this.brackets.length < MAX_LABELS) this.brackets.push(previous === '!');
@@ -65,7 +67,7 @@ class MarkdownImages {
       this.closed = this.brackets.pop() || this.isInDoubt ? 'image' : 'link';
     } else if (this.brackets.length > 0) {
       if (this.label.length < MAX_LABEL_LENGTH) this.label += char;
-      if ((char === '`' || char === '<') && this.brackets.includes(true)) this.isInDoubt = true;
+      if ('`<\\'.includes(char) && this.brackets.includes(true)) this.isInDoubt = true;
     }
   }
 
@@ -179,11 +181,15 @@ export class ImagePosition {
     return this.markdown.isInUrl || this.html.isInUrl;
   }
 
+  get isIdle(): boolean {
+    return this.markdown.isIdle && this.html.isIdle;
+  }
+
   /** The units before `from` must be the ones that it followed last. */
   follow(text: string, from: number): void {
     const { markdown, html } = this;
     for (let at = from; at < text.length; at++) {
-      if (markdown.isIdle && html.isIdle) {
+      if (this.isIdle) {
         OPENERS.lastIndex = at;
         if (!OPENERS.test(text)) return;
         at = OPENERS.lastIndex - 1;

@@ -39,11 +39,8 @@ export class JsonPosition {
     return this.lexer !== undefined && this.expectsValue;
   }
 
-  /** As `follow` to the end, and quicker over prose. */
-  followRest(text: string, from: number): void {
-    const hasNone = this.lexer === undefined && !text.includes('{', from) && !text.includes('[', from);
-    if (hasNone) this.offset += text.length - from;
-    else this.follow(text, from);
+  get isIdle(): boolean {
+    return this.lexer === undefined;
   }
 
   follow(text: string, from = 0, to = text.length): void {

@@ -5,7 +5,6 @@ import { escapeJson } from '../core/offsets.js';
 import { decodeJsonString } from '../detect/operators.js';
 import type { FindingPlace } from '../detect/types.js';
 import { encodedFor, percentDecoded } from './encodings.js';
-import type { Entry } from './entries.js';
 import { linesAfter, linesAsWritten, withoutLineNumber } from './lines.js';
 import { insideString, lineOf, type Surroundings, urlPartAt } from './surroundings.js';
 
@@ -16,6 +15,16 @@ export interface Writing {
   depth: number;
   /** The end of the line before it, and the character after it. */
   places: [lead: string, after: string][];
+}
+
+export interface WrittenValue {
+  value: string;
+  /** Inside a JSON string, with its escapes. */
+  spelling?: string | undefined;
+  /** Without the encoding of the text that had it first, if there was one. */
+  decoded?: string;
+  /** Undefined for a value that is the same in every place. */
+  writings?: Writing[];
 }
 
 const MAX_WRITINGS = 6;
@@ -29,7 +38,11 @@ export const NEEDS_NO_ENCODING = /^[\w.-]*$/;
 const EDIT_ARGUMENT = /\.(?:old|new)_?(?:str|string|text)$/i;
 
 /** False if the entry had the text in that form already. */
-export function notePlace(entry: Entry, text: string, { before, after, depth }: Surroundings): boolean {
+export function notePlace(
+  entry: WrittenValue,
+  text: string,
+  { before, after, depth }: Surroundings,
+): boolean {
   entry.writings ??= [];
   const { writings, value } = entry;
   let writing = writings.find((each) => each.depth === depth && (each.text ?? value) === text);
@@ -69,7 +82,7 @@ function likeness([lead, after]: [string, string], here: Surroundings, isInTool:
 
 /** What the request had in these surroundings, among the writings that `fits` accepts. */
 export function writtenAt(
-  { writings = [], value }: Entry,
+  { writings = [], value }: WrittenValue,
   here: Surroundings,
   isInTool: boolean,
   fits: (depth: number) => boolean,
@@ -91,7 +104,7 @@ export function writtenAt(
 
 /** After the quote or tag that it had, a value keeps the escapes without which it would break out of that. */
 function writtenInQuotes(
-  { writings = [], value, decoded = value }: Entry,
+  { writings = [], value, decoded = value }: WrittenValue,
   before: string,
 ): string | undefined {
   const opener = before.at(-1) ?? '';
@@ -103,13 +116,13 @@ function writtenInQuotes(
 }
 
 /** With the escapes that the request chose, if it had that text in JSON. */
-function escapedAsBefore({ writings = [], value, spelling }: Entry, text: string): string {
+function escapedAsBefore({ writings = [], value, spelling }: WrittenValue, text: string): string {
   if (text === value && spelling !== undefined) return spelling;
   const spellings = writings.filter(({ depth }) => depth > 0).map((writing) => writing.text ?? value);
   return spellings.findLast((each) => each !== text && decodeJsonString(each) === text) ?? escapeJson(text);
 }
 
-export function restoredAt(entry: Entry, here: Surroundings, place: FindingPlace): string {
+export function restoredAt(entry: WrittenValue, here: Surroundings, place: FindingPlace): string {
   const { value, decoded = value, writings } = entry;
   const isInTool = place.tool !== undefined;
   const written = writtenAt(entry, here, isInTool, (depth) => depth >= here.depth);

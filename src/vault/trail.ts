@@ -1,27 +1,34 @@
-// The text that a response has had so far. Most has no placeholder, so it is read late and in long stretches.
+// The text that a response has had so far. Most has no placeholder, so it is read late, and prose not at all.
 
 import { ImagePosition } from './image-position.js';
 import { JsonPosition } from './json-position.js';
 import { CONTEXT_LENGTH } from './surroundings.js';
 
-/** UTF-16 units. */
-const MAX_UNREAD = 2048;
-
 export class Trail {
   /** The end of what was read. */
   #read = '';
   #unread = '';
+  #hasOpener = false;
   readonly #json = new JsonPosition();
   #images: ImagePosition | undefined = undefined;
 
-  append(text: string): void {
+  /** `hasOpener`: the text may have what starts JSON, a link, a tag or a URL in CSS. */
+  append(text: string, hasOpener: boolean): void {
     this.#unread += text;
-    if (this.#unread.length > MAX_UNREAD) this.#catchUp();
+    this.#hasOpener ||= hasOpener;
+    if (this.#unread.length < CONTEXT_LENGTH) return;
+    if (this.#hasOpener || !this.#json.isIdle || this.#images?.isIdle === false) {
+      this.#catchUp();
+    } else {
+      this.#json.offset += this.#unread.length;
+      this.#read = this.#unread;
+      this.#unread = '';
+    }
   }
 
   get before(): string {
     this.#catchUp();
-    return this.#read;
+    return this.#read.slice(-CONTEXT_LENGTH);
   }
 
   get json(): JsonPosition {
@@ -37,10 +44,11 @@ export class Trail {
   #catchUp(): void {
     if (this.#unread === '') return;
     const text = this.#read + this.#unread;
-    this.#json.followRest(text, this.#read.length);
+    this.#json.follow(text, this.#read.length);
     this.#images ??= new ImagePosition();
     this.#images.follow(text, this.#read.length);
     this.#read = text.slice(-CONTEXT_LENGTH);
     this.#unread = '';
+    this.#hasOpener = false;
   }
 }
