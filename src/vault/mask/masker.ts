@@ -1,25 +1,25 @@
 // Puts placeholders in the place of findings, and of values that the vault knows or its scope remembers.
 
-import type { Splice } from '../core/edits.js';
-import { firstAfter } from '../core/offsets.js';
-import type { PendingFinding } from '../detect/findings.js';
-import { unite } from '../detect/known-values.js';
-import { Strength } from '../detect/operators.js';
-import type { ChannelFinding, Finding, FindingPlace } from '../detect/types.js';
-import type { Holder } from '../formats/request.js';
-import type { Turn } from '../formats/walk-request.js';
-import type { Origin, ValueType } from '../json/document.js';
-import { JsonPlace } from '../native.js';
-import type { Session } from '../stream/session.js';
-import { ValueScanner } from '../wire/redact/values.js';
-import type { Entries } from './entries.js';
+import type { Splice } from '../../core/edits.js';
+import { firstAfter } from '../../core/offsets.js';
+import type { PendingFinding } from '../../detect/findings.js';
+import { unite } from '../../detect/known-values.js';
+import { Strength } from '../../detect/operators.js';
+import type { ChannelFinding, Finding, FindingPlace } from '../../detect/types.js';
+import type { Holder } from '../../formats/request.js';
+import type { Turn } from '../../formats/walk-request.js';
+import type { Origin, ValueType } from '../../json/document.js';
+import { JsonPlace } from '../../native.js';
+import type { Session } from '../../stream/session.js';
+import { ValueScanner } from '../../wire/redact/values.js';
+import type { Entries } from '../entries.js';
+import type { Recall } from '../memory/recall.js';
+import { keyIn } from '../memory/scope-values.js';
+import type { Undo } from '../memory/signed-edits.js';
+import type { RequestProvenance } from '../provenance.js';
+import { isPlainWord } from '../words.js';
 import { Issuer } from './issuer.js';
-import type { Recall } from './memory/recall.js';
-import { keyIn } from './memory/scope-values.js';
-import type { Undo } from './memory/signed-edits.js';
-import type { RequestProvenance } from './provenance.js';
 import { isLabelledSecret, isSecret } from './secrets.js';
-import { isPlainWord } from './words.js';
 
 export interface MaskerHost {
   entries: Entries;

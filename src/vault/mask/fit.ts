@@ -1,9 +1,9 @@
 // Writes placeholders so that a field with limits takes them.
 
 import { createHash } from 'node:crypto';
-import { applyEdits, type Splice } from '../core/edits.js';
-import type { Limit } from '../formats/request.js';
-import { CODE_LENGTH } from './placeholder.js';
+import { applyEdits, type Splice } from '../../core/edits.js';
+import type { Limit } from '../../formats/request.js';
+import { CODE_LENGTH } from '../placeholder.js';
 
 const NAME = new RegExp(`[A-Z][A-Z\\d_]*_(?=[a-z\\d]{${CODE_LENGTH}})`, 'g');
 const DIGEST_LENGTH = 16;

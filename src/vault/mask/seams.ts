@@ -1,10 +1,10 @@
 // The model reads adjacent text parts as one text. Each is masked by itself first, since joining them would hide
 // a value that starts right after a word. What only shows across a seam is added here.
 
-import { applyEdits, type Splice } from '../core/edits.js';
-import type { PendingFinding } from '../detect/findings.js';
-import type { Origin } from '../json/document.js';
-import type { JsonNode } from '../json/parser.js';
+import { applyEdits, type Splice } from '../../core/edits.js';
+import type { PendingFinding } from '../../detect/findings.js';
+import type { Origin } from '../../json/document.js';
+import type { JsonNode } from '../../json/parser.js';
 import type { Masker } from './masker.js';
 
 export interface Part {

@@ -1,16 +1,16 @@
 // Masks a request, turn by turn. The masked form of a turn never depends on a later one.
 
-import { applyEdits, type Splice } from '../core/edits.js';
-import { CommitHorizonError } from '../core/errors.js';
-import { OffsetMap, ontoEncoded } from '../core/offsets.js';
-import type { Finding } from '../detect/types.js';
-import { isRendered } from '../formats/rendered.js';
-import type { RequestRole } from '../formats/request.js';
-import { isBareText, readTextFile } from '../formats/request-files.js';
-import { lastUserText, type RequestValue, type RequestWalk, type Turn } from '../formats/walk-request.js';
-import { editNumber, ObjectKeys, type Origin, pathStep } from '../json/document.js';
-import { mediaTypeBeside } from '../json/fields.js';
-import { type JsonNode, locateJson } from '../json/parser.js';
+import { applyEdits, type Splice } from '../../core/edits.js';
+import { CommitHorizonError } from '../../core/errors.js';
+import { OffsetMap, ontoEncoded } from '../../core/offsets.js';
+import type { Finding } from '../../detect/types.js';
+import { isRendered } from '../../formats/rendered.js';
+import type { RequestRole } from '../../formats/request.js';
+import { isBareText, readTextFile } from '../../formats/request-files.js';
+import { lastUserText, type RequestValue, type RequestWalk, type Turn } from '../../formats/walk-request.js';
+import { editNumber, ObjectKeys, type Origin, pathStep } from '../../json/document.js';
+import { mediaTypeBeside } from '../../json/fields.js';
+import { type JsonNode, locateJson } from '../../json/parser.js';
 import { fitted } from './fit.js';
 import type { Masker } from './masker.js';
 import { maskSchema } from './schema.js';

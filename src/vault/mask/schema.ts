@@ -1,7 +1,7 @@
 // Masks the words and values of a JSON Schema. Its names and structure stay.
 
-import type { Splice } from '../core/edits.js';
-import type { JsonNode } from '../json/parser.js';
+import type { Splice } from '../../core/edits.js';
+import type { JsonNode } from '../../json/parser.js';
 
 /** `label` is the context of the node's value. */
 type Mask = (node: JsonNode, label: string | undefined) => Splice[];
