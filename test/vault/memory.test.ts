@@ -92,7 +92,7 @@ describe.each([false, true])('streamed: %s', (stream) => {
       return [text(`It is ${placeholder}`)];
     });
     await ask(fetch, [user('DB_PASSWORD=Tr4vel9Kite')], stream);
-    expect(await ask(fetch, [user('What is it?')], stream)).toMatchObject([text('It is <PASSWORD>')]);
+    expect(await ask(fetch, [user('What is it?')], stream)).toMatchObject([text('It is <URL_PASSWORD>')]);
   });
 
   it('lets no restored value out that the store has not taken', async () => {

@@ -66,7 +66,7 @@ async function play(steps, stores, run) {
       ...(now.thinks ? [thinking] : []),
       {
         type: 'text',
-        text: `In step ${now.at} of this work I went on with [${own.join('] and then with [')}]. Others: ${foreign.join(' ')}`,
+        text: `In step ${now.at} of this work I went on with (${own.join(') and then with (')}). Others: ${foreign.join(' ')}`,
       },
       {
         type: 'tool_use',
@@ -113,7 +113,7 @@ async function play(steps, stores, run) {
     const { text } = content.find(({ type }) => type === 'text');
     const { input } = content.at(-1);
     const asked = JSON.stringify(session.messages);
-    expect(text).toContain(`[${input.used.join('] and then with [')}]. Others: `);
+    expect(text).toContain(`(${input.used.join(') and then with (')}). Others: `);
     expect(text.split('Others: ')[1]).toMatch(/^(?:<\w+> ?)*$/);
     expect(input.fixture).toBe('nora.vik@kelt.org');
     for (const each of input.used) expect(asked, 'a value that is not exact').toContain(each);
