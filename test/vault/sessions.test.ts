@@ -58,7 +58,13 @@ async function play(steps, stores, run) {
   const sessions = SCOPES.map(() => ({ messages: [], sent: [] }));
   let now = { scope: '', at: 0, thinks: false };
   const provider = signingProvider(({ messages }) => {
-    const own = [...new Set(JSON.stringify(messages).match(PLACEHOLDERS))];
+    const own = [
+      ...new Set(
+        JSON.stringify(messages)
+          .replace(/Others:[^"]*/g, '')
+          .match(PLACEHOLDERS),
+      ),
+    ];
     const foreign = [...seen[now.scope === 'one' ? 'other' : 'one']];
     for (const placeholder of own) seen[now.scope].add(placeholder);
     const thinking = { type: 'thinking', thinking: `Perhaps ask nora${now.at}@kelt.org, or 412-55-7301.` };
