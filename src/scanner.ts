@@ -1,7 +1,9 @@
 import { applyEdits } from './core/edits.js';
 import { wrongArgument } from './core/errors.js';
 import type { Fields } from './core/shape.js';
+import type { Work } from './core/work.js';
 import { Detector, sharedDetector } from './detect/detector.js';
+import { addingNames, finding } from './detect/long-text.js';
 import type { NameSource } from './detect/names.js';
 import { Strength } from './detect/operators.js';
 import { OVERLAY_FIELDS, type Overlay } from './detect/options.js';
@@ -94,6 +96,12 @@ export class Scanner {
     return detector
       .addNames(detector.find(text), text)
       .map(({ entity, start, end, score }) => ({ entity, start, end, score }));
+  }
+
+  /** @internal The same, as work. */
+  *scanning(text: string): Work<Finding[]> {
+    const { detector } = this.#parts;
+    return yield* addingNames(detector, yield* finding(detector, text), text);
   }
 
   /** Applies the operators to a complete text. Throws BLOCKED on a blocking finding. */

@@ -8,9 +8,17 @@ export type Unit = 'codePoints' | 'bytes' | undefined;
 /** Which end of a range an offset is. A range that cuts an edit grows to hold all of it. */
 export type Edge = 'start' | 'end';
 
+const PAIR = /[\ud800-\udbff][\udc00-\udfff]/g;
+
+function pairsIn(text: string): number {
+  let pairs = 0;
+  while (PAIR.test(text)) pairs++;
+  return pairs;
+}
+
 export function measure(text: string, unit: Unit): number {
   if (unit === 'bytes') return Buffer.byteLength(text);
-  return unit === 'codePoints' ? Array.from(text).length : text.length;
+  return unit === 'codePoints' ? text.length - pairsIn(text) : text.length;
 }
 
 /** An edit as offsets see it: `from` to `to` becomes `size` long. Lists of them are sorted. */
@@ -55,17 +63,26 @@ export function moveOffset(moves: readonly Move[], offset: number, edge: Edge): 
 export class OffsetMap {
   private readonly forward: Move[] = [];
   private readonly backward: Move[] = [];
+  private copied = 0;
 
   /** The edits are in UTF-16 units, and the offsets to move in `unit`. */
-  constructor(text: string, edits: readonly Splice[], unit?: Unit) {
-    let [copied, to] = [0, 0];
-    for (const { start, end, replacement } of edits) {
-      const from = to + measure(text.slice(copied, start), unit);
-      const [size, shift] = [measure(replacement, unit), totalShift(this.forward)];
-      [copied, to] = [end, from + measure(text.slice(start, end), unit)];
-      this.forward.push({ from, to, size, shift });
-      this.backward.push({ from: from + shift, to: from + shift + size, size: to - from, shift: 0 - shift });
-    }
+  constructor(
+    text: string,
+    edits: readonly Splice[],
+    private readonly unit?: Unit,
+  ) {
+    for (const edit of edits) this.add(text, edit);
+  }
+
+  /** The next edit of the same text. */
+  add(text: string, { start, end, replacement }: Splice): void {
+    const { forward, unit } = this;
+    const from = (forward.at(-1)?.to ?? 0) + measure(text.slice(this.copied, start), unit);
+    const to = from + measure(text.slice(start, end), unit);
+    const [size, shift] = [measure(replacement, unit), totalShift(forward)];
+    this.copied = end;
+    forward.push({ from, to, size, shift });
+    this.backward.push({ from: from + shift, to: from + shift + size, size: to - from, shift: 0 - shift });
   }
 
   toEdited(offset: number, edge: Edge): number {
@@ -108,18 +125,33 @@ export class OffsetCursor {
 /** A text as it stands between the quotes of a JSON string. */
 export const escapeJson = (text: string): string => JSON.stringify(text).slice(1, -1);
 
-/** Moves edits of a decoded string onto its JSON form, whose opening quote is at `quote`. */
-export function ontoEncoded(json: string, quote: number, edits: readonly Splice[]): Splice[] {
+/** Up to this many units are quicker stepped over than searched for an escape. */
+const SHORT_GAP = 32;
+
+/** Moves edits of a decoded string, in their order, onto its JSON form, whose opening quote is at `quote`. */
+export function moverOnto(json: string, quote: number): (edit: Splice) => Splice {
   let encoded = quote + 1;
   let decoded = 0;
   const seek = (offset: number): number => {
-    for (; decoded < offset; decoded++)
-      encoded += json[encoded] !== '\\' ? 1 : json[encoded + 1] === 'u' ? 6 : 2;
+    while (decoded < offset) {
+      const gap = offset - decoded;
+      if (json[encoded] === '\\') {
+        encoded += json[encoded + 1] === 'u' ? 6 : 2;
+        decoded++;
+        continue;
+      }
+      const plain = gap <= SHORT_GAP ? 1 : json.slice(encoded, encoded + gap).indexOf('\\');
+      encoded += plain < 0 ? gap : plain;
+      decoded += plain < 0 ? gap : plain;
+    }
     return encoded;
   };
-  return edits.map(({ start, end, replacement }) => ({
+  return ({ start, end, replacement }) => ({
     start: seek(start),
     end: seek(end),
     replacement: escapeJson(replacement),
-  }));
+  });
 }
+
+export const ontoEncoded = (json: string, quote: number, edits: readonly Splice[]): Splice[] =>
+  edits.map(moverOnto(json, quote));

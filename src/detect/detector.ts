@@ -1,11 +1,13 @@
 import { atKey, CommitHorizonError } from '../core/errors.js';
 import { suggest } from '../core/suggest.js';
+import { atOnce } from '../core/work.js';
 import { addon, type CandidateBatch, type EngineHandle, Register } from '../native.js';
 import { AllowedValues } from './allowed-values.js';
 import { entityNames, selectRecognizers } from './catalogue.js';
 import { allowPatternTest, checkAllowPatterns, compile } from './compile.js';
 import { exemptionsOf } from './exemptions.js';
 import { FindingQueue, type PendingFinding, type Policy } from './findings.js';
+import { addingNames } from './long-text.js';
 import { MODEL_ENTITIES, type NameSource } from './names.js';
 import { type Action, toAction } from './operators.js';
 import {
@@ -97,7 +99,7 @@ export class Detector implements Policy {
   readonly base: Detector;
   readonly engine: EngineHandle;
   readonly rules: readonly Rule[];
-  private readonly terms: Terms[];
+  readonly terms: Terms[];
   readonly allowedValues: AllowedValues | undefined;
   placeholders: PlaceholderSource | undefined = undefined;
   provenance: Provenance | undefined = undefined;
@@ -215,13 +217,7 @@ export class Detector implements Policy {
 
   /** What `find` has found in a text, merged with the model's findings. */
   addNames(found: PendingFinding[], text: string, label?: string): PendingFinding[] {
-    if (this.names === undefined) return found;
-    const queue = new FindingQueue(this);
-    queue.addAgain(found);
-    const source = this.names.open(this, (segment) => queue.addSegment(segment), label);
-    source.push(text);
-    source.settle();
-    return queue.takeBefore(text.length);
+    return this.names === undefined ? found : atOnce(addingNames(this, found, text, label));
   }
 
   isClean(text: string): boolean {

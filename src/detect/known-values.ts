@@ -132,18 +132,24 @@ export class KnownValues {
   }
 
   /** They may overlap, and are in no order. */
-  findIn(text: string): Finding[] {
+  findIn(text: string, from = 0, to = text.length): Finding[] {
     const found: Finding[] = [];
-    let work = FREE_WORK + WORK_PER_UNIT * text.length;
-    const mayHaveShort = this.#short.length > MAX_SHORT || this.#short.some((value) => text.includes(value));
+    let work = FREE_WORK + WORK_PER_UNIT * (to - from);
+    const piece = text.slice(from, to + SAMPLED_LENGTH);
+    const mayHaveShort = this.#short.length > MAX_SHORT || this.#short.some((value) => piece.includes(value));
     const samples = mayHaveShort ? undefined : this.#samples;
     for (const headLength of this.#headLengths) {
       const filter = this.#filter!;
-      for (let start = 0; start + headLength <= text.length; start++) {
+      for (let start = from; start < to && start + headLength <= text.length; start++) {
         // A value that starts here or in the next few units has one of its samples at the last of them.
         if (samples !== undefined && start % STRIDE === 0)
-          while (start + SAMPLED_LENGTH < text.length && !hasBit(samples, sampleAt(text, start + STRIDE - 1)))
+          while (
+            start < to &&
+            start + SAMPLED_LENGTH < text.length &&
+            !hasBit(samples, sampleAt(text, start + STRIDE - 1))
+          )
             start += STRIDE;
+        if (start >= to) break;
         const head = headOf(text, start, headLength);
         if (!hasBit(filter, head)) continue;
         for (const length of this.#lengths.get(head) ?? []) {

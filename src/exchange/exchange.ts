@@ -5,9 +5,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { asOwnError, CommitHorizonError } from '../core/errors.js';
 import { drain, Outlet, through } from '../core/outlet.js';
 import type { Stage } from '../core/stage.js';
+import { inSlices } from '../core/work.js';
 import type { WireFormat } from '../formats/index.js';
 import type { History, RequestTable } from '../formats/request.js';
-import { parseJsonRequest } from '../formats/walk-request.js';
 import type { NamesExchange } from '../ner/exchange.js';
 import type { Scanner } from '../scanner.js';
 import type { Vault } from '../vault/vault.js';
@@ -82,7 +82,7 @@ export class Exchange {
     this.shadow = earlier?.shadow ?? (policy.isShadow ? new Shadow() : undefined);
     this.request =
       earlier?.request ?? new RequestStep({ ...head, policy, scanner, reporter, names, headers });
-    this.userTurn = policy.userTurn;
+    this.userTurn = earlier?.userTurn ?? policy.userTurn;
     if (earlier?.reporter) reporter!.takeRequestOf(earlier.reporter);
     if (earlier?.refusal?.reply) this.refuse(earlier.refusal.error, earlier.refusal.reply);
   }
@@ -123,8 +123,7 @@ export class Exchange {
     if (this.policy.vaults === undefined) return request.passJson(read, format);
     const mask = async (): Promise<Buffer | undefined> => {
       try {
-        const utf8 = read();
-        return await request.maskJson({ utf8, root: parseJsonRequest(utf8) }, format, history);
+        return await request.maskJson(read(), format, history);
       } catch (error) {
         if (error instanceof CommitHorizonError) {
           this.refusal = { error };
@@ -277,12 +276,12 @@ export class Exchange {
   private async readUserTurn(): Promise<void> {
     const { moderator, scanner } = this.policy;
     if (moderator === undefined || this.userTurn !== undefined) return;
-    const { userText, isMasked } = await this.request.summary();
+    const { userText, isMasked } = await this.request.takeSummary();
     const names = isMasked || this.vault?.readsNames === false ? undefined : this.names;
     try {
       this.userTurn = names
         ? await names.whole((source) => userTurnOf(scanner.withNames(source), userText), scanner.observer)
-        : userTurnOf(scanner, userText);
+        : await inSlices(userTurnOf(scanner, userText));
     } catch (thrown) {
       if ((thrown as CommitHorizonError).code !== 'NER_FAILED') throw thrown;
     }
@@ -329,7 +328,7 @@ export class Exchange {
     if (body === undefined)
       return state.replied({ status, headers: status === 304 ? headers : forChangedBytes(headers), body });
     await this.readUserTurn();
-    const replyTo = mayBeMcp(this.headers) ? (await this.request.summary()).replyTo : undefined;
+    const replyTo = mayBeMcp(this.headers) ? (await this.request.takeSummary()).replyTo : undefined;
     const mcp = replyTo ? { replyTo } : inMcpSession(this.headers) ? {} : undefined;
     const blamed = { ...response, body: body.feed ? body : blaming(body, upstream) };
     const plain = policy.maxDecompressedBytes ? decompressed(blamed, policy.maxDecompressedBytes) : blamed;

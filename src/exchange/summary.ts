@@ -1,13 +1,15 @@
 // What a response needs to know of its request. It is taken while the request is parsed, and nothing else is kept.
 
-import type { RequestFormat } from '../formats/request.js';
+import { detached } from '../core/detached.js';
+import type { Work } from '../core/work.js';
+import type { RequestTable } from '../formats/request.js';
 import { chooseRequestFormat } from '../formats/requests.js';
 import type { ReplyTo } from '../formats/table.js';
-import { lastUserText, parseJsonRequest, RequestWalk } from '../formats/walk-request.js';
+import { lastUserText, parsingRequest, RequestWalk } from '../formats/walk-request.js';
 import type { JsonNode } from '../json/parser.js';
 import type { Scanner } from '../scanner.js';
 import type { HeaderMap } from './http.js';
-import { withoutValues } from './report/safe-text.js';
+import { takingOutValues } from './report/safe-text.js';
 
 /** UTF-16 units. It is sent with every window, so a longer turn gives its start and its end. */
 const MAX_TURN_LENGTH = 2000;
@@ -31,32 +33,37 @@ export function replyToOf(root: JsonNode): ReplyTo | undefined {
   if (root.get('jsonrpc') === undefined) return undefined;
   const [id, method] = [root.field('id'), root.field('method')];
   const hasId = typeof id === 'string' || Number.isSafeInteger(id);
-  return hasId && typeof method === 'string' ? { id: id as string | number, method } : undefined;
+  if (!hasId || typeof method !== 'string') return undefined;
+  return { id: typeof id === 'string' ? detached(id) : (id as number), method: detached(method) };
 }
 
-/** Of a request that is not masked. `format` may be its path, which shows that. One that cannot be read has none. */
-export function summaryOf(
-  { formats }: Scanner,
+/** `format` may be the request's path, which shows that. */
+export const tableOf = ({ formats }: Scanner, root: JsonNode, format: RequestTable | string): RequestTable =>
+  typeof format === 'string' ? chooseRequestFormat(formats.requests, root, format) : format;
+
+/** Of a request that is not masked. One that cannot be read has none. */
+export function* summaryOf(
+  scanner: Scanner,
   body: Uint8Array,
-  format: Pick<RequestFormat, 'paths'> | string,
+  format: RequestTable | string,
   wantsUserText: boolean,
-): RequestSummary {
+): Work<RequestSummary> {
   try {
-    const root = parseJsonRequest(body);
+    const root = yield* parsingRequest(body);
     const replyTo = replyToOf(root);
     if (!wantsUserText) return { replyTo };
-    const table = typeof format === 'string' ? chooseRequestFormat(formats.requests, root, format) : format;
-    return { replyTo, userText: lastUserText(new RequestWalk(root, table, () => true)) };
+    const walk = yield* RequestWalk.of(root, tableOf(scanner, root, format), () => true);
+    return { replyTo, userText: yield* lastUserText(walk) };
   } catch {
     return {};
   }
 }
 
 /** The user's text with its findings replaced: a scorer may be a third party. */
-export function userTurnOf(scanner: Scanner, text: string | undefined): string | undefined {
+export function* userTurnOf(scanner: Scanner, text: string | undefined): Work<string | undefined> {
   if (!text) return undefined;
-  const redacted = withoutValues(scanner, text);
-  if (redacted.length <= MAX_TURN_LENGTH) return redacted;
+  const redacted = yield* takingOutValues(scanner, text);
+  if (redacted.length <= MAX_TURN_LENGTH) return detached(redacted);
   const half = MAX_TURN_LENGTH / 2;
   return `${redacted.slice(0, half)}\n${redacted.slice(-half)}`.replace(/\p{Surrogate}/gu, '');
 }

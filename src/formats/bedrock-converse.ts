@@ -222,6 +222,8 @@ export const converseRequest: RequestFormat<'bedrock-converse'> = {
     'input.invokeModel.body': { is: 'encoded' },
   }),
   // Only a stored prompt, which the URL names, needs no messages.
-  hasPrivateSource: (root) => !hasAny(root, 'messages input') || hasPrivateSource(root),
+  *hasPrivateSource(root) {
+    return !hasAny(root, 'messages input') || (yield* hasPrivateSource(root));
+  },
   refusal: bedrockRefusal,
 };

@@ -72,7 +72,9 @@ export const dashscopeRequest: RequestFormat<'dashscope'> = {
     ...never('model'),
   }),
   // An app has its id in the URL, and names no model.
-  hasPrivateSource: (root) => !hasAny(root, 'model') || hasPrivateSource(root),
+  *hasPrivateSource(root) {
+    return !hasAny(root, 'model') || (yield* hasPrivateSource(root));
+  },
   refusal: ({ code, message }, status) => ({
     code: code === 'BLOCKED' ? 'DataInspectionFailed' : status < 500 ? 'InvalidParameter' : 'InternalError',
     message,

@@ -1,6 +1,7 @@
 // Whether a request gives the model a source that the client cannot see. Providers name these alike, and
 // gateways pass one's on in another's format, so one rule serves all formats.
 
+import { isDue, type Work } from '../core/work.js';
 import type { JsonNode } from '../json/parser.js';
 import { isSchema, toSnakeCase } from './request-settings.js';
 
@@ -38,11 +39,12 @@ function isSource(at: JsonNode, key: string): boolean {
   return FILE_KEY.test(key) && IN_STORAGE.test(at.text);
 }
 
-export function hasPrivateSource(root: JsonNode): boolean {
-  for (let child = root.first; child !== undefined; child = child.next) {
-    const key = child.key && (/[A-Z]/.test(child.key) ? toSnakeCase(child.key) : child.key);
-    if (key && isSource(child, key)) return true;
-    if (child.size > 0 && !(key && isData(child, key)) && hasPrivateSource(child)) return true;
+export function* hasPrivateSource(root: JsonNode): Work<boolean> {
+  for (let at = root.first; at !== undefined; ) {
+    const key = at.key && (/[A-Z]/.test(at.key) ? toSnakeCase(at.key) : at.key);
+    if (key && isSource(at, key)) return true;
+    at = at.following(root, at.size > 0 && !(key && isData(at, key)));
+    if (isDue()) yield;
   }
   return false;
 }

@@ -1,19 +1,21 @@
 // Finds the files in a request, and reads those that are text.
 
 import { isUtf8 } from 'node:buffer';
+import { BASE64, hasBase64Form } from '../core/base64.js';
 import { Transcoder } from '../core/decode.js';
+import { encoding, joiningBytes } from '../core/rewrite.js';
+import { asWork, bulkUnits, isDue, type Work } from '../core/work.js';
 import { MEDIA_TYPE_KEYS } from '../json/fields.js';
 import type { JsonNode } from '../json/parser.js';
 import { isTextType } from './table.js';
 
 export interface TextFile {
   text: string;
-  /** The string of the request that has this text in place of the file's. */
-  write(text: string): string;
+  /** The JSON string of the request that has this text in place of the file's. */
+  writing(text: string): Work<string>;
 }
 
 const DATA_URL = /^data:([^,]{0,256}?)(; ?base64)?,/i;
-const BASE64 = /^[\w+/\r\n-]*={0,2}\s*$/;
 const URL_START = /^[a-z][a-z\d+.-]*:\/\//i;
 const CONTENT_KEY = /^(?:url|data|bytes)$/;
 const NAME_KEYS = ['filename', 'fileName', 'file_name', 'displayName', 'display_name', 'format'];
@@ -55,26 +57,41 @@ export function isBareText(at: JsonNode): boolean {
 }
 
 /** Undefined unless it is text. One whose type says nothing, such as `application/octet-stream`, may be. */
-export function readTextFile(at: JsonNode): TextFile | undefined {
+export function* readingTextFile(at: JsonNode): Work<TextFile | undefined> {
   const [head = '', inUrl, base64Mark] = DATA_URL.exec(at.text) ?? [];
   const mediaType = inUrl || (said(at, MEDIA_TYPE_KEYS) ?? '');
   const isSaidToBeText = isTextType(mediaType) || isTextName(said(at, NAME_KEYS));
   if (!isSaidToBeText && (MEDIA.test(mediaType) || at.text.length < LEAST_LENGTH)) return undefined;
   const content = at.text.slice(head.length);
   const isBase64 = head === '' || base64Mark !== undefined;
-  const bytes = isBase64 ? fromBase64(content, isSaidToBeText) : fromPercents(content);
+  const bytes = isBase64 ? yield* fromBase64(content, isSaidToBeText) : fromPercents(content);
+  if (isDue(content.length)) yield;
   const file = bytes && decode(bytes, mediaType, isSaidToBeText);
   if (file === undefined || !looksLikeText(file.text.slice(0, SAMPLE_LENGTH))) return undefined;
-  const spell = (edited: Buffer): string =>
-    isBase64 ? edited.toString(/[_-]/.test(content) ? 'base64url' : 'base64') : toPercents(edited);
-  return { text: file.text, write: (text) => head + spell(file.encode(text)) };
+  if (isDue(content.length)) yield;
+  const alphabet = content.includes('_') || content.includes('-') ? 'base64url' : 'base64';
+  return {
+    text: file.text,
+    *writing(text) {
+      const edited = yield* file.encoding(text);
+      // Whole groups of three bytes, so that only the last piece is padded.
+      const step = 3 * bulkUnits();
+      let written = JSON.stringify(head).slice(0, -1);
+      for (let at = 0; at < edited.length; at += step) {
+        const piece = edited.subarray(at, at + step);
+        written += isBase64 ? piece.toString(alphabet) : toPercents(piece);
+        if (isDue(piece.length)) yield;
+      }
+      return `${written}"`;
+    },
+  };
 }
 
-function fromBase64(content: string, isSaidToBeText: boolean): Buffer | undefined {
+function* fromBase64(content: string, isSaidToBeText: boolean): Work<Buffer | undefined> {
   // An image is not decoded whole. UTF-16 has controls among its bytes, and starts with its mark.
   const start = Buffer.from(content.slice(0, SAMPLE_LENGTH), 'base64').toString('latin1');
   const mayBeText = isSaidToBeText || looksLikeText(start) || /^(?:\xff\xfe|\xfe\xff)/.test(start);
-  return mayBeText && BASE64.test(content) && /[A-Za-z]/.test(content)
+  return mayBeText && (yield* hasBase64Form(content)) && /[A-Za-z]/.test(content)
     ? Buffer.from(content, 'base64')
     : undefined;
 }
@@ -94,7 +111,7 @@ function decode(
   bytes: Buffer,
   mediaType: string,
   isSaidToBeText: boolean,
-): { text: string; encode(text: string): Buffer } | undefined {
+): { text: string; encoding(text: string): Work<Buffer> } | undefined {
   const transcoder = new Transcoder(mediaType, true);
   let utf8: Buffer;
   try {
@@ -103,9 +120,16 @@ function decode(
     return undefined;
   }
   if (isUtf8(utf8))
-    return { text: utf8.toString(), encode: (text) => transcoder.encodeBack(Buffer.from(text)) };
+    return {
+      text: utf8.toString(),
+      *encoding(text) {
+        const parts: Uint8Array[] = [];
+        yield* encoding(text, parts);
+        return transcoder.encodeBack(yield* joiningBytes(parts));
+      },
+    };
   // Latin-1 gives each byte back as it was, whatever the code page.
   return isSaidToBeText
-    ? { text: bytes.toString('latin1'), encode: (text) => Buffer.from(text, 'latin1') }
+    ? { text: bytes.toString('latin1'), encoding: (text) => asWork(() => Buffer.from(text, 'latin1')) }
     : undefined;
 }

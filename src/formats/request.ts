@@ -1,6 +1,7 @@
 // What a table says of a request. A value that it does not list is masked unless it is plainly no text, so a
 // new field of a provider's is safe from its first day.
 
+import type { Work } from '../core/work.js';
 import type { JsonNode } from '../json/parser.js';
 import { each, type Failure, type JsonObject, type Paths, type PathTree } from './table.js';
 
@@ -88,7 +89,7 @@ export interface RequestFormat<Name extends string = string> {
   /** `root` is undefined for a request with no body. */
   history?(root: JsonNode | undefined, path: string, request: HistoryRequest): History;
   /** Whether the model gets a source that the client cannot see. Undefined where the server always has one. */
-  hasPrivateSource?(root: JsonNode): boolean;
+  hasPrivateSource?(root: JsonNode): Work<boolean>;
   /** The body of an error, as the provider's clients read one. */
   refusal(failure: Failure, status: number): JsonObject;
 }

@@ -3,8 +3,9 @@
 import { isUtf8 } from 'node:buffer';
 import { asBuffer, Transcoder } from '../core/decode.js';
 import { CommitHorizonError } from '../core/errors.js';
+import { asWork, isDue, type Work } from '../core/work.js';
 import { isFile, isReadByProvider, isSignedReasoning, isText, labelOf } from '../json/fields.js';
-import { type JsonNode, locateJson } from '../json/parser.js';
+import { type JsonNode, locatingJson } from '../json/parser.js';
 import { sourceOf } from './codecs/envelope.js';
 import {
   FILE,
@@ -42,6 +43,15 @@ interface Scope {
   settings: 'tools' | 'options' | undefined;
 }
 
+/** An object or array whose members are being visited. */
+interface Level {
+  next: JsonNode | undefined;
+  tree: PathTree<RequestRule> | undefined;
+  scope: Scope;
+  isProse: boolean;
+  isClosed: boolean;
+}
+
 export interface RequestJson {
   /** With its byte order mark, if it has one. Offsets are its bytes. */
   utf8: Buffer;
@@ -58,22 +68,24 @@ const WORD = /^[A-Za-z_]*$/;
 const toCamelCase = (key: string): string =>
   key.replace(/_([a-z])/g, (_, letter: string) => letter.toUpperCase());
 
-export function parseJsonRequest(utf8: Uint8Array): JsonNode {
+export function* parsingRequest(utf8: Uint8Array): Work<JsonNode> {
+  if (isDue(utf8.length)) yield;
   const source = sourceOf(utf8);
+  if (isDue(utf8.length)) yield;
   const start = source.text.startsWith(MARK) ? MARK.length : 0;
-  const root = locateJson(source, start);
+  const root = yield* locatingJson(source, start);
   if (root !== undefined) return root;
   throw /^\s*[{[]/.test(source.text.slice(start))
     ? new CommitHorizonError('MALFORMED_FRAME', 'The request is broken JSON')
     : new CommitHorizonError('UNSCANNABLE', 'The request is not JSON');
 }
 
-export function decodeRequest(bytes: Uint8Array, contentType?: string): RequestJson {
+export function* decodingRequest(bytes: Uint8Array, contentType?: string): Work<RequestJson> {
   const transcoder = new Transcoder(contentType, true);
   const [most, rest] = [transcoder.push(bytes), transcoder.push()];
   const utf8 = rest.length === 0 ? asBuffer(most) : Buffer.concat([most, rest]);
   if (!isUtf8(utf8)) throw new CommitHorizonError('UNSCANNABLE', 'The request is not UTF-8 text');
-  return { utf8, root: parseJsonRequest(utf8), encode: (edited) => transcoder.encodeBack(edited) };
+  return { utf8, root: yield* parsingRequest(utf8), encode: (edited) => transcoder.encodeBack(edited) };
 }
 
 const scopeOfTurn = (turn: Turn, holder: Holder): Scope => ({
@@ -100,14 +112,31 @@ export class RequestWalk {
   private readonly later: Turn[] = [];
   /** What stands in no turn may differ from one request to the next, so it comes last. */
   private readonly rest: Turn = { by: 'system', values: [] };
+  private readonly levels: Level[] = [];
 
-  /** A key that is a plain word and passes `isClean` belongs to the request's structure. */
-  constructor(
+  private constructor(
     readonly root: JsonNode,
     readonly format: RequestTable,
     private readonly isClean: (key: string) => boolean,
-  ) {
-    this.visit(root, format.paths, scopeOfTurn(this.rest, 'user'), false);
+  ) {}
+
+  /** A key that is a plain word and passes `isClean` belongs to the request's structure. */
+  static *of(root: JsonNode, format: RequestTable, isClean: (key: string) => boolean): Work<RequestWalk> {
+    const walk = new RequestWalk(root, format, isClean);
+    const { levels } = walk;
+    walk.visit(root, format.paths, scopeOfTurn(walk.rest, 'user'), false);
+    while (levels.length > 0) {
+      const level = levels[levels.length - 1]!;
+      const child = level.next;
+      if (child === undefined) {
+        levels.pop();
+        continue;
+      }
+      level.next = child.next;
+      walk.visitChild(child, level);
+      if (isDue(child.type === 'string' ? child.end - child.start : 0)) yield;
+    }
+    return walk;
   }
 
   /** In the order in which the model reads them, whatever the order of the keys. */
@@ -160,20 +189,22 @@ export class RequestWalk {
   ): void {
     if (role === undefined && isSignedReasoning(node)) return;
     const isProse = role?.is === 'text' || role?.is === 'turn';
-    for (let child = node.first; child !== undefined; child = child.next) {
-      const { key } = child;
-      if (key === undefined) {
-        this.hasTokenIds ||= isProse && child.type === 'number';
-        if (!isClosed || tree?.elements) this.visit(child, tree?.elements, scope, isClosed);
-        continue;
-      }
-      const known = tree?.members.get(this.format.takesSnakeCase ? toCamelCase(key) : key);
-      if (known === undefined && isClosed) continue;
-      if (known === undefined && !(WORD.test(key) && this.isClean(key))) this.add(child, KEY, scope);
-      // A filter may compare its key with a list of values.
-      const filtered = scope.settings && key === 'value' ? child.textBeside('key') : undefined;
-      this.visit(child, known, { ...scope, label: filtered ?? labelOf(child) }, isClosed);
+    this.levels.push({ next: node.first, tree, scope, isProse, isClosed });
+  }
+
+  private visitChild(child: JsonNode, { tree, scope, isProse, isClosed }: Level): void {
+    const { key } = child;
+    if (key === undefined) {
+      this.hasTokenIds ||= isProse && child.type === 'number';
+      if (!isClosed || tree?.elements) this.visit(child, tree?.elements, scope, isClosed);
+      return;
     }
+    const known = tree?.members.get(this.format.takesSnakeCase ? toCamelCase(key) : key);
+    if (known === undefined && isClosed) return;
+    if (known === undefined && !(WORD.test(key) && this.isClean(key))) this.add(child, KEY, scope);
+    // A filter may compare its key with a list of values.
+    const filtered = scope.settings && key === 'value' ? child.textBeside('key') : undefined;
+    this.visit(child, known, { ...scope, label: filtered ?? labelOf(child) }, isClosed);
   }
 
   private visitFile(node: JsonNode, scope: Scope): void {
@@ -214,12 +245,18 @@ export class RequestWalk {
 }
 
 /** The last user message that has text. One with only a tool's result has none. */
-export function lastUserText({ turns }: RequestWalk, read = (node: JsonNode): string => node.text): string {
-  const textOf = ({ values }: Turn): string =>
-    values
-      .filter(({ node, role, holder }) => role.is === 'text' && holder === 'user' && node.type === 'string')
-      .flatMap(({ node }) => read(node) || [])
-      .join('\n');
-  const turn = turns.findLast((each) => textOf(each) !== '');
-  return turn === undefined ? '' : textOf(turn);
+export function* lastUserText(
+  { turns }: RequestWalk,
+  read = (node: JsonNode): Work<string> => asWork(() => node.text),
+): Work<string> {
+  for (const { values } of turns.reverse()) {
+    const texts: string[] = [];
+    for (const { node, role, holder } of values) {
+      const text = role.is === 'text' && holder === 'user' && node.type === 'string' ? yield* read(node) : '';
+      if (text !== '') texts.push(text);
+      if (isDue(text.length)) yield;
+    }
+    if (texts.length > 0) return texts.join('\n');
+  }
+  return '';
 }

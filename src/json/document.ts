@@ -2,11 +2,12 @@
 
 import { applyEdits, type Splice } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';
-import { ontoEncoded } from '../core/offsets.js';
+import { moverOnto } from '../core/offsets.js';
+import { atOnce, isDue, isLong, type Work } from '../core/work.js';
 import type { Counted } from '../stream/session.js';
 import { isText, labelOf, mediaTypeBeside, tokensAt } from './fields.js';
 import { keepForm, keepNumber } from './forms.js';
-import { type JsonNode, locateJson } from './parser.js';
+import { type JsonNode, locatingJson } from './parser.js';
 
 /** JSON inside strings is decoded this many times over; what is deeper is scanned as text. */
 const MAX_LAYERS = 8;
@@ -48,7 +49,9 @@ export interface TextEditor {
   isClean(text: string): boolean;
   /** `label` is the key that the text stands under. With a `type`, it is all of a JSON value or key. */
   editText(text: string, label: string | undefined, origin: Origin, type?: ValueType): Splice[];
-  editFile(base64: string, mediaType: string, origin: Origin): Splice[] | undefined;
+  /** The same, for a text that may be long. */
+  editingText(text: string, label: string | undefined, origin: Origin, type?: ValueType): Work<Splice[]>;
+  editingFile(base64: string, mediaType: string, origin: Origin): Work<Splice[] | undefined>;
 }
 
 /** Redacts the keys of one object in their order, and keeps apart those that come out alike. */
@@ -93,7 +96,7 @@ export function pathStep(step: string | number, editor: TextEditor): string {
 }
 
 /** The edits for a decoded string, which may be a file or hold JSON. It stands `layer` strings deep. */
-export function editString(
+function* editingString(
   text: string,
   label: string | undefined,
   mediaType: string | undefined,
@@ -101,11 +104,18 @@ export function editString(
   origin: Origin,
   layer: number,
   isCut: boolean,
-): Splice[] {
-  const file = mediaType === undefined ? undefined : editor.editFile(text, mediaType, origin);
-  const inner = file ?? (layer < MAX_LAYERS ? editJson(text, editor, origin, layer + 1, isCut) : undefined);
-  return inner ?? editor.editText(text, label, origin, 'string');
+): Work<Splice[]> {
+  const file = mediaType === undefined ? undefined : yield* editor.editingFile(text, mediaType, origin);
+  const inner =
+    file ?? (layer < MAX_LAYERS ? yield* editingJson(text, editor, origin, layer + 1, isCut) : undefined);
+  return inner ?? (yield* editor.editingText(text, label, origin, 'string'));
 }
+
+export const editString = (...given: Parameters<typeof editingString>): Splice[] =>
+  atOnce(editingString(...given));
+
+/** Such a string is one step, and most are. It holds no JSON. */
+export const isShortText = (text: string): boolean => !isLong(text) && !ENCLOSED.test(text);
 
 /** The number that takes the place of a string and its quotes, if its edits restore one and nothing else. */
 export function restoredNumber(text: string, [edit]: readonly Splice[]): string | undefined {
@@ -127,17 +137,23 @@ export function editNumber(
 /** True if a string that starts so may turn out to hold JSON. */
 export function mayBecomeJson(start: string): boolean {
   if (!ENCLOSED.test(start)) return start.trim() === '';
-  return locateInString(start, true) !== undefined;
+  return atOnce(locatingInString(start, true)) !== undefined;
 }
 
 /** What passes the parser's limits is text like any other. */
-function locateInString(text: string, mayBeCut: boolean): JsonNode | undefined {
+function* locatingInString(text: string, mayBeCut: boolean): Work<JsonNode | undefined> {
   try {
-    return locateJson({ text, unit: 'text' }, 0, mayBeCut);
+    return yield* locatingJson({ text, unit: 'text' }, 0, mayBeCut);
   } catch (thrown) {
     if (thrown instanceof CommitHorizonError) return undefined;
     throw thrown;
   }
+}
+
+/** An object or array whose members are being read. */
+interface Level {
+  label: string | undefined;
+  keys: ObjectKeys | undefined;
 }
 
 class DocumentScan {
@@ -165,27 +181,40 @@ class DocumentScan {
     if (root.size > MANY_VALUES) this.clean = new Map();
   }
 
-  run(label: string | undefined): Splice[] {
-    this.visit(this.node, label);
+  *run(outerLabel: string | undefined): Work<Splice[]> {
+    const root = this.node;
+    const levels: Level[] = [];
+    for (let node: JsonNode | undefined = root; node !== undefined; ) {
+      const label = node === root ? outerLabel : this.visitKey(node, levels.at(-1)!);
+      this.node = node;
+      const isScalar = node.type === 'string' || node.type === 'number';
+      const rest = isScalar ? this.visitScalar(node, label) : undefined;
+      if (rest !== undefined) yield* rest;
+      const blank = this.origin.isUnknown && node.key !== undefined ? tokensAt(node)?.blank : undefined;
+      if (blank !== undefined) this.blanks.push({ start: node.start, end: node.end, replacement: blank });
+      if (isDue(isScalar ? node.end - node.start : 0)) yield;
+      let next: JsonNode | undefined = node.first;
+      if (next !== undefined)
+        levels.push({ label, keys: node.type === 'object' ? new ObjectKeys() : undefined });
+      for (let at: JsonNode = node; next === undefined && at !== root; at = at.parent!) {
+        next = at.next;
+        if (next === undefined) levels.pop();
+      }
+      node = next;
+    }
     if (this.edits.length === 0 || this.blanks.length === 0) return this.edits;
     // Stable, so a list comes before the edits inside it, which then only remove.
     return [...this.blanks, ...this.edits].sort((a, b) => a.start - b.start);
   }
 
-  private visit(node: JsonNode, label: string | undefined): void {
-    this.node = node;
-    if (node.type === 'string' || node.type === 'number') this.visitScalar(node, label);
-    const blank = this.origin.isUnknown && node.key !== undefined ? tokensAt(node)?.blank : undefined;
-    if (blank !== undefined) this.blanks.push({ start: node.start, end: node.end, replacement: blank });
-    const keys = node.type === 'object' ? new ObjectKeys() : undefined;
-    for (let child = node.first; child !== undefined; child = child.next) {
-      const { key } = child;
-      this.node = node;
-      const { name, hasFinding } = keys?.add(key!, this.editor, this.origin) ?? {};
-      if (name !== key)
-        this.edits.push({ start: child.keyStart, end: child.keyEnd, replacement: this.quoted(name!, child) });
-      this.visit(child, hasFinding ? undefined : (labelOf(child) ?? label));
-    }
+  /** Returns the member's label. */
+  private visitKey(member: JsonNode, { label, keys }: Level): string | undefined {
+    if (keys === undefined) return label;
+    this.node = member.parent!;
+    const { name, hasFinding } = keys.add(member.key!, this.editor, this.origin);
+    if (name !== member.key)
+      this.edits.push({ start: member.keyStart, end: member.keyEnd, replacement: this.quoted(name, member) });
+    return hasFinding ? undefined : (labelOf(member) ?? label);
   }
 
   /** A key that is cut off stays open. */
@@ -194,36 +223,44 @@ class DocumentScan {
     return JSON.stringify(name).slice(0, isOpen ? -1 : undefined);
   }
 
-  private visitScalar(node: JsonNode, label: string | undefined): void {
-    const { editor, keepsTypes } = this;
+  /** Returns what is left to do, for the few values that take more than a step. */
+  private visitScalar(node: JsonNode, label: string | undefined): Work | undefined {
+    const { editor } = this;
     const isString = node.type === 'string';
     const origin = this.endsInCut(node) ? { ...this.origin, isCut: true } : this.origin;
-    const clean = origin.isCut ? undefined : this.clean;
     const text = isString ? node.text : node.raw;
-    if (origin.isUnknown && !isText(node, label)) return;
+    if (origin.isUnknown && !isText(node, label)) return undefined;
     const mediaType = mediaTypeBeside(node);
-    if (mediaType === undefined && clean?.get(label)?.has(text)) return;
+    const clean = origin.isCut || mediaType !== undefined ? undefined : this.clean;
+    if (clean?.get(label)?.has(text)) return undefined;
+    if (isString && (mediaType !== undefined || !isShortText(text)))
+      return this.visitingString(node, label, mediaType, origin, clean !== undefined);
     const { hits } = editor;
-    if (isString) {
-      const edits = editString(text, label, mediaType, editor, origin, this.layer, node.isCut);
-      const staysString = keepsTypes || node.isCut || node.parent === undefined;
-      const number = staysString ? undefined : restoredNumber(text, edits);
-      if (number !== undefined) this.edits.push({ start: node.start, end: node.end, replacement: number });
-      else if (edits.length > 0)
-        this.add(ontoEncoded(this.json, node.start, keepsTypes ? keepForm(text, edits) : edits), edits);
-    } else {
-      const quoted = editNumber(text, label, editor, origin);
-      const replacement = keepsTypes && quoted !== undefined ? keepNumber(quoted) : quoted;
-      if (replacement !== undefined) this.edits.push({ start: node.start, end: node.end, replacement });
-    }
-    if (
-      clean !== undefined &&
-      mediaType === undefined &&
-      editor.hits === hits &&
-      this.cleanCount++ < MANY_VALUES
-    ) {
-      clean.set(label, (clean.get(label) ?? new Set<string>()).add(text));
-    }
+    const edits = isString ? editor.editText(text, label, origin, 'string') : undefined;
+    const quoted = isString ? undefined : editNumber(text, label, editor, origin);
+    const replacement = this.keepsTypes && quoted !== undefined ? keepNumber(quoted) : quoted;
+    if (replacement !== undefined) this.edits.push({ start: node.start, end: node.end, replacement });
+    if (clean !== undefined && editor.hits === hits) this.noteClean(text, label);
+    return edits?.length ? this.adding(node, edits) : undefined;
+  }
+
+  private *visitingString(
+    node: JsonNode,
+    label: string | undefined,
+    mediaType: string | undefined,
+    origin: Origin,
+    notesClean: boolean,
+  ): Work {
+    const { editor } = this;
+    const { hits } = editor;
+    const edits = yield* editingString(node.text, label, mediaType, editor, origin, this.layer, node.isCut);
+    if (notesClean && editor.hits === hits) this.noteClean(node.text, label);
+    if (edits.length > 0) yield* this.adding(node, edits);
+  }
+
+  private noteClean(text: string, label: string | undefined): void {
+    const clean = this.clean!;
+    if (this.cleanCount++ < MANY_VALUES) clean.set(label, (clean.get(label) ?? new Set<string>()).add(text));
   }
 
   private endsInCut(node: JsonNode): boolean {
@@ -236,11 +273,21 @@ class DocumentScan {
     return node.type === 'string' ? node.isCut : node.end === this.json.length;
   }
 
-  /** The spelling of the outermost document is the provider's, and no reader sees it. */
-  private add(edits: readonly Splice[], decoded: readonly Splice[]): void {
-    const { json } = this;
-    for (const [at, edit] of edits.entries()) {
+  /** The edits are those of the string's decoded text. */
+  private *adding(node: JsonNode, decoded: Splice[]): Work {
+    const { json, keepsTypes } = this;
+    const staysString = keepsTypes || node.isCut || node.parent === undefined;
+    const number = staysString ? undefined : restoredNumber(node.text, decoded);
+    if (number !== undefined) {
+      this.edits.push({ start: node.start, end: node.end, replacement: number });
+      return;
+    }
+    const move = moverOnto(json, node.start);
+    const kept = keepsTypes ? keepForm(node.text, decoded) : decoded;
+    for (let at = 0; at < kept.length; at++) {
+      const edit = move(kept[at]!);
       const { start, end } = edit;
+      // The spelling of the outermost document is the provider's, and no reader sees it.
       const respell = this.layer > 0 ? decoded[at]!.respell : undefined;
       const spelled = respell?.(
         json.slice(this.edits.at(-1)?.end ?? 0, start),
@@ -248,6 +295,7 @@ class DocumentScan {
         json[end] ?? '',
       );
       this.edits.push(respell ? { start, end, replacement: spelled ?? edit.replacement, respell } : edit);
+      if (isDue()) yield;
     }
   }
 
@@ -262,21 +310,21 @@ class DocumentScan {
  * The edits for a JSON text, or undefined if it is none. Inside a string (`layer` above 0), a bare
  * number is not JSON.
  */
-export function editJson(
+export function* editingJson(
   json: string,
   editor: TextEditor,
   origin: Origin,
   layer: number,
   mayBeCut: boolean,
   label?: string,
-): Splice[] | undefined {
+): Work<Splice[] | undefined> {
   const isEnclosed = ENCLOSED.test(json);
   if (layer > 0 && !isEnclosed) return undefined;
   const root =
     layer > 0
-      ? locateInString(json, mayBeCut)
-      : locateJson({ text: json, unit: 'text' }, 0, mayBeCut && isEnclosed);
-  return root && new DocumentScan(json, root, editor, origin, layer).run(label);
+      ? yield* locatingInString(json, mayBeCut)
+      : yield* locatingJson({ text: json, unit: 'text' }, 0, mayBeCut && isEnclosed);
+  return root && (yield* new DocumentScan(json, root, editor, origin, layer).run(label));
 }
 
 /** True if `copy` is `json` as it stands, or as `JSON.stringify` writes it. */

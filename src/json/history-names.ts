@@ -28,10 +28,17 @@ function kindOf({ key, parent }: JsonNode): HistoryName['kind'] | undefined {
   return SIGNATURE_KEY.test(key!) || SEALED_TYPE.test(type) ? 'signature' : undefined;
 }
 
-/** In their order. */
-export function historyNamesIn(node: JsonNode, found: HistoryName[] = []): HistoryName[] {
+export function historyNameAt(node: JsonNode): HistoryName | undefined {
   const kind = mayBeHistoryName(node) && node.text !== '' ? kindOf(node) : undefined;
-  if (kind !== undefined) found.push({ kind, name: node.text });
-  for (let child = node.first; child !== undefined; child = child.next) historyNamesIn(child, found);
+  return kind && { kind, name: node.text };
+}
+
+/** In their order. */
+export function historyNamesIn(root: JsonNode): HistoryName[] {
+  const found: HistoryName[] = [];
+  for (let at: JsonNode | undefined = root; at !== undefined; at = at.following(root)) {
+    const name = historyNameAt(at);
+    if (name !== undefined) found.push(name);
+  }
   return found;
 }

@@ -1,8 +1,10 @@
 // Parses JSON to find where each value stands. One pass checks the text and writes a tape of offsets;
 // a node is made only for a value that something looks at.
 
-import { Buffer, isUtf8 } from 'node:buffer';
+import { Buffer, isAscii, isUtf8 } from 'node:buffer';
+import { asBuffer } from '../core/decode.js';
 import { CommitHorizonError } from '../core/errors.js';
+import { bulkUnits, isDue, pace, type Work } from '../core/work.js';
 import { addon } from '../native.js';
 
 export const MAX_DEPTH = 128;
@@ -29,6 +31,11 @@ const NEXT = 2;
 const CELLS = 3;
 /** Up to this length a string is quicker read here than by a call to the addon. */
 const SHORT_STRING = 32;
+/** From this length a string that needs no decoding is not copied. It is a file, as a rule. */
+const LONG_STRING = 1 << 16;
+/** Parsing is this much quicker than scanning. */
+const PARSE_FACTOR = 4;
+const MAX_ESCAPE_LENGTH = 6;
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 
@@ -54,6 +61,9 @@ export function decodeLatin1View(view: string): string {
 
 export function sliceSource(source: JsonSource, start: number, end: number): string {
   const raw = source.text.slice(start, end);
+  const bytes = end - start >= LONG_STRING ? source.bytes?.subarray(start, end) : undefined;
+  if (bytes !== undefined && isAscii(bytes)) return raw;
+  if (bytes !== undefined && isUtf8(bytes)) return asBuffer(bytes).toString();
   return source.unit === 'bytes' ? decodeLatin1View(raw) : raw;
 }
 
@@ -113,6 +123,18 @@ export class JsonNode {
 
   get next(): JsonNode | undefined {
     return this.parent?.childAt(this.tape.cells[this.cell + NEXT]!, this.position + 1);
+  }
+
+  /** The next node inside `root` in the order of the text. Without `enters`, that is none of this one's own. */
+  following(root: JsonNode, enters = true): JsonNode | undefined {
+    let next = enters ? this.first : undefined;
+    for (let at: JsonNode = this; next === undefined && at !== root; at = at.parent!) next = at.next;
+    return next;
+  }
+
+  /** The text that its offsets refer to. */
+  get source(): JsonSource {
+    return this.tape.source;
   }
 
   get children(): readonly JsonNode[] {
@@ -208,6 +230,11 @@ class Tape {
   cutString = -1;
   private used = 0;
   private values = 0;
+  /** The innermost object or array that is open. Until it closes, its `NEXT` has the one around it. */
+  private container = -1;
+  private depth = 0;
+  /** The cell of a string in which the parse has paused. */
+  private pausedIn = -1;
   private readonly text: string;
 
   constructor(
@@ -217,9 +244,14 @@ class Tape {
     this.text = source.text;
   }
 
-  /** A parse that fails leaves a tape of all that came before. */
-  parse(mayBeCut: boolean): boolean {
-    if (this.value(0)) return this.peek() === undefined;
+  /**
+   * Undefined if it has paused, after about `units` of the text, and must be called again. A parse that fails leaves
+   * a tape of all that came before.
+   */
+  parse(mayBeCut: boolean, units: number): boolean | undefined {
+    const isValid = this.read(Math.min(this.at + units, this.text.length + 1));
+    if (isValid !== false) return isValid && this.peek() === undefined;
+    while (this.container >= 0) this.leave();
     STUB.lastIndex = this.at;
     return mayBeCut && STUB.test(this.text);
   }
@@ -229,6 +261,10 @@ class Tape {
     const start = this.cells[cell]! + 1;
     if (this.plainEnd(start) === end) return this.text.slice(start, end);
     const { bytes } = this.source;
+    if (bytes !== undefined && end - start >= LONG_STRING && isAscii(bytes.subarray(start, end))) {
+      const written = this.text.slice(start, end);
+      if (!written.includes('\\')) return written;
+    }
     const decoded = bytes && addon.decodeJsonString(bytes, start, end);
     if (decoded !== undefined) return decoded;
     const content = sliceSource(this.source, start, end);
@@ -281,52 +317,91 @@ class Tape {
     this.cells[cell + NEXT] = this.used;
   }
 
-  private string(cell: number): boolean {
+  /** Undefined if it has paused at `limit`. */
+  private string(cell: number, limit: number): boolean | undefined {
+    const { text } = this;
     const { bytes } = this.source;
-    this.at = this.plainEnd(this.at + 1);
-    if (bytes !== undefined && this.text[this.at] !== '"')
-      this.at = Math.max(this.at, addon.jsonStringEnd(bytes, this.at, bytes.length));
-    if (this.text[this.at] !== '"') {
-      do this.skip(PLAIN_RUN);
-      while (this.text[this.at] === '\\' && this.skip(ESCAPE));
+    if (this.pausedIn < 0) this.at = this.plainEnd(this.at + 1);
+    if (bytes !== undefined && this.pausedIn < 0 && text[this.at] !== '"') {
+      const reach = Math.min(bytes.length, limit + bulkUnits());
+      this.at = Math.max(this.at, addon.jsonStringEnd(bytes, this.at, Math.max(this.at, reach)));
     }
-    if (this.text[this.at] !== '"') this.cutString = cell;
+    if (text[this.at] !== '"' && !this.skipContent(Math.max(limit, this.at + 1))) {
+      this.pausedIn = cell;
+      return undefined;
+    }
+    this.pausedIn = -1;
+    if (text[this.at] !== '"') this.cutString = cell;
     else this.at++;
     return this.cutString < 0;
   }
 
-  private value(depth: number): boolean {
-    if (++this.values > MAX_VALUES) {
-      throw new CommitHorizonError('LIMIT_EXCEEDED', `JSON has more than ${MAX_VALUES} values`);
-    }
-    const type = typeOf(this.peek());
-    const cell = this.open();
-    let isValid: boolean;
-    if (type === 'string') isValid = this.string(cell);
-    else if (type === 'number') isValid = this.skip(NUMBER);
-    else if (type === 'literal') isValid = this.skip(LITERAL);
-    else isValid = this.members(type === 'object', depth + 1);
-    this.close(cell);
-    return isValid;
+  /** False if a string's content may go on past `limit`. */
+  private skipContent(limit: number): boolean {
+    const piece = this.text.slice(0, limit + MAX_ESCAPE_LENGTH);
+    do {
+      PLAIN_RUN.lastIndex = this.at;
+      PLAIN_RUN.test(piece);
+      this.at = PLAIN_RUN.lastIndex;
+    } while (this.at < limit && piece[this.at] === '\\' && this.skip(ESCAPE));
+    return this.at < limit;
   }
 
-  private members(isObject: boolean, depth: number): boolean {
-    if (depth > MAX_DEPTH) {
+  /** Each round reads one value, and what stands between it and the next. */
+  private read(limit: number): boolean | undefined {
+    do {
+      const isResumed = this.pausedIn >= 0;
+      if (!isResumed && ++this.values > MAX_VALUES) {
+        throw new CommitHorizonError('LIMIT_EXCEEDED', `JSON has more than ${MAX_VALUES} values`);
+      }
+      const type = isResumed ? 'string' : typeOf(this.peek());
+      const cell = isResumed ? this.pausedIn : this.open();
+      let hasMember = false;
+      if (type === 'object' || type === 'array') {
+        this.enter(cell);
+        hasMember = !this.take(type === 'object' ? '}' : ']');
+        if (!hasMember) this.leave();
+      } else {
+        const isValid =
+          type === 'string' ? this.string(cell, limit) : this.skip(type === 'number' ? NUMBER : LITERAL);
+        this.close(cell);
+        if (!isValid) return isValid;
+      }
+      while (!hasMember) {
+        if (this.container < 0) return true;
+        if (this.take(',')) break;
+        if (!this.take(this.isInObject ? '}' : ']')) return false;
+        this.leave();
+      }
+      if (this.isInObject && !this.key()) return false;
+    } while (this.at < limit);
+    return undefined;
+  }
+
+  private get isInObject(): boolean {
+    return this.text[this.cells[this.container]!] === '{';
+  }
+
+  private enter(cell: number): void {
+    if (++this.depth > MAX_DEPTH) {
       throw new CommitHorizonError('LIMIT_EXCEEDED', `JSON is nested more than ${MAX_DEPTH} levels deep`);
     }
-    const closer = isObject ? '}' : ']';
+    this.cells[cell + NEXT] = this.container;
+    this.container = cell;
     this.at++;
-    if (this.take(closer)) return true;
-    do {
-      if ((isObject && !this.key()) || !this.value(depth)) return false;
-    } while (this.take(','));
-    return this.take(closer);
+  }
+
+  private leave(): void {
+    const cell = this.container;
+    this.container = this.cells[cell + NEXT]!;
+    this.depth--;
+    this.close(cell);
   }
 
   private key(): boolean {
     if (this.peek() !== '"') return false;
     const cell = this.open();
-    const isWhole = this.string(cell);
+    const isWhole = this.string(cell, this.text.length + 1);
     this.close(cell);
     if (isWhole && this.take(':')) return true;
     // Every key has a value, if only an empty one.
@@ -341,7 +416,18 @@ class Tape {
  */
 export function locateJson(source: JsonSource, start = 0, mayBeCut = false): JsonNode | undefined {
   const tape = new Tape(source, start);
-  return tape.parse(mayBeCut) ? new JsonNode(tape, 0, undefined, 0) : undefined;
+  return tape.parse(mayBeCut, source.text.length + 1) ? new JsonNode(tape, 0, undefined, 0) : undefined;
+}
+
+/** The same, as work. */
+export function* locatingJson(source: JsonSource, start = 0, mayBeCut = false): Work<JsonNode | undefined> {
+  const tape = new Tape(source, start);
+  const units = pace.pieceUnits * PARSE_FACTOR;
+  for (;;) {
+    const isValid = tape.parse(mayBeCut, units);
+    if (isValid !== undefined) return isValid ? new JsonNode(tape, 0, undefined, 0) : undefined;
+    if (isDue(units)) yield;
+  }
 }
 
 /** The strings of a JSON text in their order, without its keys. */

@@ -5,6 +5,7 @@
 import { performance } from 'node:perf_hooks';
 import { CommitHorizonError } from '../core/errors.js';
 import type { Stage } from '../core/stage.js';
+import { asWork, atOnce, inSlices, type Signal, type Work } from '../core/work.js';
 import type { NameSource } from '../detect/names.js';
 import type { Observer } from '../stream/observer.js';
 import { type Answer, judgeOf } from './judge.js';
@@ -28,7 +29,8 @@ export class NamesExchange {
   constructor(ner: Ner) {
     const known = new KnownNames();
     const note = (text: string): Answer => {
-      this.questions.ask(text, this.asking);
+      // A scout that pauses may hear of a failure before it has asked all.
+      if (this.asking.failure === undefined) this.questions.ask(text, this.asking);
       return [];
     };
     this.questions = new Questions(judgeOf(ner));
@@ -50,8 +52,12 @@ export class NamesExchange {
   }
 
   /** Runs `work` as a scout, and again when the model has answered. `observer` is told of the wait. */
-  async whole<Result>(work: (names: NameSource) => Result, observer: Observer | undefined): Promise<Result> {
-    const round = this.collect(() => work(this.scout));
+  async whole<Result>(
+    work: (names: NameSource) => Work<Result>,
+    observer: Observer | undefined,
+    signal?: Signal,
+  ): Promise<Result> {
+    const round = await inSlices(this.collecting(work(this.scout)), signal);
     if (round.missing > 0) {
       const since = performance.now();
       await new Promise<void>((resolve) => {
@@ -61,7 +67,7 @@ export class NamesExchange {
     }
     this.answered = round;
     try {
-      return work(this.source);
+      return await inSlices(work(this.source), signal);
     } finally {
       this.answered = new Round();
     }
@@ -69,11 +75,12 @@ export class NamesExchange {
 
   /** As `whole`, for what has no earlier and later: a name in any of its texts is found in all of them. */
   unordered<Result>(work: (names: NameSource) => Result, observer: Observer | undefined): Promise<Result> {
-    return this.whole((names) => {
+    const read = (names: NameSource): Result => {
       const hasNames = !names.isScout && [...this.answered.answers.values()].some(({ length }) => length > 0);
       if (hasNames) this.collect(() => work(this.learner));
       return work(names);
-    }, observer);
+    };
+    return this.whole((names) => asWork(() => read(names)), observer);
   }
 
   /** Puts `scout`, which reads with `this.scout`, before a stage that reads with `this.source`. */
@@ -90,14 +97,19 @@ export class NamesExchange {
   }
 
   collect(work: () => unknown): Round {
+    return atOnce(this.collecting(asWork(work)));
+  }
+
+  private *collecting(work: Work<unknown>): Work<Round> {
     const round = new Round();
     this.asking = round;
     try {
-      work();
+      yield* work;
     } catch {
       // The real redactor meets the same fault, and reports it.
+    } finally {
+      this.asking = new Round();
     }
-    this.asking = new Round();
     return round;
   }
 

@@ -1,17 +1,17 @@
 import { createSecretKey } from 'node:crypto';
-import { asBuffer } from '../core/decode.js';
 import { applyEdits } from '../core/edits.js';
 import { CommitHorizonError, wrongArgument } from '../core/errors.js';
 import type { OffsetMap } from '../core/offsets.js';
+import { patching } from '../core/rewrite.js';
 import { type Fields, type OptionsOf, typeOf } from '../core/shape.js';
+import { atOnce, type Work } from '../core/work.js';
 import { entityNames } from '../detect/catalogue.js';
 import { checkEntityName, type Detector, emptyDetector } from '../detect/detector.js';
 import { MODEL_ENTITIES, type NameSource } from '../detect/names.js';
-import { patchFrame, wholeBody } from '../formats/codecs/codec.js';
 import type { Formats } from '../formats/index.js';
 import type { RequestTable } from '../formats/request.js';
 import { chooseRequestFormat, type RequestFormatName, unknownRequest } from '../formats/requests.js';
-import { decodeRequest, RequestWalk } from '../formats/walk-request.js';
+import { decodingRequest, RequestWalk } from '../formats/walk-request.js';
 import type { JsonNode } from '../json/parser.js';
 import { checkOptions } from '../options/index.js';
 import type { Observer } from '../stream/observer.js';
@@ -86,6 +86,12 @@ export interface MaskAids {
   recall?: Recall | undefined;
 }
 
+export interface MaskedJson {
+  utf8: Buffer;
+  files: number;
+  userText(): Work<string>;
+}
+
 const namesByDetector = new WeakMap<Detector, ForeignNames>();
 
 function placeholderNames(detector: Detector): ForeignNames {
@@ -114,11 +120,8 @@ export class Vault {
     const masker = this.#masker(this.#maskingSession());
     const origin = { channel: TEXT_CHANNEL, counted: true };
     const findings = masker.find(text, undefined);
-    return applyEdits(
-      text,
-      0,
-      masker.turn(() => masker.apply(findings, text, origin)),
-    );
+    // Each run of the turn uses up its list.
+    return applyEdits(text, 0, atOnce(masker.turn(() => masker.applying(findings.slice(), text, origin))));
   }
 
   /** Gives the placeholders in an answer their values. It redacts nothing else. */
@@ -141,9 +144,9 @@ export class Vault {
     let body = bytes;
     try {
       session.checkBuffer(bytes.length, 'The request');
-      const { utf8, root, encode } = decodeRequest(bytes);
+      const { utf8, root, encode } = atOnce(decodingRequest(bytes));
       table = table?.variantFor?.(root) ?? table ?? chooseRequestFormat(formats.requests, root, '');
-      const masked = this.maskJson(utf8, this.walk(root, table), {}, session);
+      const masked = atOnce(this.maskJson(utf8, atOnce(this.walk(root, table)), {}, session));
       stats.unscannedFiles = masked.files;
       if (masked.utf8 !== utf8) body = encode(masked.utf8);
       session.finish();
@@ -157,11 +160,12 @@ export class Vault {
   }
 
   /** @internal Reads a request, for `maskJson`. */
-  walk(root: JsonNode, format: RequestTable): RequestWalk {
+  *walk(root: JsonNode, format: RequestTable): Work<RequestWalk> {
     const { detector } = this.#maskingSession();
     const clean = new Set<string>();
-    this.#shared.isPrivate ||= format.hasPrivateSource?.(root) ?? true;
-    return new RequestWalk(
+    this.#shared.isPrivate ||=
+      format.hasPrivateSource === undefined || (yield* format.hasPrivateSource(root));
+    return yield* RequestWalk.of(
       root,
       format,
       (key) => clean.has(key) || (detector.isClean(key) && !!clean.add(key)),
@@ -169,18 +173,19 @@ export class Vault {
   }
 
   /** @internal Gives the same array if nothing changes. Throws if the request is blocked or cannot be masked. */
-  maskJson(
+  *maskJson(
     utf8: Buffer,
     walk: RequestWalk,
     { names, recall }: MaskAids,
     session = this.#maskingSession(names),
-  ): { utf8: Buffer; files: number; userText(): string } {
-    const masking = new RequestMasking(walk, this.#masker(session, recall));
+  ): Work<MaskedJson> {
+    const { contained, provenance } = this.#shared;
+    const masking = yield* RequestMasking.of(walk, this.#masker(session, recall));
     const { edits, documents, files } = masking;
     this.#shared.documents = documents;
-    this.#shared.contained.addBody(utf8);
-    const patches = edits.map(({ start, end, replacement }) => ({ start, end, text: replacement }));
-    const masked = edits.length === 0 ? utf8 : asBuffer(patchFrame(wholeBody, utf8, patches));
+    if (!names?.isScout) yield* contained.addingBody(walk.root.source.text);
+    if (provenance !== undefined) yield* provenance.packing();
+    const masked = edits.length === 0 ? utf8 : yield* patching(utf8, edits);
     return { utf8: masked, files, userText: () => masking.userText() };
   }
 
@@ -194,7 +199,7 @@ export class Vault {
       return applyEdits(
         text,
         0,
-        masker.turn(() => masker.editArguments(text, origin, false, label)),
+        atOnce(masker.turn(() => masker.editingArguments(text, origin, false, label))),
       );
     };
   }

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import OpenAI from 'openai';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { atOnce } from '../../src/core/work.js';
 import { summaryOf, userTurnOf } from '../../src/exchange/summary.js';
 import { createFetch, createScanner, redactResponse } from '../../src/index.js';
 import { createModerator, loadModerationConfig } from '../../src/moderation/index.js';
@@ -30,7 +31,7 @@ import {
 import { byWords } from './engine-support.js';
 
 const turnIn = (scanner, body) =>
-  userTurnOf(scanner, summaryOf(scanner, Buffer.from(body), '', true).userText);
+  atOnce(userTurnOf(scanner, atOnce(summaryOf(scanner, Buffer.from(body), '', true)).userText));
 
 const save = scratchFiles();
 const WORDS = 'moderation:\n  scorer: { type: words, libraries: [{ name: goo, words: [green slime] }] }\n';

@@ -1,10 +1,11 @@
 import { describe, expect, it } from 'vitest';
 import { historyOfCall } from '../../src/adapters/ai-sdk/history.js';
+import { atOnce } from '../../src/core/work.js';
 import { aiSdkPrompt } from '../../src/formats/ai-sdk.js';
 import { chooseRequestFormat, REQUEST_FORMATS } from '../../src/formats/requests.js';
-import { parseJsonRequest } from '../../src/formats/walk-request.js';
+import { parsingRequest } from '../../src/formats/walk-request.js';
 
-const parsed = (json) => json && parseJsonRequest(Buffer.from(JSON.stringify(json)));
+const parsed = (json) => json && atOnce(parsingRequest(Buffer.from(JSON.stringify(json))));
 const user = (...content) => ({ role: 'user', content });
 
 describe('a private source', () => {
@@ -13,7 +14,7 @@ describe('a private source', () => {
     const format = Array.isArray(request.prompt)
       ? aiSdkPrompt
       : chooseRequestFormat(REQUEST_FORMATS, root, '');
-    return format.hasPrivateSource?.(root);
+    return format.hasPrivateSource && atOnce(format.hasPrivateSource(root));
   }
 
   it.each([

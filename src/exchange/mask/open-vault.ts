@@ -1,6 +1,7 @@
 // One request's vault, from before it is masked until its response is over.
 
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Signal } from '../../core/work.js';
 import type { History } from '../../formats/request.js';
 import type { Turn } from '../../formats/walk-request.js';
 import type { JsonNode } from '../../json/parser.js';
@@ -32,8 +33,8 @@ export class OpenVault {
     return nameIn && (async (response) => this.save(nameIn(response)));
   }
 
-  async recall(turns: readonly Turn[], utf8: Buffer): Promise<Recall | undefined> {
-    this.recalled = this.memory && (await Recall.of(this.memory, turns, utf8));
+  async recall(turns: readonly Turn[], utf8: Buffer, signal: Signal): Promise<Recall | undefined> {
+    this.recalled = this.memory && (await Recall.of(this.memory, turns, utf8, signal));
     return this.recalled;
   }
 

@@ -2,19 +2,17 @@
 
 import { randomBytes } from 'node:crypto';
 import { CommitHorizonError } from '../../core/errors.js';
-import type { RequestFormat } from '../../formats/request.js';
-import type { RequestJson } from '../../formats/walk-request.js';
+import { inSlices, type Signal } from '../../core/work.js';
+import type { RequestTable } from '../../formats/request.js';
+import { parsingRequest } from '../../formats/walk-request.js';
+import type { JsonNode } from '../../json/parser.js';
 import { createScanner, type Scanner } from '../../scanner.js';
-import { type Memory, Recall } from '../../vault/memory/recall.js';
+import { type Memory, mayHaveSignature, Recall } from '../../vault/memory/recall.js';
 import { ResponseMemory } from '../../vault/memory/response-memory.js';
 import { SignedEdits } from '../../vault/memory/signed-edits.js';
 import { MemoryStore } from '../../vault/stores/memory.js';
 import { Records } from '../../vault/stores/records.js';
 import { DEFAULT_TTL_MS } from './options.js';
-
-export interface SignedRequest extends Pick<RequestJson, 'utf8' | 'root'> {
-  format: Pick<RequestFormat, 'paths'>;
-}
 
 /** One for the process, so that it outlasts an adapter that is made for each request, and a reload. */
 let shared: SignedTurns | undefined;
@@ -43,15 +41,21 @@ export class SignedTurns {
     return new ResponseMemory({ ...this.memory, standsAlone: () => true });
   }
 
-  /** Undefined if nothing changes, or if `read` throws. */
-  async undo(read: () => SignedRequest): Promise<Buffer | undefined> {
+  /** Undefined if nothing changes, or if the request cannot be read. */
+  async undo(
+    utf8: Buffer,
+    tableOf: (root: JsonNode) => RequestTable,
+    signal: Signal,
+  ): Promise<Buffer | undefined> {
+    if (!(await inSlices(mayHaveSignature(utf8), signal))) return undefined;
     this.scanner ??= createScanner({ entities: [] });
     const vault = this.scanner.vault({ key: this.#key });
     try {
-      const { utf8, root, format } = read();
-      const walk = vault.walk(root, format);
-      const recall = await Recall.of(this.memory, walk.turns, utf8);
-      const undone = recall.hasEdits ? vault.maskJson(utf8, walk, { recall }).utf8 : utf8;
+      const root = await inSlices(parsingRequest(utf8), signal);
+      const walk = await inSlices(vault.walk(root, tableOf(root)), signal);
+      const recall = await Recall.of(this.memory, walk.turns, utf8, signal);
+      if (!recall.hasEdits) return undefined;
+      const { utf8: undone } = await inSlices(vault.maskJson(utf8, walk, { recall }), signal);
       return undone === utf8 ? undefined : undone;
     } catch (thrown) {
       if (thrown instanceof CommitHorizonError) return undefined;

@@ -1,6 +1,6 @@
-import { performance } from 'node:perf_hooks';
 import { COUNTERS } from '../../core/counters.js';
 import type { CommitHorizonError } from '../../core/errors.js';
+import { timed, type Work } from '../../core/work.js';
 import type { ChannelFinding } from '../../detect/types.js';
 import type { Scanner } from '../../scanner.js';
 import { guardObserver, type Observer } from '../../stream/observer.js';
@@ -76,13 +76,10 @@ export class Reporter {
   }
 
   /** For work that no stream measures. */
-  timed<Result>(work: () => Result): Result {
-    const start = performance.now();
-    try {
-      return work();
-    } finally {
-      this.processingMs += performance.now() - start;
-    }
+  timed<Result>(work: Work<Result>): Work<Result> {
+    return timed(work, (milliseconds) => {
+      this.processingMs += milliseconds;
+    });
   }
 
   /** The first stop is the cause of any other. */

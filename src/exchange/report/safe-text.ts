@@ -1,6 +1,7 @@
 // Text from a client or a provider, made fit for a log: bounded, and free of values.
 
-import { applyEdits } from '../../core/edits.js';
+import { rewriting } from '../../core/rewrite.js';
+import { atOnce, type Work } from '../../core/work.js';
 import type { Scanner } from '../../scanner.js';
 
 /** In UTF-16 units. */
@@ -12,15 +13,19 @@ const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
 const PLAIN_SEGMENT = /^(?:[a-z_-]{0,24}|v\d[a-z\d]{0,8}|[a-z]{1,16}(?:[A-Z][a-z]{2,12}){1,3})$/;
 
 /** Each finding becomes its entity's name, whatever its operator. */
-export function withoutValues(scanner: Scanner, text: string): string {
-  const edits = scanner.scan(text).map((finding) => ({ ...finding, replacement: `<${finding.entity}>` }));
-  return applyEdits(text, 0, edits);
+export function* takingOutValues(scanner: Scanner, text: string): Work<string> {
+  const findings = yield* scanner.scanning(text);
+  return yield* rewriting(text, findings, ({ entity, start, end }) => ({
+    start,
+    end,
+    replacement: `<${entity}>`,
+  }));
 }
 
 /** A user's validator may throw on a name, which must not fail the exchange that it names. */
 function scannedName(scanner: Scanner, name: string): string {
   try {
-    return withoutValues(scanner, name);
+    return atOnce(takingOutValues(scanner, name));
   } catch {
     return '*';
   }

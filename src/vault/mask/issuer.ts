@@ -1,6 +1,7 @@
 // Gives the values in a request's text their placeholders, and notes how each was written there.
 
 import type { Splice } from '../../core/edits.js';
+import { isDue, type Work } from '../../core/work.js';
 import { decodeJsonString, numberRestLength } from '../../detect/operators.js';
 import type { Finding } from '../../detect/types.js';
 import type { Holder } from '../../formats/request.js';
@@ -19,7 +20,7 @@ export class Issuer {
   constructor(private readonly entries: Entries) {}
 
   /** The ranges are sorted, and do not overlap. */
-  replace(ranges: readonly Finding[], text: string, type: ValueType | undefined): Splice[] {
+  *replace(ranges: readonly Finding[], text: string, type: ValueType | undefined): Work<Splice[]> {
     const { entries, holder } = this;
     const [first] = ranges;
     if (first && (type === 'number' || (type === 'string' && first.end - first.start === text.length))) {
@@ -40,6 +41,7 @@ export class Issuer {
       json.follow(edit.replacement);
       masked = before + edit.replacement;
       edits.push(edit);
+      if (isDue(edit.end - copied)) yield;
       copied = edit.end;
     }
     return edits;

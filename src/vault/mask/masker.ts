@@ -2,10 +2,12 @@
 
 import type { Splice } from '../../core/edits.js';
 import { firstAfter } from '../../core/offsets.js';
+import { atOnce, each, eachPiece, isDue, pieceEnd, type Work } from '../../core/work.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import { unite } from '../../detect/known-values.js';
+import { finding } from '../../detect/long-text.js';
 import { Strength } from '../../detect/operators.js';
-import type { ChannelFinding, Finding, FindingPlace } from '../../detect/types.js';
+import type { Finding, FindingPlace } from '../../detect/types.js';
 import type { Holder } from '../../formats/request.js';
 import type { Turn } from '../../formats/walk-request.js';
 import type { Origin, ValueType } from '../../json/document.js';
@@ -57,10 +59,23 @@ function withUndos(edits: readonly Splice[], undos: readonly Undo[]): Splice[] {
   );
 }
 
+/** The values that were masked in one text, until they are reported. */
+interface Masked {
+  ranges: Finding[];
+  text: string;
+  place: FindingPlace;
+  usesOperators: boolean;
+}
+
+/** Those of the sorted ranges that start in a piece of the text. */
+function startingIn<Sorted extends Range>(sorted: readonly Sorted[], from: number, to: number): Sorted[] {
+  return sorted.slice(firstAfter(sorted, from - 1, 'start'), firstAfter(sorted, to - 1, 'start'));
+}
+
 export class Masker extends ValueScanner {
   private readonly issuer: Issuer;
   private readonly entries: Entries;
-  private found: [finding: ChannelFinding, value: string, operator: string][] = [];
+  private found: Masked[] = [];
   /** How many values were known at the turn's first search. */
   private knownAtFirst: number | undefined = undefined;
   private isRerun = false;
@@ -89,23 +104,30 @@ export class Masker extends ValueScanner {
   }
 
   /** Runs `mask` once more if a value showed only after some of the turn's text had been searched. */
-  turn<Result>(mask: () => Result, turn?: Turn): Result {
-    const { recall, onMasked } = this.host;
+  *turn<Result>(mask: () => Work<Result>, turn?: Turn): Work<Result> {
+    const { recall } = this.host;
     this.knownAtFirst = undefined;
     this.isRerun = false;
     recall?.enter(turn);
-    let result = mask();
+    let result: Result | undefined = yield* mask();
     if ((this.knownAtFirst ?? Number.POSITIVE_INFINITY) < this.entries.known.size) {
       this.found = [];
       this.isRerun = true;
       recall?.restart();
-      result = mask();
+      // The first result is not kept while the second is made.
+      result = undefined;
+      result = yield* mask();
     }
-    for (const [finding, value, operator] of this.found.splice(0)) {
-      if (operator === PLACEHOLDER) onMasked(finding.entity);
-      this.session.report(finding, operator, value);
-    }
+    if (this.found.length > 0) for (const masked of this.found.splice(0)) yield* this.reporting(masked);
     return result;
+  }
+
+  private reporting({ ranges, text, place, usesOperators }: Masked): Work {
+    return each(ranges, (range) => {
+      const operator = usesOperators ? this.session.detector.actionFor(range.entity).name : PLACEHOLDER;
+      if (operator === PLACEHOLDER) this.host.onMasked(range.entity);
+      this.session.report({ ...range, ...place }, operator, text.slice(range.start, range.end));
+    });
   }
 
   /** For a text that is signed, and so may only become what the provider wrote. */
@@ -114,12 +136,14 @@ export class Masker extends ValueScanner {
   }
 
   /** The findings and the known values in a text, with nothing noted or reported. */
-  valuesIn(text: string): (PendingFinding & { isKnown?: true })[] {
-    const found = this.find(text, undefined).filter(({ placeholder }) => !placeholder);
-    return [
-      ...found,
-      ...this.knownIn(text).map((range) => ({ ...this.asFinding(range), isKnown: true as const })),
-    ];
+  *valuesIn(text: string): Work<(PendingFinding & { isKnown?: true })[]> {
+    const all = yield* finding(this.session.detector, text);
+    const found: (PendingFinding & { isKnown?: true })[] = all.filter(({ placeholder }) => !placeholder);
+    yield* eachPiece(text, (from, to) => {
+      for (const range of this.knownIn(text, from, to))
+        found.push({ ...this.asFinding(range), isKnown: true });
+    });
+    return found;
   }
 
   /** A key may be a value that only an earlier context gave away. */
@@ -134,72 +158,122 @@ export class Masker extends ValueScanner {
     origin: Origin,
     type?: ValueType,
   ): Splice[] {
-    if (this.isLearning || this.session.detector.names?.isScout) return [];
+    return atOnce(this.applying(findings.slice(), text, origin, type));
+  }
+
+  /** A scout's edits are dropped, and no question to the model depends on them. */
+  protected override get needsPatterns(): boolean {
+    return !this.isLearning && !this.session.detector.names?.isScout;
+  }
+
+  override *applying(
+    findings: PendingFinding[],
+    text: string,
+    origin: Origin,
+    type?: ValueType,
+  ): Work<Splice[]> {
+    if (!this.needsPatterns) return [];
     const { provenance, recall } = this.host;
     if (!this.isRerun) provenance?.note(text, this.issuer.holder);
     const undos = recall?.undosIn(text) ?? [];
     // What the model wrote in the clear is no news to the provider.
     const written = undos.filter(({ edit }) => edit.value === undefined);
-    const own = findings.filter(
-      (found) =>
-        !found.placeholder &&
-        found.action.strength !== Strength.keep &&
-        this.takes(found.entity, false) &&
-        !isInside(written, found),
-    );
-    const blocking = own.find(({ action }) => action.strength === Strength.block);
-    if (blocking !== undefined) this.session.edit([blocking], text, this.placeOf(origin), true);
-    const again = this.unlabelledIn(text, own, origin).filter(({ entity }) => this.takes(entity, true));
-    if (again.length === 0 && own.length === 0 && undos.length === 0) return [];
     const placeholders = findings.filter(({ placeholder }) => placeholder);
-    const ranges = unite([
-      ...own,
-      ...again.filter((found) => !overlapping(placeholders, found) && !isInside(written, found)),
-      ...undos.flatMap(({ start, end, edit }) =>
-        edit.value ? { entity: edit.entity, start, end, score: 1 } : [],
-      ),
-    ]);
+    const own = findings.length === 0 ? findings : yield* this.learning(findings, written, text, origin);
+    this.knownAtFirst ??= this.entries.known.size;
+    const ranges: Finding[] = [];
+    let hasAny = own.length > 0 || undos.length > 0;
+    let from = 0;
+    do {
+      const to = pieceEnd(text, from);
+      const again = this.unlabelledIn(text, from, to, own, origin);
+      hasAny ||= again.length > 0;
+      if (hasAny) {
+        // An edit that removed the end of the text starts there.
+        const restored = startingIn(undos, from, to === text.length ? to + 1 : to);
+        const united = unite([
+          ...ranges.splice(-1),
+          ...startingIn(own, from, to),
+          ...again.filter((found) => !overlapping(placeholders, found) && !isInside(written, found)),
+          ...restored.flatMap(({ start, end, edit }) =>
+            edit.value ? { entity: edit.entity, start, end, score: 1 } : [],
+          ),
+        ]);
+        for (const range of united) ranges.push(range);
+      }
+      if (isDue(to - from)) yield;
+      from = to;
+    } while (from < text.length);
+    if (!hasAny) return [];
+    own.length = 0;
+    const { usesOperators } = this;
     const place = this.placeOf(origin);
-    for (const range of ranges) {
-      const operator = this.usesOperators ? this.asFinding(range).action.name : PLACEHOLDER;
-      this.found.push([{ ...range, ...place }, text.slice(range.start, range.end), operator]);
-    }
+    this.found.push({ ranges, text, place, usesOperators });
     this.hits++;
-    if (this.usesOperators)
-      return this.session.edit(
-        ranges.map((range) => this.asFinding(range)),
-        text,
-        place,
-        false,
-      );
-    const edits = this.issuer.replace(ranges, text, type);
+    if (usesOperators) return yield* this.operating(ranges, text, place);
+    const edits = yield* this.issuer.replace(ranges, text, type);
     return undos.length === 0 ? edits : withUndos(edits, undos);
   }
 
-  /** Where the text has values again, its `own` findings among them. */
-  private unlabelledIn(text: string, own: readonly Finding[], origin: Origin): Finding[] {
-    const { known } = this.entries;
+  /** Takes the findings that are to be masked out of the list, and makes their values known. */
+  private *learning(
+    findings: PendingFinding[],
+    written: readonly Undo[],
+    text: string,
+    origin: Origin,
+  ): Work<PendingFinding[]> {
+    const own: PendingFinding[] = [];
+    for (const found of findings) {
+      if (isDue()) yield;
+      const { placeholder, action, entity } = found;
+      if (placeholder || action.strength === Strength.keep) continue;
+      if (!this.takes(entity, false) || isInside(written, found)) continue;
+      if (action.strength === Strength.block) this.session.edit([found], text, this.placeOf(origin), true);
+      own.push(found);
+    }
+    findings.length = 0;
+    for (const { entity, start, end } of own) {
+      const value = text.slice(start, end);
+      this.entries.known.add(value, entity);
+      this.host.recall?.note({ entity, value }, false);
+      if (isDue(value.length)) yield;
+    }
+    return own;
+  }
+
+  private *operating(ranges: readonly Finding[], text: string, place: FindingPlace): Work<Splice[]> {
+    const edits: Splice[] = [];
+    yield* each(ranges, (range) =>
+      edits.push(...this.session.edit([this.asFinding(range)], text, place, false)),
+    );
+    return edits;
+  }
+
+  /** The values that start in a piece of the text again, its `own` findings among them. */
+  private unlabelledIn(
+    text: string,
+    from: number,
+    to: number,
+    own: readonly Finding[],
+    origin: Origin,
+  ): Finding[] {
     const { recall } = this.host;
     const { holder } = this.issuer;
     const keyOf = (): string | undefined =>
       holder === 'call' ? keyIn(origin.path?.()) : holder === 'assistant' ? '' : undefined;
-    const recalled = recall?.valuesIn(text, keyOf) ?? [];
-    for (const { entity, start, end } of own) {
-      known.add(text.slice(start, end), entity);
-      recall?.note({ entity, value: text.slice(start, end) }, false);
-    }
+    const recalled = recall?.valuesIn(text, from, to, keyOf) ?? [];
     for (const { remembered } of recalled) recall!.note(remembered, true);
-    this.knownAtFirst ??= known.size;
-    const again = this.knownIn(text);
+    const again = this.knownIn(text, from, to);
     for (const found of recall ? again : [])
       if (!overlapping(own, found))
         recall!.note({ entity: found.entity, value: text.slice(found.start, found.end) }, true);
-    return recalled.length === 0 ? again : [...again, ...recalled];
+    const all = recalled.length === 0 ? again : [...again, ...recalled];
+    return all.filter(({ entity }) => this.takes(entity, true));
   }
 
-  private knownIn(text: string): Finding[] {
+  private knownIn(text: string, from: number, to: number): Finding[] {
     return this.entries.known
-      .findIn(text)
+      .findIn(text, from, to)
       .filter(({ entity, start, end }) => !isPlainWord(text.slice(start, end), entity));
   }
 

@@ -2,19 +2,28 @@
 
 import { applyEdits, type Splice } from '../../core/edits.js';
 import { CommitHorizonError } from '../../core/errors.js';
-import { OffsetMap, ontoEncoded } from '../../core/offsets.js';
+import { firstAfter, moverOnto, OffsetMap } from '../../core/offsets.js';
+import { rewriting } from '../../core/rewrite.js';
+import { each, eachPiece, isDue, type Work } from '../../core/work.js';
 import type { Finding } from '../../detect/types.js';
 import { isRendered } from '../../formats/rendered.js';
 import type { RequestRole } from '../../formats/request.js';
-import { isBareText, readTextFile } from '../../formats/request-files.js';
+import { isBareText, readingTextFile } from '../../formats/request-files.js';
 import { lastUserText, type RequestValue, type RequestWalk, type Turn } from '../../formats/walk-request.js';
-import { editNumber, ObjectKeys, type Origin, pathStep } from '../../json/document.js';
+import {
+  editingJson,
+  editNumber,
+  isShortText,
+  ObjectKeys,
+  type Origin,
+  pathStep,
+} from '../../json/document.js';
 import { mediaTypeBeside } from '../../json/fields.js';
-import { type JsonNode, locateJson } from '../../json/parser.js';
+import { type JsonNode, locatingJson } from '../../json/parser.js';
 import { fitted } from './fit.js';
 import type { Masker } from './masker.js';
-import { maskSchema } from './schema.js';
-import { areAdjacent, maskAcrossSeams, type Part } from './seams.js';
+import { maskingSchema } from './schema.js';
+import { areAdjacent, maskingAcrossSeams, type Part } from './seams.js';
 
 export const REQUEST_CHANNEL = 'request';
 
@@ -24,20 +33,29 @@ const SIGNED_TEXT = /^(?:thinking|text|content|summary)$/;
 const LAST_SENTENCE = /([^\n.?!]+?)(?: is)?[\s.?!:*]*$/;
 
 /** One edit of all the string, in which only the edited parts are spelled anew. */
-function editsOfString(node: JsonNode, edits: readonly Splice[]): Splice[] {
+function* editsOfString(node: JsonNode, edits: readonly Splice[]): Work<Splice[]> {
   if (edits.length === 0) return [];
   const { start, end, raw } = node;
-  return [{ start, end, replacement: applyEdits(raw, 0, ontoEncoded(raw, 0, edits)) }];
+  return [{ start, end, replacement: yield* rewriting(raw, edits, moverOnto(raw, 0)) }];
+}
+
+/** The UTF-16 offset of each code point, and of the end. */
+function* unitsOf(text: string): Work<Uint32Array> {
+  const units = new Uint32Array(text.length + 1);
+  let count = 0;
+  yield* eachPiece(text, (from, to) => {
+    for (let at = from; at < to; at += text.codePointAt(at)! > 0xffff ? 2 : 1) units[count++] = at;
+  });
+  units[count] = text.length;
+  return units.subarray(0, count + 1);
 }
 
 export class RequestMasking {
   /** In bytes of the request, sorted. */
   readonly edits: Splice[] = [];
   /** By the number that a citation gives. Undefined for one in which nothing changed. */
-  readonly documents: (OffsetMap | undefined)[];
-  /** Images, sound and other files that are no text. */
-  readonly files: number;
-  /** The starts of those with content in the request. */
+  readonly documents: (OffsetMap | undefined)[] = [];
+  /** The starts of the files with content in the request that is no text. */
   private readonly unread = new Set<number>();
   private readonly isRendered: boolean;
   /** By the start of each string that was edited: how offsets into it move, made when first needed. */
@@ -45,77 +63,106 @@ export class RequestMasking {
   /** The prose before the value that is being masked. */
   private earlier: JsonNode | undefined = undefined;
   /** The string that was quoted last, with the UTF-16 offset of each of its code points. */
-  private quoted: { of: JsonNode; text: string; units: number[] } | undefined = undefined;
+  private quoted: { of: JsonNode; text: string; units: Uint32Array } | undefined = undefined;
 
-  constructor(
+  private constructor(
     private readonly walk: RequestWalk,
     private readonly masker: Masker,
   ) {
     this.isRendered = walk.format.isRendered ?? isRendered(walk.root);
-    if (walk.hasTokenIds)
-      throw new CommitHorizonError('UNSCANNABLE', 'The request has token ids in place of text');
-    const { turns, documents, files } = this.walk;
-    for (const turn of turns) {
-      const { earlier } = this;
-      const mask = (): Splice[] => [
-        ...this.undoSigned(turn),
-        ...masker.together(() => this.maskTurn(turn, earlier)),
-      ];
-      for (const edit of masker.turn(mask, turn)) this.edits.push(edit);
-    }
-    for (const { values } of this.edits.length > 0 ? turns : [])
-      for (const value of values) this.follow(value);
-    this.edits.sort((a, b) => a.start - b.start);
-    this.documents = documents.map((text) => this.offsetsOf(text));
-    this.files = files + this.unread.size;
+  }
+
+  static *of(walk: RequestWalk, masker: Masker): Work<RequestMasking> {
+    const masking = new RequestMasking(walk, masker);
+    yield* masking.run();
+    return masking;
+  }
+
+  /** Images, sound and other files that are no text. */
+  get files(): number {
+    return this.walk.files + this.unread.size;
   }
 
   /** The last user message, as the provider gets it. */
-  userText(): string {
-    return lastUserText(this.walk, ({ start, text }) =>
-      applyEdits(text, 0, this.edited.get(start)?.edits ?? []),
-    );
+  userText(): Work<string> {
+    return lastUserText(this.walk, ({ start, text }) => rewriting(text, this.edited.get(start)?.edits ?? []));
   }
 
-  /** The texts that are never masked, since they are signed, still lose our own edits. */
-  private undoSigned({ node, values }: Turn): Splice[] {
-    if (node === undefined || !this.masker.hasUndos) return [];
+  private *run(): Work {
+    const { turns, documents, hasTokenIds } = this.walk;
+    if (hasTokenIds)
+      throw new CommitHorizonError('UNSCANNABLE', 'The request has token ids in place of text');
+    for (const turn of turns) {
+      const { earlier } = this;
+      for (const edit of yield* this.masker.turn(() => this.editsOfTurn(turn, earlier), turn))
+        this.edits.push(edit);
+      if (isDue()) yield;
+    }
+    for (const { values } of this.edits.length > 0 ? turns : [])
+      for (const value of values) {
+        if (value.role.is === 'tokens' || value.role.is === 'offset') yield* this.follow(value);
+        if (isDue()) yield;
+      }
+    this.edits.sort((a, b) => a.start - b.start);
+    for (const text of documents) this.documents.push(yield* this.offsetsOf(text));
+  }
+
+  private editsOfTurn(turn: Turn, earlier: JsonNode | undefined): Work<Splice[]> {
+    const masking = this.masker.workingTogether(() => this.maskTurn(turn, earlier));
+    return turn.node !== undefined && this.masker.hasUndos ? this.undoSigned(turn, masking) : masking;
+  }
+
+  /** The texts that are never masked, since they are signed, still lose our own edits. That comes before `masking`. */
+  private *undoSigned({ node, values }: Turn, masking: Work<Splice[]>): Work<Splice[]> {
     const masked = new Set(values.flatMap((value) => (value.role.is === 'key' ? [] : value.node.start)));
-    const visit = (at: JsonNode): Splice[] => {
-      if (masked.has(at.start)) return [];
-      const isText = at.type === 'string' && SIGNED_TEXT.test(at.key ?? '');
-      return isText ? editsOfString(at, this.masker.undo(at.text)) : at.children.flatMap(visit);
-    };
-    return visit(node);
+    const edits: Splice[] = [];
+    for (let at = node; at !== undefined; at = at.following(node!, !masked.has(at.start))) {
+      const isText = at.type === 'string' && !masked.has(at.start) && SIGNED_TEXT.test(at.key ?? '');
+      if (isText) edits.push(...(yield* editsOfString(at, this.masker.undo(at.text))));
+      if (isDue(isText ? at.end - at.start : 0)) yield;
+    }
+    return edits.concat(yield* masking);
   }
 
-  private maskTurn({ values }: Turn, earlier: JsonNode | undefined): Splice[] {
+  private *maskTurn({ values }: Turn, earlier: JsonNode | undefined): Work<Splice[]> {
     this.earlier = earlier;
     const keys = new Map<JsonNode, ObjectKeys>();
-    const edits: Splice[][] = [];
+    const edits: Splice[] = [];
+    const add = (more: readonly Splice[]): void => {
+      for (const edit of more) edits.push(edit);
+    };
     const runs: RequestValue[][] = [];
     const quotes: RequestValue[] = [];
     for (const value of values) {
       const { node, role } = value;
       this.enter(value);
       if (role.is === 'text' && node.type === 'string') {
-        this.maskProse(value);
+        const question = value.holder === 'user' ? this.questionFor(node) : undefined;
+        this.earlier = node;
+        // What an earlier run of the turn made is not kept while this one makes it again.
+        this.edited.delete(node.start);
+        this.note(node, yield* this.editsOfText(node, this.originOf(node), question));
         const run = runs.at(-1);
         if (run !== undefined && areAdjacent(run.at(-1)!.node, node)) run.push(value);
         else runs.push([value]);
       } else if (role.is === 'quote') quotes.push(value);
-      else edits.push(role.is === 'key' ? this.maskKey(value, keys) : this.maskOther(value));
+      else add(role.is === 'key' ? this.maskKey(value, keys) : yield* this.maskOther(value));
+      if (isDue(node.end - node.start)) yield;
     }
     for (const parts of runs) {
-      if (parts.length > 1) this.maskSeams(parts);
-      for (const { node } of parts) edits.push(editsOfString(node, this.edited.get(node.start)?.edits ?? []));
+      if (parts.length > 1) yield* this.maskSeams(parts);
+      for (const { node } of parts) {
+        const known = this.edited.get(node.start);
+        if (known !== undefined) add(yield* editsOfString(node, known.edits));
+      }
     }
     // A quote needs the edits of its text.
     for (const quote of quotes) {
       this.enter(quote);
-      edits.push(this.maskOther(quote));
+      add(yield* this.maskOther(quote));
+      if (isDue(quote.node.end - quote.node.start)) yield;
     }
-    return edits.flat();
+    return edits;
   }
 
   private enter({ role, holder }: RequestValue): void {
@@ -126,13 +173,7 @@ export class RequestMasking {
     masker.usesOperators = this.isRendered && (holder !== 'system' || role.is === 'text');
   }
 
-  private maskProse({ node, holder }: RequestValue): void {
-    const question = holder === 'user' ? this.questionFor(node) : undefined;
-    this.earlier = node;
-    this.note(node, this.editsOfText(node, this.originOf(node), question));
-  }
-
-  private maskSeams(run: readonly RequestValue[]): void {
+  private *maskSeams(run: readonly RequestValue[]): Work {
     const parts = run.map(
       ({ node }): Part => ({
         text: node.text,
@@ -141,44 +182,45 @@ export class RequestMasking {
       }),
     );
     this.enter(run[0]!);
-    maskAcrossSeams(parts, this.masker);
+    yield* maskingAcrossSeams(parts, this.masker);
     for (const [at, { node }] of run.entries()) this.note(node, parts[at]!.edits);
   }
 
-  private maskOther({ node, role, label, limit }: RequestValue): Splice[] {
+  private *maskOther({ node, role, label, limit }: RequestValue): Work<Splice[]> {
     if (role.is === 'offset' || role.is === 'tokens') return [];
-    if (role.is === 'quote') return this.maskQuote(node, role);
-    if (role.is === 'file') return this.maskFile(node);
-    if (role.is === 'schema') return this.maskSchemaAt(node);
+    if (role.is === 'quote') return yield* this.maskQuote(node, role);
+    if (role.is === 'file') return yield* this.maskFile(node);
+    if (role.is === 'schema') return yield* this.maskSchemaAt(node);
     const origin = this.originOf(node, role.is === 'loose' ? 'words' : undefined);
-    if (node.type !== 'string') return this.maskValue(node, origin, label);
+    if (node.type !== 'string') return yield* this.maskValue(node, origin, label);
     const mediaType = role.is === 'encoded' ? 'application/json' : undefined;
-    const found = this.editsOfText(node, origin, role.is === 'data' ? undefined : label, mediaType);
+    const found = yield* this.editsOfText(node, origin, role.is === 'data' ? undefined : label, mediaType);
     const edits = limit === undefined ? found : fitted(node.text, found, limit);
     this.note(node, edits);
-    return editsOfString(node, edits);
+    return yield* editsOfString(node, edits);
   }
 
-  private maskFile(node: JsonNode): Splice[] {
+  private *maskFile(node: JsonNode): Work<Splice[]> {
     const origin = this.originOf(node);
-    const file = readTextFile(node);
+    const file = yield* readingTextFile(node);
     if (file === undefined) {
       this.unread.add(node.start);
-      return isBareText(node) ? this.maskValue(node, origin, undefined) : [];
+      return isBareText(node) ? yield* this.maskValue(node, origin, undefined) : [];
     }
-    const edits = this.masker.editArguments(file.text, origin, false);
+    const edits = yield* this.masker.editingArguments(file.text, origin, false);
     if (edits.length === 0) return edits;
-    const replacement = JSON.stringify(file.write(applyEdits(file.text, 0, edits)));
+    const replacement = yield* file.writing(yield* rewriting(file.text, edits));
     return [{ start: node.start, end: node.end, replacement }];
   }
 
-  private maskSchemaAt(node: JsonNode): Splice[] {
-    const inner = node.type === 'string' ? locateJson({ text: node.text, unit: 'text' }) : undefined;
-    const edits = maskSchema(inner ?? node, (at, label) =>
-      this.maskValue(at, this.originOf(inner ? node : at, 'words'), label),
-    );
+  private *maskSchemaAt(node: JsonNode): Work<Splice[]> {
+    const inner = node.type === 'string' ? yield* locatingJson({ text: node.text, unit: 'text' }) : undefined;
+    const edits: Splice[] = [];
+    const mask = (at: JsonNode, label: string | undefined): Work<Splice[]> =>
+      this.maskValue(at, this.originOf(inner ? node : at, 'words'), label);
+    yield* maskingSchema(inner ?? node, mask, edits);
     return inner
-      ? editsOfString(
+      ? yield* editsOfString(
           node,
           edits.sort((a, b) => a.start - b.start),
         )
@@ -205,25 +247,24 @@ export class RequestMasking {
   }
 
   /** A quote may cut a value, or lack its context. So one that matches its source gets the source's edits. */
-  private maskQuote(node: JsonNode, role: RequestRole & { is: 'quote' }): Splice[] {
+  private *maskQuote(node: JsonNode, role: RequestRole & { is: 'quote' }): Work<Splice[]> {
     if (this.quoted?.of !== role.of) {
       const { text } = role.of;
-      const units = [0];
-      for (const character of text) units.push(units.at(-1)! + character.length);
-      this.quoted = { of: role.of, text, units };
+      this.quoted = { of: role.of, text, units: yield* unitsOf(text) };
     }
     const { text, units } = this.quoted;
     const [from = 0, to = 0] = role.range.map((edge) => units[Number(edge?.raw)]);
-    if (text.slice(from, to) !== node.text) return this.maskValue(node, this.originOf(node), undefined);
+    if (text.slice(from, to) !== node.text)
+      return yield* this.maskValue(node, this.originOf(node), undefined);
     const edits = this.edited.get(role.of.start)?.edits ?? [];
     const inside = edits
-      .filter(({ start, end }) => start < to && end > from)
+      .slice(firstAfter(edits, from, 'end'), firstAfter(edits, to - 1, 'start'))
       .map((edit) => ({
         ...edit,
         start: Math.max(edit.start, from) - from,
         end: Math.min(edit.end, to) - from,
       }));
-    return editsOfString(node, inside);
+    return yield* editsOfString(node, inside);
   }
 
   private maskKey({ node, limit }: RequestValue, keys: Map<JsonNode, ObjectKeys>): Splice[] {
@@ -237,7 +278,7 @@ export class RequestMasking {
       : [{ start: node.keyStart, end: node.keyEnd, replacement: JSON.stringify(name) }];
   }
 
-  private maskValue(node: JsonNode, origin: Origin, label: string | undefined): Splice[] {
+  private *maskValue(node: JsonNode, origin: Origin, label: string | undefined): Work<Splice[]> {
     const { masker } = this;
     const { start, end, type } = node;
     if (type === 'number') {
@@ -246,22 +287,26 @@ export class RequestMasking {
     }
     if (type !== 'string') {
       const { raw } = node;
-      const edits = masker.editJson(raw, origin)!;
-      return edits.length === 0 ? [] : [{ start, end, replacement: applyEdits(raw, 0, edits) }];
+      const edits = (yield* editingJson(raw, masker, origin, 0, false))!;
+      return edits.length === 0 ? [] : [{ start, end, replacement: yield* rewriting(raw, edits) }];
     }
-    return editsOfString(node, this.editsOfText(node, origin, label));
+    return yield* editsOfString(node, yield* this.editsOfText(node, origin, label));
   }
 
   /** In the string's decoded text. */
-  private editsOfText(
+  private *editsOfText(
     node: JsonNode,
     origin: Origin,
     label: string | undefined,
     mediaType = mediaTypeBeside(node),
-  ): Splice[] {
+  ): Work<Splice[]> {
+    const { masker } = this;
     const { text } = node;
-    const file = mediaType === undefined ? undefined : this.masker.editFile(text, mediaType, origin);
-    return file ?? this.masker.editArguments(text, origin, false, label);
+    const file = mediaType === undefined ? undefined : yield* masker.editingFile(text, mediaType, origin);
+    if (file !== undefined) return file;
+    return isShortText(text)
+      ? masker.editText(text, label, origin)
+      : yield* masker.editingArguments(text, origin, false, label);
   }
 
   private note({ start, text }: JsonNode, edits: Splice[]): void {
@@ -270,21 +315,24 @@ export class RequestMasking {
   }
 
   /** Offsets into a string move with it, and its logprobs are emptied. */
-  private follow({ node, role }: RequestValue): void {
+  private *follow({ node, role }: RequestValue): Work {
     const { start, end } = node;
     if (role.is === 'tokens' && role.of && this.edited.has(role.of.start))
       this.edits.push({ start, end, replacement: '[]' });
     if (role.is !== 'offset') return;
     const text = typeof role.into === 'number' ? this.walk.documents[role.into] : role.into;
     const offset = Number(node.raw);
-    const moved = this.offsetsOf(text)?.toEdited(offset, role.edge) ?? offset;
+    const moved = (yield* this.offsetsOf(text))?.toEdited(offset, role.edge) ?? offset;
     if (moved !== offset) this.edits.push({ start, end, replacement: String(moved) });
   }
 
-  private offsetsOf(text: JsonNode | undefined): OffsetMap | undefined {
+  private *offsetsOf(text: JsonNode | undefined): Work<OffsetMap | undefined> {
     const known = text && this.edited.get(text.start);
-    if (known !== undefined) known.offsets ??= new OffsetMap(known.text, known.edits, 'codePoints');
-    return known?.offsets;
+    if (known === undefined || known.offsets !== undefined) return known?.offsets;
+    const offsets = new OffsetMap(known.text, [], 'codePoints');
+    yield* each(known.edits, (edit) => offsets.add(known.text, edit));
+    known.offsets = offsets;
+    return offsets;
   }
 
   private originOf(node: JsonNode, modelReads?: 'words'): Origin {

@@ -1,10 +1,11 @@
 // Masks the words and values of a JSON Schema. Its names and structure stay.
 
 import type { Splice } from '../../core/edits.js';
+import { isDue, type Work } from '../../core/work.js';
 import type { JsonNode } from '../../json/parser.js';
 
 /** `label` is the context of the node's value. */
-type Mask = (node: JsonNode, label: string | undefined) => Splice[];
+type Mask = (node: JsonNode, label: string | undefined) => Work<Splice[]>;
 
 const STRUCTURE =
   /^(?:type|format|name|required|dependentRequired|property_?[oO]rdering|discriminator|ref|\$(?:ref|id|schema|anchor|dynamic\w+))$/;
@@ -15,36 +16,58 @@ const SAMPLES = /^(?:default|examples?)$/;
 const CONSTRAINT = /^(?:format|pattern|m(?:in|ax)_?[lL]ength)$/;
 const NUMBER_CONSTRAINT = /^(?:minimum|maximum|exclusiveM\w+|multipleOf)$/;
 
-function maskValues(node: JsonNode, property: string | undefined, mask: Mask): Splice[] {
-  if (node.type === 'array') return node.children.flatMap((child) => maskValues(child, property, mask));
-  if (node.type === 'literal') return [];
-  // The choices of a property called `password` are words such as `required`, and no passwords.
-  return mask(node, /\d/.test(node.raw) ? property : undefined);
+function* maskingValues(root: JsonNode, property: string | undefined, mask: Mask, edits: Splice[]): Work {
+  for (let at: JsonNode | undefined = root; at !== undefined; at = at.following(root, at.type === 'array')) {
+    if (isDue()) yield;
+    if (at.type === 'array' || at.type === 'literal') continue;
+    // The choices of a property called `password` are words such as `required`, and no passwords.
+    for (const edit of yield* mask(at, /\d/.test(at.raw) ? property : undefined)) edits.push(edit);
+  }
 }
 
-/** `property` is the name that the schema stands under. The edits are in no order. */
-export function maskSchema(schema: JsonNode, mask: Mask, property?: string): Splice[] {
-  if (schema.type === 'string') return mask(schema, undefined);
-  const members: JsonNode[] = [];
-  for (let child = schema.first; child !== undefined; child = child.next) members.push(child);
-  const choices = members.filter(({ key = '' }) => CHOICES.test(key));
-  const masked = choices.flatMap((choice) => maskValues(choice, property, mask));
-  const lostNumber = choices
+/** Whether one of the choices is a number that has an edit. */
+function hasLostNumber(choices: readonly JsonNode[], masked: readonly Splice[]): boolean {
+  const starts = new Set(masked.map(({ start }) => start));
+  return choices
     .flatMap((choice) => [choice, ...choice.children])
-    .some(({ type, start }) => type === 'number' && masked.some((edit) => edit.start === start));
-  const others = members.flatMap((member, at): Splice[] => {
+    .some(({ type, start }) => type === 'number' && starts.has(start));
+}
+
+/** Adds to `edits`, in no order. `property` is the name that the schema stands under. */
+export function* maskingSchema(schema: JsonNode, mask: Mask, edits: Splice[], property?: string): Work {
+  if (schema.type === 'string') {
+    for (const edit of yield* mask(schema, undefined)) edits.push(edit);
+    return;
+  }
+  const choices: JsonNode[] = [];
+  for (let at = schema.type === 'object' ? schema.first : undefined; at !== undefined; at = at.next) {
+    if (CHOICES.test(at.key!)) choices.push(at);
+    if (isDue()) yield;
+  }
+  const before = edits.length;
+  for (const choice of choices) yield* maskingValues(choice, property, mask, edits);
+  const hasMasked = edits.length > before;
+  const lostNumber = hasMasked && hasLostNumber(choices, edits.slice(before));
+  let previous: JsonNode | undefined;
+  for (let member = schema.first; member !== undefined; previous = member, member = member.next) {
+    if (isDue()) yield;
     const { key = '', start, end } = member;
-    const isUnmet = CONSTRAINT.test(key) || (lostNumber && NUMBER_CONSTRAINT.test(key));
+    const isUnmet = hasMasked && (CONSTRAINT.test(key) || (lostNumber && NUMBER_CONSTRAINT.test(key)));
     // Each takes the comma on the side of the choices, which stay.
-    if (masked.length > 0 && isUnmet && member.raw !== '"enum"')
-      return start < choices[0]!.start
-        ? [{ start: member.keyStart, end: members[at + 1]!.keyStart, replacement: '' }]
-        : [{ start: members[at - 1]!.end, end, replacement: '' }];
-    if (lostNumber && key === 'type') return [{ start, end, replacement: '["string","number"]' }];
-    if (CHOICES.test(key) || STRUCTURE.test(key)) return [];
-    if (SAMPLES.test(key)) return maskValues(member, property, mask);
-    if (BY_NAME.test(key)) return member.children.flatMap((child) => maskSchema(child, mask, child.key));
-    return maskSchema(member, mask, property);
-  });
-  return [...masked, ...others];
+    if (isUnmet && member.raw !== '"enum"')
+      edits.push(
+        start < choices[0]!.start
+          ? { start: member.keyStart, end: member.next!.keyStart, replacement: '' }
+          : { start: previous!.end, end, replacement: '' },
+      );
+    else if (lostNumber && key === 'type') edits.push({ start, end, replacement: '["string","number"]' });
+    else if (CHOICES.test(key) || STRUCTURE.test(key)) continue;
+    else if (SAMPLES.test(key)) yield* maskingValues(member, property, mask, edits);
+    else if (!BY_NAME.test(key)) yield* maskingSchema(member, mask, edits, property);
+    else
+      for (let child = member.first; child !== undefined; child = child.next) {
+        yield* maskingSchema(child, mask, edits, child.key);
+        if (isDue()) yield;
+      }
+  }
 }

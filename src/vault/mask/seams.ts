@@ -2,6 +2,7 @@
 // a value that starts right after a word. What only shows across a seam is added here.
 
 import { applyEdits, type Splice } from '../../core/edits.js';
+import { isDue, type Work } from '../../core/work.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import type { Origin } from '../../json/document.js';
 import type { JsonNode } from '../../json/parser.js';
@@ -46,7 +47,7 @@ function windowsOf(starts: readonly number[], length: number): Range[] {
 }
 
 /** Adds to the parts' edits. */
-export function maskAcrossSeams(parts: readonly Part[], masker: Masker): void {
+export function* maskingAcrossSeams(parts: readonly Part[], masker: Masker): Work {
   const starts: number[] = [];
   let joined = '';
   for (const { text } of parts) {
@@ -54,7 +55,7 @@ export function maskAcrossSeams(parts: readonly Part[], masker: Masker): void {
     joined += text;
   }
   for (const window of windowsOf(starts, joined.length)) {
-    for (const finding of masker.valuesIn(joined.slice(window.start, window.end))) {
+    for (const finding of yield* masker.valuesIn(joined.slice(window.start, window.end))) {
       const [start, end] = [finding.start + window.start, finding.end + window.start];
       // The window's own edge may have made it.
       if ((start === window.start && start > 0) || (end === window.end && end < joined.length)) continue;
@@ -69,6 +70,7 @@ export function maskAcrossSeams(parts: readonly Part[], masker: Masker): void {
           });
       }
       if (isNew(pieces, finding.isKnown)) replace(pieces, finding, joined.slice(start, end), masker);
+      if (isDue(pieces[0]?.part.edits.length)) yield;
     }
   }
 }

@@ -1,8 +1,11 @@
 // What memory means for one request: the values that each of its turns must mask, and the edits that it must undo.
 
-import { createHash, type Hash } from 'node:crypto';
+import { createHash } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { bulkUnits, each, inSlices, isDue, pieceEnd, type Signal, type Work } from '../../core/work.js';
 import type { Turn } from '../../formats/walk-request.js';
-import { historyNamesIn } from '../../json/history-names.js';
+import { historyNameAt } from '../../json/history-names.js';
+import type { JsonNode } from '../../json/parser.js';
 import type { JournalEdit } from '../../stream/journal.js';
 import { isDistinctive } from '../words.js';
 import type { Recalled, ScopeValues, ToRemember } from './scope-values.js';
@@ -20,12 +23,25 @@ export interface Memory {
 /** Of the values that stood only beside their labels. A table of them would push all else out of the log. */
 const MAX_LABELLED = 64;
 const MAX_LOOKED_AT = 1024;
+/** Past this many noted values, those go that would not be looked at. */
+const MAX_NOTED = 8 * MAX_LOOKED_AT;
+/** Reads of the store that are open at once. Starting each takes the event loop. */
+const MAX_READS = 256;
 const SIGNED = ['ignature', 'ncrypted', 'edacted'];
 const NO_UNDOS: readonly Undo[] = [];
 
 const isModels = ({ by }: Turn): boolean => by === 'assistant' || by === 'call';
 
-export const mayHaveSignature = (utf8: Buffer): boolean => SIGNED.some((part) => utf8.includes(part));
+type Noted = ToRemember & { isUnlabelled: boolean };
+
+export function* mayHaveSignature(utf8: Buffer): Work<boolean> {
+  const step = bulkUnits();
+  for (let from = 0; from < utf8.length; from += step) {
+    if (SIGNED.some((part) => utf8.subarray(from, from + step + part.length).includes(part))) return true;
+    if (isDue(step)) yield;
+  }
+  return false;
+}
 
 export class Recall {
   /** How much of the scope's log there was when the request came. */
@@ -37,18 +53,21 @@ export class Recall {
   /** The digest of all its turns, unless the store has that already. */
   private unsent: string | undefined = undefined;
   /** By value, oldest first. */
-  readonly #masked = new Map<string, ToRemember & { isUnlabelled: boolean }>();
+  #masked = new Map<string, Noted>();
 
-  private constructor(private readonly memory: Memory) {
+  private constructor(
+    private readonly memory: Memory,
+    private readonly signal: Signal,
+  ) {
     this.seen = memory.values?.seen ?? 0;
   }
 
   /** Throws if the store fails. */
-  static async of(memory: Memory, turns: readonly Turn[], utf8: Buffer): Promise<Recall> {
-    const recall = new Recall(memory);
+  static async of(memory: Memory, turns: readonly Turn[], utf8: Buffer, signal?: Signal): Promise<Recall> {
+    const recall = new Recall(memory, signal);
     // What stands in no turn may differ from one request to the next.
     const own = turns.slice(0, -1);
-    await Promise.all([recall.loadLimits(own, utf8), mayHaveSignature(utf8) && recall.loadEdits(own)]);
+    await Promise.all([recall.loadLimits(own, utf8), recall.loadEdits(own, utf8)]);
     return recall;
   }
 
@@ -67,12 +86,12 @@ export class Recall {
     this.undoers.get(this.turn!)?.restart();
   }
 
-  /** Remembered values. A turn that has gone out with one in the clear keeps that form. */
-  valuesIn(text: string, keyOf: () => string | undefined): Recalled[] {
+  /** Remembered values that start in a piece of the text. A turn that has gone out with one in the clear keeps that form. */
+  valuesIn(text: string, from: number, to: number, keyOf: () => string | undefined): Recalled[] {
     const { values } = this.memory;
     if (values === undefined || values.isEmpty) return [];
     const limit = this.limits.get(this.turn!) ?? this.seen;
-    return values.findIn(text, keyOf).filter(({ remembered }) => remembered.at <= limit);
+    return values.findIn(text, from, to, keyOf).filter(({ remembered }) => remembered.at <= limit);
   }
 
   get hasUndos(): boolean {
@@ -87,69 +106,145 @@ export class Recall {
   note(value: ToRemember, isUnlabelled: boolean): void {
     const key = `${value.place}\0${value.value}`;
     if (isUnlabelled || !this.#masked.has(key)) this.#masked.set(key, { ...value, isUnlabelled });
+    if (this.#masked.size <= MAX_NOTED) return;
+    const kept = new Set([...this.latest(false), ...this.latest(true)]);
+    this.#masked = new Map([...this.#masked].filter(([, noted]) => kept.has(noted)));
   }
 
   /** Call before the request goes out. `standsAlone` is true for a value that needs no context. */
   async save(standsAlone: (value: string) => boolean): Promise<void> {
     const { scope, values, sent } = this.memory;
-    const due = (isUnlabelled: boolean): ToRemember[] =>
-      [...this.#masked.values()]
-        .filter((each) => each.isUnlabelled === isUnlabelled)
-        .slice(-MAX_LOOKED_AT)
-        .filter(
-          ({ entity, value, place }) =>
-            place !== undefined || (isDistinctive(value, entity) && !standsAlone(value)),
-        );
-    await values?.keep([...due(false).slice(-MAX_LABELLED), ...due(true)]);
+    const { labelled, unlabelled } = await inSlices(this.choosing(standsAlone), this.signal);
+    await values?.keep([...labelled.slice(-MAX_LABELLED), ...unlabelled]);
     if (this.unsent !== undefined) sent!.add(scope, this.unsent, this.seen);
+  }
+
+  private latest(isUnlabelled: boolean): Noted[] {
+    return [...this.#masked.values()]
+      .filter((noted) => noted.isUnlabelled === isUnlabelled)
+      .slice(-MAX_LOOKED_AT);
+  }
+
+  /** Those that only their context or their place gave away. */
+  private *choosing(
+    standsAlone: (value: string) => boolean,
+  ): Work<Record<'labelled' | 'unlabelled', Noted[]>> {
+    const chosen = { labelled: [] as Noted[], unlabelled: [] as Noted[] };
+    for (const noted of [...this.latest(false), ...this.latest(true)]) {
+      const { entity, value, place, isUnlabelled } = noted;
+      if (place !== undefined || (isDistinctive(value, entity) && !standsAlone(value)))
+        chosen[isUnlabelled ? 'unlabelled' : 'labelled'].push(noted);
+      if (isDue(value.length)) yield;
+    }
+    return chosen;
+  }
+
+  /** Reads the store for each item. Answers from its cache come with no turn of the event loop between them. */
+  private async readAll<Item, Result>(
+    items: readonly Item[],
+    read: (item: Item) => Promise<Result>,
+  ): Promise<Result[]> {
+    const results: Result[] = [];
+    for (let from = 0; from < items.length; from += MAX_READS) {
+      if (from > 0) await nextTurn();
+      if (from > 0) this.signal?.throwIfAborted();
+      results.push(...(await Promise.all(items.slice(from, from + MAX_READS).map(read))));
+    }
+    return results;
   }
 
   private async loadLimits(turns: readonly Turn[], utf8: Buffer): Promise<void> {
     const { scope, values, sent } = this.memory;
     if (values === undefined || sent === undefined || turns.every((turn) => turn.values.length === 0)) return;
-    const hasValue = (turn: Turn): boolean =>
-      turn.values.some(({ node }) => values.mayBeIn(node.type === 'string' ? node.text : node.raw));
-    const first = values.isEmpty ? -1 : turns.findIndex(hasValue);
-    const hash = createHash('sha256');
-    const digests = turns.flatMap((turn, at) => {
-      addTo(hash, turn, utf8);
-      return (first >= 0 && at >= first) || at === turns.length - 1 ? hash.copy().digest('base64') : [];
-    });
-    const seenThen = first < 0 ? [] : await Promise.all(digests.map((digest) => sent.seenBy(scope, digest)));
+    const { first, digests } = await inSlices(digesting(turns, utf8, values), this.signal);
+    const seenThen = first < 0 ? [] : await this.readAll(digests, (digest) => sent.seenBy(scope, digest));
     if (seenThen.at(-1) === undefined) this.unsent = digests.at(-1);
     let limit = this.seen;
     for (let at = seenThen.length - 1; at >= 0; at--) {
       limit = Math.min(limit, seenThen[at] ?? limit);
-      this.limits.set(turns[first + at]!, limit);
+      if (limit < this.seen) this.limits.set(turns[first + at]!, limit);
     }
   }
 
-  /** A response may come back as several turns in a row, of which only one has a signature. */
-  private async loadEdits(turns: readonly Turn[]): Promise<void> {
+  private async loadEdits(turns: readonly Turn[], utf8: Buffer): Promise<void> {
     const { scope, edits } = this.memory;
-    const runs: Turn[][] = [];
-    for (const [at, turn] of turns.entries()) {
-      if (isModels(turn) && (at === 0 || !isModels(turns[at - 1]!))) runs.push([]);
-      if (isModels(turn)) runs.at(-1)!.push(turn);
-    }
-    const load = async (run: Turn[]): Promise<void> => {
-      const signatures = run
-        .flatMap(({ node }) => historyNamesIn(node!))
-        .filter(({ kind }) => kind === 'signature');
-      const lists = await Promise.all(signatures.map(({ name }) => edits.load(scope, name)));
-      const all: JournalEdit[] = [...new Set(lists)].flat();
+    const runs = await inSlices(signedRuns(turns, utf8), this.signal);
+    const signatures = runs.flatMap((run) => run.signatures);
+    const lists = await this.readAll(signatures, (name) => edits.load(scope, name));
+    if (lists.every(({ length }) => length === 0)) return;
+    let taken = 0;
+    const addUndoer = (run: SignedRun): void => {
+      const all: JournalEdit[] = [...new Set(lists.slice(taken, taken + run.signatures.length))].flat();
       const undoer = all.length > 0 ? new Undoer(all) : undefined;
-      for (const turn of undoer ? run : []) this.undoers.set(turn, undoer!);
+      taken += run.signatures.length;
+      for (const turn of undoer ? run.turns : []) this.undoers.set(turn, undoer!);
     };
-    await Promise.all(runs.map(load));
+    await inSlices(each(runs, addUndoer), this.signal);
   }
 }
 
-/** Only its values count, so a cache marker may move. Each is JSON, and so shows where it ends. */
-function addTo(hash: Hash, { by, values }: Turn, utf8: Buffer): void {
-  hash.update(`\0${by}`);
-  for (const { node, role } of values)
-    hash.update(
-      role.is === 'key' ? utf8.subarray(node.keyStart, node.keyEnd) : utf8.subarray(node.start, node.end),
-    );
+/** A response may come back as several turns in a row, of which only one has a signature. */
+interface SignedRun {
+  turns: Turn[];
+  signatures: string[];
+}
+
+function* signedRuns(turns: readonly Turn[], utf8: Buffer): Work<SignedRun[]> {
+  if (!turns.some(isModels) || !(yield* mayHaveSignature(utf8))) return [];
+  const runs: SignedRun[] = [];
+  for (const [index, turn] of turns.entries()) {
+    if (!isModels(turn)) continue;
+    if (index === 0 || !isModels(turns[index - 1]!)) runs.push({ turns: [], signatures: [] });
+    const run = runs.at(-1)!;
+    run.turns.push(turn);
+    for (let at: JsonNode | undefined = turn.node; at !== undefined; at = at.following(turn.node!)) {
+      const found = historyNameAt(at);
+      if (found?.kind === 'signature') run.signatures.push(found.name);
+      if (isDue()) yield;
+    }
+  }
+  return runs;
+}
+
+/** The first turn that has a remembered value, or -1. */
+function* firstWithValue(turns: readonly Turn[], values: ScopeValues): Work<number> {
+  for (const [at, turn] of turns.entries())
+    for (const { node } of turn.values) {
+      const text = node.type === 'string' ? node.text : node.raw;
+      for (let from = 0, to = 0; from < text.length; from = to) {
+        to = pieceEnd(text, from);
+        if (values.mayBeIn(text, from, to)) return at;
+        if (isDue(to - from)) yield;
+      }
+    }
+  return -1;
+}
+
+/**
+ * A digest of the turns up to each one from the `first`, or else only of all. Only their values count, so a cache
+ * marker may move. Each is JSON, and so shows where it ends.
+ */
+function* digesting(
+  turns: readonly Turn[],
+  utf8: Buffer,
+  values: ScopeValues,
+): Work<{ first: number; digests: string[] }> {
+  const first = values.isEmpty ? -1 : yield* firstWithValue(turns, values);
+  const hash = createHash('sha256');
+  const digests: string[] = [];
+  const step = bulkUnits();
+  for (const [at, turn] of turns.entries()) {
+    hash.update(`\0${turn.by}`);
+    for (const { node, role } of turn.values) {
+      const [start, end] = role.is === 'key' ? [node.keyStart, node.keyEnd] : [node.start, node.end];
+      for (let from = start; from < end; from += step) {
+        const piece = utf8.subarray(from, Math.min(end, from + step));
+        hash.update(piece);
+        if (isDue(piece.length)) yield;
+      }
+    }
+    if ((first >= 0 && at >= first) || at === turns.length - 1) digests.push(hash.copy().digest('base64'));
+    if (isDue()) yield;
+  }
+  return { first, digests };
 }

@@ -77,20 +77,20 @@ export class ScopeValues {
   }
 
   /** `keyOf` gives undefined for a text that is not the model's. */
-  findIn(text: string, keyOf: () => string | undefined): Recalled[] {
+  findIn(text: string, from: number, to: number, keyOf: () => string | undefined): Recalled[] {
     const inPlace = (value: string, lead: string): Remembered | undefined => {
       const key = lead.length < LEAD_LENGTH ? keyOf() : '';
       return key === undefined ? undefined : this.#byKey.get(idOf({ value, place: placeOf(lead, key) }));
     };
-    return this.#known.findIn(text).flatMap(({ entity: value, ...found }) => {
+    return this.#known.findIn(text, from, to).flatMap(({ entity: value, ...found }) => {
       const remembered = this.#byKey.get(value) ?? inPlace(value, leadOf(text, found.start));
       return remembered === undefined ? [] : [{ ...found, entity: remembered.entity, remembered }];
     });
   }
 
   /** True if it has any of its values, in whatever place. */
-  mayBeIn(text: string): boolean {
-    return this.#known.findIn(text).length > 0;
+  mayBeIn(text: string, from: number, to: number): boolean {
+    return this.#known.findIn(text, from, to).length > 0;
   }
 
   /** Adds those that are new, and writes again those that would soon be lost. */

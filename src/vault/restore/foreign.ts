@@ -1,5 +1,7 @@
 // Tells placeholders that a vault did not issue: another vault's, or ones that a model made up.
 
+import { detached } from '../../core/detached.js';
+import { bulkUnits, isDue, type Work } from '../../core/work.js';
 import { CODE_LENGTH } from '../placeholder.js';
 import { MORE, wordEnd } from './reading.js';
 
@@ -19,7 +21,7 @@ const BACKSLASH = 0x5c;
 const UNDERSCORE = 0x5f;
 const FIRST = 0x30;
 const LOWER_CASE = /^[a-z\d]*$/;
-const CODES = new RegExp(`[_-]([a-z\\d]{${CODE_LENGTH - 1},${CODE_LENGTH + 1}})`, 'g');
+const CODE = new RegExp(`[a-z\\d]{${CODE_LENGTH - 1},${CODE_LENGTH + 1}}`, 'y');
 
 /** A name in code may end in twelve letters or digits too, as `PASSWORD_requirements` does. */
 export function looksRandom(code: string): boolean {
@@ -68,25 +70,32 @@ export class ForeignNames {
 /** The codes of placeholders that a request had before it was masked. */
 export class ContainedCodes {
   readonly #codes = new Set<string>();
-  #unread: Buffer | undefined = undefined;
+  /** Codes with spaces between them. Few responses ask, so they are told apart only then. */
+  #unread: string[] = [];
 
   add(code: string): void {
-    this.#codes.add(code);
+    this.#codes.add(detached(code));
   }
 
-  /** Covers the fields that are not masked. Few responses ask, so it is read only then. */
-  addBody(utf8: Buffer): void {
-    if (utf8 !== this.#unread) this.#read();
-    this.#unread = utf8;
+  /** Covers the fields that are not masked. Nothing of the body is kept but its codes. */
+  *addingBody(body: string): Work {
+    const step = bulkUnits();
+    for (let from = 0; from < body.length; from += step) {
+      const piece = body.slice(from, from + step);
+      const codes: string[] = [];
+      for (const mark of '_-')
+        for (let at = piece.indexOf(mark); at >= 0; at = piece.indexOf(mark, at + 1)) {
+          const start = from + at + 1;
+          CODE.lastIndex = start;
+          if (CODE.test(body)) codes.push(body.slice(start, CODE.lastIndex));
+        }
+      if (codes.length > 0) this.#unread.push(detached(codes.join(' ')));
+      if (isDue(piece.length)) yield;
+    }
   }
 
   has(code: string): boolean {
-    this.#read();
+    for (const codes of this.#unread.splice(0)) for (const each of codes.split(' ')) this.#codes.add(each);
     return this.#codes.has(code);
-  }
-
-  #read(): void {
-    for (const [, code] of this.#unread?.toString('latin1').matchAll(CODES) ?? []) this.#codes.add(code!);
-    this.#unread = undefined;
   }
 }

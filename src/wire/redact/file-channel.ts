@@ -1,11 +1,12 @@
 // Text files in base64 that come at one place. They may be one file in pieces, so they wait for each other.
 
 import { Buffer, isUtf8 } from 'node:buffer';
+import { BASE64 } from '../../core/base64.js';
 import type { Format } from '../../formats/table.js';
 import type { Origin } from '../../json/document.js';
 import type { Session } from '../../stream/session.js';
 import { Channel, type ChannelInfo } from './channel.js';
-import { BASE64, decodeFile, type ValueScanner } from './values.js';
+import { decodeFile, type ValueScanner } from './values.js';
 
 /** Each piece may have padding of its own, or be cut anywhere from one long text. */
 const joinBase64 = (pieces: readonly string[]): string =>

@@ -1,14 +1,24 @@
 // Scans the values of a stream that arrive whole: strings, JSON and text files.
 
 import { Buffer } from 'node:buffer';
+import { hasBase64Form } from '../../core/base64.js';
 import { Transcoder } from '../../core/decode.js';
-import { applyEdits, type Splice } from '../../core/edits.js';
+import type { Splice } from '../../core/edits.js';
+import { rewriting } from '../../core/rewrite.js';
+import { asWork, atOnce, isDue, type Work } from '../../core/work.js';
 import type { PendingFinding } from '../../detect/findings.js';
+import { addingNames, finding } from '../../detect/long-text.js';
 import type { ToolInput } from '../../detect/provenance.js';
 import type { FindingPlace } from '../../detect/types.js';
 import { latin1View } from '../../formats/codecs/envelope.js';
 import { isTextType } from '../../formats/table.js';
-import { editJson, type Origin, type TextEditor, type ValueType } from '../../json/document.js';
+import {
+  editingJson,
+  isShortText,
+  type Origin,
+  type TextEditor,
+  type ValueType,
+} from '../../json/document.js';
 import { decodeLatin1View } from '../../json/parser.js';
 import { JsonPlace } from '../../native.js';
 import type { Session } from '../../stream/session.js';
@@ -21,7 +31,9 @@ export const MAX_LABELLED_LENGTH = 256;
 const DATA_URL = /^data:([a-z]+\/[\w.+-]+(?:; ?[\w-]+="?[\w.+-]+"?){0,8})?; ?base64,/i;
 /** Several words, a word with a capital, such words joined, or one that is not in ASCII. */
 const WORDS = /\S\s+\S|^\s*[A-Z](?:[a-z'-]+|[a-z']+(?:[_.-][A-Z]?[a-z']+)+)[\s.,]*$|(?![a-zA-Z])\p{L}/u;
-export const BASE64 = /^[\w+/\r\n-]*={0,2}\s*$/;
+
+const dataUrlOf = (text: string): RegExpExecArray | undefined =>
+  (text.charCodeAt(4) === 0x3a && DATA_URL.exec(text)) || undefined;
 
 /** What stands before a value when it is read after its key. In quotes it may have spaces; a user's own pattern may expect none. */
 export const labelPrefixes = (label: string): [quoted: string, plain: string] => [
@@ -64,8 +76,16 @@ export class ValueScanner implements TextEditor {
 
   /** A value that is clean alone is scanned again after its key, which may be the context that it needs. */
   find(text: string, label: string | undefined, isCut = false): PendingFinding[] {
+    return this.orAfterLabel(this.session.detector.find(text, isCut), text, label, isCut);
+  }
+
+  private orAfterLabel(
+    findings: PendingFinding[],
+    text: string,
+    label: string | undefined,
+    isCut: boolean,
+  ): PendingFinding[] {
     const { detector } = this.session;
-    const findings = detector.find(text, isCut);
     const needsLabel = findings.length === 0 && label !== undefined && text !== '';
     if (!needsLabel || Math.max(text.length, label.length) > MAX_LABELLED_LENGTH) return findings;
     const [quoted, plain] = labelPrefixes(label);
@@ -94,13 +114,17 @@ export class ValueScanner implements TextEditor {
   /** For fields that are held together: with a model, `edit` first runs dry, so that a name in one is found in all. */
   together<Result>(edit: () => Result): Result {
     if (this.session.detector.names === undefined) return edit();
-    this.isLearning = true;
+    return atOnce(this.workingTogether(() => asWork(edit)));
+  }
+
+  *workingTogether<Result>(edit: () => Work<Result>): Work<Result> {
+    this.isLearning = this.session.detector.names !== undefined;
     try {
-      edit();
+      if (this.isLearning) yield* edit();
     } finally {
       this.isLearning = false;
     }
-    return edit();
+    return yield* edit();
   }
 
   private addNames(
@@ -110,14 +134,23 @@ export class ValueScanner implements TextEditor {
     origin: Origin,
     type?: ValueType,
   ): PendingFinding[] {
-    const { detector } = this.session;
-    if (detector.names === undefined || type === 'number') return findings;
+    if (!this.asksModel(text, origin, type)) return findings;
+    return this.session.detector.addNames(findings, text, this.labelForModel(text, label));
+  }
+
+  private asksModel(text: string, origin: Origin, type: ValueType | undefined): boolean {
+    if (this.session.detector.names === undefined || type === 'number') return false;
     const reads = origin.modelReads ?? (origin.isUnknown || type === 'key' ? 'words' : 'all');
-    if (reads === 'nothing' || (reads === 'words' && !WORDS.test(text))) return findings;
+    if (reads === 'nothing' || (reads === 'words' && !WORDS.test(text))) return false;
     // A scout must not remember as clean what the model has yet to judge.
     this.hits++;
-    const isLabelled = label !== undefined && text.length <= MAX_LABELLED_LENGTH && this.isClean(label);
-    return detector.addNames(findings, text, isLabelled ? label : undefined);
+    return true;
+  }
+
+  private labelForModel(text: string, label: string | undefined): string | undefined {
+    return label !== undefined && text.length <= MAX_LABELLED_LENGTH && this.isClean(label)
+      ? label
+      : undefined;
   }
 
   /** A path that a frame has given, unless it holds a value. */
@@ -146,28 +179,62 @@ export class ValueScanner implements TextEditor {
     return session.edit(rest, text, this.placeOf(origin), origin.counted, this.inputOf(origin));
   }
 
+  /** The same, for any number of findings. They are its own to drop. */
+  protected applying(
+    findings: PendingFinding[],
+    text: string,
+    origin: Origin,
+    type?: ValueType,
+  ): Work<Splice[]> {
+    return asWork(() => this.apply(findings, text, origin, type));
+  }
+
   inputOf({ isInput, isBrokenInput, tool }: Origin): ToolInput | undefined {
     return isInput || isBrokenInput ? { tool, hasOwnMode: this.hasOwnMode(tool) } : undefined;
   }
 
   editText(text: string, label: string | undefined, origin: Origin, type?: ValueType): Splice[] {
-    const [head, mediaType = 'text/plain'] = (text.charCodeAt(4) === 0x3a && DATA_URL.exec(text)) || [];
-    const file = head === undefined ? undefined : this.editFile(text.slice(head.length), mediaType, origin);
-    if (file !== undefined)
-      return file.map(({ replacement }) => ({ start: head!.length, end: text.length, replacement }));
-    if (!this.isLearning) return this.apply(this.findAll(text, label, origin, type), text, origin, type);
+    if (dataUrlOf(text) !== undefined) return atOnce(this.editingText(text, label, origin, type));
+    if (this.needsPatterns) return this.apply(this.findAll(text, label, origin, type), text, origin, type);
     this.addNames([], text, label, origin, type);
     return [];
   }
 
+  *editingText(text: string, label: string | undefined, origin: Origin, type?: ValueType): Work<Splice[]> {
+    const [head, mediaType = 'text/plain'] = dataUrlOf(text) ?? [];
+    const file =
+      head === undefined ? undefined : yield* this.editingFile(text.slice(head.length), mediaType, origin);
+    if (file !== undefined)
+      return file.map(({ replacement }) => ({ start: head!.length, end: text.length, replacement }));
+    const { detector } = this.session;
+    let findings: PendingFinding[] = [];
+    if (this.needsPatterns && origin.isCut) findings = this.find(text, label, true);
+    else if (this.needsPatterns)
+      findings = this.orAfterLabel(yield* finding(detector, text), text, label, false);
+    if (this.asksModel(text, origin, type))
+      findings = yield* addingNames(detector, findings, text, this.labelForModel(text, label));
+    return this.isLearning ? [] : yield* this.applying(findings, text, origin, type);
+  }
+
+  /** If not, texts are only shown to the model's reader. */
+  protected get needsPatterns(): boolean {
+    return !this.isLearning;
+  }
+
   /** At most one edit, over all of it. A file that is no text has none. Undefined if it is not base64. */
   editFile(base64: string, mediaType: string, origin: Origin): Splice[] | undefined {
-    if (!this.isBase64(base64)) return undefined;
+    return atOnce(this.editingFile(base64, mediaType, origin));
+  }
+
+  *editingFile(base64: string, mediaType: string, origin: Origin): Work<Splice[] | undefined> {
+    if (!(yield* hasBase64Form(base64)) || !this.isEncoded(base64)) return undefined;
     if (!isTextType(mediaType)) return [];
     const { text, transcoder } = decodeFile(base64, mediaType);
-    const edits = this.editArguments(text, origin, false);
+    if (isDue(text.length)) yield;
+    const edits = yield* this.editingArguments(text, origin, false);
     if (edits.length === 0) return edits;
-    const replacement = transcoder.encodeBack(Buffer.from(applyEdits(text, 0, edits))).toString('base64');
+    const edited = yield* rewriting(text, edits);
+    const replacement = transcoder.encodeBack(Buffer.from(edited)).toString('base64');
     return [{ start: 0, end: base64.length, replacement }];
   }
 
@@ -178,16 +245,21 @@ export class ValueScanner implements TextEditor {
 
   /** Undefined if the text is not JSON. */
   editJson(text: string, origin: Origin, label?: string): Splice[] | undefined {
-    return editJson(text, this, origin, 0, false, label);
+    return atOnce(editingJson(text, this, origin, 0, false, label));
   }
 
   /** Edits for JSON text, also if it is cut off, or for any other text as it stands. */
   editArguments(text: string, origin: Origin, mayBeNumber: boolean, label?: string): Splice[] {
-    const edits = editJson(text, this, origin, mayBeNumber ? 0 : 1, true, label);
+    if (!mayBeNumber && isShortText(text)) return this.editText(text, label, origin);
+    return atOnce(this.editingArguments(text, origin, mayBeNumber, label));
+  }
+
+  *editingArguments(text: string, origin: Origin, mayBeNumber: boolean, label?: string): Work<Splice[]> {
+    const edits = yield* editingJson(text, this, origin, mayBeNumber ? 0 : 1, true, label);
     if (edits !== undefined) return edits;
     // Arguments that are broken JSON look like code, and are none.
     const isBroken = mayBeNumber && /^\s*\{/.test(text);
-    return this.editText(
+    return yield* this.editingText(
       text,
       label,
       isBroken ? { ...origin, isInput: false, isBrokenInput: origin.isInput } : origin,
@@ -211,9 +283,8 @@ export class ValueScanner implements TextEditor {
   }
 
   /** Digits, hyphens and line breaks are in its alphabets too, so a value that is not encoded at all may fit. */
-  private isBase64(text: string): boolean {
-    if (!BASE64.test(text) || (text.includes('-') && text.includes('\n')) || !/[A-Za-z]/.test(text))
-      return false;
+  private isEncoded(text: string): boolean {
+    if ((text.includes('-') && text.includes('\n')) || !/[A-Za-z]/.test(text)) return false;
     return text.length > MAX_LABELLED_LENGTH || this.isClean(text);
   }
 

@@ -1,6 +1,7 @@
 // A call whose arguments leave as they are judged. Joined, they are what a held call gives: each string, key and
 // number goes through the same functions, with the same context. From where it stops being JSON, it is text.
 
+import { BASE64 } from '../../../core/base64.js';
 import { applyEdits, type Splice } from '../../../core/edits.js';
 import { CommitHorizonError } from '../../../core/errors.js';
 import { escapeJson, OffsetCursor } from '../../../core/offsets.js';
@@ -15,7 +16,7 @@ import {
 import { FILE_KEY, MEDIA_TYPE_KEYS, PAIR_NAME_KEYS, PAIR_VALUE_KEY } from '../../../json/fields.js';
 import { JsonLexer, Token } from '../../../json/lexer.js';
 import { BESIDE, JSON_NUMBER, MAX_DEPTH } from '../../../json/parser.js';
-import { BASE64, MAX_LABELLED_LENGTH } from '../values.js';
+import { MAX_LABELLED_LENGTH } from '../values.js';
 import type { Call, CallContext } from './call.js';
 import { StreamedString } from './streamed-string.js';
 

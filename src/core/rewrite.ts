@@ -1,0 +1,61 @@
+// Writes edits into a text or into bytes of any length, as work that may pause.
+
+import { Buffer } from 'node:buffer';
+import type { Splice } from './edits.js';
+import { bulkUnits, eachPiece, isDue, type Work } from './work.js';
+
+/** A string that is added to for each edit would keep every part until it is read. */
+const MAX_PARTS = 1024;
+
+/** What `applyEdits` gives, with each edit put through `move` first. */
+export function* rewriting<Edit = Splice>(
+  text: string,
+  edits: readonly Edit[],
+  move = (edit: Edit): Splice => edit as Splice,
+): Work<string> {
+  const parts: string[] = [];
+  let result = '';
+  let copied = 0;
+  for (const edit of edits) {
+    const { start, end, replacement } = move(edit);
+    if (start >= copied) parts.push(text.slice(copied, start), replacement);
+    if (parts.length >= MAX_PARTS) result += parts.splice(0).join('');
+    if (isDue(Math.max(0, end - copied))) yield;
+    copied = Math.max(copied, end);
+  }
+  return result + parts.join('') + text.slice(copied);
+}
+
+export function* joiningBytes(parts: readonly Uint8Array[]): Work<Buffer> {
+  const joined = Buffer.allocUnsafe(parts.reduce((sum, { length }) => sum + length, 0));
+  const step = bulkUnits();
+  let at = 0;
+  for (const part of parts) {
+    for (let from = 0; from < part.length; from += step) {
+      const piece = part.length <= step ? part : part.subarray(from, from + step);
+      joined.set(piece, at);
+      at += piece.length;
+      if (isDue(piece.length)) yield;
+    }
+  }
+  return joined;
+}
+
+/** The edits are in bytes, and sorted. One inside an earlier one is left out. */
+export function* patching(utf8: Buffer, edits: readonly Splice[]): Work<Buffer> {
+  const parts: Uint8Array[] = [];
+  let copied = 0;
+  for (const { start, end, replacement } of edits) {
+    if (start < copied) continue;
+    parts.push(utf8.subarray(copied, start));
+    yield* encoding(replacement, parts);
+    copied = end;
+  }
+  parts.push(utf8.subarray(copied));
+  return yield* joiningBytes(parts);
+}
+
+/** Adds the text to `parts`, as UTF-8. */
+export function encoding(text: string, parts: Uint8Array[]): Work {
+  return eachPiece(text, (from, to) => parts.push(Buffer.from(text.slice(from, to))), bulkUnits());
+}

@@ -1,0 +1,23 @@
+// What is known of a request before its body is read.
+
+import type { NamesExchange } from '../ner/exchange.js';
+import type { Scanner } from '../scanner.js';
+import type { HeaderMap, RequestHead } from './http.js';
+import type { Policy } from './policy.js';
+import type { Reporter } from './report/reporter.js';
+
+/** What an exchange lends the step that reads its request. */
+export interface RequestContext extends RequestHead {
+  policy: Policy;
+  scanner: Scanner;
+  reporter: Reporter | undefined;
+  names: NamesExchange | undefined;
+  headers: HeaderMap;
+}
+
+export const UPLOAD = /^\s*(?:(?:multipart|audio|video|image)\/|application\/vnd\.amazon\.eventstream)/i;
+
+export const pathOf = ({ upstreamPath, path }: RequestContext): string => upstreamPath ?? path ?? '';
+
+export const contentTypeOf = ({ headers }: RequestContext, implied: string | undefined): string =>
+  String(headers['content-type'] ?? implied ?? '');
