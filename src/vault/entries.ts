@@ -2,119 +2,201 @@
 
 import type { KeyObject } from 'node:crypto';
 import { CommitHorizonError } from '../core/errors.js';
+import { HashIndex, hashOf } from '../core/hash-index.js';
 import { escapeJson } from '../core/offsets.js';
 import { KnownValues } from '../detect/known-values.js';
 import type { Holder } from '../formats/request.js';
-import { codeOf, nameOf } from './placeholder.js';
-import { decodedValue, restoredForms } from './places/encodings.js';
-import { NEEDS_NO_ENCODING, notePlace, type WrittenValue } from './places/places.js';
+import { type Entry, type JsonForm, LiveEntry } from './entry.js';
+import { CODE_LENGTH, PlaceholderMaker } from './placeholder.js';
+import { decodedValue, MAY_BE_ESCAPED, restoredForms } from './places/encodings.js';
 import type { Surroundings } from './places/surroundings.js';
 
-/** How JSON had a value. Undefined says nothing. */
-export interface JsonForm {
-  /** As a whole value: a number, or a string. */
-  isNumber?: boolean | undefined;
-  /** Inside a string, with its escapes. */
-  spelling?: string | undefined;
-}
+export type { Entry };
 
-export interface Entry extends JsonForm, WrittenValue {
-  entity: string;
-  name: string;
-  code: string;
-  /** Whose messages have the value. All its variants and encodings share the list. */
-  holders: Holder[];
-}
+/** One edit leaves one of a code's ends as it was. */
+const END_LENGTH = 5;
 
 const agrees = (earlier: unknown, later: unknown): boolean =>
   earlier === undefined || later === undefined || earlier === later;
 
+const frozenLists = new Map<Holder, readonly Holder[]>();
+
+/** Entries share it until they have a second holder or a relative. */
+function onlyHolder(holder: Holder): readonly Holder[] {
+  if (!frozenLists.has(holder)) frozenLists.set(holder, Object.freeze([holder]));
+  return frozenLists.get(holder)!;
+}
+
+function ownHolders(entry: LiveEntry): Holder[] {
+  if (Object.isFrozen(entry.holders)) entry.holders = [...entry.holders];
+  return entry.holders as Holder[];
+}
+
+/** The first one or two characters of a code. */
+const headOf = (code: string, length: number): number =>
+  code.charCodeAt(0) | (length > 1 ? code.charCodeAt(1) << 16 : 0);
+
 export class Entries {
   readonly known = new KnownValues();
   hasNumbers = false;
-  readonly #key: KeyObject;
-  readonly #scope: string;
-  readonly #byCode = new Map<string, Entry>();
-  readonly #byValue = new Map<string, Entry[]>();
-  /** By the decoded value. */
-  readonly #holders = new Map<string, Holder[]>();
+  /** Of its placeholders. */
+  readonly names = new Set<string>();
+  readonly #maker: PlaceholderMaker;
+  /** An index has an entry's position here, plus one. */
+  readonly #all: LiveEntry[] = [];
+  readonly #byCodeStart = new HashIndex();
+  readonly #byCodeEnd = new HashIndex();
+  readonly #heads = new Set<number>();
+  /** Only the first entry of each value. */
+  readonly #byValue = new HashIndex();
+  readonly #laterVariants = new Map<LiveEntry, LiveEntry[]>();
+  /** By the decoded value: the first entry that has it in some encoding. */
+  readonly #byDecoded = new HashIndex();
 
   constructor(key: KeyObject, scope: string) {
-    this.#key = key;
-    this.#scope = scope;
+    this.#maker = new PlaceholderMaker(key, scope);
   }
 
   get size(): number {
-    return this.#byCode.size;
+    return this.#all.length;
   }
 
   /** In the order in which they were issued. */
   all(): Entry[] {
-    return [...this.#byCode.values()];
+    return this.#all.slice();
   }
 
   get(code: string): Entry | undefined {
-    return this.#byCode.get(code);
+    return this.#find(this.#byCodeStart, hashOf(code, 0, END_LENGTH), 'code', code);
   }
 
-  /** A value keeps the entity that it had first, so that history comes back as the model wrote it. */
-  issue(found: string, value: string, form: JsonForm, holder: Holder, source?: Surroundings): Entry {
-    const variants = this.#byValue.get(value) ?? [];
-    let entry = variants.find(
-      ({ isNumber, spelling }) => agrees(isNumber, form.isNumber) && agrees(spelling, form.spelling),
-    );
+  /** A code starts with the first two characters of the text, or with its only one. */
+  hasCodeLike(text: string): boolean {
+    return text !== '' && this.#heads.has(headOf(text, text.length));
+  }
+
+  /** All whose code may be one edit away, some of them twice. */
+  near(code: string): Entry[] {
+    const near: Entry[] = [];
+    for (const [index, from] of [
+      [this.#byCodeStart, 0],
+      [this.#byCodeEnd, code.length - END_LENGTH],
+    ] as const)
+      for (let item = index.first(hashOf(code, from, from + END_LENGTH)); item !== 0; item = index.next())
+        near.push(this.#all[item - 1]!);
+    return near;
+  }
+
+  /**
+   * A value keeps the entity that it had first, so that history comes back as the model wrote it. One with a
+   * `source` is a part of a text.
+   */
+  issue(found: string, value: string, form: JsonForm, holder: Holder, source?: Surroundings): LiveEntry {
+    const hash = hashOf(value);
+    const first = this.#find(this.#byValue, hash, 'value', value);
+    let entry = first && this.#variantOf(first, form);
     if (entry === undefined) {
-      const entity = variants[0]?.entity ?? found;
-      const variant = variants.length === 0 ? '' : JSON.stringify([form.isNumber, form.spelling]);
-      const code = codeOf(this.#key, this.#scope, entity, value, variant);
-      if (this.#byCode.has(code)) throw new CommitHorizonError('INTERNAL', 'Two values have one placeholder');
-      const name = nameOf(entity);
+      const knownAs = this.known.entityOf(value, hash);
+      const entity = first?.entity ?? (source && knownAs) ?? found;
+      const variant = first === undefined ? '' : JSON.stringify([form.isNumber, form.spelling]);
+      const code = this.#maker.codeOf(entity, value, variant);
+      const name = this.#maker.nameOf(entity);
       const isEscaped = source !== undefined && source.depth > Number(form.spelling !== undefined);
       const decoded =
-        variants[0] === undefined
-          ? decodedValue(name, value, source?.before ?? '', isEscaped)
-          : (variants[0].decoded ?? value);
-      entry = this.add({
+        first === undefined ? decodedValue(name, value, source?.before ?? '', isEscaped) : first.decoded;
+      entry = new LiveEntry(
         entity,
         value,
         name,
         code,
-        holders: [],
-        ...(decoded !== value && { decoded }),
-        ...(!NEEDS_NO_ENCODING.test(value) && { writings: [] }),
-      });
+        onlyHolder(holder),
+        decoded === value ? undefined : decoded,
+      );
+      const relative = first ?? this.#relativeOf(entry, hash);
+      if (relative !== undefined) entry.holders = ownHolders(relative);
+      if (!this.#insert(entry, first, hash))
+        throw new CommitHorizonError('INTERNAL', 'Two values have one placeholder');
+      if (knownAs === undefined) this.known.add(value, entity, hash);
+      this.#knowForms(entry, hash);
     }
     entry.isNumber ??= form.isNumber;
     entry.spelling ??= form.spelling;
     this.hasNumbers ||= entry.isNumber === true;
     // A call that repeats a value does not show it to the user.
     const isRepeat = holder === 'call' && entry.holders.length > 0;
-    if (!isRepeat && !entry.holders.includes(holder)) entry.holders.push(holder);
+    if (!isRepeat && !entry.holders.includes(holder)) ownHolders(entry).push(holder);
     return entry;
   }
 
   /** Notes that the request has `text` for the entry, in these surroundings. */
-  note(entry: Entry, text: string, surroundings: Surroundings): void {
-    if (text === entry.value && NEEDS_NO_ENCODING.test(text)) return;
-    if (notePlace(entry, text, surroundings) && text !== entry.value) this.#know(text, entry.entity);
+  note(entry: LiveEntry, text: string, surroundings: Surroundings): void {
+    if (entry.note(text, surroundings) && text !== entry.value) this.#know(text, entry.entity);
   }
 
-  add(entry: Entry): Entry {
-    const { code, value, entity, decoded = value } = entry;
-    const variants = this.#byValue.get(value) ?? [];
-    const holders = variants[0]?.holders ?? this.#holders.get(decoded) ?? [];
-    this.#holders.set(decoded, holders);
-    for (const holder of entry.holders) if (!holders.includes(holder)) holders.push(holder);
+  /** For an entry that was saved. */
+  add(saved: Entry): void {
+    const entry = LiveEntry.from(saved);
+    const { value, entity } = entry;
+    const hash = hashOf(value);
+    const first = this.#find(this.#byValue, hash, 'value', value);
+    const holders = ownHolders(first ?? this.#relativeOf(entry, hash) ?? entry);
+    for (const holder of saved.holders) if (!holders.includes(holder)) holders.push(holder);
     entry.holders = holders;
-    if (this.#byCode.has(code)) return entry;
-    this.#byCode.set(code, entry);
-    this.#byValue.set(value, [...variants, entry]);
+    if (!this.#insert(entry, first, hash)) return;
     this.hasNumbers ||= entry.isNumber === true;
-    for (const spelling of [value, entry.spelling ?? escapeJson(value)]) this.known.add(spelling, entity);
-    if (decoded !== value) this.#know(decoded, entity);
-    if (entry.writings !== undefined) this.#know(value, entity);
-    for (const { text } of entry.writings ?? []) if (text !== undefined) this.#know(text, entity);
-    return entry;
+    this.known.add(value, entity, hash);
+    this.#knowForms(entry, hash);
+    for (const { text } of saved.writings ?? []) if (text !== undefined) this.#know(text, entity);
+  }
+
+  #find(
+    index: HashIndex,
+    hash: number,
+    key: 'code' | 'value' | 'decoded',
+    text: string,
+  ): LiveEntry | undefined {
+    for (let item = index.first(hash); item !== 0; item = index.next())
+      if (this.#all[item - 1]![key] === text) return this.#all[item - 1];
+    return undefined;
+  }
+
+  #variantOf(first: LiveEntry, form: JsonForm): LiveEntry | undefined {
+    const fits = ({ isNumber, spelling }: JsonForm): boolean =>
+      agrees(isNumber, form.isNumber) && agrees(spelling, form.spelling);
+    return fits(first) ? first : this.#laterVariants.get(first)?.find(fits);
+  }
+
+  /** An entry that has the same value in another encoding. `hash` is that of the value. */
+  #relativeOf({ decoded, value }: LiveEntry, hash: number): LiveEntry | undefined {
+    if (decoded === undefined) return this.#find(this.#byDecoded, hash, 'decoded', value);
+    const decodedHash = hashOf(decoded);
+    const plain = this.#find(this.#byValue, decodedHash, 'value', decoded);
+    if (plain !== undefined && plain.decoded === undefined) return plain;
+    return this.#find(this.#byDecoded, decodedHash, 'decoded', decoded);
+  }
+
+  /** False if its code is taken. `first` is the first entry of its value, and `hash` that value's. */
+  #insert(entry: LiveEntry, first: LiveEntry | undefined, hash: number): boolean {
+    const { code, decoded } = entry;
+    if (this.get(code) !== undefined) return false;
+    const item = this.#all.push(entry);
+    this.#byCodeStart.put(item);
+    this.#byCodeEnd.add(hashOf(code, CODE_LENGTH - END_LENGTH), item);
+    this.#heads.add(headOf(code, 1)).add(headOf(code, 2));
+    this.names.add(entry.name);
+    if (first === undefined) this.#byValue.add(hash, item);
+    else this.#laterVariants.set(first, [...(this.#laterVariants.get(first) ?? []), entry]);
+    if (decoded !== undefined && !this.#find(this.#byDecoded, hashOf(decoded), 'decoded', decoded))
+      this.#byDecoded.put(item);
+    return true;
+  }
+
+  /** The value itself is known already. */
+  #knowForms({ value, entity, decoded, spelling, hasWritings }: LiveEntry, hash: number): void {
+    if (spelling !== undefined || MAY_BE_ESCAPED.test(value))
+      this.known.add(spelling ?? escapeJson(value), entity);
+    if (decoded !== undefined) this.#know(decoded, entity);
+    if (hasWritings) this.known.addForms(value, restoredForms(value), entity, hash);
   }
 
   #know(text: string, entity: string): void {

@@ -1,6 +1,7 @@
 // A placeholder's form and derivation. Both are stored with users' history, so version 1 must never change.
 
-import { createHmac, type KeyObject } from 'node:crypto';
+import type { KeyObject } from 'node:crypto';
+import { Hmac, PADDING } from './hmac.js';
 
 export const CODE_LENGTH = 12;
 const MAX_NAME_LENGTH = 40;
@@ -14,18 +15,80 @@ export function nameOf(entity: string): string {
   return words.join('_').slice(0, MAX_NAME_LENGTH).replace(/_$/, '');
 }
 
-/** The part after the name. `variant` tells apart two ways in which JSON has one value. */
-export function codeOf(
-  key: KeyObject,
-  scope: string,
-  entity: string,
-  value: string,
-  variant: string,
-): string {
-  const digest = createHmac('sha256', key)
-    .update(JSON.stringify(['placeholder', 1, scope, entity, value, variant]))
-    .digest();
-  let code = '';
-  for (let at = 0; at < CODE_LENGTH; at++) code += ALPHABET[digest[at]! & 31];
-  return code;
+const ALPHABET_CODES = Uint8Array.from(ALPHABET, (character) => character.charCodeAt(0));
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+/** What follows a value that has no variant. */
+const PLAIN_END = Buffer.from('",""]');
+/** Most messages are written here. */
+const message = new Uint8Array(1024);
+
+/** For the byte that is `shift` bits from the end of a digest's word. */
+const characterOf = (word: number, shift: number): number => ALPHABET_CODES[(word >>> shift) & 31]!;
+
+/** The length of the message. Zero unless JSON and UTF-8 leave the value as it is, and it fits. */
+function writePlain(start: Uint8Array, value: string): number {
+  if (start.length + value.length + PLAIN_END.length + PADDING > message.length) return 0;
+  message.set(start);
+  let length = start.length;
+  for (let at = 0; at < value.length; at++) {
+    const unit = value.charCodeAt(at);
+    if (unit < 0x20 || unit > 0x7e || unit === QUOTE || unit === BACKSLASH) return 0;
+    message[length++] = unit;
+  }
+  for (let at = 0; at < PLAIN_END.length; at++) message[length++] = PLAIN_END[at]!;
+  return length;
+}
+
+/** For one key and scope. */
+export class PlaceholderMaker {
+  readonly #key: KeyObject;
+  readonly #scope: string;
+  #hmac: Hmac | undefined = undefined;
+  /** With the start of each message, up to the value. */
+  readonly #entities = new Map<string, { name: string; start: Uint8Array }>();
+
+  constructor(key: KeyObject, scope: string) {
+    this.#key = key;
+    this.#scope = scope;
+  }
+
+  nameOf(entity: string): string {
+    return this.#about(entity).name;
+  }
+
+  /** The part after the name. `variant` tells apart two ways in which JSON has one value. */
+  codeOf(entity: string, value: string, variant: string): string {
+    let bytes: Uint8Array = message;
+    let length = variant === '' ? writePlain(this.#about(entity).start, value) : 0;
+    if (length === 0) {
+      bytes = Buffer.from(this.#messageFor(entity, value, variant) + ' '.repeat(PADDING));
+      length = bytes.length - PADDING;
+    }
+    this.#hmac ??= new Hmac(this.#key);
+    const digest = this.#hmac.digest(bytes, length);
+    const a = digest[0]!;
+    const b = digest[1]!;
+    const c = digest[2]!;
+    // biome-ignore format: a row for each word
+    return String.fromCharCode(
+      characterOf(a, 24), characterOf(a, 16), characterOf(a, 8), characterOf(a, 0),
+      characterOf(b, 24), characterOf(b, 16), characterOf(b, 8), characterOf(b, 0),
+      characterOf(c, 24), characterOf(c, 16), characterOf(c, 8), characterOf(c, 0),
+    );
+  }
+
+  #messageFor(entity: string, value: string, variant: string): string {
+    return JSON.stringify(['placeholder', 1, this.#scope, entity, value, variant]);
+  }
+
+  #about(entity: string): { name: string; start: Uint8Array } {
+    let about = this.#entities.get(entity);
+    if (about === undefined) {
+      const start = Buffer.from(this.#messageFor(entity, '', '').slice(0, -PLAIN_END.length));
+      about = { name: nameOf(entity), start };
+      this.#entities.set(entity, about);
+    }
+    return about;
+  }
 }

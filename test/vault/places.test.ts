@@ -198,7 +198,8 @@ describe('in another place', () => {
   it('restores an entry that was saved with no places', () => {
     const { vault, placeholder } = having('?email=mira%40norvale.com');
     const later = vaultOf();
-    for (const { writings, decoded, ...entry } of vault.entries.all()) later.entries.add(entry);
+    for (const { writings, decoded, ...entry } of JSON.parse(JSON.stringify(vault.entries.all())))
+      later.entries.add(entry);
     expect(later.restore(`https://x.com/?to=${placeholder}`)).toBe('https://x.com/?to=mira%40norvale.com');
   });
 

@@ -6,11 +6,12 @@ import type { Finding } from '../../detect/types.js';
 import type { Holder } from '../../formats/request.js';
 import type { ValueType } from '../../json/document.js';
 import { JSON_NUMBER } from '../../json/parser.js';
-import type { Entries, Entry } from '../entries.js';
-import { JsonPosition } from '../places/json-position.js';
-import { CONTEXT_LENGTH, depthAt } from '../places/surroundings.js';
+import type { Entries } from '../entries.js';
+import type { LiveEntry } from '../entry.js';
+import { MAY_BE_ENCODED } from '../places/encodings.js';
+import { MaskedText } from '../places/masked-text.js';
 
-const placeholderOf = ({ name, code }: Entry): string => `${name}_${code}`;
+const placeholderOf = ({ name, code }: LiveEntry): string => `${name}_${code}`;
 
 export class Issuer {
   /** Whose text is being masked. */
@@ -27,42 +28,27 @@ export class Issuer {
       const entry = entries.issue(first.entity, text, { isNumber }, holder);
       return [this.editFor(entry, 0, text.length, 0)];
     }
-    const json = new JsonPosition();
-    const edits: Splice[] = [];
-    let copied = 0;
-    let masked = '';
-    for (const range of ranges) {
-      if (range.end <= copied) continue;
-      const start = Math.max(copied, range.start);
-      const between = text.slice(Math.max(copied, start - CONTEXT_LENGTH), start);
-      const before = between.length === CONTEXT_LENGTH ? between : (masked + between).slice(-CONTEXT_LENGTH);
-      const edit = this.editAt({ ...range, start }, text, copied, json, before);
-      json.follow(edit.replacement);
-      masked = before + edit.replacement;
-      edits.push(edit);
-      copied = edit.end;
-    }
-    return edits;
+    const masked = new MaskedText(text);
+    for (const { entity, start, end } of ranges)
+      if (end > masked.copied) masked.add(this.editAt(entity, Math.max(masked.copied, start), end, masked));
+    return masked.edits;
   }
 
-  /** `json` has followed the masked text up to `copied`, and is brought up to the edit. `before` is that text up to the range. */
-  private editAt(
-    { entity, start, end }: Finding,
-    text: string,
-    copied: number,
-    json: JsonPosition,
-    before: string,
-  ): Splice {
+  /** Brings `masked` up to the edit. */
+  private editAt(entity: string, start: number, end: number, masked: MaskedText): Splice {
     const { entries, holder } = this;
-    const numberStart = start > copied && text[start - 1] === '-' ? start - 1 : start;
-    json.follow(text, copied, numberStart);
-    const numberEnd = json.isAtValue ? end + numberRestLength(text, end) : numberStart;
-    const number = text.slice(numberStart, numberEnd);
-    if (JSON_NUMBER.test(number)) {
-      const placeholder = placeholderOf(entries.issue(entity, number, { isNumber: true }, holder));
-      return { start: numberStart, end: numberEnd, replacement: `"${placeholder}"` };
+    const { text, json } = masked;
+    const numberStart = start > masked.copied && text[start - 1] === '-' ? start - 1 : start;
+    masked.copyTo(numberStart);
+    if (json.isAtValue) {
+      const numberEnd = end + numberRestLength(text, end);
+      const number = text.slice(numberStart, numberEnd);
+      if (JSON_NUMBER.test(number)) {
+        const placeholder = placeholderOf(entries.issue(entity, number, { isNumber: true }, holder));
+        return { start: numberStart, end: numberEnd, replacement: `"${placeholder}"` };
+      }
     }
-    json.follow(text, numberStart, start);
+    masked.copyTo(start);
     const written = text.slice(start, end);
     const isWhole = json.valueStart === json.offset && text[end] === '"';
     const value = json.inString ? decodeJsonString(written) : written;
@@ -70,14 +56,16 @@ export class Issuer {
       spelling: json.inString ? written : undefined,
       isNumber: isWhole && JSON_NUMBER.test(value) ? false : undefined,
     };
-    const source = { before, after: text[end] ?? '', depth: depthAt(before, json.depth) };
-    const entry = entries.issue(entries.known.entityOf(value) ?? entity, value, form, holder, source);
-    entries.note(entry, written, source);
-    return this.editFor(entry, start, end, source.depth);
+    const here = { before: masked.line, after: text[end] ?? '', depth: masked.depth };
+    // Only decoding looks past the start of the line.
+    const source = MAY_BE_ENCODED.test(value) ? { ...here, before: masked.before } : here;
+    const entry = entries.issue(entity, value, form, holder, source);
+    entries.note(entry, written, here);
+    return this.editFor(entry, start, end, here.depth);
   }
 
   /** The text may be a decoded string, and the edit then notes how the JSON around it had the value. */
-  private editFor(entry: Entry, start: number, end: number, depthInText: number): Splice {
+  private editFor(entry: LiveEntry, start: number, end: number, depthInText: number): Splice {
     let depth = depthInText;
     const respell = (before: string, written: string, after: string): undefined => {
       this.entries.note(entry, written, { before, after, depth: ++depth });

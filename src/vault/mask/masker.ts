@@ -161,8 +161,9 @@ export class Masker extends ValueScanner {
     ]);
     const place = this.placeOf(origin);
     for (const range of ranges) {
+      const { entity, start, end, score } = range;
       const operator = this.usesOperators ? this.asFinding(range).action.name : PLACEHOLDER;
-      this.found.push([{ ...range, ...place }, text.slice(range.start, range.end), operator]);
+      this.found.push([{ entity, start, end, score, ...place }, text.slice(start, end), operator]);
     }
     this.hits++;
     if (this.usesOperators)
@@ -176,7 +177,7 @@ export class Masker extends ValueScanner {
     return undos.length === 0 ? edits : withUndos(edits, undos);
   }
 
-  /** Where the text has values again, its `own` findings among them. */
+  /** Where the text has values again, beyond its `own` findings. */
   private unlabelledIn(text: string, own: readonly Finding[], origin: Origin): Finding[] {
     const { known } = this.entries;
     const { recall } = this.host;
@@ -185,22 +186,26 @@ export class Masker extends ValueScanner {
       holder === 'call' ? keyIn(origin.path?.()) : holder === 'assistant' ? '' : undefined;
     const recalled = recall?.valuesIn(text, keyOf) ?? [];
     for (const { entity, start, end } of own) {
-      known.add(text.slice(start, end), entity);
-      recall?.note({ entity, value: text.slice(start, end) }, false);
+      const value = text.slice(start, end);
+      known.add(value, entity);
+      recall?.note({ entity, value }, false);
     }
     for (const { remembered } of recalled) recall!.note(remembered, true);
     this.knownAtFirst ??= known.size;
-    const again = this.knownIn(text);
+    const again = this.knownIn(text, own);
     for (const found of recall ? again : [])
       if (!overlapping(own, found))
         recall!.note({ entity: found.entity, value: text.slice(found.start, found.end) }, true);
     return recalled.length === 0 ? again : [...again, ...recalled];
   }
 
-  private knownIn(text: string): Finding[] {
+  /** One that lies inside a finding adds nothing to it. */
+  private knownIn(text: string, own: readonly Finding[] = []): Finding[] {
     return this.entries.known
       .findIn(text)
-      .filter(({ entity, start, end }) => !isPlainWord(text.slice(start, end), entity));
+      .filter(
+        (found) => !isInside(own, found) && !isPlainWord(text.slice(found.start, found.end), found.entity),
+      );
   }
 
   private takes(entity: string, isKnown: boolean): boolean {

@@ -1,7 +1,7 @@
 // Takes the encoding of its source off a value, and puts on that of a URL.
 
 import { escapeJson } from '../../core/offsets.js';
-import { percentEncoded } from '../../detect/known-values.js';
+import { percentEncoded } from '../../detect/echoes.js';
 import { decodeJsonString } from '../../detect/operators.js';
 import { addon } from '../../native.js';
 import { bareLines } from './lines.js';
@@ -9,7 +9,12 @@ import { type UrlPart, urlPartAt } from './surroundings.js';
 
 /** Any character may be a part of these, so only their place can show them to be encoded. */
 const FREE_FORM = /PASS|SECRET|KEY|TOKEN|CREDENTIAL|AUTH|USER|CONNECTION/;
-const MAY_BE_ENCODED = /[%&\\+\n<\p{Cc}]/u;
+/** A value with none of this is its own decoded form, whatever stands before it. */
+export const MAY_BE_ENCODED = /[%&\\<\p{Cc}]|.\+/su;
+/** JSON leaves any other value as it is. */
+export const MAY_BE_ESCAPED = /["\\\p{Cc}\p{Surrogate}]/u;
+/** A path keeps these, and a query does not. */
+const KEPT_IN_PATH = /[@+:=,]/;
 const PERCENT = /(?:%(?:25)?[\da-f]{2})+/gi;
 const REFERENCE = /&#?\w{1,32};/g;
 const JSON_ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/nrt])/g;
@@ -65,6 +70,7 @@ export function encodedFor(part: UrlPart, value: string): string {
 /** What restoring may write of a decoded value, beyond its echoes. Each must be masked when it comes back. */
 export function restoredForms(value: string): string[] {
   if (/^[\w.@+-]*$/.test(value)) return [];
+  if (!MAY_BE_ESCAPED.test(value)) return KEPT_IN_PATH.test(value) ? [inPath(value)] : [];
   const once = escapeJson(value);
   const twice = escapeJson(once);
   return [inPath(value), once, twice, escapeJson(twice)];

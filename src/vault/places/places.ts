@@ -22,9 +22,9 @@ export interface WrittenValue {
   /** Inside a JSON string, with its escapes. */
   spelling?: string | undefined;
   /** Without the encoding of the text that had it first, if there was one. */
-  decoded?: string;
+  decoded?: string | undefined;
   /** Undefined for a value that is the same in every place. */
-  writings?: Writing[];
+  writings?: Writing[] | undefined;
 }
 
 const MAX_WRITINGS = 6;
@@ -37,14 +37,13 @@ export const NEEDS_NO_ENCODING = /^[\w.-]*$/;
 /** An argument that quotes a file, though it may have nothing but the placeholder. */
 const EDIT_ARGUMENT = /\.(?:old|new)_?(?:str|string|text)$/i;
 
-/** False if the entry had the text in that form already. */
+/** False if the value had the text in that form already. */
 export function notePlace(
-  entry: WrittenValue,
+  writings: Writing[],
+  value: string,
   text: string,
   { before, after, depth }: Surroundings,
 ): boolean {
-  entry.writings ??= [];
-  const { writings, value } = entry;
   let writing = writings.find((each) => each.depth === depth && (each.text ?? value) === text);
   const isNew = writing === undefined;
   if (writing === undefined) {

@@ -10,8 +10,6 @@ export interface Reading {
   entry: Entry;
 }
 
-/** One edit leaves one of a code's ends as it was. */
-const END_LENGTH = 5;
 const UNDERSCORE = 0x5f;
 
 export class Issued {
@@ -19,15 +17,12 @@ export class Issued {
   /** By the low five bits of their first letter. */
   readonly #names: string[][] = [];
   #firsts = 0;
-  /** The first one and two characters of each code. */
-  readonly #heads = new Set<string>();
-  readonly #byEnd = new Map<string, Entry[]>();
 
   constructor(readonly entries: Entries) {}
 
   /** The letters that a placeholder may start with, as bits. */
   get firsts(): number {
-    if (this.#indexed !== this.entries.size) this.#index();
+    if (this.#indexed !== this.entries.names.size) this.#index();
     return this.#firsts;
   }
 
@@ -97,7 +92,7 @@ export class Issued {
     if (written.length > CODE_LENGTH + 1) return undefined;
     // Prose has a name before a space or more letters too, so there the code must start right.
     const isMarked = start > nameEnd && text[start - 1] !== ' ';
-    if (!(isMarked && mayEdit) && !this.#heads.has(written.slice(0, 2))) return undefined;
+    if (!(isMarked && mayEdit) && !this.entries.hasCodeLike(written)) return undefined;
     if (end === text.length && !isAtEnd) return MORE;
     const meant = mayEdit ? this.#miscopied(written, name) : undefined;
     return meant && { end, entry: meant };
@@ -105,23 +100,19 @@ export class Issued {
 
   #miscopied(written: string, name: string): Entry | undefined {
     if (written.length < CODE_LENGTH - 1) return undefined;
-    const near = [written.slice(0, END_LENGTH), written.slice(-END_LENGTH)]
-      .flatMap((end) => this.#byEnd.get(end) ?? [])
+    const near = this.entries
+      .near(written)
       .filter((entry) => entry.name === name && isWithinOneEdit(written, entry.code));
     return near.every((entry) => entry === near[0]) ? near[0] : undefined;
   }
 
   #index(): void {
-    for (const entry of this.entries.all().slice(this.#indexed)) {
-      const { name, code } = entry;
+    for (const name of this.entries.names) {
       const first = name.charCodeAt(0) & 31;
       const names = this.#names[first] ?? [];
       if (!names.includes(name)) this.#names[first] = [...names, name];
       this.#firsts |= 1 << first;
-      this.#heads.add(code.slice(0, 1)).add(code.slice(0, 2));
-      for (const end of [code.slice(0, END_LENGTH), code.slice(-END_LENGTH)])
-        this.#byEnd.set(end, [...(this.#byEnd.get(end) ?? []), entry]);
     }
-    this.#indexed = this.entries.size;
+    this.#indexed = this.entries.names.size;
   }
 }
