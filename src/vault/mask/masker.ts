@@ -123,10 +123,10 @@ export class Masker extends ValueScanner {
   }
 
   private reporting({ ranges, text, place, usesOperators }: Masked): Work {
-    return each(ranges, (range) => {
-      const operator = usesOperators ? this.session.detector.actionFor(range.entity).name : PLACEHOLDER;
-      if (operator === PLACEHOLDER) this.host.onMasked(range.entity);
-      this.session.report({ ...range, ...place }, operator, text.slice(range.start, range.end));
+    return each(ranges, ({ entity, start, end, score }) => {
+      const operator = usesOperators ? this.session.detector.actionFor(entity).name : PLACEHOLDER;
+      if (operator === PLACEHOLDER) this.host.onMasked(entity);
+      this.session.report({ entity, start, end, score, ...place }, operator, text.slice(start, end));
     });
   }
 
@@ -249,7 +249,7 @@ export class Masker extends ValueScanner {
     return edits;
   }
 
-  /** The values that start in a piece of the text again, its `own` findings among them. */
+  /** The values that start in a piece of the text again, beyond its `own` findings. */
   private unlabelledIn(
     text: string,
     from: number,
@@ -263,7 +263,7 @@ export class Masker extends ValueScanner {
       holder === 'call' ? keyIn(origin.path?.()) : holder === 'assistant' ? '' : undefined;
     const recalled = recall?.valuesIn(text, from, to, keyOf) ?? [];
     for (const { remembered } of recalled) recall!.note(remembered, true);
-    const again = this.knownIn(text, from, to);
+    const again = this.knownIn(text, from, to, own);
     for (const found of recall ? again : [])
       if (!overlapping(own, found))
         recall!.note({ entity: found.entity, value: text.slice(found.start, found.end) }, true);
@@ -271,10 +271,13 @@ export class Masker extends ValueScanner {
     return all.filter(({ entity }) => this.takes(entity, true));
   }
 
-  private knownIn(text: string, from: number, to: number): Finding[] {
+  /** One that lies inside a finding adds nothing to it. */
+  private knownIn(text: string, from: number, to: number, own: readonly Finding[] = []): Finding[] {
     return this.entries.known
       .findIn(text, from, to)
-      .filter(({ entity, start, end }) => !isPlainWord(text.slice(start, end), entity));
+      .filter(
+        (found) => !isInside(own, found) && !isPlainWord(text.slice(found.start, found.end), found.entity),
+      );
   }
 
   private takes(entity: string, isKnown: boolean): boolean {
