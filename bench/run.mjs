@@ -21,6 +21,7 @@ const sections = {
   long: { file: './scale.mjs', name: 'longStreamRows' },
   agents: { file: './agents.mjs', name: 'agentRows' },
   vault: { file: './vault.mjs', name: 'vaultRows' },
+  requests: { file: './requests.mjs', name: 'requestRows' },
   names: { file: './names.mjs', name: 'nameRows' },
   memory: { file: './memory.mjs', name: 'memoryRows' },
   moderation: { file: './moderation.mjs', name: 'moderationRows' },

@@ -1,6 +1,7 @@
 // What a table says of a request. A value that it does not list is masked unless it is plainly no text, so a
 // new field of a provider's is safe from its first day.
 
+import { detached } from '../core/detached.js';
 import type { Work } from '../core/work.js';
 import type { JsonNode } from '../json/parser.js';
 import { each, type Failure, type JsonObject, type Paths, type PathTree } from './table.js';
@@ -137,7 +138,9 @@ type Names = readonly (string | undefined)[];
 export function historyOf(
   given: Partial<Record<Exclude<keyof History, 'nameIn'>, Names>> & Pick<History, 'nameIn'>,
 ): History {
-  const present = (names: Names = []): string[] => [...new Set(names.flatMap((name) => name || []))];
+  const present = (names: Names = []): string[] => [
+    ...new Set(names.flatMap((name) => (name ? detached(name) : []))),
+  ];
   return {
     earlier: present(given.earlier),
     optional: present(given.optional),

@@ -1,5 +1,6 @@
 // A model may miss a name in one sentence that it has found in another.
 
+import { detached } from '../core/detached.js';
 import { CommitHorizonError } from '../core/errors.js';
 import { lowerCase } from '../detect/context.js';
 import { joins, KnownValues } from '../detect/known-values.js';
@@ -29,8 +30,8 @@ export class KnownNames {
   private readonly loose = new KnownValues();
 
   add(name: string, entity: string): void {
-    if (!TOO_SHORT.test(name) && !EVERYDAY.has(name.toLowerCase())) this.values.add(name, entity);
-    if (/\S\S\s\S\S/.test(name)) this.loose.add(loosely(name), entity);
+    if (!TOO_SHORT.test(name) && !EVERYDAY.has(name.toLowerCase())) this.values.add(detached(name), entity);
+    if (/\S\S\s\S\S/.test(name)) this.loose.add(detached(loosely(name)), entity);
     if (this.values.size + this.loose.size > MAX_KNOWN)
       throw new CommitHorizonError(
         'NER_FAILED',

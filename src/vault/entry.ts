@@ -1,7 +1,14 @@
 // One value of a vault, with its placeholder.
 
+import { detached } from '../core/detached.js';
 import type { Holder } from '../formats/request.js';
-import { NEEDS_NO_ENCODING, notePlace, type Writing, type WrittenValue } from './places/places.js';
+import {
+  MAX_LEAD_LENGTH,
+  NEEDS_NO_ENCODING,
+  notePlace,
+  type Writing,
+  type WrittenValue,
+} from './places/places.js';
 import type { Surroundings } from './places/surroundings.js';
 
 /** How JSON had a value. Undefined says nothing. */
@@ -65,7 +72,7 @@ export class LiveEntry implements Entry {
   note(text: string, surroundings: Surroundings): boolean {
     const isAsItIs = text === this.value;
     if (isAsItIs && this.#hasWritings && this.#writings === undefined && this.#before === undefined) {
-      this.#before = surroundings.before;
+      this.#before = detached(surroundings.before.slice(-MAX_LEAD_LENGTH));
       this.#after = surroundings.after;
       this.#depth = surroundings.depth;
       return true;

@@ -1,4 +1,5 @@
 import { createHmac } from 'node:crypto';
+import { detached } from '../../core/detached.js';
 import { identityOf } from '../../detect/allowed-values.js';
 import { KnownValues } from '../../detect/known-values.js';
 import type { ChannelFinding } from '../../detect/types.js';
@@ -40,7 +41,7 @@ export class FindingTally {
   ): void {
     const { direction, groups, values, fingerprintKey } = this;
     if (value !== '' && value.length <= MAX_VALUE_LENGTH && values.size < MAX_VALUES)
-      values.add(value, entity);
+      values.add(detached(value), entity);
     const kind = { direction, entity, operator, ...(isEcho && { echoesRequest: true as const }) };
     const placed = {
       ...kind,
@@ -52,7 +53,8 @@ export class FindingTally {
     const placedKey = JSON.stringify(placed);
     const isListed = groups.size < MAX_PLACES || groups.has(placedKey);
     const key = isListed ? placedKey : JSON.stringify(kind);
-    const group = groups.get(key) ?? { ...(isListed ? placed : kind), count: 0 };
+    // A path's own string would keep all of its request alive.
+    const group: ReportedFinding = groups.get(key) ?? { ...JSON.parse(key), count: 0 };
     group.count++;
     groups.set(key, group);
   }

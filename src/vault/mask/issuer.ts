@@ -1,5 +1,6 @@
 // Gives the values in a request's text their placeholders, and notes how each was written there.
 
+import { detached } from '../../core/detached.js';
 import type { Splice } from '../../core/edits.js';
 import { isDue, type Work } from '../../core/work.js';
 import { decodeJsonString, numberRestLength } from '../../detect/operators.js';
@@ -26,7 +27,7 @@ export class Issuer {
     const [first] = ranges;
     if (first && (type === 'number' || (type === 'string' && first.end - first.start === text.length))) {
       const isNumber = JSON_NUMBER.test(text) ? type === 'number' : undefined;
-      const entry = entries.issue(first.entity, text, { isNumber }, holder);
+      const entry = entries.issue(first.entity, detached(text), { isNumber }, holder);
       return [this.editFor(entry, 0, text.length, 0)];
     }
     const masked = new MaskedText(text);
@@ -47,12 +48,14 @@ export class Issuer {
       const numberEnd = end + numberRestLength(text, end);
       const number = text.slice(numberStart, numberEnd);
       if (JSON_NUMBER.test(number)) {
-        const placeholder = placeholderOf(entries.issue(entity, number, { isNumber: true }, holder));
+        const placeholder = placeholderOf(
+          entries.issue(entity, detached(number), { isNumber: true }, holder),
+        );
         return { start: numberStart, end: numberEnd, replacement: `"${placeholder}"` };
       }
     }
     masked.copyTo(start);
-    const written = text.slice(start, end);
+    const written = detached(text.slice(start, end));
     const isWhole = json.valueStart === json.offset && text[end] === '"';
     const value = json.inString ? decodeJsonString(written) : written;
     const form = {
@@ -71,7 +74,7 @@ export class Issuer {
   private editFor(entry: LiveEntry, start: number, end: number, depthInText: number): Splice {
     let depth = depthInText;
     const respell = (before: string, written: string, after: string): undefined => {
-      this.entries.note(entry, written, { before, after, depth: ++depth });
+      this.entries.note(entry, detached(written), { before, after, depth: ++depth });
     };
     return { start, end, replacement: placeholderOf(entry), respell };
   }

@@ -1,5 +1,6 @@
 // Puts placeholders in the place of findings, and of values that the vault knows or its scope remembers.
 
+import { detached } from '../../core/detached.js';
 import type { Splice } from '../../core/edits.js';
 import { firstAfter } from '../../core/offsets.js';
 import { atOnce, each, eachPiece, isDue, pieceEnd, type Work } from '../../core/work.js';
@@ -233,7 +234,7 @@ export class Masker extends ValueScanner {
     }
     findings.length = 0;
     for (const { entity, start, end } of own) {
-      const value = text.slice(start, end);
+      const value = detached(text.slice(start, end));
       this.entries.known.add(value, entity);
       this.host.recall?.note({ entity, value }, false);
       if (isDue(value.length)) yield;

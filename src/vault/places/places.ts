@@ -1,6 +1,7 @@
 // Where a request had a value, and what takes its placeholder's place in a response: what was written, in the same
 // surroundings, and elsewhere the decoded value, encoded for the place.
 
+import { detached } from '../../core/detached.js';
 import { escapeJson } from '../../core/offsets.js';
 import { decodeJsonString } from '../../detect/operators.js';
 import type { FindingPlace } from '../../detect/types.js';
@@ -30,7 +31,7 @@ export interface WrittenValue {
 const MAX_WRITINGS = 6;
 const MAX_PLACES = 32;
 /** In UTF-16 units: of a line that is kept, and of two lines' ends that show them to be one place. */
-const MAX_LEAD_LENGTH = 64;
+export const MAX_LEAD_LENGTH = 64;
 const TELLING_LENGTH = 12;
 /** The same in every place. */
 export const NEEDS_NO_ENCODING = /^[\w.-]*$/;
@@ -50,7 +51,7 @@ export function notePlace(
     writing = { ...(text !== value && { text }), depth, places: [] };
     if (writings.push(writing) > MAX_WRITINGS) writings.shift();
   }
-  const lead = lineOf(before.slice(-MAX_LEAD_LENGTH));
+  const lead = detached(lineOf(before.slice(-MAX_LEAD_LENGTH)));
   const { places } = writing;
   if (
     !places.some((place) => place[0] === lead && place[1] === after) &&
