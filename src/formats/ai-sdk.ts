@@ -131,7 +131,7 @@ const DONE_FRAME: OutFrame = { data: '[DONE]' };
 export const aiSdkUi: Format<'ai-sdk-ui'> = {
   name: 'ai-sdk-ui',
   codecs: [sse],
-  paths: compilePaths({
+  paths: compilePaths(() => ({
     ...commonPaths,
     '': eventRoles,
     ...each('messageId sourceId finishReason signature', OPAQUE),
@@ -143,7 +143,7 @@ export const aiSdkUi: Format<'ai-sdk-ui'> = {
     // An application streams its own texts as parts such as `data-textDelta`.
     data: (at) => (isDeltaEvent(rootOf(at)) || at.type === 'string' ? undefined : data),
     url: (at) => (fileOf(at)?.is === 'audio' ? { is: 'audio' } : undefined),
-  }),
+  })),
   otherwise: metadataRoles,
   detects: (root) =>
     OWN_TYPES.test(typeOf(root)) || (typeOf(root) === 'error' && root.get('errorText') !== undefined),
@@ -193,7 +193,7 @@ export const aiSdkModel: Format = {
   name: 'ai-sdk-model',
   codecs: [ndjson],
   hasCopies: true,
-  paths: compilePaths({
+  paths: compilePaths(() => ({
     ...commonPaths,
     '': modelEventRoles,
     ...each('delta text', modelText),
@@ -203,7 +203,7 @@ export const aiSdkModel: Format = {
     'data.data': fileOf,
     structuredOutputText: { is: 'loose copy' },
     ...each('finishReason modelId', OPAQUE_VALUE),
-  }),
+  })),
   otherwise: metadataRoles,
   detects: () => true,
   block: (received) => modelEnding(received, 'content-filter'),
@@ -229,7 +229,7 @@ const openaiOptionPaths: RequestPaths = {
 
 /** The parameters of a call, as middleware gets them. */
 export const aiSdkPrompt: RequestTable = {
-  paths: compilePaths<RequestRule>({
+  paths: compilePaths<RequestRule>(() => ({
     tools: TOOLS,
     ...settings('responseFormat stopSequences providerOptions prompt[].providerOptions'),
     ...under('providerOptions.openai', openaiOptionPaths),
@@ -248,6 +248,6 @@ export const aiSdkPrompt: RequestTable = {
       ...settings('output.providerOptions'),
       ...never('type toolCallId toolName approvalId'),
     }),
-  }),
+  })),
   hasPrivateSource,
 };

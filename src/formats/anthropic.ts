@@ -139,7 +139,7 @@ export const anthropic: Format<'anthropic'> = {
   isOneChoice: true,
   isPadded: true,
   keepAlive: 'event: ping\ndata: {"type": "ping"}\n\n',
-  paths: compilePaths({
+  paths: compilePaths(() => ({
     ...messagePaths,
     ...under('message', messagePaths),
     ...under('content_block', blockPaths),
@@ -155,7 +155,7 @@ export const anthropic: Format<'anthropic'> = {
       content: (at) => inBlock(at, 'compaction', 'reasoning'),
       ...each('type signature encrypted_content citation.encrypted_index container.id', OPAQUE),
     }),
-  }),
+  })),
   detects: (root) => {
     const type = String(root.field('type'));
     return EVENTS.test(type) && (type !== 'message' || root.get('content')?.type === 'array');
@@ -214,7 +214,7 @@ function requestBlockPaths(depth: number): RequestPaths {
   };
 }
 
-const requestPaths: RequestPaths = {
+const requestPaths = (): RequestPaths => ({
   system: SYSTEM_TURN,
   ...under('system[]', requestBlockPaths(0)),
   'messages[]': messageTurn,
@@ -225,7 +225,7 @@ const requestPaths: RequestPaths = {
   ...settings('tool_choice output_config output_format stop_sequences'),
   ...never('model messages[].role mcp_servers container cache_control fallback_credit_token'),
   ...never('resumption.token thread user_profile_id workspace_id'),
-};
+});
 
 const isOwnBlock = (block: JsonNode): boolean =>
   OWN_BLOCKS.test(String(block.field('type'))) ||
@@ -260,11 +260,11 @@ export const anthropicRequest: RequestFormat<'anthropic'> = {
       (hasAny(root, 'system anthropic_version mcp_servers') ||
         (String(root.field('model')).startsWith('claude') && !hasAny(root.get('tools')?.first, 'function')) ||
         root.get('messages')!.children.some((message) => message.get('content')?.children.some(isOwnBlock)))),
-  paths: compilePaths<RequestRule>({
-    ...requestPaths,
-    ...under('requests[].params', requestPaths),
+  paths: compilePaths<RequestRule>(() => ({
+    ...requestPaths(),
+    ...under('requests[].params', requestPaths()),
     'requests[].custom_id': SHORT_ID,
-  }),
+  })),
   hasPrivateSource,
   history,
   refusal: ({ message }, status) => ({

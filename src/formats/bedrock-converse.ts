@@ -160,7 +160,7 @@ export const bedrockConverse: Format<'bedrock-converse'> = {
   name: 'bedrock-converse',
   codecs: [eventStream],
   isOneChoice: true,
-  paths: compilePaths({ ...eventPaths, ...messagePaths }),
+  paths: compilePaths(() => ({ ...eventPaths, ...messagePaths })),
   otherwise: guardrailMatch,
   detects: (root) => CONVERSE_EVENTS.includes(rootOf(root).event ?? '') || isConverseBody(root),
   accepts: (root) => root.size === 2 && hasAny(root, 'message Message'),
@@ -216,11 +216,11 @@ export const converseRequest: RequestFormat<'bedrock-converse'> = {
   route: /\/model\/.+\/(?:converse|converse-stream|count-tokens)$/,
   isRouteEnough: true,
   detects: (root) => !hasAny(root, 'model') && isOwnBlock(root.get('messages')?.first?.get('content')?.first),
-  paths: compilePaths<RequestRule>({
+  paths: compilePaths<RequestRule>(() => ({
     ...requestPaths,
     ...under('input.converse', requestPaths),
     'input.invokeModel.body': { is: 'encoded' },
-  }),
+  })),
   // Only a stored prompt, which the URL names, needs no messages.
   hasPrivateSource: (root) => !hasAny(root, 'messages input') || hasPrivateSource(root),
   refusal: bedrockRefusal,

@@ -24,7 +24,7 @@ import { describedFormat } from './described/response.js';
 import { chatRequest, completionsRequest, openaiChat, openaiCompletions } from './openai-chat.js';
 import { hasPrivateSource } from './private-sources.js';
 import { hasAny, type RequestFormat, settings } from './request.js';
-import { blockFor, compilePaths, type Format, under } from './table.js';
+import { blockFor, compilePaths, type Format, once, under } from './table.js';
 
 const name = 'bedrock-invoke' as const;
 
@@ -54,14 +54,14 @@ export const TEXT_MODELS: readonly FormatDefinition[] = [
 
 const nova: Format = {
   ...bedrockConverse,
-  paths: compilePaths(
+  paths: compilePaths(() =>
     Object.assign({ ...messagePaths }, ...CONVERSE_EVENTS.map((event) => under(event, eventPaths))),
   ),
   detects: (root) => hasAny(root, CONVERSE_EVENTS.join(' ')) && root.first?.type === 'object',
   block: (received) => blockEvents(received).map(([event, data]) => ({ data: { [event]: data } })),
 };
 
-const TRACE = compilePaths(tracePaths);
+const TRACE = compilePaths(() => tracePaths);
 const textModels = TEXT_MODELS.map(describedFormat);
 
 /** Other services send JSON like a text model's, so a whole one must say why it stopped. */
@@ -88,11 +88,13 @@ const common = {
 } satisfies Partial<Format>;
 
 function inChunks(model: Format): Format<typeof name> {
-  const members = new Map(model.paths.members).set('amazon-bedrock-trace', TRACE);
   return {
     ...model,
     ...common,
-    paths: { ...model.paths, members },
+    paths: once(() => ({
+      ...model.paths(),
+      members: new Map(model.paths().members).set('amazon-bedrock-trace', TRACE()),
+    })),
     block: (received) =>
       model
         .block(received)
@@ -108,7 +110,7 @@ const MODELS = [anthropic, openaiChat, openaiCompletions, nova, ...textModels].m
 /** For a model that no table knows. */
 const otherModel: Format<typeof name> = {
   ...common,
-  paths: compilePaths(under('amazon-bedrock-trace', tracePaths)),
+  paths: compilePaths(() => under('amazon-bedrock-trace', tracePaths)),
   isOneChoice: true,
   block: (received) => exception(received, blockFor(received)),
 };

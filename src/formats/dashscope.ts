@@ -33,7 +33,7 @@ export const dashscope: Format<'dashscope'> = {
   name: 'dashscope',
   codecs: [sse],
   mayBeCumulative: true,
-  paths: compilePaths({
+  paths: compilePaths(() => ({
     '': note('first', 'first'),
     request_id: OPAQUE,
     ...under('output', {
@@ -47,7 +47,7 @@ export const dashscope: Format<'dashscope'> = {
         ...under('message', { ...messagePaths(asDelta), 'content[].audio.data': { is: 'audio' } }),
       }),
     }),
-  }),
+  })),
   groupOf,
   detects: (root) => ['text', 'choices'].some((key) => root.get('output')?.get(key) !== undefined),
   accepts: (root) => ['request_id', 'code', 'message'].every((key) => root.get(key) !== undefined),
@@ -62,7 +62,7 @@ export const dashscopeRequest: RequestFormat<'dashscope'> = {
   detects: (root) =>
     hasAny(root.get('input'), 'messages') ||
     ((hasAny(root, 'model') || !hasAny(root, 'parameters')) && hasAny(root.get('input'), 'prompt texts')),
-  paths: compilePaths<RequestRule>({
+  paths: compilePaths<RequestRule>(() => ({
     ...under('input.messages[]', requestMessagePaths),
     'input.history[]': { is: 'turn', by: 'user', isFirst: true },
     'input.history[].bot': heldBy('assistant'),
@@ -70,7 +70,7 @@ export const dashscopeRequest: RequestFormat<'dashscope'> = {
     'parameters.tools': TOOLS,
     ...settings('parameters'),
     ...never('model'),
-  }),
+  })),
   // An app has its id in the URL, and names no model.
   hasPrivateSource: (root) => !hasAny(root, 'model') || hasPrivateSource(root),
   refusal: ({ code, message }, status) => ({

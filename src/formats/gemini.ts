@@ -106,7 +106,7 @@ export const gemini: Format<'gemini'> = {
   codecs: [sse, jsonArray],
   opening: /^\[\s*\{\s*"(?:candidates|usageMetadata|promptFeedback|modelVersion|responseId)"/,
   offsetUnit: 'bytes',
-  paths: compilePaths({
+  paths: compilePaths(() => ({
     ...each('responseId modelVersion createTime', OPAQUE),
     'promptFeedback.blockReason': [OPAQUE, note(`${DONE}.0`)],
     ...under('candidates[]', {
@@ -131,7 +131,7 @@ export const gemini: Format<'gemini'> = {
       ...under('citationMetadata.citations[]', offsets),
       ...under('citationMetadata.citationSources[]', offsets),
     }),
-  }),
+  })),
   groupOf: (at) => (elementOf(at, 'candidates') ? candidateOf(at) : ''),
   detects: (root) =>
     ['candidates', 'promptFeedback', 'usageMetadata'].some((key) => root.get(key) !== undefined),
@@ -180,11 +180,11 @@ export const geminiRequest: RequestFormat<'gemini'> = {
   isRouteEnough: true,
   takesSnakeCase: true,
   detects: (root) => hasAny(root, 'contents generateContentRequest generate_content_request'),
-  paths: compilePaths<RequestRule>({
+  paths: compilePaths<RequestRule>(() => ({
     ...requestPaths,
     ...under('generateContentRequest', requestPaths),
     ...under('requests[]', requestPaths),
-  }),
+  })),
   hasPrivateSource,
   history: (root, path, { method }) => {
     if (method === 'DELETE') return historyOf({ removed: [/\/cachedContents\/([^/]+)$/.exec(path)?.[1]] });

@@ -48,7 +48,7 @@ export const WIRE_FORMATS: readonly WireFormat[] = Object.freeze(FORMATS.map(({ 
 export const generic: Format = {
   name: 'generic',
   codecs: [sse, ndjson, jsonArray],
-  paths: compilePaths({ '': unknownEventRoles }),
+  paths: compilePaths(() => ({ '': unknownEventRoles })),
   isOneChoice: true,
   hasCopies: true,
   detects: () => false,

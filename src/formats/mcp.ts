@@ -96,7 +96,7 @@ export const mcp: Format<'mcp'> = {
   hasNoDeltas: true,
   // Of the older transport, which has one stream for a session.
   openingEvent: 'endpoint',
-  paths: compilePaths({
+  paths: compilePaths(() => ({
     '': (root) => (hasAny(root, 'method') ? WHOLE : [WHOLE, note(ANSWERED)]),
     ...each('jsonrpc id method', OPAQUE),
     ...under('result', {
@@ -115,7 +115,7 @@ export const mcp: Format<'mcp'> = {
       'tools[].inputSchema': OPAQUE_VALUE,
     }),
     ...under('error.data.elicitations[]', elicitationPaths),
-  }),
+  })),
   detects: isMessage,
   block: (received) => answer(received, blockFor(received)),
   fail: answer,
@@ -125,7 +125,7 @@ export const mcpRequest: RequestFormat<'mcp'> = {
   name: 'mcp',
   route: /\/mcp\/?$/,
   detects: (root) => hasAny(root.type === 'array' ? root.first : root, 'jsonrpc'),
-  paths: compilePaths<RequestRule>(
+  paths: compilePaths<RequestRule>(() =>
     under('[]', {
       '': USER_TURN,
       'params.arguments': ARGUMENTS,

@@ -23,7 +23,7 @@ export const ollama: Format<'ollama'> = {
   name: 'ollama',
   codecs: [ndjson],
   opening: /^\{"[^\n]*"done": ?false[^\n]*\}\r?\n/,
-  paths: compilePaths({
+  paths: compilePaths(() => ({
     '': note('first', 'first'),
     ...each(
       'model created_at done_reason message.role message.images[] message.tool_calls[].id image',
@@ -50,7 +50,7 @@ export const ollama: Format<'ollama'> = {
     context: { is: 'tokens', group, blank: '[]', ids: true, cumulative: true },
     done: (at) =>
       at.consult() === true ? [{ is: 'end', channel: '', undo: 'false' }, note(DONE)] : undefined,
-  }),
+  })),
   detects: (root) =>
     root.get('done')?.type === 'literal' &&
     ['message', 'response'].some((key) => root.get(key) !== undefined),
@@ -75,7 +75,7 @@ export const ollamaRequest: RequestFormat<'ollama'> = {
     hasAny(root, 'model') &&
     (hasAny(root, 'options keep_alive think format template raw context') ||
       (hasAny(root, 'prompt') && hasAny(root, 'system images'))),
-  paths: compilePaths<RequestRule>({
+  paths: compilePaths<RequestRule>(() => ({
     system: SYSTEM_TURN,
     ...each('prompt input[]', USER_TURN),
     ...under('messages[]', requestMessagePaths),
@@ -85,7 +85,7 @@ export const ollamaRequest: RequestFormat<'ollama'> = {
     template: heldBy('system'),
     ...settings('options'),
     ...never('model context'),
-  }),
+  })),
   hasPrivateSource,
   refusal: ({ message }) => ({ error: message }),
 };

@@ -88,7 +88,7 @@ export const openaiChat: Format<'openai-chat'> = {
   codecs: [sse],
   hasCopies: true,
   offsetUnit: 'codePoints',
-  paths: compilePaths({
+  paths: compilePaths(() => ({
     ...completionPaths,
     ...under('choices[].delta', messagePaths(asDelta)),
     // Perplexity streams the message so far beside each delta.
@@ -98,7 +98,7 @@ export const openaiChat: Format<'openai-chat'> = {
         whole ? asDelta(target, field) : { is: 'copy', snapshot: true, ...target },
       ),
     ),
-  }),
+  })),
   groupOf,
   detects: isChat,
   accepts: hasChoices,
@@ -110,7 +110,7 @@ export const openaiChat: Format<'openai-chat'> = {
 export const openaiCompletions: Format<'openai-completions'> = {
   name: 'openai-completions',
   codecs: [sse],
-  paths: compilePaths(completionPaths),
+  paths: compilePaths(() => completionPaths),
   groupOf,
   detects: (root) => choicesHave(root, 'text') && !isChat(root),
   accepts: (root) => hasChoices(root) && !isChat(root),
@@ -135,11 +135,11 @@ export const chatRequest: RequestFormat<'openai-chat'> = {
   route: /\/chat\/completions$/,
   isRouteEnough: true,
   detects: (root) => hasAny(root, 'messages'),
-  paths: compilePaths<RequestRule>({
+  paths: compilePaths<RequestRule>(() => ({
     ...requestPaths,
     ...under('messages[]', requestMessagePaths),
     prediction: heldBy('assistant'),
-  }),
+  })),
   hasPrivateSource,
   refusal: openaiRefusal,
 };
@@ -148,7 +148,7 @@ export const completionsRequest: RequestFormat<'openai-completions'> = {
   name: 'openai-completions',
   route: /\/completions$/,
   detects: (root) => hasAny(root, 'prompt'),
-  paths: compilePaths<RequestRule>({ ...requestPaths, prompt: USER_TURN, ...prose('prompt[]') }),
+  paths: compilePaths<RequestRule>(() => ({ ...requestPaths, prompt: USER_TURN, ...prose('prompt[]') })),
   hasPrivateSource,
   refusal: openaiRefusal,
 };
@@ -160,7 +160,7 @@ export const embeddingsRequest: RequestFormat<'openai-embeddings'> = {
     hasAny(root, 'input') &&
     (hasAny(root, 'encoding_format dimensions') || /embed/i.test(String(root.field('model')))),
   // Each text is a turn, so that its vector does not depend on those after it.
-  paths: compilePaths<RequestRule>({ ...requestPaths, 'input[]': USER_TURN }),
+  paths: compilePaths<RequestRule>(() => ({ ...requestPaths, 'input[]': USER_TURN })),
   hasPrivateSource,
   refusal: openaiRefusal,
 };

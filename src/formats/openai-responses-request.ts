@@ -99,7 +99,7 @@ export const responsesRequest: RequestFormat<'openai-responses'> = {
     (hasAny(root, 'input previous_response_id') || hasAny(root.get('prompt'), 'variables')) &&
     !hasAny(root, 'messages') &&
     root.get('prompt')?.type !== 'string',
-  paths: compilePaths<RequestRule>({
+  paths: compilePaths<RequestRule>(() => ({
     instructions: SYSTEM_TURN,
     ...under('input[]', itemPaths),
     ...under('items[]', itemPaths),
@@ -108,7 +108,7 @@ export const responsesRequest: RequestFormat<'openai-responses'> = {
     ...settings('text tool_choice'),
     ...never('model previous_response_id conversation include prompt.id prompt.version'),
     ...never('prompt_cache_options prompt_cache_retention'),
-  }),
+  })),
   hasPrivateSource,
   history,
   refusal: openaiRefusal,

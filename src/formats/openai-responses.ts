@@ -274,7 +274,7 @@ export const openaiResponses: Format<'openai-responses'> = {
   // OpenRouter ends its reasoning only after the answer.
   isOneChoice: true,
   endingsRepeatText: true,
-  paths: compilePaths({
+  paths: compilePaths(() => ({
     ...responsePaths,
     ...under('response', responsePaths),
     ...under('item', itemPaths),
@@ -306,7 +306,7 @@ export const openaiResponses: Format<'openai-responses'> = {
       'logprobs[]',
       tokenPaths((at) => eventTarget(at).group),
     ),
-  }),
+  })),
   detects: (root) => typeOf(root).startsWith('response.') || root.field('object') === 'response',
   block: (received) =>
     ending(received, [], 'incomplete', { incomplete_details: { reason: 'content_filter' } }),

@@ -78,7 +78,7 @@ export interface RequestFormat<Name extends string = string> {
   /** No other service has such a path, so the body need not name a model. */
   isRouteEnough?: true;
   detects(root: JsonNode): boolean;
-  paths: PathTree<RequestRule>;
+  paths(): PathTree<RequestRule>;
   /** A key in snake case is the table's key in camel case. */
   takesSnakeCase?: true;
   /** For a format that carries others: the table for this body. */

@@ -41,10 +41,10 @@ export const unknownRequest: RequestFormat = {
   name: 'unknown',
   route: /(?!)/,
   detects: () => true,
-  paths: compilePaths<RequestRule>({
+  paths: compilePaths<RequestRule>(() => ({
     ...each('system instructions preamble system_prompt systemPrompt', SYSTEM_TURN),
     ...each('messages[] history[] chat_history[]', messageTurn),
-  }),
+  })),
   refusal: openaiRefusal,
 };
 

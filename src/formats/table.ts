@@ -187,7 +187,7 @@ export interface Format<Name extends string = string> {
   opening?: RegExp;
   /** The name of an SSE event with no JSON that only this format starts with. */
   openingEvent?: string;
-  paths: PathTree;
+  paths(): PathTree;
   /** True for a frame that only this format sends. Of its values, it may consult `DETECTION_KEYS`. */
   detects(root: JsonNode): boolean;
   /** True for a frame that this format sends, but others might too. */
@@ -259,7 +259,20 @@ export function under<Rule = PathRule>(prefix: string, paths: Paths<NoInfer<Rule
 
 export const stepsOf = (path: string): string[] => path.match(/\[\]|[^.[]+/g) ?? [];
 
-export function compilePaths<Rule = PathRule>(paths: Paths<NoInfer<Rule>>): PathTree<Rule> {
+/** The tree is built when it is first needed, since a process uses few of the formats. */
+export function compilePaths<Rule = PathRule>(paths: () => Paths<NoInfer<Rule>>): () => PathTree<Rule> {
+  return once(() => treeOf(paths()));
+}
+
+export function once<Value>(make: () => Value): () => Value {
+  let value: Value | undefined;
+  return () => {
+    value ??= make();
+    return value;
+  };
+}
+
+function treeOf<Rule>(paths: Paths<Rule>): PathTree<Rule> {
   const newTree = (): PathTree<Rule> => ({ rule: undefined, members: new Map(), elements: undefined });
   const root = newTree();
   for (const [path, rule] of Object.entries(paths)) {

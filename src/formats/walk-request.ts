@@ -107,7 +107,7 @@ export class RequestWalk {
     readonly format: RequestTable,
     private readonly isClean: (key: string) => boolean,
   ) {
-    this.visit(root, format.paths, scopeOfTurn(this.rest, 'user'), false);
+    this.visit(root, format.paths(), scopeOfTurn(this.rest, 'user'), false);
   }
 
   /** In the order in which the model reads them, whatever the order of the keys. */

@@ -77,7 +77,7 @@ export class Walk {
   /** With `isWhole`, no unknown string in it is a piece of a longer text. */
   visitFrame(root: JsonNode, isWhole: boolean): void {
     this.root = root;
-    this.visit(root, this.format.paths, {
+    this.visit(root, this.format.paths(), {
       channel: '',
       path: '',
       depth: 0,

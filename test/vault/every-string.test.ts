@@ -202,6 +202,12 @@ describe('adjacent text parts', () => {
     );
   });
 
+  it("are joined across Bedrock's cache marker", () => {
+    const content = [{ text: 'DB_PASSWORD=' }, { cachePoint: { type: 'default' } }, { text: PASSWORD }];
+    const { json } = maskRequest(vaultOf(), { messages: [{ role: 'user', content }] }, 'bedrock-converse');
+    expect(json.messages[0].content[2].text).toMatch(/PASSWORD_\w{12}$/);
+  });
+
   it('do not glue a word to a value', () => {
     expect(partsOf('Write to', EMAIL, 'Thanks')).toEqual(['Write to', MASKED, 'Thanks']);
   });

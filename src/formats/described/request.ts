@@ -70,7 +70,7 @@ export function describedRequest<Name extends string>(
     route: routePattern(route),
     isRouteEnough: true,
     detects: anyMatcher(detect, false),
-    paths: compilePaths<RequestRule>({ ...Object.fromEntries(paths), ...more }),
+    paths: compilePaths<RequestRule>(() => ({ ...Object.fromEntries(paths), ...more })),
     refusal: (failure, status) =>
       refusal === undefined
         ? openaiRefusal(failure, status)

@@ -223,7 +223,7 @@ export function describedFormat<Name extends string>(
   return {
     name,
     codecs: [framing === 'ndjson' ? ndjson : sse],
-    paths: compilePaths(new Table(definition).paths),
+    paths: compilePaths(() => new Table(definition).paths),
     detects: anyMatcher(detect, false),
     ...(citations.length > 0 && offsetUnit !== 'utf16' && { offsetUnit }),
     // A citation may come after its text has ended, as a copy does.

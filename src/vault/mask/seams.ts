@@ -30,7 +30,10 @@ export function areAdjacent(first: JsonNode, second: JsonNode): boolean {
   const [a, b] = [first, second].map((node) => (node.key === undefined ? node : node.parent!));
   const list = a!.parent;
   if (first.key !== second.key || list?.type !== 'array' || list.start !== b!.parent?.start) return false;
-  return b!.position === a!.position + 1 && (first.key === 'text' || list.key === 'content');
+  let next = a!.next;
+  // The model does not read Bedrock's cache marker.
+  while (next?.first?.key === 'cachePoint') next = next.next;
+  return next?.start === b!.start && (first.key === 'text' || list.key === 'content');
 }
 
 /** Around the seams. Those that would overlap are one. */
