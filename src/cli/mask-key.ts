@@ -23,6 +23,8 @@ export interface MaskKey {
   key: string;
   /** Where it came from, for the user. */
   source: string;
+  /** For a key from a file: where what is remembered under it is kept. */
+  recordFolder?: string;
 }
 
 const VERSION = 1;
@@ -87,7 +89,7 @@ export function keyFromFile(path: string): MaskKey {
         `The key file ${path} is open to other users. Run chmod 600 on it.`,
         'CommitHorizonWarning',
       );
-    return { key, source: isNew ? `${path} (new)` : path };
+    return { key, source: isNew ? `${path} (new)` : path, recordFolder: join(dirname(path), 'records') };
   } catch (error) {
     if (error instanceof CommitHorizonError) throw error;
     throw mistake(`Cannot use the key file ${path}: ${systemReason(error)}. Set MASK_KEY to do without it.`);

@@ -53,7 +53,12 @@ async function planFromFlags(flags: FlagValues): Promise<ProxyPlan> {
     },
     { ner: nerFromFlag(flags), defaultKey: readDefaultKey },
   );
-  if (plan.routes.length > 0) return plan;
+  const routes = plan.routes.map((route) =>
+    route.mask && route.mask.key === defaultKey?.key
+      ? { ...route, recordFolder: defaultKey.recordFolder }
+      : route,
+  );
+  if (routes.length > 0) return { ...plan, routes };
   throw usageError('proxy needs --upstream URL, or proxy.upstream or proxy.routes in the config.');
 }
 

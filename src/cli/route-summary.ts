@@ -30,9 +30,11 @@ function maskingOf({ mask, shadow }: RoutePlan, defaultKey: MaskKey | undefined)
   return `${shadow ? 'only reported' : 'on'}, with the key from ${source}`;
 }
 
-function storeOf({ mask }: RoutePlan): string {
+function storeOf({ mask, recordFolder }: RoutePlan): string {
   if (!mask) return 'none';
-  return mask.store ? `Redis or Valkey at ${new URL(mask.store.url).host}` : 'memory, until the proxy stops';
+  return mask.store
+    ? `Redis or Valkey at ${new URL(mask.store.url).host}`
+    : (recordFolder ?? 'memory, until the proxy stops');
 }
 
 function modelOf(ner: NerConfig | undefined): string {

@@ -13,6 +13,7 @@ import type { NerConfig } from '../ner/described.js';
 import type { Ner } from '../ner/model.js';
 import { createSharingScanner } from '../scanner.js';
 import type { ScannerOptions } from '../scanner-options.js';
+import { FolderStore } from '../vault/stores/folder.js';
 import { createRedisStore, type RedisStore } from '../vault/stores/redis.js';
 import type { VaultStore } from '../vault/stores/store.js';
 import type { ProxyMetrics } from './metrics.js';
@@ -30,6 +31,8 @@ export interface RoutePlan extends PolicySettings {
   /** Routes with the same object share a moderator. */
   moderation?: ModeratorOptions | undefined;
   ner?: NerConfig | undefined;
+  /** The store of a `mask` that names none, in place of memory. */
+  recordFolder?: string | undefined;
 }
 
 /** What outlasts a reload. */
@@ -169,7 +172,7 @@ export class RouteTable {
     const policy = new Policy(scanner, {
       ...settings,
       ...reports,
-      mask: mask && { ...mask, store: this.storeFor(mask), onExpired },
+      mask: mask && { ...mask, store: this.storeFor(mask, plan.recordFolder), onExpired },
       moderator,
       ner,
       route: prefix || '/',
@@ -203,8 +206,8 @@ export class RouteTable {
     return undefined;
   }
 
-  private storeFor({ store: options }: MaskSettings): VaultStore {
-    if (options === undefined) return this.services.store;
+  private storeFor({ store: options }: MaskSettings, folder: string | undefined): VaultStore {
+    if (options === undefined) return folder === undefined ? this.services.store : new FolderStore(folder);
     const key = JSON.stringify(options);
     if (!this.stores.has(key)) this.stores.set(key, createRedisStore(options));
     return this.stores.get(key)!;

@@ -12,7 +12,11 @@ export interface JournalEdit {
   text: number;
   /** What stands before it in the client's text. It is shorter than `LEAD_LENGTH` only at that text's start. */
   lead: string;
+  /** Of the JSON value that is its text, if it is one. */
+  path?: string;
   original: string;
+  /** The provider's value was a JSON number. */
+  isNumber?: true;
   replacement: string;
   entity: string;
   /** Set if it was a placeholder that got this value back. */
@@ -28,7 +32,7 @@ export interface HistoryName {
 export interface Journal {
   /** How many texts have a number. */
   texts: number;
-  edited(edit: JournalEdit, path: string | undefined): void;
+  edited(edit: JournalEdit): void;
   /** A frame's strings by which it may come back. */
   named(names: readonly HistoryName[]): void;
 }
@@ -44,7 +48,10 @@ export class EditTrail {
 
   private readonly text: number;
 
-  constructor(private readonly journal: Journal) {
+  constructor(
+    private readonly journal: Journal,
+    private readonly isNumber = false,
+  ) {
     this.text = journal.texts++;
   }
 
@@ -58,11 +65,13 @@ export class EditTrail {
       original,
       replacement,
       entity: finding.entity,
+      ...(finding.path !== undefined && { path: finding.path }),
+      ...(this.isNumber && { isNumber: true }),
       ...(value !== undefined && { value }),
     };
     this.end = finding.end;
     this.tail = (edit.lead + replacement).slice(-LEAD_LENGTH);
-    this.journal.edited(edit, finding.path);
+    this.journal.edited(edit);
   }
 
   /** `replacement` is undefined if it stays, which it may do only until a later stage restores it. */

@@ -141,10 +141,12 @@ export class Session implements WindowHost {
     place: FindingPlace,
     counted: Counted,
     input?: ToolInput,
+    isNumber = false,
   ): Splice[] {
     const edits: Splice[] = [];
     const copy = typeof counted === 'string' ? counted : undefined;
-    const trail = counted && this.settings.journal ? new EditTrail(this.settings.journal) : undefined;
+    const trail =
+      counted && this.settings.journal ? new EditTrail(this.settings.journal, isNumber) : undefined;
     for (const found of findings) {
       const { entity, start, end, score, action, jsonPlace, placeholder } = found;
       const finding = { entity, ...place, start, end, score };

@@ -93,6 +93,11 @@ export class Entries {
     return entry;
   }
 
+  /** A value that has no entry yet will count as the user's, whoever has it. */
+  show(value: string): void {
+    if (!this.#holders.has(value)) this.#holders.set(value, ['user']);
+  }
+
   /** Notes that the request has `text` for the entry, in these surroundings. */
   note(entry: Entry, text: string, surroundings: Surroundings): void {
     if (text === entry.value && NEEDS_NO_ENCODING.test(text)) return;

@@ -50,7 +50,7 @@ describe('proxy --mask', () => {
     const proxies = await Promise.all([0, 1, 2].map(() => startProxyCommand(echo.flags, env)));
     const [, key] = /^v1:([\da-f]{64})\n$/.exec(readFileSync(keyFile, 'utf8'));
     for (const { url } of proxies) expect(await echo.seenThrough(url)).toBe(vaultOf({ key }).mask(EMAIL));
-    expect(readdirSync(dirname(keyFile))).toEqual(['mask-key']);
+    expect(readdirSync(dirname(keyFile)).filter((name) => name !== 'records')).toEqual(['mask-key']);
     if (isPosix)
       expect([keyFile, dirname(keyFile)].map((path) => statSync(path).mode & 0o777)).toEqual([0o600, 0o700]);
     const [older, , newer] = proxies.toSorted((a, b) => a.log[2].length - b.log[2].length);
@@ -60,7 +60,7 @@ describe('proxy --mask', () => {
       `/ -> ${echo.url} (enforcing, masks requests)`,
       `  Base URL    ${older.url}, or ${older.url}/v1 for OpenAI's clients`,
       `  Masking     on, with the key from ${keyFile}`,
-      '  Store       memory, until the proxy stops',
+      `  Store       ${join(dirname(keyFile), 'records')}`,
       '  Model       off: names and places are not found',
       '  Moderation  off',
       '  Shadow      off',

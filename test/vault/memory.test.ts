@@ -34,6 +34,28 @@ describe.each([false, true])('streamed: %s', (stream) => {
     it.each([
       ['one value in its thinking', [thinking('Ask user@example.com.'), text('Done.')]],
       ['values that look alike once redacted', [thinking(LIST), text(`${SSN} and ${LIST}`)]],
+      ['a number in a call', [thinking('Hm.'), call({ card: 4929182736455011 })]],
+      ['a number in an answer that is JSON', [thinking('Hm.'), text('{"card":4929182736455011}')]],
+      [
+        'a replacement that the model wrote itself',
+        [thinking('<EMAIL_ADDRESS> is a mark'), text('To nora@kelt.org')],
+      ],
+      [
+        'one field in an answer and in a call',
+        [
+          thinking('Hm.'),
+          text('{"to":"nora@kelt.org"}'),
+          call({ to: 'nora2@kelt.org', cc: 'nora3@kelt.org' }),
+        ],
+      ],
+      [
+        'a value before a call, and a sentence after it',
+        [thinking('Mail nora@kelt.org.'), call({ a: 1 }), thinking('Then check.')],
+      ],
+      [
+        'one text that only starts like an edited one',
+        [thinking('nora@kelt.org is one'), text('<EMAIL_ADDRESS> is a mark')],
+      ],
       ['a value in a call', [thinking('Hm.'), call({ to: 'nora@kelt.org', body: `It is ${SSN}` })]],
       ['a value in an answer that is JSON', [thinking('Hm.'), text(`{"a":"${SSN}","b":["nora@kelt.org"]}`)]],
     ])('goes back as it was written, with %s', async (_, blocks) => {
@@ -84,6 +106,32 @@ describe.each([false, true])('streamed: %s', (stream) => {
       `["So far: ${prose}"],["${prose}",{"it":"*","script":"test"}],["test"]`,
     );
   });
+
+  it.each([
+    [
+      'in pieces',
+      'Sure, I have noted * for you.',
+      (own) => [own.slice(0, 13), own.slice(13)].map((content) => ({ role: 'assistant', content })),
+    ],
+    ['in a transcript', 'Noted: *.', (own) => [user(`AI: ${own}`)]],
+    ['at the start of a summary', '* was given.', (own) => [user(`Here is a summary:\n\n${own}`)]],
+  ])('masks a restored word that comes back %s', async (_, answer, turnsOf) => {
+    const { fetch, sent } = start((request) => [text(answer.replace('*', placeholdersIn(request)[0]))]);
+    const [block] = await ask(fetch, [user('password: swordfish')], stream);
+    expect(block.text).toContain('swordfish');
+    await ask(fetch, turnsOf(block.text), stream);
+    expect(sent()).not.toContain('swordfish');
+  });
+
+  it.each(['my-project', 'PostgreSQL', '12345678', 'Tr4vel9Kite'])(
+    "keeps the password %s from no other conversation's answer",
+    async (value) => {
+      const { fetch } = start(({ messages }) => [text(messages[0].content)]);
+      await ask(fetch, [user(`DB_PASSWORD=${value}`)], stream);
+      const system = { role: 'system', content: `Work in /home/me/${value}` };
+      expect(await ask(fetch, [system, user('Where?')], stream)).toMatchObject([text(system.content)]);
+    },
+  );
 
   it('restores no remembered value that the request lacks', async () => {
     let placeholder: string | undefined;

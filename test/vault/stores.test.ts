@@ -1,12 +1,15 @@
 import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import OpenAI from 'openai';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { createFetch, createRedisStore, createScanner } from '../../src/index.js';
+import { FolderStore } from '../../src/vault/stores/folder.js';
 import { MemoryStore } from '../../src/vault/stores/memory.js';
 import { Records } from '../../src/vault/stores/records.js';
 import { scratchFiles } from '../config/support.js';
+import { scratchPath } from '../support/adapters.js';
 import { startServer } from '../support/processes.js';
 import { withCode } from '../support/scanners.js';
 import { eventually, JSON_TYPE, respond, send, startPair, startUpstream } from '../support/upstream.js';
@@ -196,6 +199,19 @@ describe('a saved vault', () => {
       undefined,
       1000,
     ]);
+  });
+
+  it('outlasts its process in a folder, which stays bounded', async () => {
+    const folder = await scratchPath('records');
+    const [one, other] = [new FolderStore(folder), new FolderStore(folder, 9000)];
+    await one.set('first', 'x', 60_000);
+    await one.set('expired', 'x', -60_000);
+    await one.set('last', 'x', 80_000);
+    for (const line of 'abcde') await one.append('log', `\n${line.repeat(9)}`, 70_000, '', 45);
+    const read = () => Promise.all(['first', 'expired', 'log', 'last'].map((name) => other.get(name)));
+    expect(await read()).toEqual(['x', undefined, '\nddddddddd\neeeeeeeee', 'x']);
+    await other.sweep();
+    expect(readdirSync(folder).sort()).toEqual(['last', 'log']);
   });
 
   it('stays in a store in memory that another scope fills', async () => {

@@ -47,7 +47,9 @@ function isInside(sorted: readonly Range[], range: Range): boolean {
 }
 
 const undone = ({ start, end, edit }: Undo): Splice[] =>
-  edit.original === edit.replacement ? [] : [{ start, end, replacement: edit.original }];
+  edit.original === edit.replacement
+    ? []
+    : [{ start, end, replacement: edit.original, isNumber: edit.isNumber }];
 
 /** Where a value reaches past one of our own edits, it is masked and the edit stays. */
 function withUndos(edits: readonly Splice[], undos: readonly Undo[]): Splice[] {
@@ -137,7 +139,7 @@ export class Masker extends ValueScanner {
     if (this.isLearning || this.session.detector.names?.isScout) return [];
     const { provenance, recall } = this.host;
     if (!this.isRerun) provenance?.note(text, this.issuer.holder);
-    const undos = recall?.undosIn(text) ?? [];
+    const undos = recall?.undosIn(text, type && origin.path) ?? [];
     // What the model wrote in the clear is no news to the provider.
     const written = undos.filter(({ edit }) => edit.value === undefined);
     const own = findings.filter(
@@ -180,15 +182,17 @@ export class Masker extends ValueScanner {
   private unlabelledIn(text: string, own: readonly Finding[], origin: Origin): Finding[] {
     const { known } = this.entries;
     const { recall } = this.host;
-    const { holder } = this.issuer;
-    const keyOf = (): string | undefined =>
-      holder === 'call' ? keyIn(origin.path?.()) : holder === 'assistant' ? '' : undefined;
+    const keyOf = (): string => (this.issuer.holder === 'call' ? keyIn(origin.path?.()) : '');
     const recalled = recall?.valuesIn(text, keyOf) ?? [];
     for (const { entity, start, end } of own) {
       known.add(text.slice(start, end), entity);
       recall?.note({ entity, value: text.slice(start, end) }, false);
     }
-    for (const { remembered } of recalled) recall!.note(remembered, true);
+    for (const { remembered, start, end } of recalled) {
+      recall!.note(remembered, true);
+      // Without memory the model would have read it in the clear, so hiding it must not keep it from the answer.
+      if (known.entityOf(text.slice(start, end)) === undefined) this.entries.show(text.slice(start, end));
+    }
     this.knownAtFirst ??= known.size;
     const again = this.knownIn(text);
     for (const found of recall ? again : [])

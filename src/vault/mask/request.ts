@@ -129,7 +129,12 @@ export class RequestMasking {
   private maskProse({ node, holder }: RequestValue): void {
     const question = holder === 'user' ? this.questionFor(node) : undefined;
     this.earlier = node;
-    this.note(node, this.editsOfText(node, this.originOf(node), question));
+    const origin = this.originOf(node);
+    // Our edits to an answer were made in its text, even if that is JSON.
+    const edits = this.masker.hasUndos
+      ? this.masker.editText(node.text, question, origin)
+      : this.editsOfText(node, origin, question);
+    this.note(node, edits);
   }
 
   private maskSeams(run: readonly RequestValue[]): void {

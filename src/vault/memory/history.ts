@@ -16,6 +16,9 @@ interface Line {
 /** A record names this many ancestors besides its parents, so that a long chain is read in few rounds. */
 const MAX_ANCESTORS = 16;
 
+/** A record that is still built on is made to last anew at most this often in its time. */
+const REFRESHES = 32;
+
 /** Version 1 is a list of all entries, and does not say what sources the model had. */
 const lineOf = (saved: Line | Entry[]): Line =>
   Array.isArray(saved) ? { entries: saved, isPrivate: true, at: 0 } : saved;
@@ -77,10 +80,10 @@ export class SavedHistory {
     const parents = this.parents().filter((name) => name !== address.name);
     const isKnown =
       this.loaded.has(address.name) && entries.length + parents.length === 0 && isPrivate === this.isPrivate;
-    const aging = [...this.loaded].filter(([, then]) => at - then > records.ttlMs / 2);
+    const aging = [...this.loaded].filter(([, then]) => at - then > records.ttlMs / REFRESHES);
     await Promise.all([
       isKnown || records.add(address, { entries, parents, isPrivate, at } satisfies Line),
-      // A record must last as long as those that build on it.
+      // A record must last about as long as those that build on it.
       ...aging.map(([name]) => records.add({ ...address, name }, { at } satisfies Line)),
     ]);
   }

@@ -3,7 +3,7 @@
 import { createHash, type Hash } from 'node:crypto';
 import type { Turn } from '../../formats/walk-request.js';
 import { historyNamesIn } from '../../json/history-names.js';
-import type { JournalEdit } from '../../stream/journal.js';
+import { type JournalEdit, LEAD_LENGTH } from '../../stream/journal.js';
 import { isDistinctive } from '../words.js';
 import type { Recalled, ScopeValues, ToRemember } from './scope-values.js';
 import type { SentTurns } from './sent-turns.js';
@@ -33,19 +33,23 @@ export class Recall {
   /** By turn: the same for when it first went out, if that was less. */
   private readonly limits = new Map<Turn, number>();
   private readonly undoers = new Map<Turn, Undoer>();
+  private indexes: Map<Turn, number> | undefined = undefined;
   private turn: Turn | undefined = undefined;
   /** The digest of all its turns, unless the store has that already. */
   private unsent: string | undefined = undefined;
   /** By value, oldest first. */
   readonly #masked = new Map<string, ToRemember & { isUnlabelled: boolean }>();
 
-  private constructor(private readonly memory: Memory) {
+  private constructor(
+    private readonly memory: Memory,
+    private readonly turns: readonly Turn[],
+  ) {
     this.seen = memory.values?.seen ?? 0;
   }
 
   /** Throws if the store fails. */
   static async of(memory: Memory, turns: readonly Turn[], utf8: Buffer): Promise<Recall> {
-    const recall = new Recall(memory);
+    const recall = new Recall(memory, turns);
     // What stands in no turn may differ from one request to the next.
     const own = turns.slice(0, -1);
     await Promise.all([recall.loadLimits(own, utf8), mayHaveSignature(utf8) && recall.loadEdits(own)]);
@@ -68,19 +72,19 @@ export class Recall {
   }
 
   /** Remembered values. A turn that has gone out with one in the clear keeps that form. */
-  valuesIn(text: string, keyOf: () => string | undefined): Recalled[] {
+  valuesIn(text: string, keyOf: () => string): Recalled[] {
     const { values } = this.memory;
     if (values === undefined || values.isEmpty) return [];
     const limit = this.limits.get(this.turn!) ?? this.seen;
-    return values.findIn(text, keyOf).filter(({ remembered }) => remembered.at <= limit);
+    return values.findIn(text, this.earlierText(), keyOf).filter(({ remembered }) => remembered.at <= limit);
   }
 
   get hasUndos(): boolean {
     return this.undoers.has(this.turn!);
   }
 
-  undosIn(text: string): readonly Undo[] {
-    return this.undoers.get(this.turn!)?.findIn(text) ?? NO_UNDOS;
+  undosIn(text: string, pathOf?: () => string): readonly Undo[] {
+    return this.undoers.get(this.turn!)?.findIn(text, pathOf) ?? NO_UNDOS;
   }
 
   /** For each value that is masked. */
@@ -102,6 +106,26 @@ export class Recall {
         );
     await values?.keep([...due(false).slice(-MAX_LABELLED), ...due(true)]);
     if (this.unsent !== undefined) sent!.add(scope, this.unsent, this.seen);
+  }
+
+  /** The end of the answer so far, if the model's turns before this one are pieces of it. */
+  private earlierText(): string {
+    const { turn, turns } = this;
+    let text = '';
+    if (turn?.by !== 'assistant') return text;
+    this.indexes ??= new Map(turns.map((each, at) => [each, at]));
+    const index = this.indexes.get(turn)!;
+    for (
+      let at = index - 1;
+      turns[at]?.by === 'assistant' && text.length < LEAD_LENGTH && index - at <= LEAD_LENGTH;
+      at--
+    ) {
+      const last = turns[at]!.values.findLast(
+        ({ node, role }) => role.is === 'text' && node.type === 'string',
+      );
+      text = (last?.node.text.slice(-LEAD_LENGTH) ?? '') + text;
+    }
+    return text;
   }
 
   private async loadLimits(turns: readonly Turn[], utf8: Buffer): Promise<void> {

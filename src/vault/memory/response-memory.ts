@@ -32,8 +32,8 @@ export class ResponseMemory implements Journal {
 
   constructor(private readonly host: ResponseHost) {}
 
-  edited(edit: JournalEdit, path: string | undefined): void {
-    const { entity, lead, original, replacement, value } = edit;
+  edited(edit: JournalEdit): void {
+    const { entity, lead, path, original, replacement, value } = edit;
     this.isDue = true;
     this.editsLength += original.length + replacement.length + EDIT_OVERHEAD;
     if (this.editsLength <= MAX_EDITS_LENGTH) this.#edits.push(edit);

@@ -3,7 +3,7 @@
 
 import { KnownValues } from '../../detect/known-values.js';
 import type { Finding } from '../../detect/types.js';
-import { LEAD_LENGTH, leadOf } from '../../stream/journal.js';
+import { LEAD_LENGTH } from '../../stream/journal.js';
 import type { Address, Records } from '../stores/records.js';
 
 export interface Remembered {
@@ -29,9 +29,29 @@ const MAX_VALUES_IN_LINE = 128;
 /** The end of what was read is read again, which shows whether the log is still the same. */
 const OVERLAP = 32;
 
-/** Near the start of a text, too little stands before a value. The `key` of a call's argument then counts too. */
+/** A shorter lead says too little, unless it starts its text. */
+const TELLING_LEAD = /\S.*\S.*\S.*\S/s;
+/** Where a quoted answer starts. */
+const QUOTE_START = /(?:^|\n[ \t>]*|\\n|: "?)$/;
+const MAX_SHORT_PLACES = 32;
+
+/** Near the start of a text, little stands before a value. The `key` of a call's argument then counts too. */
 export const placeOf = (lead: string, key: string): string =>
   lead.length < LEAD_LENGTH ? `${key}\0${lead}` : lead;
+
+/** The text may stand in another, as in a transcript or a summary. `keyOf` gives that of the argument which it is. */
+function isAtShortPlace(place: string, before: string, keyOf: () => string): boolean {
+  const [key, lead] = place.split('\0') as [string, string];
+  if (!before.endsWith(lead)) return false;
+  const head = before.slice(0, before.length - lead.length);
+  if (TELLING_LEAD.test(lead)) return true;
+  if (key === '') return QUOTE_START.test(head) && keyOf() === '';
+  if (head === '') return key === keyOf();
+  // A call that was written out as JSON.
+  return key.startsWith('[')
+    ? /[[,] ?\\*"$/.test(head)
+    : /"([^"\\]+)\\*": ?\\*"$/.exec(head)?.[1] === key.slice(1);
+}
 
 /** The last step of a JSON path. An answer has no path. */
 export const keyIn = (path: string | undefined): string => /[.[][^.[]*$/.exec(path ?? '')?.[0] ?? '';
@@ -50,6 +70,9 @@ export class ScopeValues {
   readonly #known = new KnownValues();
   /** Each with how long the log was once it had that. */
   readonly #byKey = new Map<string, Remembered & { end: number }>();
+
+  /** By value: its places near the start of a text. */
+  readonly #shortPlaces = new Map<string, string[]>();
 
   constructor(
     private readonly records: Records,
@@ -76,14 +99,19 @@ export class ScopeValues {
     return this;
   }
 
-  /** `keyOf` gives undefined for a text that is not the model's. */
-  findIn(text: string, keyOf: () => string | undefined): Recalled[] {
-    const inPlace = (value: string, lead: string): Remembered | undefined => {
-      const key = lead.length < LEAD_LENGTH ? keyOf() : '';
-      return key === undefined ? undefined : this.#byKey.get(idOf({ value, place: placeOf(lead, key) }));
+  /** A client may keep an answer in pieces, so `earlier` is the end of the text that this one may go on from. */
+  findIn(text: string, earlier: string, keyOf: () => string): Recalled[] {
+    const inPlace = (value: string, start: number): Remembered | undefined => {
+      const own = text.slice(Math.max(0, start - 2 * LEAD_LENGTH), start);
+      const befores = start < LEAD_LENGTH && earlier !== '' ? [own, earlier + own] : [own];
+      const places = befores.flatMap((before) => [
+        before.slice(-LEAD_LENGTH),
+        ...(this.#shortPlaces.get(value) ?? []).filter((place) => isAtShortPlace(place, before, keyOf)),
+      ]);
+      return places.map((place) => this.#byKey.get(idOf({ value, place }))).find(Boolean);
     };
     return this.#known.findIn(text).flatMap(({ entity: value, ...found }) => {
-      const remembered = this.#byKey.get(value) ?? inPlace(value, leadOf(text, found.start));
+      const remembered = this.#byKey.get(value) ?? inPlace(value, found.start);
       return remembered === undefined ? [] : [{ ...found, entity: remembered.entity, remembered }];
     });
   }
@@ -126,6 +154,9 @@ export class ScopeValues {
     if (Date.now() - remembered.usedAt > this.records.ttlMs) return;
     const first = old !== undefined && old.at <= remembered.at ? old : remembered;
     this.#byKey.set(key, { ...first, usedAt: remembered.usedAt, end: this.length });
-    this.#known.add(remembered.value, remembered.value);
+    const { value, place } = remembered;
+    this.#known.add(value, value);
+    if (old === undefined && place?.includes('\0'))
+      this.#shortPlaces.set(value, [...(this.#shortPlaces.get(value) ?? []), place].slice(-MAX_SHORT_PLACES));
   }
 }

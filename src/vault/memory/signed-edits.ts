@@ -54,60 +54,89 @@ export class SignedEdits {
   }
 }
 
-/** Finds the edits of one response in the texts of its turn. */
+/** Edits that look the same in the client's text. They are taken in their order. */
+interface Alike {
+  edits: JournalEdit[];
+  taken: number;
+  marked: number;
+  /** The text that had the last of them. */
+  text?: string;
+}
+
+/** A text that the client keeps in pieces is read on from this many before. */
+const MAX_PIECES = LEAD_LENGTH;
+
+/** Finds the edits of one response in the texts of its turn. Each must have all its lead, so none lands elsewhere. */
 export class Undoer {
-  /** By lead and replacement. Edits that look alike are taken in their order. */
-  private readonly alike = new Map<string, { edits: JournalEdit[]; taken: number; marked: number }>();
+  private readonly alike = new Map<string, Alike>();
+  /** The ends of the last texts, each from the start of one of them. */
+  private earlier: string[] = [];
+  private markedEarlier: string[] = [];
 
   constructor(edits: readonly JournalEdit[]) {
     for (const edit of edits) {
-      const key = edit.lead + edit.replacement;
+      const key = JSON.stringify([edit.path, edit.lead, edit.replacement]);
       if (!this.alike.has(key)) this.alike.set(key, { edits: [], taken: 0, marked: 0 });
       this.alike.get(key)!.edits.push(edit);
     }
   }
 
   mark(): void {
+    this.markedEarlier = this.earlier;
     for (const each of this.alike.values()) each.marked = each.taken;
   }
 
   /** Goes back to the mark. */
   restart(): void {
+    this.earlier = this.markedEarlier;
     for (const each of this.alike.values()) each.taken = each.marked;
   }
 
-  /** Sorted, and not overlapping. */
-  findIn(text: string): Undo[] {
-    const found: { start: number; key: string; isExact: boolean; isUsed: boolean }[] = [];
-    for (const [key, { edits, taken }] of this.alike) {
-      const { lead } = edits[0]!;
-      const add = (start: number, isExact: boolean): number =>
-        found.push({ start, key, isExact, isUsed: taken >= edits.length });
-      if (lead.length < LEAD_LENGTH && text.startsWith(key)) add(lead.length, true);
-      for (
-        let at = lead.length < LEAD_LENGTH ? -1 : text.indexOf(key);
-        at >= 0;
-        at = text.indexOf(key, at + 1)
-      )
-        add(at + lead.length, true);
-      // The client may have trimmed the text, or it may be a string in what the response had as one text.
-      for (let cut = 1; cut <= lead.length && cut < key.length; cut++)
-        if (text.charCodeAt(0) === key.charCodeAt(cut) && text.startsWith(key.slice(cut)))
-          add(lead.length - cut, false);
+  /** Sorted, and not overlapping. `pathOf` is given for a value in a call's JSON, and gives its path in the request. */
+  findIn(text: string, pathOf?: () => string): Undo[] {
+    const found: [start: number, alike: Alike][] = [];
+    const earlier = pathOf ? [] : this.earlier;
+    for (const alike of this.alike.values()) {
+      const edit = alike.edits[0]!;
+      if ((edit.path === undefined) !== (pathOf === undefined)) continue;
+      const starts = startsOf(edit, text, earlier);
+      if (starts.length > 0 && pathOf?.().endsWith(edit.path!.slice(1)) !== false)
+        for (const start of starts) found.push([start, alike]);
     }
-    found.sort(
-      (a, b) =>
-        a.start - b.start || Number(b.isExact) - Number(a.isExact) || Number(a.isUsed) - Number(b.isUsed),
-    );
+    if (!pathOf)
+      this.earlier = [...earlier, '']
+        .slice(-MAX_PIECES)
+        .map((end) => (end + text.slice(-2 * LEAD_LENGTH)).slice(-2 * LEAD_LENGTH));
+    const isUsed = ({ taken, edits }: Alike): number => Number(taken >= edits.length);
     const undos: Undo[] = [];
-    for (const { start, key } of found) {
+    for (const [start, alike] of found.sort(
+      ([a, first], [b, second]) => a - b || isUsed(first) - isUsed(second),
+    )) {
       const last = undos.at(-1);
       if (last !== undefined && (start < last.end || start === last.start)) continue;
-      const alike = this.alike.get(key)!;
       // A client may send a text twice, in two fields.
+      if (isUsed(alike) && alike.text !== text) continue;
+      alike.text = text;
       const edit = alike.edits[alike.taken++ % alike.edits.length]!;
       undos.push({ start, end: start + edit.replacement.length, edit });
     }
     return undos;
   }
+}
+
+/** Where the text has the replacement after its lead, some of which may stand in `earlier` pieces. */
+function startsOf({ lead, replacement }: JournalEdit, text: string, earlier: readonly string[]): number[] {
+  const starts = new Set<number>();
+  const isAtStart = lead.length < LEAD_LENGTH;
+  const whole = lead + replacement;
+  for (let at = isAtStart ? -1 : text.indexOf(whole); at >= 0; at = text.indexOf(whole, at + 1))
+    starts.add(at + lead.length);
+  // The client may have trimmed it.
+  for (const own of [lead, lead.trimStart()]) if (text.startsWith(own + replacement)) starts.add(own.length);
+  for (let at = 0; at < lead.length && earlier.length > 0; at++) {
+    if (!text.startsWith(replacement, at) || !lead.endsWith(text.slice(0, at))) continue;
+    const rest = lead.slice(0, lead.length - at);
+    if (earlier.some((end) => (isAtStart ? end === rest : end.endsWith(rest)))) starts.add(at);
+  }
+  return [...starts];
 }

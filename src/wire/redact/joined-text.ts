@@ -140,6 +140,9 @@ export class JoinedText {
     const crossing = detector
       .find(recent + head, isCut)
       .find(({ start, end }) => start <= seam && end > seam);
+    // A sentence has ended in a whole value, and the next would only seem to go on with it.
+    const endsSentence = /[.!?:]$/.test(recent) && /^\p{Lu}\p{Ll}/u.test(head);
+    if (endsSentence && detector.find(recent).some(({ start }) => start === crossing?.start)) return false;
     if (crossing !== undefined && (crossing.start < seam || detector.find(head)[0]?.start !== 0)) return true;
     if (isAtEnd || detector.settledLength(recent + head) > seam) return this.sentenceRunsOn(head, isAtEnd);
     return head.length === MAX_UNDECIDED ? true : undefined;

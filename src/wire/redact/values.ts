@@ -136,14 +136,21 @@ export class ValueScanner implements TextEditor {
   }
 
   /** Reports the findings, and runs their operators. */
-  apply(findings: readonly PendingFinding[], text: string, origin: Origin, _type?: ValueType): Splice[] {
+  apply(findings: readonly PendingFinding[], text: string, origin: Origin, type?: ValueType): Splice[] {
     if (findings.length === 0) return [];
     this.hits++;
     const { session } = this;
     const rest = origin.isInput
       ? findings.filter((finding) => !isSampleLiteral(session.detector, origin, finding, text))
       : findings;
-    return session.edit(rest, text, this.placeOf(origin), origin.counted, this.inputOf(origin));
+    return session.edit(
+      rest,
+      text,
+      this.placeOf(origin),
+      origin.counted,
+      this.inputOf(origin),
+      type === 'number',
+    );
   }
 
   inputOf({ isInput, isBrokenInput, tool }: Origin): ToolInput | undefined {
