@@ -124,7 +124,7 @@ export class RequestWalk {
   static *of(root: JsonNode, format: RequestTable, isClean: (key: string) => boolean): Work<RequestWalk> {
     const walk = new RequestWalk(root, format, isClean);
     const { levels } = walk;
-    walk.visit(root, format.paths, scopeOfTurn(walk.rest, 'user'), false);
+    walk.visit(root, format.paths(), scopeOfTurn(walk.rest, 'user'), false);
     while (levels.length > 0) {
       const level = levels[levels.length - 1]!;
       const child = level.next;

@@ -50,7 +50,9 @@ function isInside(sorted: readonly Range[], range: Range): boolean {
 }
 
 const undone = ({ start, end, edit }: Undo): Splice[] =>
-  edit.original === edit.replacement ? [] : [{ start, end, replacement: edit.original }];
+  edit.original === edit.replacement
+    ? []
+    : [{ start, end, replacement: edit.original, isNumber: edit.isNumber }];
 
 /** Where a value reaches past one of our own edits, it is masked and the edit stays. */
 function withUndos(edits: readonly Splice[], undos: readonly Undo[]): Splice[] {
@@ -176,7 +178,7 @@ export class Masker extends ValueScanner {
     if (!this.needsPatterns) return [];
     const { provenance, recall } = this.host;
     if (!this.isRerun) provenance?.note(text, this.issuer.holder);
-    const undos = recall?.undosIn(text) ?? [];
+    const undos = recall?.undosIn(text, type && origin.path) ?? [];
     // What the model wrote in the clear is no news to the provider.
     const written = undos.filter(({ edit }) => edit.value === undefined);
     const placeholders = findings.filter(({ placeholder }) => placeholder);
@@ -259,11 +261,14 @@ export class Masker extends ValueScanner {
     origin: Origin,
   ): Finding[] {
     const { recall } = this.host;
-    const { holder } = this.issuer;
-    const keyOf = (): string | undefined =>
-      holder === 'call' ? keyIn(origin.path?.()) : holder === 'assistant' ? '' : undefined;
+    const keyOf = (): string => (this.issuer.holder === 'call' ? keyIn(origin.path?.()) : '');
     const recalled = recall?.valuesIn(text, from, to, keyOf) ?? [];
-    for (const { remembered } of recalled) recall!.note(remembered, true);
+    for (const { remembered, start, end } of recalled) {
+      const value = text.slice(start, end);
+      recall!.note(remembered, true);
+      // Without memory the model would have read it in the clear, so hiding it must not keep it from the answer.
+      if (this.entries.known.entityOf(value) === undefined) this.entries.show(value);
+    }
     const again = this.knownIn(text, from, to, own);
     for (const found of recall ? again : [])
       if (!overlapping(own, found))

@@ -141,7 +141,12 @@ export class RequestMasking {
         this.earlier = node;
         // What an earlier run of the turn made is not kept while this one makes it again.
         this.edited.delete(node.start);
-        this.note(node, yield* this.editsOfText(node, this.originOf(node), question));
+        const origin = this.originOf(node);
+        // Our edits to an answer were made in its text, even if that is JSON.
+        const editing = this.masker.hasUndos
+          ? this.masker.editingText(node.text, question, origin)
+          : this.editsOfText(node, origin, question);
+        this.note(node, yield* editing);
         const run = runs.at(-1);
         if (run !== undefined && areAdjacent(run.at(-1)!.node, node)) run.push(value);
         else runs.push([value]);

@@ -6,7 +6,7 @@ import { bulkUnits, each, inSlices, isDue, pieceEnd, type Signal, type Work } fr
 import type { Turn } from '../../formats/walk-request.js';
 import { historyNameAt } from '../../json/history-names.js';
 import type { JsonNode } from '../../json/parser.js';
-import type { JournalEdit } from '../../stream/journal.js';
+import { type JournalEdit, LEAD_LENGTH } from '../../stream/journal.js';
 import { isDistinctive } from '../words.js';
 import type { Recalled, ScopeValues, ToRemember } from './scope-values.js';
 import type { SentTurns } from './sent-turns.js';
@@ -49,6 +49,7 @@ export class Recall {
   /** By turn: the same for when it first went out, if that was less. */
   private readonly limits = new Map<Turn, number>();
   private readonly undoers = new Map<Turn, Undoer>();
+  private indexes: Map<Turn, number> | undefined = undefined;
   private turn: Turn | undefined = undefined;
   /** The digest of all its turns, unless the store has that already. */
   private unsent: string | undefined = undefined;
@@ -57,6 +58,7 @@ export class Recall {
 
   private constructor(
     private readonly memory: Memory,
+    private readonly turns: readonly Turn[],
     private readonly signal: Signal,
   ) {
     this.seen = memory.values?.seen ?? 0;
@@ -64,7 +66,7 @@ export class Recall {
 
   /** Throws if the store fails. */
   static async of(memory: Memory, turns: readonly Turn[], utf8: Buffer, signal?: Signal): Promise<Recall> {
-    const recall = new Recall(memory, signal);
+    const recall = new Recall(memory, turns, signal);
     // What stands in no turn may differ from one request to the next.
     const own = turns.slice(0, -1);
     await Promise.all([recall.loadLimits(own, utf8), recall.loadEdits(own, utf8)]);
@@ -86,20 +88,22 @@ export class Recall {
     this.undoers.get(this.turn!)?.restart();
   }
 
-  /** Remembered values that start in a piece of the text. A turn that has gone out with one in the clear keeps that form. */
-  valuesIn(text: string, from: number, to: number, keyOf: () => string | undefined): Recalled[] {
+  /** Remembered values in a piece of the text. A turn that has gone out with one in the clear keeps that form. */
+  valuesIn(text: string, from: number, to: number, keyOf: () => string): Recalled[] {
     const { values } = this.memory;
     if (values === undefined || values.isEmpty) return [];
     const limit = this.limits.get(this.turn!) ?? this.seen;
-    return values.findIn(text, from, to, keyOf).filter(({ remembered }) => remembered.at <= limit);
+    return values
+      .findIn(text, from, to, this.earlierText(), keyOf)
+      .filter(({ remembered }) => remembered.at <= limit);
   }
 
   get hasUndos(): boolean {
     return this.undoers.has(this.turn!);
   }
 
-  undosIn(text: string): readonly Undo[] {
-    return this.undoers.get(this.turn!)?.findIn(text) ?? NO_UNDOS;
+  undosIn(text: string, pathOf?: () => string): readonly Undo[] {
+    return this.undoers.get(this.turn!)?.findIn(text, pathOf) ?? NO_UNDOS;
   }
 
   /** For each value that is masked. */
@@ -151,6 +155,26 @@ export class Recall {
       results.push(...(await Promise.all(items.slice(from, from + MAX_READS).map(read))));
     }
     return results;
+  }
+
+  /** The end of the answer so far, if the model's turns before this one are pieces of it. */
+  private earlierText(): string {
+    const { turn, turns } = this;
+    let text = '';
+    if (turn?.by !== 'assistant') return text;
+    this.indexes ??= new Map(turns.map((each, at) => [each, at]));
+    const index = this.indexes.get(turn)!;
+    for (
+      let at = index - 1;
+      turns[at]?.by === 'assistant' && text.length < LEAD_LENGTH && index - at <= LEAD_LENGTH;
+      at--
+    ) {
+      const last = turns[at]!.values.findLast(
+        ({ node, role }) => role.is === 'text' && node.type === 'string',
+      );
+      text = (last?.node.text.slice(-LEAD_LENGTH) ?? '') + text;
+    }
+    return text;
   }
 
   private async loadLimits(turns: readonly Turn[], utf8: Buffer): Promise<void> {
