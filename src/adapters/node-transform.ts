@@ -11,15 +11,19 @@ class RedactingTransform extends Transform {
   private readonly stage: Stage<Uint8Array>;
   private hasStopped = false;
   private onFlushed: TransformCallback | undefined = undefined;
+  /** They wait while its reader has enough to take. */
+  private readonly writers: (() => void)[] = [];
 
   constructor(exchange: Exchange) {
     super();
     this.stage = exchange.stream({
       push: (chunk) => void this.push(chunk),
       end: (stop) => (stop === undefined ? this.onFlushed!() : this.stop(stop)),
-      abort() {},
-      // A transform is given no more while its reader has enough to take.
-      ready: () => undefined,
+      abort: () => this.giveRoom(),
+      ready: () =>
+        this.readableLength > this.readableHighWaterMark && !this.hasStopped && !this.destroyed
+          ? this.waitForRoom()
+          : undefined,
     });
     this.on('pipe', (source: Readable) => {
       this.source = source;
@@ -39,6 +43,11 @@ class RedactingTransform extends Transform {
     else void wait.then(goOn);
   }
 
+  override _read(size: number): void {
+    this.giveRoom();
+    super._read(size);
+  }
+
   override _flush(done: TransformCallback): void {
     this.onFlushed = done;
     this.stage.end();
@@ -49,6 +58,14 @@ class RedactingTransform extends Transform {
     // `pipe` alone would leave upstream running.
     if (!this.writableFinished) process.nextTick(() => this.source?.destroy());
     done(error);
+  }
+
+  private waitForRoom(): Promise<void> {
+    return new Promise((resolve) => this.writers.push(resolve));
+  }
+
+  private giveRoom(): void {
+    if (this.writers.length > 0) for (const resolve of this.writers.splice(0)) resolve();
   }
 
   private stop({ error, isTold }: Stop): void {

@@ -1,8 +1,28 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Stage } from '../core/stage.js';
 import { Exchange } from '../exchange/exchange.js';
 import type { AdapterOptions } from '../exchange/options.js';
 import { Policy } from '../exchange/policy.js';
 import type { Scanner } from '../scanner.js';
+
+const MAX_QUEUED_CHUNKS = 8;
+const POLL_MS = 2;
+/** A reader that takes nothing for this long may be gone, and timers must not keep the process for it. */
+const PATIENCE_MS = 5000;
+
+/**
+ * The stream asks for no more input while its reader has some to take, but a long release needs no input. Nothing
+ * tells a transformer of a read, so this looks.
+ */
+function readinessOf(queued: () => number): () => Promise<void> | undefined {
+  let isPatient = true;
+  const isFull = (): boolean => isPatient && queued() > MAX_QUEUED_CHUNKS;
+  async function wait(): Promise<void> {
+    for (const since = performance.now(); isFull(); isPatient &&= performance.now() - since < PATIENCE_MS)
+      await sleep(POLL_MS);
+  }
+  return () => (isFull() ? wait() : undefined);
+}
 
 /** A web stream for one streamed response: provider bytes in, redacted provider bytes out. */
 export function createWebTransform(
@@ -32,8 +52,7 @@ export function createWebTransform(
       else controller.error(stop.error);
     },
     abort: setOver,
-    // The stream asks for no more while its reader has some to take.
-    ready: () => undefined,
+    ready: readinessOf(() => -(controller.desiredSize ?? 0)),
   });
   const transformer = {
     start(own: typeof controller) {

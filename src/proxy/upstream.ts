@@ -40,7 +40,7 @@ export class Upstream {
     );
   }
 
-  send(
+  async send(
     request: UpstreamRequest,
     body: Uint8Array | AsyncIterable<Uint8Array>,
     signal: AbortSignal,
@@ -49,15 +49,44 @@ export class Upstream {
       body instanceof Readable
         ? body
         : Readable.from(body instanceof Uint8Array ? [body] : body, { objectMode: false });
+    // Each round uses up a kept connection, and a new one is never tried twice.
+    for (;;) {
+      const received = await this.attempt(request, source, signal);
+      if (received !== undefined) return received;
+      signal.throwIfAborted();
+    }
+  }
+
+  /**
+   * Undefined if a kept connection proves closed before anything is written to it. After that, a close may mean that
+   * upstream has acted on the request, so it is not sent again.
+   */
+  private attempt(
+    request: UpstreamRequest,
+    source: Readable,
+    signal: AbortSignal,
+  ): Promise<Received | undefined> {
     const outgoing = this.start(request);
     return new Promise((resolve, reject) => {
       let incoming: IncomingMessage | undefined;
-      const unreachable = (thrown?: unknown): void =>
-        reject(upstreamFailed('The upstream cannot be reached', thrown));
+      let isUntouched = true;
+      let isStale = false;
+      const giveUpIfStale = (): boolean => {
+        if (isUntouched && outgoing.reusedSocket) {
+          isStale = true;
+          outgoing.destroy();
+          resolve(undefined);
+        }
+        return isStale;
+      };
+      const unreachable = (thrown?: unknown): void => {
+        if (!giveUpIfStale()) reject(upstreamFailed('The upstream cannot be reached', thrown));
+      };
       // What is left of the request's body would block the client's connection.
-      const dropRest = (): void => void source.unpipe(outgoing).resume();
+      const dropRest = (): void => void (isStale || source.unpipe(outgoing).resume());
       // An early response may be over while the request is still being sent.
       const fail = (error: Error): void => {
+        isUntouched = false;
         incoming?.destroy(error);
         outgoing.destroy(error);
         // One that has no connection yet would not say so.
@@ -73,12 +102,22 @@ export class Upstream {
         dropRest();
       });
       outgoing.on('response', (response) => {
+        // Some servers say 408 as they close an idle connection.
+        if (giveUpIfStale()) return;
         incoming = response;
         resolve(this.receive(response, request));
       });
       // The agent of an outbound proxy sends the head twice if it is written before there is a socket.
       source.on('error', fail).pause();
-      outgoing.once('socket', () => outgoing.destroyed || source.pipe(outgoing));
+      const write = (): void => {
+        if (outgoing.destroyed || outgoing.socket?.destroyed) return;
+        isUntouched = false;
+        source.pipe(outgoing);
+      };
+      // A close that came while the process was busy is seen only when sockets are polled, as between these two.
+      outgoing.once('socket', () =>
+        outgoing.reusedSocket ? setImmediate(() => setImmediate(write)) : write(),
+      );
     });
   }
 

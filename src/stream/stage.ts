@@ -13,6 +13,9 @@ export interface StreamStageOptions {
 /** A stream as a stage. */
 export abstract class StreamStage<Chunk, Stream extends RedactionStream> extends Passing<Chunk> {
   private isOver = false;
+  /** Its input is over, and the next stage has yet to hear so. */
+  private ending: { stop: Stop | undefined } | undefined = undefined;
+  private hasToldOfStop = false;
 
   constructor(
     protected readonly stream: Stream,
@@ -44,6 +47,7 @@ export abstract class StreamStage<Chunk, Stream extends RedactionStream> extends
 
   override abort(): void {
     this.isOver = true;
+    this.ending = undefined;
     this.stream.abort();
     this.next.abort();
   }
@@ -57,12 +61,45 @@ export abstract class StreamStage<Chunk, Stream extends RedactionStream> extends
     return false;
   }
 
+  /** The stream has output left that needs no more input. The next stage is ended after that. */
+  get isBehind(): boolean {
+    return false;
+  }
+
+  /** Runs a step that passes on some of that output. */
+  protected catchUp(step: () => void): void {
+    try {
+      step();
+    } catch (error) {
+      this.stream.abort();
+      if (this.ending !== undefined) this.ending.stop = { error };
+      this.finish({ error });
+    }
+    if (this.stream.error !== undefined) this.finish(undefined);
+    this.endNext();
+  }
+
   private finish(stop: Stop | undefined): void {
     if (this.isOver) return;
     this.isOver = true;
+    this.ending = { stop };
+    this.endNext();
+  }
+
+  private endNext(): void {
+    const { ending, isBehind } = this;
+    if (ending === undefined) return;
+    const { stop } = ending;
     const { error } = this.stream;
-    this.stream.abort();
-    if (error !== undefined) this.own.onStop?.(error);
+    if (!isBehind) {
+      this.ending = undefined;
+      this.stream.abort();
+    }
+    if (error !== undefined && !this.hasToldOfStop) {
+      this.hasToldOfStop = true;
+      this.own.onStop?.(error);
+    }
+    if (isBehind) return;
     this.next.end(error === undefined ? stop : { error, isTold: this.hasToldClient });
   }
 }

@@ -50,6 +50,7 @@ function redact(session: Session, redactor: Redactor, body: Buffer, scansAnythin
   if (head === '') return body;
   if (isJson) {
     redactor.parser.pushBody(body);
+    redactor.endInput();
     redactor.finish();
     return redactor.takeOutput()[0] ?? body;
   }

@@ -1,7 +1,8 @@
 import { Buffer } from 'node:buffer';
 import { performance } from 'node:perf_hooks';
 import { CommitHorizonError } from '../core/errors.js';
-import type { Stage, Stop } from '../core/stage.js';
+import { bothReady, type Stage, type Stop } from '../core/stage.js';
+import { Pacer, SLICE_FRAMES } from '../stream/pacer.js';
 import { StreamStage, type StreamStageOptions } from '../stream/stage.js';
 import type { WireStream } from './stream.js';
 
@@ -12,13 +13,16 @@ export interface WireStageOptions extends StreamStageOptions {
   tellsFailures?: boolean | undefined;
   /** Called once if text streams that no format knows. */
   onUnknown?: (() => void) | undefined;
+  /** Called when frames have left outside any call to the stage. */
+  onSlice?: (() => void) | undefined;
 }
 
-/** A wire stream as a stage: at most one chunk out for each chunk in, and keep-alives. */
+/** A wire stream as a stage: one chunk out for each chunk in or for each slice of a long wait, and keep-alives. */
 export class WireStage extends StreamStage<Uint8Array, WireStream> {
   private onUnknown: (() => void) | undefined;
   /** When the client last got bytes, in milliseconds. Its read timeout runs from then. */
   private silentSince = performance.now();
+  private pacer: Pacer | undefined = undefined;
 
   constructor(
     wire: WireStream,
@@ -27,6 +31,22 @@ export class WireStage extends StreamStage<Uint8Array, WireStream> {
   ) {
     super(wire, next, options);
     this.onUnknown = options.onUnknown;
+    wire.sliceBy(SLICE_FRAMES);
+  }
+
+  override get isBehind(): boolean {
+    return this.stream.isBehind;
+  }
+
+  override ready(): Promise<void> | undefined {
+    return bothReady(this.pacer?.running, this.next);
+  }
+
+  releaseSlice(): void {
+    this.catchUp(() => {
+      this.send(this.stream.releaseSlice());
+      this.options.onSlice?.();
+    });
   }
 
   protected override get hasToldClient(): boolean {
@@ -56,6 +76,10 @@ export class WireStage extends StreamStage<Uint8Array, WireStream> {
     if (this.onUnknown !== undefined && this.stream.stats.unknownFrames > 0) {
       this.onUnknown();
       this.onUnknown = undefined;
+    }
+    if (this.stream.isBehind) {
+      this.pacer ??= new Pacer(this, this.next);
+      this.pacer.start();
     }
     if (frames.length === 0) return;
     this.silentSince = performance.now();

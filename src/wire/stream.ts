@@ -37,6 +37,12 @@ export interface WireStream extends RedactionStream {
   readonly framing: Pick<FrameParser, 'format' | 'codec' | 'settings'>;
   /** @internal Frames go to the listener, and calls return none. */
   listen(listener: FrameListener): void;
+  /** @internal From now on a call releases a slice of this many waiting frames at most. */
+  sliceBy(frames: number): void;
+  /** @internal Frames that may leave wait for `releaseSlice`, as does the end or the ending after them. */
+  readonly isBehind: boolean;
+  /** @internal */
+  releaseSlice(): Uint8Array[];
   /** @internal Redacts JSON that stands outside the stream and may quote it. Throws what stops the stream. */
   redactQuote(json: string): string;
 }
@@ -48,6 +54,7 @@ export function checkBytes(name: string, bytes: Uint8Array): void {
 class RedactingWireStream extends SessionStream implements WireStream {
   private readonly redactor: Redactor;
   private isBusy = false;
+  private hasInputEnded = false;
   hasToldClient = false;
 
   constructor(session: Session, reading: Reading) {
@@ -80,6 +87,29 @@ class RedactingWireStream extends SessionStream implements WireStream {
     this.redactor.listen(listener);
   }
 
+  sliceBy(frames: number): void {
+    this.redactor.sliceFrames = frames;
+  }
+
+  get isBehind(): boolean {
+    return this.redactor.isBehind;
+  }
+
+  releaseSlice(): Uint8Array[] {
+    if (this.session.error !== undefined) {
+      this.releaseAfterStop();
+      return this.redactor.takeOutput();
+    }
+    if (!this.enter()) return [];
+    try {
+      this.redactor.drain();
+      if (this.hasInputEnded) this.finishUnlessBehind();
+    } catch (thrown) {
+      return this.stop(thrown);
+    }
+    return this.leave();
+  }
+
   push(chunk: Uint8Array): Uint8Array[] {
     checkBytes('chunk', chunk);
     if (!this.enter()) return [];
@@ -99,8 +129,9 @@ class RedactingWireStream extends SessionStream implements WireStream {
       return this.stop(this.inFrame(thrown));
     }
     try {
-      this.redactor.finish();
-      this.session.finish();
+      this.hasInputEnded = true;
+      this.redactor.endInput();
+      this.finishUnlessBehind();
     } catch (thrown) {
       return this.stop(thrown);
     }
@@ -144,6 +175,12 @@ class RedactingWireStream extends SessionStream implements WireStream {
     if (!this.isBusy) this.redactor.discard();
   }
 
+  private finishUnlessBehind(): void {
+    if (this.redactor.isBehind) return;
+    this.redactor.finish();
+    this.session.finish();
+  }
+
   private enter(): boolean {
     this.isBusy = this.session.enter();
     return this.isBusy;
@@ -167,9 +204,16 @@ class RedactingWireStream extends SessionStream implements WireStream {
     const { session, redactor } = this;
     session.stop(thrown);
     if (session.error === undefined) return this.leave();
-    redactor.releaseSafeText();
-    this.hasToldClient = redactor.releaseEnding(session.state === 'failed' ? session.error : undefined);
+    redactor.cutOff();
+    this.releaseAfterStop();
     return this.leave();
+  }
+
+  private releaseAfterStop(): void {
+    const { session, redactor } = this;
+    redactor.releaseSafeText();
+    if (redactor.isBehind) return;
+    this.hasToldClient = redactor.releaseEnding(session.state === 'failed' ? session.error : undefined);
   }
 }
 

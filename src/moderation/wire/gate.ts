@@ -7,6 +7,7 @@ import { bothReady, DISCARD, type Stage, type Stop } from '../../core/stage.js';
 import { BUILT_IN_FORMATS, type Formats } from '../../formats/index.js';
 import { DONE, type Format } from '../../formats/table.js';
 import { FrameQueue } from '../../stream/frame-queue.js';
+import { Pacer, SLICE_FRAMES } from '../../stream/pacer.js';
 import { redactBody } from '../../wire/body.js';
 import { DEFAULT_KEEP_ALIVE_MS, type RelaySettings, readingOf } from '../../wire/options.js';
 import { readingSession } from '../../wire/reader.js';
@@ -96,6 +97,8 @@ export function checkFrames(
 
 export class WireGate implements Stage<Uint8Array> {
   readonly canRetract = false;
+  isBehind = false;
+  private readonly pacer: Pacer;
   private readonly review: Review;
   private readonly texts: ResponseTexts;
   /** It describes the frames: the redaction's own, or one that only reads. */
@@ -116,6 +119,7 @@ export class WireGate implements Stage<Uint8Array> {
     private readonly next: Stage<Uint8Array>,
     gated?: GatedStream,
   ) {
+    this.pacer = new Pacer(this, next);
     this.review = new Review(engine, options, this);
     this.texts = new ResponseTexts(this.review, false);
     const wire = gated?.wire;
@@ -130,7 +134,8 @@ export class WireGate implements Stage<Uint8Array> {
       ...DISCARD,
       end: (stop?: Stop) => this.endFrames(stop, gated!.wire.error !== undefined),
     };
-    this.redacting = gated && new WireStage(gated.wire, toGate, { ...gated.options, keepAliveMs: 0 });
+    const own = { keepAliveMs: 0, onSlice: () => this.review.changed() };
+    this.redacting = gated && new WireStage(gated.wire, toGate, { ...gated.options, ...own });
     this.lastOutputAt = engine.clock.now();
   }
 
@@ -152,7 +157,8 @@ export class WireGate implements Stage<Uint8Array> {
   }
 
   ready(): Promise<void> | undefined {
-    return bothReady(this.review.ready(), this.next);
+    const slices = this.redacting?.ready() ?? this.pacer.running;
+    return slices === undefined ? bothReady(this.review.ready(), this.next) : slices.then(() => this.ready());
   }
 
   end(stop?: Stop): void {
@@ -163,7 +169,21 @@ export class WireGate implements Stage<Uint8Array> {
   abort(): void {
     this.stop = undefined;
     this.review.abort();
+    this.dropQueue();
     this.next.abort();
+  }
+
+  releaseSlice(): void {
+    const { outcome } = this.review;
+    this.isBehind = false;
+    try {
+      if (outcome === undefined) this.advanced();
+      else this.closed(outcome);
+    } catch (error) {
+      this.endFrames({ error }, false);
+      this.dropQueue();
+      if (outcome !== undefined) this.next.end({ error });
+    }
   }
 
   held(): void {}
@@ -174,13 +194,17 @@ export class WireGate implements Stage<Uint8Array> {
     const { format } = this.stream.framing;
     const waitsForEnd = format === undefined || (review.rules.mode === 'hold' && !format.hasNoDeltas);
     if (!waitsForEnd) this.release((terms) => texts.haveMet(terms));
-    else if (review.isEnding) texts.checkSideText();
+    // The review passes once no check is open, so none may wait for a later slice to start it.
+    if (review.isEnding && (waitsForEnd || this.isBehind)) texts.checkSideText();
   }
 
   closed({ closing, error }: Outcome): void {
     if (closing === 'pass') this.release(() => true);
+    if (closing === 'pass' && this.isBehind) return;
+    // What stops between two slices most likely stops inside a tool call.
+    this.progress.hasHalfSentCall ||= this.isBehind;
     this.progress.firstUnsent = this.queue.first?.bytes;
-    this.queue.clear();
+    this.dropQueue();
     if (this.ownsStream) this.stream.abort();
     this.redacting?.abort();
     if (error === undefined) {
@@ -224,10 +248,17 @@ export class WireGate implements Stage<Uint8Array> {
   }
 
   private release(mayLeave: (terms: Terms) => boolean): void {
+    if (this.isBehind) return;
     const { queue, progress } = this;
     const leaving: Uint8Array[] = [];
     let size = 0;
+    let left = SLICE_FRAMES;
     for (let frame = queue.first; frame !== undefined && mayLeave(frame.terms); frame = queue.first) {
+      if (left-- === 0) {
+        this.isBehind = true;
+        this.pacer.start();
+        break;
+      }
       queue.shift();
       progress.follow(frame.terms.step, frame.bytes);
       for (const [channel, text] of frame.terms.texts ?? []) progress.addText(channel, text);
@@ -239,6 +270,11 @@ export class WireGate implements Stage<Uint8Array> {
     }
     this.send(leaving);
     this.countQueue();
+  }
+
+  private dropQueue(): void {
+    this.queue.clear();
+    this.isBehind = false;
   }
 
   private countQueue(): void {

@@ -23,6 +23,8 @@ import { FrameSplitter } from './splitter.js';
 /** Past this many frames from one call, those with no JSON share arrays, which cost more than their bytes. */
 const MANY_FRAMES = 4096;
 
+const UNSLICED = 2 ** 30 - 1;
+
 function isReady(frame: Frame): boolean {
   for (let pending = frame.awaited ?? frame.pending; pending !== undefined; pending = pending.next) {
     if (!pending.isReady()) return false;
@@ -46,6 +48,9 @@ export class Redactor implements FrameSink {
   readonly dispatcher: Dispatcher;
   readonly stats: WireStats;
   readonly progress: Progress;
+  /** The most frames that leave the queue at a time. With more it `isBehind`: it scans on, and they wait. */
+  sliceFrames = UNSLICED;
+  isBehind = false;
   private readonly queue: FrameQueue<Frame>;
   private readonly splitter: FrameSplitter | undefined;
   private listener: FrameListener | undefined = undefined;
@@ -100,7 +105,7 @@ export class Redactor implements FrameSink {
         this.session.settings.journal?.named(historyNamesIn(this.parser.rootOf(frame)));
       this.dispatcher.accept(frame);
       if (this.splitter !== undefined) this.enqueue(this.splitter.joinTo(frame));
-      this.drain();
+      if (!this.isBehind) this.drain();
     } catch (thrown) {
       // Its safe text still leaves.
       this.enqueue(this.splitter?.take());
@@ -116,10 +121,14 @@ export class Redactor implements FrameSink {
   }
 
   /** The input has ended. A stream's text that nothing has called complete may have been cut off. */
-  finish(): void {
+  endInput(): void {
     this.enqueue(this.splitter?.take());
     this.dispatcher.end('', this.whole ? 'hard' : 'stops');
-    this.drain();
+    if (!this.isBehind) this.drain();
+  }
+
+  /** After `endInput`, once it is not behind. */
+  finish(): void {
     if (this.parser.isStream && !this.progress.isFinished) this.stats.cutShort = 1;
     if (this.queue.first !== undefined && this.session.state === 'open') {
       throw new CommitHorizonError('INTERNAL', 'A frame is still held after the end');
@@ -127,13 +136,20 @@ export class Redactor implements FrameSink {
     this.dispatcher.channels.cutOff();
   }
 
-  /** After the session has stopped: releases what is safe of the queued frames, and drops the rest. */
-  releaseSafeText(): void {
-    const { queue } = this;
+  /** After the session has stopped: drops held text. */
+  cutOff(): void {
     this.progress.hasHalfSentCall = this.dispatcher.channels.hasHalfSentCall;
     this.dispatcher.channels.cutOff();
+  }
+
+  /** After `cutOff`: releases a slice of what is safe of the queued frames. After the last, it drops the rest. */
+  releaseSafeText(): void {
+    const { queue } = this;
+    let left = this.sliceFrames;
     try {
       for (let frame = queue.first; frame !== undefined; frame = queue.first) {
+        this.isBehind = left-- === 0;
+        if (this.isBehind) return;
         const replacements = salvage(frame);
         if (replacements === undefined) break;
         this.release(frame, replacements);
@@ -160,6 +176,7 @@ export class Redactor implements FrameSink {
     this.dispatcher.channels.cutOff();
     this.parser.discard();
     this.queue.clear();
+    this.isBehind = false;
     this.splitter?.take();
   }
 
@@ -175,12 +192,26 @@ export class Redactor implements FrameSink {
 
   private checkMemory(otherBytes: number): void {
     const bytes = this.queue.bytes + this.session.heldBytes + otherBytes;
-    if (bytes > this.maxBufferBytes) this.checkBuffer(bytes, 'The frames that the stream holds');
+    if (bytes <= this.maxBufferBytes) return;
+    if (this.isBehind) {
+      // Frames that may leave are not held, so they must not fail the stream.
+      this.drain(UNSLICED);
+      this.checkMemory(otherBytes);
+      return;
+    }
+    this.checkBuffer(bytes, 'The frames that the stream holds');
   }
 
-  private drain(): void {
+  /** Releases the frames that are ready, up to `most`. */
+  drain(most = this.sliceFrames): void {
     const { queue } = this;
+    let left = most;
+    this.isBehind = false;
     for (let frame = queue.first; frame !== undefined && isReady(frame); frame = queue.first) {
+      if (left-- === 0) {
+        this.isBehind = true;
+        return;
+      }
       this.release(frame, undefined);
       queue.shift();
     }
