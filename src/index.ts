@@ -13,6 +13,7 @@ export { CommitHorizonError, type ErrorCode } from './core/errors.js';
 export type { ChecksumSpec } from './detect/checksums/index.js';
 export type { Operator, Overlay, PatternDefinition, RecognizerDefinition } from './detect/options.js';
 export type { ChannelFinding, Finding, Span } from './detect/types.js';
+export { type ProcessLimits, setProcessLimits } from './exchange/budget.js';
 export type { MaskOptions } from './exchange/mask/options.js';
 export type { AdapterOptions, ResponseOptions } from './exchange/options.js';
 export type { Report, ReportedFinding, ReportOptions } from './exchange/report/report.js';

@@ -24,6 +24,7 @@ import {
   type FindingSink,
   overrideSettings,
   type StreamOptions,
+  type StreamSettings,
 } from './stream/settings.js';
 import { TEXT_CHANNEL, TextRedactor, type TextStream } from './stream/text-stream.js';
 import type { VaultOptions } from './vault/options.js';
@@ -135,8 +136,8 @@ export class Scanner {
   }
 
   /** @internal */
-  get maxBufferBytes(): number {
-    return this.#parts.settings.maxBufferBytes;
+  get settings(): StreamSettings {
+    return this.#parts.settings;
   }
 
   /** @internal Its operator for the entity changes the text, and neither keeps it nor blocks. */

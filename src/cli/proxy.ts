@@ -20,6 +20,7 @@ const OPTIONS = {
   port: PROCESS_FIELDS.port,
   host: PROCESS_FIELDS.host,
   shadow: POLICY_FIELDS.shadow,
+  maxTotalBufferBytes: PROCESS_FIELDS.maxTotalBufferBytes,
 };
 
 /** The handlers go after the first signal, so a second one ends the process at once. */

@@ -107,7 +107,7 @@ export const command: Command = {
         input,
         format === 'text'
           ? redactText(exchange, input)
-          : redactResponse(exchange, input, scanner.maxBufferBytes),
+          : redactResponse(exchange, input, scanner.settings.maxBytesWithMedia),
       );
       if (stop !== undefined) throw stop;
     } catch (error) {

@@ -16,6 +16,7 @@ export type ErrorCode =
   | 'LIMIT_EXCEEDED'
   | 'MALFORMED_FRAME'
   | 'NER_FAILED'
+  | 'OVERLOADED'
   | 'SCORER_FAILED'
   | 'STORE_FAILED'
   | 'UNKNOWN_FORMAT'

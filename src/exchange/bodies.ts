@@ -3,6 +3,7 @@
 import { bufferExceeded } from '../core/errors.js';
 import type { Writer } from '../core/outlet.js';
 import { drive, type Input, type Stage, Watching } from '../core/stage.js';
+import { isOverload, type Share } from './budget.js';
 import { blamed } from './http.js';
 
 export type Chunks = AsyncIterableIterator<Uint8Array> & Pick<Input<Uint8Array>, 'feed'>;
@@ -15,33 +16,59 @@ export async function* iterate(input: Input<Uint8Array>): AsyncGenerator<Uint8Ar
 export const letGo = (chunks: AsyncIterator<unknown> | undefined): void =>
   void chunks?.return?.().catch(() => {});
 
-/** `seen` gets the chunks, also if they pass the limit. */
+/** `seen` gets the chunks, also if they pass the limit. Past the budget it loses them, and a read may be under way. */
 export async function readUpTo(
   chunks: AsyncIterator<Uint8Array>,
   limit: number,
+  share: Share,
   seen: Uint8Array[] = [],
 ): Promise<Buffer> {
-  for (let size = 0; size <= limit; size += seen.at(-1)!.length) {
-    const { done, value } = await chunks.next();
-    if (done) return Buffer.concat(seen.splice(0));
-    seen.push(value);
+  async function read(): Promise<Buffer> {
+    for (let size = 0; size <= limit; size += seen.at(-1)!.length) {
+      const { done, value } = await chunks.next();
+      if (done) return Buffer.concat(seen.splice(0));
+      share.grow(value.length);
+      seen.push(value);
+    }
+    throw bufferExceeded('The request', limit);
   }
-  throw bufferExceeded('The request', limit);
+  try {
+    return await new Promise<Buffer>((resolve, reject) => {
+      share.receiving(reject);
+      read().then(resolve, reject);
+    });
+  } catch (thrown) {
+    if (isOverload(thrown)) {
+      seen.length = 0;
+      share.close();
+    }
+    throw thrown;
+  } finally {
+    share.received();
+  }
 }
 
-/** `kept` gets the chunks that pass, or none if they are more than the limit. */
+/** `kept` gets the chunks that pass, or none if they are more than the limit or the budget allows. */
 export async function* keeping(
   input: Input<Uint8Array>,
   limit: number,
+  share: Share,
   kept: Uint8Array[],
 ): AsyncGenerator<Uint8Array> {
   let size = 0;
+  const giveUp = (): void => {
+    size = Number.POSITIVE_INFINITY;
+    kept.length = 0;
+    share.close();
+  };
+  share.receiving(giveUp);
   for await (const chunk of input) {
     size += chunk.length;
-    if (size <= limit) kept.push(chunk);
-    else kept.length = 0;
+    if (size <= limit && share.tryToGrow(chunk.length) === undefined) kept.push(chunk);
+    else giveUp();
     yield chunk;
   }
+  share.received();
 }
 
 /** The chunks that were read ahead, then the rest. Leaving it does not close the rest. */

@@ -81,7 +81,8 @@ export class Exchange {
     this.state = new ExchangeState(policy, reporter, headers);
     this.shadow = earlier?.shadow ?? (policy.isShadow ? new Shadow() : undefined);
     this.request =
-      earlier?.request ?? new RequestStep({ ...head, policy, scanner, reporter, names, headers });
+      earlier?.request ??
+      new RequestStep({ ...head, policy, scanner, reporter, names, headers, share: this.state.requestShare });
     this.userTurn = policy.userTurn;
     if (earlier?.reporter) reporter!.takeRequestOf(earlier.reporter);
     if (earlier?.refusal?.reply) this.refuse(earlier.refusal.error, earlier.refusal.reply);
@@ -102,11 +103,13 @@ export class Exchange {
   /** What upstream is to get. Rejects only if the body cannot be read, or the client has left. */
   async forward(body: RequestBody | undefined): Promise<Forward | Refusal> {
     const { request, shadow } = this;
-    if (this.policy.vaults === undefined) return request.passHttp(body);
+    if (this.policy.vaults === undefined) return this.orRefusal(request.passHttp(body));
     const mask = (chunks: AsyncIterator<Uint8Array> | undefined): Promise<Forward | Refusal> =>
       this.orRefusal(request.maskHttp(chunks, body?.type, this.mayPassUnscanned));
     if (shadow) {
-      const passing = shadow.maskCopyOf(body, mask);
+      const passing = shadow.maskCopyOf(body, (chunks) =>
+        mask(chunks).finally(() => this.state.requestShare.close()),
+      );
       return { ...AS_IT_CAME, headers: this.withoutScope(this.headers), body: passing };
     }
     const chunks = body && iterate(body.open());
@@ -124,6 +127,7 @@ export class Exchange {
     const mask = async (): Promise<Buffer | undefined> => {
       try {
         const utf8 = read();
+        this.state.requestShare.grow(utf8.length);
         return await request.maskJson({ utf8, root: parseJsonRequest(utf8) }, format, history);
       } catch (error) {
         if (error instanceof CommitHorizonError) {
@@ -131,6 +135,9 @@ export class Exchange {
           this.state.close({ error });
         } else if (shadow === undefined) this.fail(error, this.head.signal?.aborted);
         throw error;
+      } finally {
+        // The caller gets its own objects, so no bytes are kept.
+        this.state.requestShare.close();
       }
     };
     return shadow ? void shadow.maskCopy(mask) : mask();
@@ -312,6 +319,7 @@ export class Exchange {
     state.upstream = upstream;
     if (reporter) reporter.direction = 'response';
     upstream.signal.addEventListener('abort', () => {
+      state.responseShare.close();
       if (state.error !== undefined) return;
       // After the stages have heard of it, or they would take the missing answers for a failure.
       queueMicrotask(() => this.names?.questions.cancel());
@@ -337,7 +345,8 @@ export class Exchange {
     const step = new ResponseStep(plain, {
       redaction: this.redactionWith({ unknown: UNKNOWN_IN_HTTP.default, ...mcp }),
       formats: policy.scanner.formats,
-      limit: policy.maxBufferBytes,
+      limits: policy.limits,
+      share: state.responseShare,
       mayPassUnscanned: path === undefined ? this.mayPassUnscanned : policy.allowsUnscanned(path),
       mcp,
       onJson: this.request.opened?.saveUnderNameIn,

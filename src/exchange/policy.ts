@@ -7,7 +7,8 @@ import type { NamesExchange } from '../ner/exchange.js';
 import type { Ner } from '../ner/model.js';
 import { checkOptions } from '../options/index.js';
 import { Scanner } from '../scanner.js';
-import { STREAM_FIELDS, type StreamOptions } from '../stream/settings.js';
+import type { BufferLimits } from '../stream/media.js';
+import { overrideSettings, STREAM_FIELDS, type StreamOptions } from '../stream/settings.js';
 import { checkVault, type Vault } from '../vault/vault.js';
 import {
   formatField,
@@ -62,7 +63,7 @@ export class Policy {
   readonly moderator: Moderator | undefined;
   readonly userTurn: string | undefined;
   readonly onStop: PolicyOptions['onStop'];
-  readonly maxBufferBytes: number;
+  readonly limits: BufferLimits;
   readonly maxDecompressedBytes: number | undefined;
   private readonly unscannedRoutes: string[][];
 
@@ -87,7 +88,7 @@ export class Policy {
     this.ner = checkNer(options.ner ?? configured.ner?.());
     this.userTurn = options.userTurn;
     this.onStop = options.onStop;
-    this.maxBufferBytes = options.maxBufferBytes ?? scanner.maxBufferBytes;
+    this.limits = overrideSettings(scanner.settings, this.stream);
     this.maxDecompressedBytes = options.maxDecompressedBytes;
     this.unscannedRoutes = (options.allowUnscanned ?? []).map((route) => route.split('/'));
     // It checks the model's own settings.

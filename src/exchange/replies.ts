@@ -1,7 +1,8 @@
 // The replies that we make ourselves.
 
-import type { CommitHorizonError, ErrorCode } from '../core/errors.js';
+import { CommitHorizonError, type ErrorCode } from '../core/errors.js';
 import { errorObject, type RequestFormat } from '../formats/request.js';
+import { isOverload, STALL } from './budget.js';
 import { forChangedBytes, type HeaderMap, type Reply } from './http.js';
 
 /** For a request, and for a response. Providers give 400 for their own filters, and clients do not retry it. */
@@ -13,9 +14,29 @@ const STATUSES: Partial<Record<ErrorCode, [request: number, response: number]>> 
   UNSCANNABLE: [415, 502],
   STORE_FAILED: [503, 503],
   NER_FAILED: [503, 503],
+  OVERLOADED: [503, 503],
 };
 
 export const NO_STORE: HeaderMap = { 'cache-control': 'no-store' };
+
+/** By then an upload that has stalled gives way. */
+const RETRY_AFTER: HeaderMap = { 'retry-after': String(STALL.ms / 1000) };
+
+const withRetry = (headers: HeaderMap, error: CommitHorizonError): HeaderMap =>
+  isOverload(error) ? { ...RETRY_AFTER, ...headers } : headers;
+
+/** Passing JSON unscanned would send its text as it is, so that is advised only for other bodies. */
+export function unmaskable(
+  { code, message }: CommitHorizonError,
+  type: string,
+  body?: Buffer,
+): CommitHorizonError {
+  const isJson = /json/i.test(type) || /^\s*[{[]/.test(body?.toString('utf8', 0, 64) ?? '');
+  let advice = '';
+  if (message.includes('maxBufferBytes')) advice = '. Raise maxBufferBytes';
+  else if (!isJson) advice = '. To pass it, list its route in allowUnscanned';
+  return new CommitHorizonError(code, `${message}, so it cannot be masked${advice}`);
+}
 
 export const statusOf = ({ code }: CommitHorizonError, direction: 'request' | 'response'): number =>
   (STATUSES[code] ?? [500, 502])[direction === 'request' ? 0 : 1];
@@ -32,11 +53,11 @@ export function jsonReply(status: number, headers: HeaderMap, json: object): Rep
 /** In the shapes that the providers' clients read a message from. */
 export function errorReply(status: number, error: CommitHorizonError, headers: HeaderMap = {}): Reply {
   const { code, message } = error;
-  return jsonReply(status, headers, { error: errorObject(error, status), message, code });
+  return jsonReply(status, withRetry(headers, error), { error: errorObject(error, status), message, code });
 }
 
 /** For a request that is not sent, in the way of its own provider. */
 export function refusalReply(error: CommitHorizonError, format: Pick<RequestFormat, 'refusal'>): Reply {
   const status = statusOf(error, 'request');
-  return jsonReply(status, NO_STORE, format.refusal(error, status));
+  return jsonReply(status, withRetry(NO_STORE, error), format.refusal(error, status));
 }

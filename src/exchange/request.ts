@@ -1,7 +1,7 @@
 // Reads one request: it masks it, and notes what the response needs to know. What cannot be masked is refused.
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { bufferExceeded, CommitHorizonError } from '../core/errors.js';
+import { CommitHorizonError } from '../core/errors.js';
 import type { NameSource } from '../detect/names.js';
 import { mcpRequest } from '../formats/mcp.js';
 import { isRendered } from '../formats/rendered.js';
@@ -15,10 +15,12 @@ import {
 } from '../formats/walk-request.js';
 import type { NamesExchange } from '../ner/exchange.js';
 import type { Scanner } from '../scanner.js';
+import { checkSize, checkWhole } from '../stream/media.js';
 import { mayHaveSignature } from '../vault/memory/recall.js';
 import type { ResponseMemory } from '../vault/memory/response-memory.js';
 import type { MaskAids } from '../vault/vault.js';
 import { iterate, keeping, letGo, readUpTo, resume } from './bodies.js';
+import { isOverload, type Share } from './budget.js';
 import { decompressed } from './decompress.js';
 import {
   AS_IT_CAME,
@@ -33,6 +35,7 @@ import { headersFor, maskMirrors } from './mask/headers.js';
 import type { OpenVault } from './mask/open-vault.js';
 import { type SignedRequest, SignedTurns } from './mask/signed-turns.js';
 import type { Policy } from './policy.js';
+import { unmaskable } from './replies.js';
 import type { Reporter } from './report/reporter.js';
 import { mayBeMcp, type RequestSummary, replyToOf, summaryOf } from './summary.js';
 
@@ -43,6 +46,8 @@ export interface RequestContext extends RequestHead {
   reporter: Reporter | undefined;
   names: NamesExchange | undefined;
   headers: HeaderMap;
+  /** Counts what is read of its body. */
+  share: Share;
 }
 
 const UPLOAD = /^\s*(?:(?:multipart|audio|video|image)\/|application\/vnd\.amazon\.eventstream)/i;
@@ -86,7 +91,7 @@ export class RequestStep {
 
   /** Without `mask`, a request is read only if it may have a turn that we edited, or its response needs to know of it. */
   async passHttp(body: RequestBody | undefined): Promise<Forward> {
-    const { policy, headers } = this.context;
+    const { policy, headers, share } = this.context;
     const isNeeded = policy.moderator !== undefined || mayBeMcp(headers);
     this.isForwarded = true;
     if (body === undefined || !(isNeeded || this.mayUndo)) return AS_IT_CAME;
@@ -96,9 +101,10 @@ export class RequestStep {
     if (isNeeded) this.unread = { chunks: kept, format: this.path };
     if (this.mayUndo && /json|^text\/plain/i.test(contentType)) return this.undoHttp(body, kept);
     if (!isNeeded) return AS_IT_CAME;
-    if (!body.isReusable) return { ...AS_IT_CAME, body: keeping(body.open(), MAX_SUMMARIZED_BYTES, kept) };
+    if (!body.isReusable)
+      return { ...AS_IT_CAME, body: keeping(body.open(), MAX_SUMMARIZED_BYTES, share, kept) };
     const chunks = iterate(body.open());
-    const reading = readUpTo(chunks, MAX_SUMMARIZED_BYTES).then(
+    const reading = readUpTo(chunks, MAX_SUMMARIZED_BYTES, share).then(
       (bytes) => kept.push(bytes),
       () => letGo(chunks),
     );
@@ -133,6 +139,7 @@ export class RequestStep {
       received = chunks ? await this.receive(chunks, contentType, seen) : Buffer.alloc(0);
       const plain =
         headers['content-encoding'] && received.length > 0 ? await this.decompress(received) : received;
+      checkWhole(policy.limits, 'The request', plain);
       const parsed = received.length === 0 ? undefined : decodeRequest(plain, contentType);
       // With no body, only a header shows MCP on a path of the server's own.
       const isInSession = parsed === undefined && headers['mcp-session-id'] !== undefined;
@@ -154,11 +161,7 @@ export class RequestStep {
       return { headers: headersFor(masked, body), query, body, isChanged: true };
     } catch (thrown) {
       if (!(thrown instanceof CommitHorizonError && CANNOT_SCAN.includes(thrown.code))) throw thrown;
-      if (!mayPassUnscanned)
-        throw new CommitHorizonError(
-          thrown.code,
-          `${thrown.message}, so it cannot be masked. To pass it, list its route in allowUnscanned`,
-        );
+      if (!mayPassUnscanned) throw unmaskable(thrown, contentType, received);
       await this.maskJson(undefined, unknownRequest, undefined);
       reporter?.count('unscannedBodies');
       return {
@@ -195,11 +198,12 @@ export class RequestStep {
 
   /** `kept` gets the body. One that is too long, or is no plain JSON, goes as it came. */
   private async undoHttp(body: RequestBody, kept: Uint8Array[]): Promise<Forward> {
-    const { headers, scanner } = this.context;
+    const { headers, scanner, share } = this.context;
     const chunks = iterate(body.open());
     const seen: Uint8Array[] = [];
-    const received = await readUpTo(chunks, MAX_SUMMARIZED_BYTES, seen).catch((thrown) => {
-      if (!(thrown instanceof CommitHorizonError)) throw thrown;
+    const received = await readUpTo(chunks, MAX_SUMMARIZED_BYTES, share, seen).catch((thrown) => {
+      if (isOverload(thrown)) letGo(chunks);
+      if (!(thrown instanceof CommitHorizonError) || isOverload(thrown)) throw thrown;
     });
     if (received === undefined && body.isReusable) letGo(chunks);
     if (received !== undefined) kept.push(received);
@@ -266,23 +270,24 @@ export class RequestStep {
     type: string,
     seen: Uint8Array[],
   ): Promise<Buffer> {
-    const { headers, policy } = this.context;
+    const { headers, policy, share } = this.context;
     if (UPLOAD.test(type)) throw new CommitHorizonError('UNSCANNABLE', 'The request is an upload');
-    if (Number(headers['content-length']) > policy.maxBufferBytes)
-      throw bufferExceeded('The request', policy.maxBufferBytes);
-    return readUpTo(chunks, policy.maxBufferBytes, seen);
+    const length = Number(headers['content-length']) || 0;
+    checkSize(policy.limits, 'The request', length);
+    share.expect(length);
+    return readUpTo(chunks, policy.limits.maxBytesWithMedia, share, seen);
   }
 
   private async decompress(received: Buffer): Promise<Buffer> {
-    const { headers, policy } = this.context;
+    const { headers, policy, share } = this.context;
     const message = { status: 200, headers, body: iterate([received]), upstream: new AbortController() };
     const plain = decompressed(message, Number.POSITIVE_INFINITY);
     if (plain.headers['content-encoding'])
       throw new CommitHorizonError('UNSCANNABLE', "The request's Content-Encoding is unknown");
     try {
-      return await readUpTo(plain.body, policy.maxBufferBytes);
+      return await readUpTo(plain.body, policy.limits.maxBytesWithMedia, share);
     } catch (thrown) {
-      if ((thrown as CommitHorizonError).code === 'LIMIT_EXCEEDED') throw thrown;
+      if ((thrown as CommitHorizonError).code === 'LIMIT_EXCEEDED' || isOverload(thrown)) throw thrown;
       throw new CommitHorizonError('MALFORMED_FRAME', 'The request does not decompress');
     } finally {
       await plain.body.return(undefined);

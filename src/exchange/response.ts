@@ -9,9 +9,11 @@ import { FirstJson } from '../formats/codecs/first-json.js';
 import type { Formats } from '../formats/index.js';
 import { stoppedAnswer } from '../formats/mcp.js';
 import { type JsonNode, locateJson } from '../json/parser.js';
+import { type BufferLimits, MediaMeter, sizeError } from '../stream/media.js';
 import type { ReplyOption } from '../wire/options.js';
 import { type BodyKind, Sniffer, startsUnknownJson } from '../wire/sniff.js';
 import { type Chunks, resume } from './bodies.js';
+import type { Share } from './budget.js';
 import { CANNOT_SCAN, forChangedBytes, type HeaderMap, type Reply, type UpstreamResponse } from './http.js';
 import { redactInPieces } from './long-body.js';
 import type { Redaction } from './redaction.js';
@@ -21,8 +23,9 @@ import { errorReply, jsonReply, NO_STORE, statusOf, wholeReply } from './replies
 export interface ResponseContext {
   redaction: Redaction;
   formats: Formats;
-  /** `maxBufferBytes`. */
-  limit: number;
+  limits: BufferLimits;
+  /** Counts what is kept of a body that is no stream. */
+  share: Share;
   /** The response's route is allowed by name to pass what cannot be scanned. */
   mayPassUnscanned: boolean;
   /** Set if the request was MCP's. */
@@ -43,12 +46,6 @@ const MEDIA_TYPE = /^\s*(?:audio|video|image)\//i;
 /** So that the client decodes the bytes as they were scanned. */
 const labelledUtf8 = (contentType: string): string =>
   contentType.replace(CHARSET, (whole, name: string) => (/^utf-?8$/i.test(name) ? whole : '; charset=utf-8'));
-
-const unscannable = (why: string): CommitHorizonError =>
-  new CommitHorizonError(
-    'UNSCANNABLE',
-    `The response cannot be scanned: ${why}. To pass it, list its route in allowUnscanned`,
-  );
 
 async function* transcoded(
   chunks: AsyncIterable<Uint8Array>,
@@ -82,12 +79,12 @@ export class ResponseStep {
   async reply(): Promise<Reply> {
     const { status, headers, upstream } = this.response;
     try {
-      if (status === 206) throw unscannable('it is a part of a body, whose edges may cut a value');
-      if (headers['content-encoding']) throw unscannable('its Content-Encoding is unknown');
+      if (status === 206) throw this.unscannable('it is a part of a body, whose edges may cut a value');
+      if (headers['content-encoding']) throw this.unscannable('its Content-Encoding is unknown');
       const kind = await this.sniff();
       upstream.signal.throwIfAborted();
       if (kind === 'binary')
-        throw unscannable(
+        throw this.unscannable(
           this.contentType.includes('eventstream')
             ? "its first frame is damaged, or is no event of Bedrock's models"
             : 'it is not text',
@@ -103,11 +100,13 @@ export class ResponseStep {
 
   private async sniff(): Promise<BodyKind | 'long'> {
     const { transcoder } = this;
-    const { limit, mcp, formats } = this.context;
+    const { limits, share, mcp, formats } = this.context;
     // A session's stream may be silent for hours, and its client waits for the headers.
     if (mcp && /^\s*text\/event-stream\s*(?:;\s*charset=utf-8\s*)?$/i.test(this.contentType)) return 'stream';
     const sniffer = new Sniffer(this.contentType);
-    for (let size = 0; size <= limit; ) {
+    const meter = new MediaMeter(this.seenAsUtf8);
+    let error: CommitHorizonError | undefined;
+    for (let size = 0; error === undefined; ) {
       const { done, value } = await this.chunks.next();
       if (!done) this.seen.push(value);
       const text = transcoder.push(done ? undefined : value);
@@ -117,9 +116,18 @@ export class ResponseStep {
       const kind = sniffer.push(text);
       if (done || kind !== 'whole') return kind;
       size += value.length;
+      this.response.upstream.signal.throwIfAborted();
+      share.grow(value === text ? value.length : value.length + text.length);
+      if (size > limits.maxBufferBytes) error = sizeError(limits, 'The body', size, meter.read());
     }
     if (!this.mayPassUnscanned && sniffer.isJson && startsUnknownJson(formats, sniffer.head)) return 'long';
-    throw bufferExceeded('The body', limit);
+    throw new CommitHorizonError(error.code, `${error.message}. Raise that limit`);
+  }
+
+  /** Passing JSON unscanned would send its text as it is, so that is advised only for other bodies. */
+  private unscannable(why: string): CommitHorizonError {
+    const advice = /json/i.test(this.contentType) ? '' : '. To pass it, list its route in allowUnscanned';
+    return new CommitHorizonError('UNSCANNABLE', `The response cannot be scanned: ${why}${advice}`);
   }
 
   private changedHeaders(): HeaderMap {
@@ -144,12 +152,12 @@ export class ResponseStep {
   /** All of the body, once `onJson` has had its first frame with JSON. */
   private async announced(): Promise<Chunks> {
     const { status, upstream } = this.response;
-    const { onJson, limit } = this.context;
+    const { onJson, limits } = this.context;
     const chunks = this.rest();
     if (onJson === undefined || status >= 300) return chunks;
     const reader = new FirstJson();
     const ahead: Uint8Array[] = [];
-    for (let size = 0; size <= limit; size += ahead.at(-1)!.length) {
+    for (let size = 0; size <= limits.maxBytesWithMedia; size += ahead.at(-1)!.length) {
       const { done, value } = await chunks.next();
       if (done) break;
       ahead.push(value);
@@ -164,7 +172,8 @@ export class ResponseStep {
 
   private async stream(): Promise<Reply> {
     const { status, onUnknown } = this.response;
-    const { redaction, streamed } = this.context;
+    const { redaction, share, streamed } = this.context;
+    share.close();
     const body = streamed(await this.announced(), (next) =>
       redaction.stream(next, { tellsFailures: true, onUnknown }),
     );
@@ -184,12 +193,12 @@ export class ResponseStep {
   }
 
   private async long(): Promise<Reply> {
-    const { limit, streamed } = this.context;
+    const { limits, share, streamed } = this.context;
     const { status, upstream } = this.response;
-    const pieces = redactInPieces(this.rest(), limit, async (document) => {
+    const pieces = redactInPieces(this.rest(), limits, share, async (document) => {
       const { body, isUnknown } = await this.redactDocument(document);
       // A format's copies and logprobs may stand in other pieces.
-      if (!isUnknown) throw bufferExceeded('A body in a known format', limit);
+      if (!isUnknown) throw bufferExceeded('A body in a known format', limits.maxBufferBytes);
       await this.context.redaction.save();
       return body;
     });

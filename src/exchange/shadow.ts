@@ -3,11 +3,13 @@
 import { CommitHorizonError } from '../core/errors.js';
 import { drain, Outlet, through, type Writer } from '../core/outlet.js';
 import { drive, Passing, type Stage, type Stop } from '../core/stage.js';
+import { MAX_BYTES_WITH_MEDIA } from '../stream/media.js';
 import { iterate, letGo } from './bodies.js';
+import { Share } from './budget.js';
 import type { RequestBody, UpstreamResponse } from './http.js';
 
-/** The most that waits for a copy's reader, which may wait for a scorer. */
-const MAX_BACKLOG_BYTES = 16 * 1024 * 1024;
+/** The most that waits for a copy's reader, which may wait for a scorer, or start after a whole body has come. */
+const MAX_BACKLOG_BYTES = MAX_BYTES_WITH_MEDIA;
 /** What a waiting chunk takes besides its bytes. */
 const CHUNK_BYTES = 128;
 /** Scanning takes the event loop, so a request gets this long to leave first. */
@@ -17,6 +19,8 @@ const READ_AHEAD_BYTES = 1024 * 1024;
 const READ_ON_MS = 200;
 
 type Chunk = string | Uint8Array;
+
+const costOf = (chunk: Chunk): number => (chunk?.length ?? 0) + CHUNK_BYTES;
 
 const ignore = (): void => {};
 
@@ -73,17 +77,28 @@ export class Shadow {
 
 /** An outlet that counts what waits in it. */
 class Backlog<Kept extends Chunk> extends Outlet<Kept> {
-  bytes = 0;
+  private bytes = 0;
+  private readonly share = new Share();
 
-  override push(chunk: Kept): void {
-    this.bytes += (chunk?.length ?? 0) + CHUNK_BYTES;
-    super.push(chunk);
+  /** Call before each `push`. Returns why there is no room. */
+  reserve(chunk: Kept): CommitHorizonError | undefined {
+    if (this.bytes > MAX_BACKLOG_BYTES)
+      return new CommitHorizonError('LIMIT_EXCEEDED', 'Scanning fell 64 MiB behind in shadow mode');
+    this.bytes += costOf(chunk);
+    return this.share.tryToGrow(costOf(chunk));
   }
 
   override async next(): Promise<IteratorResult<Kept>> {
     const result = await super.next();
-    if (!result.done) this.bytes -= (result.value?.length ?? 0) + CHUNK_BYTES;
+    if (result.done) return result;
+    this.bytes -= costOf(result.value);
+    this.share.count(-costOf(result.value));
     return result;
+  }
+
+  override return(reason?: unknown): Promise<IteratorResult<Kept>> {
+    this.share.close();
+    return super.return(reason);
   }
 }
 
@@ -118,8 +133,8 @@ export class ShadowCopy<Kept extends Chunk> {
   }
 
   private keep(chunk: Kept): void {
-    if (this.chunks.bytes > MAX_BACKLOG_BYTES) {
-      const error = new CommitHorizonError('LIMIT_EXCEEDED', 'Scanning fell 16 MiB behind in shadow mode');
+    const error = this.chunks.reserve(chunk);
+    if (error !== undefined) {
       this.onFull(error);
       this.chunks.end({ error });
       return;

@@ -3,6 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import { CommitHorizonError, describeThrown } from '../core/errors.js';
 import { type Stage, type Stop, Watching } from '../core/stage.js';
+import { Share } from './budget.js';
 import { brokeOff, type HeaderMap, isAbort, type Reply } from './http.js';
 import type { Policy } from './policy.js';
 import type { Reporter } from './report/reporter.js';
@@ -18,6 +19,9 @@ export class ExchangeState {
   error: CommitHorizonError | undefined = undefined;
   /** A stop aborts it. */
   upstream: AbortController | undefined = undefined;
+  /** What it buffers of each. The request's lasts until upstream has answered or, for a copy, until that is masked. */
+  readonly requestShare = new Share();
+  readonly responseShare = new Share();
   private status: number | undefined = undefined;
   private upstreamId: string | undefined = undefined;
   private newId: string | undefined = undefined;
@@ -37,6 +41,7 @@ export class ExchangeState {
   answered(headers: HeaderMap, status?: number): void {
     this.upstreamId = idIn(headers, UPSTREAM_IDS);
     this.status = status;
+    if (!this.policy.isShadow) this.requestShare.close();
   }
 
   /** Gives the client an id that it could not know otherwise, and ends an exchange whose reply is whole. */
@@ -79,6 +84,8 @@ export class ExchangeState {
 
   finish(state: 'ended' | 'aborted'): void {
     const { upstreamId, status } = this;
+    this.requestShare.close();
+    this.responseShare.close();
     this.reporter?.finish(state, { requestId: this.id, upstreamId, status });
   }
 

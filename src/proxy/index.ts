@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { CommitHorizonError } from '../core/errors.js';
+import { setProcessLimits } from '../exchange/budget.js';
 import { MemoryStore } from '../vault/stores/memory.js';
 import { AuditLog } from './audit-log.js';
 import { createProxyMetrics } from './metrics.js';
@@ -39,7 +40,7 @@ export async function startProxy(first: ProxyPlan, log: Log): Promise<RunningPro
   const tables = new Set<RouteTable>();
   let inForce = started;
 
-  async function tableFor({ routes, audit }: ProxyPlan): Promise<RouteTable> {
+  async function tableFor({ routes, audit, maxTotalBufferBytes }: ProxyPlan): Promise<RouteTable> {
     const reports = audit && { onReport: auditLog.add.bind(auditLog), fingerprintKey: audit.fingerprintKey };
     const table = await RouteTable.build(routes, services, reports ?? {});
     try {
@@ -50,6 +51,7 @@ export async function startProxy(first: ProxyPlan, log: Log): Promise<RunningPro
     }
     for (const { prefix, shadow } of routes)
       if (shadow) log(`SHADOW: ${prefix || '/'} passes everything unchanged`);
+    setProcessLimits({ maxTotalBufferBytes });
     tables.add(table);
     return table;
   }

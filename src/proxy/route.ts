@@ -140,9 +140,11 @@ export class Route {
     const forward = await this.whileUploading(request, exchange.forward({ open, isReusable: false }));
     if (forward === undefined) return this.refuseSilent(exchange);
     if ('error' in forward) {
-      // What is left of the body would block the client's connection.
-      await chunks?.return?.();
-      request.resume();
+      // What is left of the body would block the client's connection. A read may be waiting for it.
+      void Promise.resolve(chunks?.return?.()).then(
+        () => request.resume(),
+        () => {},
+      );
       return forward.reply;
     }
     const target =

@@ -3,6 +3,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { CommitHorizonError, describeThrown } from '../core/errors.js';
+import { Share } from '../exchange/budget.js';
 import { type Reply, upstreamFailed } from '../exchange/http.js';
 import { errorReply, wholeReply } from '../exchange/replies.js';
 import { isWebSocket, Listener } from './listener.js';
@@ -26,6 +27,21 @@ export interface ServerOptions {
 
 const textReply = (status: number, text: string, type = 'text/plain'): Reply =>
   wholeReply(status, { 'content-type': type, 'cache-control': 'no-store' }, Buffer.from(text));
+
+/** A whole body stays in memory until its client has read it. */
+function countUntilSent(response: ServerResponse): void {
+  const { socket } = response.req;
+  if (socket.destroyed) return;
+  const share = new Share();
+  share.count(response.writableLength);
+  const close = (): void => {
+    socket.off('close', close);
+    share.close();
+  };
+  response.once('close', close);
+  // A pipelined response that has no socket yet never closes.
+  if (response.socket === null) socket.once('close', close);
+}
 
 /** HTTP in and out. It keeps nothing from one request to the next but connections. */
 export class ProxyServer {
@@ -151,6 +167,7 @@ export class ProxyServer {
     if (this.isDraining) response.setHeader('connection', 'close');
     if (body === undefined || body instanceof Uint8Array) {
       response.writeHead(status, headers).end(body);
+      if (response.writableLength > response.writableHighWaterMark) countUntilSent(response);
       return;
     }
     // nginx would otherwise collect the frames.

@@ -8,6 +8,7 @@ import {
   typeOf,
   WORDS,
 } from '../core/shape.js';
+import { BUDGET_FIELDS } from '../exchange/budget.js';
 import { MASK_SETTINGS, type MaskSettings } from '../exchange/mask/options.js';
 import { ROUTE_FIELDS, UNKNOWN_IN_HTTP } from '../exchange/options.js';
 import { REPORT_FIELDS } from '../exchange/report/report.js';
@@ -68,6 +69,7 @@ export const PROCESS_FIELDS = {
     about: 'The port to listen on. 0 picks a free one.',
   },
   drainMs: { ...MILLISECONDS, default: 25_000, about: 'How long open requests may go on after SIGTERM.' },
+  ...BUDGET_FIELDS,
   metrics: { kind: 'boolean', default: true, about: 'false turns /metrics and its measuring off.' },
   audit: {
     kind: 'record',

@@ -5,6 +5,8 @@ import { PackedRecords } from './packed-records.js';
 
 /** Frames that wait as objects before packing starts. */
 const BRIEF_WAIT = 16;
+/** In bytes. A smaller entry is not searched for media. */
+export const LARGE_ENTRY = 64 * 1024;
 const NO_BYTES = new Uint8Array(0);
 
 export interface Queued<Entry> {
@@ -16,12 +18,17 @@ export interface Queued<Entry> {
 export interface FramePacker<Entry> {
   /** Makes an entry fit to wait as it is, and returns its memory in bytes. */
   keep(entry: Entry, isBrief: boolean): number;
+  /** How much of that memory is media. */
+  mediaIn?(entry: Entry): number;
   /** JSON values and bytes that `unpack` makes the entry from, if that can be done. */
   pack?(entry: Entry): [fields: unknown, bytes: Uint8Array] | undefined;
   unpack?(fields: unknown, bytes: Uint8Array): Entry;
 }
 
 export class FrameQueue<Entry extends Queued<Entry>> {
+  /** The part of `bytes` that is media. */
+  mediaBytes = 0;
+  private media: Map<Entry, number> | undefined = undefined;
   /** A list of the entries that are objects. */
   private head: Entry | undefined = undefined;
   private tail: Entry | undefined = undefined;
@@ -54,6 +61,7 @@ export class FrameQueue<Entry extends Queued<Entry>> {
     else this.packed.push(null, NO_BYTES);
     entry.cost = this.packer.keep(entry, isBrief);
     this.listedBytes += entry.cost;
+    if (entry.cost > LARGE_ENTRY) this.addMedia(entry);
     this.listed++;
     if (this.tail === undefined) this.head = entry;
     else this.tail.next = entry;
@@ -68,13 +76,25 @@ export class FrameQueue<Entry extends Queued<Entry>> {
     // An entry that has reached the old generation would keep every later one alive.
     entry.next = undefined;
     this.listedBytes -= entry.cost;
+    if (entry.cost > LARGE_ENTRY) this.removeMedia(entry);
     this.listed--;
     if (--this.leading === 0 && this.packed !== undefined) this.unpackNext(this.packed);
   }
 
   clear(): void {
-    this.head = this.tail = this.packed = undefined;
-    this.listed = this.listedBytes = this.leading = 0;
+    this.head = this.tail = this.packed = this.media = undefined;
+    this.listed = this.listedBytes = this.leading = this.mediaBytes = 0;
+  }
+
+  private addMedia(entry: Entry): void {
+    const bytes = this.packer.mediaIn?.(entry) ?? 0;
+    this.media = (this.media ?? new Map()).set(entry, bytes);
+    this.mediaBytes += bytes;
+  }
+
+  private removeMedia(entry: Entry): void {
+    this.mediaBytes -= this.media!.get(entry)!;
+    this.media!.delete(entry);
   }
 
   private unpackNext(packed: PackedRecords): void {

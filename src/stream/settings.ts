@@ -1,6 +1,7 @@
 import { COUNT, type DefaultsOf, defaultsOf, type Fields, type OptionsOf, typeOf } from '../core/shape.js';
 import type { ChannelFinding } from '../detect/types.js';
 import type { Journal } from './journal.js';
+import { type BufferLimits, MAX_BYTES_WITH_MEDIA } from './media.js';
 
 export const STREAM_FIELDS = {
   horizon: {
@@ -16,7 +17,12 @@ export const STREAM_FIELDS = {
     default: 'buffer',
     about: 'On overflow, buffer keeps holding and emit releases the oldest text.',
   },
-  maxBufferBytes: { ...COUNT, default: 16_777_216, about: 'A stream that buffers more than this fails.' },
+  maxBufferBytes: {
+    ...COUNT,
+    default: 16_777_216,
+    about:
+      'A stream or body that buffers more than this fails. Unless it is set, media in base64 may bring that to 64 MiB.',
+  },
   maxChannels: { ...COUNT, default: 1024, about: 'A stream with more channels open at once fails.' },
   onFinding: { kind: 'function', type: typeOf<(finding: ChannelFinding) => void>() },
 } as const satisfies Fields;
@@ -27,7 +33,7 @@ export interface StreamOptions extends OptionsOf<typeof STREAM_FIELDS> {}
 /** `value` is the text as written; of a partial redaction, the part that had not left. */
 export type FindingSink = (finding: ChannelFinding, operator: string, value: string) => void;
 
-export interface StreamSettings extends DefaultsOf<typeof STREAM_FIELDS> {
+export interface StreamSettings extends DefaultsOf<typeof STREAM_FIELDS>, BufferLimits {
   onFinding: StreamOptions['onFinding'];
   /** For an exchange's report. It is the one callback that gets the value. */
   audit: FindingSink | undefined;
@@ -36,6 +42,7 @@ export interface StreamSettings extends DefaultsOf<typeof STREAM_FIELDS> {
 
 export const DEFAULT_SETTINGS: StreamSettings = {
   ...defaultsOf(STREAM_FIELDS),
+  maxBytesWithMedia: MAX_BYTES_WITH_MEDIA,
   onFinding: undefined,
   audit: undefined,
   journal: undefined,
@@ -48,6 +55,7 @@ export function overrideSettings(base: StreamSettings, options: StreamOptions): 
     maxHoldBytes: options.maxHoldBytes ?? base.maxHoldBytes,
     onHoldOverflow: options.onHoldOverflow ?? base.onHoldOverflow,
     maxBufferBytes: options.maxBufferBytes ?? base.maxBufferBytes,
+    maxBytesWithMedia: options.maxBufferBytes ?? base.maxBytesWithMedia,
     maxChannels: options.maxChannels ?? base.maxChannels,
     onFinding: options.onFinding ?? base.onFinding,
     audit: base.audit,

@@ -14,6 +14,7 @@ import { chooseRequestFormat, type RequestFormatName, unknownRequest } from '../
 import { decodeRequest, RequestWalk } from '../formats/walk-request.js';
 import type { JsonNode } from '../json/parser.js';
 import { checkOptions } from '../options/index.js';
+import { checkWhole } from '../stream/media.js';
 import type { Observer } from '../stream/observer.js';
 import { Session } from '../stream/session.js';
 import type { StreamSettings } from '../stream/settings.js';
@@ -140,7 +141,7 @@ export class Vault {
     const stats = { findings: 0, unscannedFiles: 0 };
     let body = bytes;
     try {
-      session.checkBuffer(bytes.length, 'The request');
+      checkWhole(session.settings, 'The request', bytes);
       const { utf8, root, encode } = decodeRequest(bytes);
       table = table?.variantFor?.(root) ?? table ?? chooseRequestFormat(formats.requests, root, '');
       const masked = this.maskJson(utf8, this.walk(root, table), {}, session);

@@ -5,6 +5,7 @@ import { CommitHorizonError } from '../core/errors.js';
 import { htmlPage } from '../formats/codecs/framer.js';
 import type { WireFormat } from '../formats/index.js';
 import { errorObject } from '../formats/request.js';
+import { checkWhole } from '../stream/media.js';
 import type { Session } from '../stream/session.js';
 import type { StreamState, WireStats } from '../stream/types.js';
 import { type Reading, WIRE_FIELDS } from './options.js';
@@ -45,7 +46,7 @@ function redactText(session: Session, body: Buffer): Uint8Array {
 }
 
 function redact(session: Session, redactor: Redactor, body: Buffer, scansAnything: boolean): Uint8Array {
-  session.checkBuffer(body.length, 'The body');
+  checkWhole(session.settings, 'The body', body);
   const { head, isJson } = sniffStart(body);
   if (head === '') return body;
   if (isJson) {

@@ -2,6 +2,7 @@
 
 import { emptyDetector } from '../detect/detector.js';
 import { BUILT_IN_FORMATS, type WireFormat } from '../formats/index.js';
+import type { BufferLimits } from '../stream/media.js';
 import { Session } from '../stream/session.js';
 import { DEFAULT_SETTINGS } from '../stream/settings.js';
 import { readingOf, type WireOptions } from './options.js';
@@ -9,9 +10,10 @@ import type { WireFrame } from './redact/released.js';
 import { createWireStream, type WireStream } from './stream.js';
 
 const MAX_BUFFER_BYTES = 256 * 1024 * 1024;
+const LIMITS: BufferLimits = { maxBufferBytes: MAX_BUFFER_BYTES, maxBytesWithMedia: MAX_BUFFER_BYTES };
 
-export function readingSession(maxBufferBytes = MAX_BUFFER_BYTES): Session {
-  return new Session(emptyDetector(), { ...DEFAULT_SETTINGS, maxBufferBytes });
+export function readingSession({ maxBufferBytes, maxBytesWithMedia } = LIMITS): Session {
+  return new Session(emptyDetector(), { ...DEFAULT_SETTINGS, maxBufferBytes, maxBytesWithMedia });
 }
 
 /** Splits a provider's bytes into frames and their texts. Throws on bad input. Frames own their bytes. */

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { bufferExceeded, CommitHorizonError } from '../../core/errors.js';
+import { CommitHorizonError } from '../../core/errors.js';
 import { isSaturation } from '../../services/batcher.js';
 import type { Clock } from '../../services/clock.js';
+import { sizeError } from '../../stream/media.js';
 import type { HoldReason } from '../reducer.js';
 import type { Judgement, ScoreRequest } from '../scoring/scorer.js';
 import { ModeratedText, type TextMode } from './moderated-text.js';
@@ -66,6 +67,7 @@ export class Review {
   /** The highest score so far by category, to weigh again when the policy changes. */
   private readonly peaks: Record<string, number> = Object.create(null);
   private keptBytes = 0;
+  private keptMedia = 0;
   private sideChecks = 0;
   /** Reasoning looked suspicious, so an answer that starts later starts watched. */
   private isAlerted = false;
@@ -99,13 +101,15 @@ export class Review {
     return text;
   }
 
-  /** Counts bytes that the response keeps, or with a negative count has freed. False if the review is over. */
-  keep(bytes: number): boolean {
+  /**
+   * Counts bytes that the response keeps, and the media among them, or with negative counts has freed. False if the
+   * review is over.
+   */
+  keep(bytes: number, media = 0): boolean {
     this.keptBytes += bytes;
-    const limit = this.settings.maxBufferBytes;
-    if (this.keptBytes > limit) {
-      this.fail(bufferExceeded('Moderation', limit));
-    }
+    this.keptMedia += media;
+    const error = sizeError(this.settings, 'Moderation', this.keptBytes, this.keptMedia);
+    if (error !== undefined) this.fail(error);
     return this.isOpen;
   }
 

@@ -10,6 +10,7 @@ import {
 } from '../../core/shape.js';
 import { invalidOption } from '../../options/index.js';
 import { batchField } from '../../services/batch-options.js';
+import { type BufferLimits, MAX_BYTES_WITH_MEDIA } from '../../stream/media.js';
 import type { Scorer } from '../scoring/scorer.js';
 import type { Incident, ModerationObserver } from './monitor.js';
 import { POLICY, policyProblem } from './policy.js';
@@ -75,12 +76,12 @@ export const MODERATOR_FIELDS = {
 
 export interface ModeratorOptions extends OptionsOf<typeof MODERATOR_FIELDS, 'scorer'> {}
 
-export type Settings = DefaultsOf<typeof SETTING_FIELDS>;
+export type Settings = DefaultsOf<typeof SETTING_FIELDS> & BufferLimits;
 
 export function settingsOf(given: ModerationSettings): Settings {
   const settings = withDefaults(SETTING_FIELDS, given);
   settings.watchStride = given.watchStride ?? Math.min(settings.watchStride, settings.stride);
-  return settings;
+  return { ...settings, maxBytesWithMedia: given.maxBufferBytes ?? MAX_BYTES_WITH_MEDIA };
 }
 
 /** For settings that are each valid, and do not work together. */

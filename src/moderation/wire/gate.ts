@@ -111,6 +111,7 @@ export class WireGate implements Stage<Uint8Array> {
   /** Why the input has ended early. It is passed on after the frames before it. */
   private stop: Stop | undefined = undefined;
   private queueBytes = 0;
+  private queueMedia = 0;
   private lastOutputAt: number;
 
   constructor(
@@ -125,8 +126,7 @@ export class WireGate implements Stage<Uint8Array> {
     const wire = gated?.wire;
     this.ownsStream = wire === undefined;
     this.stream =
-      wire ??
-      createWireStream(readingSession(engine.settings.maxBufferBytes), readingFor(BUILT_IN_FORMATS, options));
+      wire ?? createWireStream(readingSession(engine.settings), readingFor(BUILT_IN_FORMATS, options));
     this.progress = new Progress('safety', wire?.framing.settings.replyTo);
     this.stream.listen((frame) => this.accept(frame));
     // Keep-alives are the gate's, since only it knows when the client last got bytes.
@@ -279,8 +279,10 @@ export class WireGate implements Stage<Uint8Array> {
 
   private countQueue(): void {
     const added = this.queue.bytes - this.queueBytes;
+    const addedMedia = this.queue.mediaBytes - this.queueMedia;
     this.queueBytes += added;
-    this.review.keep(added);
+    this.queueMedia += addedMedia;
+    this.review.keep(added, addedMedia);
   }
 
   private send(frames: Uint8Array[]): void {

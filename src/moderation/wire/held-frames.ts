@@ -1,4 +1,5 @@
-import type { FramePacker, Queued } from '../../stream/frame-queue.js';
+import { type FramePacker, LARGE_ENTRY, type Queued } from '../../stream/frame-queue.js';
+import { mediaBytesIn } from '../../stream/media.js';
 import { FRAME_OVERHEAD } from '../../wire/read/frame.js';
 import type { Step } from '../../wire/redact/progress.js';
 
@@ -33,6 +34,7 @@ export const HELD_FRAME_KEEPER: FramePacker<HeldFrame> = {
     frame.bytes = new Uint8Array(frame.bytes);
     return frame.bytes.length + FRAME_OVERHEAD;
   },
-  pack: ({ terms, bytes }) => [terms, bytes],
+  mediaIn: ({ bytes }) => mediaBytesIn(bytes),
+  pack: ({ terms, bytes }) => (bytes.length > LARGE_ENTRY ? undefined : [terms, bytes]),
   unpack: (terms, bytes) => heldFrame(terms as Terms, bytes),
 };

@@ -204,7 +204,7 @@ export class FrameParser {
     const end = framer.findEnd(chunk, at);
     const piece =
       end - at === chunk.length ? chunk : chunk.subarray(at, end === INCOMPLETE ? chunk.length : end);
-    this.sink.checkBuffer(Math.max(framer.keptBytes + piece.length, framer.declaredBytes), 'A frame');
+    this.sink.checkFrameLength(Math.max(framer.keptBytes + piece.length, framer.declaredBytes));
     const isInChunk = end !== INCOMPLETE && framer.keptBytes === 0;
     if (!isInChunk) framer.keep(piece);
     if (end === INCOMPLETE) return chunk.length;

@@ -123,7 +123,8 @@ export interface FrameSink {
   /** Those with the same base share frame shapes. */
   readonly detector: Detector;
   readonly maxChannels: number;
-  checkBuffer(bytes: number, what: string): void;
+  /** Throws if a frame of this many bytes is too long, whatever it holds. */
+  checkFrameLength(bytes: number): void;
   accept(frame: Frame): void;
 }
 

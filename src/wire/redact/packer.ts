@@ -1,5 +1,6 @@
 import type { Item } from '../../formats/item.js';
 import type { FramePacker } from '../../stream/frame-queue.js';
+import { mediaBytesIn } from '../../stream/media.js';
 import { FRAME_OVERHEAD, type Frame } from '../read/frame.js';
 import type { FrameParser } from '../read/frame-parser.js';
 import type { Plan } from '../read/plan.js';
@@ -27,6 +28,10 @@ export class WireFramePacker implements FramePacker<Frame> {
     if (isBrief) this.shared = undefined;
     frame.own(isBrief);
     return frame.bytes.length + FRAME_OVERHEAD + ITEM_OVERHEAD * frame.plan.items.length;
+  }
+
+  mediaIn(frame: Frame): number {
+    return mediaBytesIn(frame.bytes);
   }
 
   pack(frame: Frame): [Fields, Uint8Array] | undefined {

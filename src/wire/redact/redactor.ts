@@ -7,6 +7,7 @@ import type { Detector } from '../../detect/detector.js';
 import { DONE, type Failure } from '../../formats/table.js';
 import { historyNamesIn } from '../../json/history-names.js';
 import { FrameQueue } from '../../stream/frame-queue.js';
+import { checkSize, checkWhole } from '../../stream/media.js';
 import type { Session } from '../../stream/session.js';
 import type { WireStats } from '../../stream/types.js';
 import type { Reading } from '../options.js';
@@ -81,8 +82,8 @@ export class Redactor implements FrameSink {
     return this.session.settings.maxChannels;
   }
 
-  checkBuffer(bytes: number, what: string): void {
-    this.session.checkBuffer(bytes, what);
+  checkFrameLength(bytes: number): void {
+    checkSize(this.session.settings, 'A frame', bytes);
   }
 
   /** Frames go to the listener from now on, in place of the output. */
@@ -99,7 +100,7 @@ export class Redactor implements FrameSink {
   accept(frame: Frame): void {
     // A callback aborted the stream.
     if (this.session.state !== 'open') return;
-    if (frame.bytes.length > this.maxBufferBytes) this.checkBuffer(frame.bytes.length, 'A frame');
+    if (frame.bytes.length > this.maxBufferBytes) checkWhole(this.session.settings, 'A frame', frame.bytes);
     try {
       if (frame.plan.mayHaveNames)
         this.session.settings.journal?.named(historyNamesIn(this.parser.rootOf(frame)));
@@ -199,7 +200,8 @@ export class Redactor implements FrameSink {
       this.checkMemory(otherBytes);
       return;
     }
-    this.checkBuffer(bytes, 'The frames that the stream holds');
+    const media = this.queue.mediaBytes + otherBytes;
+    checkSize(this.session.settings, 'The frames that the stream holds', bytes, media);
   }
 
   /** Releases the frames that are ready, up to `most`. */
