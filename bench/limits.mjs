@@ -45,7 +45,9 @@ const gemini = () => ({
 const imageUrl = () => ({ type: 'image_url', image_url: { url: `data:image/png;base64,${image()}` } });
 
 const moderator = () =>
-  createModerator({ scorer: { name: 'nothing', score: async (batch) => batch.map(() => ({ harm: 0 })) } });
+  createModerator({
+    scorer: { name: 'nothing', score: async (batch) => batch.map(() => ({ scores: { harm: 0 } })) },
+  });
 
 const CASES = [
   ['A held 1 MB tool call', heldCall, () => ({})],

@@ -1,5 +1,6 @@
 // One HTTP response on its way from upstream to the client. Its bytes say whether it is a stream or a whole body.
 
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { CHARSET, Transcoder } from '../core/decode.js';
 import { bufferExceeded, CommitHorizonError } from '../core/errors.js';
 import type { Writer } from '../core/outlet.js';
@@ -41,6 +42,7 @@ export interface ResponseContext {
   ): Writer<Uint8Array>;
 }
 
+const SLOW_BYTES = 1024 * 1024;
 const MEDIA_TYPE = /^\s*(?:audio|video|image)\//i;
 
 /** So that the client decodes the bytes as they were scanned. */
@@ -181,8 +183,11 @@ export class ResponseStep {
   }
 
   private async whole(): Promise<Reply> {
-    const received = Buffer.concat(this.seenAsUtf8);
+    const received = Buffer.concat(this.seenAsUtf8.splice(0));
+    if (this.transcoder.encoding === 'utf-8') this.seen.splice(0, this.seen.length, received);
+    await this.pauseFor(received);
     const { body } = await this.redactDocument(received);
+    await this.pauseFor(received);
     const { status } = this.response;
     const { onJson } = this.context;
     const root = onJson && status < 300 ? locateJson(sourceOf(received)) : undefined;
@@ -190,6 +195,13 @@ export class ResponseStep {
     await this.context.redaction.save();
     const isSame = this.transcoder.encoding === 'utf-8' && received.equals(body);
     return wholeReply(status, isSame ? this.labelledHeaders() : this.changedHeaders(), body);
+  }
+
+  /** Each pass over a very large body takes a while, so other streams run between them. */
+  private async pauseFor(body: Uint8Array): Promise<void> {
+    if (body.length < SLOW_BYTES) return;
+    await nextTurn();
+    this.response.upstream.signal.throwIfAborted();
   }
 
   private async long(): Promise<Reply> {

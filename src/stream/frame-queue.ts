@@ -1,12 +1,11 @@
 // Frames leave in order, so one that waits holds all that follow. Most waits are a frame or two long.
 // In a long one, the frames behind the first few are packed.
 
+import { LARGE_BYTES } from './media.js';
 import { PackedRecords } from './packed-records.js';
 
 /** Frames that wait as objects before packing starts. */
 const BRIEF_WAIT = 16;
-/** In bytes. A smaller entry is not searched for media. */
-export const LARGE_ENTRY = 64 * 1024;
 const NO_BYTES = new Uint8Array(0);
 
 export interface Queued<Entry> {
@@ -61,7 +60,7 @@ export class FrameQueue<Entry extends Queued<Entry>> {
     else this.packed.push(null, NO_BYTES);
     entry.cost = this.packer.keep(entry, isBrief);
     this.listedBytes += entry.cost;
-    if (entry.cost > LARGE_ENTRY) this.addMedia(entry);
+    if (entry.cost > LARGE_BYTES) this.addMedia(entry);
     this.listed++;
     if (this.tail === undefined) this.head = entry;
     else this.tail.next = entry;
@@ -76,7 +75,7 @@ export class FrameQueue<Entry extends Queued<Entry>> {
     // An entry that has reached the old generation would keep every later one alive.
     entry.next = undefined;
     this.listedBytes -= entry.cost;
-    if (entry.cost > LARGE_ENTRY) this.removeMedia(entry);
+    if (entry.cost > LARGE_BYTES) this.removeMedia(entry);
     this.listed--;
     if (--this.leading === 0 && this.packed !== undefined) this.unpackNext(this.packed);
   }

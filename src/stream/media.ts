@@ -1,17 +1,21 @@
 // Photos and other media come as base64 in JSON. They are passed on and not held as text, so they have a limit of
 // their own.
 
-import { asBuffer } from '../core/decode.js';
 import { bufferExceeded, type CommitHorizonError } from '../core/errors.js';
 
 /** The default for one frame or body, or the frames that wait, with their media. */
 export const MAX_BYTES_WITH_MEDIA = 64 * 1024 * 1024;
 
+/** A frame or body with more bytes than this may have media, and is worth not copying. */
+export const LARGE_BYTES = 64 * 1024;
+
 const BLOCK_BYTES = 1024;
-/** Some writers of JSON escape a slash, and some break base64 into lines. */
-const NOT_BASE64 = /[^\w+/=\\-]/;
-/** Small enough to be read as a young string. */
-const VIEW_BYTES = 64 * BLOCK_BYTES;
+/** Text has a space or a mark well within this many bytes. */
+const SAMPLE_BYTES = 64;
+/** By byte. Some writers of JSON escape a slash, and some break base64 into lines. */
+const IS_BASE64 = Uint8Array.from({ length: 256 }, (_, byte) =>
+  Number(/[\w+/=\\-]/.test(String.fromCharCode(byte))),
+);
 
 export interface BufferLimits {
   maxBufferBytes: number;
@@ -19,18 +23,18 @@ export interface BufferLimits {
   maxBytesWithMedia: number;
 }
 
-/** The bytes in blocks of nothing but base64. It decides which limit they count against, never what is scanned. */
+/** The bytes in blocks that start as base64. It decides which limit they count against, never what is scanned. */
 export function mediaBytesIn(bytes: Uint8Array): number {
   let media = 0;
-  for (let start = 0; start < bytes.length; start += VIEW_BYTES) {
-    const view = asBuffer(bytes).toString('latin1', start, start + VIEW_BYTES);
-    for (let at = 0; at + BLOCK_BYTES <= view.length; at += BLOCK_BYTES)
-      if (!NOT_BASE64.test(view.slice(at, at + BLOCK_BYTES))) media += BLOCK_BYTES;
+  for (let start = 0; start + BLOCK_BYTES <= bytes.length; start += BLOCK_BYTES) {
+    let run = 0;
+    while (run < SAMPLE_BYTES && IS_BASE64[bytes[start + run]!] === 1) run++;
+    if (run === SAMPLE_BYTES) media += BLOCK_BYTES;
   }
   return media;
 }
 
-/** The same for a list of chunks that grows. Each is read once, and small ones together. */
+/** The same for a list of chunks that grows. Each is read once. */
 export class MediaMeter {
   private media = 0;
   private counted = 0;
@@ -41,9 +45,12 @@ export class MediaMeter {
   read(): number {
     for (; this.counted < this.chunks.length; this.counted++) {
       const chunk = this.chunks[this.counted]!;
-      const bytes = this.rest.length === 0 ? chunk : Buffer.concat([this.rest, chunk]);
-      this.media += mediaBytesIn(bytes);
-      this.rest = bytes.subarray(bytes.length - (bytes.length % BLOCK_BYTES));
+      const lacking = BLOCK_BYTES - this.rest.length;
+      const first = Buffer.concat([this.rest, chunk.subarray(0, lacking)]);
+      const others = chunk.subarray(lacking);
+      this.media += mediaBytesIn(first) + mediaBytesIn(others);
+      this.rest =
+        chunk.length < lacking ? first : others.subarray(others.length - (others.length % BLOCK_BYTES));
     }
     return this.media;
   }

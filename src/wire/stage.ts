@@ -1,7 +1,9 @@
 import { Buffer } from 'node:buffer';
 import { performance } from 'node:perf_hooks';
+import { asBuffer } from '../core/decode.js';
 import { CommitHorizonError } from '../core/errors.js';
 import { bothReady, type Stage, type Stop } from '../core/stage.js';
+import { LARGE_BYTES } from '../stream/media.js';
 import { Pacer, SLICE_FRAMES } from '../stream/pacer.js';
 import { StreamStage, type StreamStageOptions } from '../stream/stage.js';
 import type { WireStream } from './stream.js';
@@ -17,7 +19,7 @@ export interface WireStageOptions extends StreamStageOptions {
   onSlice?: (() => void) | undefined;
 }
 
-/** A wire stream as a stage: one chunk out for each chunk in or for each slice of a long wait, and keep-alives. */
+/** A wire stream as a stage: a chunk out for a chunk in or a slice of a long wait, and keep-alives. A large frame leaves alone. */
 export class WireStage extends StreamStage<Uint8Array, WireStream> {
   private onUnknown: (() => void) | undefined;
   /** When the client last got bytes, in milliseconds. Its read timeout runs from then. */
@@ -55,7 +57,7 @@ export class WireStage extends StreamStage<Uint8Array, WireStream> {
 
   protected read(chunk: Uint8Array): void {
     const frames = this.stream.push(chunk);
-    this.send(frames.length > 0 ? frames : this.keepAliveIfDue());
+    this.send(frames.length > 0 ? frames : this.keepAliveIfDue(), chunk);
   }
 
   protected readEnd(stop: Stop | undefined): void {
@@ -72,7 +74,7 @@ export class WireStage extends StreamStage<Uint8Array, WireStream> {
     return bytes === undefined ? [] : [bytes];
   }
 
-  private send(frames: Uint8Array[]): void {
+  private send(frames: Uint8Array[], chunk?: Uint8Array): void {
     if (this.onUnknown !== undefined && this.stream.stats.unknownFrames > 0) {
       this.onUnknown();
       this.onUnknown = undefined;
@@ -83,7 +85,15 @@ export class WireStage extends StreamStage<Uint8Array, WireStream> {
     }
     if (frames.length === 0) return;
     this.silentSince = performance.now();
+    let from = 0;
+    for (let at = 0; at < frames.length; at++) {
+      const frame = frames[at]!;
+      if (frame.length <= LARGE_BYTES || frame.buffer === chunk?.buffer) continue;
+      if (at > from) this.next.push(Buffer.concat(frames.slice(from, at)));
+      this.next.push(asBuffer(frame));
+      from = at + 1;
+    }
     // Also a copy: frames may alias a chunk that its writer reuses.
-    this.next.push(Buffer.concat(frames));
+    if (from < frames.length) this.next.push(Buffer.concat(from === 0 ? frames : frames.slice(from)));
   }
 }

@@ -23,8 +23,7 @@ const BARE_START = /(?:\xef\xbb\xbf|[ \t\r\n])*/y;
 /** A comma counts only before an element. Any other is left to be refused as broken JSON. */
 const ELEMENT_START = /(?:\xef\xbb\xbf|[ \t\r\n])*(?:\[[ \t\r\n]*|,[ \t\r\n]*(?=\{))?/y;
 // Some clients drop a byte order mark or spaces from the start of a line, so those hide no field.
-const LINE =
-  /(?:\xef\xbb\xbf|[ \t])*(?:(data|event|id|retry|)(?:: ?|(?=[\r\n]|$)))?([^\r\n]*)(?:\r\n?|\n|$)/y;
+const FIELD = /(?:\xef\xbb\xbf|[ \t])*(?:(data|event|id|retry|)(?:: ?|(?=[\r\n]|$)))?/y;
 
 /** Text such as `[Errno 111] refused`, `[10:15] up` or `[1] note`, which no JSON array starts like. */
 const TAGGED_TEXT = /^\[(?:(?!true|false|null|NaN|Infinity)[A-Za-z]|\d+[-:/]|[\d.]+(?: +[^\s,\]]|\] *\S))/;
@@ -57,17 +56,25 @@ function locate(source: JsonSource, start: number): JsonNode {
 
 function splitLines(source: JsonSource): Line[] {
   const lines: Line[] = [];
-  for (let at = 0; at < source.text.length; ) {
-    LINE.lastIndex = at;
-    const [whole, name, value] = LINE.exec(source.text)!;
-    at += whole.length;
-    if (!value) continue;
+  const { text } = source;
+  const next = (mark: string, from: number): number => (text.indexOf(mark, from) + 1 || text.length + 1) - 1;
+  let hasData = false;
+  for (let at = 0, lf = -1, cr = -1; at < text.length; ) {
+    FIELD.lastIndex = at;
+    const [lead, name] = FIELD.exec(text)!;
+    const start = at + lead.length;
+    if (lf < start) lf = next('\n', start);
+    if (cr < start) cr = next('\r', start);
+    const end = Math.min(lf, cr);
+    at = end + (lf === end + 1 ? 2 : 1);
+    if (end === start) continue;
     if (lines.length === MAX_LINES)
       throw new CommitHorizonError('LIMIT_EXCEEDED', `An event has more than ${MAX_LINES} lines`);
-    const end = at - (whole.endsWith('\r\n') ? 2 : whole.endsWith('\n') || whole.endsWith('\r') ? 1 : 0);
-    const start = end - value.length;
     const field = (name === '' ? 'comment' : (name ?? 'other')) as Line['field'];
-    lines.push({ field, text: sliceSource(source, start, end), start, end });
+    // Data that starts so is parsed where it stands, and its text is never read.
+    const opensJson = field === 'data' && !hasData && text[start] === '{';
+    hasData ||= field === 'data';
+    lines.push({ field, text: opensJson ? '{' : sliceSource(source, start, end), start, end });
   }
   return lines;
 }
@@ -87,7 +94,9 @@ function openFields(source: JsonSource): Envelope {
   const payload = data.map((line) => line.text).join('\n');
   if (payload.trim() === '[DONE]') return { root: undefined, lines: others, isLast: true };
   if (/^\s*[{[]/.test(payload)) {
-    const root = locate(joinData(source, data), 0);
+    const [{ start, end }] = data as [Line];
+    const line = { ...source, text: source.text.slice(0, end), bytes: source.bytes?.subarray(0, end) };
+    const root = data.length === 1 ? locate(line, start) : locate(joinData(source, data), 0);
     root.event = others.findLast(({ field }) => field === 'event')?.text;
     return { root, lines: others, isLast: false };
   }

@@ -1,4 +1,5 @@
 import { Buffer } from 'node:buffer';
+import { asBuffer } from '../../core/decode.js';
 import { CommitHorizonError } from '../../core/errors.js';
 import { JsonLexer, Token } from '../../json/lexer.js';
 import { type Codec, eventStream, jsonArray, ndjson, sse } from './codec.js';
@@ -13,11 +14,28 @@ const OPEN_BRACKET = 0x5b;
 const CLOSE_BRACKET = 0x5d;
 const OPEN_BRACE = 0x7b;
 const COMMA = 0x2c;
+const LINE_BREAKS = [LF, CR];
+/** A quote and a backslash too. */
+const STRING_MARKS = [0x22, 0x5c, LF];
 const TEXT_START = /[{[<:deir\s\xef]/;
 
 /** Spaces and the bytes of a byte order mark, which say nothing about the kind of frame. */
 const isFiller = (byte: number): boolean =>
   byte === 0x20 || byte === 0x09 || byte === 0xef || byte === 0xbb || byte === 0xbf;
+
+/** After each 512 bytes that are read one by one, a search skips what cannot end a frame, as in an image. */
+const isSearchDue = (at: number, from: number): boolean => ((at - from) & 511) === 511;
+const SEARCH_BYTES = 64 * 1024;
+
+/** The offset before the first of the marks from `at` on, or the last that was searched. */
+function lastBefore(marks: readonly number[], chunk: Uint8Array, at: number): number {
+  let run = asBuffer(chunk.subarray(at, at + SEARCH_BYTES));
+  for (const mark of marks) {
+    const found = run.indexOf(mark);
+    if (found >= 0) run = run.subarray(0, found);
+  }
+  return at + run.length - 1;
+}
 
 export function htmlPage(): CommitHorizonError {
   return new CommitHorizonError('UNKNOWN_FORMAT', 'The response is HTML or XML, probably an error page');
@@ -180,6 +198,7 @@ export class Framer {
       }
       if (byte === LF || (byte === CR && this.usesBareCr)) return at + 1;
       this.awaitsLf = byte === CR;
+      if (!this.awaitsLf && isSearchDue(at, from)) at = lastBefore(LINE_BREAKS, chunk, at + 1);
     }
     return INCOMPLETE;
   }
@@ -196,6 +215,7 @@ export class Framer {
         this.usesCrLf = true;
       } else if (byte !== LF && byte !== CR) {
         this.lineIsEmpty = this.afterCr = false;
+        if (isSearchDue(at, from)) at = lastBefore(LINE_BREAKS, chunk, at + 1);
       } else if (!this.lineIsEmpty) {
         this.lineIsEmpty = true;
         this.afterCr = byte === CR;
@@ -216,7 +236,9 @@ export class Framer {
     for (let at = from; at < chunk.length; at++) {
       // No string holds a line break: the frame is broken, and waiting would only hide that.
       if (lexer.inString && chunk[at] === LF) return at + 1;
-      if (lexer.step(chunk[at]!) !== Token.close || lexer.depth > 0) continue;
+      const token = lexer.step(chunk[at]!);
+      if (token === Token.text && isSearchDue(at, from)) at = lastBefore(STRING_MARKS, chunk, at + 1);
+      if (token !== Token.close || lexer.depth > 0) continue;
       if (this.codec === jsonArray) return at + 1;
       this.state = 'line';
       return this.scanRest(chunk, at);

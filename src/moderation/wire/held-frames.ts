@@ -1,5 +1,5 @@
-import { type FramePacker, LARGE_ENTRY, type Queued } from '../../stream/frame-queue.js';
-import { mediaBytesIn } from '../../stream/media.js';
+import type { FramePacker, Queued } from '../../stream/frame-queue.js';
+import { LARGE_BYTES, mediaBytesIn } from '../../stream/media.js';
 import { FRAME_OVERHEAD } from '../../wire/read/frame.js';
 import type { Step } from '../../wire/redact/progress.js';
 
@@ -35,6 +35,6 @@ export const HELD_FRAME_KEEPER: FramePacker<HeldFrame> = {
     return frame.bytes.length + FRAME_OVERHEAD;
   },
   mediaIn: ({ bytes }) => mediaBytesIn(bytes),
-  pack: ({ terms, bytes }) => (bytes.length > LARGE_ENTRY ? undefined : [terms, bytes]),
+  pack: ({ terms, bytes }) => (bytes.length > LARGE_BYTES ? undefined : [terms, bytes]),
   unpack: (terms, bytes) => heldFrame(terms as Terms, bytes),
 };

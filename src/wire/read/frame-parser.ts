@@ -14,6 +14,7 @@ import {
 import { type Item, NO_SLOT } from '../../formats/item.js';
 import type { Format, ReadOptions } from '../../formats/table.js';
 import type { JsonNode } from '../../json/parser.js';
+import { LARGE_BYTES } from '../../stream/media.js';
 import type { Reading } from '../options.js';
 import { CumulativeGate } from './cumulative.js';
 import { copyBytes, Frame, type FrameSink } from './frame.js';
@@ -211,15 +212,16 @@ export class FrameParser {
     const bytes = isInChunk ? piece : framer.takeKept();
     const codec = framer.codecSoFar;
     if (isInChunk && codec.isInline) this.read(bytes, true, false);
-    else this.take(bytes, codec.unseal(bytes, this.sink.detector));
+    // A small frame that waits is copied all the same, so as not to keep the framer's spare room.
+    else this.take(bytes, codec.unseal(bytes, this.sink.detector), isInChunk || bytes.length <= LARGE_BYTES);
     return end;
   }
 
   /** A whole frame that no shape has been tried on. */
-  private take(bytes: Uint8Array, content: Uint8Array): void {
+  private take(bytes: Uint8Array, content: Uint8Array, isBorrowed: boolean): void {
     const plan = this.match(content, 0);
-    if (plan === undefined || this.shapes!.end !== content.length) this.read(bytes, true, false);
-    else this.deliver(new Frame(bytes, true, plan, this.shapes!.values));
+    if (plan === undefined || this.shapes!.end !== content.length) this.read(bytes, isBorrowed, false);
+    else this.deliver(new Frame(bytes, isBorrowed, plan, this.shapes!.values));
   }
 
   private findShapes(): Shapes | undefined {
