@@ -2,6 +2,7 @@
 
 import type { NamesExchange } from '../ner/exchange.js';
 import type { Scanner } from '../scanner.js';
+import type { Share } from './budget.js';
 import type { HeaderMap, RequestHead } from './http.js';
 import type { Policy } from './policy.js';
 import type { Reporter } from './report/reporter.js';
@@ -13,6 +14,8 @@ export interface RequestContext extends RequestHead {
   reporter: Reporter | undefined;
   names: NamesExchange | undefined;
   headers: HeaderMap;
+  /** Counts what is read of its body. */
+  share: Share;
 }
 
 export const UPLOAD = /^\s*(?:(?:multipart|audio|video|image)\/|application\/vnd\.amazon\.eventstream)/i;

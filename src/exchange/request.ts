@@ -1,6 +1,6 @@
 // Reads one request: it masks it, and notes what the response needs to know. What cannot be masked is refused.
 
-import { bufferExceeded, CommitHorizonError } from '../core/errors.js';
+import { CommitHorizonError } from '../core/errors.js';
 import { inSlices, type Signal, type Work } from '../core/work.js';
 import type { NameSource } from '../detect/names.js';
 import { mcpRequest } from '../formats/mcp.js';
@@ -13,15 +13,18 @@ import {
   type RequestJson,
   type RequestWalk,
 } from '../formats/walk-request.js';
+import { checkSize, checkWhole } from '../stream/media.js';
 import type { ResponseMemory } from '../vault/memory/response-memory.js';
 import type { MaskAids } from '../vault/vault.js';
 import { iterate, readUpTo, resume } from './bodies.js';
+import { isOverload } from './budget.js';
 import { decompressed } from './decompress.js';
 import { CANNOT_SCAN, type Forward, type RequestBody } from './http.js';
 import { type MaskedHead, maskHead } from './mask/head.js';
 import { headersFor, maskMirrors } from './mask/headers.js';
 import type { OpenVault } from './mask/open-vault.js';
 import { SignedTurns } from './mask/signed-turns.js';
+import { unmaskable } from './replies.js';
 import { contentTypeOf, pathOf, type RequestContext, UPLOAD } from './request-context.js';
 import { type RequestSummary, replyToOf } from './summary.js';
 import { UnmaskedRequest } from './unmasked.js';
@@ -79,6 +82,7 @@ export class RequestStep {
       received = chunks ? await this.receive(chunks, contentType, seen) : Buffer.alloc(0);
       const plain =
         headers['content-encoding'] && received.length > 0 ? await this.decompress(received) : received;
+      checkWhole(policy.limits, 'The request', plain);
       const parsed =
         received.length === 0 ? undefined : await inSlices(decodingRequest(plain, contentType), this.signal);
       // With no body, only a header shows MCP on a path of the server's own.
@@ -101,11 +105,7 @@ export class RequestStep {
       return { headers: headersFor(masked, body), query, body, isChanged: true };
     } catch (thrown) {
       if (!(thrown instanceof CommitHorizonError && CANNOT_SCAN.includes(thrown.code))) throw thrown;
-      if (!mayPassUnscanned)
-        throw new CommitHorizonError(
-          thrown.code,
-          `${thrown.message}, so it cannot be masked. To pass it, list its route in allowUnscanned`,
-        );
+      if (!mayPassUnscanned) throw unmaskable(thrown, contentType, received);
       await this.maskParsed(undefined, unknownRequest, undefined);
       reporter?.count('unscannedBodies');
       return {
@@ -190,23 +190,24 @@ export class RequestStep {
     type: string,
     seen: Uint8Array[],
   ): Promise<Buffer> {
-    const { headers, policy } = this.context;
+    const { headers, policy, share } = this.context;
     if (UPLOAD.test(type)) throw new CommitHorizonError('UNSCANNABLE', 'The request is an upload');
-    if (Number(headers['content-length']) > policy.maxBufferBytes)
-      throw bufferExceeded('The request', policy.maxBufferBytes);
-    return readUpTo(chunks, policy.maxBufferBytes, seen);
+    const length = Number(headers['content-length']) || 0;
+    checkSize(policy.limits, 'The request', length);
+    share.expect(length);
+    return readUpTo(chunks, policy.limits.maxBytesWithMedia, share, seen);
   }
 
   private async decompress(received: Buffer): Promise<Buffer> {
-    const { headers, policy } = this.context;
+    const { headers, policy, share } = this.context;
     const message = { status: 200, headers, body: iterate([received]), upstream: new AbortController() };
     const plain = decompressed(message, Number.POSITIVE_INFINITY);
     if (plain.headers['content-encoding'])
       throw new CommitHorizonError('UNSCANNABLE', "The request's Content-Encoding is unknown");
     try {
-      return await readUpTo(plain.body, policy.maxBufferBytes);
+      return await readUpTo(plain.body, policy.limits.maxBytesWithMedia, share);
     } catch (thrown) {
-      if ((thrown as CommitHorizonError).code === 'LIMIT_EXCEEDED') throw thrown;
+      if ((thrown as CommitHorizonError).code === 'LIMIT_EXCEEDED' || isOverload(thrown)) throw thrown;
       throw new CommitHorizonError('MALFORMED_FRAME', 'The request does not decompress');
     } finally {
       await plain.body.return(undefined);

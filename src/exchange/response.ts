@@ -1,5 +1,6 @@
 // One HTTP response on its way from upstream to the client. Its bytes say whether it is a stream or a whole body.
 
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { CHARSET, Transcoder } from '../core/decode.js';
 import { bufferExceeded, CommitHorizonError } from '../core/errors.js';
 import type { Writer } from '../core/outlet.js';
@@ -9,9 +10,11 @@ import { FirstJson } from '../formats/codecs/first-json.js';
 import type { Formats } from '../formats/index.js';
 import { stoppedAnswer } from '../formats/mcp.js';
 import { type JsonNode, locateJson } from '../json/parser.js';
+import { type BufferLimits, MediaMeter, sizeError } from '../stream/media.js';
 import type { ReplyOption } from '../wire/options.js';
 import { type BodyKind, Sniffer, startsUnknownJson } from '../wire/sniff.js';
 import { type Chunks, resume } from './bodies.js';
+import type { Share } from './budget.js';
 import { CANNOT_SCAN, forChangedBytes, type HeaderMap, type Reply, type UpstreamResponse } from './http.js';
 import { redactInPieces } from './long-body.js';
 import type { Redaction } from './redaction.js';
@@ -21,8 +24,9 @@ import { errorReply, jsonReply, NO_STORE, statusOf, wholeReply } from './replies
 export interface ResponseContext {
   redaction: Redaction;
   formats: Formats;
-  /** `maxBufferBytes`. */
-  limit: number;
+  limits: BufferLimits;
+  /** Counts what is kept of a body that is no stream. */
+  share: Share;
   /** The response's route is allowed by name to pass what cannot be scanned. */
   mayPassUnscanned: boolean;
   /** Set if the request was MCP's. */
@@ -38,17 +42,12 @@ export interface ResponseContext {
   ): Writer<Uint8Array>;
 }
 
+const SLOW_BYTES = 1024 * 1024;
 const MEDIA_TYPE = /^\s*(?:audio|video|image)\//i;
 
 /** So that the client decodes the bytes as they were scanned. */
 const labelledUtf8 = (contentType: string): string =>
   contentType.replace(CHARSET, (whole, name: string) => (/^utf-?8$/i.test(name) ? whole : '; charset=utf-8'));
-
-const unscannable = (why: string): CommitHorizonError =>
-  new CommitHorizonError(
-    'UNSCANNABLE',
-    `The response cannot be scanned: ${why}. To pass it, list its route in allowUnscanned`,
-  );
 
 async function* transcoded(
   chunks: AsyncIterable<Uint8Array>,
@@ -82,12 +81,12 @@ export class ResponseStep {
   async reply(): Promise<Reply> {
     const { status, headers, upstream } = this.response;
     try {
-      if (status === 206) throw unscannable('it is a part of a body, whose edges may cut a value');
-      if (headers['content-encoding']) throw unscannable('its Content-Encoding is unknown');
+      if (status === 206) throw this.unscannable('it is a part of a body, whose edges may cut a value');
+      if (headers['content-encoding']) throw this.unscannable('its Content-Encoding is unknown');
       const kind = await this.sniff();
       upstream.signal.throwIfAborted();
       if (kind === 'binary')
-        throw unscannable(
+        throw this.unscannable(
           this.contentType.includes('eventstream')
             ? "its first frame is damaged, or is no event of Bedrock's models"
             : 'it is not text',
@@ -103,11 +102,13 @@ export class ResponseStep {
 
   private async sniff(): Promise<BodyKind | 'long'> {
     const { transcoder } = this;
-    const { limit, mcp, formats } = this.context;
+    const { limits, share, mcp, formats } = this.context;
     // A session's stream may be silent for hours, and its client waits for the headers.
     if (mcp && /^\s*text\/event-stream\s*(?:;\s*charset=utf-8\s*)?$/i.test(this.contentType)) return 'stream';
     const sniffer = new Sniffer(this.contentType);
-    for (let size = 0; size <= limit; ) {
+    const meter = new MediaMeter(this.seenAsUtf8);
+    let error: CommitHorizonError | undefined;
+    for (let size = 0; error === undefined; ) {
       const { done, value } = await this.chunks.next();
       if (!done) this.seen.push(value);
       const text = transcoder.push(done ? undefined : value);
@@ -117,9 +118,18 @@ export class ResponseStep {
       const kind = sniffer.push(text);
       if (done || kind !== 'whole') return kind;
       size += value.length;
+      this.response.upstream.signal.throwIfAborted();
+      share.grow(value === text ? value.length : value.length + text.length);
+      if (size > limits.maxBufferBytes) error = sizeError(limits, 'The body', size, meter.read());
     }
     if (!this.mayPassUnscanned && sniffer.isJson && startsUnknownJson(formats, sniffer.head)) return 'long';
-    throw bufferExceeded('The body', limit);
+    throw new CommitHorizonError(error.code, `${error.message}. Raise that limit`);
+  }
+
+  /** Passing JSON unscanned would send its text as it is, so that is advised only for other bodies. */
+  private unscannable(why: string): CommitHorizonError {
+    const advice = /json/i.test(this.contentType) ? '' : '. To pass it, list its route in allowUnscanned';
+    return new CommitHorizonError('UNSCANNABLE', `The response cannot be scanned: ${why}${advice}`);
   }
 
   private changedHeaders(): HeaderMap {
@@ -144,12 +154,12 @@ export class ResponseStep {
   /** All of the body, once `onJson` has had its first frame with JSON. */
   private async announced(): Promise<Chunks> {
     const { status, upstream } = this.response;
-    const { onJson, limit } = this.context;
+    const { onJson, limits } = this.context;
     const chunks = this.rest();
     if (onJson === undefined || status >= 300) return chunks;
     const reader = new FirstJson();
     const ahead: Uint8Array[] = [];
-    for (let size = 0; size <= limit; size += ahead.at(-1)!.length) {
+    for (let size = 0; size <= limits.maxBytesWithMedia; size += ahead.at(-1)!.length) {
       const { done, value } = await chunks.next();
       if (done) break;
       ahead.push(value);
@@ -164,7 +174,8 @@ export class ResponseStep {
 
   private async stream(): Promise<Reply> {
     const { status, onUnknown } = this.response;
-    const { redaction, streamed } = this.context;
+    const { redaction, share, streamed } = this.context;
+    share.close();
     const body = streamed(await this.announced(), (next) =>
       redaction.stream(next, { tellsFailures: true, onUnknown }),
     );
@@ -172,8 +183,11 @@ export class ResponseStep {
   }
 
   private async whole(): Promise<Reply> {
-    const received = Buffer.concat(this.seenAsUtf8);
+    const received = Buffer.concat(this.seenAsUtf8.splice(0));
+    if (this.transcoder.encoding === 'utf-8') this.seen.splice(0, this.seen.length, received);
+    await this.pauseFor(received);
     const { body } = await this.redactDocument(received);
+    await this.pauseFor(received);
     const { status } = this.response;
     const { onJson } = this.context;
     const root = onJson && status < 300 ? locateJson(sourceOf(received)) : undefined;
@@ -183,13 +197,20 @@ export class ResponseStep {
     return wholeReply(status, isSame ? this.labelledHeaders() : this.changedHeaders(), body);
   }
 
+  /** Each pass over a very large body takes a while, so other streams run between them. */
+  private async pauseFor(body: Uint8Array): Promise<void> {
+    if (body.length < SLOW_BYTES) return;
+    await nextTurn();
+    this.response.upstream.signal.throwIfAborted();
+  }
+
   private async long(): Promise<Reply> {
-    const { limit, streamed } = this.context;
+    const { limits, share, streamed } = this.context;
     const { status, upstream } = this.response;
-    const pieces = redactInPieces(this.rest(), limit, async (document) => {
+    const pieces = redactInPieces(this.rest(), limits, share, async (document) => {
       const { body, isUnknown } = await this.redactDocument(document);
       // A format's copies and logprobs may stand in other pieces.
-      if (!isUnknown) throw bufferExceeded('A body in a known format', limit);
+      if (!isUnknown) throw bufferExceeded('A body in a known format', limits.maxBufferBytes);
       await this.context.redaction.save();
       return body;
     });

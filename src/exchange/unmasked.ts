@@ -6,6 +6,7 @@ import { joiningBytes } from '../core/rewrite.js';
 import { inSlices, type Work } from '../core/work.js';
 import type { RequestTable } from '../formats/request.js';
 import { iterate, keeping, letGo, readUpTo, resume } from './bodies.js';
+import { isOverload } from './budget.js';
 import { AS_IT_CAME, type Forward, type RequestBody } from './http.js';
 import { headersFor } from './mask/headers.js';
 import { SignedTurns } from './mask/signed-turns.js';
@@ -40,7 +41,7 @@ export class UnmaskedRequest {
   }
 
   async passHttp(body: RequestBody | undefined): Promise<Forward> {
-    const { policy, headers } = this.context;
+    const { policy, headers, share } = this.context;
     const isNeeded = policy.moderator !== undefined || mayBeMcp(headers);
     if (body === undefined || !(isNeeded || this.mayUndo)) return AS_IT_CAME;
     const contentType = contentTypeOf(this.context, body.type);
@@ -49,9 +50,10 @@ export class UnmaskedRequest {
     if (isNeeded) this.unread = { chunks: kept, format: pathOf(this.context) };
     if (this.mayUndo && /json|^text\/plain/i.test(contentType)) return this.undoHttp(body, kept);
     if (!isNeeded) return AS_IT_CAME;
-    if (!body.isReusable) return { ...AS_IT_CAME, body: keeping(body.open(), MAX_SUMMARIZED_BYTES, kept) };
+    if (!body.isReusable)
+      return { ...AS_IT_CAME, body: keeping(body.open(), MAX_SUMMARIZED_BYTES, share, kept) };
     const chunks = iterate(body.open());
-    const reading = readUpTo(chunks, MAX_SUMMARIZED_BYTES).then(
+    const reading = readUpTo(chunks, MAX_SUMMARIZED_BYTES, share).then(
       (bytes) => kept.push(bytes),
       () => letGo(chunks),
     );
@@ -84,11 +86,12 @@ export class UnmaskedRequest {
 
   /** `kept` gets the body. One that is too long, or is no plain JSON, goes as it came. */
   private async undoHttp(body: RequestBody, kept: Uint8Array[]): Promise<Forward> {
-    const { headers } = this.context;
+    const { headers, share } = this.context;
     const chunks = iterate(body.open());
     const seen: Uint8Array[] = [];
-    const received = await readUpTo(chunks, MAX_SUMMARIZED_BYTES, seen).catch((thrown) => {
-      if (!(thrown instanceof CommitHorizonError)) throw thrown;
+    const received = await readUpTo(chunks, MAX_SUMMARIZED_BYTES, share, seen).catch((thrown) => {
+      if (isOverload(thrown)) letGo(chunks);
+      if (!(thrown instanceof CommitHorizonError) || isOverload(thrown)) throw thrown;
     });
     if (received === undefined && body.isReusable) letGo(chunks);
     if (received !== undefined) kept.push(received);

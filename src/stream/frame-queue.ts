@@ -1,6 +1,7 @@
 // Frames leave in order, so one that waits holds all that follow. Most waits are a frame or two long.
 // In a long one, the frames behind the first few are packed.
 
+import { LARGE_BYTES } from './media.js';
 import { PackedRecords } from './packed-records.js';
 
 /** Frames that wait as objects before packing starts. */
@@ -16,12 +17,17 @@ export interface Queued<Entry> {
 export interface FramePacker<Entry> {
   /** Makes an entry fit to wait as it is, and returns its memory in bytes. */
   keep(entry: Entry, isBrief: boolean): number;
+  /** How much of that memory is media. */
+  mediaIn?(entry: Entry): number;
   /** JSON values and bytes that `unpack` makes the entry from, if that can be done. */
   pack?(entry: Entry): [fields: unknown, bytes: Uint8Array] | undefined;
   unpack?(fields: unknown, bytes: Uint8Array): Entry;
 }
 
 export class FrameQueue<Entry extends Queued<Entry>> {
+  /** The part of `bytes` that is media. */
+  mediaBytes = 0;
+  private media: Map<Entry, number> | undefined = undefined;
   /** A list of the entries that are objects. */
   private head: Entry | undefined = undefined;
   private tail: Entry | undefined = undefined;
@@ -54,6 +60,7 @@ export class FrameQueue<Entry extends Queued<Entry>> {
     else this.packed.push(null, NO_BYTES);
     entry.cost = this.packer.keep(entry, isBrief);
     this.listedBytes += entry.cost;
+    if (entry.cost > LARGE_BYTES) this.addMedia(entry);
     this.listed++;
     if (this.tail === undefined) this.head = entry;
     else this.tail.next = entry;
@@ -68,13 +75,25 @@ export class FrameQueue<Entry extends Queued<Entry>> {
     // An entry that has reached the old generation would keep every later one alive.
     entry.next = undefined;
     this.listedBytes -= entry.cost;
+    if (entry.cost > LARGE_BYTES) this.removeMedia(entry);
     this.listed--;
     if (--this.leading === 0 && this.packed !== undefined) this.unpackNext(this.packed);
   }
 
   clear(): void {
-    this.head = this.tail = this.packed = undefined;
-    this.listed = this.listedBytes = this.leading = 0;
+    this.head = this.tail = this.packed = this.media = undefined;
+    this.listed = this.listedBytes = this.leading = this.mediaBytes = 0;
+  }
+
+  private addMedia(entry: Entry): void {
+    const bytes = this.packer.mediaIn?.(entry) ?? 0;
+    this.media = (this.media ?? new Map()).set(entry, bytes);
+    this.mediaBytes += bytes;
+  }
+
+  private removeMedia(entry: Entry): void {
+    this.mediaBytes -= this.media!.get(entry)!;
+    this.media!.delete(entry);
   }
 
   private unpackNext(packed: PackedRecords): void {

@@ -14,6 +14,7 @@ import { chooseRequestFormat, type RequestFormatName, unknownRequest } from '../
 import { decodingRequest, RequestWalk } from '../formats/walk-request.js';
 import type { JsonNode } from '../json/parser.js';
 import { checkOptions } from '../options/index.js';
+import { checkWhole } from '../stream/media.js';
 import type { Observer } from '../stream/observer.js';
 import { Session } from '../stream/session.js';
 import type { StreamSettings } from '../stream/settings.js';
@@ -143,7 +144,7 @@ export class Vault {
     const stats = { findings: 0, unscannedFiles: 0 };
     let body = bytes;
     try {
-      session.checkBuffer(bytes.length, 'The request');
+      checkWhole(session.settings, 'The request', bytes);
       const { utf8, root, encode } = atOnce(decodingRequest(bytes));
       table = table?.variantFor?.(root) ?? table ?? chooseRequestFormat(formats.requests, root, '');
       const masked = atOnce(this.maskJson(utf8, atOnce(this.walk(root, table)), {}, session));

@@ -1,7 +1,10 @@
 import { Buffer } from 'node:buffer';
 import { performance } from 'node:perf_hooks';
+import { asBuffer } from '../core/decode.js';
 import { CommitHorizonError } from '../core/errors.js';
-import type { Stage, Stop } from '../core/stage.js';
+import { bothReady, type Stage, type Stop } from '../core/stage.js';
+import { LARGE_BYTES } from '../stream/media.js';
+import { Pacer, SLICE_FRAMES } from '../stream/pacer.js';
 import { StreamStage, type StreamStageOptions } from '../stream/stage.js';
 import type { WireStream } from './stream.js';
 
@@ -12,13 +15,16 @@ export interface WireStageOptions extends StreamStageOptions {
   tellsFailures?: boolean | undefined;
   /** Called once if text streams that no format knows. */
   onUnknown?: (() => void) | undefined;
+  /** Called when frames have left outside any call to the stage. */
+  onSlice?: (() => void) | undefined;
 }
 
-/** A wire stream as a stage: at most one chunk out for each chunk in, and keep-alives. */
+/** A wire stream as a stage: a chunk out for a chunk in or a slice of a long wait, and keep-alives. A large frame leaves alone. */
 export class WireStage extends StreamStage<Uint8Array, WireStream> {
   private onUnknown: (() => void) | undefined;
   /** When the client last got bytes, in milliseconds. Its read timeout runs from then. */
   private silentSince = performance.now();
+  private pacer: Pacer | undefined = undefined;
 
   constructor(
     wire: WireStream,
@@ -27,6 +33,22 @@ export class WireStage extends StreamStage<Uint8Array, WireStream> {
   ) {
     super(wire, next, options);
     this.onUnknown = options.onUnknown;
+    wire.sliceBy(SLICE_FRAMES);
+  }
+
+  override get isBehind(): boolean {
+    return this.stream.isBehind;
+  }
+
+  override ready(): Promise<void> | undefined {
+    return bothReady(this.pacer?.running, this.next);
+  }
+
+  releaseSlice(): void {
+    this.catchUp(() => {
+      this.send(this.stream.releaseSlice());
+      this.options.onSlice?.();
+    });
   }
 
   protected override get hasToldClient(): boolean {
@@ -35,7 +57,7 @@ export class WireStage extends StreamStage<Uint8Array, WireStream> {
 
   protected read(chunk: Uint8Array): void {
     const frames = this.stream.push(chunk);
-    this.send(frames.length > 0 ? frames : this.keepAliveIfDue());
+    this.send(frames.length > 0 ? frames : this.keepAliveIfDue(), chunk);
   }
 
   protected readEnd(stop: Stop | undefined): void {
@@ -52,14 +74,26 @@ export class WireStage extends StreamStage<Uint8Array, WireStream> {
     return bytes === undefined ? [] : [bytes];
   }
 
-  private send(frames: Uint8Array[]): void {
+  private send(frames: Uint8Array[], chunk?: Uint8Array): void {
     if (this.onUnknown !== undefined && this.stream.stats.unknownFrames > 0) {
       this.onUnknown();
       this.onUnknown = undefined;
     }
+    if (this.stream.isBehind) {
+      this.pacer ??= new Pacer(this, this.next);
+      this.pacer.start();
+    }
     if (frames.length === 0) return;
     this.silentSince = performance.now();
+    let from = 0;
+    for (let at = 0; at < frames.length; at++) {
+      const frame = frames[at]!;
+      if (frame.length <= LARGE_BYTES || frame.buffer === chunk?.buffer) continue;
+      if (at > from) this.next.push(Buffer.concat(frames.slice(from, at)));
+      this.next.push(asBuffer(frame));
+      from = at + 1;
+    }
     // Also a copy: frames may alias a chunk that its writer reuses.
-    this.next.push(Buffer.concat(frames));
+    if (from < frames.length) this.next.push(Buffer.concat(from === 0 ? frames : frames.slice(from)));
   }
 }
