@@ -105,8 +105,12 @@ export class OffsetCursor {
   }
 }
 
+/** JSON leaves any other text as it is. */
+export const MAY_BE_ESCAPED = /["\\]|[^ -\ud7ff]/;
+
 /** A text as it stands between the quotes of a JSON string. */
-export const escapeJson = (text: string): string => JSON.stringify(text).slice(1, -1);
+export const escapeJson = (text: string): string =>
+  MAY_BE_ESCAPED.test(text) ? JSON.stringify(text).slice(1, -1) : text;
 
 /** Moves edits of a decoded string onto its JSON form, whose opening quote is at `quote`. */
 export function ontoEncoded(json: string, quote: number, edits: readonly Splice[]): Splice[] {

@@ -1,6 +1,6 @@
 // Matches that have an entity's form and are nobody's data. Like an allowed value, each also shields
 // the shorter readings of itself.
-import { digitsOf } from './checksums/algorithms.js';
+import { digitAt, digitsOf } from './checksums/algorithms.js';
 import { wordSet } from './labels/words.js';
 
 export type Exemption = (value: string) => boolean;
@@ -35,9 +35,26 @@ const helplines = new Set(
 /** A phone pattern may run on into "24 hours". */
 const OPENING_HOURS = / \(?(?:24|7)$/;
 
+/** Every helpline has seven digits. */
+const LAST_SEVEN = 10_000_000;
+
+function lastDigits(value: string): number {
+  let last = 0;
+  for (let at = 0; at < value.length; at++) {
+    const digit = digitAt(value, at);
+    if (digit >= 0 && digit <= 9) last = (last * 10 + digit) % LAST_SEVEN;
+  }
+  return last;
+}
+
+/** They tell most numbers from a helpline with no string made. */
+const helplineEnds = new Set(Array.from(helplines, lastDigits));
+
+const isListed = (value: string): boolean =>
+  helplineEnds.has(lastDigits(value)) && helplines.has(digitsOf(value));
+
 const isHelpline: Exemption = (value) =>
-  helplines.has(digitsOf(value)) ||
-  (OPENING_HOURS.test(value) && helplines.has(digitsOf(value.replace(OPENING_HOURS, ''))));
+  isListed(value) || (OPENING_HOURS.test(value) && isListed(value.replace(OPENING_HOURS, '')));
 
 /** Longer than any address, so that the expressions below stay quick. */
 const MAX_ADDRESS_LENGTH = 320;
@@ -51,6 +68,7 @@ const OBJECT = /@(?:self|this|cls|params|model|layer\d*|np|jnp|tf|torch)\./;
 const ATTRIBUTE = /^(?:weights?|bias|kernel|data|values|shape|grad|real|imag|mT|matrix|coef|size|length)$/;
 
 function isProduct(value: string): boolean {
+  if (value.endsWith('.com')) return false;
   const [, ending = '', call] = /\.(\w+)(\()?$/.exec(value) ?? [];
   if (
     MAIL_ENDINGS.has(ending.toLowerCase()) ||

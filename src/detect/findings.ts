@@ -61,7 +61,8 @@ const isGrouped = (value: string): boolean => /\d[ -]\d/.test(value);
 function isInAllowList({ allowed }: Rule, value: string): boolean {
   if (allowed.length === 0) return false;
   const seen = NO_MARKUP.test(value) ? value : addon.fold(value);
-  return allowed.some((values) => values.has(value) || (seen !== value && values.has(seen)));
+  for (const values of allowed) if (values.has(value) || (seen !== value && values.has(seen))) return true;
+  return false;
 }
 
 const WORD = /^[^\p{L}\p{N}@]*\p{Lu}?\p{Ll}*(?:['’]\p{Ll}+)?$/u;
@@ -130,6 +131,9 @@ export class FindingQueue {
 
   /** The values that the next candidate may follow in a list. */
   private listed: ListedValue[] | undefined;
+
+  /** A table's header comes with each of its values. By test: the last one, and what the test said. */
+  private headers: Map<unknown, { header: string; isContext: boolean }> | undefined;
 
   constructor(private readonly policy: Policy) {}
 
@@ -201,8 +205,8 @@ export class FindingQueue {
         if (rule.hasContext !== undefined) {
           const before = strings.slice(contextStart, valueStart);
           const isInContext =
+            (header !== '' && this.isContext(header, rule.hasContext)) ||
             rule.hasContext(before) ||
-            (header !== '' && rule.hasContext(header)) ||
             (needsContext && this.continuesList(rule.entity, start, value, before, header));
           if (isInContext) score = scoreInContext(score);
         }
@@ -292,6 +296,16 @@ export class FindingQueue {
     return [...outsidePlaceholders(findings, placeholders), ...placeholders].sort(
       (a, b) => a.start - b.start,
     );
+  }
+
+  private isContext(header: string, hasContext: (text: string) => boolean): boolean {
+    this.headers ??= new Map();
+    let last = this.headers.get(hasContext);
+    if (last?.header !== header) {
+      last = { header, isContext: hasContext(header) };
+      this.headers.set(hasContext, last);
+    }
+    return last.isContext;
   }
 
   /** True if a like value of the entity stands just before. Its context then lasts to the list's end. */

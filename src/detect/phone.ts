@@ -4,6 +4,7 @@
 import type { CountryCode, PhoneNumber } from 'libphonenumber-js';
 import { optionError } from '../core/errors.js';
 import { digitAt, digitsOf } from './checksums/algorithms.js';
+import { hasPlainlyPossibleLength, isValidNational, judgeInternational } from './numbering-plans.js';
 import { DETECTION_FIELDS, type PatternDefinition } from './options.js';
 
 /** How a catalogue pattern depends on the configured regions, and which validator it gets. */
@@ -23,34 +24,6 @@ let loaded: Library | undefined;
 function library(): Library {
   loaded ??= require('libphonenumber-js/max') as Library;
   return loaded;
-}
-
-let lengthsByCode: Map<string, number[]> | undefined;
-
-/** By calling code: the lengths of a national number that are possible in every region that has the code. */
-function sharedLengths(): Map<string, number[]> {
-  if (lengthsByCode !== undefined) return lengthsByCode;
-  const { getCountries, getCountryCallingCode } = library();
-  const { Metadata } = require('libphonenumber-js/core') as typeof import('libphonenumber-js/core');
-  const metadata = new Metadata(require('libphonenumber-js/max/metadata'));
-  lengthsByCode = new Map();
-  for (const region of getCountries()) {
-    metadata.selectNumberingPlan(region);
-    const own = metadata.numberingPlan!.possibleLengths();
-    const code = getCountryCallingCode(region);
-    lengthsByCode.set(code, lengthsByCode.get(code)?.filter((length) => own.includes(length)) ?? own);
-  }
-  return lengthsByCode;
-}
-
-/** False if only the library can tell, as where a trunk prefix follows the code. */
-function hasPlainlyPossibleLength(digits: string): boolean {
-  for (let codeLength = 1; codeLength <= 3; codeLength++) {
-    const lengths = sharedLengths().get(digits.slice(0, codeLength));
-    if (lengths !== undefined)
-      return digits[codeLength] !== '0' && lengths.includes(digits.length - codeLength);
-  }
-  return false;
 }
 
 const DEFAULT_REGIONS: readonly CountryCode[] = DETECTION_FIELDS.phoneRegions.default;
@@ -106,6 +79,9 @@ const BRITISH_MOBILE = /^07\d{3} \d{6}$/;
 /** With fewer digits, a signed amount would too often have a possible length. */
 const DIGITS_TO_TRUST_LENGTH = 11;
 
+/** The library reads nothing of it but its digits. */
+const PLAIN = /^\+?[\d ().-]+$/;
+
 /** A long number after a plus needs only a possible length: ranges open faster than metadata ships. */
 function isInternational(written: string): boolean {
   const value = written.replace(EXTENSION, '').replace('%2B', '+');
@@ -114,11 +90,20 @@ function isInternational(written: string): boolean {
   if (value[0] === '+' && digits.length >= DIGITS_TO_TRUST_LENGTH && hasPlainlyPossibleLength(digits))
     return true;
   const dialled = value.replace(/^(?:\(\+|00|011[ -])/, '+');
+  if (dialled[0] === '+' && PLAIN.test(dialled)) {
+    const number = digitsOf(dialled);
+    const isLong = value.includes('+') && number.length >= DIGITS_TO_TRUST_LENGTH;
+    const verdict = judgeInternational(number, isLong ? 'possible' : 'valid');
+    if (verdict !== undefined) return verdict;
+  }
   const number = library().parsePhoneNumberFromString(dialled, { extract: false });
   if (!number) return false;
   const trustsLength = value.includes('+') && digitsOf(number.number).length >= DIGITS_TO_TRUST_LENGTH;
   return trustsLength ? number.isPossible() : number.isValid();
 }
+
+const quickVerdict = (region: CountryCode, value: string): boolean | undefined =>
+  value[0] !== '+' && PLAIN.test(value) ? isValidNational(digitsOf(value), region) : undefined;
 
 function parseValid(value: string, defaultCountry: CountryCode): PhoneNumber | undefined {
   const number = library().parsePhoneNumberFromString(value, { defaultCountry, extract: false });
@@ -127,7 +112,7 @@ function parseValid(value: string, defaultCountry: CountryCode): PhoneNumber | u
 
 /** Valid, and written much as the region writes it; most rows of numbers are valid somewhere. */
 function isWrittenAsIn(region: CountryCode, value: string): boolean {
-  const number = parseValid(value, region);
+  const number = quickVerdict(region, value) !== false && parseValid(value, region);
   if (!number) return false;
   const groups = groupsOf(value);
   const national = groupsOf(number.formatNational());
@@ -152,14 +137,15 @@ export function phoneValidator(
     chosen.length === 0
       ? undefined
       : { validate: (value) => couldBePhone(value, minDigits) && chosen.some((r) => accepts(r, value)) };
-  const isValidIn = (region: CountryCode, value: string): boolean => !!parseValid(value, region);
+  const isValidIn = (region: CountryCode, value: string): boolean =>
+    quickVerdict(region, value) ?? !!parseValid(value, region);
   // The default regions have patterns of their own, which spares them the loosest ones.
   const others = regions.filter((region) => region !== 'GB' && !isNorthAmerican(region));
 
   switch (rule) {
     case 'international':
       // The library loads now, and not in the middle of a stream, which would wait for it.
-      sharedLengths();
+      library();
       return { validate: isInternational };
     case 'announced':
       return { validate: (value) => couldBePhone(value, 7) };

@@ -19,8 +19,8 @@ export interface Placeholder {
   readonly isIssued: boolean;
   /** None of it has left, so it can be replaced. */
   readonly isHeld: boolean;
-  /** Its value was a JSON number. */
-  readonly isNumber: boolean;
+  /** As all of a JSON value there, it becomes a number. */
+  isNumberAt(place: FindingPlace): boolean;
   restoreActionAt(place: FindingPlace): RestoreAction;
   /** What takes its place, encoded for the text around it. Throws for an `invented` one in a tool call. */
   write(restoreAction: Replacing, finding: ChannelFinding): string;

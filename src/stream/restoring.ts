@@ -26,5 +26,5 @@ export function resolvePlaceholder(
   if (restoreAction === 'unknown') return undefined;
   const replacement = placeholder.write(restoreAction, finding);
   if (restoreAction !== 'restored') return { replacement };
-  return { replacement, isNumber: placeholder.isNumber, respell: placeholder.respeller() };
+  return { replacement, isNumber: placeholder.isNumberAt(finding), respell: placeholder.respeller() };
 }

@@ -8,7 +8,8 @@ import { KnownValues } from '../detect/known-values.js';
 import type { Holder } from '../formats/request.js';
 import { type Entry, type JsonForm, LiveEntry } from './entry.js';
 import { CODE_LENGTH, PlaceholderMaker } from './placeholder.js';
-import { decodedValue, MAY_BE_ESCAPED, restoredForms } from './places/encodings.js';
+import { decodedValue, restoredForms } from './places/encodings.js';
+import { mayBeNumber } from './places/json-types.js';
 import type { Surroundings } from './places/surroundings.js';
 
 export type { Entry };
@@ -61,13 +62,17 @@ export class Entries {
     return this.#all.length;
   }
 
-  /** In the order in which they were issued. */
-  all(): Entry[] {
-    return this.#all.slice();
+  /** In the order in which they were issued. It is no copy, and so grows. */
+  all(): readonly Entry[] {
+    return this.#all;
   }
 
   get(code: string): Entry | undefined {
-    return this.#find(this.#byCodeStart, hashOf(code, 0, END_LENGTH), 'code', code);
+    return this.#withCode(code);
+  }
+
+  placeholderOf({ entity, code }: Entry): string {
+    return this.#maker.prefixOf(entity) + code;
   }
 
   /** A code starts with the first two characters of the text, or with its only one. */
@@ -121,7 +126,7 @@ export class Entries {
     }
     entry.isNumber ??= form.isNumber;
     entry.spelling ??= form.spelling;
-    this.hasNumbers ||= entry.isNumber === true;
+    this.hasNumbers ||= form.isNumber === true;
     // A call that repeats a value does not show it to the user.
     const isRepeat = holder === 'call' && entry.holders.length > 0;
     if (!isRepeat && !entry.holders.includes(holder)) ownHolders(entry).push(holder);
@@ -142,8 +147,9 @@ export class Entries {
     const holders = ownHolders(first ?? this.#relativeOf(entry, hash) ?? entry);
     for (const holder of saved.holders) if (!holders.includes(holder)) holders.push(holder);
     entry.holders = holders;
+    this.hasNumbers ||= mayBeNumber(saved);
+    this.#withCode(entry.code)?.learnTypes(saved);
     if (!this.#insert(entry, first, hash)) return;
-    this.hasNumbers ||= entry.isNumber === true;
     this.known.add(value, entity, hash);
     this.#knowForms(entry, hash);
     for (const { text } of saved.writings ?? []) if (text !== undefined) this.#know(text, entity);
@@ -160,10 +166,17 @@ export class Entries {
     return undefined;
   }
 
+  #withCode(code: string): LiveEntry | undefined {
+    return this.#find(this.#byCodeStart, hashOf(code, 0, END_LENGTH), 'code', code);
+  }
+
+  /** A number and a string share an entry, since prose could not tell them apart. Saved history may have one for each. */
   #variantOf(first: LiveEntry, form: JsonForm): LiveEntry | undefined {
-    const fits = ({ isNumber, spelling }: JsonForm): boolean =>
-      agrees(isNumber, form.isNumber) && agrees(spelling, form.spelling);
-    return fits(first) ? first : this.#laterVariants.get(first)?.find(fits);
+    if (agrees(first.isNumber, form.isNumber) && agrees(first.spelling, form.spelling)) return first;
+    const alike = [first, ...(this.#laterVariants.get(first) ?? [])].filter(({ spelling }) =>
+      agrees(spelling, form.spelling),
+    );
+    return alike.find(({ isNumber }) => agrees(isNumber, form.isNumber)) ?? alike[0];
   }
 
   /** An entry that has the same value in another encoding. `hash` is that of the value. */
@@ -178,7 +191,7 @@ export class Entries {
   /** False if its code is taken. `first` is the first entry of its value, and `hash` that value's. */
   #insert(entry: LiveEntry, first: LiveEntry | undefined, hash: number): boolean {
     const { code, decoded } = entry;
-    if (this.get(code) !== undefined) return false;
+    if (this.#withCode(code) !== undefined) return false;
     const item = this.#all.push(entry);
     this.#byCodeStart.put(item);
     this.#byCodeEnd.add(hashOf(code, CODE_LENGTH - END_LENGTH), item);
@@ -193,8 +206,8 @@ export class Entries {
 
   /** The value itself is known already. */
   #knowForms({ value, entity, decoded, spelling, hasWritings }: LiveEntry, hash: number): void {
-    if (spelling !== undefined || MAY_BE_ESCAPED.test(value))
-      this.known.add(spelling ?? escapeJson(value), entity);
+    const escaped = spelling ?? escapeJson(value);
+    if (escaped !== value) this.known.add(escaped, entity);
     if (decoded !== undefined) this.#know(decoded, entity);
     if (hasWritings) this.known.addForms(value, restoredForms(value), entity, hash);
   }

@@ -1,6 +1,7 @@
 // One value of a vault, with its placeholder.
 
 import type { Holder } from '../formats/request.js';
+import type { JsonTypes } from './places/json-types.js';
 import { NEEDS_NO_ENCODING, notePlace, type Writing, type WrittenValue } from './places/places.js';
 import type { Surroundings } from './places/surroundings.js';
 
@@ -13,7 +14,7 @@ export interface JsonForm {
 }
 
 /** As JSON has it. */
-export interface Entry extends JsonForm, WrittenValue {
+export interface Entry extends JsonForm, JsonTypes, WrittenValue {
   entity: string;
   name: string;
   code: string;
@@ -21,10 +22,13 @@ export interface Entry extends JsonForm, WrittenValue {
   holders: readonly Holder[];
 }
 
-/** Most values stand in one place and are never restored, so their writings are made only when asked for. */
+const MAX_KEYS = 32;
+
+/** Most values stand in one place, so they keep only that, and their writings are made whenever they are asked for. */
 export class LiveEntry implements Entry {
   isNumber: boolean | undefined = undefined;
   spelling: string | undefined = undefined;
+  declare otherTypeKeys?: string[];
   #writings: Writing[] | undefined;
   /** Until there are writings: the one place in which the value stood, as it is. */
   #before: string | undefined = undefined;
@@ -43,9 +47,10 @@ export class LiveEntry implements Entry {
     this.#hasWritings = !NEEDS_NO_ENCODING.test(value);
   }
 
-  static from({ entity, value, name, code, decoded, isNumber, spelling, writings }: Entry): LiveEntry {
+  static from(saved: Entry): LiveEntry {
+    const { entity, value, name, code, decoded, spelling, writings } = saved;
     const entry = new LiveEntry(entity, value, name, code, [], decoded);
-    entry.isNumber = isNumber;
+    entry.learnTypes(saved);
     entry.spelling = spelling;
     entry.#writings = writings;
     entry.#hasWritings = writings !== undefined;
@@ -57,8 +62,7 @@ export class LiveEntry implements Entry {
   }
 
   get writings(): Writing[] | undefined {
-    if (this.#hasWritings) this.#writings ??= this.#firstWritings();
-    return this.#writings;
+    return this.#hasWritings ? (this.#writings ?? this.#firstWritings()) : undefined;
   }
 
   /** Notes that the request has `text` for it there. False if it had the text in that form already. */
@@ -72,13 +76,26 @@ export class LiveEntry implements Entry {
     }
     if (isAsItIs && NEEDS_NO_ENCODING.test(text)) return false;
     this.#hasWritings = true;
-    return notePlace(this.writings!, this.value, text, surroundings);
+    this.#writings ??= this.#firstWritings();
+    return notePlace(this.#writings, this.value, text, surroundings);
+  }
+
+  /** It stood under that key as a string though it is a number, or the other way round. */
+  noteOtherType(key: string): void {
+    this.otherTypeKeys ??= [];
+    const keys = this.otherTypeKeys;
+    if (!keys.includes(key) && keys.push(key) > MAX_KEYS) keys.shift();
+  }
+
+  /** From a saved state of the same entry. */
+  learnTypes({ isNumber, otherTypeKeys = [] }: JsonTypes): void {
+    this.isNumber ??= isNumber;
+    for (const key of otherTypeKeys) this.noteOtherType(key);
   }
 
   toJSON(): Entry {
-    const { entity, value, name, code, holders, decoded, isNumber, spelling } = this;
-    const writings = this.#hasWritings ? (this.#writings ?? this.#firstWritings()) : undefined;
-    return { entity, value, name, code, holders, decoded, writings, isNumber, spelling };
+    const { entity, value, name, code, holders, decoded, isNumber, spelling, otherTypeKeys, writings } = this;
+    return { entity, value, name, code, holders, decoded, writings, isNumber, spelling, otherTypeKeys };
   }
 
   #firstWritings(): Writing[] {

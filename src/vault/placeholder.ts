@@ -40,13 +40,20 @@ function writePlain(start: Uint8Array, value: string): number {
   return length;
 }
 
+/** What all placeholders of an entity share. */
+interface About {
+  name: string;
+  prefix: string;
+  /** Of the message that is hashed, up to the value. */
+  start: Uint8Array;
+}
+
 /** For one key and scope. */
 export class PlaceholderMaker {
   readonly #key: KeyObject;
   readonly #scope: string;
   #hmac: Hmac | undefined = undefined;
-  /** With the start of each message, up to the value. */
-  readonly #entities = new Map<string, { name: string; start: Uint8Array }>();
+  readonly #entities = new Map<string, About>();
 
   constructor(key: KeyObject, scope: string) {
     this.#key = key;
@@ -55,6 +62,11 @@ export class PlaceholderMaker {
 
   nameOf(entity: string): string {
     return this.#about(entity).name;
+  }
+
+  /** What stands before the code. */
+  prefixOf(entity: string): string {
+    return this.#about(entity).prefix;
   }
 
   /** The part after the name. `variant` tells apart two ways in which JSON has one value. */
@@ -82,11 +94,11 @@ export class PlaceholderMaker {
     return JSON.stringify(['placeholder', 1, this.#scope, entity, value, variant]);
   }
 
-  #about(entity: string): { name: string; start: Uint8Array } {
+  #about(entity: string): About {
     let about = this.#entities.get(entity);
     if (about === undefined) {
       const start = Buffer.from(this.#messageFor(entity, '', '').slice(0, -PLAIN_END.length));
-      about = { name: nameOf(entity), start };
+      about = { name: nameOf(entity), prefix: `${nameOf(entity)}_`, start };
       this.#entities.set(entity, about);
     }
     return about;

@@ -9,9 +9,8 @@ import { JSON_NUMBER } from '../../json/parser.js';
 import type { Entries } from '../entries.js';
 import type { LiveEntry } from '../entry.js';
 import { MAY_BE_ENCODED } from '../places/encodings.js';
+import { keyAt } from '../places/json-types.js';
 import { MaskedText } from '../places/masked-text.js';
-
-const placeholderOf = ({ name, code }: LiveEntry): string => `${name}_${code}`;
 
 export class Issuer {
   /** Whose text is being masked. */
@@ -19,23 +18,36 @@ export class Issuer {
 
   constructor(private readonly entries: Entries) {}
 
-  /** The ranges are sorted, and do not overlap. */
-  replace(ranges: readonly Finding[], text: string, type: ValueType | undefined): Splice[] {
+  /** The ranges are sorted, and do not overlap. `path` is asked only for a number that is a string too. */
+  replace(
+    ranges: readonly Finding[],
+    text: string,
+    type: ValueType | undefined,
+    path?: () => string,
+  ): Splice[] {
     const { entries, holder } = this;
     const [first] = ranges;
     if (first && (type === 'number' || (type === 'string' && first.end - first.start === text.length))) {
       const isNumber = JSON_NUMBER.test(text) ? type === 'number' : undefined;
       const entry = entries.issue(first.entity, text, { isNumber }, holder);
+      if (isNumber !== undefined && isNumber !== entry.isNumber) entry.noteOtherType(keyAt('', path?.()));
       return [this.editFor(entry, 0, text.length, 0)];
     }
     const masked = new MaskedText(text);
     for (const { entity, start, end } of ranges)
-      if (end > masked.copied) masked.add(this.editAt(entity, Math.max(masked.copied, start), end, masked));
+      if (end > masked.copied)
+        masked.add(this.editAt(entity, Math.max(masked.copied, start), end, masked, type));
     return masked.edits;
   }
 
   /** Brings `masked` up to the edit. */
-  private editAt(entity: string, start: number, end: number, masked: MaskedText): Splice {
+  private editAt(
+    entity: string,
+    start: number,
+    end: number,
+    masked: MaskedText,
+    type: ValueType | undefined,
+  ): Splice {
     const { entries, holder } = this;
     const { text, json } = masked;
     const numberStart = start > masked.copied && text[start - 1] === '-' ? start - 1 : start;
@@ -44,8 +56,9 @@ export class Issuer {
       const numberEnd = end + numberRestLength(text, end);
       const number = text.slice(numberStart, numberEnd);
       if (JSON_NUMBER.test(number)) {
-        const placeholder = placeholderOf(entries.issue(entity, number, { isNumber: true }, holder));
-        return { start: numberStart, end: numberEnd, replacement: `"${placeholder}"` };
+        const entry = entries.issue(entity, number, { isNumber: true }, holder);
+        if (!entry.isNumber) entry.noteOtherType(keyAt(masked.before, undefined));
+        return { start: numberStart, end: numberEnd, replacement: `"${entries.placeholderOf(entry)}"` };
       }
     }
     masked.copyTo(start);
@@ -61,15 +74,17 @@ export class Issuer {
     const source = MAY_BE_ENCODED.test(value) ? { ...here, before: masked.before } : here;
     const entry = entries.issue(entity, value, form, holder, source);
     entries.note(entry, written, here);
+    if (form.isNumber === false && entry.isNumber) entry.noteOtherType(keyAt(masked.before, undefined));
+    if (type === undefined) return { start, end, replacement: entries.placeholderOf(entry) };
     return this.editFor(entry, start, end, here.depth);
   }
 
-  /** The text may be a decoded string, and the edit then notes how the JSON around it had the value. */
+  /** For a decoded string: the edit notes how the JSON around it had the value. */
   private editFor(entry: LiveEntry, start: number, end: number, depthInText: number): Splice {
     let depth = depthInText;
     const respell = (before: string, written: string, after: string): undefined => {
       this.entries.note(entry, written, { before, after, depth: ++depth });
     };
-    return { start, end, replacement: placeholderOf(entry), respell };
+    return { start, end, replacement: this.entries.placeholderOf(entry), respell };
   }
 }

@@ -5,7 +5,7 @@ import { firstAfter } from '../../core/offsets.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import { unite } from '../../detect/known-values.js';
 import { Strength } from '../../detect/operators.js';
-import type { ChannelFinding, Finding, FindingPlace } from '../../detect/types.js';
+import type { Finding, FindingPlace } from '../../detect/types.js';
 import type { Holder } from '../../formats/request.js';
 import type { Turn } from '../../formats/walk-request.js';
 import type { Origin, ValueType } from '../../json/document.js';
@@ -60,7 +60,7 @@ function withUndos(edits: readonly Splice[], undos: readonly Undo[]): Splice[] {
 export class Masker extends ValueScanner {
   private readonly issuer: Issuer;
   private readonly entries: Entries;
-  private found: [finding: ChannelFinding, value: string, operator: string][] = [];
+  private found: { ranges: Finding[]; text: string; place: FindingPlace; usesOperators: boolean }[] = [];
   /** How many values were known at the turn's first search. */
   private knownAtFirst: number | undefined = undefined;
   private isRerun = false;
@@ -101,9 +101,12 @@ export class Masker extends ValueScanner {
       recall?.restart();
       result = mask();
     }
-    for (const [finding, value, operator] of this.found.splice(0)) {
-      if (operator === PLACEHOLDER) onMasked(finding.entity);
-      this.session.report(finding, operator, value);
+    for (const { ranges, text, place, usesOperators } of this.found.splice(0)) {
+      for (const { entity, start, end, score } of ranges) {
+        const operator = usesOperators ? this.session.detector.actionFor(entity).name : PLACEHOLDER;
+        if (operator === PLACEHOLDER) onMasked(entity);
+        this.session.report({ entity, start, end, score, ...place }, operator, text.slice(start, end));
+      }
     }
     return result;
   }
@@ -160,11 +163,7 @@ export class Masker extends ValueScanner {
       ),
     ]);
     const place = this.placeOf(origin);
-    for (const range of ranges) {
-      const { entity, start, end, score } = range;
-      const operator = this.usesOperators ? this.asFinding(range).action.name : PLACEHOLDER;
-      this.found.push([{ entity, start, end, score, ...place }, text.slice(start, end), operator]);
-    }
+    this.found.push({ ranges, text, place, usesOperators: this.usesOperators });
     this.hits++;
     if (this.usesOperators)
       return this.session.edit(
@@ -173,7 +172,7 @@ export class Masker extends ValueScanner {
         place,
         false,
       );
-    const edits = this.issuer.replace(ranges, text, type);
+    const edits = this.issuer.replace(ranges, text, type, origin.path);
     return undos.length === 0 ? edits : withUndos(edits, undos);
   }
 

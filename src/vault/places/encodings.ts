@@ -1,6 +1,6 @@
 // Takes the encoding of its source off a value, and puts on that of a URL.
 
-import { escapeJson } from '../../core/offsets.js';
+import { escapeJson, MAY_BE_ESCAPED } from '../../core/offsets.js';
 import { percentEncoded } from '../../detect/echoes.js';
 import { decodeJsonString } from '../../detect/operators.js';
 import { addon } from '../../native.js';
@@ -11,8 +11,6 @@ import { type UrlPart, urlPartAt } from './surroundings.js';
 const FREE_FORM = /PASS|SECRET|KEY|TOKEN|CREDENTIAL|AUTH|USER|CONNECTION/;
 /** A value with none of this is its own decoded form, whatever stands before it. */
 export const MAY_BE_ENCODED = /[%&\\<\p{Cc}]|.\+/su;
-/** JSON leaves any other value as it is. */
-export const MAY_BE_ESCAPED = /["\\\p{Cc}\p{Surrogate}]/u;
 /** A path keeps these, and a query does not. */
 const KEPT_IN_PATH = /[@+:=,]/;
 const PERCENT = /(?:%(?:25)?[\da-f]{2})+/gi;

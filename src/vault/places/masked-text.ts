@@ -2,26 +2,29 @@
 
 import type { Splice } from '../../core/edits.js';
 import { JsonPosition } from './json-position.js';
+import { MAX_LEAD_LENGTH } from './places.js';
 import { CONTEXT_LENGTH, depthAt } from './surroundings.js';
 
 const LINE_FEED = 0x0a;
 const QUOTE = 0x22;
+const COLON = 0x3a;
 
 export class MaskedText {
   readonly edits: Splice[] = [];
   readonly json = new JsonPosition();
   /** The offset in the text that it has reached. */
   copied = 0;
-  /** The end of the masked line: all of it, or at least `CONTEXT_LENGTH` units. It is joined, and seldom read. */
+  /** The end of the masked line: all of it, or at least `MAX_LEAD_LENGTH` units. Entries keep it. */
   line = '';
-  private mayHaveQuote = false;
+  /** The line may have the key of a JSON member. */
+  private mayHaveKey = false;
 
   constructor(readonly text: string) {}
 
   /** How many JSON strings are open. */
   get depth(): number {
     const { depth } = this.json;
-    return depth === 0 && this.mayHaveQuote ? depthAt(this.line.slice(-CONTEXT_LENGTH), 0) : depth;
+    return depth === 0 && this.mayHaveKey ? depthAt(this.before, 0) : depth;
   }
 
   /** The last `CONTEXT_LENGTH` masked units, earlier lines included. */
@@ -44,12 +47,20 @@ export class MaskedText {
     const least = Math.max(copied, offset - CONTEXT_LENGTH);
     let start = offset;
     let hasQuote = false;
-    for (; start > least && text.charCodeAt(start - 1) !== LINE_FEED; start--)
-      hasQuote ||= text.charCodeAt(start - 1) === QUOTE;
+    let hasKey = false;
+    for (; start > least; start--) {
+      const unit = text.charCodeAt(start - 1);
+      if (unit === LINE_FEED) break;
+      hasQuote ||= unit === QUOTE;
+      hasKey ||= hasQuote && unit === COLON;
+    }
     const goesOn = start === copied;
-    if (goesOn && this.line.length > 2 * CONTEXT_LENGTH) this.line = this.line.slice(-CONTEXT_LENGTH);
-    this.line = (goesOn ? this.line : '') + text.slice(start, offset);
-    this.mayHaveQuote = hasQuote || (goesOn && this.mayHaveQuote);
+    this.mayHaveKey = hasKey || (goesOn && this.mayHaveKey);
+    const added = text.slice(Math.max(start, offset - MAX_LEAD_LENGTH), offset);
+    if (!goesOn || added.length === MAX_LEAD_LENGTH) this.line = added;
+    else
+      this.line =
+        (this.line.length > 2 * MAX_LEAD_LENGTH ? this.line.slice(-MAX_LEAD_LENGTH) : this.line) + added;
     this.copied = offset;
   }
 
@@ -58,7 +69,7 @@ export class MaskedText {
     const { replacement, end } = edit;
     if (this.json.isIdle) this.json.offset += replacement.length;
     else this.json.follow(replacement);
-    this.mayHaveQuote ||= !this.json.isIdle;
+    this.mayHaveKey ||= !this.json.isIdle;
     this.line += replacement;
     this.edits.push(edit);
     this.copied = end;

@@ -30,7 +30,7 @@ export interface WrittenValue {
 const MAX_WRITINGS = 6;
 const MAX_PLACES = 32;
 /** In UTF-16 units: of a line that is kept, and of two lines' ends that show them to be one place. */
-const MAX_LEAD_LENGTH = 64;
+export const MAX_LEAD_LENGTH = 64;
 const TELLING_LENGTH = 12;
 /** The same in every place. */
 export const NEEDS_NO_ENCODING = /^[\w.-]*$/;

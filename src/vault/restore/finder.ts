@@ -3,6 +3,7 @@
 import type { Source } from '../../detect/sources.js';
 import type { Entries, Entry } from '../entries.js';
 import { CODE_LENGTH } from '../placeholder.js';
+import { mayBeNumber } from '../places/json-types.js';
 import { depthAt, type Surroundings, urlPartAt } from '../places/surroundings.js';
 import { type ContainedCodes, type ForeignNames, looksRandom } from './foreign.js';
 import type { Issued, Reading } from './issued.js';
@@ -51,7 +52,7 @@ export interface Found {
   entry: Entry | undefined;
   /** No vault knows it, and the request did not have it. Only set where such ones are held. */
   isInvented: boolean;
-  /** It is all of a JSON string that was a number, and its range has the quotes. */
+  /** It is all of a JSON string that may become a number, and its range has the quotes. */
   isQuoted: boolean;
   isInImageUrl: boolean;
   surroundings: Surroundings;
@@ -181,7 +182,7 @@ export class PlaceholderFinder implements Source {
     if (code !== entry.code && this.lexicon.contained.has(code))
       return this.report(text, start, end, { name: entry.name });
     this.trailTo(text, start);
-    const mayBeQuoted = entry.isNumber === true && this.mayOpenNumber(offset);
+    const mayBeQuoted = mayBeNumber(entry) && this.mayOpenNumber(offset);
     if (end === text.length && !isAtEnd && (mayBeQuoted || entry.writings !== undefined)) return MORE;
     if (this.mayGetDomain(entry, this.trail)) {
       const rest = text.slice(end, end + MAX_DOMAIN_LENGTH);

@@ -11,6 +11,7 @@ import type { ChannelFinding, FindingPlace } from '../../detect/types.js';
 import type { Entry } from '../entries.js';
 import { VAULT_FIELDS, type VaultOptions } from '../options.js';
 import { CODE_LENGTH } from '../placeholder.js';
+import { isNumberAt } from '../places/json-types.js';
 import { restoredAt, writtenAt } from '../places/places.js';
 import { isOrganisationContact } from './contacts.js';
 import { type Found, hasCode, type Lexicon, type Looking, PlaceholderFinder } from './finder.js';
@@ -66,8 +67,9 @@ class FoundPlaceholder implements Placeholder {
     return this.isIssued || this.#found.isInvented;
   }
 
-  get isNumber(): boolean {
-    return this.#found.entry?.isNumber === true && this.#found.surroundings.depth === 0;
+  isNumberAt({ path }: FindingPlace): boolean {
+    const { entry, surroundings } = this.#found;
+    return entry !== undefined && surroundings.depth === 0 && isNumberAt(entry, '', path);
   }
 
   restoreActionAt(place: FindingPlace): RestoreAction {
@@ -87,8 +89,10 @@ class FoundPlaceholder implements Placeholder {
       const message = `A tool call has a placeholder of ${name} that stands for no value of the request`;
       throw new CommitHorizonError('UNKNOWN_PLACEHOLDER', message);
     }
-    if (restoreAction === 'restored')
-      return isQuoted ? entry!.value : restoredAt(entry!, surroundings, finding);
+    if (restoreAction === 'restored') {
+      if (!isQuoted) return restoredAt(entry!, surroundings, finding);
+      return isNumberAt(entry!, surroundings.before, finding.path) ? entry!.value : `"${entry!.value}"`;
+    }
     let replacement = this.action.replace(entry!.value, finding);
     if (isQuoted) return JSON.stringify(replacement);
     for (let depth = surroundings.depth; depth > 0; depth--) replacement = escapeJson(replacement);
