@@ -6,13 +6,16 @@ const GROWTH = 8;
 /** It grows once this share of its bits has been set since it last did. */
 const SHARE = 1 / 32;
 
+/** For a loop that reads a filter's bytes once. */
+export const hasBit = (bytes: Uint8Array, hash: number): boolean =>
+  (bytes[(hash >>> 3) & (bytes.length - 1)]! & (1 << (hash & 7))) !== 0;
+
 export class HashFilter {
-  private bytes = new Uint8Array(FIRST_BYTES);
+  bytes = new Uint8Array(FIRST_BYTES);
   private added = 0;
 
   mayHave(hash: number): boolean {
-    const { bytes } = this;
-    return (bytes[(hash >>> 3) & (bytes.length - 1)]! & (1 << (hash & 7))) !== 0;
+    return hasBit(this.bytes, hash);
   }
 
   add(hash: number): void {

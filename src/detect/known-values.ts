@@ -3,7 +3,7 @@
 
 import { applyEdits } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';
-import { HashFilter } from '../core/hash-filter.js';
+import { HashFilter, hasBit } from '../core/hash-filter.js';
 import { EMPTY_HASH, HashIndex, hashOf, mix } from '../core/hash-index.js';
 import { echoesOf, echoOf, SpelledEcho } from './echoes.js';
 import type { Finding } from './types.js';
@@ -36,6 +36,21 @@ const lengthBit = (length: number): number => 1 << (length & (LENGTH_BITS - 1));
 
 const sampleOf = (a: number, b: number, c: number, d: number): number =>
   Math.imul((a << 21) ^ (b << 14) ^ (c << 7) ^ d, 0x9e3779b1) >>> 8;
+
+/** The first offset in strides from `from` at which the filter may have the text's sample, or else one past `to`. */
+function nextSample(text: string, from: number, to: number, { bytes }: HashFilter): number {
+  let at = from;
+  for (; at < to; at += STRIDE) {
+    const sample = sampleOf(
+      text.charCodeAt(at),
+      text.charCodeAt(at + 1),
+      text.charCodeAt(at + 2),
+      text.charCodeAt(at + 3),
+    );
+    if (hasBit(bytes, sample)) break;
+  }
+  return at;
+}
 
 /** A space, a mark or the outside of the text. */
 const isBreak = (unit: number): boolean => !(unit > 0x40 || (unit >= 0x30 && unit <= 0x39));
@@ -148,13 +163,7 @@ export class KnownValues {
     let work = FREE_WORK + WORK_PER_UNIT * (limit - from) + 2 * this.#longest;
     // A value that starts in a stride has one of its samples at the last unit of that.
     for (let at = from + STRIDE - 1; at - STRIDE + 1 < limit; at += STRIDE) {
-      const sample = sampleOf(
-        text.charCodeAt(at),
-        text.charCodeAt(at + 1),
-        text.charCodeAt(at + 2),
-        text.charCodeAt(at + 3),
-      );
-      if (!samples.mayHave(sample)) continue;
+      at = nextSample(text, at, limit + STRIDE - 1, samples);
       for (let start = at - STRIDE + 1; start <= at && start < limit; start++) {
         const head = hashOf(text, start, start + HEAD);
         if (heads.mayHave(head)) work -= this.#findAt(tables, text, start, head, found);
