@@ -214,7 +214,7 @@ export class Masker extends ValueScanner {
     this.found.push({ ranges, text, place, usesOperators });
     this.hits++;
     if (usesOperators) return yield* this.operating(ranges, text, place);
-    const edits = yield* this.issuer.replace(ranges, text, type);
+    const edits = yield* this.issuer.replace(ranges, text, type, origin.path);
     return undos.length === 0 ? edits : withUndos(edits, undos);
   }
 
