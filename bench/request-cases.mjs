@@ -16,7 +16,6 @@ import { startProxy } from '../dist/proxy/index.js';
 
 const MB = 1_000_000;
 const KEY = 'a key for the benchmark, 0123456789';
-const MAX_BUFFER_BYTES = 64 * 2 ** 20;
 const PROSE = 'The quarterly figures are in, and they’re better than we had planned for.\n';
 const NOTE = 'Write to ana.lindqvist@norvale.com about it.';
 
@@ -53,6 +52,10 @@ export const REQUESTS = {
   'a note and a 6 MB image': () => chat([user([{ type: 'text', text: NOTE }, image(6 * MB)])]),
   '1 MB CSV': () => chat([user(csv(MB))]),
   '5 MB CSV': () => chat([user(csv(5 * MB))]),
+  '1 MB CSV, kept as history': () => ({
+    path: '/v1/responses',
+    json: { model: 'm', conversation: 'c', input: csv(MB) },
+  }),
   '3 MB CSV in base64': () => {
     const file_data = `data:text/csv;base64,${Buffer.from(csv(3 * MB)).toString('base64')}`;
     return chat([user([{ type: 'file', file: { filename: 'customers.csv', file_data } }])]);
@@ -99,7 +102,7 @@ async function throughProxy(settings) {
   const route = {
     prefix: '',
     upstream: `http://127.0.0.1:${server.address().port}`,
-    scanner: { maxBufferBytes: MAX_BUFFER_BYTES },
+    scanner: {},
     mask: { key: KEY },
     ...settings,
   };
@@ -120,13 +123,14 @@ function throughFetch(options) {
     };
     return new Response(new ReadableStream({ start }), { headers: SSE });
   };
-  const scanner = createScanner({ maxBufferBytes: MAX_BUFFER_BYTES });
+  const scanner = createScanner();
   const send = createFetch(scanner, { mask: { key: KEY }, onReport() {}, fetch: answer, ...options });
   return async (path, body) => {
     const response = await send(`http://upstream.invalid${path}`, {
       method: 'POST',
       headers: JSON_TYPE,
-      body,
+      // As an SDK has it: a string of its own for each request.
+      body: body.toString(),
     });
     return { status: response.status, ended: response.text() };
   };

@@ -2,6 +2,8 @@
 
 import { isUtf8 } from 'node:buffer';
 import { asBuffer } from '../core/decode.js';
+import { encoding } from '../core/rewrite.js';
+import { bulkUnits, inSlices } from '../core/work.js';
 import { type Forward, type RequestBody, type RequestHead, withoutHeaders } from '../exchange/http.js';
 
 export type FetchArguments = [input: Parameters<typeof fetch>[0], init: RequestInit | undefined];
@@ -19,6 +21,12 @@ export function headOf([input, init]: FetchArguments): RequestHead {
   };
 }
 
+async function* inPieces(text: string): AsyncGenerator<Uint8Array> {
+  const pieces: Uint8Array[] = [];
+  await inSlices(encoding(text, pieces));
+  yield* pieces.splice(0);
+}
+
 /** Nothing is read until it is opened. */
 export function bodyOf(
   [input, init]: FetchArguments,
@@ -33,7 +41,11 @@ export function bodyOf(
     return hasBody ? { open: () => abortable(input.clone().body!), isReusable: true } : undefined;
   }
   if (typeof body === 'string')
-    return { open: () => [Buffer.from(body)], isReusable: true, type: 'text/plain;charset=UTF-8' };
+    return {
+      open: () => (body.length > bulkUnits() ? inPieces(body) : [Buffer.from(body)]),
+      isReusable: true,
+      type: 'text/plain;charset=UTF-8',
+    };
   // Its type is all that counts, and Node 24 cannot give up a form that it is writing out.
   if (body instanceof FormData)
     return { open: () => [Buffer.from('-')], isReusable: true, type: 'multipart/form-data' };

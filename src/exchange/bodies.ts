@@ -2,7 +2,9 @@
 
 import { bufferExceeded } from '../core/errors.js';
 import type { Writer } from '../core/outlet.js';
+import { joiningBytes } from '../core/rewrite.js';
 import { drive, type Input, type Stage, Watching } from '../core/stage.js';
+import { bulkUnits, inSlices } from '../core/work.js';
 import { isOverload, type Share } from './budget.js';
 import { blamed } from './http.js';
 
@@ -26,7 +28,8 @@ export async function readUpTo(
   async function read(): Promise<Buffer> {
     for (let size = 0; size <= limit; size += seen.at(-1)!.length) {
       const { done, value } = await chunks.next();
-      if (done) return Buffer.concat(seen.splice(0));
+      if (done)
+        return size > bulkUnits() ? inSlices(joiningBytes(seen.splice(0))) : Buffer.concat(seen.splice(0));
       share.grow(value.length);
       seen.push(value);
     }

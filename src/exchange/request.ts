@@ -102,7 +102,7 @@ export class RequestStep {
       const masked = maskMirrors({ ...headers, ...this.head.headers }, format.mirrors, this.opened!.vault);
       if (json === undefined) return { headers: masked, query, body: received, isChanged: false };
       const body = parsed!.encode(json);
-      return { headers: headersFor(masked, body), query, body, isChanged: true };
+      return { headers: await inSlices(headersFor(masked, body), this.signal), query, body, isChanged: true };
     } catch (thrown) {
       if (!(thrown instanceof CommitHorizonError && CANNOT_SCAN.includes(thrown.code))) throw thrown;
       if (!mayPassUnscanned) throw unmaskable(thrown, contentType, received);

@@ -96,7 +96,8 @@ export class UnmaskedRequest {
     if (received === undefined && body.isReusable) letGo(chunks);
     if (received !== undefined) kept.push(received);
     const undone = received ? await this.undo(received, pathOf(this.context)) : undefined;
-    if (undone !== undefined) return { headers: headersFor(headers, undone), body: undone, isChanged: true };
+    if (undone !== undefined)
+      return { headers: await inSlices(headersFor(headers, undone)), body: undone, isChanged: true };
     return body.isReusable
       ? AS_IT_CAME
       : { ...AS_IT_CAME, body: resume(received ? [received] : seen, chunks) };

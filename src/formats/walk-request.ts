@@ -133,6 +133,7 @@ export class RequestWalk {
         continue;
       }
       level.next = child.next;
+      if (child.type === 'string' && child.isBulky) yield* child.readingText();
       walk.visitChild(child, level);
       if (isDue(child.type === 'string' ? child.end - child.start : 0)) yield;
     }

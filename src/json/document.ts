@@ -188,6 +188,7 @@ class DocumentScan {
       const label = node === root ? outerLabel : this.visitKey(node, levels.at(-1)!);
       this.node = node;
       const isScalar = node.type === 'string' || node.type === 'number';
+      if (node.type === 'string' && node.isBulky) yield* node.readingText();
       const rest = isScalar ? this.visitScalar(node, label) : undefined;
       if (rest !== undefined) yield* rest;
       const blank = this.origin.isUnknown && node.key !== undefined ? tokensAt(node)?.blank : undefined;

@@ -47,6 +47,9 @@ const ESCAPE = /\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})/y;
 const PLAIN_RUN = /[^"\\\x00-\x1f]*/y;
 /** What is left of an escape, a number or a literal where a text is cut off. */
 const STUB = /(?:\\(?:u[\da-f]{0,3})?|[.e][+-]?|-|t(?:ru?)?|f(?:a(?:ls?)?)?|n(?:ul?)?)?$/iy;
+/** Between two characters of a string's content, and outside any escape or pair of escapes. */
+const CONTENT_CUT = /(?<=[^\\]{6})[^\x80-\xbf\udc00-\udfff]|(?<=[^\\])\\(?=[^u]|u[^d]|ud[^c-f])/i;
+const CUT_REACH = 64;
 const NOT_ASCII = /[\x80-\xff]/;
 const HIGH_BYTES = /[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}/g;
 
@@ -65,6 +68,26 @@ export function sliceSource(source: JsonSource, start: number, end: number): str
   if (bytes !== undefined && isAscii(bytes)) return raw;
   if (bytes !== undefined && isUtf8(bytes)) return asBuffer(bytes).toString();
   return source.unit === 'bytes' ? decodeLatin1View(raw) : raw;
+}
+
+/** Puts a long part of a source through `decode` in pieces, each of which is whole. */
+function* decoding(
+  text: string,
+  start: number,
+  end: number,
+  decode: (from: number, to: number) => string,
+): Work<string> {
+  const step = bulkUnits();
+  let decoded = '';
+  let from = start;
+  for (let at = start + step; at + CUT_REACH < end; at += step) {
+    const cut = text.slice(at, at + CUT_REACH).search(CONTENT_CUT);
+    if (cut < 0 || at + cut <= from) continue;
+    decoded += decode(from, at + cut);
+    from = at + cut;
+    if (isDue(step)) yield;
+  }
+  return decoded + decode(from, end);
 }
 
 function typeOf(first: string | undefined): JsonType {
@@ -173,6 +196,26 @@ export class JsonNode {
     return this.content;
   }
 
+  /** Reading its `text` or `raw` is more than one step. */
+  get isBulky(): boolean {
+    return this.end - this.start > bulkUnits();
+  }
+
+  /** Makes the `text` of a string ready. */
+  *readingText(): Work {
+    const { tape, start } = this;
+    const end = this.isCut ? this.end : this.end - 1;
+    this.content ??= tape.plainText(start + 1, end);
+    this.content ??= yield* decoding(tape.source.text, start + 1, end, (from, to) => tape.decode(from, to));
+  }
+
+  *readingRaw(): Work<string> {
+    const { source, start, end } = this;
+    if (!this.isBulky || source.bytes === undefined || isAscii(source.bytes.subarray(start, end)))
+      return this.raw;
+    return yield* decoding(source.text, start, end, (from, to) => sliceSource(source, from, to));
+  }
+
   get(key: string): JsonNode | undefined {
     if (this.type !== 'object') return undefined;
     if (this.members === undefined && this.size > MAX_KEPT_NODES)
@@ -259,12 +302,20 @@ class Tape {
   stringAt(cell: number): string {
     const end = this.cells[cell + END]! - (cell === this.cutString ? 0 : 1);
     const start = this.cells[cell]! + 1;
-    if (this.plainEnd(start) === end) return this.text.slice(start, end);
+    return this.plainText(start, end) ?? this.decode(start, end);
+  }
+
+  /** A string's content, if that is seen at a glance to need no decoding. */
+  plainText(start: number, end: number): string | undefined {
+    if (end - start < LONG_STRING)
+      return this.plainEnd(start) === end ? this.text.slice(start, end) : undefined;
     const { bytes } = this.source;
-    if (bytes !== undefined && end - start >= LONG_STRING && isAscii(bytes.subarray(start, end))) {
-      const written = this.text.slice(start, end);
-      if (!written.includes('\\')) return written;
-    }
+    const written = this.text.slice(start, end);
+    return bytes && !written.includes('\\') && isAscii(bytes.subarray(start, end)) ? written : undefined;
+  }
+
+  decode(start: number, end: number): string {
+    const { bytes } = this.source;
     const decoded = bytes && addon.decodeJsonString(bytes, start, end);
     if (decoded !== undefined) return decoded;
     const content = sliceSource(this.source, start, end);

@@ -17,6 +17,16 @@ export interface UpstreamRequest {
   headers: HeaderMap;
 }
 
+/** It lasts as long as the response, so it must let go of bytes once they are sent. `Readable.from` would not. */
+function readableOf(body: Uint8Array | AsyncIterable<Uint8Array>): Readable {
+  if (body instanceof Readable) return body;
+  if (!(body instanceof Uint8Array)) return Readable.from(body, { objectMode: false });
+  const source = new Readable({ read() {} });
+  source.push(body);
+  source.push(null);
+  return source;
+}
+
 /** The server of one route. */
 export class Upstream {
   private readonly agent: Agent;
@@ -45,10 +55,7 @@ export class Upstream {
     body: Uint8Array | AsyncIterable<Uint8Array>,
     signal: AbortSignal,
   ): Promise<Received> {
-    const source =
-      body instanceof Readable
-        ? body
-        : Readable.from(body instanceof Uint8Array ? [body] : body, { objectMode: false });
+    const source = readableOf(body);
     // Each round uses up a kept connection, and a new one is never tried twice.
     for (;;) {
       const received = await this.attempt(request, source, signal);

@@ -1,25 +1,36 @@
 // The headers of a masked request.
 
 import { createHash } from 'node:crypto';
+import { bulkUnits, isDue, type Work } from '../../core/work.js';
 import type { Vault } from '../../vault/vault.js';
 import { forChangedBytes, type HeaderMap } from '../http.js';
 
 /** How MCP writes a value that a header cannot have. */
 const IN_BASE64 = /^=\?base64\?(.*)\?=$/i;
 
+/** By header. */
+const DIGESTS: Record<string, [algorithm: string, write: (digest: Buffer) => string]> = {
+  'content-md5': ['md5', (digest) => digest.toString('base64')],
+  digest: ['sha256', (digest) => `sha-256=${digest.toString('base64')}`],
+  'content-digest': ['sha256', (digest) => `sha-256=:${digest.toString('base64')}:`],
+  'repr-digest': ['sha256', (digest) => `sha-256=:${digest.toString('base64')}:`],
+  'x-amz-content-sha256': ['sha256', (digest) => digest.toString('hex')],
+};
+
 /** For a changed body. Each digest that the client sent is made again. */
-export function headersFor(headers: HeaderMap, body: Uint8Array): HeaderMap {
-  const hash = (algorithm: string, encoding: 'hex' | 'base64' = 'base64'): string =>
-    createHash(algorithm).update(body).digest(encoding);
-  const fresh: Record<string, () => string> = {
-    'content-md5': () => hash('md5'),
-    digest: () => `sha-256=${hash('sha256')}`,
-    'content-digest': () => `sha-256=:${hash('sha256')}:`,
-    'repr-digest': () => `sha-256=:${hash('sha256')}:`,
-    'x-amz-content-sha256': () => hash('sha256', 'hex'),
-  };
-  const sent = Object.entries(fresh).filter(([name]) => headers[name] !== undefined);
-  return { ...forChangedBytes(headers), ...Object.fromEntries(sent.map(([name, make]) => [name, make()])) };
+export function* headersFor(headers: HeaderMap, body: Uint8Array): Work<HeaderMap> {
+  const fresh = { ...forChangedBytes(headers) };
+  const step = bulkUnits();
+  for (const [name, [algorithm, write]] of Object.entries(DIGESTS)) {
+    if (headers[name] === undefined) continue;
+    const hash = createHash(algorithm);
+    for (let at = 0; at < body.length; at += step) {
+      hash.update(body.subarray(at, at + step));
+      if (isDue(step)) yield;
+    }
+    fresh[name] = write(hash.digest());
+  }
+  return fresh;
 }
 
 /** Call once the body is masked, so that a header that repeats a value gets the same placeholder. */

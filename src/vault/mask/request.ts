@@ -35,7 +35,8 @@ const LAST_SENTENCE = /([^\n.?!]+?)(?: is)?[\s.?!:*]*$/;
 /** One edit of all the string, in which only the edited parts are spelled anew. */
 function* editsOfString(node: JsonNode, edits: readonly Splice[]): Work<Splice[]> {
   if (edits.length === 0) return [];
-  const { start, end, raw } = node;
+  const { start, end } = node;
+  const raw = yield* node.readingRaw();
   return [{ start, end, replacement: yield* rewriting(raw, edits, moverOnto(raw, 0)) }];
 }
 
@@ -291,7 +292,7 @@ export class RequestMasking {
       return replacement === undefined ? [] : [{ start, end, replacement }];
     }
     if (type !== 'string') {
-      const { raw } = node;
+      const raw = yield* node.readingRaw();
       const edits = (yield* editingJson(raw, masker, origin, 0, false))!;
       return edits.length === 0 ? [] : [{ start, end, replacement: yield* rewriting(raw, edits) }];
     }

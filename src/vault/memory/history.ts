@@ -1,5 +1,6 @@
 // The values of history that the provider keeps. A record has those that are new in it, and names its parents.
 
+import { each, inSlices, type Work } from '../../core/work.js';
 import type { Entries, Entry } from '../entries.js';
 import type { Records } from '../stores/records.js';
 
@@ -15,6 +16,7 @@ interface Line {
 
 /** A record names this many ancestors besides its parents, so that a long chain is read in few rounds. */
 const MAX_ANCESTORS = 16;
+const MAX_ENTRIES_IN_LINE = 256;
 
 /** A record that is still built on is made to last anew at most this often in its time. */
 const REFRESHES = 32;
@@ -44,7 +46,7 @@ export class SavedHistory {
 
   /** Adds the entries of that history. False if any of it is missing, but for `optional` names. */
   async load(earlier: readonly string[], optional: readonly string[]): Promise<boolean> {
-    const { records, scope, entries } = this;
+    const { records, scope } = this;
     const nameOf = (id: string): string => records.nameOf(scope, 'history', id);
     const mayBeMissing = new Set(optional.map(nameOf));
     const seen = new Set([...earlier.map(nameOf), ...mayBeMissing]);
@@ -59,9 +61,7 @@ export class SavedHistory {
         return this.note(name, own).filter((parent) => !seen.has(parent) && seen.add(parent));
       });
     }
-    // Oldest first, since a value keeps the entity that it had first.
-    for (const line of lines.reverse().flat()) for (const entry of line.entries ?? []) entries.add(entry);
-    for (const entry of entries.all()) this.saved.set(entry.code, JSON.stringify(entry));
+    if (lines.length > 0) await inSlices(this.taking(lines));
     this.isPrivate ||= !isWhole;
     return isWhole;
   }
@@ -74,15 +74,17 @@ export class SavedHistory {
     if (own === address.name) return;
     if (own !== undefined) return records.add(address, { parents: [own], at } satisfies Line);
     this.own = address.name;
-    const entries = this.entries
-      .all()
-      .filter((entry) => this.saved.get(entry.code) !== JSON.stringify(entry));
+    const [entries = [], ...more] = await inSlices(this.unsaved());
     const parents = this.parents().filter((name) => name !== address.name);
     const isKnown =
       this.loaded.has(address.name) && entries.length + parents.length === 0 && isPrivate === this.isPrivate;
     const aging = [...this.loaded].filter(([, then]) => at - then > records.ttlMs / REFRESHES);
+    const lines: Line[] = [
+      { entries, parents, isPrivate, at },
+      ...more.map((rest) => ({ entries: rest, at })),
+    ];
     await Promise.all([
-      isKnown || records.add(address, { entries, parents, isPrivate, at } satisfies Line),
+      isKnown || records.addAll(address, lines),
       // A record must last about as long as those that build on it.
       ...aging.map(([name]) => records.add({ ...address, name }, { at } satisfies Line)),
     ]);
@@ -90,6 +92,26 @@ export class SavedHistory {
 
   remove(id: string): Promise<void> {
     return this.records.remove(this.records.addressOf(this.scope, 'history', id));
+  }
+
+  private *taking(records: Line[][]): Work {
+    const { entries, saved } = this;
+    // Oldest first, since a value keeps the entity that it had first.
+    for (const line of records.reverse().flat())
+      yield* each(line.entries ?? [], (entry) => entries.add(entry));
+    yield* each(entries.all(), (entry) => saved.set(entry.code, JSON.stringify(entry)));
+  }
+
+  /** The entries that are new or have changed, line by line. */
+  private *unsaved(): Work<Entry[][]> {
+    const lines: Entry[][] = [];
+    yield* each(this.entries.all(), (entry) => {
+      const saved = this.saved.get(entry.code);
+      if (saved !== undefined && saved === JSON.stringify(entry)) return;
+      if ((lines.at(-1)?.length ?? MAX_ENTRIES_IN_LINE) === MAX_ENTRIES_IN_LINE) lines.push([]);
+      lines.at(-1)!.push(entry);
+    });
+    return lines;
   }
 
   /** Returns the record's parents. */

@@ -234,7 +234,7 @@ function* signedRuns(turns: readonly Turn[], utf8: Buffer): Work<SignedRun[]> {
 function* firstWithValue(turns: readonly Turn[], values: ScopeValues): Work<number> {
   for (const [at, turn] of turns.entries())
     for (const { node } of turn.values) {
-      const text = node.type === 'string' ? node.text : node.raw;
+      const text = node.type === 'string' ? node.text : yield* node.readingRaw();
       for (let from = 0, to = 0; from < text.length; from = to) {
         to = pieceEnd(text, from);
         if (values.mayBeIn(text, from, to)) return at;

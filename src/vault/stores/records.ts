@@ -5,6 +5,7 @@
 
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from 'node:crypto';
 import { CommitHorizonError, describeThrown } from '../../core/errors.js';
+import { inSlices, isDue, type Work } from '../../core/work.js';
 import { appended, STORE_TIMEOUT_MS, type VaultStore } from './store.js';
 
 export type RecordKind = 'history' | 'values' | 'sent' | 'edits';
@@ -75,7 +76,8 @@ export class Records {
 
   /** None if it has expired, or was never saved under this key and scope. */
   async read<Line>(name: string): Promise<Line[]> {
-    return this.open<Line>(name, await this.readSealed(name, 0));
+    const sealed = await this.readSealed(name, 0);
+    return sealed === '' ? [] : inSlices(this.opening<Line>(name, sealed));
   }
 
   async readSealed(name: string, offset: number): Promise<string> {
@@ -95,9 +97,36 @@ export class Records {
 
   /** It also makes the record last for the whole time again. */
   async add(address: Address, json: unknown, maxLength = UNBOUNDED): Promise<void> {
+    return this.addSealed(address, this.#seal(address.name, json), maxLength);
+  }
+
+  /** Each is a line, which is sealed and opened in one step. The store gets all of them or none. */
+  async addAll(address: Address, lines: readonly unknown[]): Promise<void> {
+    return this.addSealed(address, await inSlices(this.sealing(address.name, lines)), UNBOUNDED);
+  }
+
+  private *opening<Line>(name: string, sealed: string): Work<Line[]> {
+    const lines: Line[] = [];
+    for (const line of sealed.split('\n')) {
+      lines.push(...this.open<Line>(name, line));
+      if (isDue(line.length)) yield;
+    }
+    return lines;
+  }
+
+  private *sealing(name: string, lines: readonly unknown[]): Work<string> {
+    let sealed = '';
+    for (const json of lines) {
+      const line = this.#seal(name, json);
+      sealed += line;
+      if (isDue(line.length)) yield;
+    }
+    return sealed;
+  }
+
+  private async addSealed(address: Address, line: string, maxLength: number): Promise<void> {
     const { store, adding } = this;
     const { name, group } = address;
-    const line = this.#seal(name, json);
     if (store.append) return void (await ask(() => store.append!(name, line, this.ttlMs, group, maxLength)));
     const add = (): Promise<void> => this.addByRewriting(address, line, maxLength);
     const own = adding.get(name)?.then(add, add) ?? add();
