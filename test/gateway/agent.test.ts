@@ -1,15 +1,10 @@
-// A scripted coding agent, through a proxy that has the config from the manual.
+// A scripted coding agent, through the proxy.
 
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import Anthropic from '@anthropic-ai/sdk';
 import { expect, it } from 'vitest';
-import { readConfig } from '../../src/config/index.js';
-import { scratchFiles } from '../config/support.js';
 import { respond, SSE, startPair } from '../support/upstream.js';
 import { typedSse } from '../support/wire.js';
 
-const save = scratchFiles();
 const FILE = 'const TEST_CARD = 4242424242424242;\nconst OWNER = "ana@norvale.com";\n';
 const THINKING = 'The test needs 4242424242424242 and ana@norvale.com.';
 const EDIT = {
@@ -63,13 +58,15 @@ function upstream(response, { body }) {
     : respond('{}', {}, 400)(response);
 }
 
-it('writes and edits a file byte for byte, and takes a second turn', async () => {
-  const [, recipe] = /^```yaml\n([\s\S]*?)^```/m.exec(
-    readFileSync(join(__dirname, '../../docs/gateways.md'), 'utf8'),
-  );
-  const { scanner, proxy } = readConfig(save(recipe));
-  const { upstream: _, ...settings } = proxy;
-  const { url } = await startPair(upstream, { ...settings, scanner });
+it.each([
+  ['with mask', { mask: { key: 'k'.repeat(32) } }, 'ana@norvale.com'],
+  [
+    'with its file tools passed',
+    { thinking: 'keep', tools: { '*': 'stream', write_file: 'pass', edit_file: 'pass' } },
+    '<EMAIL_ADDRESS>',
+  ],
+])('writes and edits a file byte for byte, and takes a second turn, %s', async (_, settings, query) => {
+  const { url } = await startPair(upstream, settings);
   const client = new Anthropic({ baseURL: url, apiKey: 'test', maxRetries: 0 });
   const messages = [{ role: 'user', content: 'Write a test' }];
   const ask = () => client.messages.stream({ model: 'm', max_tokens: 99, messages }).finalMessage();
@@ -79,7 +76,7 @@ it('writes and edits a file byte for byte, and takes a second turn', async () =>
   expect(write.content.replace(edit.old_string, edit.new_string)).toBe(
     FILE.replace('4242424242424242', '4000056655665556'),
   );
-  expect(search).toEqual({ query: '<EMAIL_ADDRESS>' });
+  expect(search).toEqual({ query });
   messages.push({ role: 'assistant', content }, { role: 'user', content: 'Done' });
   expect((await ask()).content[0].text).toBe('Done, for <EMAIL_ADDRESS>.');
 });

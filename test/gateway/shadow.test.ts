@@ -133,13 +133,16 @@ describe.each(Object.entries(EXCHANGES))('an exchange through %s in shadow mode'
     );
   });
 
-  it('marks a value that the model had from the request', async () => {
+  it.each([
+    ['auto', [undefined, undefined]],
+    ['redact', [undefined, true, undefined]],
+  ])('with responses %s, counts no value from the request as a plain finding', async (responses, echoes) => {
     const adapter = await start(respond(chat(`${EMAIL} ${CARD}`) + CHAT_END, SSE), {
       shadow: true,
-      mask: { key: KEY },
+      mask: { key: KEY, responses },
     });
     const { report } = await exchange(adapter, '/', asking(EMAIL));
-    expect(report.findings.map(({ echoesRequest }) => echoesRequest)).toEqual([undefined, true, undefined]);
+    expect(report.findings.map(({ echoesRequest }) => echoesRequest)).toEqual(echoes);
   });
 });
 
