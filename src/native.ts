@@ -117,10 +117,27 @@ function isBundled(): boolean {
   }
 }
 
+const NO_ADDONS =
+  'commit-horizon needs a native addon, which Cloudflare Workers cannot load. Run "commit-horizon proxy" on ' +
+  'Node, Bun or Deno, and point your client at it.';
+
+const FORBIDDEN =
+  'commit-horizon needs a native addon, which this process may not load. In Node, pass --allow-addons ' +
+  'with the permission model, and leave out --no-addons; in Deno, pass --allow-ffi, --allow-read and ' +
+  '--allow-env. Or run "commit-horizon proxy" elsewhere, and point your client at it.';
+
 function load(): Addon {
+  // The package's `workerd` export is this file, so that no other module fails there first.
+  if ((globalThis as { navigator?: { userAgent: string } }).navigator?.userAgent === 'Cloudflare-Workers') {
+    throw new CommitHorizonError('ADDON_LOAD_FAILED', NO_ADDONS);
+  }
   try {
     return require('node-gyp-build')(join(__dirname, '..'));
   } catch (thrown) {
+    const { code, name } = thrown as NodeJS.ErrnoException;
+    if (code === 'ERR_DLOPEN_DISABLED' || code === 'ERR_ACCESS_DENIED' || name === 'NotCapable') {
+      throw new CommitHorizonError('ADDON_LOAD_FAILED', FORBIDDEN);
+    }
     if (isBundled()) throw new CommitHorizonError('ADDON_LOAD_FAILED', BUNDLED);
     const cause = (thrown as Error).message.trim().split('\n')[0];
     throw new CommitHorizonError(

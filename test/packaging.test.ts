@@ -13,6 +13,24 @@ async function failureAwayFromAddon(...files) {
   return spawnSync(process.execPath, [join(folder, 'dist/native.js')], { encoding: 'utf8' }).stderr;
 }
 
+const failureIn = (...args) => spawnSync(process.execPath, args, { cwd: ROOT, encoding: 'utf8' }).stderr;
+
+it('points a Cloudflare Worker to the proxy', () => {
+  const worker = `
+    Object.defineProperty(globalThis, 'navigator', { value: { userAgent: 'Cloudflare-Workers' } });
+    console.error(require.resolve('commit-horizon'));
+    require('commit-horizon');`;
+  const failure = failureIn('--conditions=workerd', '-e', worker);
+  expect(failure).toMatch(/^.*native\.js\n/);
+  expect(failure).toMatch(/Error: commit-horizon needs .* Workers cannot load.*commit-horizon proxy/);
+});
+
+it('names the flag that forbids addons', () => {
+  expect(failureIn('--no-addons', '-e', `require('commit-horizon')`)).toMatch(
+    /Error: commit-horizon needs a native addon, which this process may not load.*--no-addons/,
+  );
+});
+
 it('tells an app that has bundled the package to mark it external', async () => {
   expect(await failureAwayFromAddon()).toMatch(
     /Error: commit-horizon has been bundled.*serverExternalPackages/,
