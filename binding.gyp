@@ -15,7 +15,7 @@
     },
     "msvs_settings": {
       "VCCLCompilerTool": {
-        "AdditionalOptions": ["/std:c++20", "/utf-8"],
+        "AdditionalOptions": ["/std:c++20", "/utf-8", "/bigobj"],
         "AdditionalOptions!": ["-std:c++17"]
       }
     }
@@ -36,8 +36,7 @@
       "include_dirs": ["<!(node -p \"require('node-addon-api').include_dir\")"],
       "defines": ["NAPI_VERSION=8", "NAPI_DISABLE_CPP_EXCEPTIONS", "NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS"],
       "conditions": [
-        ["OS=='linux'", {"cflags": ["-fno-plt"], "ldflags": ["-Wl,--gc-sections", "-Wl,--exclude-libs,ALL"]}],
-        ["OS=='mac'", {"link_settings": {"libraries": ["-framework CoreFoundation"]}}]
+        ["OS=='linux'", {"cflags": ["-fno-plt"], "ldflags": ["-Wl,--gc-sections", "-Wl,--exclude-libs,ALL"]}]
       ]
     }
   ]

@@ -34,7 +34,7 @@ function install() {
 }
 
 function buildAddon() {
-  vendor.copyLibraries();
+  vendor.writeUnits();
   const stamp = 'build/configured-for';
   const inputs = JSON.stringify([
     readFileSync('binding.gyp', 'utf8'),
