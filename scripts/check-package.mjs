@@ -1,5 +1,5 @@
 // Installs the committed project outside the checkout, as users would, and redacts a stream and does
-// a round trip with it.
+// a round trip with it. `pack` needs Bun and Deno on the path, and reads PREBUILDS as `npm pack` does.
 //
 //   node scripts/check-package.mjs [pack] [git]
 import assert from 'node:assert/strict';
@@ -11,6 +11,7 @@ import {
   readdirSync,
   readFileSync,
   rmSync,
+  symlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -20,10 +21,10 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { peerDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 const scratch = mkdtempSync(join(tmpdir(), 'commit-horizon-'));
-const run = (cwd, command, args, input) =>
+const run = (cwd, command, args, options) =>
   execFileSync(command, args, {
     cwd,
-    input,
+    ...options,
     encoding: 'utf8',
     stdio: ['pipe', 'pipe', 'inherit'],
     maxBuffer: 2 ** 26,
@@ -48,7 +49,26 @@ const ROUND_TRIP = `
   const response = await send('http://127.0.0.1/v1/chat/completions', { method: 'POST', body });
   console.log((await response.json()).choices[0].message.content);`;
 
-function install(name, spec, ...flags) {
+const MASKED_AND_RESTORED = /^SSN US_SSN_\w{12}\nSSN 412-55-7301\n$/;
+
+/** An environment whose path has no compiler, make or Python. */
+function withoutCompiler() {
+  const PATH = join(scratch, 'bin');
+  mkdirSync(PATH);
+  for (const name of ['node', 'npm', 'sh'])
+    symlinkSync(run(scratch, 'which', [name]).trim(), join(PATH, name));
+  return { ...process.env, PATH };
+}
+
+function checkRuns(project, command, ...args) {
+  assert.equal(run(project, command, [...args, 'import.mjs']), REDACTED);
+  assert.equal(run(project, command, [...args, 'require.cjs']), REDACTED);
+  assert.match(run(project, command, [...args, 'round-trip.mjs']), MASKED_AND_RESTORED);
+  const cli = 'node_modules/commit-horizon/dist/cli/main.js';
+  assert.equal(run(project, command, [...args, cli, 'redact'], { input: STREAM }), REDACTED);
+}
+
+function install(name, args, env) {
   console.log(`Installing: ${name}`);
   const project = join(scratch, name);
   mkdirSync(project);
@@ -58,19 +78,21 @@ function install(name, spec, ...flags) {
     join(project, 'require.cjs'),
     `const { createScanner } = require('commit-horizon');${PROGRAM}`,
   );
-  run(project, 'npm', ['install', '--loglevel=error', spec, ...flags]);
+  writeFileSync(join(project, 'round-trip.mjs'), ROUND_TRIP);
+  run(project, 'npm', ['install', '--loglevel=error', ...args], { env });
 
-  assert.equal(run(project, process.execPath, ['import.mjs']), REDACTED);
-  assert.equal(run(project, process.execPath, ['require.cjs']), REDACTED);
-  assert.equal(run(project, 'npx', ['--no', 'commit-horizon', 'redact'], STREAM), REDACTED);
-  assert.match(
-    run(project, process.execPath, ['--input-type=module'], ROUND_TRIP),
-    /^SSN US_SSN_\w{12}\nSSN 412-55-7301\n$/,
-  );
+  checkRuns(project, process.execPath);
+  assert.equal(run(project, 'npx', ['--no', 'commit-horizon', 'redact'], { input: STREAM }), REDACTED);
+  checkHasNoPeers(project);
+  const installed = join(project, 'node_modules/commit-horizon');
+  assert(!existsSync(join(installed, 'build')), 'With a prebuild, nothing should be compiled');
+  return { project, installed };
+}
+
+function checkHasNoPeers(project) {
   // prom-client brings OpenTelemetry's API with it.
   for (const peer of Object.keys(peerDependencies).filter((name) => name !== '@opentelemetry/api'))
     assert(!existsSync(join(project, 'node_modules', peer)), `${peer} is optional, and was installed`);
-  return { project, installed: join(project, 'node_modules/commit-horizon') };
 }
 
 /** The published types must compile for a user who has none of the optional peers. */
@@ -78,6 +100,9 @@ function checkTypes(project) {
   writeFileSync(
     join(project, 'typed.mts'),
     `import { createScanner } from 'commit-horizon';
+     export * as moderation from 'commit-horizon/moderation';
+     export * as reducer from 'commit-horizon/moderation/reducer';
+     export * as ner from 'commit-horizon/ner';
      export const safe: string = createScanner({ horizon: 'fixed' }).text().push('a');`,
   );
   const types = ['--types', 'node', '--typeRoots', join(root, 'node_modules/@types')];
@@ -86,36 +111,50 @@ function checkTypes(project) {
 }
 
 function checkSymbols(prebuilds) {
-  const binaries = readdirSync(prebuilds, { recursive: true }).filter((name) => name.endsWith('.node'));
-  assert.equal(binaries.length, 1);
-  const symbols = run(prebuilds, 'nm', ['--dynamic', '--demangle', binaries[0]]);
-  assert.match(symbols, /napi_register_module_v1/);
-  assert.doesNotMatch(symbols, /re2::|absl/i);
+  const binaries = readdirSync(prebuilds, { recursive: true }).filter((name) => /^linux.*\.node$/.test(name));
+  assert(binaries.length > 0);
+  for (const binary of binaries) {
+    const symbols = run(prebuilds, 'nm', ['--dynamic', '--demangle', binary]);
+    assert.match(symbols, /napi_register_module_v1/);
+    assert.doesNotMatch(symbols, /re2::|absl|std::__1::/i);
+    assert.doesNotMatch(run(prebuilds, 'readelf', ['--dynamic', binary]), /RPATH|RUNPATH/);
+  }
+}
+
+function clone(name) {
+  run(scratch, 'git', ['clone', '--quiet', root, name]);
+  return join(scratch, name);
 }
 
 function checkPack() {
-  const clone = join(scratch, 'clone');
-  run(scratch, 'git', ['clone', '--quiet', root, clone]);
-  const filename = run(clone, 'npm', ['pack', '--loglevel=error']).trim().split('\n').at(-1);
-  const tarball = join(clone, filename);
+  const packed = clone('packed');
+  const tarball = join(packed, run(packed, 'npm', ['pack', '--loglevel=error']).trim().split('\n').at(-1));
   show(root, 'npx', ['--no', '--', 'publint', '--strict', tarball]);
   show(root, 'npx', ['--no', 'attw', tarball]);
 
-  const { project, installed } = install('tarball', tarball);
-  assert(!existsSync(join(installed, 'build')), 'With a prebuild, nothing should be compiled');
+  const { project, installed } = install('tarball', [tarball], withoutCompiler());
   checkTypes(project);
   if (process.platform === 'linux') checkSymbols(join(installed, 'prebuilds'));
+  checkRuns(project, 'bun');
+  checkRuns(project, 'deno', 'run', '--allow-ffi', '--allow-read', '--allow-env');
 
-  const bare = install('ignore-scripts', tarball, '--ignore-scripts');
+  const bare = install('ignore-scripts', [tarball, '--ignore-scripts']);
   rmSync(join(bare.installed, 'prebuilds'), { recursive: true });
   const { stderr } = spawnSync(process.execPath, ['require.cjs'], { cwd: bare.project, encoding: 'utf8' });
   assert.match(stderr, new RegExp(`${process.platform}-${process.arch}.*npm rebuild commit-horizon`));
+  run(bare.project, 'npm', ['rebuild', 'commit-horizon', '--loglevel=error']);
+  checkRuns(bare.project, process.execPath);
 }
 
-// npm packs a git dependency without `prepack`, so this is also the install with no prebuild.
 function checkGit() {
-  const { installed } = install('git', `git+${pathToFileURL(root)}`);
-  assert(existsSync(join(installed, 'build')), 'Without a prebuild, the sources should be compiled');
+  const env = { ...process.env, PREBUILDS: '' };
+  install('git', [`git+${pathToFileURL(root)}`], env);
+
+  // npm deletes its own clone, so what it fetches there is seen by doing as it does.
+  const prepared = clone('prepared');
+  run(prepared, 'npm', ['install', '--include=dev', '--include=peer', '--include=optional'], { env });
+  checkHasNoPeers(prepared);
+  assert(!existsSync(join(prepared, 'node_modules/vitest')), 'A build should fetch no test tool');
 }
 
 const checks = { pack: checkPack, git: checkGit };

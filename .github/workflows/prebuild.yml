@@ -9,57 +9,57 @@ permissions:
   contents: read
 
 env:
-  # Builds the prebuild, loads it with nothing else to fall back on, and redacts a stream.
-  BUILD: node scripts/build.mjs install dist prebuild
-  CHECK: node examples/demo.mjs
+  # Tests the packed prebuild, with nothing else to fall back on.
+  PREBUILDS_ONLY: "1"
+  CHECK: >-
+    tar -xzf commit-horizon-*.tgz --strip-components=1 package/prebuilds &&
+    node scripts/build.mjs tools dist &&
+    npx vitest run test/engine test/wire
 
 jobs:
-  linux:
-    strategy:
-      fail-fast: false
-      matrix:
-        runner: [ubuntu-24.04, ubuntu-24.04-arm]
-        image: ["node:20-bookworm", "node:20-alpine"]
-    runs-on: ${{ matrix.runner }}
-    steps:
-      - uses: actions/checkout@v4
-      # Actions themselves cannot run in an Alpine container on arm64, so only the build does.
-      - name: Build in a container
-        env:
-          IMAGE: ${{ matrix.image }}
-        run: |
-          docker run --rm --volume "$PWD:/src" --workdir /src --env PREBUILDS_ONLY=1 "$IMAGE" sh -ec "
-            if command -v apk; then apk add --no-cache g++ linux-headers make python3; fi
-            $BUILD
-            $CHECK"
-      - uses: actions/upload-artifact@v4
-        with:
-          name: prebuild-linux-${{ strategy.job-index }}
-          path: prebuilds
-
-  other:
-    strategy:
-      fail-fast: false
-      matrix:
-        runner: [macos-15-intel, macos-15, windows-2025, windows-11-arm]
-    runs-on: ${{ matrix.runner }}
+  package:
+    runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:
           node-version: 20
-      - run: ${{ env.BUILD }}
-      - run: ${{ env.CHECK }}
-        env:
-          PREBUILDS_ONLY: "1"
+      - uses: mamba-org/setup-micromamba@v2
+      - run: PREBUILDS=all npm pack
       - uses: actions/upload-artifact@v4
         with:
-          name: prebuild-${{ matrix.runner }}
-          path: prebuilds
+          name: package
+          path: "*.tgz"
 
-  package:
-    needs: [linux, other]
-    runs-on: ubuntu-24.04
+  linux:
+    needs: package
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+        image: ["node:20-bullseye", "node:20-alpine"]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: package
+      # Actions themselves cannot run in an Alpine container on arm64, so only the tests do.
+      - name: Test in a container
+        env:
+          IMAGE: ${{ matrix.image }}
+        run: docker run --rm --volume "$PWD:/src" --workdir /src --env PREBUILDS_ONLY "$IMAGE" sh -c "$CHECK"
+
+  other:
+    needs: package
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [macos-15-intel, macos-15, windows-2025]
+    runs-on: ${{ matrix.runner }}
+    defaults:
+      run:
+        shell: bash
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
@@ -67,13 +67,7 @@ jobs:
           node-version: 20
       - uses: actions/download-artifact@v4
         with:
-          pattern: prebuild-*
-          merge-multiple: true
-          path: prebuilds
-      - run: node scripts/build.mjs
-      # Without scripts, or prepack would replace the Linux prebuild with one for a newer glibc.
-      - run: npm pack --ignore-scripts
-      - uses: actions/upload-artifact@v4
-        with:
           name: package
-          path: "*.tgz"
+      - run: eval "$CHECK"
+      - name: Build from source with the system's compiler
+        run: env -u PREBUILDS_ONLY npm start
