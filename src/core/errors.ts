@@ -70,6 +70,14 @@ export function describeThrown(thrown: unknown): string {
   return thrown instanceof Error ? thrown.name : describeType(thrown);
 }
 
+/** Such as ECONNREFUSED. Unlike the rest of a client's error, it cannot quote a request or an address. */
+export function systemCode(thrown: unknown): string | undefined {
+  const { code, cause } = Object(thrown) as { code?: unknown; cause?: { code?: unknown } };
+  return [code, cause?.code].find(
+    (each): each is string => typeof each === 'string' && /^[A-Z_\d]{1,64}$/.test(each),
+  );
+}
+
 /** The operating system's words for a failed call, such as "no such file or directory". */
 export function systemReason(error: unknown): string {
   const { errno, message } = error as NodeJS.ErrnoException;

@@ -13,7 +13,7 @@ import type { NerConfig } from '../ner/described.js';
 import type { Ner } from '../ner/model.js';
 import { createSharingScanner } from '../scanner.js';
 import type { ScannerOptions } from '../scanner-options.js';
-import { createRedisStore, type RedisStore } from '../vault/stores/redis.js';
+import { createRedisStore, type RedisStore } from '../vault/stores/redis/index.js';
 import type { VaultStore } from '../vault/stores/store.js';
 import type { ProxyMetrics } from './metrics.js';
 import type { Models } from './models.js';

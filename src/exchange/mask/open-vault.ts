@@ -5,17 +5,25 @@ import type { History } from '../../formats/request.js';
 import type { Turn } from '../../formats/walk-request.js';
 import type { JsonNode } from '../../json/parser.js';
 import type { SavedHistory } from '../../vault/memory/history.js';
-import { type Memory, Recall } from '../../vault/memory/recall.js';
+import { type Memory, mayHaveSignature, Recall } from '../../vault/memory/recall.js';
 import { ResponseMemory } from '../../vault/memory/response-memory.js';
+import type { Records } from '../../vault/stores/records.js';
 import type { Vault } from '../../vault/vault.js';
 
 /** A response waits this long for an empty vault, which is saved only so that it does not count as expired. */
 const EMPTY_SAVE_MS = 100;
+/** How the keys start by which a request asks for reasoning. */
+const REASONING = ['"thinking', '"reasoning'];
+
+const mayBeAnsweredSigned = (utf8: Buffer): boolean =>
+  REASONING.some((key) => utf8.includes(key)) || mayHaveSignature(utf8);
 
 export class OpenVault {
   private recalled: Recall | undefined = undefined;
   /** The provider keeps the response, and so its items too. */
   private isKept = false;
+  /** Our edits to its response may have to be saved. It is found out only for a store that can be full. */
+  private mayBeSigned = false;
 
   /** In shadow mode it has no memory and no history. */
   constructor(
@@ -24,6 +32,7 @@ export class OpenVault {
     private readonly names: Partial<History>,
     private readonly memory?: Memory,
     private readonly history?: SavedHistory,
+    private readonly records?: Records,
   ) {}
 
   /** Set if the provider keeps the response under a name that its first JSON has. */
@@ -33,6 +42,7 @@ export class OpenVault {
   }
 
   async recall(turns: readonly Turn[], utf8: Buffer): Promise<Recall | undefined> {
+    this.mayBeSigned = this.records?.canCheckRoom === true && mayBeAnsweredSigned(utf8);
     this.recalled = this.memory && (await Recall.of(this.memory, turns, utf8));
     return this.recalled;
   }
@@ -41,7 +51,7 @@ export class OpenVault {
   async masked(): Promise<void> {
     const { vault, history, names, recalled } = this;
     if (history?.isPrivate) vault.isPrivate = true;
-    await recalled?.save((value) => vault.standsAlone(value));
+    await Promise.all([this.checkRoom(), recalled?.save((value) => vault.standsAlone(value))]);
     this.recalled = undefined;
     for (const name of names.extended ?? []) await this.save(name);
   }
@@ -67,6 +77,13 @@ export class OpenVault {
         named: ({ kind, name }) => (kind === 'compaction' || this.isKept ? this.saveAs(name) : undefined),
       })
     );
+  }
+
+  /** A response that cannot be saved is paid for and lost. A deletion makes room, so it always goes out. */
+  private checkRoom(): Promise<void> | undefined {
+    const { records, vault, names } = this;
+    const maySave = (vault.entries.size > 0 || this.mayBeSigned) && !names.removed?.length;
+    return maySave && records?.canCheckRoom ? records.checkRoom() : undefined;
   }
 
   private saveAs(name: string): Promise<void> | undefined {

@@ -1,6 +1,6 @@
 import { COUNT, type Fields, type OptionsOf, type Shape, TEXT, typeOf } from '../../core/shape.js';
 import { VAULT_FIELDS } from '../../vault/options.js';
-import { REDIS_FIELDS, type RedisStoreOptions } from '../../vault/stores/redis.js';
+import { REDIS_FIELDS, type RedisStoreOptions } from '../../vault/stores/redis/options.js';
 import type { VaultStore } from '../../vault/stores/store.js';
 
 const COMMON_FIELDS = {

@@ -88,7 +88,7 @@ export class Vaults {
       scanner.observer?.expiredVault();
       this.onExpired();
     }
-    return new OpenVault(vault, scope, names, { scope, edits, sent, values }, history);
+    return new OpenVault(vault, scope, names, { scope, edits, sent, values }, history, records);
   }
 
   private async valuesOf(scope: string): Promise<ScopeValues> {

@@ -5,7 +5,8 @@
 
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from 'node:crypto';
 import { CommitHorizonError, describeThrown } from '../../core/errors.js';
-import { appended, STORE_TIMEOUT_MS, type VaultStore } from './store.js';
+import { within } from './deadline.js';
+import { appended, STORE_TIMEOUT_MS, storeFailed, storeIsLate, type VaultStore } from './store.js';
 
 export type RecordKind = 'history' | 'values' | 'sent' | 'edits';
 
@@ -22,26 +23,14 @@ const UNBOUNDED = 2 ** 29;
 /** For a store with no `append`, whose writers may overwrite each other. */
 const MAX_TRIES = 4;
 
-const storeFailed = (why: string): CommitHorizonError =>
-  new CommitHorizonError('STORE_FAILED', `The store of vaults ${why}`);
-
 /** A client's message may have the store's address and password, so only its class is named. */
 async function ask<Answer>(call: () => Promise<Answer>): Promise<Answer> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<never>((_, reject) => {
-    timer = setTimeout(
-      () => reject(storeFailed(`did not answer in ${STORE_TIMEOUT_MS} ms`)),
-      STORE_TIMEOUT_MS,
-    );
-  });
   try {
-    return await Promise.race([call(), late]);
+    return await within(STORE_TIMEOUT_MS, call(), storeIsLate);
   } catch (thrown) {
     throw thrown instanceof CommitHorizonError
       ? thrown
       : storeFailed(`failed with ${describeThrown(thrown)}`);
-  } finally {
-    clearTimeout(timer);
   }
 }
 
@@ -108,6 +97,14 @@ export class Records {
   async remove({ name, group }: Address): Promise<void> {
     const { store } = this;
     await ask(() => (store.delete ? store.delete(name) : store.set(name, '', this.ttlMs, group)));
+  }
+
+  get canCheckRoom(): boolean {
+    return this.store.checkRoom !== undefined;
+  }
+
+  async checkRoom(): Promise<void> {
+    await ask(() => this.store.checkRoom!());
   }
 
   private async addByRewriting({ name, group }: Address, line: string, maxLength: number): Promise<void> {

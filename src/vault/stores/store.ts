@@ -1,3 +1,5 @@
+import { CommitHorizonError } from '../../core/errors.js';
+
 /** Keeps strings by name, each for a time. Only `get` and `set` are needed. */
 export interface VaultStore {
   get(name: string): Promise<string | null | undefined>;
@@ -11,9 +13,16 @@ export interface VaultStore {
   /** The value from an offset on. Without it, every request gets all that its scope remembers. */
   getFrom?(name: string, offset: number): Promise<string | null | undefined>;
   delete?(name: string): Promise<unknown>;
+  /** Rejects if a write would fail. Without it, a full store may show only once the provider has answered. */
+  checkRoom?(): Promise<unknown>;
 }
 
 export const STORE_TIMEOUT_MS = 3000;
+
+export const storeFailed = (why: string): CommitHorizonError =>
+  new CommitHorizonError('STORE_FAILED', `The store of vaults ${why}`);
+
+export const storeIsLate = (): CommitHorizonError => storeFailed(`did not answer in ${STORE_TIMEOUT_MS} ms`);
 
 /** What `append` makes of a value. */
 export function appended(value: string, line: string, maxLength: number): string {
