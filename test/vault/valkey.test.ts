@@ -204,25 +204,30 @@ describe.skipIf(!hasValkey)('Valkey or Redis works', () => {
     await expectRefused(storeAt(url), 'failed in TLS (DEPTH_ZERO_SELF_SIGNED_CERT). Check its option tls');
   });
 
-  it('as a cluster, through any node, and after its slot has moved', async () => {
+  it("as a cluster, through any node, and after the URL's node has failed over", async () => {
     const buses = [await freePort(), await freePort()];
     const nodes = await Promise.all(
-      buses.map((bus) => startValkey(['cluster-enabled yes', `cluster-port ${bus}`])),
+      buses.map((bus) => startValkey(['cluster-enabled yes', `cluster-port ${bus}`, QUICK_SYNC])),
     );
-    const [empty, owner] = nodes;
-    owner.cli('cluster', 'addslotsrange', '0', '16383');
-    empty.cli('cluster', 'meet', '127.0.0.1', owner.port, buses[1]);
+    const [replica, primary] = nodes;
+    primary.cli('cluster', 'addslotsrange', '0', '16383');
+    replica.cli('cluster', 'meet', '127.0.0.1', primary.port, buses[1]);
     for (const { cli } of nodes)
       await eventually(() => expect(cli('cluster', 'info')).toMatch(/state:ok.*known_nodes:2/s));
-    const store = storeAt(empty.url, { cluster: true, otherHosts: [`127.0.0.1:${owner.port}`] });
-    await expectWorking(store);
-    await expectRefused(storeAt(empty.url), 'is a cluster. Set its option cluster');
+    replica.cli('cluster', 'replicate', primary.cli('cluster', 'myid'));
+    await eventually(() => expect(replica.cli('info', 'replication')).toContain('master_link_status:up'));
+    await expectWorking(storeAt(replica.url, { cluster: true }));
+    await expectRefused(storeAt(replica.url), 'is a cluster. Set its option cluster');
 
-    const slot = owner.cli('cluster', 'keyslot', '{vaults}');
-    owner.cli('flushall');
-    for (const { cli } of nodes) cli('cluster', 'setslot', slot, 'node', empty.cli('cluster', 'myid'));
-    await expectWorking(store);
-    expect(Number(empty.cli('dbsize'))).toBeGreaterThan(0);
+    const { say } = await start(
+      storeAt(primary.url, { cluster: true, otherHosts: [`127.0.0.1:${replica.port}`] }),
+    );
+    const { id } = await say(EMAIL);
+    primary.child.kill();
+    await once(primary.child, 'exit');
+    replica.cli('cluster', 'failover', 'takeover');
+    await eventually(() => expect(replica.cli('cluster', 'info')).toContain('state:ok'));
+    expect((await say('And?', { previous_response_id: id })).output_text).toBe(`Seen: ${EMAIL}`);
     await expectRefused(
       storeAt((await startValkey()).url, { cluster: true }),
       'is no cluster. Remove its option cluster',
@@ -234,12 +239,15 @@ describe.skipIf(!hasValkey)('Valkey or Redis works', () => {
     const replica = await startValkey([`replicaof 127.0.0.1 ${primary.port}`]);
     await eventually(() => expect(replica.cli('info', 'replication')).toContain('master_link_status:up'));
     const [sentinel, down] = await Promise.all([
-      startValkey([`sentinel monitor vaults 127.0.0.1 ${primary.port} 1`], ['--sentinel']),
+      startValkey(
+        [`sentinel monitor vaults 127.0.0.1 ${primary.port} 1`, 'user asker on >secret +@all'],
+        ['--sentinel'],
+      ),
       startValkey(),
     ]);
     down.child.kill();
     const store = storeAt(down.url, {
-      sentinel: { name: 'vaults' },
+      sentinel: { name: 'vaults', username: 'asker', password: 'secret' },
       otherHosts: [`127.0.0.1:${sentinel.port}`],
     });
     await once(down.child, 'exit');

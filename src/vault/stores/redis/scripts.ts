@@ -39,4 +39,5 @@ if type(info) == 'string' and string.find(info, 'maxmemory_policy:noeviction', 1
     return redis.error_reply('OOM nearly full')
   end
 end
-redis.call('SET', KEYS[1], '', 'PX', 1000)`;
+redis.call('SET', KEYS[1], '')
+redis.call('DEL', KEYS[1])`;
