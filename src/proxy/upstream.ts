@@ -3,7 +3,7 @@ import https from 'node:https';
 import { type Duplex, Readable } from 'node:stream';
 import { CommitHorizonError } from '../core/errors.js';
 import { type HeaderMap, type UpstreamResponse, upstreamFailed } from '../exchange/http.js';
-import { createAgent } from './agent.js';
+import { createAgent } from '../services/agent.js';
 import { ResponseBody } from './response-body.js';
 import { basePathOf, responseHeaders } from './target.js';
 import { tunnel } from './tunnel.js';

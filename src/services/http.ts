@@ -1,6 +1,8 @@
-import { CommitHorizonError } from '../core/errors.js';
+import type { IncomingHttpHeaders } from 'node:http';
+import { CommitHorizonError, systemCode } from '../core/errors.js';
 import type { Shape } from '../core/shape.js';
 import type { Fault, ServiceFailure, ServiceName } from './failure.js';
+import { type Outgoing, send } from './send.js';
 
 const MAX_REPLY_BYTES = 8 * 1024 * 1024;
 
@@ -10,6 +12,14 @@ export interface JsonService {
   apiKey: string | undefined;
   /** Matches the body of a refusal that is about the input's length. */
   tooLong?: RegExp;
+}
+
+export interface Reply {
+  status: number;
+  headers: IncomingHttpHeaders;
+  /** Undefined if the body is larger than any real reply, or is no JSON. */
+  json: unknown;
+  text: string;
 }
 
 /** What an HTTP status other than 200 says. */
@@ -24,36 +34,52 @@ export function statusFailure(named: ServiceName, status: number, retryAfterMs =
   return fail(status >= 400 && status < 500 && status !== 424 ? 'request' : 'unknown');
 }
 
-/** Names only the system's error code: the rest of a client's error may quote the request. */
-export function networkFailure(named: ServiceName, thrown: unknown): ServiceFailure {
-  const error = thrown as { code?: unknown; cause?: { code?: unknown } } | undefined;
-  const code = error?.cause?.code ?? error?.code;
-  const detail = typeof code === 'string' && /^[A-Z_]{4,40}$/.test(code) ? ` (${code})` : '';
-  return named.failure(`got no reply${detail}`, 'busy');
+/** Of others' errors it names only the code: the rest may quote the request. */
+function networkFailure(named: ServiceName, thrown: unknown): ServiceFailure {
+  const cause = thrown instanceof CommitHorizonError ? thrown.message : systemCode(thrown);
+  return named.failure(cause ? `got no reply (${cause})` : 'got no reply', 'busy');
 }
 
 export function malformedReply(named: ServiceName): ServiceFailure {
   return named.failure("got a reply that is not in the service's format", 'unknown');
 }
 
-function retryAfterMs(headers: Headers): number {
-  const exact = Number.parseFloat(headers.get('retry-after-ms') ?? '');
+export function retryAfterMs(headers: IncomingHttpHeaders): number {
+  const exact = Number.parseFloat(String(headers['retry-after-ms']));
   if (exact >= 0) return exact;
-  const value = headers.get('retry-after') ?? '';
+  const value = headers['retry-after'] ?? '';
   const wait = Number.isNaN(Number(value)) ? Date.parse(value) - Date.now() : Number(value) * 1000;
   return Math.max(wait || 0, 0);
 }
 
-/** Undefined if the body is larger than any real reply. */
-async function readBody(response: Response): Promise<string | undefined> {
-  const chunks: Uint8Array[] = [];
+/** Empty if the body is larger than any real reply. */
+async function readBody(body: AsyncIterable<Buffer>): Promise<string> {
+  const chunks: Buffer[] = [];
   let bytes = 0;
-  for await (const chunk of response.body ?? []) {
+  for await (const chunk of body) {
     bytes += chunk.length;
-    if (bytes > MAX_REPLY_BYTES) return undefined;
+    if (bytes > MAX_REPLY_BYTES) return '';
     chunks.push(chunk);
   }
   return new TextDecoder().decode(Buffer.concat(chunks));
+}
+
+function jsonIn(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export async function post(named: ServiceName, url: URL, outgoing: Outgoing): Promise<Reply> {
+  try {
+    const response = await send(url, outgoing);
+    const text = await readBody(response);
+    return { status: response.statusCode!, headers: response.headers, json: jsonIn(text), text };
+  } catch (thrown) {
+    throw networkFailure(named, thrown);
+  }
 }
 
 /** Half a surrogate pair is legal in JSON, but strict parsers refuse the whole request for it. */
@@ -65,30 +91,14 @@ export async function postJson(service: JsonService, body: object, signal?: Abor
   const { named, url, apiKey, tooLong } = service;
   const headers: Record<string, string> = { 'content-type': 'application/json' };
   if (apiKey) headers.authorization = `Bearer ${apiKey.trim()}`;
-  let response: Response;
-  let text: string | undefined;
-  try {
-    response = await fetch(url, {
-      method: 'POST',
-      headers,
-      body: JSON.stringify(body),
-      signal,
-      redirect: 'manual',
-    });
-    text = await readBody(response);
-  } catch (thrown) {
-    throw networkFailure(named, thrown);
+  const reply = await post(named, url, { headers, body: JSON.stringify(body), signal });
+  if (reply.status !== 200) {
+    const failure = statusFailure(named, reply.status, retryAfterMs(reply.headers));
+    if (failure.fault !== 'request' || !tooLong?.test(reply.text)) throw failure;
+    throw named.failure(`got HTTP ${reply.status}: the input is too long`, 'length');
   }
-  if (response.status !== 200) {
-    const failure = statusFailure(named, response.status, retryAfterMs(response.headers));
-    if (failure.fault !== 'request' || !tooLong?.test(text ?? '')) throw failure;
-    throw named.failure(`got HTTP ${response.status}: the input is too long`, 'length');
-  }
-  try {
-    return JSON.parse(text ?? '');
-  } catch {
-    throw malformedReply(named);
-  }
+  if (reply.json === undefined) throw malformedReply(named);
+  return reply.json;
 }
 
 export const KEY = {

@@ -4,10 +4,9 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { TYPES } from '../../src/ner/local/convert/graph.js';
 import { quantizeWeights } from '../../src/ner/local/convert/quantize.js';
-import { download } from '../../src/ner/local/download.js';
 import { defaultCacheDir } from '../../src/ner/local/files.js';
 import { progressLine } from '../../src/ner/local/progress.js';
-import { respond, stall } from '../support/upstream.js';
+import { respond } from '../support/upstream.js';
 import { failure, folderOf, found, onnxModel, open, startHub, tinyModel } from './support-local.js';
 
 const filesIn = (folder) =>
@@ -143,13 +142,15 @@ describe('the hub', () => {
     expect(filesIn(cacheDir)).toHaveLength(4);
   });
 
-  const cutShort = (response) =>
-    response.writeHead(200, { 'content-length': 100 }).write('abc', () => response.destroy());
   it.each([
     [/has no some-owner\/tiny at revision main/, 'config.json', undefined],
     [/answered 401 .* HF_TOKEN/, 'config.json', respond('', {}, 401)],
     [/answered 503 .* Try again/, 'tokenizer_config.json', respond('', {}, 503)],
-    [/download of model.safetensors .* failed/, 'model.safetensors', cutShort],
+    [
+      /download of model.safetensors .*its hash/,
+      'model.safetensors',
+      respond('abc', { 'x-linked-etag': '0'.repeat(64) }),
+    ],
     [/cut short or damaged/, 'model.safetensors', '<html>Sign in to this network</html>'],
     [/Export it to ONNX/, 'model.safetensors', undefined],
   ])('fails with %s, and the next load recovers', async (message, file, answer) => {
@@ -159,12 +160,6 @@ describe('the hub', () => {
     expect(filesIn(cacheDir).filter((name) => name.includes('.onnx') || name.endsWith('.part'))).toEqual([]);
     Object.assign(files, tinyModel());
     await expectWorking({ model, cacheDir });
-  });
-
-  it('is given up when it stalls', async () => {
-    await startHub({ big: stall('abc', {}) });
-    const stalled = download({ model, revision: 'main', file: 'big' }, join(folderOf(), 'big'), () => {}, 50);
-    await expect(stalled).rejects.toMatchObject(failure(/nothing came for 50 ms/));
   });
 
   it('is not asked for the weights of a model that lacks a wanted entity', async () => {

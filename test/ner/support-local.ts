@@ -178,9 +178,9 @@ export async function open(options) {
 
 /** The hub for the current test, with `files` in every repository. A function answers by itself. */
 export async function startHub(files) {
-  const hub = await startUpstream((response, { url }) => {
+  const hub = await startUpstream((response, { url, headers }) => {
     const file = files[url.split('/').slice(5).join('/')];
-    if (typeof file === 'function') file(response);
+    if (typeof file === 'function') file(response, headers);
     else if (file === undefined) response.writeHead(404).end();
     else response.writeHead(200, { 'content-length': Buffer.byteLength(file) }).end(file);
   });

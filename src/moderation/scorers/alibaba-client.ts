@@ -1,6 +1,7 @@
+import { createHash } from 'node:crypto';
 import { requireOptional } from '../../core/optional.js';
 import type { Fault, ServiceFailure } from '../../services/failure.js';
-import { malformedReply, networkFailure, statusFailure, wellFormed } from '../../services/http.js';
+import { malformedReply, post, type Reply, statusFailure, wellFormed } from '../../services/http.js';
 import { ScorerFailure, scorerCalled } from '../scoring/failure.js';
 import type { Judgement } from '../scoring/scorer.js';
 import { field, readBasicData, readPlusData } from './alibaba-replies.js';
@@ -22,15 +23,26 @@ export class Refusal extends ScorerFailure {}
 
 export type SendFragment = (content: string, sessionId: string | undefined) => Promise<Judgement>;
 
-/** The part of the optional SDK that is used here, so that neither build nor users need its types. */
+/**
+ * The part of the optional SDK that is used here, so that neither build nor users need its types. It only encodes and
+ * signs: its own client takes options for a proxy, but ignores them.
+ */
 interface Sdk {
-  default: new (
-    config: object,
-  ) => { callApi(params: object, request: object, runtime: object): Promise<unknown> };
-  $OpenApiUtil: Record<'Config' | 'Params' | 'OpenApiRequest', new (fields: object) => object>;
+  OpenApiUtil: {
+    toForm(fields: object): string;
+    getTimestamp(): string;
+    getNonce(): string;
+    getAuthorization(
+      request: object,
+      algorithm: string,
+      bodyHash: string,
+      id: string,
+      secret: string,
+    ): string;
+  };
 }
 
-/** The SDK takes no signal, so this is what closes the socket of a call that the batcher gave up on. */
+/** A fragment is not cancelled, so this is what closes the socket of a call that the batcher gave up on. */
 const SOCKET_TIMEOUT_MS = 30_000;
 
 /** The quota is counted by the second. */
@@ -53,60 +65,61 @@ function codeFailure(name: string, code: number): ServiceFailure {
 }
 
 /** The gateway's codes are free text from outside, so they are classed and not quoted. */
-function sdkFailure(name: string, thrown: unknown): ServiceFailure {
-  if (thrown instanceof SyntaxError) return malformedReply(scorerCalled(name));
-  const { statusCode, code } = (thrown ?? {}) as { statusCode?: unknown; code?: unknown };
-  if (typeof statusCode !== 'number') return networkFailure(scorerCalled(name), thrown);
+function gatewayFailure(name: string, { status, json }: Reply): ServiceFailure {
+  const code = field(json, 'Code') ?? field(json, 'code');
   if (String(code).includes('Throttling')) return new Refusal(name, 'was throttled', 'busy', QUOTA_PAUSE_MS);
   if (/Signature|AccessKey|SecurityToken/.test(String(code))) {
-    return new ScorerFailure(name, `got HTTP ${statusCode}: check its key`, 'setup');
+    return new ScorerFailure(name, `got HTTP ${status}: check its key`, 'setup');
   }
-  return statusFailure(scorerCalled(name), statusCode);
+  return statusFailure(scorerCalled(name), status);
+}
+
+function signedHeaders(
+  sdk: Sdk['OpenApiUtil'],
+  connection: AlibabaConnection,
+  body: string,
+): Record<string, string> {
+  const { url, operation, securityToken } = connection;
+  const [id, secret] = [connection.accessKeyId.trim(), connection.accessKeySecret.trim()];
+  const bodyHash = createHash('sha256').update(body).digest('hex');
+  const headers = {
+    host: url.host,
+    accept: 'application/json',
+    'content-type': 'application/x-www-form-urlencoded',
+    'x-acs-version': '2022-03-02',
+    'x-acs-action': operation,
+    'x-acs-date': sdk.getTimestamp(),
+    'x-acs-signature-nonce': sdk.getNonce(),
+    'x-acs-content-sha256': bodyHash,
+    ...(securityToken && { 'x-acs-accesskey-id': id, 'x-acs-security-token': securityToken.trim() }),
+  };
+  const request = { method: 'POST', pathname: url.pathname, query: {}, headers };
+  return {
+    ...headers,
+    authorization: sdk.getAuthorization(request, 'ACS3-HMAC-SHA256', bodyHash, id, secret),
+  };
 }
 
 export function connect(connection: AlibabaConnection): SendFragment {
   const { name, url, operation, service } = connection;
-  const { default: Client, $OpenApiUtil: models } = loadSdk();
-  const client = new Client(
-    new models.Config({
-      accessKeyId: connection.accessKeyId.trim(),
-      accessKeySecret: connection.accessKeySecret.trim(),
-      securityToken: connection.securityToken?.trim(),
-      endpoint: url.host,
-      protocol: url.protocol.slice(0, -1),
-      connectTimeout: SOCKET_TIMEOUT_MS,
-      readTimeout: SOCKET_TIMEOUT_MS,
-    }),
-  );
-  const params = new models.Params({
-    action: operation,
-    version: '2022-03-02',
-    method: 'POST',
-    pathname: url.pathname,
-    authType: 'AK',
-    style: 'RPC',
-    reqBodyType: 'formData',
-    bodyType: 'string',
-  });
+  const { OpenApiUtil: sdk } = loadSdk();
   const readData = operation === 'TextModerationPlus' ? readPlusData : readBasicData;
 
   return async (content, sessionId) => {
     const parameters = JSON.stringify({ content: wellFormed(content), sessionId });
-    const request = new models.OpenApiRequest({ body: { Service: service, ServiceParameters: parameters } });
-    let reply: unknown;
-    try {
-      const response = await client.callApi(params, request, {});
-      const { statusCode, body } = response as { statusCode: number; body: string };
-      if (statusCode !== 200) throw response;
-      reply = JSON.parse(body);
-    } catch (thrown) {
-      throw sdkFailure(name, thrown);
-    }
-    // A failing code arrives inside HTTP 200, and the SDK lets it through.
-    const code = String(field(reply, 'Code'));
+    const body = sdk.toForm({ Service: service, ServiceParameters: parameters });
+    const headers = signedHeaders(sdk, connection, body);
+    const reply = await post(scorerCalled(name), url, {
+      headers,
+      body,
+      signal: AbortSignal.timeout(SOCKET_TIMEOUT_MS),
+    });
+    if (reply.status !== 200) throw gatewayFailure(name, reply);
+    // A failing code arrives inside HTTP 200.
+    const code = String(field(reply.json, 'Code'));
     if (!/^\d{3}$/.test(code)) throw malformedReply(scorerCalled(name));
     if (code !== '200') throw codeFailure(name, Number(code));
-    const judgement = readData(field(reply, 'Data'));
+    const judgement = readData(field(reply.json, 'Data'));
     if (!judgement) throw malformedReply(scorerCalled(name));
     return judgement;
   };

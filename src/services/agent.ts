@@ -1,10 +1,9 @@
-// How an upstream is reached: directly, or through the proxy that the environment names.
+// How an upstream or a service is reached: directly, or through the proxy that the environment names.
 
 import http from 'node:http';
 import https from 'node:https';
 import type { HttpsProxyAgent } from 'https-proxy-agent';
-import { CommitHorizonError } from '../core/errors.js';
-import { upstreamFailed } from '../exchange/http.js';
+import { CommitHorizonError, systemCode } from '../core/errors.js';
 
 /** Shorter than servers keep an idle connection, so that a request seldom meets one that is closing. */
 const IDLE_SOCKET_MS = 4000;
@@ -53,7 +52,11 @@ function proxyAgent(Base: typeof HttpsProxyAgent<string>, proxy: URL, timeout: T
         if (status === 200) return socket;
       } catch (thrown) {
         if (attempt.signal.reason === timeout.error) throw timeout.error;
-        throw upstreamFailed('The outbound proxy gave no connection', thrown);
+        const code = systemCode(thrown);
+        throw new CommitHorizonError(
+          'UPSTREAM_FAILED',
+          `The outbound proxy gave no connection${code ? ` (${code})` : ''}`,
+        );
       } finally {
         clearTimeout(timer);
         connecting.delete(attempt);
@@ -72,10 +75,13 @@ function proxyAgent(Base: typeof HttpsProxyAgent<string>, proxy: URL, timeout: T
   return new Agent(proxy, KEEP_ALIVE);
 }
 
+export const directAgent = ({ protocol }: URL): http.Agent =>
+  new (protocol === 'https:' ? https : http).Agent(KEEP_ALIVE);
+
 export function createAgent(upstream: URL, timeout: Timeout, log: (line: string) => void): http.Agent {
   const isSecure = upstream.protocol === 'https:';
   const proxy = outboundProxyFor(upstream, log);
-  if (proxy === undefined) return new (isSecure ? https : http).Agent(KEEP_ALIVE);
+  if (proxy === undefined) return directAgent(upstream);
   try {
     decodeURIComponent(`${proxy.username}:${proxy.password}`);
   } catch {
