@@ -26,6 +26,7 @@ import { Entries } from './entries.js';
 import { Masker } from './mask/masker.js';
 import { REQUEST_CHANNEL, RequestMasking } from './mask/request.js';
 import type { Recall } from './memory/recall.js';
+import { signedParts } from './memory/signed-parts.js';
 import { VAULT_FIELDS, type VaultOptions } from './options.js';
 import { nameOf } from './placeholder.js';
 import { RequestProvenance } from './provenance.js';
@@ -184,7 +185,7 @@ export class Vault {
     const masking = yield* RequestMasking.of(walk, this.#masker(session, recall));
     const { edits, documents, files } = masking;
     this.#shared.documents = documents;
-    if (!names?.isScout) yield* contained.addingBody(walk.root.source.text);
+    if (!names?.isScout) yield* contained.addingBody(walk.root.source.text, () => signedParts(walk.turns, utf8));
     if (provenance !== undefined) yield* provenance.packing();
     const masked = edits.length === 0 ? utf8 : yield* patching(utf8, edits);
     return { utf8: masked, files, userText: () => masking.userText() };

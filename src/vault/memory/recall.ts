@@ -4,13 +4,12 @@ import { createHash } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { bulkUnits, each, inSlices, isDue, pieceEnd, type Signal, type Work } from '../../core/work.js';
 import type { Turn } from '../../formats/walk-request.js';
-import { historyNameAt } from '../../json/history-names.js';
-import type { JsonNode } from '../../json/parser.js';
 import { type JournalEdit, LEAD_LENGTH } from '../../stream/journal.js';
 import { isDistinctive } from '../words.js';
 import type { Recalled, ScopeValues, ToRemember } from './scope-values.js';
 import type { SentTurns } from './sent-turns.js';
 import { type SignedEdits, type Undo, Undoer } from './signed-edits.js';
+import { type SignedRun, signedRuns } from './signed-parts.js';
 
 /** Without `mask` there are only the edits. */
 export interface Memory {
@@ -27,21 +26,9 @@ const MAX_LOOKED_AT = 1024;
 const MAX_NOTED = 8 * MAX_LOOKED_AT;
 /** Reads of the store that are open at once. Starting each takes the event loop. */
 const MAX_READS = 256;
-const SIGNED = ['ignature', 'ncrypted', 'edacted'];
 const NO_UNDOS: readonly Undo[] = [];
 
-const isModels = ({ by }: Turn): boolean => by === 'assistant' || by === 'call';
-
 type Noted = ToRemember & { isUnlabelled: boolean };
-
-export function* mayHaveSignature(utf8: Buffer): Work<boolean> {
-  const step = bulkUnits();
-  for (let from = 0; from < utf8.length; from += step) {
-    if (SIGNED.some((part) => utf8.subarray(from, from + step + part.length).includes(part))) return true;
-    if (isDue(step)) yield;
-  }
-  return false;
-}
 
 export class Recall {
   /** How much of the scope's log there was when the request came. */
@@ -194,7 +181,7 @@ export class Recall {
     const { scope, edits } = this.memory;
     const runs = await inSlices(signedRuns(turns, utf8), this.signal);
     const signatures = runs.flatMap((run) => run.signatures);
-    const lists = await this.readAll(signatures, (name) => edits.load(scope, name));
+    const lists = await this.readAll(signatures, ({ text }) => edits.load(scope, text));
     if (lists.every(({ length }) => length === 0)) return;
     let taken = 0;
     const addUndoer = (run: SignedRun): void => {
@@ -205,29 +192,6 @@ export class Recall {
     };
     await inSlices(each(runs, addUndoer), this.signal);
   }
-}
-
-/** A response may come back as several turns in a row, of which only one has a signature. */
-interface SignedRun {
-  turns: Turn[];
-  signatures: string[];
-}
-
-function* signedRuns(turns: readonly Turn[], utf8: Buffer): Work<SignedRun[]> {
-  if (!turns.some(isModels) || !(yield* mayHaveSignature(utf8))) return [];
-  const runs: SignedRun[] = [];
-  for (const [index, turn] of turns.entries()) {
-    if (!isModels(turn)) continue;
-    if (index === 0 || !isModels(turns[index - 1]!)) runs.push({ turns: [], signatures: [] });
-    const run = runs.at(-1)!;
-    run.turns.push(turn);
-    for (let at: JsonNode | undefined = turn.node; at !== undefined; at = at.following(turn.node!)) {
-      const found = historyNameAt(at);
-      if (found?.kind === 'signature') run.signatures.push(found.name);
-      if (isDue()) yield;
-    }
-  }
-  return runs;
 }
 
 /** The first turn that has a remembered value, or -1. */

@@ -1,6 +1,7 @@
 // Tells placeholders that a vault did not issue: another vault's, or ones that a model made up.
 
 import { detached } from '../../core/detached.js';
+import { firstAfter } from '../../core/offsets.js';
 import { bulkUnits, isDue, type Work } from '../../core/work.js';
 import { CODE_LENGTH } from '../placeholder.js';
 import { MORE, wordEnd } from './reading.js';
@@ -10,6 +11,8 @@ interface Node {
   /** Set after the underscore that ends a name. */
   name?: string;
 }
+
+type Range = { start: number; end: number };
 
 export interface ForeignReading {
   end: number;
@@ -77,9 +80,13 @@ export class ContainedCodes {
     this.#codes.add(detached(code));
   }
 
-  /** Covers the fields that are not masked. Nothing of the body is kept but its codes. */
-  *addingBody(body: string): Work {
+  /**
+   * Covers the fields that are not masked. Nothing of the body is kept but its codes. One in a `signed` part is
+   * a placeholder of ours that could not be restored there, so a tool must not get it as if it were data.
+   */
+  *addingBody(body: string, signed: () => Work<readonly Range[]>): Work {
     const step = bulkUnits();
+    let skipped: readonly Range[] | undefined;
     for (let from = 0; from < body.length; from += step) {
       const piece = body.slice(from, from + step);
       const codes: string[] = [];
@@ -87,7 +94,10 @@ export class ContainedCodes {
         for (let at = piece.indexOf(mark); at >= 0; at = piece.indexOf(mark, at + 1)) {
           const start = from + at + 1;
           CODE.lastIndex = start;
-          if (CODE.test(body)) codes.push(body.slice(start, CODE.lastIndex));
+          if (!CODE.test(body)) continue;
+          const end = CODE.lastIndex;
+          skipped ??= yield* signed();
+          if ((skipped[firstAfter(skipped, start, 'end')]?.start ?? end) > start) codes.push(body.slice(start, end));
         }
       if (codes.length > 0) this.#unread.push(detached(codes.join(' ')));
       if (isDue(piece.length)) yield;
