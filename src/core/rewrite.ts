@@ -6,6 +6,10 @@ import { bulkUnits, eachPiece, isDue, type Work } from './work.js';
 
 /** A string that is added to for each edit would keep every part until it is read. */
 const MAX_PARTS = 1024;
+const MAX_BYTES_PER_UNIT = 3;
+const SCRATCH_BYTES = 1 << 21;
+
+let scratch: Buffer | undefined;
 
 /** What `applyEdits` gives, with each edit put through `move` first. */
 export function* rewriting<Edit = Splice>(
@@ -55,7 +59,14 @@ export function* patching(utf8: Buffer, edits: readonly Splice[]): Work<Buffer> 
   return yield* joiningBytes(parts);
 }
 
+/** What `Buffer.from` gives, which takes longer to measure a text than to write it. */
+export function toUtf8(text: string): Buffer {
+  if (text.length * MAX_BYTES_PER_UNIT > SCRATCH_BYTES) return Buffer.from(text);
+  scratch ??= Buffer.allocUnsafeSlow(SCRATCH_BYTES);
+  return Buffer.from(scratch.subarray(0, scratch.write(text)));
+}
+
 /** Adds the text to `parts`, as UTF-8. */
 export function encoding(text: string, parts: Uint8Array[]): Work {
-  return eachPiece(text, (from, to) => parts.push(Buffer.from(text.slice(from, to))), bulkUnits());
+  return eachPiece(text, (from, to) => parts.push(toUtf8(text.slice(from, to))), bulkUnits());
 }

@@ -1,6 +1,6 @@
 // With `responses: 'auto'`, where a value in a response came from decides whether it is redacted.
 
-import { encoding, joiningBytes } from '../core/rewrite.js';
+import { encoding, joiningBytes, toUtf8 } from '../core/rewrite.js';
 import { atOnce, bulkUnits, type Work } from '../core/work.js';
 import { joins } from '../detect/known-values.js';
 import type { Leaving, Provenance, ToolInput } from '../detect/provenance.js';
@@ -64,7 +64,7 @@ export class RequestProvenance implements Provenance {
   }
 
   private packShort(): void {
-    if (this.#short.length > 0) this.#packed.push(Buffer.from(this.#short.join('\0')));
+    if (this.#short.length > 0) this.#packed.push(toUtf8(this.#short.join('\0')));
     this.#short = [];
     this.#shortUnits = 0;
   }

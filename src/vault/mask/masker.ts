@@ -161,7 +161,13 @@ export class Masker extends ValueScanner {
     origin: Origin,
     type?: ValueType,
   ): Splice[] {
-    return atOnce(this.applying(findings.slice(), text, origin, type));
+    const isClean = findings.length === 0 && this.needsPatterns && !this.hasUndos;
+    if (!isClean || this.unlabelledIn(text, 0, text.length, findings, origin).length > 0)
+      return atOnce(this.applying(findings.slice(), text, origin, type));
+    // Most texts are short and clean, and are spared the cost of work.
+    if (!this.isRerun) this.host.provenance?.note(text, this.issuer.holder);
+    this.knownAtFirst ??= this.entries.known.size;
+    return [];
   }
 
   /** A scout's edits are dropped, and no question to the model depends on them. */
@@ -261,6 +267,7 @@ export class Masker extends ValueScanner {
     origin: Origin,
   ): Finding[] {
     const { recall } = this.host;
+    if (recall === undefined && this.entries.known.size === 0) return [];
     const keyOf = (): string => (this.issuer.holder === 'call' ? keyIn(origin.path?.()) : '');
     const recalled = recall?.valuesIn(text, from, to, keyOf) ?? [];
     for (const { remembered, start, end } of recalled) {
