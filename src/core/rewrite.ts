@@ -7,6 +7,8 @@ import { bulkUnits, eachPiece, isDue, type Work } from './work.js';
 /** A string that is added to for each edit would keep every part until it is read. */
 const MAX_PARTS = 1024;
 const MAX_BYTES_PER_UNIT = 3;
+/** Shorter texts are quicker joined than written one by one. */
+const LEAST_WRITTEN_UNITS = 128;
 const SCRATCH_BYTES = 1 << 21;
 
 let scratch: Buffer | undefined;
@@ -59,14 +61,21 @@ export function* patching(utf8: Buffer, edits: readonly Splice[]): Work<Buffer> 
   return yield* joiningBytes(parts);
 }
 
-/** What `Buffer.from` gives, which takes longer to measure a text than to write it. */
-export function toUtf8(text: string): Buffer {
-  if (text.length * MAX_BYTES_PER_UNIT > SCRATCH_BYTES) return Buffer.from(text);
+/** With NUL between them. Joining and measuring them would take several times as long as writing does. */
+export function toUtf8(texts: readonly string[]): Buffer {
+  const units = texts.reduce((sum, { length }) => sum + length + 1, 0);
+  if (units * MAX_BYTES_PER_UNIT > SCRATCH_BYTES || units < texts.length * LEAST_WRITTEN_UNITS)
+    return Buffer.from(texts.join('\0'));
   scratch ??= Buffer.allocUnsafeSlow(SCRATCH_BYTES);
-  return Buffer.from(scratch.subarray(0, scratch.write(text)));
+  let end = 0;
+  for (const text of texts) {
+    end += scratch.write(text, end);
+    scratch[end++] = 0;
+  }
+  return Buffer.from(scratch.subarray(0, end - 1));
 }
 
 /** Adds the text to `parts`, as UTF-8. */
 export function encoding(text: string, parts: Uint8Array[]): Work {
-  return eachPiece(text, (from, to) => parts.push(toUtf8(text.slice(from, to))), bulkUnits());
+  return eachPiece(text, (from, to) => parts.push(toUtf8([text.slice(from, to)])), bulkUnits());
 }

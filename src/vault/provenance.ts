@@ -64,7 +64,7 @@ export class RequestProvenance implements Provenance {
   }
 
   private packShort(): void {
-    if (this.#short.length > 0) this.#packed.push(toUtf8(this.#short.join('\0')));
+    if (this.#short.length > 0) this.#packed.push(toUtf8(this.#short));
     this.#short = [];
     this.#shortUnits = 0;
   }
