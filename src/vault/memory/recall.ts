@@ -34,10 +34,12 @@ const isModels = ({ by }: Turn): boolean => by === 'assistant' || by === 'call';
 
 type Noted = ToRemember & { isUnlabelled: boolean };
 
-export function* mayHaveSignature(utf8: Buffer): Work<boolean> {
+/** Any of the `others` counts as one too. */
+export function* mayHaveSignature(utf8: Buffer, others: readonly string[] = []): Work<boolean> {
+  const parts = [...others, ...SIGNED];
   const step = bulkUnits();
   for (let from = 0; from < utf8.length; from += step) {
-    if (SIGNED.some((part) => utf8.subarray(from, from + step + part.length).includes(part))) return true;
+    if (parts.some((part) => utf8.subarray(from, from + step + part.length).includes(part))) return true;
     if (isDue(step)) yield;
   }
   return false;
