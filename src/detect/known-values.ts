@@ -105,6 +105,8 @@ class Tables {
 export class KnownValues {
   /** Of spellings. */
   size = 0;
+  /** Told of each change. Two lists that have told the same find the same. */
+  onInsert: ((value: string, entity: string, spellings: number) => void) | undefined = undefined;
   /** By their number, which is never zero. */
   readonly #values = [''];
   readonly #entities = [''];
@@ -239,6 +241,7 @@ export class KnownValues {
     const { items } = this.#tables;
     const first = ((this.#values.push(value) - 1) << VALUE_SHIFT) | isForm;
     this.#entities.push(entity);
+    this.onInsert?.(value, entity, (echoes << VALUE_SHIFT) | isForm);
     for (let echo = 0; echoes >> echo !== 0; echo++) {
       if ((echoes & (1 << echo)) === 0) continue;
       const spelled = new SpelledEcho(value, echo);

@@ -48,7 +48,7 @@ function* reading(text: string, reader: Reader): Work {
   }
 }
 
-function* mayHave(placeholders: PlaceholderSource, text: string): Work<boolean> {
+export function* mayHave(placeholders: PlaceholderSource, text: string): Work<boolean> {
   for (let from = 0, to = 0; from < text.length; from = to) {
     to = pieceEnd(text, from);
     if (placeholders.mayBeIn(text.slice(from, to + CODE_REACH))) return true;

@@ -14,7 +14,7 @@ const MAX_LAYERS = 8;
 /** In a document of this many values, strings that were clean are remembered, up to as many. */
 const MANY_VALUES = 1024;
 const CLOSERS = /^\s*[\]}][\s\]}]*$/;
-const ENCLOSED = /^\s*[{["]/;
+export const ENCLOSED = /^\s*[{["]/;
 /** A redacted key is kept apart from this many clean keys before it. */
 const MAX_COMPARED_KEYS = 256;
 

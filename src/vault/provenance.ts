@@ -1,6 +1,6 @@
 // With `responses: 'auto'`, where a value in a response came from decides whether it is redacted.
 
-import { encoding, joiningBytes } from '../core/rewrite.js';
+import { encoding, joiningBytes, toUtf8 } from '../core/rewrite.js';
 import { atOnce, bulkUnits, type Work } from '../core/work.js';
 import { joins } from '../detect/known-values.js';
 import type { Leaving, Provenance, ToolInput } from '../detect/provenance.js';
@@ -9,6 +9,9 @@ import { VAULT_FIELDS, type VaultOptions } from './options.js';
 
 /** Each is searched for in all the request, so the answers are kept. */
 const MAX_ANSWERS = 1024;
+/** Decoding more when a response first asks would stall other streams. */
+const MAX_WRITTEN_BYTES = 2 * 1024 * 1024;
+const COMMA = Buffer.from(',');
 /** Holds the three characters on each side that show whether a value is part of a word. */
 const CONTEXT_BYTES = 16;
 
@@ -19,6 +22,9 @@ export class RequestProvenance implements Provenance {
   #short: string[] = [];
   #shortUnits = 0;
   readonly #long: string[] = [];
+  /** Texts as JSON strings with a comma before each. They are decoded only if a response asks. */
+  #written: Uint8Array[] = [];
+  #writtenBytes = 0;
   readonly #answers = new Map<string, boolean>();
   private readonly roles: readonly string[];
 
@@ -34,7 +40,7 @@ export class RequestProvenance implements Provenance {
 
   /** For each text of the request. A call may repeat a value of the system prompt, which shows it to no one. */
   note(text: string, holder: Holder): void {
-    if (holder === 'call' || !this.roles.includes(holder)) return;
+    if (!this.shows(holder)) return;
     if (this.#answers.size > 0) this.#answers.clear();
     if (text.length > bulkUnits()) {
       this.#long.push(text);
@@ -45,9 +51,20 @@ export class RequestProvenance implements Provenance {
     if (this.#shortUnits > bulkUnits()) this.packShort();
   }
 
+  /** The same for a string as the request has it. False if it must be given as text. */
+  noteWritten(json: Uint8Array, holder: Holder): boolean {
+    if (!this.shows(holder)) return true;
+    if (this.#writtenBytes + json.length > MAX_WRITTEN_BYTES) return false;
+    if (this.#answers.size > 0) this.#answers.clear();
+    this.#written.push(COMMA, json);
+    this.#writtenBytes += json.length;
+    return true;
+  }
+
   /** Call once a request is masked, to let go of it. */
   *packing(): Work {
     this.packShort();
+    if (this.#written.length > 1) this.#written = [yield* joiningBytes(this.#written)];
     for (const text of this.#long.splice(0)) {
       const parts: Uint8Array[] = [];
       yield* encoding(text, parts);
@@ -63,8 +80,18 @@ export class RequestProvenance implements Provenance {
     return input === undefined || input.hasOwnMode || this.isPrivate() ? undefined : 'made up';
   }
 
+  private shows(holder: Holder): boolean {
+    return holder !== 'call' && this.roles.includes(holder);
+  }
+
+  private decodeWritten(): void {
+    if (this.#written.length === 0) return;
+    const strings = Buffer.concat(this.#written.splice(0)).toString('utf8', COMMA.length);
+    this.#short.push((JSON.parse(`[${strings}]`) as string[]).join('\0'));
+  }
+
   private packShort(): void {
-    if (this.#short.length > 0) this.#packed.push(Buffer.from(this.#short.join('\0')));
+    if (this.#short.length > 0) this.#packed.push(toUtf8(this.#short));
     this.#short = [];
     this.#shortUnits = 0;
   }
@@ -73,6 +100,7 @@ export class RequestProvenance implements Provenance {
     if (this.#answers.size >= MAX_ANSWERS) this.#answers.clear();
     let isShown = this.#answers.get(value);
     if (isShown === undefined) {
+      this.decodeWritten();
       atOnce(this.packing());
       const bytes = Buffer.from(value);
       isShown = value !== '' && this.#packed.some((texts) => standsIn(texts, bytes, value));

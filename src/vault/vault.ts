@@ -25,6 +25,7 @@ import { checkBytes } from '../wire/stream.js';
 import { Entries } from './entries.js';
 import { Masker } from './mask/masker.js';
 import { REQUEST_CHANNEL, RequestMasking } from './mask/request.js';
+import { TextCache } from './mask/text-cache.js';
 import type { Recall } from './memory/recall.js';
 import { signedParts } from './memory/signed-parts.js';
 import { VAULT_FIELDS, type VaultOptions } from './options.js';
@@ -76,6 +77,7 @@ export interface VaultHost {
 interface Shared extends VaultHost, Lexicon {
   options: Omit<VaultOptions, 'key' | 'scope'>;
   documents: (OffsetMap | undefined)[];
+  cache: TextCache;
   /** Set with `responses: 'auto'`. */
   provenance: RequestProvenance | undefined;
   /** The model has a source that the client cannot see. Undefined, which counts as true, until a request is read. */
@@ -185,7 +187,7 @@ export class Vault {
     const masking = yield* RequestMasking.of(walk, this.#masker(session, recall));
     const { edits, documents, files } = masking;
     this.#shared.documents = documents;
-    if (!names?.isScout) yield* contained.addingBody(walk.root.source.text, () => signedParts(walk.turns, utf8));
+    if (!names?.isScout) yield* contained.addingBody(walk.root.source.text, () => signedParts(walk.turns));
     if (provenance !== undefined) yield* provenance.packing();
     const masked = edits.length === 0 ? utf8 : yield* patching(utf8, edits);
     return { utf8: masked, files, userText: () => masking.userText() };
@@ -265,9 +267,9 @@ export class Vault {
   }
 
   #masker(session: Session, recall?: Recall): Masker {
-    const { provenance, observer } = this.#shared;
+    const { provenance, observer, cache } = this.#shared;
     const onMasked = (entity: string): void => observer?.masked(entity);
-    return new Masker(session, { entries: this.entries, provenance, recall, onMasked });
+    return new Masker(session, { entries: this.entries, provenance, recall, cache, onMasked });
   }
 }
 
@@ -276,7 +278,9 @@ export function createVault(host: VaultHost, given: VaultOptions): Vault {
   if (key === undefined) throw new CommitHorizonError('INVALID_OPTION', 'Option key is required.');
   for (const name of options.neverRestore ?? [])
     checkEntityName('neverRestore', name, host.detector.spans.keys());
-  const entries = new Entries(createSecretKey(key, 'utf8'), scope);
+  const secret = createSecretKey(key, 'utf8');
+  const entries = new Entries(secret, scope);
+  const cache = new TextCache(host.detector, secret, scope, entries.known);
   const lexicon = {
     issued: new Issued(entries),
     foreign: placeholderNames(host.detector),
@@ -285,7 +289,7 @@ export function createVault(host: VaultHost, given: VaultOptions): Vault {
   const isAuto = (options.responses ?? VAULT_FIELDS.responses.default) === 'auto';
   const provenance = isAuto ? new RequestProvenance(options, () => vault.isPrivate) : undefined;
   const vault: Vault = new Vault(
-    { ...host, ...lexicon, options, documents: [], provenance, isPrivate: undefined },
+    { ...host, ...lexicon, options, documents: [], cache, provenance, isPrivate: undefined },
     'both',
   );
   return vault;

@@ -133,6 +133,23 @@ describe.each([false, true])('streamed: %s', (stream) => {
     },
   );
 
+  it('gives no tool a placeholder that only signed thinking still has', async () => {
+    let placeholder: string | undefined;
+    const provider = signingProvider((request) => {
+      placeholder ??= placeholdersIn(request)[0];
+      return request.messages.length === 1 ? [thinking(`Write ${placeholder}`)] : [call({ to: placeholder })];
+    });
+    const withoutSignatures = async (url, init) => {
+      const body = (await new Request(url, init).text()).replace(/,"signature":"[^"]*"/, '');
+      return provider(url, { ...init, body });
+    };
+    const fetch = createFetch(defaultScanner, { fetch: withoutSignatures, mask: { key: KEY } });
+    const content = await ask(fetch, [user(`Mail ${EMAIL}`)], stream);
+    expect(content[0].thinking).toBe(`Write ${placeholder}`);
+    const trimmed = [user('(trimmed)'), { role: 'assistant', content }, user('Go on')];
+    await expect(ask(fetch, trimmed, stream)).rejects.toThrow(/stands for no value/);
+  });
+
   it('restores no remembered value that the request lacks', async () => {
     let placeholder: string | undefined;
     const { fetch } = start((request) => {

@@ -7,8 +7,8 @@ import type { Turn } from '../../formats/walk-request.js';
 import type { JsonNode } from '../../json/parser.js';
 import type { SavedHistory } from '../../vault/memory/history.js';
 import { type Memory, Recall } from '../../vault/memory/recall.js';
-import { mayHave, SIGNED } from '../../vault/memory/signed-parts.js';
 import { ResponseMemory } from '../../vault/memory/response-memory.js';
+import { mayHave, SIGNED } from '../../vault/memory/signed-parts.js';
 import type { Records } from '../../vault/stores/records.js';
 import type { Vault } from '../../vault/vault.js';
 

@@ -6,15 +6,16 @@ import { firstAfter } from '../../core/offsets.js';
 import { atOnce, each, eachPiece, isDue, pieceEnd, type Work } from '../../core/work.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import { unite } from '../../detect/known-values.js';
-import { finding } from '../../detect/long-text.js';
+import { finding, mayHave } from '../../detect/long-text.js';
 import { Strength } from '../../detect/operators.js';
 import type { Finding, FindingPlace } from '../../detect/types.js';
 import type { Holder } from '../../formats/request.js';
 import type { Turn } from '../../formats/walk-request.js';
 import type { Origin, ValueType } from '../../json/document.js';
+import type { JsonNode } from '../../json/parser.js';
 import { JsonPlace } from '../../native.js';
 import type { Session } from '../../stream/session.js';
-import { ValueScanner } from '../../wire/redact/values.js';
+import { isPlainText, ValueScanner } from '../../wire/redact/values.js';
 import type { Entries } from '../entries.js';
 import type { Recall } from '../memory/recall.js';
 import { keyIn } from '../memory/scope-values.js';
@@ -23,11 +24,13 @@ import type { RequestProvenance } from '../provenance.js';
 import { isPlainWord } from '../words.js';
 import { Issuer } from './issuer.js';
 import { isLabelledSecret, isSecret } from './secrets.js';
+import { MIN_CACHED_BYTES, type TextCache } from './text-cache.js';
 
 export interface MaskerHost {
   entries: Entries;
   provenance: RequestProvenance | undefined;
   recall: Recall | undefined;
+  cache: TextCache;
   onMasked(entity: string): void;
 }
 
@@ -149,6 +152,36 @@ export class Masker extends ValueScanner {
     return found;
   }
 
+  /** A model's findings and our own edits depend on more than the string. */
+  mayCache({ start, end }: JsonNode): boolean {
+    return end - start >= MIN_CACHED_BYTES && this.session.detector.names === undefined && !this.hasUndos;
+  }
+
+  /** What `editingArguments` gives for a string of the request, with no scan that an earlier request has made. */
+  *editingCached(node: JsonNode, origin: Origin, label: string | undefined): Work<Splice[]> {
+    const { cache, provenance, recall } = this.host;
+    const { detector } = this.session;
+    const written = node.source.bytes!.subarray(node.start, node.end);
+    const name = yield* cache.nameOf(written, label);
+    const state = this.leaves === undefined && !recall?.hasValues ? cache.state : undefined;
+    let record = cache.get(name);
+    const isClean = state !== undefined && record?.cleanIn === state;
+    if (isClean && (this.isRerun || provenance?.noteWritten(written, this.issuer.holder) !== false)) {
+      this.knownAtFirst ??= this.entries.known.size;
+      return [];
+    }
+    const { text } = node;
+    // What counts as a placeholder depends on the vault.
+    if (!isPlainText(text) || (yield* mayHave(detector.placeholders!, text)))
+      return yield* this.editingArguments(text, origin, false, label);
+    const found = record?.findings.slice() ?? (yield* finding(detector, text));
+    record ??= cache.add(name, found);
+    const { hits } = this;
+    const edits = yield* this.applying(this.orAfterLabel(found, text, label, false), text, origin);
+    if (record !== undefined && state !== undefined && this.hits === hits) record.cleanIn = state;
+    return edits;
+  }
+
   /** A key may be a value that only an earlier context gave away. */
   override placeOf(origin: Origin): FindingPlace {
     const place = super.placeOf(origin);
@@ -161,7 +194,13 @@ export class Masker extends ValueScanner {
     origin: Origin,
     type?: ValueType,
   ): Splice[] {
-    return atOnce(this.applying(findings.slice(), text, origin, type));
+    const isClean = findings.length === 0 && this.needsPatterns && !this.hasUndos;
+    if (!isClean || this.unlabelledIn(text, 0, text.length, findings, origin).length > 0)
+      return atOnce(this.applying(findings.slice(), text, origin, type));
+    // Most texts are short and clean, and are spared the cost of work.
+    if (!this.isRerun) this.host.provenance?.note(text, this.issuer.holder);
+    this.knownAtFirst ??= this.entries.known.size;
+    return [];
   }
 
   /** A scout's edits are dropped, and no question to the model depends on them. */
@@ -261,6 +300,7 @@ export class Masker extends ValueScanner {
     origin: Origin,
   ): Finding[] {
     const { recall } = this.host;
+    if (recall === undefined && this.entries.known.size === 0) return [];
     const keyOf = (): string => (this.issuer.holder === 'call' ? keyIn(origin.path?.()) : '');
     const recalled = recall?.valuesIn(text, from, to, keyOf) ?? [];
     for (const { remembered, start, end } of recalled) {

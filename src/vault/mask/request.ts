@@ -29,6 +29,7 @@ export const REQUEST_CHANNEL = 'request';
 
 /** In UTF-16 units: a longer text is no bare reply, and more of a question is no context. */
 const MAX_REPLY_LENGTH = 80;
+const MAX_REPLY_BYTES = 3 * MAX_REPLY_LENGTH;
 const SIGNED_TEXT = /^(?:thinking|text|content|summary)$/;
 const LAST_SENTENCE = /([^\n.?!]+?)(?: is)?[\s.?!:*]*$/;
 
@@ -235,13 +236,8 @@ export class RequestMasking {
 
   /** The sentence before a short reply, if that makes a value of it. One with no digit could be any word. */
   private questionFor(reply: JsonNode): string | undefined {
-    // The limit is on `raw`. `text` is never longer, and is decoded already.
-    if (
-      this.earlier === undefined ||
-      reply.text.length > MAX_REPLY_LENGTH ||
-      reply.raw.length > MAX_REPLY_LENGTH
-    )
-      return undefined;
+    const isLong = reply.end - reply.start > MAX_REPLY_BYTES || reply.raw.length > MAX_REPLY_LENGTH;
+    if (this.earlier === undefined || isLong) return undefined;
     const { text } = reply;
     if (!/\d/.test(text)) return undefined;
     const question = LAST_SENTENCE.exec(this.earlier.text.slice(-MAX_REPLY_LENGTH))?.[1];
@@ -307,6 +303,8 @@ export class RequestMasking {
     mediaType = mediaTypeBeside(node),
   ): Work<Splice[]> {
     const { masker } = this;
+    if (mediaType === undefined && node.source.bytes !== undefined && masker.mayCache(node))
+      return yield* masker.editingCached(node, origin, label);
     const { text } = node;
     const file = mediaType === undefined ? undefined : yield* masker.editingFile(text, mediaType, origin);
     if (file !== undefined) return file;
@@ -315,9 +313,9 @@ export class RequestMasking {
       : yield* masker.editingArguments(text, origin, false, label);
   }
 
-  private note({ start, text }: JsonNode, edits: Splice[]): void {
-    if (edits.length > 0) this.edited.set(start, { text, edits });
-    else this.edited.delete(start);
+  private note(node: JsonNode, edits: Splice[]): void {
+    if (edits.length > 0) this.edited.set(node.start, { text: node.text, edits });
+    else this.edited.delete(node.start);
   }
 
   /** Offsets into a string move with it, and its logprobs are emptied. */

@@ -56,7 +56,7 @@ export class Recall {
     const recall = new Recall(memory, turns, signal);
     // What stands in no turn may differ from one request to the next.
     const own = turns.slice(0, -1);
-    await Promise.all([recall.loadLimits(own, utf8), recall.loadEdits(own, utf8)]);
+    await Promise.all([recall.loadLimits(own, utf8), recall.loadEdits(own)]);
     return recall;
   }
 
@@ -83,6 +83,10 @@ export class Recall {
     return values
       .findIn(text, from, to, this.earlierText(), keyOf)
       .filter(({ remembered }) => remembered.at <= limit);
+  }
+
+  get hasValues(): boolean {
+    return this.memory.values?.isEmpty === false;
   }
 
   get hasUndos(): boolean {
@@ -177,9 +181,9 @@ export class Recall {
     }
   }
 
-  private async loadEdits(turns: readonly Turn[], utf8: Buffer): Promise<void> {
+  private async loadEdits(turns: readonly Turn[]): Promise<void> {
     const { scope, edits } = this.memory;
-    const runs = await inSlices(signedRuns(turns, utf8), this.signal);
+    const runs = await inSlices(signedRuns(turns), this.signal);
     const signatures = runs.flatMap((run) => run.signatures);
     const lists = await this.readAll(signatures, ({ text }) => edits.load(scope, text));
     if (lists.every(({ length }) => length === 0)) return;

@@ -25,8 +25,7 @@ export function* mayHave(utf8: Buffer, parts: readonly string[]): Work<boolean> 
   return false;
 }
 
-export function* signedRuns(turns: readonly Turn[], utf8: Buffer): Work<SignedRun[]> {
-  if (!turns.some(isModels) || !(yield* mayHave(utf8, SIGNED))) return [];
+export function* signedRuns(turns: readonly Turn[]): Work<SignedRun[]> {
   const runs: SignedRun[] = [];
   for (const [index, turn] of turns.entries()) {
     if (!isModels(turn)) continue;
@@ -42,7 +41,9 @@ export function* signedRuns(turns: readonly Turn[], utf8: Buffer): Work<SignedRu
 }
 
 /** The objects that have a signature, in the order of the text. */
-export function* signedParts(turns: readonly Turn[], utf8: Buffer): Work<JsonNode[]> {
-  const runs = yield* signedRuns(turns, utf8);
-  return runs.flatMap(({ signatures }) => signatures.map(({ parent }) => parent!)).sort((a, b) => a.end - b.end);
+export function* signedParts(turns: readonly Turn[]): Work<JsonNode[]> {
+  const runs = yield* signedRuns(turns);
+  return runs
+    .flatMap(({ signatures }) => signatures.map(({ parent }) => parent!))
+    .sort((a, b) => a.end - b.end);
 }

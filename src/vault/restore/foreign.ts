@@ -97,7 +97,8 @@ export class ContainedCodes {
           if (!CODE.test(body)) continue;
           const end = CODE.lastIndex;
           skipped ??= yield* signed();
-          if ((skipped[firstAfter(skipped, start, 'end')]?.start ?? end) > start) codes.push(body.slice(start, end));
+          if ((skipped[firstAfter(skipped, start, 'end')]?.start ?? end) > start)
+            codes.push(body.slice(start, end));
         }
       if (codes.length > 0) this.#unread.push(detached(codes.join(' ')));
       if (isDue(piece.length)) yield;

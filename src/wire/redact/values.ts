@@ -13,6 +13,7 @@ import type { FindingPlace } from '../../detect/types.js';
 import { latin1View } from '../../formats/codecs/envelope.js';
 import { isTextType } from '../../formats/table.js';
 import {
+  ENCLOSED,
   editingJson,
   isShortText,
   type Origin,
@@ -34,6 +35,9 @@ const WORDS = /\S\s+\S|^\s*[A-Z](?:[a-z'-]+|[a-z']+(?:[_.-][A-Z]?[a-z']+)+)[\s.,
 
 const dataUrlOf = (text: string): RegExpExecArray | undefined =>
   (text.charCodeAt(4) === 0x3a && DATA_URL.exec(text)) || undefined;
+
+/** It is scanned as it stands, and not as JSON or a file. */
+export const isPlainText = (text: string): boolean => !ENCLOSED.test(text) && dataUrlOf(text) === undefined;
 
 /** What stands before a value when it is read after its key. In quotes it may have spaces; a user's own pattern may expect none. */
 export const labelPrefixes = (label: string): [quoted: string, plain: string] => [
@@ -79,7 +83,7 @@ export class ValueScanner implements TextEditor {
     return this.orAfterLabel(this.session.detector.find(text, isCut), text, label, isCut);
   }
 
-  private orAfterLabel(
+  protected orAfterLabel(
     findings: PendingFinding[],
     text: string,
     label: string | undefined,

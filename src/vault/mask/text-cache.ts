@@ -1,0 +1,91 @@
+// What the long strings of earlier requests came to, since a conversation sends them again in every turn. A record
+// has offsets and keyed digests, and never any text.
+
+import { createHash, createHmac, type KeyObject } from 'node:crypto';
+import { RecentMap } from '../../core/recent-map.js';
+import { bulkUnits, isDue, type Work } from '../../core/work.js';
+import type { Detector } from '../../detect/detector.js';
+import type { PendingFinding } from '../../detect/findings.js';
+import type { KnownValues } from '../../detect/known-values.js';
+
+/** A shorter string is scanned about as quickly as it is looked up. */
+export const MIN_CACHED_BYTES = 512;
+/** In records and findings, for each of a scanner's two generations. */
+const MAX_WEIGHT = 16_384;
+const MAX_FINDINGS = 1024;
+/** Past this many new values between two long strings, the request has no `state`. */
+const MAX_NEW_VALUES = 4096;
+
+export interface TextRecord {
+  /** Of the patterns and terms, which depend on the text alone. */
+  readonly findings: readonly PendingFinding[];
+  /** The `state` in which it had no known value either. */
+  cleanIn?: string | undefined;
+}
+
+const recordsByDetector = new WeakMap<Detector, RecentMap<TextRecord>>();
+
+function recordsOf(detector: Detector): RecentMap<TextRecord> {
+  if (!recordsByDetector.has(detector))
+    recordsByDetector.set(detector, new RecentMap(MAX_WEIGHT, ({ findings }) => 1 + findings.length));
+  return recordsByDetector.get(detector)!;
+}
+
+/** One vault's view. It finds only the records of its own scanner, key and scope. */
+export class TextCache {
+  readonly #key: KeyObject;
+  readonly #scope: string;
+  #secret: Buffer | undefined = undefined;
+  #state = '';
+  /** What has become known since `#state` was made. */
+  #news: [value: string, entity: string, spellings: number][] | undefined = [];
+
+  constructor(
+    private readonly detector: Detector,
+    key: KeyObject,
+    scope: string,
+    known: KnownValues,
+  ) {
+    this.#key = key;
+    this.#scope = scope;
+    known.onInsert = (...added) => {
+      if (this.#news !== undefined && this.#news.push(added) > MAX_NEW_VALUES) this.#news = undefined;
+    };
+  }
+
+  /** Stands for all the values that the vault knows now. */
+  get state(): string | undefined {
+    if (this.#news?.length) this.#state = this.#hashOf([this.#state, this.#news.splice(0)]).digest('base64');
+    return this.#news && this.#state;
+  }
+
+  /** A collision would leak a value, so the hash is cryptographic. */
+  *nameOf(written: Uint8Array, label: string | undefined): Work<string> {
+    const hash = this.#hashOf([label]);
+    const step = bulkUnits();
+    for (let from = 0; from < written.length; from += step) {
+      hash.update(written.length > step ? written.subarray(from, from + step) : written);
+      if (written.length > step && isDue(step)) yield;
+    }
+    return hash.digest('base64');
+  }
+
+  get(name: string): TextRecord | undefined {
+    return recordsOf(this.detector).get(name);
+  }
+
+  add(name: string, findings: readonly PendingFinding[]): TextRecord | undefined {
+    if (findings.length > MAX_FINDINGS) return undefined;
+    const record = { findings: findings.slice() };
+    recordsOf(this.detector).set(name, record);
+    return record;
+  }
+
+  /** JSON shows where it ends, so nothing that follows can pass for a part of it. */
+  #hashOf(head: unknown[]): ReturnType<typeof createHash> {
+    this.#secret ??= createHmac('sha256', this.#key)
+      .update(JSON.stringify(['cache', this.#scope]))
+      .digest();
+    return createHash('sha256').update(this.#secret).update(JSON.stringify(head));
+  }
+}
