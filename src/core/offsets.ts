@@ -105,6 +105,8 @@ export class OffsetCursor {
   }
 }
 
+const BACKSLASH = 0x5c;
+
 /** JSON leaves any other text as it is. */
 export const MAY_BE_ESCAPED = /["\\]|[^ -\ud7ff]/;
 
@@ -117,9 +119,12 @@ export function ontoEncoded(json: string, quote: number, edits: readonly Splice[
   let encoded = quote + 1;
   let decoded = 0;
   const seek = (offset: number): number => {
-    for (; decoded < offset; decoded++)
-      encoded += json[encoded] !== '\\' ? 1 : json[encoded + 1] === 'u' ? 6 : 2;
-    return encoded;
+    let at = encoded;
+    for (let left = offset - decoded; left > 0; left--)
+      at += json.charCodeAt(at) !== BACKSLASH ? 1 : json[at + 1] === 'u' ? 6 : 2;
+    decoded = Math.max(decoded, offset);
+    encoded = at;
+    return at;
   };
   return edits.map(({ start, end, replacement }) => ({
     start: seek(start),

@@ -37,7 +37,7 @@ export class Recall {
   /** The digest of all its turns, unless the store has that already. */
   private unsent: string | undefined = undefined;
   /** By value, oldest first. */
-  readonly #masked = new Map<string, ToRemember & { isUnlabelled: boolean }>();
+  #masked = new Map<string, ToRemember & { isUnlabelled: boolean }>();
 
   private constructor(private readonly memory: Memory) {
     this.seen = memory.values?.seen ?? 0;
@@ -87,6 +87,12 @@ export class Recall {
   note(value: ToRemember, isUnlabelled: boolean): void {
     const key = `${value.place}\0${value.value}`;
     if (isUnlabelled || !this.#masked.has(key)) this.#masked.set(key, { ...value, isUnlabelled });
+    if (this.#masked.size < 4 * MAX_LOOKED_AT) return;
+    // Only the last of each kind are saved, so a table's values need not all be kept.
+    const all = [...this.#masked];
+    const lastOf = (kind: boolean) =>
+      all.filter(([, each]) => each.isUnlabelled === kind).slice(-MAX_LOOKED_AT);
+    this.#masked = new Map([...lastOf(false), ...lastOf(true)]);
   }
 
   /** Call before the request goes out. `standsAlone` is true for a value that needs no context. */
