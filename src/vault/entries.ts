@@ -193,6 +193,7 @@ export class Entries {
     const { code, decoded } = entry;
     if (this.#withCode(code) !== undefined) return false;
     const item = this.#all.push(entry);
+    // This ends the search for its code.
     this.#byCodeStart.put(item);
     this.#byCodeEnd.add(hashOf(code, CODE_LENGTH - END_LENGTH), item);
     this.#heads.add(headOf(code, 1)).add(headOf(code, 2));
