@@ -66,6 +66,7 @@ export const REQUESTS = {
       contents: [{ parts: [{ functionResponse: { name: 'f', response: { note: NOTE, rows: numbers() } } }] }],
     },
   }),
+  '1.9 million numbers in an unknown field': () => chat([user(NOTE)], { rows: numbers() }),
   '1.9 million numbers in a string': () =>
     chat([{ role: 'tool', tool_call_id: 'c', content: JSON.stringify([NOTE, ...numbers()]) }]),
   '30,000 turns': () =>

@@ -122,8 +122,6 @@ export class OffsetCursor {
   }
 }
 
-const BACKSLASH = 0x5c;
-
 /** JSON leaves any other text as it is. */
 export const MAY_BE_ESCAPED = /["\\]|[^ -\ud7ff]/;
 

@@ -19,10 +19,13 @@ import { contentOf } from './request-files.js';
 import { settingRole } from './request-settings.js';
 import type { PathTree } from './table.js';
 
-/** A value that the table does not list is `loose`, and has its key as context. A `key` is that of its node. */
+/**
+ * A value that the table does not list is `loose`, and has its key as context. A `key` is that of its node.
+ * `numbers` is a long list of loose numbers, which would take too much memory one by one.
+ */
 export interface RequestValue {
   node: JsonNode;
-  role: RequestRole | { is: 'loose' | 'key' };
+  role: RequestRole | { is: 'loose' | 'key' | 'numbers' };
   holder: Holder;
   label: string | undefined;
   limit: Limit | undefined;
@@ -63,6 +66,8 @@ export interface RequestJson {
 const MARK = '\xef\xbb\xbf';
 const LOOSE = { is: 'loose' } as const;
 const KEY = { is: 'key' } as const;
+const NUMBERS = { is: 'numbers' } as const;
+const MANY_NUMBERS = 4096;
 const WORD = /^[A-Za-z_]*$/;
 
 const toCamelCase = (key: string): string =>
@@ -95,6 +100,9 @@ const scopeOfTurn = (turn: Turn, holder: Holder): Scope => ({
   limit: undefined,
   settings: undefined,
 });
+
+const isNumberList = ({ type, size, source, start, end }: JsonNode): boolean =>
+  type === 'array' && size >= MANY_NUMBERS && !source.text.slice(start, end).includes('"');
 
 function unlistedRole(node: JsonNode, { settings }: Scope): RequestRole | undefined {
   if (isFile(node)) return FILE;
@@ -190,7 +198,9 @@ export class RequestWalk {
   ): void {
     if (role === undefined && isSignedReasoning(node)) return;
     const isProse = role?.is === 'text' || role?.is === 'turn';
-    this.levels.push({ next: node.first, tree, scope, isProse, isClosed });
+    const isLoose = role === undefined && tree === undefined && !isClosed && scope.settings === undefined;
+    if (isLoose && isNumberList(node)) this.add(node, NUMBERS, scope);
+    else this.levels.push({ next: node.first, tree, scope, isProse, isClosed });
   }
 
   private visitChild(child: JsonNode, { tree, scope, isProse, isClosed }: Level): void {

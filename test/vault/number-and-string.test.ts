@@ -52,3 +52,12 @@ it('keeps the two placeholders of saved history that has one for each type', () 
   expect(vault.restore(masked)).toBe(`{"a":${CARD},"b":"${CARD}"}`);
   expect(vault.mask(`{"a":${CARD},"b":"${CARD}"}`)).toBe(masked);
 });
+
+it('masks a long list of numbers in an unknown field as it does a short one', () => {
+  const masked = (length) => {
+    const rows = [[4539148803436467, 0.25], Array.from({ length }, (_, at) => at)];
+    return maskRequest(vaultOf(), { messages: [], rows }, 'openai-chat').json.rows[0];
+  };
+  expect(masked(5000)).toEqual(masked(5));
+  expect(masked(5000)).toEqual([expect.stringMatching(/^CREDIT_CARD_/), 0.25]);
+});

@@ -18,7 +18,7 @@ import {
   type Origin,
   pathStep,
 } from '../../json/document.js';
-import { mediaTypeBeside } from '../../json/fields.js';
+import { isText, mediaTypeBeside } from '../../json/fields.js';
 import { type JsonNode, locatingJson } from '../../json/parser.js';
 import { fitted } from './fit.js';
 import type { Masker } from './masker.js';
@@ -119,9 +119,9 @@ export class RequestMasking {
     const masked = new Set(values.flatMap((value) => (value.role.is === 'key' ? [] : value.node.start)));
     const edits: Splice[] = [];
     for (let at = node; at !== undefined; at = at.following(node!, !masked.has(at.start))) {
-      const isText = at.type === 'string' && !masked.has(at.start) && SIGNED_TEXT.test(at.key ?? '');
-      if (isText) edits.push(...(yield* editsOfString(at, this.masker.undo(at.text))));
-      if (isDue(isText ? at.end - at.start : 0)) yield;
+      const isSigned = at.type === 'string' && !masked.has(at.start) && SIGNED_TEXT.test(at.key ?? '');
+      if (isSigned) edits.push(...(yield* editsOfString(at, this.masker.undo(at.text))));
+      if (isDue(isSigned ? at.end - at.start : 0)) yield;
     }
     return edits.concat(yield* masking);
   }
@@ -198,6 +198,7 @@ export class RequestMasking {
     if (role.is === 'quote') return yield* this.maskQuote(node, role);
     if (role.is === 'file') return yield* this.maskFile(node);
     if (role.is === 'schema') return yield* this.maskSchemaAt(node);
+    if (role.is === 'numbers') return yield* this.maskNumbers(node, label);
     const origin = this.originOf(node, role.is === 'loose' ? 'words' : undefined);
     if (node.type !== 'string') return yield* this.maskValue(node, origin, label);
     const mediaType = role.is === 'encoded' ? 'application/json' : undefined;
@@ -205,6 +206,16 @@ export class RequestMasking {
     const edits = limit === undefined ? found : fitted(node.text, found, limit);
     this.note(node, edits);
     return yield* editsOfString(node, edits);
+  }
+
+  private *maskNumbers(list: JsonNode, label: string | undefined): Work<Splice[]> {
+    const edits: Splice[] = [];
+    for (let at: JsonNode | undefined = list; at !== undefined; at = at.following(list)) {
+      if (at.type === 'number' && isText(at, label))
+        edits.push(...(yield* this.maskValue(at, this.originOf(at, 'words'), label)));
+      if (isDue()) yield;
+    }
+    return edits;
   }
 
   private *maskFile(node: JsonNode): Work<Splice[]> {
