@@ -3,7 +3,10 @@
 
 import { AsyncResource } from 'node:async_hooks';
 import { performance } from 'node:perf_hooks';
-import { setImmediate } from 'node:timers';
+import timers from 'node:timers';
+
+/** Taken now: a turn that a user's fake timers swallowed would hold up all work from then on. */
+const { setImmediate } = timers;
 
 export type Work<Result = void> = Generator<void, Result, void>;
 export type Signal = AbortSignal | null | undefined;
