@@ -89,7 +89,7 @@ describe.each([
     [0, 0, 'MALFORMED_FRAME', 'shorter'],
     [40, 30, 'MALFORMED_FRAME', 'shorter'],
   ])('refuses the lengths %i and %i at their prelude', (length, headers, code, cause) => {
-    const wire = defaultScanner.wire(format);
+    const wire = defaultScanner.wire(format, { maxBufferBytes: 2 ** 24 });
     wire.push(Buffer.concat([write(START), withCrc(Buffer.concat([uint32(length), uint32(headers)]))]));
     expect(wire.error).toEqual(withCode(code, cause));
   });
