@@ -1,7 +1,6 @@
 // The values of one vault. They stand in private fields, so that no log of a vault or a stream shows one.
 
 import type { KeyObject } from 'node:crypto';
-import { detached } from '../core/detached.js';
 import { CommitHorizonError } from '../core/errors.js';
 import { HashIndex, hashOf } from '../core/hash-index.js';
 import { escapeJson } from '../core/offsets.js';
@@ -54,7 +53,6 @@ export class Entries {
   readonly #laterVariants = new Map<LiveEntry, LiveEntry[]>();
   /** By the decoded value: the first entry that has it in some encoding. */
   readonly #byDecoded = new HashIndex();
-  readonly #shown = new Set<string>();
 
   constructor(key: KeyObject, scope: string) {
     this.#maker = new PlaceholderMaker(key, scope);
@@ -121,7 +119,6 @@ export class Entries {
       );
       const relative = first ?? this.#relativeOf(entry, hash);
       if (relative !== undefined) entry.holders = ownHolders(relative);
-      else if (this.#shown.size > 0 && this.#shown.has(decoded ?? value)) entry.holders = onlyHolder('user');
       if (!this.#insert(entry, first, hash))
         throw new CommitHorizonError('INTERNAL', 'Two values have one placeholder');
       if (knownAs === undefined) this.known.add(value, entity, hash);
@@ -134,11 +131,6 @@ export class Entries {
     const isRepeat = holder === 'call' && entry.holders.length > 0;
     if (!isRepeat && !entry.holders.includes(holder)) ownHolders(entry).push(holder);
     return entry;
-  }
-
-  /** A value that has no entry yet will count as the user's, whoever has it. */
-  show(value: string): void {
-    this.#shown.add(detached(value));
   }
 
   /** Notes that the request has `text` for the entry, in these surroundings. */

@@ -123,7 +123,7 @@ describe.each([false, true])('streamed: %s', (stream) => {
     expect(sent()).not.toContain('swordfish');
   });
 
-  it.each(['my-project', 'PostgreSQL', '12345678', 'Tr4vel9Kite'])(
+  it.each(['my-project', 'PostgreSQL', '12345678'])(
     "keeps the password %s from no other conversation's answer",
     async (value) => {
       const { fetch } = start(({ messages }) => [text(messages[0].content)]);
@@ -132,6 +132,13 @@ describe.each([false, true])('streamed: %s', (stream) => {
       expect(await ask(fetch, [system, user('Where?')], stream)).toMatchObject([text(system.content)]);
     },
   );
+
+  it('withholds a remembered password that only the system prompt has', async () => {
+    const { fetch } = start(({ messages }) => [text(messages[0].content)]);
+    const answerTo = (content) => ask(fetch, [{ role: 'system', content }, user('Hi')], stream);
+    await answerTo('password: Zq8vLm2xTr');
+    expect(await answerTo('Use Zq8vLm2xTr to log in')).toMatchObject([text('Use <PASSWORD> to log in')]);
+  });
 
   it('gives no tool a placeholder that only signed thinking still has', async () => {
     let placeholder: string | undefined;

@@ -174,7 +174,7 @@ export class Masker extends ValueScanner {
     // What counts as a placeholder depends on the vault.
     if (!isPlainText(text) || (yield* mayHave(detector.placeholders!, text)))
       return yield* this.editingArguments(text, origin, false, label);
-    const found = record?.findings.slice() ?? (yield* finding(detector, text));
+    const found = record?.findings.slice() ?? (yield* finding(cache.detector, text));
     record ??= cache.add(name, found);
     const { hits } = this;
     const edits = yield* this.applying(this.orAfterLabel(found, text, label, false), text, origin);
@@ -303,12 +303,7 @@ export class Masker extends ValueScanner {
     if (recall === undefined && this.entries.known.size === 0) return [];
     const keyOf = (): string => (this.issuer.holder === 'call' ? keyIn(origin.path?.()) : '');
     const recalled = recall?.valuesIn(text, from, to, keyOf) ?? [];
-    for (const { remembered, start, end } of recalled) {
-      const value = text.slice(start, end);
-      recall!.note(remembered, true);
-      // Without memory the model would have read it in the clear, so hiding it must not keep it from the answer.
-      if (this.entries.known.entityOf(value) === undefined) this.entries.show(value);
-    }
+    for (const { remembered } of recalled) recall!.note(remembered, true);
     const again = this.knownIn(text, from, to, own);
     for (const found of recall ? again : [])
       if (!overlapping(own, found))

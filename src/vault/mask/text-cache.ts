@@ -35,13 +35,14 @@ function recordsOf(detector: Detector): RecentMap<TextRecord> {
 export class TextCache {
   readonly #key: KeyObject;
   readonly #scope: string;
-  #secret: Buffer | undefined = undefined;
+  #secret: string | undefined = undefined;
   #state = '';
   /** What has become known since `#state` was made. */
   #news: [value: string, entity: string, spellings: number][] | undefined = [];
 
   constructor(
-    private readonly detector: Detector,
+    /** The scanner's own, which knows no placeholders and no model. */
+    readonly detector: Detector,
     key: KeyObject,
     scope: string,
     known: KnownValues,
@@ -84,8 +85,8 @@ export class TextCache {
   /** JSON shows where it ends, so nothing that follows can pass for a part of it. */
   #hashOf(head: unknown[]): ReturnType<typeof createHash> {
     this.#secret ??= createHmac('sha256', this.#key)
-      .update(JSON.stringify(['cache', this.#scope]))
-      .digest();
-    return createHash('sha256').update(this.#secret).update(JSON.stringify(head));
+      .update(`cache 1\0${JSON.stringify(this.#scope)}`)
+      .digest('base64');
+    return createHash('sha256').update(this.#secret + JSON.stringify(head));
   }
 }
