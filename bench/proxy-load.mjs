@@ -7,7 +7,7 @@ import { createServer, get } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { againstTarget, printTable } from './measure.mjs';
+import { againstTarget, printTable, summarize } from './measure.mjs';
 import { answerDeltas, repeatTo } from './samples.mjs';
 
 const FILE = fileURLToPath(import.meta.url);
@@ -16,10 +16,12 @@ const MODES = ['scanning off', 'scanning', 'scanning and metrics'];
 const TARGETS = { scanning: 1.15, 'scanning and metrics': 1.25 };
 /** Paced frames cost a read and a write each, as a model's do. Unpaced ones arrive many to a read. */
 const LOADS = [
-  { name: 'warm-up', frames: 40, paceMs: 5, isShown: false },
-  { name: '10 frames/s a stream', frames: 40, paceMs: 100, isShown: true },
-  { name: 'unpaced', frames: 200, paceMs: 0, isShown: true },
+  { name: 'warm-up', frames: 40, paceMs: 50, rounds: 2, isShown: false },
+  { name: '10 frames/s a stream', frames: 40, paceMs: 100, rounds: 5, isShown: true },
+  { name: 'unpaced', frames: 200, paceMs: 0, rounds: 3, isShown: true },
 ];
+
+const median = (values) => summarize(values).median;
 
 export const frame = (content) =>
   `data: {"id":"chatcmpl-load","object":"chat.completion.chunk","created":1767225600,"model":"gpt-4.1-mini","choices":[{"index":0,"delta":{"content":${JSON.stringify(content)}},"logprobs":null,"finish_reason":null}]}\n\n`;
@@ -92,48 +94,47 @@ export async function proxyLoad() {
   const prose = answerDeltas().flat();
   const upstream = createServer();
   await once(upstream.listen({ port: 0, host: '127.0.0.1', backlog: STREAMS }), 'listening');
-  const rows = [];
+  const proxies = [];
   for (const mode of MODES) {
     const proxy = fork(FILE, [mode, `http://127.0.0.1:${upstream.address().port}`]);
-    const [url] = await once(proxy, 'message');
-    for (const { name, frames, paceMs, isShown } of LOADS) {
-      const deltas = Array.from({ length: STREAMS }, (_, client) =>
-        deltasOf(client, repeatTo(prose, frames)),
-      );
-      const { outputs, before, after } = await runLoad(
-        { upstream, proxy, url },
-        deltas.map((each) => each.map(frame)),
-        paceMs,
-      );
-      for (const [client, output] of outputs.entries()) {
-        const sent = deltas[client].join('');
-        assert.equal(answerOf(output), mode === 'scanning off' ? sent : scanner.redact(sent));
-        assert.equal(output.includes('@exa'), mode === 'scanning off');
+    proxies.push({ mode, upstream, proxy, url: (await once(proxy, 'message'))[0] });
+  }
+  const rows = [];
+  for (const { name, frames, paceMs, rounds, isShown } of LOADS) {
+    const deltas = Array.from({ length: STREAMS }, (_, client) => deltasOf(client, repeatTo(prose, frames)));
+    const scripts = deltas.map((each) => each.map(frame));
+    const runs = proxies.map(() => []);
+    // In turns, since the machine's speed drifts by more than scanning costs.
+    for (let round = 0; round < rounds; round++)
+      for (const [at, entrant] of proxies.entries()) {
+        const { outputs, before, after } = await runLoad(entrant, scripts, paceMs);
+        for (const [client, output] of outputs.entries()) {
+          const sent = deltas[client].join('');
+          assert.equal(answerOf(output), at === 0 ? sent : scanner.redact(sent));
+          assert.equal(output.includes('@exa'), at === 0);
+        }
+        runs[at].push({ cpu: after.cpu - before.cpu, ms: after.now - before.now, rss: after.rss });
       }
-      if (!isShown) continue;
-      const cpu = (after.cpu - before.cpu) / (STREAMS * frames);
-      const baseline = rows.find((row) => row.load === name)?.['CPU µs/frame'] ?? cpu;
+    for (const [at, mode] of isShown ? MODES.entries() : []) {
+      const ratio = median(runs[at].map(({ cpu }, round) => cpu / runs[0][round].cpu));
       rows.push({
         load: name,
         proxy: mode,
-        'frames/s': Math.round((STREAMS * frames * 1000) / (after.now - before.now)),
-        'CPU µs/frame': cpu,
+        'frames/s': Math.round((STREAMS * frames * 1000) / median(runs[at].map(({ ms }) => ms))),
+        'CPU µs/frame': median(runs[at].map(({ cpu }) => cpu)) / (STREAMS * frames),
         'CPU ratio':
-          paceMs > 0 && TARGETS[mode]
-            ? againstTarget(cpu / baseline, '≤', TARGETS[mode])
-            : `${(cpu / baseline).toFixed(2)}×`,
-        'RSS MiB': Math.round(after.rss / 2 ** 20),
+          paceMs > 0 && TARGETS[mode] ? againstTarget(ratio, '≤', TARGETS[mode]) : `${ratio.toFixed(2)}×`,
+        'RSS MiB': Math.round(runs[at].at(-1).rss / 2 ** 20),
       });
     }
+  }
+  for (const { proxy } of proxies) {
     proxy.disconnect();
     await once(proxy, 'exit');
   }
   upstream.close();
   const title = `The proxy with ${STREAMS} streams at once and the default preset; every output was checked`;
-  printTable(
-    title,
-    rows.sort((a, b) => a.load.localeCompare(b.load)),
-  );
+  printTable(title, rows);
 }
 
 if (process.argv[1] === FILE) await (process.send ? serveProxy(...process.argv.slice(2)) : proxyLoad());

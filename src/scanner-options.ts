@@ -32,6 +32,10 @@ export function checkScannerOptions(options: unknown): ScannerOptions {
   return checkOptions(SCANNER_FIELDS, options);
 }
 
-export function checkStreamOptions(options: unknown, otherFields?: Fields): StreamOptions {
-  return checkOptions(otherFields ? { ...STREAM_FIELDS, ...otherFields } : STREAM_FIELDS, options);
+/** Joining the fields would take longer than opening a stream. */
+const joinedFields = new WeakMap<Fields, Fields>();
+
+export function checkStreamOptions(options: unknown, otherFields: Fields = STREAM_FIELDS): StreamOptions {
+  if (!joinedFields.has(otherFields)) joinedFields.set(otherFields, { ...STREAM_FIELDS, ...otherFields });
+  return checkOptions(joinedFields.get(otherFields)!, options);
 }

@@ -4,6 +4,8 @@ import { checkOptions } from '../options/index.js';
 import type { Observer } from '../stream/observer.js';
 import { type Instruments, moderationObserverOn, observerOn } from './instruments.js';
 
+export const PREFIX = 'commit_horizon_';
+
 interface MetricConfig {
   name: string;
   help: string;
@@ -28,7 +30,7 @@ export interface PrometheusOptions {
 export function instrumentsIn(client: PromClient, options: PrometheusOptions | undefined): Instruments {
   if (typeof client?.Histogram !== 'function')
     throw wrongArgument('client', 'the prom-client module', client);
-  const { registry, prefix = 'commit_horizon_' } = checkOptions<PrometheusOptions>(
+  const { registry, prefix = PREFIX } = checkOptions<PrometheusOptions>(
     { registry: { kind: 'instance' }, prefix: { kind: 'string' } },
     options,
   );

@@ -1,6 +1,7 @@
 import type { Registry } from 'prom-client';
+import { PlainHistogram } from '../metrics/histogram.js';
 import { type Instruments, moderationObserverOn, observerOn } from '../metrics/instruments.js';
-import { instrumentsIn } from '../metrics/prometheus.js';
+import { instrumentsIn, PREFIX } from '../metrics/prometheus.js';
 import type { ModerationObserver } from '../moderation/review/monitor.js';
 import type { Observer } from '../stream/observer.js';
 
@@ -20,8 +21,15 @@ export interface ProxyMetrics {
 export function createProxyMetrics(): ProxyMetrics {
   const client: typeof import('prom-client') = require('prom-client');
   const registry = new client.Registry();
-  const instruments = instrumentsIn(client, { registry });
-  const { counter } = instruments;
+  const { counter } = instrumentsIn(client, { registry });
+  const instruments: Instruments = {
+    counter,
+    histogram(name, unit, help, buckets) {
+      const histogram = new PlainHistogram(`${PREFIX}${name}_${unit}`, help, buckets);
+      registry.registerMetric(histogram as never);
+      return (value) => histogram.observe(value);
+    },
+  };
   let moderation: ModerationObserver | undefined;
   return {
     registry,

@@ -75,7 +75,8 @@ export class ObservedSession extends Session {
   private isInCall = false;
   /** What the observer has been told of each of STATS_COUNTERS. */
   private readonly reported = STATS_COUNTERS.map(() => 0);
-  /** Oldest first. Only windows that hold text have an entry. */
+  private total = 0;
+  /** Oldest first. */
   private readonly marks = new Map<Window, Mark[]>();
   /** Bytes held outside the windows: tool arguments, which wait until they are complete. */
   private toolBytes = 0;
@@ -98,16 +99,12 @@ export class ObservedSession extends Session {
 
   override leave(): boolean {
     const now = performance.now();
-    const { observer, stats, reported, state } = this;
+    const { observer, state } = this;
     if (state === 'open' || state === 'ended') this.timeHolds(now);
     const result = super.leave();
     this.isInCall = false;
     observer.processed((now - this.enteredAt) / 1000, state === 'open' ? this.heldBytes : 0);
-    for (let at = 0; at < reported.length; at++) {
-      const { name, event } = STATS_COUNTERS[at]!;
-      const count = (stats as { [Name in CounterName]?: number })[name] ?? 0;
-      for (; reported[at]! < count; reported[at]!++) observer[event]();
-    }
+    this.reportCounters();
     if (state !== 'open') observer.closed(state, this.error?.code);
     return result;
   }
@@ -123,13 +120,25 @@ export class ObservedSession extends Session {
     super.announce(finding, operator, value);
   }
 
+  private reportCounters(): void {
+    const { observer, reported } = this;
+    const stats: { [Name in CounterName]?: number } = this.stats;
+    // Counters only grow, and adding them up is quicker than looking each one up.
+    let total = 0;
+    for (const name in stats) total += stats[name as CounterName]!;
+    if (total === this.total) return;
+    this.total = total;
+    for (const [at, { name, event }] of STATS_COUNTERS.entries())
+      for (; reported[at]! < (stats[name] ?? 0); reported[at]!++) observer[event]();
+  }
+
   private timeHolds(now: number): void {
     for (const [window, marks] of this.marks) {
       const { released } = window;
       while (marks.length > 0 && marks[0]!.end <= released) {
         this.observer.held((now - marks.shift()!.since) / 1000);
       }
-      if (marks.length === 0) this.marks.delete(window);
+      if (marks.length === 0 && !this.open.has(window)) this.marks.delete(window);
     }
     const toolBytes = this.heldBytes === 0 ? 0 : this.heldBytes - this.markHeldText(now);
     if (toolBytes < this.toolBytes) this.observer.held((now - this.toolsSince) / 1000);
@@ -141,13 +150,13 @@ export class ObservedSession extends Session {
   private markHeldText(now: number): number {
     let bytes = 0;
     for (const window of this.open.values()) {
-      const { scanned, released, heldBytes } = window.describe();
+      const { scanned, released, heldBytes } = window;
       bytes += heldBytes;
       if (released === scanned) continue;
       const marks = this.marks.get(window);
       if (marks === undefined) this.marks.set(window, [{ end: scanned, since: now }]);
       else if (marks.length === MAX_MARKS) marks.at(-1)!.end = scanned;
-      else if (marks.at(-1)!.end < scanned) marks.push({ end: scanned, since: now });
+      else if ((marks.at(-1)?.end ?? 0) < scanned) marks.push({ end: scanned, since: now });
     }
     return bytes;
   }

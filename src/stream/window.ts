@@ -43,7 +43,7 @@ export class Window {
   hasMatched = false;
 
   /** Of the text from `released` to `scanned`, which the cursor keeps. */
-  private heldBytes = 0;
+  heldBytes = 0;
   /** True while the native horizon alone decides: it is adaptive, and no finding is pending. */
   private nativeMayRelease: boolean;
   private overflowing = false;

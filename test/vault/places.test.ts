@@ -365,8 +365,8 @@ describe('a placeholder that no vault knows', () => {
 
   it('stays if the request had it, also in a field that is not masked', () => {
     const vault = vaultOf();
-    const content = [{ type: 'thinking', thinking: UNKNOWN, signature: 'abc' }];
-    maskRequest(vault, { messages: [{ role: 'assistant', content }] }, 'anthropic');
+    const content = [{ type: 'image', source: { type: 'url', url: `https://files.test/${UNKNOWN}` } }];
+    maskRequest(vault, { messages: [{ role: 'user', content }] }, 'anthropic');
     for (const each of [vault, having(UNKNOWN).vault])
       expect([answer(each, UNKNOWN), argument(each, UNKNOWN)]).toEqual([UNKNOWN, UNKNOWN]);
   });
