@@ -162,11 +162,14 @@ export class Masker extends ValueScanner {
     const { cache, provenance, recall } = this.host;
     const { detector } = this.session;
     const written = node.source.bytes!.subarray(node.start, node.end);
-    const name = yield* cache.nameOf(written, label);
-    const state = this.leaves === undefined && !recall?.hasValues ? cache.state : undefined;
+    const name = yield* cache.nameOf(written);
+    // Under a label, a short text may have more findings.
+    const isAlone = label === undefined && this.leaves === undefined && !recall?.hasValues;
+    const state = isAlone ? cache.state : undefined;
     let record = cache.get(name);
-    const isClean = state !== undefined && record?.cleanIn === state;
-    if (isClean && (this.isRerun || provenance?.noteWritten(written, this.issuer.holder) !== false)) {
+    const note = (): boolean =>
+      this.isRerun || provenance?.noteWritten(written, this.issuer.holder) !== false;
+    if (state !== undefined && record?.cleanIn === state && note()) {
       this.knownAtFirst ??= this.entries.known.size;
       return [];
     }
@@ -177,7 +180,13 @@ export class Masker extends ValueScanner {
     const found = record?.findings.slice() ?? (yield* finding(cache.detector, text));
     record ??= cache.add(name, found);
     const { hits } = this;
-    const edits = yield* this.applying(this.orAfterLabel(found, text, label, false), text, origin);
+    const edits = yield* this.applying(
+      this.orAfterLabel(found, text, label, false),
+      text,
+      origin,
+      undefined,
+      note(),
+    );
     if (record !== undefined && state !== undefined && this.hits === hits) record.cleanIn = state;
     return edits;
   }
@@ -213,10 +222,11 @@ export class Masker extends ValueScanner {
     text: string,
     origin: Origin,
     type?: ValueType,
+    isNoted = this.isRerun,
   ): Work<Splice[]> {
     if (!this.needsPatterns) return [];
     const { provenance, recall } = this.host;
-    if (!this.isRerun) provenance?.note(text, this.issuer.holder);
+    if (!isNoted) provenance?.note(text, this.issuer.holder);
     const undos = recall?.undosIn(text, type && origin.path) ?? [];
     // What the model wrote in the clear is no news to the provider.
     const written = undos.filter(({ edit }) => edit.value === undefined);

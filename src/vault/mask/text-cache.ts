@@ -1,7 +1,7 @@
 // What the long strings of earlier requests came to, since a conversation sends them again in every turn. A record
-// has offsets and keyed digests, and never any text.
+// has offsets and digests, and never any text.
 
-import { createHash, createHmac, type KeyObject } from 'node:crypto';
+import { createHash, createHmac, hash, type KeyObject } from 'node:crypto';
 import { RecentMap } from '../../core/recent-map.js';
 import { bulkUnits, isDue, type Work } from '../../core/work.js';
 import type { Detector } from '../../detect/detector.js';
@@ -35,7 +35,7 @@ function recordsOf(detector: Detector): RecentMap<TextRecord> {
 export class TextCache {
   readonly #key: KeyObject;
   readonly #scope: string;
-  #secret: string | undefined = undefined;
+  #owner: string | undefined = undefined;
   #state = '';
   /** What has become known since `#state` was made. */
   #news: [value: string, entity: string, spellings: number][] | undefined = [];
@@ -56,19 +56,21 @@ export class TextCache {
 
   /** Stands for all the values that the vault knows now. */
   get state(): string | undefined {
-    if (this.#news?.length) this.#state = this.#hashOf([this.#state, this.#news.splice(0)]).digest('base64');
+    if (this.#news?.length)
+      this.#state = hash('sha256', JSON.stringify([this.owner, this.#state, this.#news.splice(0)]), 'base64');
     return this.#news && this.#state;
   }
 
   /** A collision would leak a value, so the hash is cryptographic. */
-  *nameOf(written: Uint8Array, label: string | undefined): Work<string> {
-    const hash = this.#hashOf([label]);
+  *nameOf(written: Uint8Array): Work<string> {
     const step = bulkUnits();
+    if (written.length <= step) return this.owner + hash('sha256', written, 'base64');
+    const pieces = createHash('sha256');
     for (let from = 0; from < written.length; from += step) {
-      hash.update(written.length > step ? written.subarray(from, from + step) : written);
-      if (written.length > step && isDue(step)) yield;
+      pieces.update(written.subarray(from, from + step));
+      if (isDue(step)) yield;
     }
-    return hash.digest('base64');
+    return this.owner + pieces.digest('base64');
   }
 
   get(name: string): TextRecord | undefined {
@@ -82,11 +84,11 @@ export class TextCache {
     return record;
   }
 
-  /** JSON shows where it ends, so nothing that follows can pass for a part of it. */
-  #hashOf(head: unknown[]): ReturnType<typeof createHash> {
-    this.#secret ??= createHmac('sha256', this.#key)
-      .update(`cache 1\0${JSON.stringify(this.#scope)}`)
+  /** Stands for the key and the scope. */
+  private get owner(): string {
+    this.#owner ??= createHmac('sha256', this.#key)
+      .update(JSON.stringify(['cache', this.#scope]))
       .digest('base64');
-    return createHash('sha256').update(this.#secret + JSON.stringify(head));
+    return this.#owner;
   }
 }

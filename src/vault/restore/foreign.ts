@@ -93,6 +93,8 @@ export class ContainedCodes {
       for (const mark of '_-')
         for (let at = piece.indexOf(mark); at >= 0; at = piece.indexOf(mark, at + 1)) {
           const start = from + at + 1;
+          // Most marks are before a space or a short word.
+          if (body.charCodeAt(start) < FIRST || body.charCodeAt(start + 1) < FIRST) continue;
           CODE.lastIndex = start;
           if (!CODE.test(body)) continue;
           const end = CODE.lastIndex;
