@@ -1,11 +1,17 @@
 // A megabyte of answers and of code: as one text beside Vectorscan, and as messages beside JSON's own cost.
+import { randomUUID } from 'node:crypto';
 import { createScanner } from '../dist/index.js';
 import { againstTarget, measure, printTable } from './measure.mjs';
 import { loadVectorscan } from './peers/vectorscan.js';
 import { chatRequest, flat, megabyteOf, modelAnswers, sourceFiles } from './samples.mjs';
 
 const key = 'a key for the benchmark alone';
-const TARGETS = { scan: ['Vectorscan', 1], 'scanner.body': ['JSON', 0.5], 'vault.request': ['JSON', 0.6] };
+const TARGETS = {
+  scan: ['Vectorscan', 1],
+  'scanner.body': ['JSON', 0.5],
+  'vault.request': ['JSON', 0.6],
+  'the same, sent before': ['JSON', 0.2],
+};
 
 function ended({ state, error }) {
   if (state !== 'ended') throw error;
@@ -19,12 +25,14 @@ export function bodyRows({ corpusDir }) {
       const texts = megabyteOf(all);
       const text = flat(texts.join('\n\n'));
       const [bytes, request] = [Buffer.from(text), chatRequest(texts)];
+      const mask = (scope) => ended(scanner.vault({ key, scope }).request(request, 'openai-chat'));
       const work = {
         scan: () => scanner.scan(text),
         // It gets its bytes ready, which favours it.
         ...(vectorscan && { Vectorscan: () => vectorscan.scan(bytes) }),
         'scanner.body': () => ended(scanner.body(request, 'auto', { unknown: 'scan' })),
-        'vault.request': () => ended(scanner.vault({ key }).request(request, 'openai-chat')),
+        'vault.request': () => mask(randomUUID()),
+        'the same, sent before': () => mask(''),
         JSON: () => Buffer.from(JSON.stringify(JSON.parse(request.toString()))),
       };
       // Counting 1000 turns microseconds into milliseconds.

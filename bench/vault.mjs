@@ -1,4 +1,5 @@
 // The round trip: a frame with a vault and without, the hold of restoring alone, and masking as requests grow.
+import { randomUUID } from 'node:crypto';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { createScanner } from '../dist/index.js';
@@ -29,7 +30,8 @@ function requestOf(prose, bytes, values) {
 }
 
 function filled(request, values, options) {
-  const vault = scanner.vault({ key, ...options });
+  // A scope of its own, so that nothing is cached.
+  const vault = scanner.vault({ key, scope: randomUUID(), ...options });
   const { stats } = vault.request(request);
   if (stats.findings < values) throw new Error(`Only ${stats.findings} of ${values} values were masked`);
   return vault;

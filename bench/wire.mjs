@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { crc32 } from 'node:zlib';
 import { createScanner } from '../dist/index.js';
-import { WIRE_FORMATS, WireReader } from '../dist/wire/index.js';
+import { FrameDecoder, WIRE_FORMATS } from '../dist/wire/index.js';
 import { againstTarget, measure, printTable, summarize } from './measure.mjs';
 import { SEVEN } from './samples.mjs';
 
@@ -30,7 +30,7 @@ const decoder = new TextDecoder();
 
 /** Each frame in an array of its own, with the place of its JSON, so that the baseline need not look for it. */
 export function loadFrames(path, format) {
-  const reader = new WireReader(format);
+  const reader = new FrameDecoder(format);
   return [...reader.push(readFileSync(path)), ...reader.end()].map((frame) => {
     const bytes = new Uint8Array(frame.bytes);
     const text = decoder.decode(bytes);
@@ -118,7 +118,7 @@ function measureRow(scanner, label, format, streams, target = TARGETS[format] ??
 
 /** A stream with its answer's deltas repeated, so that opening it and its other frames weigh little. */
 function lengthened(frames, format, count = 1000) {
-  const reader = new WireReader(format);
+  const reader = new FrameDecoder(format);
   const isAnswer = frames
     .flatMap(({ bytes }) => reader.push(bytes))
     .map(({ deltas }) => deltas[0]?.kind === 'answer');

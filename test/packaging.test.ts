@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { cpSync } from 'node:fs';
+import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { scratchPath } from './support/adapters.js';
@@ -41,4 +41,13 @@ it('tells an install with no addon how to build it', async () => {
   expect(await failureAwayFromAddon('package.json')).toMatch(
     /Error: commit-horizon could not load.*npm rebuild/,
   );
+});
+
+it('has every name that a section of the benchmark imports', () => {
+  const files = readFileSync(join(ROOT, 'bench/run.mjs'), 'utf8').match(/(?<=file: '\.\/)[^']+/g);
+  const script = files.map((file) => `import './bench/${file}';`).join('');
+  const { status, stderr } = spawnSync(process.execPath, ['--input-type=module', '-e', script], {
+    cwd: ROOT,
+  });
+  expect([status, String(stderr)]).toEqual([0, '']);
 });
