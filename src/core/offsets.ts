@@ -156,6 +156,3 @@ export function moverOnto(json: string, quote: number): (edit: Splice) => Splice
     replacement: escapeJson(replacement),
   });
 }
-
-export const ontoEncoded = (json: string, quote: number, edits: readonly Splice[]): Splice[] =>
-  edits.map(moverOnto(json, quote));

@@ -48,7 +48,7 @@ function* reading(text: string, reader: Reader): Work {
   }
 }
 
-export function* mayHave(placeholders: PlaceholderSource, text: string): Work<boolean> {
+export function* mayHavePlaceholder(placeholders: PlaceholderSource, text: string): Work<boolean> {
   for (let from = 0, to = 0; from < text.length; from = to) {
     to = pieceEnd(text, from);
     if (placeholders.mayBeIn(text.slice(from, to + CODE_REACH))) return true;
@@ -64,7 +64,7 @@ export function* finding(detector: Sources, text: string): Work<PendingFinding[]
   const queue = new FindingQueue(detector);
   yield* reading(text, openPatterns(detector, queue));
   for (const terms of detector.terms) yield* reading(text, new TermSource(terms, queue));
-  if (placeholders !== undefined && (yield* mayHave(placeholders, text)))
+  if (placeholders !== undefined && (yield* mayHavePlaceholder(placeholders, text)))
     yield* reading(
       text,
       placeholders.open((match) => queue.addPlaceholder(match)),

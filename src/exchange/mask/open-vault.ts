@@ -8,7 +8,7 @@ import type { JsonNode } from '../../json/parser.js';
 import type { SavedHistory } from '../../vault/memory/history.js';
 import { type Memory, Recall } from '../../vault/memory/recall.js';
 import { ResponseMemory } from '../../vault/memory/response-memory.js';
-import { mayHave, SIGNED } from '../../vault/memory/signed-parts.js';
+import { includesAny, SIGNED } from '../../vault/memory/signed-parts.js';
 import type { Records } from '../../vault/stores/records.js';
 import type { Vault } from '../../vault/vault.js';
 
@@ -41,7 +41,8 @@ export class OpenVault {
   }
 
   async recall(turns: readonly Turn[], utf8: Buffer, signal: Signal): Promise<Recall | undefined> {
-    if (this.records?.canCheckRoom) this.mayBeSigned = await inSlices(mayHave(utf8, ANSWERED_SIGNED), signal);
+    if (this.records?.canCheckRoom)
+      this.mayBeSigned = await inSlices(includesAny(utf8, ANSWERED_SIGNED), signal);
     this.recalled = this.memory && (await Recall.of(this.memory, turns, utf8, signal));
     return this.recalled;
   }

@@ -10,7 +10,7 @@ import { createScanner, type Scanner } from '../../scanner.js';
 import { type Memory, Recall } from '../../vault/memory/recall.js';
 import { ResponseMemory } from '../../vault/memory/response-memory.js';
 import { SignedEdits } from '../../vault/memory/signed-edits.js';
-import { mayHave, SIGNED } from '../../vault/memory/signed-parts.js';
+import { includesAny, SIGNED } from '../../vault/memory/signed-parts.js';
 import { MemoryStore } from '../../vault/stores/memory.js';
 import { Records } from '../../vault/stores/records.js';
 import { DEFAULT_TTL_MS } from './options.js';
@@ -48,7 +48,7 @@ export class SignedTurns {
     tableOf: (root: JsonNode) => RequestTable,
     signal: Signal,
   ): Promise<Buffer | undefined> {
-    if (!(await inSlices(mayHave(utf8, SIGNED), signal))) return undefined;
+    if (!(await inSlices(includesAny(utf8, SIGNED), signal))) return undefined;
     this.scanner ??= createScanner({ entities: [] });
     const vault = this.scanner.vault({ key: this.#key });
     try {

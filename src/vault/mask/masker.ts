@@ -6,7 +6,7 @@ import { firstAfter } from '../../core/offsets.js';
 import { atOnce, each, eachPiece, isDue, pieceEnd, type Work } from '../../core/work.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import { unite } from '../../detect/known-values.js';
-import { finding, mayHave } from '../../detect/long-text.js';
+import { finding, mayHavePlaceholder } from '../../detect/long-text.js';
 import { Strength } from '../../detect/operators.js';
 import type { Finding, FindingPlace } from '../../detect/types.js';
 import type { Holder } from '../../formats/request.js';
@@ -175,7 +175,7 @@ export class Masker extends ValueScanner {
     }
     const { text } = node;
     // What counts as a placeholder depends on the vault.
-    if (!isPlainText(text) || (yield* mayHave(detector.placeholders!, text)))
+    if (!isPlainText(text) || (yield* mayHavePlaceholder(detector.placeholders!, text)))
       return yield* this.editingArguments(text, origin, false, label);
     const found = record?.findings.slice() ?? (yield* finding(cache.detector, text));
     record ??= cache.add(name, found);

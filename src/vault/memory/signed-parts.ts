@@ -16,7 +16,7 @@ export interface SignedRun {
 
 const isModels = ({ by }: Turn): boolean => by === 'assistant' || by === 'call';
 
-export function* mayHave(utf8: Buffer, parts: readonly string[]): Work<boolean> {
+export function* includesAny(utf8: Buffer, parts: readonly string[]): Work<boolean> {
   const step = bulkUnits();
   for (let from = 0; from < utf8.length; from += step) {
     if (parts.some((part) => utf8.subarray(from, from + step + part.length).includes(part))) return true;
