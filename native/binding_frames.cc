@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "binding_handles.h"
 #include "frame_shapes.h"
 #include "json_tokens.h"
 
@@ -45,22 +46,6 @@ void ReportMemory(napi_env env, Matcher& matcher, size_t bytes) {
   int64_t total = 0;
   napi_adjust_external_memory(env, static_cast<int64_t>(bytes) - matcher.reported_bytes, &total);
   matcher.reported_bytes = static_cast<int64_t>(bytes);
-}
-
-// False, with an exception pending, unless `value` is a typed array of that type.
-template <typename Element>
-bool ReadArray(napi_env env, napi_value value, napi_typedarray_type expected,
-               std::span<const Element>* out) {
-  napi_typedarray_type type = expected;
-  size_t length = 0;
-  void* data = nullptr;
-  if (napi_get_typedarray_info(env, value, &type, &length, &data, nullptr, nullptr) != napi_ok ||
-      type != expected) {
-    napi_throw_type_error(env, nullptr, "Wrong kind of typed array");
-    return false;
-  }
-  *out = {static_cast<const Element*>(data), length};
-  return true;
 }
 
 // The captures joined into one string, with their lengths in the cells.
@@ -153,6 +138,31 @@ napi_value Learn(napi_env env, napi_callback_info info) {
   return Napi::Number::New(env, shape);
 }
 
+// startRun(cursor, frame, slot, isJson): number. The shape, or -1 if such frames cannot form a run.
+napi_value StartRun(napi_env env, napi_callback_info info) {
+  size_t count = 4;
+  napi_value arguments[4] = {};
+  void* data = nullptr;
+  napi_get_cb_info(env, info, &count, arguments, nullptr, &data);
+  FrameShapes& shapes = (*static_cast<SharedMatcher*>(data))->shapes;
+
+  Channel* const channel = ChannelOf(env, arguments[0]);
+  std::span<const uint8_t> frame;
+  uint32_t slot = 0;
+  bool is_json = false;
+  napi_get_value_bool(env, arguments[3], &is_json);
+  if (!ReadArray(env, arguments[1], napi_uint8_array, &frame)) return nullptr;
+  bool has_started =
+      channel != nullptr && napi_get_value_uint32(env, arguments[2], &slot) == napi_ok;
+  if (has_started) {
+    channel->run = std::make_unique<FrameRun>(channel->cursor, channel->held, is_json);
+    const auto holes = shapes.HolesOf(frame.data(), frame.data() + frame.size());
+    has_started = channel->run->pattern().Set(frame, holes, slot, shapes.is_multiline());
+    if (!has_started) channel->run = nullptr;
+  }
+  return Napi::Number::New(env, has_started ? shapes.last_shape() : FrameShapes::kNoShape);
+}
+
 // Each function owns a share of the matcher, so that none can outlive it.
 void AddFunction(Napi::Object object, const char* name, napi_callback callback,
                  const SharedMatcher& matcher) {
@@ -172,7 +182,7 @@ void AddFunction(Napi::Object object, const char* name, napi_callback callback,
   napi_set_named_property(env, object, name, function);
 }
 
-// createShapeMatcher(multiline): { cells, match, learn }
+// createShapeMatcher(multiline): { cells, match, learn, startRun }
 Napi::Value CreateShapeMatcher(const Napi::CallbackInfo& info) {
   const Napi::Env env = info.Env();
   Napi::Int32Array cells = Napi::Int32Array::New(env, kCellCount);
@@ -184,6 +194,7 @@ Napi::Value CreateShapeMatcher(const Napi::CallbackInfo& info) {
   result.Set("cells", cells);
   AddFunction(result, "match", Match, matcher);
   AddFunction(result, "learn", Learn, matcher);
+  AddFunction(result, "startRun", StartRun, matcher);
   return result;
 }
 

@@ -6,8 +6,11 @@
 
 #include <cstdlib>
 #include <memory>
+#include <span>
+#include <utility>
 
 #include "cursor.h"
+#include "frame_run.h"
 #include "held_text.h"
 
 namespace commit_horizon {
@@ -61,6 +64,7 @@ struct Channel {
   // Finalizers run in any order, so each channel keeps its engine alive.
   std::shared_ptr<SharedEngine> shared;
   MemoryReport memory;
+  std::unique_ptr<FrameRun> run;
   HeldText held;
   Cursor cursor;
 };
@@ -89,6 +93,42 @@ Handle* Unwrap(napi_env env, napi_value value) {
   void* data = nullptr;
   if (napi_get_value_external(env, value, &data) != napi_ok || data == nullptr) return nullptr;
   return *static_cast<uint32_t*>(data) == Handle::kKind ? static_cast<Handle*>(data) : nullptr;
+}
+
+// Null if `value` is no open cursor.
+inline Channel* ChannelOf(napi_env env, napi_value value) {
+  CursorHandle* handle = Unwrap<CursorHandle>(env, value);
+  return handle != nullptr ? handle->channel.get() : nullptr;
+}
+
+// False, with an exception pending, unless `value` is a typed array of that type.
+template <typename Element>
+bool ReadArray(napi_env env, napi_value value, napi_typedarray_type expected,
+               std::span<Element>* out) {
+  napi_typedarray_type type = expected;
+  size_t length = 0;
+  void* data = nullptr;
+  if (napi_get_typedarray_info(env, value, &type, &length, &data, nullptr, nullptr) != napi_ok ||
+      type != expected) {
+    napi_throw_type_error(env, nullptr, "Wrong kind of typed array");
+    return false;
+  }
+  *out = {static_cast<Element*>(data), length};
+  return true;
+}
+
+// With thousands of streams taking turns, a channel has left the processor's cache by its next
+// frame. Asking for all of it at once overlaps the waits.
+inline void Prefetch([[maybe_unused]] const Channel& channel) {
+#if defined(__GNUC__)
+  if (std::exchange(channel.shared->latest_channel, &channel) == &channel) return;
+  for (size_t at = 0; at < sizeof(Channel) - sizeof(Trails); at += 64) {
+    __builtin_prefetch(reinterpret_cast<const char*>(&channel) + at);
+  }
+  for (size_t at = 0; channel.run && at < sizeof(FrameRun); at += 64) {
+    __builtin_prefetch(reinterpret_cast<const char*>(channel.run.get()) + at);
+  }
+#endif
 }
 
 }  // namespace commit_horizon

@@ -10,7 +10,6 @@ namespace {
 
 // A channel after the last call, in the order of `Register` in src/native.ts.
 struct Registers {
-  int32_t pushed_units;
   int32_t held_units;
   int32_t held_bytes;
   int32_t unsettled_units;
@@ -31,10 +30,7 @@ struct Call {
     napi_get_cb_info(env, info, &count, args, nullptr, &registers);
   }
 
-  Channel* channel() const {
-    CursorHandle* handle = Unwrap<CursorHandle>(env, args[0]);
-    return handle != nullptr ? handle->channel.get() : nullptr;
-  }
+  Channel* channel() const { return ChannelOf(env, args[0]); }
 
   bool ReadInteger(size_t index, int64_t& value) const {
     return napi_get_value_int64(env, args[index], &value) == napi_ok;
@@ -57,11 +53,10 @@ struct Call {
     return true;
   }
 
-  void Report(Channel& channel) const { Report(channel, 0, channel.cursor.unsettled()); }
+  void Report(Channel& channel) const { Report(channel, channel.cursor.unsettled()); }
 
-  void Report(Channel& channel, size_t pushed_units, size_t unsettled_units) const {
+  void Report(Channel& channel, size_t unsettled_units) const {
     auto& out = *static_cast<Registers*>(registers);
-    out.pushed_units = static_cast<int32_t>(pushed_units);
     out.held_units = static_cast<int32_t>(channel.held.size());
     out.held_bytes = static_cast<int32_t>(channel.held.bytes());
     out.unsettled_units = static_cast<int32_t>(unsettled_units);
@@ -120,17 +115,6 @@ napi_value Drain(Napi::Env env, Candidates& candidates) {
   return result;
 }
 
-// With thousands of streams taking turns, a channel has left the processor's cache by its next
-// frame. Asking for all of it at once overlaps the waits.
-inline void Prefetch([[maybe_unused]] const Channel& channel) {
-#if defined(__GNUC__)
-  if (std::exchange(channel.shared->latest_channel, &channel) == &channel) return;
-  for (size_t at = 0; at < sizeof(Channel) - sizeof(Trails); at += 64) {
-    __builtin_prefetch(reinterpret_cast<const char*>(&channel) + at);
-  }
-#endif
-}
-
 enum class SafeText : uint8_t { kHold, kRelease, kReturn };
 
 template <SafeText kSafeText>
@@ -153,9 +137,9 @@ napi_value Push(napi_env env, napi_callback_info info) {
   const bool is_ascii = held.bytes() == held.size();
   std::u16string_view safe;
   if (kSafeText != SafeText::kHold && cursor.candidates().list.empty()) {
-    safe = held.Release(held.size() - std::min(unsettled, held.size()));
+    safe = held.ReleaseAllBut(unsettled);
   }
-  call.Report(*channel, text.size(), unsettled);
+  call.Report(*channel, unsettled);
   napi_value result = nullptr;
   if (kSafeText == SafeText::kReturn && !safe.empty()) {
     result = is_ascii && safe.size() <= kNarrowUnits ? call.AsciiString(safe) : call.String(safe);

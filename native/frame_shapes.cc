@@ -7,29 +7,6 @@ namespace commit_horizon {
 namespace {
 
 constexpr size_t kMaxEnvelopeBytes = 1024;
-constexpr ptrdiff_t kMaxCounterDigits = 7;
-
-template <typename Word>
-bool SameWord(const char* a, const uint8_t* b) {
-  return std::memcmp(a, b, sizeof(Word)) == 0;
-}
-
-// Literals are short, and comparing them by words here is cheaper than a call to memcmp.
-inline bool StartsWith(const uint8_t* at, const uint8_t* end, const std::string& literal) {
-  const size_t size = literal.size();
-  if (static_cast<size_t>(end - at) < size) return false;
-  const char* const bytes = literal.data();
-  if (size >= 8) {
-    for (size_t i = 0; i + 8 < size; i += 8) {
-      if (!SameWord<uint64_t>(bytes + i, at + i)) return false;
-    }
-    return SameWord<uint64_t>(bytes + size - 8, at + size - 8);
-  }
-  for (size_t i = 0; i < size; ++i) {
-    if (!SameWord<uint8_t>(bytes + i, at + i)) return false;
-  }
-  return true;
-}
 
 bool AreInOrder(std::span<const HoleRange> holes, size_t frame_size) {
   size_t at = 0;
@@ -81,6 +58,7 @@ uint32_t FrameShapes::FindOrAddEdge(uint32_t parent, std::string_view literal, H
   edge.literal = literal;
   edge.hole = hole;
   edge.value_class = value_class;
+  edge.parent = parent;
   edge.sibling = edges_[parent].child;
   edges_[parent].child = added;
   memory_bytes_ += sizeof(Edge) + literal.size();
@@ -88,37 +66,32 @@ uint32_t FrameShapes::FindOrAddEdge(uint32_t parent, std::string_view literal, H
 }
 
 inline const uint8_t* FrameShapes::Follow(const Edge& edge, const uint8_t* at, const uint8_t* end) {
-  if (!StartsWith(at, end, edge.literal)) return nullptr;
-  at += edge.literal.size();
-  const uint8_t* const start = at;
-  bool plain = true;
-  switch (edge.hole) {
-    case Hole::kString:
-      at = FindJsonStringEnd(at, end, &plain);
-      captures_[capture_count_++] = {edge.hole, plain, start, at};
-      return at;
-    case Hole::kJson:
-      if (ClassifyJsonValue(at, end) != edge.value_class) return nullptr;
-      at = SkipJsonValue(at, end, multiline_);
-      captures_[capture_count_++] = {edge.hole, false, start, at};
-      return at;
-    case Hole::kOpaque:
-      return FindJsonStringEnd(at, end, &plain);
-    case Hole::kNumber:
-      return SkipJsonNumber(at, end);
-    case Hole::kAnyValue:
-      if (ClassifyJsonValue(at, end) != edge.value_class) return nullptr;
-      return SkipJsonValue(at, end, multiline_);
-    case Hole::kSpaces:
-      while (at < end && *at == ' ') ++at;
-      return at;
-    case Hole::kCounter:
-      while (at < end && at - start < kMaxCounterDigits && *at >= '0' && *at <= '9') ++at;
-      return at == start ? nullptr : at;
-    case Hole::kEnd:
-      break;
+  const size_t size = edge.literal.size();
+  if (!StartsWith(at, end, edge.literal.data(), size)) return nullptr;
+  const uint8_t* const start = at + size;
+  bool plain = edge.hole == Hole::kString;
+  at = SkipHole(edge.hole, edge.value_class, start, end, multiline_, &plain);
+  if (edge.hole == Hole::kString || edge.hole == Hole::kJson) {
+    captures_[capture_count_++] = {edge.hole, plain, start, at};
   }
   return at;
+}
+
+std::span<const FilledHole> FrameShapes::HolesOf(const uint8_t* start, const uint8_t* end) {
+  filled_.clear();
+  if (Match(start, end) == kNoShape || frame_end_ != end) return {};
+  size_t depth = 0;
+  for (uint32_t edge = edges_[last_edge_].parent; edge != 0; edge = edges_[edge].parent) {
+    forks_[depth++].edge = edge;
+  }
+  capture_count_ = 0;
+  for (const uint8_t* at = start; depth > 0;) {
+    const Edge& edge = edges_[forks_[--depth].edge];
+    const size_t from = static_cast<size_t>(at - start) + edge.literal.size();
+    at = Follow(edge, at, end);
+    filled_.push_back({{edge.hole, from, static_cast<size_t>(at - start)}, edge.value_class});
+  }
+  return filled_;
 }
 
 int FrameShapes::Match(const uint8_t* start, const uint8_t* end) {
@@ -161,6 +134,7 @@ int FrameShapes::Search(Fork here, const uint8_t* start, const uint8_t* end) {
       // The next frame most likely has this shape too.
       for (size_t i = 0; i < fork_count; ++i) MoveToFront(forks_[i].parent, forks_[i].edge);
       frame_end_ = next;
+      last_edge_ = here.edge;
       return edge.shape;
     }
     here = {here.edge, edge.child, next, capture_count_};

@@ -10,6 +10,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string>
 #include <string_view>
@@ -38,6 +39,12 @@ struct HoleRange {
   size_t end;
 };
 
+// Where a hole of its shape stands in one frame.
+struct FilledHole {
+  HoleRange range;
+  JsonClass value_class;
+};
+
 struct Capture {
   Hole kind;
   // ASCII without escapes, so that the bytes are the text.
@@ -45,6 +52,50 @@ struct Capture {
   const uint8_t* start;
   const uint8_t* end;
 };
+
+// Most literals are short, and comparing those by words is cheaper than a call to memcmp.
+inline bool StartsWith(const uint8_t* at, const uint8_t* end, const void* literal, size_t size) {
+  if (static_cast<size_t>(end - at) < size) return false;
+  const auto* const bytes = static_cast<const uint8_t*>(literal);
+  if (size > 64) return std::memcmp(bytes, at, size) == 0;
+  if (size >= 8) {
+    for (size_t i = 0; i + 8 < size; i += 8) {
+      if (std::memcmp(bytes + i, at + i, 8) != 0) return false;
+    }
+    return std::memcmp(bytes + size - 8, at + size - 8, 8) == 0;
+  }
+  for (size_t i = 0; i < size; ++i) {
+    if (bytes[i] != at[i]) return false;
+  }
+  return true;
+}
+
+// The end of what fills a hole at `at`, or null. Clears `*plain` as FindJsonStringEnd does.
+inline const uint8_t* SkipHole(Hole hole, JsonClass value_class, const uint8_t* at,
+                               const uint8_t* end, bool multiline, bool* plain) {
+  constexpr ptrdiff_t kMaxCounterDigits = 7;
+  const uint8_t* const start = at;
+  switch (hole) {
+    case Hole::kString:
+    case Hole::kOpaque:
+      return FindJsonStringEnd(at, end, plain);
+    case Hole::kNumber:
+      return SkipJsonNumber(at, end);
+    case Hole::kJson:
+    case Hole::kAnyValue:
+      if (ClassifyJsonValue(at, end) != value_class) return nullptr;
+      return SkipJsonValue(at, end, multiline);
+    case Hole::kSpaces:
+      while (at < end && *at == ' ') ++at;
+      return at;
+    case Hole::kCounter:
+      while (at < end && at - start < kMaxCounterDigits && *at >= '0' && *at <= '9') ++at;
+      return at == start ? nullptr : at;
+    case Hole::kEnd:
+      break;
+  }
+  return at;
+}
 
 class FrameShapes {
  public:
@@ -62,10 +113,15 @@ class FrameShapes {
   int Match(const uint8_t* start, const uint8_t* end);
 
   // Results of the last successful Match. They point into its input.
+  int last_shape() const { return edges_[last_edge_].shape; }
   const uint8_t* frame_end() const { return frame_end_; }
   std::span<const Capture> captures() const { return {captures_.data(), capture_count_}; }
 
+  // The holes of the frame that is all of the range, until the next call. None if it has no shape.
+  std::span<const FilledHole> HolesOf(const uint8_t* start, const uint8_t* end);
+
   void Clear();
+  bool is_multiline() const { return multiline_; }
   size_t memory_bytes() const { return memory_bytes_; }
 
  private:
@@ -74,6 +130,7 @@ class FrameShapes {
     std::string literal;
     Hole hole = Hole::kEnd;
     JsonClass value_class = JsonClass::kOther;
+    uint32_t parent = 0;
     uint32_t child = 0;
     uint32_t sibling = 0;
     int shape = kNoShape;
@@ -105,7 +162,9 @@ class FrameShapes {
   // Both have room for the longest path, which Learn bounds.
   std::vector<Capture> captures_;
   std::vector<Fork> forks_;
+  std::vector<FilledHole> filled_;
   Envelope envelope_;
+  uint32_t last_edge_ = 0;
   size_t capture_count_ = 0;
   const uint8_t* frame_end_ = nullptr;
   int shape_count_ = 0;

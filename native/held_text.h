@@ -30,6 +30,10 @@ class HeldText {
     return released;
   }
 
+  std::u16string_view ReleaseAllBut(size_t count) {
+    return Release(size() - std::min(count, size()));
+  }
+
   // Gives back the room that a long push or a long hold needed.
   void Shrink() {
     if (units_.capacity() > kUsualCapacity * 8 && units_.capacity() > size() * 8) MakeRoom(0);

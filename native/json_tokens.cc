@@ -155,11 +155,7 @@ const uint8_t* SkipJsonValue(const uint8_t* at, const uint8_t* end, bool multili
   }
 }
 
-bool AppendUtf16(const uint8_t* at, const uint8_t* end, bool unescape, std::u16string* out) {
-  // No byte yields more than one unit.
-  const size_t before = out->size();
-  out->resize(before + static_cast<size_t>(end - at));
-  char16_t* next = out->data() + before;
+char16_t* DecodeUtf16(const uint8_t* at, const uint8_t* end, bool unescape, char16_t* next) {
   while (at != nullptr && at < end) {
     const uint8_t* const special = FindSpecial(at, end);
     const ptrdiff_t run = special - at;
@@ -181,8 +177,15 @@ bool AppendUtf16(const uint8_t* at, const uint8_t* end, bool unescape, std::u16s
       *next++ = *at++;
     }
   }
-  out->resize(static_cast<size_t>(next - out->data()));
-  return at != nullptr;
+  return at != nullptr ? next : nullptr;
+}
+
+bool AppendUtf16(const uint8_t* at, const uint8_t* end, bool unescape, std::u16string* out) {
+  const size_t before = out->size();
+  out->resize(before + static_cast<size_t>(end - at));
+  const char16_t* const last = DecodeUtf16(at, end, unescape, out->data() + before);
+  out->resize(last != nullptr ? static_cast<size_t>(last - out->data()) : before);
+  return last != nullptr;
 }
 
 }  // namespace commit_horizon

@@ -66,8 +66,11 @@ JsonClass ClassifyJsonValue(const uint8_t* at, const uint8_t* end);
 // Any value. Unless `multiline`, a line break could end the frame, so it is refused.
 const uint8_t* SkipJsonValue(const uint8_t* at, const uint8_t* end, bool multiline);
 
-// Appends the range as UTF-16, resolving JSON escapes if `unescape`. False on a bad escape or on
-// invalid UTF-8.
+// Writes the range as UTF-16, resolving JSON escapes if `unescape`, and returns the end of that.
+// No byte yields more than one unit. Null on a bad escape or on invalid UTF-8.
+char16_t* DecodeUtf16(const uint8_t* at, const uint8_t* end, bool unescape, char16_t* next);
+
+// The same, at the end of a string. False where that gives null.
 bool AppendUtf16(const uint8_t* at, const uint8_t* end, bool unescape, std::u16string* out);
 
 }  // namespace commit_horizon

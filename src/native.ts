@@ -55,13 +55,12 @@ export const CONTEXT_UNITS = 65;
 
 /** Indexes into `registers`, which describe a cursor after a push, `settle`, `force` or `release`. */
 export const Register = {
-  pushedUnits: 0,
   /** Text that has not been released. */
-  heldUnits: 1,
-  heldBytes: 2,
+  heldUnits: 0,
+  heldBytes: 1,
   /** Text behind the native horizon. */
-  unsettledUnits: 3,
-  hasCandidates: 4,
+  unsettledUnits: 2,
+  hasCandidates: 3,
 } as const;
 
 /** Offsets and units are UTF-16; bytes are UTF-8. */

@@ -4,12 +4,23 @@
 import type { PendingFinding } from './findings.js';
 import type { PlaceholderMatch } from './placeholders.js';
 
+/**
+ * Where a placeholder may start: at a capital that no lower-case letter follows, or with such a first and second
+ * letter. A letter's bit is its low five bits.
+ */
+export interface Starts {
+  readonly firsts: number;
+  readonly seconds: number;
+}
+
 /** Follows one text, and reports its findings to whoever opened it. Offsets are UTF-16 units of that text. */
 export interface Source {
   /** No finding that it has yet to report starts before this. */
   readonly horizon: number;
   /** True if it has nothing to say: no finding, and no text that may become one. */
   push(text: string): boolean;
+  /** Set while it has nothing open. Text with none of these starts, and no quote at its end, can be pushed late. */
+  readonly starts?: Starts | undefined;
   /** Judges what it holds as it stands. */
   settle(): void;
   /**

@@ -48,6 +48,10 @@ export class FrameQueue<Entry extends Queued<Entry>> {
     return this.listedBytes + (this.packed?.bytes ?? 0);
   }
 
+  hasAtMost(count: number): boolean {
+    return this.listed <= count && this.packed === undefined;
+  }
+
   push(entry: Entry): void {
     const isBrief = this.listed < BRIEF_WAIT && this.packed === undefined;
     const record = isBrief ? undefined : this.packer.pack?.(entry);

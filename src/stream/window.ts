@@ -3,7 +3,7 @@ import { FindingQueue, type PendingFinding } from '../detect/findings.js';
 import { numberRestLength, replacementFor, Strength, takesNumberRest } from '../detect/operators.js';
 import type { Placeholder } from '../detect/placeholders.js';
 import { leavingOf, type ToolInput } from '../detect/provenance.js';
-import { furthestCut, leastHorizon, pushToAll, type Source } from '../detect/sources.js';
+import { furthestCut, leastHorizon, pushToAll, type Source, type Starts } from '../detect/sources.js';
 import type { FindingPlace } from '../detect/types.js';
 import { addon, type CursorHandle, Register } from '../native.js';
 import { EditTrail, LEAD_LENGTH } from './journal.js';
@@ -28,7 +28,7 @@ export interface WindowHost {
 export const DROPPED = 'DROPPED';
 
 const { registers, pushAndHold, pushAndRelease, pushAndReturn } = addon;
-const { pushedUnits, heldUnits, heldBytes, unsettledUnits, hasCandidates } = Register;
+const { heldUnits, heldBytes, unsettledUnits, hasCandidates } = Register;
 
 /** One channel's growing text: its horizon and its queued edits. Offsets are UTF-16 units. */
 export class Window {
@@ -44,6 +44,9 @@ export class Window {
 
   /** Of the text from `released` to `scanned`, which the cursor keeps. */
   heldBytes = 0;
+  /** A run has given the cursor the text of the next `push`. */
+  hasScannedNext = false;
+  readonly cursor: CursorHandle;
   /** True while the native horizon alone decides: it is adaptive, and no finding is pending. */
   private nativeMayRelease: boolean;
   private overflowing = false;
@@ -51,7 +54,6 @@ export class Window {
   private numberEntity: string | undefined = undefined;
   /** A match may then lie wholly in released text, and must still be counted. */
   private wasForced = false;
-  private readonly cursor: CursorHandle;
   /** Beside the patterns. Most windows have none. */
   private readonly sources: readonly Source[] | undefined;
   private readonly findings: FindingQueue;
@@ -82,10 +84,12 @@ export class Window {
     const { cursor, host, sources } = this;
     const nativeMayRelease = (sources === undefined || pushToAll(sources, text)) && this.nativeMayRelease;
     let safe: string | undefined;
-    if (!nativeMayRelease) pushAndHold(cursor, text);
-    else if (this.output === undefined) pushAndRelease(cursor, text);
-    else safe = pushAndReturn(cursor, text);
-    this.scanned += registers[pushedUnits]!;
+    const unscanned = this.hasScannedNext ? '' : text;
+    this.hasScannedNext = false;
+    if (!nativeMayRelease) pushAndHold(cursor, unscanned);
+    else if (this.output === undefined) pushAndRelease(cursor, unscanned);
+    else safe = pushAndReturn(cursor, unscanned);
+    this.scanned += text.length;
     this.readHold();
 
     const { maxHoldBytes, maxBufferBytes } = host.settings;
@@ -97,6 +101,22 @@ export class Window {
     if (safe !== undefined) this.output += safe;
     this.advance();
     return '';
+  }
+
+  /** The cursor alone decides what leaves, for as long as text has none of `starts`. */
+  get isQuiet(): boolean {
+    return this.nativeMayRelease && !this.overflowing && (this.sources === undefined || !!this.starts);
+  }
+
+  get starts(): Starts | undefined {
+    return this.sources?.length === 1 ? this.sources[0]!.starts : undefined;
+  }
+
+  /** Follows a run that moves the cursor. It must be moved back before the next `push`. */
+  moveTo(scanned: number, released: number, heldBytes: number): void {
+    this.scanned = scanned;
+    this.released = released;
+    this.setHeldBytes(heldBytes);
   }
 
   /** Gives its edits to the journal, if there is one. `owner` keeps the end of the text, from well before `released`. */

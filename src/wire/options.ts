@@ -112,6 +112,8 @@ export interface Reading {
   /** Set if the transport gives the framing, as `wholeMessages` for a WebSocket. Otherwise the bytes show it. */
   codec?: Codec;
   options: WireOptions & ReplyOption;
+  /** For tests, which compare the two ways of releasing a frame. */
+  withoutRuns?: boolean;
 }
 
 export function readingOf(

@@ -88,7 +88,8 @@ export class WireStage extends StreamStage<Uint8Array, WireStream> {
     let from = 0;
     for (let at = 0; at < frames.length; at++) {
       const frame = frames[at]!;
-      if (frame.length <= LARGE_BYTES || frame.buffer === chunk?.buffer) continue;
+      const isWorthCopying = frame.length <= LARGE_BYTES && frames.length > 1;
+      if (isWorthCopying || frame.buffer === chunk?.buffer) continue;
       if (at > from) this.next.push(Buffer.concat(frames.slice(from, at)));
       this.next.push(asBuffer(frame));
       from = at + 1;

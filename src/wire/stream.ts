@@ -37,7 +37,7 @@ export interface WireStream extends RedactionStream {
   readonly framing: Pick<FrameParser, 'format' | 'codec' | 'settings'>;
   /** @internal Frames go to the listener, and calls return none. */
   listen(listener: FrameListener): void;
-  /** @internal From now on a call releases a slice of this many waiting frames at most. */
+  /** @internal From now on a call releases a slice of this many waiting frames at most, and an array may have several. */
   sliceBy(frames: number): void;
   /** @internal Frames that may leave wait for `releaseSlice`, as does the end or the ending after them. */
   readonly isBehind: boolean;
@@ -89,6 +89,7 @@ class RedactingWireStream extends SessionStream implements WireStream {
 
   sliceBy(frames: number): void {
     this.redactor.sliceFrames = frames;
+    this.redactor.joinsFrames = true;
   }
 
   get isBehind(): boolean {
@@ -150,6 +151,7 @@ class RedactingWireStream extends SessionStream implements WireStream {
       throw session.error ?? new CommitHorizonError('STREAM_CLOSED', 'The stream was given up');
     session.enter();
     try {
+      this.redactor.endRun();
       // It mostly repeats the answer, so its findings count only if there was none before.
       const origin = { channel: 'metadata', counted: session.stats.findings === 0, isUnknown: true };
       return applyEdits(json, 0, new ValueScanner(session).editJson(json, origin)!);
@@ -167,6 +169,7 @@ class RedactingWireStream extends SessionStream implements WireStream {
   }
 
   override windows(): WindowInfo[] {
+    this.redactor.run?.catchUp();
     return [...super.windows(), ...this.redactor.dispatcher.channels.describeTools()];
   }
 
@@ -202,6 +205,7 @@ class RedactingWireStream extends SessionStream implements WireStream {
 
   private stop(thrown: unknown): Uint8Array[] {
     const { session, redactor } = this;
+    redactor.endRun();
     session.stop(thrown);
     if (session.error === undefined) return this.leave();
     redactor.cutOff();

@@ -85,7 +85,7 @@ function* members(value) {
   }
 }
 
-function findChannels(format, events) {
+export function findChannels(format, events) {
   const channels = new Map();
   for (const event of events) {
     for (const [name, holder, key] of DELTAS[format](event)) {

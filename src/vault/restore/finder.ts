@@ -1,6 +1,6 @@
 // Follows one text, reports its placeholders, and says how much may still become one.
 
-import type { Source } from '../../detect/sources.js';
+import type { Source, Starts } from '../../detect/sources.js';
 import type { Entries, Entry } from '../entries.js';
 import { CODE_LENGTH } from '../placeholder.js';
 import { mayBeNumber } from '../places/json-types.js';
@@ -88,6 +88,10 @@ export class PlaceholderFinder implements Source {
 
   push(text: string): boolean {
     return !this.read(text, false) && this.horizon === this.scanned;
+  }
+
+  get starts(): Starts | undefined {
+    return this.#open === '' && this.horizon === this.scanned ? this.lexicon.issued.starts : undefined;
   }
 
   /** Judges what it holds, and then a last text, as they stand. */

@@ -1,6 +1,7 @@
 // Tells the placeholders of one vault in a text, as a model may write them: in another letter case, with other
 // separators, or with one character miscopied. Indexes are UTF-16 units.
 
+import type { Starts } from '../../detect/sources.js';
 import type { Entries, Entry } from '../entries.js';
 import { CODE_LENGTH } from '../placeholder.js';
 import { isLetter, isUpperCase, isWithinOneEdit, MORE, separatorEnd, wordEnd } from './reading.js';
@@ -17,6 +18,7 @@ export class Issued {
   /** By the low five bits of their first letter. */
   readonly #names: string[][] = [];
   #firsts = 0;
+  #seconds: number | undefined = 0;
 
   constructor(readonly entries: Entries) {}
 
@@ -24,6 +26,12 @@ export class Issued {
   get firsts(): number {
     if (this.#indexed !== this.entries.names.size) this.#index();
     return this.#firsts;
+  }
+
+  /** Undefined if a name has no second letter. */
+  get starts(): Starts | undefined {
+    const { firsts } = this;
+    return this.#seconds === undefined ? undefined : { firsts, seconds: this.#seconds };
   }
 
   /** The placeholder that starts at the letter at `start`. MORE if only more text can tell. */
@@ -112,6 +120,9 @@ export class Issued {
       const names = this.#names[first] ?? [];
       if (!names.includes(name)) this.#names[first] = [...names, name];
       this.#firsts |= 1 << first;
+      const second = name.charCodeAt(1);
+      if (this.#seconds !== undefined)
+        this.#seconds = isLetter(second) ? this.#seconds | (1 << (second & 31)) : undefined;
     }
     this.#indexed = this.entries.names.size;
   }

@@ -57,6 +57,11 @@ export class CumulativeGate {
     if (shown !== undefined) this.decide(shown);
   }
 
+  /** It must see the frames of that channel. */
+  isWatching(channel: string): boolean {
+    return !this.incremental || !this.latest.has(channel) || this.latest.get(channel) !== undefined;
+  }
+
   /** If the frames never showed their mode, takes the reading that hides no finding. */
   end(): void {
     if (this.held.length === 0) return;

@@ -14,12 +14,14 @@ import {
 import { type Item, NO_SLOT } from '../../formats/item.js';
 import type { Format, ReadOptions } from '../../formats/table.js';
 import type { JsonNode } from '../../json/parser.js';
+import type { CursorHandle } from '../../native.js';
 import { LARGE_BYTES } from '../../stream/media.js';
 import type { Reading } from '../options.js';
 import { CumulativeGate } from './cumulative.js';
-import { copyBytes, Frame, type FrameSink } from './frame.js';
+import { Frame, type FrameSink } from './frame.js';
 import { type Place, type Plan, readFrame, type Verdict } from './plan.js';
 import { type Shapes, shapesFor } from './shapes.js';
+import { copyBytes } from './slab.js';
 
 /** A stream may open with this many frames that no format knows. */
 const MAX_UNCLAIMED_FRAMES = 32;
@@ -84,11 +86,19 @@ export class FrameParser {
     return bytes;
   }
 
-  push(chunk: Uint8Array): void {
-    for (let at = 0; at < chunk.length; ) {
-      const { keptBytes, codec } = this.framer;
-      const plan =
-        keptBytes === 0 && (codec === undefined || codec.isInline) ? this.match(chunk, at) : undefined;
+  /** The next byte starts a frame, which can be matched where it stands. */
+  get isAtInlineFrame(): boolean {
+    const { keptBytes, codec } = this.framer;
+    return keptBytes === 0 && (codec === undefined || codec.isInline);
+  }
+
+  /** The sink's run has been offered the bytes at `from`. */
+  push(chunk: Uint8Array, from = 0): void {
+    for (let at = from; at < chunk.length; ) {
+      const { isAtInlineFrame } = this;
+      if (isAtInlineFrame && at > from) at = this.sink.run?.take(chunk, at) ?? at;
+      if (at === chunk.length) return;
+      const plan = isAtInlineFrame ? this.match(chunk, at) : undefined;
       if (plan === undefined) {
         at = this.pushUnmatched(chunk, at);
         continue;
@@ -116,6 +126,24 @@ export class FrameParser {
     this.end();
   }
 
+  /** Starts a native run of frames like one that was delivered. False if they must still be read. */
+  startRun(frame: Frame, delta: Item, cursor: CursorHandle, isJson: boolean): boolean {
+    if (this.shapes === undefined || this.gate?.isWatching(delta.channel)) return false;
+    return this.shapes.startRun(
+      cursor,
+      this.framer.codecSoFar.contentOf(frame.bytes),
+      frame.plan,
+      delta.slot,
+      isJson,
+    );
+  }
+
+  /** Counts frames that a run has taken, and returns the number of the last. */
+  skip(frames: number): number {
+    this.count += frames;
+    return this.count;
+  }
+
   /** Where the values of some of a frame's items stand. Only edited frames need this, so none keeps it. */
   locate(frame: Frame, items: readonly Item[]): Place[] {
     const { bytes, plan } = frame;
@@ -140,13 +168,11 @@ export class FrameParser {
     return items.map(({ route }) => nodeAt(root, route));
   }
 
-  /** A frame that was delivered before, from its bytes. By now they may match another shape, or none. */
+  /** A frame that was handled before, from its bytes. By now they may match another shape, or none. */
   restore(bytes: Uint8Array, plan: Plan): Frame {
-    if (this.shapes?.match(this.framer.codecSoFar.contentOf(bytes), 0) === plan)
-      return new Frame(bytes, false, plan, this.shapes.values);
-    const { root } = this.open(bytes);
-    const values = plan.slots.map(({ route, isJson }) => nodeAt(root!, route)[isJson ? 'raw' : 'text']);
-    return new Frame(bytes, false, plan, values);
+    const frame = new Frame(bytes, false, plan, this.valuesOf(bytes, plan));
+    frame.handled = plan.items.length;
+    return frame;
   }
 
   patch(frame: Frame, patches: readonly Patch[]): Uint8Array {
@@ -156,6 +182,12 @@ export class FrameParser {
   discard(): void {
     this.framer.takeKept();
     this.unclaimed = this.gate = this.body = undefined;
+  }
+
+  private valuesOf(bytes: Uint8Array, plan: Plan): string[] {
+    if (this.shapes?.match(this.framer.codecSoFar.contentOf(bytes), 0) === plan) return this.shapes.values;
+    const { root } = this.open(bytes);
+    return plan.slots.map(({ route, isJson }) => nodeAt(root!, route)[isJson ? 'raw' : 'text']);
   }
 
   private open(bytes: Uint8Array): Envelope {
@@ -219,6 +251,7 @@ export class FrameParser {
 
   /** A whole frame that no shape has been tried on. */
   private take(bytes: Uint8Array, content: Uint8Array, isBorrowed: boolean): void {
+    if (this.sink.run?.takeWrapped(content, bytes)) return;
     const plan = this.match(content, 0);
     if (plan === undefined || this.shapes!.end !== content.length) this.read(bytes, isBorrowed, false);
     else this.deliver(new Frame(bytes, isBorrowed, plan, this.shapes!.values));

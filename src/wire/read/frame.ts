@@ -1,35 +1,12 @@
-import { Buffer } from 'node:buffer';
-import { markAsUntransferable } from 'node:worker_threads';
 import type { Detector } from '../../detect/detector.js';
 import { type Item, NO_SLOT } from '../../formats/item.js';
 import type { TextKind } from '../../formats/table.js';
 import type { FixedText, Plan } from './plan.js';
 import type { Values } from './shapes.js';
+import { copyBytes } from './slab.js';
 
 /** Bytes of the objects that a waiting frame has. */
 export const FRAME_OVERHEAD = 384;
-
-const SLAB_BYTES = 16 * 1024;
-
-let slab: Uint8Array = new Uint8Array(0);
-let slabBuffer = slab.buffer;
-let used = SLAB_BYTES;
-
-/** Most frames are held for one push. Their copies share slabs, like small Buffers but at half the cost. */
-export function copyBytes(bytes: Uint8Array): Uint8Array {
-  const size = bytes.length;
-  if (size > SLAB_BYTES / 4) return new Uint8Array(bytes);
-  if (used + size >= SLAB_BYTES) {
-    slab = Buffer.allocUnsafeSlow(SLAB_BYTES);
-    slabBuffer = slab.buffer;
-    // A consumer that took the slab over would empty other streams' frames.
-    markAsUntransferable(slabBuffer);
-    used = 0;
-  }
-  slab.set(bytes, used);
-  used += size;
-  return new Uint8Array(slabBuffer, used - size, size);
-}
 
 /** Where a cumulative text stands in its channel. In UTF-16 units. */
 export interface CumulativeCopy {
@@ -119,6 +96,14 @@ export class Frame {
   }
 }
 
+/** Takes frames that need no reading. */
+export interface RunInput {
+  /** Returns the offset after those from `from` on. */
+  take(bytes: Uint8Array, from: number): number;
+  /** For one frame that has been cut out and checked. */
+  takeWrapped(content: Uint8Array, frame: Uint8Array): boolean;
+}
+
 export interface FrameSink {
   /** Those with the same base share frame shapes. */
   readonly detector: Detector;
@@ -126,6 +111,8 @@ export interface FrameSink {
   /** Throws if a frame of this many bytes is too long, whatever it holds. */
   checkFrameLength(bytes: number): void;
   accept(frame: Frame): void;
+  /** If set, it is offered the bytes first. */
+  readonly run: RunInput | undefined;
 }
 
 /** Keeps `isCopyOfDelta` linear. Past it, a copy is scanned and counted too. */

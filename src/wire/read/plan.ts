@@ -35,6 +35,8 @@ export interface Plan {
   isAhead: boolean;
   /** It may have a signature, or the id of an item. */
   mayHaveNames: boolean;
+  /** A second such frame adds nothing but its deltas, if its other values are the same and were clean. */
+  mayRun: boolean;
   /** Nothing but line breaks and spaces. */
   isBlank: boolean;
   /** The frame's fixed texts, one a line. */
@@ -229,18 +231,24 @@ export function readFrame(
   }
   items.sort((a, b) => phaseOf(a) - phaseOf(b));
   const deltas = items.filter(({ is }) => is === 'text');
+  const notes = walk.placed.filter(({ item }) => item.is === 'note').map(({ item }) => item);
+  const mayHaveNames = walk.leaves.some(({ node }) => mayBeHistoryName(node));
+  const isRepeatable =
+    items.every(({ is }) => is === 'text' || is === 'loose' || is === 'data' || is === 'lane') &&
+    notes.every(({ role }) => role.keep === 'first' || role.keep === 'name');
   const plan: Plan = {
     format,
     verdict,
     items,
     deltas,
-    notes: walk.placed.filter(({ item }) => item.is === 'note').map(({ item }) => item),
+    notes,
     slots: routes,
     tokenFieldCount: items.filter(({ is }) => is === 'tokens').length,
     hasFieldCopies: hasFieldCopies(deltas),
     isLast,
     isAhead: walk.isAhead,
-    mayHaveNames: walk.leaves.some(({ node }) => mayBeHistoryName(node)),
+    mayHaveNames,
+    mayRun: isRepeatable && deltas.length > 0 && verdict === 'own' && !isLast && !walk.isAhead,
     fixedText: fixed.map(({ text }) => text).join('\n'),
     isBlank: root === undefined && lines.length === 0 && !isLast,
   };

@@ -1,7 +1,8 @@
 import { CODECS, type Codec } from '../../formats/codecs/codec.js';
 import type { Format, ReadOptions } from '../../formats/table.js';
 import type { Leaf } from '../../formats/walk-response.js';
-import { addon } from '../../native.js';
+import { addon, type CursorHandle } from '../../native.js';
+import { nativeRun } from './native-run.js';
 import type { ParsedFrame, Plan } from './plan.js';
 
 interface ShapeMatcher {
@@ -10,6 +11,8 @@ interface ShapeMatcher {
   /** Returns the values joined. */
   match(bytes: Uint8Array): string | undefined;
   learn(frame: Uint8Array, holes: Uint32Array): number;
+  /** Returns the frame's shape, or -1 if no run has started. */
+  startRun(cursor: CursorHandle, frame: Uint8Array, slot: number, isJson: boolean): number;
 }
 
 interface FrameAddon {
@@ -81,6 +84,14 @@ export class Shapes {
   /** The bytes of a value in the last frame matched, without the quotes of a string. */
   rangeOf(slot: number): [start: number, end: number] {
     return [this.cells[RANGE_CELLS + 2 * slot]!, this.cells[RANGE_CELLS + 2 * slot + 1]!];
+  }
+
+  /** Starts a native run of frames that have all of this one's values, but for the text in `slot`. */
+  startRun(cursor: CursorHandle, frame: Uint8Array, plan: Plan, slot: number, isJson: boolean): boolean {
+    const shape = this.matcher.startRun(cursor, frame, slot, isJson);
+    if (shape < 0) return false;
+    if (this.plans[shape] !== plan) nativeRun.end(cursor);
+    return this.plans[shape] === plan;
   }
 
   /** The frame must be complete, and its fixed texts clean. */

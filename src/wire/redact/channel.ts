@@ -12,6 +12,7 @@ import {
 import type { Outcome } from '../../formats/outcome.js';
 import type { Format, TextKind } from '../../formats/table.js';
 import type { Counted } from '../../stream/session.js';
+import type { Window } from '../../stream/window.js';
 import { extendsText } from '../read/cumulative.js';
 
 /** A channel remembers at least this many edits for the copies and citations that may follow. */
@@ -101,6 +102,16 @@ export abstract class Channel implements ChannelInfo {
   /** The text so far, in the format's unit. */
   get size(): number {
     return this.received + this.surplusInAll;
+  }
+
+  /** The window that its next text goes to as it is, and that stays open through that. */
+  get steadyWindow(): Window | undefined {
+    return undefined;
+  }
+
+  /** That holds only for text with no quote, and with a backslash the window gets other text. */
+  get isJson(): boolean {
+    return false;
   }
 
   /** Its held text is well into a value. */

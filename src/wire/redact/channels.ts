@@ -139,6 +139,14 @@ export class Channels {
     return this.add(new FileChannel(info, format, item.role.mediaType!, this.session, this.values), format);
   }
 
+  /** More text of that channel would end no other, and no channel counts frames. */
+  isSteady(channel: Channel): boolean {
+    if (this.hasIdleEnds || this.isCut || channel.hasEnded || channel.isSide || channel.counted !== true)
+      return false;
+    for (const { kind, isSide } of this.unsettled) if (kind !== channel.kind || isSide) return false;
+    return true;
+  }
+
   /** Adds text that frame number `frame` brought. */
   push(channel: Channel, text: string, frame: number): void {
     if (channel.hasEnded || channel.lastFrame < 0) this.resume(channel);

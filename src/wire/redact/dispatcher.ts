@@ -76,6 +76,17 @@ export class Dispatcher {
     channels.frame = undefined;
   }
 
+  /** Frames like the last one, with other text in `delta`, would only add that to its channel. */
+  isSteady(frame: Frame, delta: Item, channel: Channel): boolean {
+    if (this.logprobs || this.audio || this.hasForks || delta !== this.lastItem) return false;
+    for (const item of frame.plan.items) {
+      if (item === delta || item.is === 'lane') continue;
+      if (item.is === 'text' ? item.toolSlot !== NO_SLOT : !this.unknown.isConstant(frame, item))
+        return false;
+    }
+    return this.channels.isSteady(channel);
+  }
+
   end(prefix: string, how: EndKind, frame?: Frame): void {
     this.channels.end(prefix, how);
     this.logprobs?.end(prefix, frame);

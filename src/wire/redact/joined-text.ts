@@ -64,6 +64,12 @@ export class JoinedText {
     this.crossSeams(false);
   }
 
+  /** Undefined while a seam matters. */
+  windowOf(part: TextPart): Window | undefined {
+    const isAlone = this.waiting === undefined && part === this.latest?.part && !this.earlier?.length;
+    return isAlone ? this.window : undefined;
+  }
+
   /** The end of all that it was given, across any seam. */
   get latestText(): string {
     return this.recent + (this.waiting ?? []).map(([, text]) => text).join('');

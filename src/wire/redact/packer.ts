@@ -11,6 +11,9 @@ import { PendingText } from './pending.js';
 const ITEM_OVERHEAD = 128;
 const MAX_PACKED_BYTES = 16 * 1024;
 
+/** What a waiting frame takes beside its bytes. */
+export const overheadOf = ({ items }: Plan): number => FRAME_OVERHEAD + ITEM_OVERHEAD * items.length;
+
 type Fields = [plan: number] | [plan: number, item: number, channel: number, start: number];
 
 /** Holds frames in a queue. One that waits for at most one delta is packed as its bytes and four numbers. */
@@ -27,7 +30,7 @@ export class WireFramePacker implements FramePacker<Frame> {
     // No frame is packed while a wait is brief.
     if (isBrief) this.shared = undefined;
     frame.own(isBrief);
-    return frame.bytes.length + FRAME_OVERHEAD + ITEM_OVERHEAD * frame.plan.items.length;
+    return frame.bytes.length + overheadOf(frame.plan);
   }
 
   mediaIn(frame: Frame): number {
@@ -48,7 +51,6 @@ export class WireFramePacker implements FramePacker<Frame> {
     const [plan, item, channel, start] = fields as Fields;
     const { list } = this.shared!;
     const frame = this.parser.restore(bytes, list[plan] as Plan);
-    frame.handled = frame.plan.items.length;
     if (item === undefined) return frame;
     const delta = list[item] as Item;
     frame.pending = new PendingText(delta, list[channel!] as Channel, start!, frame.values[delta.slot]!, 0);

@@ -19,12 +19,15 @@ import { PendingText } from './pending.js';
 import { Progress } from './progress.js';
 import { describeFrame, type FrameListener } from './released.js';
 import { collectReplacements, type Replacements, render, salvage } from './render.js';
+import { Run, type RunHost } from './run.js';
 import { FrameSplitter } from './splitter.js';
 
 /** Past this many frames from one call, those with no JSON share arrays, which cost more than their bytes. */
 const MANY_FRAMES = 4096;
 
 const UNSLICED = 2 ** 30 - 1;
+/** After runs that no frame fitted, the next starts this many deltas later at most. */
+const MAX_RUN_PAUSE = 64;
 
 function isReady(frame: Frame): boolean {
   for (let pending = frame.awaited ?? frame.pending; pending !== undefined; pending = pending.next) {
@@ -44,7 +47,7 @@ function isPlainlyClean({ pending, plan }: Frame): boolean {
   );
 }
 
-export class Redactor implements FrameSink {
+export class Redactor implements FrameSink, RunHost {
   readonly parser: FrameParser;
   readonly dispatcher: Dispatcher;
   readonly stats: WireStats;
@@ -52,7 +55,14 @@ export class Redactor implements FrameSink {
   /** The most frames that leave the queue at a time. With more it `isBehind`: it scans on, and they wait. */
   sliceFrames = UNSLICED;
   isBehind = false;
-  private readonly queue: FrameQueue<Frame>;
+  joinsFrames = false;
+  readonly queue: FrameQueue<Frame>;
+  run: Run | undefined = undefined;
+  private mayRun: boolean;
+  private runPause = 0;
+  private runPauseLeft = 0;
+  /** The parser's, kept here so that a run's frame touches less memory. */
+  private isAtInlineFrame = false;
   private readonly splitter: FrameSplitter | undefined;
   private listener: FrameListener | undefined = undefined;
   private output: Uint8Array[] | undefined = undefined;
@@ -60,7 +70,7 @@ export class Redactor implements FrameSink {
   private readonly maxBufferBytes: number;
 
   constructor(
-    private readonly session: Session,
+    readonly session: Session,
     reading: Reading,
     private readonly whole: boolean,
   ) {
@@ -72,6 +82,8 @@ export class Redactor implements FrameSink {
     this.dispatcher = new Dispatcher(session, options, this.stats);
     this.splitter = options.splitFrames && !whole ? new FrameSplitter(this.parser) : undefined;
     this.queue = new FrameQueue(new WireFramePacker(this.parser));
+    // A model holds whole sentences, which are too many frames for a run.
+    this.mayRun = !(whole || this.splitter || session.detector.names || reading.withoutRuns);
   }
 
   get detector(): Detector {
@@ -90,16 +102,22 @@ export class Redactor implements FrameSink {
   listen(listener: FrameListener): void {
     this.listener = listener;
     this.dispatcher.describes = true;
+    this.mayRun = false;
   }
 
   push(chunk: Uint8Array): void {
-    this.parser.push(chunk);
-    this.checkMemory(this.parser.bufferedBytes);
+    const from = this.run !== undefined && this.isAtInlineFrame ? this.run.take(chunk, 0) : 0;
+    if (from === chunk.length) return;
+    const { parser } = this;
+    parser.push(chunk, from);
+    this.isAtInlineFrame = parser.isAtInlineFrame;
+    this.checkMemory(parser.bufferedBytes);
   }
 
   accept(frame: Frame): void {
     // A callback aborted the stream.
     if (this.session.state !== 'open') return;
+    this.endRun();
     if (frame.bytes.length > this.maxBufferBytes) checkWhole(this.session.settings, 'A frame', frame.bytes);
     try {
       if (frame.plan.mayHaveNames)
@@ -115,14 +133,25 @@ export class Redactor implements FrameSink {
     }
     if (this.queue.first === undefined && (isReady(frame) || this.splitter?.split(frame))) {
       this.release(frame, undefined);
-      return;
+    } else {
+      this.queue.push(frame);
+      this.checkMemory(0);
     }
-    this.queue.push(frame);
-    this.checkMemory(0);
+    if (frame.plan.mayRun && this.mayRun) this.startRun(frame);
+  }
+
+  /** Call before anything but a run's own frame changes the stream. */
+  endRun(): void {
+    const { run } = this;
+    if (run === undefined) return;
+    this.run = undefined;
+    run.end();
+    this.runPause = this.runPauseLeft = run.isUnused ? Math.min(MAX_RUN_PAUSE, 2 * this.runPause + 1) : 0;
   }
 
   /** The input has ended. A stream's text that nothing has called complete may have been cut off. */
   endInput(): void {
+    this.endRun();
     this.enqueue(this.splitter?.take());
     this.dispatcher.end('', this.whole ? 'hard' : 'stops');
     if (!this.isBehind) this.drain();
@@ -174,6 +203,7 @@ export class Redactor implements FrameSink {
   }
 
   discard(): void {
+    this.run = undefined;
     this.dispatcher.channels.cutOff();
     this.parser.discard();
     this.queue.clear();
@@ -187,12 +217,18 @@ export class Redactor implements FrameSink {
     return output;
   }
 
+  private startRun(frame: Frame): void {
+    if (this.runPauseLeft > 0) this.runPauseLeft--;
+    else if (!this.isBehind && !(frame.plan.mayHaveNames && this.session.settings.journal))
+      this.run = Run.after(frame, this);
+  }
+
   private enqueue(frame: Frame | undefined): void {
     if (frame !== undefined) this.queue.push(frame);
   }
 
   private checkMemory(otherBytes: number): void {
-    const bytes = this.queue.bytes + this.session.heldBytes + otherBytes;
+    const bytes = this.queue.bytes + (this.run?.bytes ?? 0) + this.session.heldBytes + otherBytes;
     if (bytes <= this.maxBufferBytes) return;
     if (this.isBehind) {
       // Frames that may leave are not held, so they must not fail the stream.
@@ -245,7 +281,7 @@ export class Redactor implements FrameSink {
     }
   }
 
-  private put(bytes: Uint8Array, mayShare = false): void {
+  put(bytes: Uint8Array, mayShare = false): void {
     const { output } = this;
     const last =
       mayShare && this.lastMayShare && output && output.length > MANY_FRAMES ? output.at(-1)! : undefined;

@@ -44,10 +44,11 @@ export class Seams {
     private readonly pieces: Pieces,
   ) {}
 
-  /** True for a string that its place has had just before, and that is too long to be a piece twice. */
+  /** True for a string that its place has had just before, and that cannot be a piece once more. */
   isConstant(name: string, text: string): boolean {
     const place = this.places.get(name);
-    return place?.latest === text && !place.isJoined && text.length > LONGEST_REPEATABLE;
+    if (place?.latest !== text || place.isJoined) return false;
+    return text.length > LONGEST_REPEATABLE || place.repeats > MAX_REPEATS || !REPEATABLE.test(text);
   }
 
   /** Takes a string whose place has become a channel. False if it has not. */

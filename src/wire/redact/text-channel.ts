@@ -1,4 +1,5 @@
 import type { Splice } from '../../core/edits.js';
+import type { Window } from '../../stream/window.js';
 import { Channel } from './channel.js';
 import type { JoinedText, TextPart } from './joined-text.js';
 
@@ -13,6 +14,10 @@ export class TextChannel extends Channel implements TextPart {
 
   protected scan(text: string): void {
     this.joined!.push(this, text);
+  }
+
+  override get steadyWindow(): Window | undefined {
+    return this.joined?.windowOf(this);
   }
 
   get isInValue(): boolean {

@@ -50,17 +50,25 @@ export class UnknownFields {
     }
   }
 
+  /** A `loose` or `data` value that changes nothing, however often it comes again. */
+  isConstant(frame: Frame, item: Item): boolean {
+    const text = frame.values[item.slot]!;
+    const { label, path } = item.role;
+    const isLoose = item.is === 'loose';
+    if (!item.wasClean(text, this.session.detector.id))
+      return isLoose && (text === '' || isOpaque(label, text));
+    return (
+      path === undefined ||
+      (isLoose && this.seams?.isConstant(this.pieces.nameOf(frame, item), text) === true)
+    );
+  }
+
   takeLoose(frame: Frame, item: Item): void {
     const text = frame.values[item.slot]!;
     const { label } = item.role;
     if (text === '' || isCopyOfDelta(frame, item)) return;
+    if (this.isConstant(frame, item)) return;
     const wasClean = item.wasClean(text, this.session.detector.id);
-    if (
-      wasClean &&
-      (item.role.path === undefined || this.seams?.isConstant(this.pieces.nameOf(frame, item), text))
-    )
-      return;
-    if (!wasClean && isOpaque(label, text)) return;
     this.takeWhole(frame, item, !item.role.isInTokens, (own) => {
       if (wasClean && own === text) return own;
       const { hits } = this.values;

@@ -16,6 +16,7 @@ import {
 import { FILE_KEY, MEDIA_TYPE_KEYS, PAIR_NAME_KEYS, PAIR_VALUE_KEY } from '../../../json/fields.js';
 import { JsonLexer, Token } from '../../../json/lexer.js';
 import { BESIDE, JSON_NUMBER, MAX_DEPTH } from '../../../json/parser.js';
+import type { Window } from '../../../stream/window.js';
 import { MAX_LABELLED_LENGTH } from '../values.js';
 import type { Call, CallContext } from './call.js';
 import { StreamedString } from './streamed-string.js';
@@ -88,6 +89,12 @@ export class StreamedCall implements Call {
 
   get heldBytes(): number {
     return this.length - this.judged + (this.string?.scan.extraBytes ?? 0);
+  }
+
+  /** That of the open string, if nothing else holds text back and it is read as `isJson` says. */
+  steadyWindow(isJson: boolean): Window | undefined {
+    const isAlone = this.deferred.length === 0 && this.string?.isJson === isJson;
+    return isAlone ? this.string!.scan.steadyWindow : undefined;
   }
 
   push(text: string): void {

@@ -53,6 +53,11 @@ export class StreamedString {
     return this.kept?.slice();
   }
 
+  /** Once it is too long for its key to matter. */
+  get steadyWindow(): Window | undefined {
+    return this.kept === undefined ? this.window : undefined;
+  }
+
   /** What the held text takes in UTF-8, beyond one byte for each unit. */
   get extraBytes(): number {
     return this.window === undefined

@@ -5,6 +5,7 @@ import type { Format } from '../../../formats/table.js';
 import { JsonLexer, Token } from '../../../json/lexer.js';
 import type { Session } from '../../../stream/session.js';
 import type { WindowInfo } from '../../../stream/types.js';
+import type { Window } from '../../../stream/window.js';
 import { Channel, type ChannelInfo } from '../channel.js';
 import type { ValueScanner } from '../values.js';
 import { type Call, type CallContext, HeldCall, PassedCall } from './call.js';
@@ -56,6 +57,14 @@ export class ToolChannel extends Channel {
 
   get isInCall(): boolean {
     return this.call !== undefined;
+  }
+
+  override get steadyWindow(): Window | undefined {
+    return this.call instanceof StreamedCall ? this.call.steadyWindow(this.isJson) : undefined;
+  }
+
+  override get isJson(): boolean {
+    return this.lexer !== undefined;
   }
 
   /** JSON shows by itself whether it was cut off, and one string argument ends only when it is complete. */

@@ -1,0 +1,146 @@
+// Node-API binding of FrameRun. src/wire/read/native-run.ts documents each function and cell.
+#include "binding_handles.h"
+
+namespace commit_horizon {
+namespace {
+
+struct Cells {
+  int32_t offset;
+  int32_t slab_used;
+  int32_t stop;
+  int32_t written;
+  int32_t unread_frames;
+  int32_t scanned_units;
+  int32_t held_text_units;
+  int32_t held_text_bytes;
+  int32_t frames;
+  int32_t frame_bytes;
+  int32_t frame_units;
+  int32_t ends[245];
+};
+
+template <size_t kCount>
+struct RunCall {
+  RunCall(napi_env env, napi_callback_info info) : env(env) {
+    size_t count = kCount;
+    void* data = nullptr;
+    napi_get_cb_info(env, info, &count, args, nullptr, &data);
+    cells = static_cast<Cells*>(data);
+    channel = ChannelOf(env, args[0]);
+    if (channel != nullptr) run = channel->run.get();
+    if (run == nullptr) napi_throw_type_error(env, nullptr, "The cursor has no run");
+  }
+
+  bool ReadOutput(size_t index, RunOutput& output) const {
+    output = {{}, static_cast<uint32_t>(cells->slab_used), cells->ends};
+    return ReadArray(env, args[index], napi_uint8_array, &output.slab);
+  }
+
+  uint32_t Number(size_t index) const {
+    uint32_t value = 0;
+    napi_get_value_uint32(env, args[index], &value);
+    return value;
+  }
+
+  void Report(FrameRun::Stop stop, const RunOutput& output) const {
+    cells->stop = static_cast<int32_t>(stop);
+    cells->written = static_cast<int32_t>(output.count);
+    cells->unread_frames = static_cast<int32_t>(run->unread_frames());
+    cells->scanned_units = static_cast<int32_t>(run->scanned_units());
+    cells->held_text_units = static_cast<int32_t>(channel->held.size());
+    cells->held_text_bytes = static_cast<int32_t>(channel->held.bytes());
+    cells->frames = static_cast<int32_t>(run->held_frames());
+    cells->frame_bytes = static_cast<int32_t>(run->held_bytes());
+    cells->frame_units = static_cast<int32_t>(run->held_units());
+  }
+
+  napi_env env;
+  napi_value args[kCount];
+  Cells* cells;
+  Channel* channel;
+  FrameRun* run = nullptr;
+};
+
+napi_value Take(napi_env env, napi_callback_info info) {
+  const RunCall<3> call(env, info);
+  if (call.run == nullptr) return nullptr;
+  Prefetch(*call.channel);
+  std::span<const uint8_t> bytes;
+  RunOutput output{};
+  if (!ReadArray(env, call.args[1], napi_uint8_array, &bytes) || !call.ReadOutput(2, output)) {
+    return nullptr;
+  }
+  size_t at = static_cast<uint32_t>(call.cells->offset);
+  const bool is_too_long = bytes.size() > INT32_MAX;
+  call.Report(is_too_long ? FrameRun::Stop::kOther : call.run->Take(bytes, at, output), output);
+  call.cells->offset = static_cast<int32_t>(at);
+  return nullptr;
+}
+
+napi_value TakeWrapped(napi_env env, napi_callback_info info) {
+  const RunCall<4> call(env, info);
+  std::span<const uint8_t> content;
+  std::span<const uint8_t> frame;
+  RunOutput output{};
+  if (call.run != nullptr && ReadArray(env, call.args[1], napi_uint8_array, &content) &&
+      ReadArray(env, call.args[2], napi_uint8_array, &frame) && call.ReadOutput(3, output)) {
+    call.Report(call.run->TakeWrapped(content, frame, output), output);
+  }
+  return nullptr;
+}
+
+napi_value Release(napi_env env, napi_callback_info info) {
+  const RunCall<3> call(env, info);
+  RunOutput output{};
+  if (call.run == nullptr || !call.ReadOutput(1, output)) return nullptr;
+  const bool has_fitted = call.run->Release(call.Number(2), output);
+  call.Report(has_fitted ? FrameRun::Stop::kEnd : FrameRun::Stop::kNoRoom, output);
+  return nullptr;
+}
+
+napi_value Decide(napi_env env, napi_callback_info info) {
+  const RunCall<4> call(env, info);
+  if (call.run == nullptr) return nullptr;
+  PlaceholderStarts starts{0, call.Number(3)};
+  const bool has_starts = napi_get_value_uint32(env, call.args[2], &starts.firsts) == napi_ok;
+  call.run->Decide(call.Number(1), has_starts ? std::optional(starts) : std::nullopt);
+  return nullptr;
+}
+
+napi_value Read(napi_env env, napi_callback_info info) {
+  const RunCall<1> call(env, info);
+  if (call.run == nullptr) return nullptr;
+  const std::u16string_view text = call.run->unread();
+  napi_value result = nullptr;
+  napi_create_string_utf16(env, text.empty() ? u"" : text.data(), text.size(), &result);
+  call.run->MarkRead();
+  return result;
+}
+
+napi_value End(napi_env env, napi_callback_info info) {
+  const RunCall<1> call(env, info);
+  if (call.run != nullptr) call.channel->run = nullptr;
+  return nullptr;
+}
+
+}  // namespace
+
+void InitRun(Napi::Env env, Napi::Object exports) {
+  // The reference keeps the array, which the functions write to, for as long as the thread lives.
+  Napi::Int32Array cells = Napi::Int32Array::New(env, sizeof(Cells) / sizeof(int32_t));
+  Napi::Persistent(cells).SuppressDestruct();
+  Napi::Object run = Napi::Object::New(env);
+  run.Set("cells", cells);
+  constexpr std::pair<const char*, napi_callback> kFunctions[] = {
+      {"take", Take},       {"takeWrapped", TakeWrapped},
+      {"release", Release}, {"decide", Decide},
+      {"read", Read},       {"end", End}};
+  for (const auto& [name, callback] : kFunctions) {
+    napi_value function = nullptr;
+    napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, cells.Data(), &function);
+    run.Set(name, function);
+  }
+  exports.Set("run", run);
+}
+
+}  // namespace commit_horizon

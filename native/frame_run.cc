@@ -1,0 +1,149 @@
+#include "frame_run.h"
+
+#include <cstring>
+#include <utility>
+
+namespace commit_horizon {
+namespace {
+
+constexpr bool IsLetter(char16_t unit) { return static_cast<char16_t>((unit | 0x20) - u'a') < 26; }
+constexpr bool IsAmong(uint32_t letters, char16_t letter) {
+  return (letters >> (letter & 31) & 1) != 0;
+}
+
+}  // namespace
+
+void FrameRun::Decide(size_t max_hold_bytes, std::optional<PlaceholderStarts> starts) {
+  decides_ = true;
+  starts_ = starts;
+  max_hold_bytes_ = static_cast<uint32_t>(max_hold_bytes);
+  previous_ = before_previous_ = u'\\';
+}
+
+FrameRun::Stop FrameRun::Take(std::span<const uint8_t> bytes, size_t& at, RunOutput& output) {
+  while (at < bytes.size()) {
+    Capture delta{};
+    const uint8_t* const start = bytes.data() + at;
+    const uint8_t* const end = pattern_.Match(start, bytes.data() + bytes.size(), delta);
+    if (end == nullptr) return Stop::kOther;
+    const Stop stop = TakeFrame({start, end}, delta, output);
+    if (stop == Stop::kOther || stop == Stop::kNoRoom) return stop;
+    at = static_cast<size_t>(end - bytes.data());
+    if (stop != Stop::kEnd) return stop;
+  }
+  return Stop::kEnd;
+}
+
+FrameRun::Stop FrameRun::TakeWrapped(std::span<const uint8_t> content,
+                                     std::span<const uint8_t> frame, RunOutput& output) {
+  Capture delta{};
+  const uint8_t* const end = content.data() + content.size();
+  if (content.empty() || pattern_.Match(content.data(), end, delta) != end) return Stop::kOther;
+  return TakeFrame(frame, delta, output);
+}
+
+inline FrameRun::Stop FrameRun::TakeFrame(std::span<const uint8_t> frame, const Capture& delta,
+                                          RunOutput& output) {
+  const auto size = static_cast<size_t>(delta.end - delta.start);
+  if (size == 0 || count_ == kMaxFrames || bytes_ + std::max(frame.size(), size) > kMaxHeldBytes) {
+    return Stop::kOther;
+  }
+  if (!Fits(frame.size(), output)) return Stop::kNoRoom;
+  if (unread_units_ + size > unread_.capacity()) [[unlikely]] {
+    unread_.Resize(std::max(kUsualUnreadUnits + 32, (unread_units_ + size) * 2), unread_units_);
+  }
+  char16_t* const first = unread_.data() + unread_units_;
+  const char16_t* const last = delta.plain ? std::copy(delta.start, delta.end, first)
+                                           : DecodeUtf16(delta.start, delta.end, true, first);
+  if (last == nullptr) return Stop::kOther;
+  const std::u16string_view text(first, static_cast<size_t>(last - first));
+  if (is_json_ && !delta.plain && text.find(u'"') != text.npos) return Stop::kOther;
+  unread_units_ += text.size();
+  ++unread_frames_;
+
+  decides_ = decides_ && !NeedsCaller(text) && Scan(text);
+  if (!decides_) {
+    Hold(frame, text.size());
+    return Stop::kUndecided;
+  }
+  if (held_.size() <= text.size())
+    Write(0, output);
+  else
+    Write(held_.size() - text.size(), output);
+  if (held_.size() > 0) {
+    Hold(frame, text.size());
+  } else {
+    std::memcpy(output.slab.data() + output.used, frame.data(), frame.size());
+    output.used += frame.size();
+    output.ends[output.count++] = static_cast<int32_t>(output.used);
+  }
+  const size_t most = unread_frames_ < kMinUnreadFrames ? kMaxUnreadUnits : kUsualUnreadUnits;
+  return unread_units_ < most ? Stop::kEnd : Stop::kUnread;
+}
+
+// It must be true wherever PlaceholderFinder, in src/vault/restore/finder.ts, holds or finds.
+inline bool FrameRun::NeedsCaller(std::u16string_view text) {
+  if (is_json_ && text.find(u'\\') != text.npos) return true;
+  if (!starts_) return false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char16_t unit = text[at];
+    const bool is_in_word = IsLetter(previous_) && before_previous_ != u'\\';
+    before_previous_ = std::exchange(previous_, unit);
+    const bool is_capital = unit >= u'A' && unit <= u'Z';
+    const bool is_first =
+        IsAmong(starts_->firsts, unit) & IsLetter(unit) & (is_capital | !is_in_word);
+    if (!(is_capital | is_first)) continue;
+    if (at + 1 == text.size()) return true;
+    const char16_t next = text[at + 1];
+    if (is_first && IsLetter(next) && IsAmong(starts_->seconds, next)) return true;
+    if (is_capital && next >= u'0' && next <= u'_') return true;
+  }
+  // The quote may open a string that becomes a number.
+  return text.back() == u'"';
+}
+
+// False if the horizon alone does not say what may leave.
+inline bool FrameRun::Scan(std::u16string_view text) {
+  std::copy(text.begin(), text.end(), held_.Reserve(text.size()));
+  held_.Extend(text.size(), cursor_.Push(text));
+  scanned_units_ += text.size();
+  if (!cursor_.candidates().list.empty()) return false;
+  held_.ReleaseAllBut(cursor_.unsettled());
+  return held_.bytes() <= max_hold_bytes_;
+}
+
+bool FrameRun::Release(size_t held_units, RunOutput& output) {
+  if (!Fits(0, output)) return false;
+  Write(held_units, output);
+  return true;
+}
+
+inline void FrameRun::Write(size_t held_units, RunOutput& output) {
+  size_t count = 0;
+  size_t bytes = 0;
+  for (; count < count_ && units_ - frames_[count].units >= held_units; ++count) {
+    units_ -= frames_[count].units;
+    bytes += frames_[count].bytes;
+    output.ends[output.count++] = static_cast<int32_t>(output.used + bytes);
+  }
+  if (count == 0) return;
+  std::memcpy(output.slab.data() + output.used, frame_bytes_.data(), bytes);
+  output.used += bytes;
+  bytes_ -= bytes;
+  count_ -= count;
+  if (count_ == 0) return;
+  std::memmove(frame_bytes_.data(), frame_bytes_.data() + bytes, bytes_);
+  std::copy_n(frames_.begin() + count, count_, frames_.begin());
+}
+
+inline void FrameRun::Hold(std::span<const uint8_t> frame, size_t units) {
+  if (bytes_ + frame.size() > frame_bytes_.capacity()) [[unlikely]] {
+    frame_bytes_.Resize(bytes_ + frame.size() * 2 + 64, bytes_);
+  }
+  std::memcpy(frame_bytes_.data() + bytes_, frame.data(), frame.size());
+  bytes_ += frame.size();
+  units_ += units;
+  frames_[count_++] = {static_cast<uint16_t>(frame.size()), static_cast<uint16_t>(units)};
+}
+
+}  // namespace commit_horizon

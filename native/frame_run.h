@@ -1,0 +1,117 @@
+// A run of frames that differ only in their delta, taken from bytes to bytes without JavaScript.
+//
+// It scans each delta, holds the frame until the horizon has passed its text, and writes the frames
+// that may leave side by side. It never edits. Where a text needs more than the patterns' horizon,
+// it stops with the frame held, and the caller says how much may leave. The text that it has taken
+// waits here until the caller catches up. src/wire/redact/run.ts is that caller.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+
+#include "cursor.h"
+#include "frame_template.h"
+#include "held_text.h"
+
+namespace commit_horizon {
+
+// Where frames are written. `ends` gets the offset after each.
+struct RunOutput {
+  std::span<uint8_t> slab;
+  size_t used;
+  std::span<int32_t> ends;
+  size_t count = 0;
+};
+
+// Where a placeholder may start. Mirrors `Starts` in src/detect/sources.ts.
+struct PlaceholderStarts {
+  uint32_t firsts;
+  uint32_t seconds;
+};
+
+class FrameRun {
+ public:
+  // Mirrored in src/wire/read/native-run.ts.
+  enum class Stop : uint8_t {
+    kEnd,        // All of the bytes were taken.
+    kOther,      // The next frame is incomplete, is of another kind, or would pass a limit.
+    kNoRoom,     // The output is full.
+    kUndecided,  // The last frame taken is held until Release.
+    kUnread,     // Enough text has gathered for the caller to read.
+  };
+
+  static constexpr size_t kMaxFrames = 12;
+  static constexpr size_t kMaxHeldBytes = 8192;
+
+  // With `is_json` the deltas are the content of a JSON string. A frame with a quote, which may end
+  // that, is not taken, and one with a backslash is left to the caller to scan.
+  FrameRun(Cursor& cursor, HeldText& held, bool is_json)
+      : cursor_(cursor), held_(held), is_json_(is_json) {}
+
+  FrameTemplate& pattern() { return pattern_; }
+  // From now on it releases frames by itself, while at most `max_hold_bytes` of text are held
+  // and no delta has one of `starts`.
+  void Decide(size_t max_hold_bytes, std::optional<PlaceholderStarts> starts);
+  // Takes frames from `at` on, and moves `at` past them.
+  Stop Take(std::span<const uint8_t> bytes, size_t& at, RunOutput& output);
+  // Takes one frame whose JSON, `content`, is wrapped in other bytes.
+  Stop TakeWrapped(std::span<const uint8_t> content, std::span<const uint8_t> frame,
+                   RunOutput& output);
+  // Writes the frames that have no part in the last `held_units` of the text. False if they may not
+  // fit, and then none is written.
+  bool Release(size_t held_units, RunOutput& output);
+
+  // What has been taken since MarkRead. The cursor has had the first `scanned_units` of it.
+  std::u16string_view unread() const { return {unread_.data(), unread_units_}; }
+  size_t scanned_units() const { return scanned_units_; }
+  size_t unread_frames() const { return unread_frames_; }
+  void MarkRead() { unread_units_ = scanned_units_ = unread_frames_ = 0; }
+
+  size_t held_frames() const { return count_; }
+  size_t held_bytes() const { return bytes_; }
+  // UTF-16 units of the held frames' deltas.
+  size_t held_units() const { return units_; }
+
+ private:
+  static constexpr size_t kMaxUnreadUnits = 2048;
+  static constexpr size_t kUsualUnreadUnits = 192;
+  static constexpr size_t kMinUnreadFrames = 16;
+
+  struct HeldFrame {
+    uint16_t bytes;
+    uint16_t units;
+  };
+
+  Stop TakeFrame(std::span<const uint8_t> frame, const Capture& delta, RunOutput& output);
+  bool NeedsCaller(std::u16string_view text);
+  bool Scan(std::u16string_view text);
+  void Write(size_t held_units, RunOutput& output);
+  void Hold(std::span<const uint8_t> frame, size_t units);
+  bool Fits(size_t more_bytes, const RunOutput& output) const {
+    return output.used + bytes_ + more_bytes <= output.slab.size() &&
+           output.count + count_ < output.ends.size();
+  }
+
+  Cursor& cursor_;
+  HeldText& held_;
+  const bool is_json_;
+  bool decides_ = false;
+  std::optional<PlaceholderStarts> starts_;
+  // The two units before the next text. A backslash stands for one that is not known.
+  char16_t previous_ = 0;
+  char16_t before_previous_ = 0;
+  uint32_t max_hold_bytes_ = 0;
+  uint32_t count_ = 0;
+  uint32_t bytes_ = 0;
+  uint32_t units_ = 0;
+  uint32_t unread_units_ = 0;
+  uint32_t scanned_units_ = 0;
+  uint32_t unread_frames_ = 0;
+  std::array<HeldFrame, kMaxFrames> frames_{};  // Oldest first.
+  FrameTemplate pattern_;
+  SmallBuffer<uint8_t, 1> frame_bytes_;
+  SmallBuffer<char16_t, 1> unread_;
+};
+
+}  // namespace commit_horizon

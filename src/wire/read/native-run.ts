@@ -1,0 +1,53 @@
+// The addon's side of a run. `Shapes.startRun` starts one on a cursor, and it ends with that cursor at the latest.
+
+import { addon, type CursorHandle } from '../../native.js';
+
+/** Indexes into `cells`, which describe a run after `take`, `takeWrapped` or `release`. */
+export const Cell = {
+  /** In and out: where in the bytes the next frame starts. */
+  offset: 0,
+  /** In: where in the slab to write. */
+  slabUsed: 1,
+  stop: 2,
+  /** How many frames were written. Their ends in the slab follow from `ends` on. */
+  written: 3,
+  /** Since the last `read`: the frames taken, and the UTF-16 units that the cursor has had. */
+  unreadFrames: 4,
+  scannedUnits: 5,
+  /** The text that the cursor holds. */
+  heldUnits: 6,
+  heldBytes: 7,
+  /** The frames that the run holds, their bytes, and the units of their deltas. */
+  frames: 8,
+  frameBytes: 9,
+  frameUnits: 10,
+  ends: 11,
+} as const;
+
+/** Mirrors `FrameRun::Stop` in native/frame_run.h. */
+export const Stop = { end: 0, other: 1, noRoom: 2, undecided: 3, unread: 4 } as const;
+
+/** Mirror `kMaxFrames` and `kMaxHeldBytes`. */
+export const MAX_RUN_FRAMES = 12;
+export const MAX_RUN_BYTES = 8192;
+
+interface NativeRun {
+  readonly cells: Int32Array;
+  take(cursor: CursorHandle, bytes: Uint8Array, slab: Uint8Array): void;
+  /** For one whole frame, whose JSON is `content`. */
+  takeWrapped(cursor: CursorHandle, content: Uint8Array, frame: Uint8Array, slab: Uint8Array): void;
+  /** Writes the frames that have no part in the last `heldUnits` of the text. */
+  release(cursor: CursorHandle, slab: Uint8Array, heldUnits: number): void;
+  /** Lets it scan and release by itself, until it next stops as `undecided`. The letters are those of `Starts`. */
+  decide(
+    cursor: CursorHandle,
+    maxHoldBytes: number,
+    firsts: number | undefined,
+    seconds: number | undefined,
+  ): void;
+  /** The deltas that it has taken since the last call. */
+  read(cursor: CursorHandle): string;
+  end(cursor: CursorHandle): void;
+}
+
+export const nativeRun: NativeRun = (addon as unknown as { run: NativeRun }).run;

@@ -1,0 +1,244 @@
+// Most of a response is frames that differ only in one delta. After the first of them, a run takes the rest in
+// native code, which holds and releases them as the general path would. The channel is told of their text later,
+// in one piece. A run never edits: where an edit lands, it ends, and its frames join the queue.
+
+import type { Item } from '../../formats/item.js';
+import type { FrameQueue } from '../../stream/frame-queue.js';
+import type { Session } from '../../stream/session.js';
+import type { Window } from '../../stream/window.js';
+import type { Frame } from '../read/frame.js';
+import type { FrameParser } from '../read/frame-parser.js';
+import { Cell, MAX_RUN_BYTES, MAX_RUN_FRAMES, nativeRun, Stop } from '../read/native-run.js';
+import type { Plan } from '../read/plan.js';
+import { slab } from '../read/slab.js';
+import type { Channel } from './channel.js';
+import type { Dispatcher } from './dispatcher.js';
+import { overheadOf } from './packer.js';
+import { PendingText } from './pending.js';
+import type { Progress } from './progress.js';
+
+const { cells, take, takeWrapped, release, decide, read, end } = nativeRun;
+
+/** With more frames in the queue, those that a run hands back would be packed. */
+const MAX_QUEUED = 4;
+
+export interface RunHost {
+  readonly session: Session;
+  readonly parser: FrameParser;
+  readonly dispatcher: Dispatcher;
+  readonly progress: Progress;
+  /** Its frames come before those that the run holds. */
+  readonly queue: FrameQueue<Frame>;
+  /** Frames that leave together may be one array. */
+  readonly joinsFrames: boolean;
+  drain(): void;
+  put(bytes: Uint8Array): void;
+  endRun(): void;
+}
+
+export class Run {
+  /** No frame has fitted. */
+  isUnused = true;
+  private readonly session: Session;
+  private readonly cursor: Window['cursor'];
+  /** The window, as of the last text that the channel was told of. */
+  private scanned = 0;
+  private released = 0;
+  private heldBytes = 0;
+  /** As in `Cell`. A callback may run another stream, which writes the same cells. */
+  private unreadFrames = 0;
+  private scannedUnits = 0;
+  private frames = 0;
+  private frameBytes = 0;
+  private frameUnits = 0;
+  /** What `progress` has yet to hear of: frames that have left, and text from their start on. */
+  private unrecordedFrames = 0;
+  private unrecordedText = '';
+
+  private constructor(
+    private readonly host: RunHost,
+    private readonly plan: Plan,
+    private readonly delta: Item,
+    private readonly channel: Channel,
+    private readonly window: Window,
+  ) {
+    this.session = host.session;
+    this.cursor = window.cursor;
+    this.noteWindow();
+    this.decideIfQuiet();
+  }
+
+  /** For the frames after one that has just been accepted, if more of its kind would only add text. */
+  static after(frame: Frame, host: RunHost): Run | undefined {
+    const { plan, pending } = frame;
+    if (!(pending instanceof PendingText && pending.isLoneDelta)) return undefined;
+    const { channel, place } = pending;
+    const window = channel.steadyWindow;
+    if (window === undefined || !frame.isPlain || !host.queue.hasAtMost(MAX_QUEUED)) return undefined;
+    const { queue, session, dispatcher, parser } = host;
+    // The limit is not checked within a run, so all that one can hold must fit: as frames, and as text.
+    const most = 2 * MAX_RUN_BYTES + MAX_RUN_FRAMES * overheadOf(plan);
+    if (queue.bytes + session.heldBytes + most > session.settings.maxBufferBytes) return undefined;
+    if (
+      !dispatcher.isSteady(frame, place, channel) ||
+      !parser.startRun(frame, place, window.cursor, channel.isJson)
+    )
+      return undefined;
+    return new Run(host, plan, place, channel, window);
+  }
+
+  /** The memory of its frames, as the queue would count it. */
+  get bytes(): number {
+    return this.frameBytes + this.frames * overheadOf(this.plan);
+  }
+
+  /** Takes the frames from `from` on that fit, and returns the offset after them. */
+  take(bytes: Uint8Array, from: number): number {
+    for (let at = from; ; ) {
+      cells[Cell.offset] = at;
+      cells[Cell.slabUsed] = slab.used;
+      take(this.cursor, bytes, slab.bytes);
+      at = cells[Cell.offset]!;
+      const stop = this.receive();
+      if (stop === Stop.end || !this.goesOn(stop) || at === bytes.length) return at;
+    }
+  }
+
+  /** The same for one frame that has been cut out and checked. */
+  takeWrapped(content: Uint8Array, frame: Uint8Array): boolean {
+    for (;;) {
+      cells[Cell.slabUsed] = slab.used;
+      takeWrapped(this.cursor, content, frame, slab.bytes);
+      const stop = this.receive();
+      if (stop !== Stop.end) this.goesOn(stop);
+      if (stop !== Stop.noRoom) return stop !== Stop.other;
+    }
+  }
+
+  /** Tells the channel of the text so far. Throws what stops the stream. */
+  catchUp(): void {
+    const { unreadFrames, scannedUnits, channel, window } = this;
+    if (unreadFrames === 0) return;
+    const { parser, dispatcher } = this.host;
+    const text = read(this.cursor);
+    this.isUnused = false;
+    this.unreadFrames = this.scannedUnits = 0;
+    if (this.plan.format.endingsRepeatText) this.unrecordedText += text;
+    this.moveWindow(this.scanned, this.released, this.heldBytes);
+    // Only the last frame can have anything to say, so an error has its number.
+    const last = parser.skip(unreadFrames - 1) + 1;
+    if (scannedUnits > 0) {
+      window.hasScannedNext = true;
+      dispatcher.channels.push(channel, text.slice(0, scannedUnits), last);
+    }
+    if (scannedUnits < text.length) dispatcher.channels.push(channel, text.slice(scannedUnits), last);
+    parser.skip(1);
+    this.noteWindow();
+    this.record();
+  }
+
+  /** Puts its frames in the queue. */
+  end(): void {
+    const { plan, delta, channel, host } = this;
+    this.catchUp();
+    this.record();
+    let start = channel.received - this.frameUnits;
+    const count = this.frames === 0 ? 0 : this.write(0);
+    const held = Array.from({ length: count }, (_, at) => slab.take(cells[Cell.ends + at]!));
+    end(this.cursor);
+    for (const bytes of held) {
+      const frame = host.parser.restore(bytes, plan);
+      const text = frame.values[delta.slot]!;
+      frame.pending = new PendingText(delta, channel, start, text, 0);
+      host.queue.push(frame);
+      start += text.length;
+    }
+  }
+
+  /** Passes on what the last native call has written, and returns why that stopped. */
+  private receive(): number {
+    this.unreadFrames = cells[Cell.unreadFrames]!;
+    this.scannedUnits = cells[Cell.scannedUnits]!;
+    const scanned = this.scanned + this.scannedUnits;
+    this.moveWindow(scanned, scanned - cells[Cell.heldUnits]!, cells[Cell.heldBytes]!);
+    this.passOn();
+    return cells[Cell.stop]!;
+  }
+
+  private passOn(): void {
+    const { host } = this;
+    const written = cells[Cell.written]!;
+    this.frames = cells[Cell.frames]!;
+    this.frameBytes = cells[Cell.frameBytes]!;
+    this.frameUnits = cells[Cell.frameUnits]!;
+    this.unrecordedFrames += written;
+    for (let at = host.joinsFrames && written > 0 ? written - 1 : 0; at < written; at++)
+      host.put(slab.take(cells[Cell.ends + at]!));
+  }
+
+  /** Does what the native run has stopped for. False if it is not to be called for more. */
+  private goesOn(stop: number): boolean {
+    if (stop === Stop.noRoom) {
+      // With frames written, it may be the list of their ends that is full.
+      if (cells[Cell.written] === 0) slab.renew();
+      return true;
+    }
+    this.catchUp();
+    if (stop !== Stop.undecided) return stop === Stop.unread;
+    const { channel, host } = this;
+    if (
+      this.session.state !== 'open' ||
+      channel.touches(channel.received - this.frameUnits, channel.received)
+    ) {
+      host.endRun();
+      host.drain();
+      return false;
+    }
+    host.drain();
+    if (host.queue.first !== undefined) return true;
+    this.write(channel.received - channel.judged);
+    this.passOn();
+    this.decideIfQuiet();
+    return true;
+  }
+
+  /** Writes the frames before that much held text to the slab, and returns how many. */
+  private write(heldUnits: number): number {
+    if (slab.used + this.frameBytes > slab.bytes.length) slab.renew();
+    cells[Cell.slabUsed] = slab.used;
+    release(this.cursor, slab.bytes, heldUnits);
+    return cells[Cell.written]!;
+  }
+
+  /** The patterns' horizon alone decides while nothing else holds text, or stands between that and the frames. */
+  private decideIfQuiet(): void {
+    const { window, channel } = this;
+    const isLevel = channel.received - channel.judged === window.scanned - window.released;
+    if (!isLevel || this.host.queue.first !== undefined || !window.isQuiet) return;
+    const { starts } = window;
+    const most = Math.min(this.session.settings.maxHoldBytes, MAX_RUN_BYTES);
+    decide(this.cursor, most, starts?.firsts, starts?.seconds);
+  }
+
+  private noteWindow(): void {
+    ({ scanned: this.scanned, released: this.released, heldBytes: this.heldBytes } = this.window);
+  }
+
+  /** Metrics and `heldBytes` must be right after each push. A tool's window does not count in the session by itself. */
+  private moveWindow(scanned: number, released: number, heldBytes: number): void {
+    const { window, session } = this;
+    const total = session.heldBytes + heldBytes - window.heldBytes;
+    window.moveTo(scanned, released, heldBytes);
+    session.heldBytes = total;
+  }
+
+  private record(): void {
+    const { progress } = this.host;
+    progress.frameCount += this.unrecordedFrames;
+    this.unrecordedFrames = 0;
+    const sent = this.unrecordedText.length - this.frameUnits;
+    if (sent <= 0) return;
+    progress.addText(this.channel.name, this.unrecordedText.slice(0, sent));
+    this.unrecordedText = this.unrecordedText.slice(sent);
+  }
+}
