@@ -7,13 +7,10 @@ import { mcpRequest } from '../formats/mcp.js';
 import { isRendered } from '../formats/rendered.js';
 import type { History, RequestFormat, RequestTable } from '../formats/request.js';
 import { chooseRequestFormat, unknownRequest } from '../formats/requests.js';
-import {
-  decodingRequest,
-  parsingRequest,
-  type RequestJson,
-  type RequestWalk,
-} from '../formats/walk-request.js';
+import { decodeRequest, parsingRequest, type RequestWalk } from '../formats/walk-request.js';
+import type { JsonNode } from '../json/parser.js';
 import { checkSize, checkWhole } from '../stream/media.js';
+import type { Conversation } from '../vault/mask/conversation.js';
 import type { ResponseMemory } from '../vault/memory/response-memory.js';
 import type { MaskAids } from '../vault/vault.js';
 import { iterate, readUpTo, resume } from './bodies.js';
@@ -28,6 +25,9 @@ import { unmaskable } from './replies.js';
 import { contentTypeOf, pathOf, type RequestContext, UPLOAD } from './request-context.js';
 import { type RequestSummary, replyToOf } from './summary.js';
 import { UnmaskedRequest } from './unmasked.js';
+
+/** How a body is read, by what it holds. `root` is undefined if there is none. */
+type Choose = (root: JsonNode | undefined) => [table: RequestTable, history?: Partial<History> | undefined];
 
 export class RequestStep {
   /** For the refusal. */
@@ -83,30 +83,29 @@ export class RequestStep {
       const plain =
         headers['content-encoding'] && received.length > 0 ? await this.decompress(received) : received;
       checkWhole(policy.limits, 'The request', plain);
-      const parsed =
-        received.length === 0 ? undefined : await inSlices(decodingRequest(plain, contentType), this.signal);
-      // With no body, only a header shows MCP on a path of the server's own.
-      const isInSession = parsed === undefined && headers['mcp-session-id'] !== undefined;
-      const format: RequestFormat = isInSession
-        ? mcpRequest
-        : chooseRequestFormat(scanner.formats.requests, parsed?.root, path);
-      this.format = format;
-      if (reporter && parsed && format !== unknownRequest) reporter.format = format.name;
-      const table = { ...format, isRendered: parsed && isRendered(parsed.root, path) };
-      const json = await this.maskParsed(
-        parsed,
-        table,
-        format.history?.(parsed?.root, path, { method, headers }),
-      );
+      const decoded = received.length === 0 ? undefined : decodeRequest(plain, contentType);
+      const json = await this.mask(decoded?.utf8, (root) => {
+        // With no body, only a header shows MCP on a path of the server's own.
+        const isInSession = root === undefined && headers['mcp-session-id'] !== undefined;
+        const format = isInSession ? mcpRequest : chooseRequestFormat(scanner.formats.requests, root, path);
+        this.format = format;
+        if (reporter && root && format !== unknownRequest) reporter.format = format.name;
+        const table = { ...format, isRendered: root && isRendered(root, path) };
+        return [table, format.history?.(root, path, { method, headers })];
+      });
       const { query } = this.head;
-      const masked = maskMirrors({ ...headers, ...this.head.headers }, format.mirrors, this.opened!.vault);
+      const masked = maskMirrors(
+        { ...headers, ...this.head.headers },
+        this.format.mirrors,
+        this.opened!.vault,
+      );
       if (json === undefined) return { headers: masked, query, body: received, isChanged: false };
-      const body = parsed!.encode(json);
+      const body = decoded!.encode(json);
       return { headers: await inSlices(headersFor(masked, body), this.signal), query, body, isChanged: true };
     } catch (thrown) {
       if (!(thrown instanceof CommitHorizonError && CANNOT_SCAN.includes(thrown.code))) throw thrown;
       if (!mayPassUnscanned) throw unmaskable(thrown, contentType, received);
-      await this.maskParsed(undefined, unknownRequest, undefined);
+      await this.mask(undefined, () => [unknownRequest]);
       reporter?.count('unscannedBodies');
       return {
         headers: { ...headers, ...this.head.headers },
@@ -119,11 +118,7 @@ export class RequestStep {
 
   /** Undefined if nothing in the JSON changes. Throws to refuse it. */
   async maskJson(utf8: Buffer, format: RequestTable, history: Partial<History>): Promise<Buffer | undefined> {
-    return this.maskParsed(
-      { utf8, root: await inSlices(parsingRequest(utf8), this.signal) },
-      format,
-      history,
-    );
+    return this.mask(utf8, () => [format, history]);
   }
 
   /** In shadow mode the request has gone out, so it is reported whether or not its client has left. */
@@ -131,40 +126,47 @@ export class RequestStep {
     return this.context.policy.isShadow ? undefined : this.context.signal;
   }
 
-  /** Opens the request's vault. */
-  private async maskParsed(
-    parsed: Pick<RequestJson, 'utf8' | 'root'> | undefined,
-    format: RequestTable,
-    history: Partial<History> = {},
-  ): Promise<Buffer | undefined> {
-    const { policy, scanner, headers, query } = this.context;
-    const opened = await policy.vaults!.open(scanner, headers, history);
-    const walk = parsed && (await inSlices(opened.vault.walk(parsed.root, format), this.signal));
-    const recall = await opened.recall(walk?.turns ?? [], parsed?.utf8 ?? Buffer.alloc(0), this.signal);
-    const json =
-      walk && (await this.withModel(opened, (names) => this.edit(opened, parsed!, walk, { names, recall })));
-    const head = { headers: policy.vaults!.withoutScope(headers) ?? headers, query };
-    this.head = maskHead(head, opened.vault, recall);
-    await opened.masked();
-    this.opened = opened;
-    return json === parsed?.utf8 ? undefined : json;
+  /** Opens the request's vault. Undefined if nothing in the body changes. */
+  private async mask(utf8: Buffer | undefined, choose: Choose): Promise<Buffer | undefined> {
+    const { policy, scanner, headers, query, names } = this.context;
+    const { signal } = this;
+    const vaults = policy.vaults!;
+    const scoped = vaults.vaultFor(scanner, headers);
+    const { vault } = scoped;
+    let conversation = utf8 && (await inSlices(vault.abridging(utf8, names !== undefined), signal));
+    for (; ; conversation = conversation!.whole) {
+      const root = conversation && (await inSlices(parsingRequest(conversation.abridged), signal));
+      const [table, history = {}] = choose(root);
+      const opened = await vaults.open(scoped, history);
+      const walk = root && (await inSlices(vault.walk(root, table, conversation), signal));
+      const recall = await opened.recall(walk?.turns ?? [], utf8 ?? Buffer.alloc(0), signal);
+      if (walk && !(await inSlices(vault.fitting(conversation!, walk, history, recall), signal))) continue;
+      if (opened.hasExpired) vaults.reportExpiry(scanner);
+      const json =
+        walk &&
+        (await this.withModel(opened, (names) => this.edit(opened, conversation!, walk, { names, recall })));
+      this.head = maskHead({ headers: vaults.withoutScope(headers) ?? headers, query }, vault, recall);
+      await opened.masked();
+      this.opened = opened;
+      return json === utf8 ? undefined : json;
+    }
   }
 
   private *edit(
     { vault }: OpenVault,
-    { utf8, root }: Pick<RequestJson, 'utf8' | 'root'>,
+    conversation: Conversation,
     walk: RequestWalk,
     aids: MaskAids,
   ): Work<Buffer> {
     const { policy, reporter } = this.context;
-    const masking = vault.maskJson(utf8, walk, aids);
+    const masking = vault.maskJson(conversation, walk, aids);
     if (aids.names?.isScout) return (yield* masking).utf8;
     const masked = yield* reporter?.timed(masking) ?? masking;
     reporter?.count('unscannedFiles', masked.files);
     this.known = {
       userText: policy.moderator && (yield* masked.userText()),
       isMasked: true,
-      replyTo: replyToOf(root),
+      replyTo: replyToOf(walk.root),
     };
     return masked.utf8;
   }

@@ -7,6 +7,7 @@ import { asWork, isDue, type Work } from '../core/work.js';
 import { isFile, isReadByProvider, isSignedReasoning, isText, labelOf } from '../json/fields.js';
 import { type JsonNode, locatingJson } from '../json/parser.js';
 import { sourceOf } from './codecs/envelope.js';
+import { isRendered } from './rendered.js';
 import {
   FILE,
   type Holder,
@@ -36,7 +37,25 @@ export interface Turn {
   /** Undefined for the tools, and for what stands in no turn. */
   node?: JsonNode;
   values: RequestValue[];
+  /** It holds more than texts of its own, such as a file or a document, or stands in another turn. */
+  isEntangled?: true;
 }
+
+/** A turn that was left out of what is parsed, and so has no node and no `values`. Offsets are bytes of all the request. */
+export interface SkippedTurn extends Turn {
+  start: number;
+  end: number;
+  /** Where its values stand. */
+  written: readonly { start: number; end: number; holder: Holder }[];
+  /** How much of its scope's memory it was judged with. */
+  seen: number;
+}
+
+export const isSkipped = (turn: Turn): turn is SkippedTurn => 'written' in turn;
+
+/** Where a value's JSON stands. */
+export const rangeOf = ({ node, role }: RequestValue): [start: number, end: number] =>
+  role.is === 'key' ? [node.keyStart, node.keyEnd] : [node.start, node.end];
 
 interface Scope {
   turn: Turn;
@@ -58,7 +77,6 @@ interface Level {
 export interface RequestJson {
   /** With its byte order mark, if it has one. Offsets are its bytes. */
   utf8: Buffer;
-  root: JsonNode;
   /** Gives an edited text in the request's own encoding. */
   encode(utf8: Buffer): Uint8Array;
 }
@@ -68,6 +86,7 @@ const LOOSE = { is: 'loose' } as const;
 const KEY = { is: 'key' } as const;
 const NUMBERS = { is: 'numbers' } as const;
 const MANY_NUMBERS = 4096;
+const TEXT_ROLES: readonly string[] = ['text', 'loose', 'data', 'key'];
 const WORD = /^[A-Za-z_]*$/;
 
 const toCamelCase = (key: string): string =>
@@ -85,12 +104,12 @@ export function* parsingRequest(utf8: Uint8Array): Work<JsonNode> {
     : new CommitHorizonError('UNSCANNABLE', 'The request is not JSON');
 }
 
-export function* decodingRequest(bytes: Uint8Array, contentType?: string): Work<RequestJson> {
+export function decodeRequest(bytes: Uint8Array, contentType?: string): RequestJson {
   const transcoder = new Transcoder(contentType, true);
   const [most, rest] = [transcoder.push(bytes), transcoder.push()];
   const utf8 = rest.length === 0 ? asBuffer(most) : Buffer.concat([most, rest]);
   if (!isUtf8(utf8)) throw new CommitHorizonError('UNSCANNABLE', 'The request is not UTF-8 text');
-  return { utf8, root: yield* parsingRequest(utf8), encode: (edited) => transcoder.encodeBack(edited) };
+  return { utf8, encode: (edited) => transcoder.encodeBack(edited) };
 }
 
 const scopeOfTurn = (turn: Turn, holder: Holder): Scope => ({
@@ -109,15 +128,24 @@ function unlistedRole(node: JsonNode, { settings }: Scope): RequestRole | undefi
   return settings && settingRole(node);
 }
 
+interface Skipped {
+  /** The turn that a literal stands for, if any. */
+  turnAt(node: JsonNode): Turn | undefined;
+}
+
 export class RequestWalk {
   /** The files that have no content in the request. */
   files = 0;
   hasTokenIds = false;
+  readonly isRendered: boolean;
   /** The text of each document that a citation may point into, if it has one. */
   readonly documents: (JsonNode | undefined)[] = [];
   private readonly tools: Turn = { by: 'system', values: [] };
   private readonly first: Turn[] = [];
-  private readonly later: Turn[] = [];
+  /** The conversation, in the order of the text. */
+  readonly later: Turn[] = [];
+  /** What the model reads before that: the nodes of the tools and the first turns. */
+  readonly leading: JsonNode[] = [];
   /** What stands in no turn may differ from one request to the next, so it comes last. */
   private readonly rest: Turn = { by: 'system', values: [] };
   private readonly levels: Level[] = [];
@@ -126,11 +154,19 @@ export class RequestWalk {
     readonly root: JsonNode,
     readonly format: RequestTable,
     private readonly isClean: (key: string) => boolean,
-  ) {}
+    private readonly skipped: Skipped | undefined,
+  ) {
+    this.isRendered = format.isRendered ?? isRendered(root);
+  }
 
   /** A key that is a plain word and passes `isClean` belongs to the request's structure. */
-  static *of(root: JsonNode, format: RequestTable, isClean: (key: string) => boolean): Work<RequestWalk> {
-    const walk = new RequestWalk(root, format, isClean);
+  static *of(
+    root: JsonNode,
+    format: RequestTable,
+    isClean: (key: string) => boolean,
+    skipped?: Skipped,
+  ): Work<RequestWalk> {
+    const walk = new RequestWalk(root, format, isClean, skipped);
     const { levels } = walk;
     walk.visit(root, format.paths(), scopeOfTurn(walk.rest, 'user'), false);
     while (levels.length > 0) {
@@ -159,10 +195,15 @@ export class RequestWalk {
     outer: Scope,
     isClosed: boolean,
   ): void {
-    if (node.type === 'literal') return;
+    if (node.type === 'literal') {
+      const turn = this.skipped?.turnAt(node);
+      if (turn !== undefined) this.later.push(turn);
+      return;
+    }
     const listed = typeof tree?.rule === 'function' ? tree.rule(node) : tree?.rule;
     const role = listed ?? (isClosed ? undefined : unlistedRole(node, outer));
     const scope = this.scopeOf(node, role, outer);
+    if (role?.is === 'document' || role?.is === 'file') scope.turn.isEntangled = true;
     if (role?.is === 'document') this.documents.push(role.text);
     if (role?.is === 'file') {
       this.visitFile(node, scope);
@@ -239,6 +280,8 @@ export class RequestWalk {
       return { ...scope, holder: role.by ?? scope.holder, limit: role.limit, settings: undefined };
     if (role.is === 'settings') {
       const turn = role.isFirst ? this.tools : scope.turn;
+      if (turn !== scope.turn) this.leading.push(node);
+      scope.turn.isEntangled = true;
       // What stands in a message is its author's, such as the title of a file.
       const holder = role.ofTools || turn === this.rest ? role.by : scope.holder;
       return { ...scope, turn, holder, settings: role.ofTools ? 'tools' : 'options' };
@@ -247,11 +290,14 @@ export class RequestWalk {
     if (role.is !== 'turn') return { ...scope, holder: role.by, settings: undefined };
     const turn: Turn = { by: role.by, node, values: [] };
     (role.isFirst ? this.first : this.later).push(turn);
+    if (role.isFirst) this.leading.push(node);
+    if (scope.turn !== this.rest) turn.isEntangled = scope.turn.isEntangled = true;
     return scopeOfTurn(turn, role.by);
   }
 
   private add(node: JsonNode, role: RequestValue['role'], { turn, holder, label, limit }: Scope): void {
     turn.values.push({ node, role, holder, label, limit });
+    if (!TEXT_ROLES.includes(role.is)) turn.isEntangled = true;
   }
 }
 

@@ -10,7 +10,7 @@ import { keepForm, keepNumber } from './forms.js';
 import { type JsonNode, locatingJson } from './parser.js';
 
 /** JSON inside strings is decoded this many times over; what is deeper is scanned as text. */
-const MAX_LAYERS = 8;
+export const MAX_LAYERS = 8;
 /** In a document of this many values, strings that were clean are remembered, up to as many. */
 const MANY_VALUES = 1024;
 const CLOSERS = /^\s*[\]}][\s\]}]*$/;

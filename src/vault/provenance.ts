@@ -5,6 +5,8 @@ import { atOnce, bulkUnits, type Work } from '../core/work.js';
 import { joins } from '../detect/known-values.js';
 import type { Leaving, Provenance, ToolInput } from '../detect/provenance.js';
 import type { Holder } from '../formats/request.js';
+import { ENCLOSED, MAX_LAYERS } from '../json/document.js';
+import { locateJson } from '../json/parser.js';
 import { VAULT_FIELDS, type VaultOptions } from './options.js';
 
 /** Each is searched for in all the request, so the answers are kept. */
@@ -22,7 +24,7 @@ export class RequestProvenance implements Provenance {
   #short: string[] = [];
   #shortUnits = 0;
   readonly #long: string[] = [];
-  /** Texts as JSON strings with a comma before each. They are decoded only if a response asks. */
+  /** Texts as JSON values with a comma before each. They are decoded only if a response asks. */
   #written: Uint8Array[] = [];
   #writtenBytes = 0;
   readonly #answers = new Map<string, boolean>();
@@ -61,6 +63,11 @@ export class RequestProvenance implements Provenance {
     return true;
   }
 
+  /** For any JSON value of the request, of which no text has been read. */
+  noteUnread(json: Uint8Array, holder: Holder): void {
+    if (!this.noteWritten(json, holder)) for (const text of textsIn([COMMA, json])) this.note(text, holder);
+  }
+
   /** Call once a request is masked, to let go of it. */
   *packing(): Work {
     this.packShort();
@@ -86,8 +93,7 @@ export class RequestProvenance implements Provenance {
 
   private decodeWritten(): void {
     if (this.#written.length === 0) return;
-    const strings = Buffer.concat(this.#written.splice(0)).toString('utf8', COMMA.length);
-    this.#short.push((JSON.parse(`[${strings}]`) as string[]).join('\0'));
+    this.#short.push(textsIn(this.#written.splice(0)).join('\0'));
   }
 
   private packShort(): void {
@@ -108,6 +114,29 @@ export class RequestProvenance implements Provenance {
     }
     return isShown;
   }
+}
+
+const ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g;
+
+/** Of JSON values with a comma before each. A string may hold JSON, and so may the strings in that. */
+function textsIn(written: readonly Uint8Array[]): string[] {
+  const json = `[${Buffer.concat(written).toString('utf8', COMMA.length)}]`;
+  const texts: string[] = [];
+  for (let node = locateJson({ text: json, unit: 'text' })!.first; node !== undefined; node = node.next) {
+    let text = node.type === 'string' ? (JSON.parse(node.raw) as string) : node.raw;
+    texts.push(text);
+    for (
+      let layer = ENCLOSED.test(text) ? 0 : MAX_LAYERS;
+      layer < MAX_LAYERS && text.includes('\\');
+      layer++
+    ) {
+      const inner = text.replace(ESCAPE, (escaped) => JSON.parse(`"${escaped}"`));
+      if (inner === text) break;
+      text = inner;
+      texts.push(text);
+    }
+  }
+  return texts;
 }
 
 /** As a whole, and not as a part of a word or number. */

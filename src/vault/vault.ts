@@ -4,14 +4,14 @@ import { CommitHorizonError, wrongArgument } from '../core/errors.js';
 import type { OffsetMap } from '../core/offsets.js';
 import { patching } from '../core/rewrite.js';
 import { type Fields, type OptionsOf, typeOf } from '../core/shape.js';
-import { atOnce, type Work } from '../core/work.js';
+import { atOnce, isDue, type Work } from '../core/work.js';
 import { entityNames } from '../detect/catalogue.js';
 import { checkEntityName, type Detector, emptyDetector } from '../detect/detector.js';
 import { MODEL_ENTITIES, type NameSource } from '../detect/names.js';
 import type { Formats } from '../formats/index.js';
-import type { RequestTable } from '../formats/request.js';
+import type { History, RequestTable } from '../formats/request.js';
 import { chooseRequestFormat, type RequestFormatName, unknownRequest } from '../formats/requests.js';
-import { decodingRequest, RequestWalk } from '../formats/walk-request.js';
+import { decodeRequest, parsingRequest, RequestWalk } from '../formats/walk-request.js';
 import type { JsonNode } from '../json/parser.js';
 import { checkOptions } from '../options/index.js';
 import { checkWhole } from '../stream/media.js';
@@ -23,6 +23,7 @@ import type { StreamState } from '../stream/types.js';
 import { resolveRequestFormat } from '../wire/options.js';
 import { checkBytes } from '../wire/stream.js';
 import { Entries } from './entries.js';
+import { Conversation } from './mask/conversation.js';
 import { Masker } from './mask/masker.js';
 import { REQUEST_CHANNEL, RequestMasking } from './mask/request.js';
 import { TextCache } from './mask/text-cache.js';
@@ -142,15 +143,22 @@ export class Vault {
   request(bytes: Uint8Array, format: RequestFormatName | 'auto' = 'auto'): RequestResult {
     checkBytes('body', bytes);
     const { formats } = this.#shared;
-    let table = resolveRequestFormat(formats, format);
+    const named = resolveRequestFormat(formats, format);
+    let table = named;
     const session = this.#maskingSession();
     const stats = { findings: 0, unscannedFiles: 0 };
     let body = bytes;
     try {
       checkWhole(session.settings, 'The request', bytes);
-      const { utf8, root, encode } = atOnce(decodingRequest(bytes));
-      table = table?.variantFor?.(root) ?? table ?? chooseRequestFormat(formats.requests, root, '');
-      const masked = atOnce(this.maskJson(utf8, atOnce(this.walk(root, table)), {}, session));
+      const { utf8, encode } = decodeRequest(bytes);
+      const read = (conversation: Conversation): MaskedJson => {
+        const root = atOnce(parsingRequest(conversation.abridged));
+        table = named?.variantFor?.(root) ?? named ?? chooseRequestFormat(formats.requests, root, '');
+        const walk = atOnce(this.walk(root, table, conversation));
+        if (!atOnce(this.fitting(conversation, walk))) return read(conversation.whole);
+        return atOnce(this.maskJson(conversation, walk, {}, session));
+      };
+      const masked = read(atOnce(this.abridging(utf8)));
       stats.unscannedFiles = masked.files;
       if (masked.utf8 !== utf8) body = encode(masked.utf8);
       session.finish();
@@ -163,8 +171,27 @@ export class Vault {
     return { body, state: session.state, error: session.error, stats, format: name };
   }
 
+  /** @internal Leaves out the turns that an earlier request has shown to be idle. A model must read them all. */
+  *abridging(utf8: Buffer, hasModel = false): Work<Conversation> {
+    const { cache, detector } = this.#shared;
+    return hasModel || detector.names ? new Conversation(utf8) : yield* Conversation.of(utf8, cache);
+  }
+
+  /** @internal Call after `walk`. If it gives false, the conversation must be read whole. */
+  fitting(
+    conversation: Conversation,
+    walk: RequestWalk,
+    history?: Partial<History>,
+    recall?: Recall,
+  ): Work<boolean> {
+    const { cache, isPrivate } = this.#shared;
+    const { state } = cache;
+    const context = JSON.stringify([state, isPrivate, history?.earlier, history?.optional]);
+    return conversation.fitting(walk, state === undefined ? undefined : context, recall);
+  }
+
   /** @internal Reads a request, for `maskJson`. */
-  *walk(root: JsonNode, format: RequestTable): Work<RequestWalk> {
+  *walk(root: JsonNode, format: RequestTable, conversation?: Conversation): Work<RequestWalk> {
     const { detector } = this.#maskingSession();
     const clean = new Set<string>();
     this.#shared.isPrivate ||=
@@ -173,23 +200,33 @@ export class Vault {
       root,
       format,
       (key) => clean.has(key) || (detector.isClean(key) && !!clean.add(key)),
+      conversation,
     );
   }
 
   /** @internal Gives the same array if nothing changes. Throws if the request is blocked or cannot be masked. */
   *maskJson(
-    utf8: Buffer,
+    conversation: Conversation,
     walk: RequestWalk,
     { names, recall }: MaskAids,
     session = this.#maskingSession(names),
   ): Work<MaskedJson> {
     const { contained, provenance } = this.#shared;
-    const masking = yield* RequestMasking.of(walk, this.#masker(session, recall));
+    const masking = yield* RequestMasking.of(walk, this.#masker(session, recall), contained);
     const { edits, documents, files } = masking;
     this.#shared.documents = documents;
     if (!names?.isScout) yield* contained.addingBody(walk.root.source.text, () => signedParts(walk.turns));
+    const { utf8, skipped } = conversation;
+    for (const { codes, written } of skipped) {
+      contained.addFrom(utf8, codes);
+      for (const { start, end, holder } of written) {
+        provenance?.noteUnread(new Uint8Array(utf8.buffer, utf8.byteOffset + start, end - start), holder);
+        if (isDue((end - start) >> 3)) yield;
+      }
+    }
     if (provenance !== undefined) yield* provenance.packing();
-    const masked = edits.length === 0 ? utf8 : yield* patching(utf8, edits);
+    yield* conversation.remembering(walk, masking.idle, recall);
+    const masked = edits.length === 0 ? utf8 : yield* patching(utf8, conversation.moved(edits));
     return { utf8: masked, files, userText: () => masking.userText() };
   }
 

@@ -18,6 +18,8 @@ const EMPTY_SAVE_MS = 100;
 const ANSWERED_SIGNED = ['"thinking', '"reasoning', ...SIGNED];
 
 export class OpenVault {
+  /** The request names history of which the store has no vault. */
+  hasExpired = false;
   private recalled: Recall | undefined = undefined;
   /** The provider keeps the response, and so its items too. */
   private isKept = false;

@@ -7,6 +7,7 @@ import type { RequestTable } from '../../formats/request.js';
 import { parsingRequest } from '../../formats/walk-request.js';
 import type { JsonNode } from '../../json/parser.js';
 import { createScanner, type Scanner } from '../../scanner.js';
+import { Conversation } from '../../vault/mask/conversation.js';
 import { type Memory, Recall } from '../../vault/memory/recall.js';
 import { ResponseMemory } from '../../vault/memory/response-memory.js';
 import { SignedEdits } from '../../vault/memory/signed-edits.js';
@@ -56,7 +57,10 @@ export class SignedTurns {
       const walk = await inSlices(vault.walk(root, tableOf(root)), signal);
       const recall = await Recall.of(this.memory, walk.turns, utf8, signal);
       if (!recall.hasEdits) return undefined;
-      const { utf8: undone } = await inSlices(vault.maskJson(utf8, walk, { recall }), signal);
+      const { utf8: undone } = await inSlices(
+        vault.maskJson(new Conversation(utf8), walk, { recall }),
+        signal,
+      );
       return undone === utf8 ? undefined : undone;
     } catch (thrown) {
       if (thrown instanceof CommitHorizonError) return undefined;

@@ -11,6 +11,7 @@ import { SignedEdits } from '../../vault/memory/signed-edits.js';
 import type { VaultOptions } from '../../vault/options.js';
 import { MemoryStore } from '../../vault/stores/memory.js';
 import { Records } from '../../vault/stores/records.js';
+import type { Vault } from '../../vault/vault.js';
 import type { HeaderMap } from '../http.js';
 import { OpenVault } from './open-vault.js';
 import { DEFAULT_TTL_MS, type MaskOptions } from './options.js';
@@ -20,6 +21,11 @@ const MAX_COPIED_LENGTH = 8 * 1024 * 1024;
 const COPY_OVERHEAD = 2048;
 
 export const EXPIRED = 'A request names history of which the store has no vault, so its values are lost';
+
+export interface ScopedVault {
+  vault: Vault;
+  scope: string;
+}
 
 export class Vaults {
   /** In lower case. */
@@ -73,10 +79,14 @@ export class Vaults {
     return kept.length < all.length ? Object.fromEntries(kept) : undefined;
   }
 
-  /** `headers` are the request's. Throws if there is no scope, or the store fails. */
-  async open(scanner: Scanner, headers: HeaderMap, names: Partial<History>): Promise<OpenVault> {
+  /** `headers` are the request's. Throws if there is no scope. */
+  vaultFor(scanner: Scanner, headers: HeaderMap): ScopedVault {
     const scope = this.scopeOf(headers);
-    const vault = scanner.vault({ ...this.#options, scope });
+    return { scope, vault: scanner.vault({ ...this.#options, scope }) };
+  }
+
+  /** Gives the vault what the store has for it. Throws if the store fails. */
+  async open({ vault, scope }: ScopedVault, names: Partial<History>): Promise<OpenVault> {
     if (this.isShadow) return new OpenVault(vault, scope, names);
     const { records, edits, sent } = this;
     const history = new SavedHistory(records, scope, vault.entries);
@@ -84,11 +94,15 @@ export class Vaults {
       history.load(names.earlier ?? [], names.optional ?? []),
       this.valuesOf(scope),
     ]);
-    if (!isWhole) {
-      scanner.observer?.expiredVault();
-      this.onExpired();
-    }
-    return new OpenVault(vault, scope, names, { scope, edits, sent, values }, history, records);
+    const opened = new OpenVault(vault, scope, names, { scope, edits, sent, values }, history, records);
+    opened.hasExpired = !isWhole;
+    return opened;
+  }
+
+  /** Call once for a request whose history `hasExpired`. */
+  reportExpiry(scanner: Scanner): void {
+    scanner.observer?.expiredVault();
+    this.onExpired();
   }
 
   private async valuesOf(scope: string): Promise<ScopeValues> {

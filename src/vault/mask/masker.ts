@@ -85,6 +85,7 @@ export class Masker extends ValueScanner {
   /** How many values were known at the turn's first search. */
   private knownAtFirst: number | undefined = undefined;
   private isRerun = false;
+  private files = 0;
   /** All secrets where they are meant for the provider, or the new ones that only a label shows. */
   leaves: 'secrets' | 'labelled secrets' | undefined = undefined;
   /** Values get their entity's operator, for text in which a placeholder could not be restored. */
@@ -107,6 +108,16 @@ export class Masker extends ValueScanner {
   /** We have edited the response that this turn was. */
   get hasUndos(): boolean {
     return this.host.recall?.hasUndos === true && !this.session.detector.names?.isScout;
+  }
+
+  /** Goes up with each text that has a value, and each file. */
+  get effects(): number {
+    return this.hits + this.files;
+  }
+
+  override editingFile(base64: string, mediaType: string, origin: Origin): Work<Splice[] | undefined> {
+    this.files++;
+    return super.editingFile(base64, mediaType, origin);
   }
 
   /** Runs `mask` once more if a value showed only after some of the turn's text had been searched. */

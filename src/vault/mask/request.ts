@@ -6,10 +6,15 @@ import { firstAfter, moverOnto, OffsetMap } from '../../core/offsets.js';
 import { rewriting } from '../../core/rewrite.js';
 import { each, eachPiece, isDue, type Work } from '../../core/work.js';
 import type { Finding } from '../../detect/types.js';
-import { isRendered } from '../../formats/rendered.js';
 import type { RequestRole } from '../../formats/request.js';
 import { isBareText, readingTextFile } from '../../formats/request-files.js';
-import { lastUserText, type RequestValue, type RequestWalk, type Turn } from '../../formats/walk-request.js';
+import {
+  isSkipped,
+  lastUserText,
+  type RequestValue,
+  type RequestWalk,
+  type Turn,
+} from '../../formats/walk-request.js';
 import {
   editingJson,
   editNumber,
@@ -20,6 +25,7 @@ import {
 } from '../../json/document.js';
 import { isText, mediaTypeBeside } from '../../json/fields.js';
 import { type JsonNode, locatingJson } from '../../json/parser.js';
+import type { ContainedCodes } from '../restore/foreign.js';
 import { fitted } from './fit.js';
 import type { Masker } from './masker.js';
 import { maskingSchema } from './schema.js';
@@ -52,6 +58,15 @@ function* unitsOf(text: string): Work<Uint32Array> {
   return units.subarray(0, count + 1);
 }
 
+/** The first of a list may tell the format, and a turn with no text may name history. */
+const isSkippable = ({ node, values, isEntangled }: Turn): boolean =>
+  !isEntangled &&
+  values.length > 0 &&
+  node?.parent?.type === 'array' &&
+  node.position > 0 &&
+  node.type !== 'number' &&
+  node.end - node.start > 'null'.length;
+
 export class RequestMasking {
   /** In bytes of the request, sorted. */
   readonly edits: Splice[] = [];
@@ -59,23 +74,26 @@ export class RequestMasking {
   readonly documents: (OffsetMap | undefined)[] = [];
   /** The starts of the files with content in the request that is no text. */
   private readonly unread = new Set<number>();
-  private readonly isRendered: boolean;
+  /** The turns that changed nothing, here or in the vault, and that no other turn has needed. */
+  readonly idle = new Set<Turn>();
   /** By the start of each string that was edited: how offsets into it move, made when first needed. */
   private readonly edited = new Map<number, { text: string; edits: Splice[]; offsets?: OffsetMap }>();
   /** The prose before the value that is being masked. */
   private earlier: JsonNode | undefined = undefined;
+  private earlierTurn: Turn | undefined = undefined;
+  /** The turn has a short reply, which is read with the prose before it. */
+  private hasReply = false;
   /** The string that was quoted last, with the UTF-16 offset of each of its code points. */
   private quoted: { of: JsonNode; text: string; units: Uint32Array } | undefined = undefined;
 
   private constructor(
     private readonly walk: RequestWalk,
     private readonly masker: Masker,
-  ) {
-    this.isRendered = walk.format.isRendered ?? isRendered(walk.root);
-  }
+    private readonly contained: ContainedCodes,
+  ) {}
 
-  static *of(walk: RequestWalk, masker: Masker): Work<RequestMasking> {
-    const masking = new RequestMasking(walk, masker);
+  static *of(walk: RequestWalk, masker: Masker, contained: ContainedCodes): Work<RequestMasking> {
+    const masking = new RequestMasking(walk, masker, contained);
     yield* masking.run();
     return masking;
   }
@@ -95,9 +113,14 @@ export class RequestMasking {
     if (hasTokenIds)
       throw new CommitHorizonError('UNSCANNABLE', 'The request has token ids in place of text');
     for (const turn of turns) {
-      const { earlier } = this;
+      if (isSkipped(turn)) continue;
+      const { earlier, effects } = this;
+      this.hasReply = false;
       for (const edit of yield* this.masker.turn(() => this.editsOfTurn(turn, earlier), turn))
         this.edits.push(edit);
+      if (this.effects === effects && isSkippable(turn)) this.idle.add(turn);
+      if (this.hasReply) this.idle.delete(this.earlierTurn!);
+      if (this.earlier !== earlier) this.earlierTurn = turn;
       if (isDue()) yield;
     }
     for (const { values } of this.edits.length > 0 ? turns : [])
@@ -107,6 +130,10 @@ export class RequestMasking {
       }
     this.edits.sort((a, b) => a.start - b.start);
     for (const text of documents) this.documents.push(yield* this.offsetsOf(text));
+  }
+
+  private get effects(): number {
+    return this.edits.length + this.masker.effects + this.contained.size;
   }
 
   private editsOfTurn(turn: Turn, earlier: JsonNode | undefined): Work<Splice[]> {
@@ -177,7 +204,7 @@ export class RequestMasking {
     masker.holder = holder;
     masker.leaves = role.is === 'grammar' ? 'labelled secrets' : undefined;
     // Ids and metadata are not rendered, and have to stay apart.
-    masker.usesOperators = this.isRendered && (holder !== 'system' || role.is === 'text');
+    masker.usesOperators = this.walk.isRendered && (holder !== 'system' || role.is === 'text');
   }
 
   private *maskSeams(run: readonly RequestValue[]): Work {
@@ -251,6 +278,7 @@ export class RequestMasking {
     if (this.earlier === undefined || isLong) return undefined;
     const { text } = reply;
     if (!/\d/.test(text)) return undefined;
+    this.hasReply = true;
     const question = LAST_SENTENCE.exec(this.earlier.text.slice(-MAX_REPLY_LENGTH))?.[1];
     const findings = question === undefined ? [] : this.masker.find(text, question);
     // Any sentence passes for a password.

@@ -85,7 +85,7 @@ export class TextCache {
   }
 
   /** Stands for the key and the scope. */
-  private get owner(): string {
+  get owner(): string {
     this.#owner ??= createHmac('sha256', this.#key)
       .update(JSON.stringify(['cache', this.#scope]))
       .digest('base64');

@@ -3,7 +3,7 @@
 import { createHash } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { bulkUnits, each, inSlices, isDue, pieceEnd, type Signal, type Work } from '../../core/work.js';
-import type { Turn } from '../../formats/walk-request.js';
+import { isSkipped, rangeOf, type Turn } from '../../formats/walk-request.js';
 import { type JournalEdit, LEAD_LENGTH } from '../../stream/journal.js';
 import { isDistinctive } from '../words.js';
 import type { Recalled, ScopeValues, ToRemember } from './scope-values.js';
@@ -79,10 +79,15 @@ export class Recall {
   valuesIn(text: string, from: number, to: number, keyOf: () => string): Recalled[] {
     const { values } = this.memory;
     if (values === undefined || values.isEmpty) return [];
-    const limit = this.limits.get(this.turn!) ?? this.seen;
+    const limit = this.limitOf(this.turn!);
     return values
       .findIn(text, from, to, this.earlierText(), keyOf)
       .filter(({ remembered }) => remembered.at <= limit);
+  }
+
+  /** How much of the scope's log applies to a turn. */
+  limitOf(turn: Turn): number {
+    return this.limits.get(turn) ?? this.seen;
   }
 
   get hasValues(): boolean {
@@ -198,9 +203,10 @@ export class Recall {
   }
 }
 
-/** The first turn that has a remembered value, or -1. */
+/** The first turn that has a remembered value, or was skipped and so may have a new one. -1 if there is none. */
 function* firstWithValue(turns: readonly Turn[], values: ScopeValues): Work<number> {
-  for (const [at, turn] of turns.entries())
+  for (const [at, turn] of turns.entries()) {
+    if (isSkipped(turn) && turn.seen < values.seen) return at;
     for (const { node } of turn.values) {
       const text = node.type === 'string' ? node.text : yield* node.readingRaw();
       for (let from = 0, to = 0; from < text.length; from = to) {
@@ -209,6 +215,7 @@ function* firstWithValue(turns: readonly Turn[], values: ScopeValues): Work<numb
         if (isDue(to - from)) yield;
       }
     }
+  }
   return -1;
 }
 
@@ -227,10 +234,13 @@ function* digesting(
   const step = bulkUnits();
   for (const [at, turn] of turns.entries()) {
     hash.update(`\0${turn.by}`);
-    for (const { node, role } of turn.values) {
-      const [start, end] = role.is === 'key' ? [node.keyStart, node.keyEnd] : [node.start, node.end];
+    const bytes = turn.values[0]?.node.source.bytes ?? utf8;
+    const ranges = isSkipped(turn)
+      ? turn.written.map(({ start, end }) => [start, end] as const)
+      : turn.values.map(rangeOf);
+    for (const [start, end] of ranges) {
       for (let from = start; from < end; from += step) {
-        const piece = utf8.subarray(from, Math.min(end, from + step));
+        const piece = bytes.subarray(from, Math.min(end, from + step));
         hash.update(piece);
         if (isDue(piece.length)) yield;
       }

@@ -14,7 +14,7 @@ export interface SignedRun {
   signatures: JsonNode[];
 }
 
-const isModels = ({ by }: Turn): boolean => by === 'assistant' || by === 'call';
+export const isModels = ({ by }: Turn): boolean => by === 'assistant' || by === 'call';
 
 export function* includesAny(utf8: Buffer, parts: readonly string[]): Work<boolean> {
   const step = bulkUnits();

@@ -23,6 +23,7 @@ export interface ForeignReading {
 const BACKSLASH = 0x5c;
 const UNDERSCORE = 0x5f;
 const FIRST = 0x30;
+const MAX_JOINED = 4096;
 const LOWER_CASE = /^[a-z\d]*$/;
 const CODE = new RegExp(`[a-z\\d]{${CODE_LENGTH - 1},${CODE_LENGTH + 1}}`, 'y');
 
@@ -70,6 +71,25 @@ export class ForeignNames {
   }
 }
 
+/** Pairs of a start and an end: the words in a part of a body that may be a placeholder's code. */
+export function* codesIn(body: string, from: number, to: number): Work<number[]> {
+  const ranges: number[] = [];
+  const step = bulkUnits();
+  for (let base = from; base < to; base += step) {
+    const piece = body.slice(base, Math.min(to, base + step));
+    for (const mark of '_-')
+      for (let at = piece.indexOf(mark); at >= 0; at = piece.indexOf(mark, at + 1)) {
+        const start = base + at + 1;
+        // Most marks are before a space or a short word.
+        if (body.charCodeAt(start) < FIRST || body.charCodeAt(start + 1) < FIRST) continue;
+        CODE.lastIndex = start;
+        if (CODE.test(body)) ranges.push(start, CODE.lastIndex);
+      }
+    if (isDue(piece.length)) yield;
+  }
+  return ranges;
+}
+
 /** The codes of placeholders that a request had before it was masked. */
 export class ContainedCodes {
   readonly #codes = new Set<string>();
@@ -85,26 +105,27 @@ export class ContainedCodes {
    * a placeholder of ours that could not be restored there, so a tool must not get it as if it were data.
    */
   *addingBody(body: string, signed: () => Work<readonly Range[]>): Work {
-    const step = bulkUnits();
-    let skipped: readonly Range[] | undefined;
-    for (let from = 0; from < body.length; from += step) {
-      const piece = body.slice(from, from + step);
-      const codes: string[] = [];
-      for (const mark of '_-')
-        for (let at = piece.indexOf(mark); at >= 0; at = piece.indexOf(mark, at + 1)) {
-          const start = from + at + 1;
-          // Most marks are before a space or a short word.
-          if (body.charCodeAt(start) < FIRST || body.charCodeAt(start + 1) < FIRST) continue;
-          CODE.lastIndex = start;
-          if (!CODE.test(body)) continue;
-          const end = CODE.lastIndex;
-          skipped ??= yield* signed();
-          if ((skipped[firstAfter(skipped, start, 'end')]?.start ?? end) > start)
-            codes.push(body.slice(start, end));
-        }
-      if (codes.length > 0) this.#unread.push(detached(codes.join(' ')));
-      if (isDue(piece.length)) yield;
+    const ranges = yield* codesIn(body, 0, body.length);
+    const skipped = ranges.length === 0 ? [] : yield* signed();
+    const codes: string[] = [];
+    for (let at = 0; at < ranges.length; at += 2) {
+      const [start, end] = [ranges[at]!, ranges[at + 1]!];
+      if ((skipped[firstAfter(skipped, start, 'end')]?.start ?? end) > start)
+        codes.push(body.slice(start, end));
+      if (codes.length < MAX_JOINED && at + 2 < ranges.length) continue;
+      if (codes.length > 0) this.#unread.push(detached(codes.splice(0).join(' ')));
+      if (isDue(MAX_JOINED * CODE_LENGTH)) yield;
     }
+  }
+
+  /** For what `codesIn` has found in those bytes before. */
+  addFrom(body: Buffer, ranges: readonly number[]): void {
+    for (let at = 0; at < ranges.length; at += 2)
+      this.#unread.push(body.toString('latin1', ranges[at], ranges[at + 1]));
+  }
+
+  get size(): number {
+    return this.#codes.size;
   }
 
   has(code: string): boolean {

@@ -1,0 +1,148 @@
+// Turns that an earlier request has had are left out of what is parsed. No result may show that.
+
+import fc from 'fast-check';
+import { afterEach, describe, expect, it, vi } from 'vitest';
+import { createScanner } from '../../src/index.js';
+import { Conversation } from '../../src/vault/mask/conversation.js';
+import { KnownPrefixes } from '../../src/vault/mask/known-prefixes.js';
+import { runs } from '../support/arbitraries.js';
+import { exchanges, inAscii, messages, scanner, texts, user } from './requests.js';
+import { EMAIL, KEY, vaultOf } from './support.js';
+
+const FILLER = 'The ferry leaves at "noon", café or not.\n'.repeat(14);
+const { finding } = KnownPrefixes.prototype;
+const { remembering } = Conversation.prototype;
+afterEach(() => void vi.restoreAllMocks());
+
+/** Counts the turns that were left out. A prefix is lost whenever `isLost` says so. */
+function watch(isLost = () => false) {
+  const seen = { skipped: 0 };
+  vi.spyOn(KnownPrefixes.prototype, 'finding').mockImplementation(function* (...given) {
+    return isLost() ? undefined : yield* finding.apply(this, given);
+  });
+  vi.spyOn(Conversation.prototype, 'remembering').mockImplementation(function (...given) {
+    seen.skipped += this.skipped.length;
+    return remembering.apply(this, given);
+  });
+  return seen;
+}
+
+const plain = fc.constantFrom(
+  ...[FILLER, 'What is your SSN?', '412557301', '412557309', 'Xk9#mP2vL', 'Fine.', ''],
+  ...['PERSON_k3f9a2bc7dq5 is away', 'a-k3f9a2bc7dq6 b', '{"note":"a\\n412557308 \\"b\\""}'],
+);
+const roles = fc.constantFrom('user', 'user', 'assistant', 'tool', 'system');
+const turns = fc.oneof(
+  { arbitrary: fc.record({ role: roles, content: plain }), weight: 6 },
+  { arbitrary: messages, weight: 2 },
+  fc.record({ role: roles, content: texts }),
+  fc.constantFrom(
+    user([{ type: 'file', file: { file_id: 'file-1' } }]),
+    user([{ type: 'image_url', image_url: { url: 'https://example.com/a.png' } }]),
+    user([{ type: 'text', text: 'Marked.', cache_control: { type: 'ephemeral' } }]),
+    { role: 'assistant', content: 'Signed.', reasoning_details: [{ text: 'Hm.', signature: 'c2ln' }] },
+  ),
+);
+const system = fc.constantFrom('Be brief.', 'Be brief.', 'Be brief.', 'password=Xk9#mP2vL', 'SSN: 412557309');
+/** Requests with more and more of the same turns. Now and then the last differs, or what stands after them. */
+const sessions = fc
+  .tuple(
+    fc.array(turns, { minLength: 6, maxLength: 16 }),
+    fc.array(fc.tuple(fc.nat(4), fc.option(turns, { freq: 2 }), system), { minLength: 3, maxLength: 6 }),
+    fc.boolean(),
+  )
+  .map(([all, steps, isAscii]) => {
+    let count = 3;
+    return steps.map(([more, last, description]) => {
+      count += more;
+      const body = JSON.stringify({
+        model: 'm',
+        messages: [user(FILLER), ...all.slice(0, count), ...(last ? [last] : [])],
+        tools: [{ type: 'function', function: { name: 'f', description } }],
+      });
+      return isAscii ? inAscii(body) : body;
+    });
+  });
+
+/** It repeats values that a request may have shown, and placeholders that it may have had. */
+const ANSWER = 'SSN: 412557309, SSN: 412557308, password=Xk9#mP2vL PERSON_k3f9a2bc7dq5 PERSON_k3f9a2bc7dq6.';
+
+function direct(bodies, scope) {
+  const findings = [];
+  const own = scanner.audited(undefined, (...found) => findings.push(found));
+  return bodies.map((body) => {
+    const vault = own.vault({ key: KEY, scope });
+    const { body: masked, stats, error } = vault.request(Buffer.from(body), 'openai-chat');
+    const stream = scanner.text({ vault });
+    return {
+      masked: Buffer.from(masked).toString(),
+      stats,
+      error,
+      findings: findings.splice(0),
+      entries: JSON.stringify(vault.entries.all()),
+      isPrivate: vault.isPrivate,
+      answer: stream.push(ANSWER) + stream.end(),
+    };
+  });
+}
+
+describe('with prefixes known, unknown or lost at random', () => {
+  it.for([
+    ['vault.request', direct, 300],
+    ['an adapter', (bodies, scope) => exchanges(bodies, { mask: { key: KEY, scope } }), 80],
+  ])('%s gives the same bytes, findings, counts and answers', async ([name, run, count]) => {
+    let skipped = 0;
+    let round = 0;
+    await fc.assert(
+      fc.asyncProperty(sessions, fc.infiniteStream(fc.boolean()), async (bodies, losses) => {
+        const scope = `${name} ${round++}`;
+        watch(() => true);
+        vi.spyOn(KnownPrefixes.prototype, 'adding').mockImplementation(function* () {});
+        const cold = await run(bodies, scope);
+        vi.restoreAllMocks();
+        const warm = watch();
+        expect(await run(bodies, scope)).toEqual(cold);
+        skipped += warm.skipped;
+        watch(() => losses.next().value);
+        expect(await run(bodies, scope)).toEqual(cold);
+      }),
+      runs(count),
+    );
+    expect(skipped).toBeGreaterThan(count);
+  });
+});
+
+describe('a known prefix', () => {
+  const bodyOf = (list) => Buffer.from(JSON.stringify({ model: 'm', messages: list }));
+  const opening = (first) => [first, FILLER, FILLER, FILLER, EMAIL].map(user);
+
+  it.for([
+    ['the same scope', () => ({}), 2],
+    ['another scope', () => ({ scope: 'b' }), 0],
+    ['another key', () => ({ key: 'k'.repeat(32) }), 0],
+    ['another scanner', () => ({ scanner: createScanner({ entities: ['EMAIL_ADDRESS'] }) }), 0],
+  ])('is looked up under %s, and found only if all is the same', ([name, options, skipped]) => {
+    vaultOf({ scope: 'a' }).request(bodyOf(opening(name)));
+    const seen = watch();
+    const { body } = vaultOf({ scope: 'a', ...options() }).request(bodyOf([...opening(name), user('More.')]));
+    expect([String(body).includes(EMAIL), seen.skipped]).toEqual([false, skipped]);
+  });
+
+  it('is not taken for one that differs far from its end', () => {
+    const [clean, other] = ['x'.repeat(EMAIL.length), EMAIL].map((word) => [
+      user('Hello.'),
+      ...opening(`${FILLER} ${word} ${FILLER}`),
+    ]);
+    vaultOf().request(bodyOf(clean));
+    expect(String(vaultOf().request(bodyOf(other)).body)).not.toContain(EMAIL);
+  });
+
+  it('ends before a cache marker, which the next request has moved', () => {
+    const part = (rest) => user([{ type: 'text', text: FILLER, ...rest }]);
+    const marked = part({ cache_control: { type: 'ephemeral' } });
+    vaultOf().request(bodyOf([...opening('Markers.'), marked, user('One.')]));
+    const seen = watch();
+    vaultOf().request(bodyOf([...opening('Markers.'), part(), user('One.'), marked]));
+    expect(seen.skipped).toBeGreaterThan(2);
+  });
+});
