@@ -10,13 +10,14 @@ struct Cells {
   int32_t stop;
   int32_t written;
   int32_t unread_frames;
-  int32_t scanned_units;
+  int32_t has_scanned_all;
+  int32_t decided_units;
   int32_t held_text_units;
   int32_t held_text_bytes;
   int32_t frames;
   int32_t frame_bytes;
   int32_t frame_units;
-  int32_t ends[245];
+  int32_t ends[244];
 };
 
 template <size_t kCount>
@@ -46,9 +47,10 @@ struct RunCall {
     cells->stop = static_cast<int32_t>(stop);
     cells->written = static_cast<int32_t>(output.count);
     cells->unread_frames = static_cast<int32_t>(run->unread_frames());
-    cells->scanned_units = static_cast<int32_t>(run->scanned_units());
-    cells->held_text_units = static_cast<int32_t>(channel->held.size());
-    cells->held_text_bytes = static_cast<int32_t>(channel->held.bytes());
+    cells->has_scanned_all = run->has_scanned_all() ? 1 : 0;
+    cells->decided_units = static_cast<int32_t>(run->decided().units);
+    cells->held_text_units = static_cast<int32_t>(run->decided().held_units);
+    cells->held_text_bytes = static_cast<int32_t>(run->decided().held_bytes);
     cells->frames = static_cast<int32_t>(run->held_frames());
     cells->frame_bytes = static_cast<int32_t>(run->held_bytes());
     cells->frame_units = static_cast<int32_t>(run->held_units());
@@ -114,6 +116,7 @@ napi_value Read(napi_env env, napi_callback_info info) {
   napi_value result = nullptr;
   napi_create_string_utf16(env, text.empty() ? u"" : text.data(), text.size(), &result);
   call.run->MarkRead();
+  call.channel->ReportMemory();
   return result;
 }
 

@@ -106,10 +106,13 @@ inline bool FrameRun::NeedsCaller(std::u16string_view text) {
 inline bool FrameRun::Scan(std::u16string_view text) {
   std::copy(text.begin(), text.end(), held_.Reserve(text.size()));
   held_.Extend(text.size(), cursor_.Push(text));
-  scanned_units_ += text.size();
-  if (!cursor_.candidates().list.empty()) return false;
-  held_.ReleaseAllBut(cursor_.unsettled());
-  return held_.bytes() <= max_hold_bytes_;
+  const bool has_candidates = !cursor_.candidates().list.empty();
+  if (!has_candidates) held_.ReleaseAllBut(cursor_.unsettled());
+  has_scanned_all_ = has_candidates || held_.bytes() > max_hold_bytes_;
+  if (has_scanned_all_) return false;
+  decided_ = {unread_units_, static_cast<uint32_t>(held_.size()),
+              static_cast<uint32_t>(held_.bytes())};
+  return true;
 }
 
 bool FrameRun::Release(size_t held_units, RunOutput& output) {

@@ -41,6 +41,13 @@ class FrameRun {
     kUnread,     // Enough text has gathered for the caller to read.
   };
 
+  // The start of the unread text that needed nothing of the caller, and the cursor's hold after it.
+  struct Decided {
+    uint32_t units = 0;
+    uint32_t held_units = 0;
+    uint32_t held_bytes = 0;
+  };
+
   static constexpr size_t kMaxFrames = 12;
   static constexpr size_t kMaxHeldBytes = 8192;
 
@@ -62,11 +69,16 @@ class FrameRun {
   // fit, and then none is written.
   bool Release(size_t held_units, RunOutput& output);
 
-  // What has been taken since MarkRead. The cursor has had the first `scanned_units` of it.
+  // The text that has been taken since MarkRead.
   std::u16string_view unread() const { return {unread_.data(), unread_units_}; }
-  size_t scanned_units() const { return scanned_units_; }
   size_t unread_frames() const { return unread_frames_; }
-  void MarkRead() { unread_units_ = scanned_units_ = unread_frames_ = 0; }
+  const Decided& decided() const { return decided_; }
+  // The cursor has had the rest of it too, which is the last frame's.
+  bool has_scanned_all() const { return has_scanned_all_; }
+  void MarkRead() {
+    unread_units_ = unread_frames_ = decided_.units = 0;
+    has_scanned_all_ = false;
+  }
 
   size_t held_frames() const { return count_; }
   size_t held_bytes() const { return bytes_; }
@@ -97,6 +109,7 @@ class FrameRun {
   HeldText& held_;
   const bool is_json_;
   bool decides_ = false;
+  bool has_scanned_all_ = false;
   std::optional<PlaceholderStarts> starts_;
   // The two units before the next text. A backslash stands for one that is not known.
   char16_t previous_ = 0;
@@ -106,7 +119,7 @@ class FrameRun {
   uint32_t bytes_ = 0;
   uint32_t units_ = 0;
   uint32_t unread_units_ = 0;
-  uint32_t scanned_units_ = 0;
+  Decided decided_;
   uint32_t unread_frames_ = 0;
   std::array<HeldFrame, kMaxFrames> frames_{};  // Oldest first.
   FrameTemplate pattern_;

@@ -44,8 +44,9 @@ export class Window {
 
   /** Of the text from `released` to `scanned`, which the cursor keeps. */
   heldBytes = 0;
-  /** A run has given the cursor the text of the next `push`. */
+  /** A run has given the cursor the text of the next `push`. With `afterNext`, it has also seen all that comes of it. */
   hasScannedNext = false;
+  afterNext: { released: number; heldBytes: number } | undefined = undefined;
   readonly cursor: CursorHandle;
   /** True while the native horizon alone decides: it is adaptive, and no finding is pending. */
   private nativeMayRelease: boolean;
@@ -83,6 +84,11 @@ export class Window {
   push(text: string): string {
     const { cursor, host, sources } = this;
     const nativeMayRelease = (sources === undefined || pushToAll(sources, text)) && this.nativeMayRelease;
+    if (this.afterNext !== undefined) {
+      this.moveTo(this.scanned + text.length, this.afterNext.released, this.afterNext.heldBytes);
+      this.afterNext = undefined;
+      return '';
+    }
     let safe: string | undefined;
     const unscanned = this.hasScannedNext ? '' : text;
     this.hasScannedNext = false;

@@ -174,6 +174,7 @@ class RedactingWireStream extends SessionStream implements WireStream {
   }
 
   override abort(): void {
+    if (!this.isBusy) this.redactor.endRun();
     super.abort();
     if (!this.isBusy) this.redactor.discard();
   }

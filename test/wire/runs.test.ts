@@ -43,7 +43,7 @@ restoring.mask('ana@norvale.com');
 
 const SETUPS = {
   default: [defaultScanner],
-  blocking: [blockingScanner],
+  blocking: [blockingScanner, { tools: 'stream' }],
   observed: [observedScanner, { tools: 'stream' }],
   vault: [defaultScanner, { vault, tools: 'stream' }],
   'only restoring': [defaultScanner, { vault: restoring }],
@@ -54,10 +54,18 @@ const SETUPS = {
 };
 
 /** All that a caller sees. `windows()` makes a run catch up, so it is asked only at every `lookEvery`th push. */
-function transcript(format, chunks, { setup = 'default', lookEvery = 0, failAt = -1 }, withoutRuns) {
+function transcript(
+  format,
+  chunks,
+  { setup = 'default', lookEvery = 0, failAt = -1, harm = 'reset' },
+  withoutRuns,
+) {
   const [scanner, { tools, ...options } = {}] = SETUPS[setup];
   const seen = [];
-  const session = scanner.openSession({ ...options, onFinding: (finding) => seen.push(finding) });
+  const session = scanner.openSession({
+    ...options,
+    onFinding: (finding) => seen.push([finding, wire.heldBytes, wire.windows()]),
+  });
   const wire = createWireStream(session, { ...readingOf(scanner.formats, format, { tools }), withoutRuns });
   const released = [];
   observed = seen;
@@ -69,7 +77,11 @@ function transcript(format, chunks, { setup = 'default', lookEvery = 0, failAt =
   for (const [at, bytes] of chunks.entries()) {
     if (wire.state !== 'open') break;
     const own = new Uint8Array(bytes);
-    const frames = at === failAt ? wire.fail('Upstream has reset') : wire.push(own);
+    const harms = at === failAt && harm;
+    if (harms === 'damage') own[own.length >> 1] = 0;
+    if (harms === 'abort') wire.abort();
+    const frames =
+      harms === 'reset' ? wire.fail('Upstream has reset') : harms === 'abort' ? [] : wire.push(own);
     const texts = note(frames);
     for (const [index, frame] of frames.entries())
       if (frame.buffer !== own.buffer) released.push([frame, texts[index]]);
@@ -109,7 +121,8 @@ const WORDS = [
 const how = fc.record({
   setup: fc.constantFrom(...Object.keys(SETUPS)),
   lookEvery: fc.constantFrom(0, 0, 1, 7),
-  failAt: fc.oneof(fc.constant(-1), fc.constant(-1), fc.nat(80)),
+  failAt: fc.oneof(fc.constant(-1), fc.nat(120)),
+  harm: fc.constantFrom('reset', 'abort', 'damage'),
 });
 const sizes = (max) => fc.array(fc.integer({ min: 1, max }), { minLength: 1, maxLength: 5 });
 /** Undefined for one frame a push. */

@@ -76,7 +76,7 @@ export class FrameParser {
 
   /** The number of the frame that is being read, from 1. */
   get position(): number {
-    return this.count + 1 + (this.unclaimed?.length ?? 0);
+    return this.count + 1 + (this.unclaimed?.length ?? 0) + (this.sink.run?.unreadFrames ?? 0);
   }
 
   /** Bytes that have not reached the sink. */

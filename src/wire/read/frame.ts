@@ -98,6 +98,8 @@ export class Frame {
 
 /** Takes frames that need no reading. */
 export interface RunInput {
+  /** Those that it has taken, and has yet to count with `FrameParser.skip`. */
+  readonly unreadFrames: number;
   /** Returns the offset after those from `from` on. */
   take(bytes: Uint8Array, from: number): number;
   /** For one frame that has been cut out and checked. */

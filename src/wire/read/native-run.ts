@@ -11,17 +11,18 @@ export const Cell = {
   stop: 2,
   /** How many frames were written. Their ends in the slab follow from `ends` on. */
   written: 3,
-  /** Since the last `read`: the frames taken, and the UTF-16 units that the cursor has had. */
+  /** The frames taken since the last `read`, and whether the cursor has had an undecided last one. */
   unreadFrames: 4,
-  scannedUnits: 5,
-  /** The text that the cursor holds. */
-  heldUnits: 6,
-  heldBytes: 7,
+  hasScannedAll: 5,
+  /** The UTF-16 units of their text that it has decided by itself, and what the cursor held after those. */
+  decidedUnits: 6,
+  heldUnits: 7,
+  heldBytes: 8,
   /** The frames that the run holds, their bytes, and the units of their deltas. */
-  frames: 8,
-  frameBytes: 9,
-  frameUnits: 10,
-  ends: 11,
+  frames: 9,
+  frameBytes: 10,
+  frameUnits: 11,
+  ends: 12,
 } as const;
 
 /** Mirrors `FrameRun::Stop` in native/frame_run.h. */

@@ -46,8 +46,9 @@ export class Run {
   private released = 0;
   private heldBytes = 0;
   /** As in `Cell`. A callback may run another stream, which writes the same cells. */
-  private unreadFrames = 0;
-  private scannedUnits = 0;
+  unreadFrames = 0;
+  private hasScannedAll = false;
+  private decidedUnits = 0;
   private frames = 0;
   private frameBytes = 0;
   private frameUnits = 0;
@@ -117,21 +118,24 @@ export class Run {
 
   /** Tells the channel of the text so far. Throws what stops the stream. */
   catchUp(): void {
-    const { unreadFrames, scannedUnits, channel, window } = this;
+    const { unreadFrames, decidedUnits, channel, window } = this;
     if (unreadFrames === 0) return;
     const { parser, dispatcher } = this.host;
     const text = read(this.cursor);
     this.isUnused = false;
-    this.unreadFrames = this.scannedUnits = 0;
+    this.unreadFrames = this.decidedUnits = 0;
     if (this.plan.format.endingsRepeatText) this.unrecordedText += text;
-    this.moveWindow(this.scanned, this.released, this.heldBytes);
     // Only the last frame can have anything to say, so an error has its number.
     const last = parser.skip(unreadFrames - 1) + 1;
-    if (scannedUnits > 0) {
-      window.hasScannedNext = true;
-      dispatcher.channels.push(channel, text.slice(0, scannedUnits), last);
+    if (decidedUnits > 0) {
+      window.afterNext = { released: window.released, heldBytes: window.heldBytes };
+      this.moveWindow(this.scanned, this.released, this.heldBytes);
+      dispatcher.channels.push(channel, text.slice(0, decidedUnits), last);
     }
-    if (scannedUnits < text.length) dispatcher.channels.push(channel, text.slice(scannedUnits), last);
+    if (decidedUnits < text.length) {
+      window.hasScannedNext = this.hasScannedAll;
+      dispatcher.channels.push(channel, text.slice(decidedUnits), last);
+    }
     parser.skip(1);
     this.noteWindow();
     this.record();
@@ -158,9 +162,11 @@ export class Run {
   /** Passes on what the last native call has written, and returns why that stopped. */
   private receive(): number {
     this.unreadFrames = cells[Cell.unreadFrames]!;
-    this.scannedUnits = cells[Cell.scannedUnits]!;
-    const scanned = this.scanned + this.scannedUnits;
-    this.moveWindow(scanned, scanned - cells[Cell.heldUnits]!, cells[Cell.heldBytes]!);
+    this.hasScannedAll = cells[Cell.hasScannedAll] === 1;
+    this.decidedUnits = cells[Cell.decidedUnits]!;
+    const scanned = this.scanned + this.decidedUnits;
+    if (scanned > this.scanned)
+      this.moveWindow(scanned, scanned - cells[Cell.heldUnits]!, cells[Cell.heldBytes]!);
     this.passOn();
     return cells[Cell.stop]!;
   }
