@@ -5,6 +5,8 @@
 // Without SECONDS each fuzzer makes a fixed number of runs from a fixed seed.
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { machine } from 'node:os';
+import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import vendor from './vendor.cjs';
 
@@ -41,6 +43,17 @@ function fuzz(seconds, only) {
     console.log(`Fuzzing ${name}`);
     run(`${OUT}/fuzz_${name}`, corpus, `-artifact_prefix=${OUT}/`, ...length, ...limits);
   }
+  if (only && only !== 'binding') return;
+  console.log('Fuzzing binding');
+  const runtime = `-print-file-name=libclang_rt.asan-${machine()}.so`;
+  const LD_PRELOAD = String(execFileSync('clang', [runtime])).trim();
+  // Node itself does not free everything at its exit.
+  const env = { ...process.env, LD_PRELOAD, ASAN_OPTIONS: 'detect_leaks=0' };
+  const addon = resolve(OUT, 'Release/commit_horizon.node');
+  execFileSync(process.execPath, ['native/fuzz/binding.cjs', addon, seconds ?? '0'], {
+    stdio: 'inherit',
+    env,
+  });
 }
 
 const [name, ...args] = process.argv.slice(2);
