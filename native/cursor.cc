@@ -33,7 +33,8 @@ bool Cursor::PushBlocks(std::u16string_view units) {
     if (units.size() >= Forecast::kLeastUnits) {
       const std::u16string_view block = units.substr(0, Forecast::kMaxUnits);
       text_.AppendLong(block);
-      const Forecast forecast(engine_, text_.written(), {written_.scanned(), text_.end()});
+      Forecast forecast(engine_.lane(), text_.written(), {written_.scanned(), text_.end()},
+                        written_.position());
       Scan(&forecast);
       units.remove_prefix(block.size());
       was_plain = false;
@@ -63,7 +64,7 @@ void Cursor::ForgetSettledText() {
   text_.Forget(needed - Candidates::kContextUnits);
 }
 
-void Cursor::Scan(const Forecast* forecast) {
+void Cursor::Scan(Forecast* forecast) {
   const Reading seen(text_, Reading::kAsSeen);
   do {
     // Two searches go a short way at a time, so that they are one again as soon as they can be.
@@ -75,7 +76,7 @@ void Cursor::Scan(const Forecast* forecast) {
   } while (written_.scanned() < seen.end());
 }
 
-void Cursor::ScanTo(Offset end, const Forecast* forecast) {
+void Cursor::ScanTo(Offset end, Forecast* forecast) {
   const auto mark_from = [&](Offset offset) {
     const Mark* const mark = text_.MarkFrom(offset);
     return mark != nullptr && mark->start < end ? mark : nullptr;

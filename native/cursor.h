@@ -59,8 +59,8 @@ class Cursor final : StateHolder {
   }
   bool PushBlocks(std::u16string_view units);
   void ForgetSettledText();
-  void Scan(const Forecast* forecast = nullptr);
-  void ScanTo(Offset end, const Forecast* forecast);
+  void Scan(Forecast* forecast = nullptr);
+  void ScanTo(Offset end, Forecast* forecast);
   void Report();
   Offset HorizonOfBoth() const;
   void KeepStates(const Dfa::Keep& keep) override;

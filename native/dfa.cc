@@ -4,186 +4,167 @@
 
 namespace commit_horizon {
 
-bool Dfa::Key::operator==(const Key& other) const {
-  return before == other.before && frontier.waiting == other.frontier.waiting &&
-         frontier.matches == other.frontier.matches &&
-         frontier.late_matches == other.frontier.late_matches;
-}
-
-size_t Dfa::KeyHash::operator()(const Key& key) const {
-  uint64_t hash = static_cast<uint64_t>(key.before) + 1;
-  for (const auto* ids :
-       {&key.frontier.waiting, &key.frontier.matches, &key.frontier.late_matches}) {
-    for (const uint32_t id : *ids) hash = Mix(hash, id);
-  }
-  return static_cast<size_t>(hash ^ (hash >> 32));
-}
-
-size_t Dfa::KeyHash::operator()(const ByGuard& key) const {
-  uint64_t hash = static_cast<uint64_t>(key.second) + 1;
-  for (const uint32_t value : key.first) hash = Mix(hash, value);
-  return static_cast<size_t>(hash ^ (hash >> 32));
-}
-
 Dfa::Dfa(PatternSet& set, size_t max_bytes)
-    : set_(set), limit_(max_bytes), max_bytes_(max_bytes), guards_(set.nfa) {
-  Clear();
+    : table_(set.nfa.class_count(), kDead),  // The dead state's row.
+      set_(&set),
+      limit_(max_bytes),
+      max_bytes_(max_bytes),
+      labels_(set),
+      first_steps_(set.nfa.class_count() * kNeighbours),
+      has_matched_(set.nfa.program_count()) {
+  first_context_ = Intern(Kind::kContext, {.before = Neighbour::kEdge});
 }
 
-void Dfa::Clear() {
-  table_.assign(set_.nfa.class_count(), kDead);  // The dead state's row.
-  states_.clear();
-  ids_.clear();
-  guards_ = Guards(set_.nfa);
-  contexts_.clear();
-  entries_.clear();
-  starts_.clear();
-  matches_at_end_.clear();
-  bytes_ = 0;
-  ByGuard first{{}, Neighbour::kEdge};
-  for (const ProgramId guard : set_.guards_before) first.first.push_back(guards_.Start(guard));
-  first_context_ = InternContext(first);
-}
-
-StateId Dfa::Intern(Frontier frontier, Neighbour before) {
-  const bool has_match = !frontier.matches.empty() || !frontier.late_matches.empty();
-  if (frontier.waiting.empty() && !has_match) return kDead;
-  const auto is_assertion = [this](InstructionId id) { return set_.nfa.is_assertion(id); };
-  if (std::none_of(frontier.waiting.begin(), frontier.waiting.end(), is_assertion)) {
-    before = Neighbour::kOther;
+StateId Dfa::Intern(Kind kind, const State& lists) {
+  key_.assign({static_cast<uint32_t>(kind), static_cast<uint32_t>(lists.before),
+               static_cast<uint32_t>(lists.matches.size()),
+               static_cast<uint32_t>(lists.late_matches.size())});
+  const size_t head = key_.size();
+  for (const auto list : {lists.matches, lists.late_matches, lists.waiting}) {
+    key_.insert(key_.end(), list.begin(), list.end());
   }
-  const auto [entry, is_new] = ids_.try_emplace({std::move(frontier), before}, kDead);
-  if (!is_new) return entry->second;
+  const auto [number, is_new] = keys_.Add(key_);
+  if (!is_new) return rows_[number];
 
-  State state{.frontier = &entry->first.frontier, .before = before};
-  for (const InstructionId id : state.frontier->waiting) {
-    const ProgramId program = set_.nfa.program_of(id);
-    if (program >= set_.patterns.size()) continue;
+  const ListSet::List kept = keys_.at(number).subspan(head);
+  const size_t matches = lists.matches.size() + lists.late_matches.size();
+  State state{kept.subspan(matches), kept.first(lists.matches.size()),
+              kept.first(matches).subspan(lists.matches.size()), lists.before};
+  for (const InstructionId id : kind == Kind::kAnchored ? state.waiting : ListSet::List()) {
+    const ProgramId program = set_->nfa.program_of(id);
+    if (program >= set_->patterns.size()) continue;
     state.alive |= MaskOf(program);
-    state.tries_every_end |= set_.patterns[program].selection == Selection::kEvery;
+    state.tries_every_end |= set_->patterns[program].selection == Selection::kEvery;
   }
-  Charge(state.frontier->waiting.capacity() * sizeof(InstructionId));
-  return entry->second = AddRow(state, set_.nfa.class_count(), has_match);
-}
-
-StateId Dfa::InternContext(const ByGuard& key) {
-  const auto [entry, is_new] = contexts_.try_emplace(key, kDead);
-  if (!is_new) return entry->second;
-  Charge(key.first.size() * sizeof(Guards::State));
-  return entry->second = AddRow({.guards = &entry->first.first, .before = key.second},
-                                size_t{2} * set_.nfa.class_count(), false);
-}
-
-StateId Dfa::AddRow(const State& state, size_t entries, bool has_match) {
-  if (ReportsMatch(static_cast<StateId>(table_.size() + 1)) != has_match) table_.push_back(kDead);
-  table_.push_back(static_cast<StateId>(states_.size()));
-  const auto id = static_cast<StateId>(table_.size());
-  table_.resize(table_.size() + entries, kUnknown);
   states_.push_back(state);
+
+  if (ReportsMatch(static_cast<StateId>(table_.size() + 1)) != (matches > 0))
+    table_.push_back(kDead);
+  table_.push_back(number);
+  rows_.push_back(static_cast<StateId>(table_.size()));
+  const size_t entries = size_t{set_->nfa.class_count()} * (kind == Kind::kContext ? 2 : 1);
+  table_.resize(table_.size() + entries, kUnknown);
   bytes_ += entries * sizeof(StateId) + sizeof(State);
-  return id;
+  return rows_.back();
+}
+
+StateId Dfa::InternAnchored(const Frontier& frontier, Neighbour before) {
+  const auto& [waiting, matches, late_matches] = frontier;
+  if (waiting.empty() && matches.empty() && late_matches.empty()) return kDead;
+  const auto is_assertion = [this](InstructionId id) { return set_->nfa.is_assertion(id); };
+  if (std::none_of(waiting.begin(), waiting.end(), is_assertion)) before = Neighbour::kOther;
+  return Intern(Kind::kAnchored, {waiting, matches, late_matches, before});
 }
 
 StateId Dfa::ComputeNext(StateId state, uint8_t byte) {
-  const State from = at(state);
-  const StateId next =
-      Intern(set_.nfa.Step(from.frontier->waiting, from.before, byte), NeighbourOf(byte));
-  return table_[state + set_.nfa.byte_class(byte)] = next;
+  set_->nfa.Step(at(state).waiting, at(state).before, byte, next_);
+  const StateId next = InternAnchored(next_, NeighbourOf(byte));
+  return table_[state + set_->nfa.byte_class(byte)] = next;
 }
 
 ContextStep Dfa::ComputeContext(StateId context, uint8_t byte) {
   const State from = at(context);
-  const size_t count = from.guards->size();
-  next_.first.resize(count);
-  next_.second = NeighbourOf(byte);
-  matched_.first.assign(count / 32 + 1, 0);
-  matched_.second = from.before;
-  for (size_t i = 0; i < count; ++i) {
-    const Guards::Step step = guards_.Next((*from.guards)[i], byte);
-    next_.first[i] = step.next;
-    matched_.first[i / 32] |= uint32_t{step.matched} << i % 32;
-  }
+  const LabelFinder::Opening& opening = labels_.Open(from.before, byte);
+  next_.waiting = opening.others;
+  next_.matches = opening.matched;
+  set_->nfa.Read(from.waiting, from.before, byte, next_.waiting, next_.matches);
+  SortAndUnique(next_.waiting);
+  SortAndUnique(next_.matches);
+  const StateId next =
+      Intern(Kind::kContext, {.waiting = next_.waiting, .before = NeighbourOf(byte)});
+  const StateId entry = Intern(Kind::kEntry, {.matches = next_.matches, .before = from.before});
 
   // No pattern begins with a continuation byte, so a start is always at a character's first byte.
-  const ContextStep step{InternContext(next_), Next(Entry(matched_), byte)};
-  StateId* entry = &table_[context + 2 * set_.nfa.byte_class(byte)];
-  entry[0] = step.context;
-  entry[1] = step.start;
-  return step;
+  const uint32_t byte_class = set_->nfa.byte_class(byte);
+  StateId start = table_[entry + byte_class];
+  if (start == kUnknown) start = ComputeStart(entry, byte);
+  table_[context + 2 * byte_class] = next;
+  table_[context + 2 * byte_class + 1] = table_[entry + byte_class] = start;
+  return {next, start};
 }
 
-StateId Dfa::Entry(const ByGuard& guards_matched) {
-  const auto [entry, is_new] = entries_.try_emplace(guards_matched, kDead);
-  if (!is_new) return entry->second;
-  const std::vector<uint32_t>& bits = guards_matched.first;
-  Charge(bits.size() * sizeof(uint32_t));
-
-  const std::vector<ProgramId>& all = set_.guards_before;
-  const auto holds = [&](const Guard& guard) {
-    const auto i = std::lower_bound(all.begin(), all.end(), guard.program) - all.begin();
-    return ((bits[i / 32] >> i % 32 & 1) != 0) == guard.must_match;
-  };
-  std::vector<ProgramId> admitted;
-  for (ProgramId id = 0; id < set_.patterns.size(); ++id) {
-    const std::vector<Guard>& guards = set_.patterns[id].before;
-    if (std::all_of(guards.begin(), guards.end(), holds)) admitted.push_back(id);
+StateId Dfa::ComputeStart(StateId entry, uint8_t byte) {
+  Nfa& nfa = set_->nfa;
+  const State from = at(entry);
+  auto& all = first_steps_[nfa.byte_class(byte) * kNeighbours + static_cast<size_t>(from.before)];
+  if (!all) {
+    nfa.Step(set_->start.waiting, from.before, byte, all.emplace());
+    bytes_ += (all->waiting.size() + all->matches.size()) * sizeof(InstructionId);
   }
-  return entry->second = Intern(set_.nfa.Start(admitted), guards_matched.second);
+
+  for (const ProgramId guard : from.matches) has_matched_[guard] = 1;
+  const auto admits = [this](ProgramId pattern) {
+    const std::vector<Guard>& guards = set_->patterns[pattern].before;
+    return std::all_of(guards.begin(), guards.end(), [this](const Guard& guard) {
+      return (has_matched_[guard.program] == 1) == guard.must_match;
+    });
+  };
+  next_.Clear();
+  std::copy_if(all->matches.begin(), all->matches.end(), std::back_inserter(next_.matches), admits);
+  for (auto rest = std::span<const InstructionId>(all->waiting); !rest.empty();) {
+    const auto own = nfa.TakeProgram(rest);
+    if (admits(nfa.program_of(own[0])))
+      next_.waiting.insert(next_.waiting.end(), own.begin(), own.end());
+  }
+  for (const ProgramId guard : from.matches) has_matched_[guard] = 0;
+  return InternAnchored(next_, NeighbourOf(byte));
+}
+
+StateId Dfa::AfterLabel(StateId context, LabelFinder::Label label) {
+  const auto [entry, is_new] = after_label_.try_emplace(uint64_t{context} << 32 | label, kDead);
+  if (!is_new) return entry->second;
+  bytes_ += kMapEntryBytes;
+  const State from = at(context);
+  const ListSet::List added = labels_.PlacesAfter(label);
+  next_.Clear();
+  std::set_union(from.waiting.begin(), from.waiting.end(), added.begin(), added.end(),
+                 std::back_inserter(next_.waiting));
+  return entry->second = Intern(Kind::kContext, {.waiting = next_.waiting, .before = from.before});
 }
 
 bool Dfa::MatchesMore(StateId context, StateId other) {
-  const std::vector<Guards::State>& own = *at(context).guards;
-  return !std::equal(own.begin(), own.end(), at(other).guards->begin(),
-                     [this](Guards::State first, Guards::State second) {
-                       return !guards_.Matches(first) || guards_.Matches(second);
-                     });
+  // What matches the empty text matches in both.
+  std::vector<InstructionId> both = set_->guard_starts;
+  both.insert(both.end(), at(other).waiting.begin(), at(other).waiting.end());
+  const std::vector<ProgramId> own = set_->nfa.Close(at(context).waiting).matches;
+  const std::vector<ProgramId> others = set_->nfa.Close(both).matches;
+  return !std::includes(others.begin(), others.end(), own.begin(), own.end());
 }
 
 StateId Dfa::StartOf(ProgramId program, Neighbour before) {
-  const auto [entry, is_new] = starts_.try_emplace(program * 4 + static_cast<int>(before), kDead);
-  if (is_new) entry->second = Intern(set_.nfa.Start({&program, 1}), before);
+  const auto [entry, is_new] =
+      starts_.try_emplace(program * kNeighbours + static_cast<size_t>(before), kDead);
+  if (is_new) entry->second = InternAnchored(set_->nfa.Start(program), before);
   return entry->second;
 }
 
 StateId Dfa::Without(StateId state, ProgramId pattern) {
-  Frontier rest;
-  for (const InstructionId id : at(state).frontier->waiting) {
-    if (set_.nfa.program_of(id) != pattern) rest.waiting.push_back(id);
+  next_.Clear();
+  for (const InstructionId id : at(state).waiting) {
+    if (set_->nfa.program_of(id) != pattern) next_.waiting.push_back(id);
   }
-  return Intern(std::move(rest), at(state).before);
+  return InternAnchored(next_, at(state).before);
 }
 
 const std::vector<ProgramId>& Dfa::MatchesAtEnd(StateId state) {
   const auto [entry, is_new] = matches_at_end_.try_emplace(state);
   if (is_new) {
-    const State& from = at(state);
-    entry->second =
-        set_.nfa.Step(from.frontier->waiting, from.before, Nfa::kEndOfText).late_matches;
-    Charge(0);
+    set_->nfa.Step(at(state).waiting, at(state).before, Nfa::kEndOfText, next_);
+    entry->second = next_.late_matches;
+    bytes_ += 2 * kMapEntryBytes;
   }
   return entry->second;
 }
 
-void Dfa::Collect(const std::function<void(const Keep&)>& visit) {
-  const auto old_ids = std::move(ids_);  // Owns the frontiers that old_states points to.
-  const auto old_contexts = std::move(contexts_);
-  const Guards old_guards = std::move(guards_);
-  const auto old_states = std::move(states_);
-  const auto old_table = std::move(table_);
-  Clear();
-  visit([&](StateId& id) {
-    if (id == kDead) return;
-    const State& state = old_states[old_table[id - 1]];
-    if (state.guards == nullptr) {
-      id = Intern(*state.frontier, state.before);
-      return;
-    }
-    ByGuard key{*state.guards, state.before};
-    for (Guards::State& guard : key.first) guard = guards_.Adopt(old_guards, guard);
-    id = InternContext(key);
-  });
-  // If the states in use fill the cache by themselves, leave room, or every byte would empty it.
-  limit_ = std::max(max_bytes_, memory() * 2);
+void Dfa::Keep::operator()(StateId& anchored) const {
+  if (old_ == nullptr || anchored == kDead) return;
+  anchored = fresh_->Intern(Kind::kAnchored, old_->states_[old_->table_[anchored - 1]]);
+}
+
+void Dfa::Keep::operator()(Context& context) const {
+  if (old_ == nullptr) return;
+  context = {fresh_->Intern(Kind::kContext, old_->states_[old_->table_[context.state - 1]]),
+             fresh_->labels_.Adopt(old_->labels_, context.word)};
 }
 
 }  // namespace commit_horizon

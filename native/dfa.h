@@ -6,14 +6,13 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <span>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
-#include "guards.h"
-#include "pattern_set.h"
+#include "label_finder.h"
 
 namespace commit_horizon {
 
@@ -23,21 +22,25 @@ constexpr StateId kDead = 0;
 constexpr bool ReportsMatch(StateId state) { return (state & 1) != 0; }
 
 struct State {
-  const Frontier* frontier = nullptr;                  // Of an anchored state.
-  const std::vector<Guards::State>* guards = nullptr;  // Of a context state.
+  // As in Frontier. A context state has only `waiting`, with places as Nfa::Read gives them.
+  std::span<const InstructionId> waiting = {};
+  std::span<const ProgramId> matches = {};
+  std::span<const ProgramId> late_matches = {};
   Neighbour before = Neighbour::kOther;
-  bool tries_every_end = false;  // A pattern with Selection::kEvery is alive.
-  PatternMask alive = 0;
+  bool tries_every_end = false;                      // A pattern with Selection::kEvery is alive.
   uint16_t idle_lane = 0;                            // For a context state; see Lane::Enter.
   std::optional<bool> follows_label = std::nullopt;  // The same; see Engine::IsLabel.
+  PatternMask alive = 0;
   // Lets a cursor find two starts in one state without comparing every pair.
   uint64_t claimed_in_round = 0;
   size_t claimed_by = 0;
 };
 
-inline uint64_t Mix(uint64_t hash, uint32_t value) {
-  return (hash ^ (hash >> 29) ^ value) * 0x9E3779B97F4A7C15;
-}
+// All that the guards know of the text so far.
+struct Context {
+  StateId state;
+  LabelFinder::State word;
+};
 
 struct ContextStep {
   StateId context;
@@ -46,20 +49,44 @@ struct ContextStep {
 
 class Dfa {
  public:
+  // Rewrites the states that are still in use when the cache is emptied. Carrying them over,
+  // instead of rescanning held text, keeps time linear.
+  class Keep {
+   public:
+    // Leaves them as they are.
+    Keep() = default;
+    Keep(const Dfa& old, Dfa& fresh) : old_(&old), fresh_(&fresh) {}
+    void operator()(StateId& anchored) const;
+    void operator()(Context& context) const;
+
+   private:
+    const Dfa* old_ = nullptr;
+    Dfa* fresh_ = nullptr;
+  };
+
   Dfa(PatternSet& set, size_t max_bytes);
 
   StateId Next(StateId state, uint8_t byte) {
-    const StateId next = table_[state + set_.nfa.byte_class(byte)];
+    const StateId next = table_[state + set_->nfa.byte_class(byte)];
     return next != kUnknown ? next : ComputeNext(state, byte);
   }
-
+  // Moves the context past a byte, and returns the state of a start there.
+  StateId Advance(Context& context, uint8_t byte) {
+    const auto [word, label] = labels_.Next(context.word, byte);
+    const auto [state, start] = NextContext(context.state, byte);
+    context = {label == 0 ? state : AfterLabel(state, label), word};
+    return start;
+  }
+  // The parts of that, for the lane.
   ContextStep NextContext(StateId context, uint8_t byte) {
-    const StateId* entry = &table_[context + 2 * set_.nfa.byte_class(byte)];
+    const StateId* entry = &table_[context + 2 * set_->nfa.byte_class(byte)];
     return entry[0] != kUnknown ? ContextStep{entry[0], entry[1]} : ComputeContext(context, byte);
   }
+  StateId AfterLabel(StateId context, LabelFinder::Label label);
+  LabelFinder& labels() { return labels_; }
 
   // The context at the start of a text.
-  StateId first_context() const { return first_context_; }
+  Context first_context() const { return {first_context_, LabelFinder::kFirst}; }
   // Some guard matches in the first context, whatever follows, and not in the second.
   bool MatchesMore(StateId context, StateId other);
   // Where one guard or allow pattern begins.
@@ -68,63 +95,56 @@ class Dfa {
   // The programs that match, beyond those the state reports, if the text ends here.
   const std::vector<ProgramId>& MatchesAtEnd(StateId state);
 
-  // Valid until the next state is built.
+  // Valid until the next state is built. Its lists last until the cache is emptied.
   State& at(StateId state) { return states_[table_[state - 1]]; }
   uint64_t NewRound() { return ++round_; }
 
   bool is_full() const { return memory() > limit_; }
-  size_t memory() const { return bytes_ + guards_.memory(); }
+  size_t memory() const { return bytes_ + keys_.memory() + labels_.memory(); }
+  size_t size() const { return states_.size(); }
 
-  // Empties the cache. `visit` must pass every StateId still in use to the function it is given,
-  // which rewrites it. Carrying them over, instead of rescanning held text, keeps time linear.
-  using Keep = std::function<void(StateId&)>;
-  void Collect(const std::function<void(const Keep&)>& visit);
+  // Empties the cache. `visit` must pass every state still in use to the Keep that it is given.
+  template <typename Visit>
+  void Collect(Visit visit) {
+    const Dfa old = std::exchange(*this, Dfa(*set_, max_bytes_));
+    visit(Keep(old, *this));
+    // If the states in use fill the cache by themselves, leave room, or every byte would empty it.
+    limit_ = std::max(max_bytes_, memory() * 2);
+  }
 
  private:
   static constexpr StateId kUnknown = ~StateId{0};
-  // An estimate of a map node with its vectors' headers and the allocator's share.
-  static constexpr size_t kEntryOverheadBytes = 160;
 
-  struct Key {
-    Frontier frontier;
-    Neighbour before;
+  // An entry stands before a start's first byte. Its `matches` are the guards that hold there.
+  enum class Kind : uint8_t { kAnchored, kContext, kEntry };
 
-    bool operator==(const Key& other) const;
-  };
-  // A state for each of PatternSet::guards_before, or a bit for each that has matched.
-  using ByGuard = std::pair<std::vector<uint32_t>, Neighbour>;
-  struct KeyHash {
-    size_t operator()(const Key& key) const;
-    size_t operator()(const ByGuard& key) const;
-  };
-
-  // Counts one more cached entry, with `bytes` of its own, against the cap.
-  void Charge(size_t bytes) { bytes_ += bytes + kEntryOverheadBytes; }
-  void Clear();
-  StateId Intern(Frontier frontier, Neighbour before);
-  StateId InternContext(const ByGuard& key);
-  StateId AddRow(const State& state, size_t entries, bool has_match);
+  StateId Intern(Kind kind, const State& lists);
+  StateId InternAnchored(const Frontier& frontier, Neighbour before);
   StateId ComputeNext(StateId state, uint8_t byte);
   ContextStep ComputeContext(StateId context, uint8_t byte);
-  // The state before the first byte, of the patterns whose guards agree with `guards_matched`.
-  StateId Entry(const ByGuard& guards_matched);
+  StateId ComputeStart(StateId entry, uint8_t byte);
 
   // A row is the state's index, then one entry per byte class; two in a context state.
   std::vector<StateId> table_;
-  PatternSet& set_;
+  PatternSet* set_;
   size_t bytes_ = 0;
   size_t limit_;
+  size_t max_bytes_;
   uint64_t round_ = 0;
   std::vector<State> states_;
+  ListSet keys_;               // In the order of `states_`.
+  std::vector<StateId> rows_;  // The same.
+  LabelFinder labels_;
   StateId first_context_ = kDead;
-  const size_t max_bytes_;
-  std::unordered_map<Key, StateId, KeyHash> ids_;
-  Guards guards_;
-  std::unordered_map<ByGuard, StateId, KeyHash> contexts_;
-  std::unordered_map<ByGuard, StateId, KeyHash> entries_;
-  ByGuard next_, matched_;  // Scratch for ComputeContext.
+  // All patterns after their first byte, by byte class and Neighbour.
+  std::vector<std::optional<Frontier>> first_steps_;
+  std::unordered_map<uint64_t, StateId> after_label_;
   std::unordered_map<uint32_t, StateId> starts_;
   std::unordered_map<StateId, std::vector<ProgramId>> matches_at_end_;
+  // Scratch.
+  Frontier next_;
+  std::vector<uint32_t> key_;
+  std::vector<uint8_t> has_matched_;  // By program.
 };
 
 }  // namespace commit_horizon

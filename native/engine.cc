@@ -49,37 +49,29 @@ bool Engine::IsAllowed(const Pattern& pattern, const Reading& text, Range value)
       Unregister(&run);
     }
     if (state == kDead) continue;
-    if (!dfa_.at(state).frontier->matches.empty() || !dfa_.MatchesAtEnd(state).empty()) return true;
+    if (!dfa_.at(state).matches.empty() || !dfa_.MatchesAtEnd(state).empty()) return true;
   }
   return false;
 }
 
-StateId Engine::ContextAfterLabel(std::u16string_view name) {
-  StateId context = dfa_.first_context();
-  // The lane's table is the one that is in the processor's cache.
-  Lane::Transition position = lane_.Enter(context);
+Context Engine::ContextAfterLabel(std::u16string_view name) {
+  Context context = dfa_.first_context();
   for (const std::u16string_view part :
        {std::u16string_view(u"\n"), name, std::u16string_view(u": ")}) {
     for (const char16_t unit : part) {
-      if (position.stays()) {
-        const uint16_t state = position.next;
-        position = unit < 0x80 ? lane_.Next(state, static_cast<uint8_t>(unit)) : Lane::Transition();
-        if (position.stays()) continue;
-        context = lane_.members(state).context;
-      }
       uint8_t bytes[4];
       const int length = EncodeUtf8(unit, bytes);
-      for (int i = 0; i < length; ++i) context = dfa_.NextContext(context, bytes[i]).context;
+      for (int i = 0; i < length; ++i) dfa_.Advance(context, bytes[i]);
     }
   }
-  return position.stays() ? lane_.members(position.next).context : context;
+  return context;
 }
 
 bool Engine::IsLabel(std::u16string_view name) {
   TrimCache();
-  const StateId named = ContextAfterLabel(name);
+  const StateId named = ContextAfterLabel(name).state;
   if (!dfa_.at(named).follows_label.has_value()) {
-    const bool follows_label = dfa_.MatchesMore(named, ContextAfterLabel(u"x"));
+    const bool follows_label = dfa_.MatchesMore(named, ContextAfterLabel(u"x").state);
     dfa_.at(named).follows_label = follows_label;
   }
   return dfa_.at(named).follows_label == true;
@@ -89,9 +81,10 @@ void Engine::Collect() {
   const auto visit = [this](const Dfa::Keep& keep) {
     for (StateHolder* holder : holders_) holder->KeepStates(keep);
   };
-  visit([](StateId&) {});  // Takes them out of the lane.
+  visit({});  // Takes them out of the lane.
   lane_.Clear();
   if (dfa_.is_full()) dfa_.Collect(visit);
+  lane_.Guess();
 }
 
 }  // namespace commit_horizon

@@ -38,7 +38,7 @@ class Engine final : public Labels {
   Verdict JudgeGuards(const Pattern& pattern, const Reading& text, Offset end, bool final);
   bool IsAllowed(const Pattern& pattern, const Reading& text, Range value);
   // The context at the start of the line `name: `.
-  StateId ContextAfterLabel(std::u16string_view name);
+  Context ContextAfterLabel(std::u16string_view name);
   // May empty the cache, as TrimCache does.
   bool IsLabel(std::u16string_view name) override;
 

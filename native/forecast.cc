@@ -1,71 +1,110 @@
 #include "forecast.h"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
+#include "vectors.h"
+
 namespace commit_horizon {
+namespace {
 
-Forecast::Forecast(Engine& engine, const Text& text, Range range)
-    : lane_(engine.lane()),
-      generation_(lane_.generation()),
-      guess_(lane_.Enter(engine.dfa().first_context())),
-      start_(range.start) {
-  if (!guess_.stays()) return;
-  const size_t length = static_cast<size_t>(std::min(range.end - range.start, kMaxUnits)) / kWalks;
-  size_ = length * kWalks;
-  for (size_t walk = 0; walk <= kWalks; ++walk) Break(walk * length);
+constexpr size_t kWalks = 4;
+// A walk starts this many bytes before its part.
+constexpr size_t kLead = 10;
+constexpr size_t kMaxSteps = Forecast::kMaxBytes / kWalks + kLead + 1;
 
-  const Cell* const cells = text.cells_from(start_);
-  const Lane& lane = lane_;
-  const auto step = [&](size_t state, size_t index) -> size_t {
-    const Cell cell = cells[index];
-    const Lane::Transition next = lane.column(static_cast<uint8_t>(cell.rune()))[state];
-    if (!cell.is_ascii() || !next.stays()) [[unlikely]]
-      return StepSlowly(static_cast<uint16_t>(state), cell, index);
-    steps_[index] = next;
-    return next.next;
-  };
-  // Unrolled, so that the states stay in registers.
-  [&]<size_t... kWalk>(std::index_sequence<kWalk...>) {
-    size_t states[] = {(static_cast<void>(kWalk), guess_.next)...};
-    for (size_t at = 0; at < length; ++at) {
-      ((states[kWalk] = step(states[kWalk], kWalk * length + at)), ...);
+// At fixed distances, so that one register reaches them all.
+struct Walk {
+  uint8_t bytes[kMaxSteps];
+  uint16_t states[kMaxSteps];
+  uint16_t words[kMaxSteps];
+};
+
+// Unrolled, so that the states stay in registers.
+template <size_t... kWalk>
+void Run(const Lane& lane, Walk* walks, size_t steps, Lane::Position first,
+         std::index_sequence<kWalk...>) {
+  const ColumnTable& table = lane.table();
+  const ColumnTable& words = lane.words();
+  size_t state[] = {(kWalk == 0 ? first.state : uint32_t{ColumnTable::kUnknown})...};
+  size_t word[] = {(kWalk == 0 ? first.word : uint32_t{ColumnTable::kUnknown})...};
+  for (size_t at = 0; at < steps; ++at) {
+    const auto step = [&](size_t walk) {
+      const uint8_t byte = walks[walk].bytes[at];
+      walks[walk].states[at] = static_cast<uint16_t>(state[walk] = table.Next(state[walk], byte));
+      walks[walk].words[at] = static_cast<uint16_t>(word[walk] = words.Next(word[walk], byte));
+    };
+    (step(kWalk), ...);
+  }
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only the steps that are taken are read
+Forecast::Forecast(const Lane& lane, const Text& text, Range range, Lane::Position first)
+    : lane_(lane), generation_(lane.generation()), start_(range.start) {
+  uint8_t bytes[kMaxBytes + kSpare];
+  const size_t size = text.Encode({start_, std::min(range.end, start_ + kMaxUnits)}, bytes, units_);
+  if (size < 2 * kLead) return;
+  size_ = size;
+  std::fill_n(bytes + size, kWalks, ColumnTable::kNoByte);
+  const size_t stride = (size - kLead + kWalks - 1) / kWalks;
+  const size_t steps = stride + kLead;
+
+  Walk walks[kWalks];
+  for (size_t walk = 0; walk < kWalks; ++walk)
+    std::copy_n(bytes + walk * stride, steps, walks[walk].bytes);
+  Run(lane, walks, steps, first, std::make_index_sequence<kWalks>());
+  for (size_t walk = 0; walk < kWalks; ++walk) {
+    const Walk& own = walks[walk];
+    const size_t lead = walk == 0 ? 0 : kLead;
+    const size_t seam = walk * stride + lead;
+    std::copy(own.states + lead, own.states + steps, states_ + seam);
+    std::copy(own.words + lead, own.words + steps, words_ + seam);
+    if (walk > 0 &&
+        (own.states[lead - 1] != states_[seam - 1] || own.words[lead - 1] != words_[seam - 1])) {
+      states_[seam] = ColumnTable::kUnknown;
     }
   }
-  (std::make_index_sequence<kWalks>());
+  std::fill_n(states_ + size_, kSpare, ColumnTable::kUnknown);
+  std::fill_n(words_ + size_, kSpare, ColumnTable::kUnknown);
 }
 
-uint16_t Forecast::StepSlowly(uint16_t state, Cell cell, size_t index) {
-  Lane::Transition step;
-  if (cell.units() > 0) {
-    step = lane_.NextCharacter(state, cell.rune());
-  } else {
-    const std::vector<Lane::Start>& starts = lane_.members(state).starts;
-    step = {state, Lane::kSpareSlot, starts.empty() ? Lane::kSpareSlot : starts[0].slot};
+size_t Forecast::BreakFrom(size_t index) const {
+#ifdef COMMIT_HORIZON_VECTORS
+  using namespace vectors;
+  const auto breaks = [this](size_t at) {
+    constexpr int16_t kStateBits = -ColumnTable::kFirstState;
+    return ((Load<Shorts>(states_ + at) & kStateBits) == 0) |
+           ((Load<Shorts>(words_ + at) & kStateBits) == 0);
+  };
+  for (;; index += kWidth) {
+    const uint64_t found = BitsOf(Narrow(breaks(index), breaks(index + 8)));
+    if (found != 0) return index + CountBefore(found);
   }
-  if (!step.stays()) {
-    step = guess_;
-    Break(index);
-  }
-  steps_[index] = step;
-  return step.next;
+#else
+  while (Lane::Position{states_[index], words_[index]}.stays()) ++index;
+  return index;
+#endif
 }
 
-Offset Forecast::Follow(Offset from, Offset to, Lane::Transition& position, Offset* slots) const {
-  const auto first = static_cast<size_t>(from - start_);
-  size_t end = first;
-  uint64_t bits = breaks_[end / 64] >> end % 64;
-  for (; bits == 0; bits = breaks_[end / 64]) end = (end / 64 + 1) * 64;
-  end = std::min(end + std::countr_zero(bits), static_cast<size_t>(to - start_));
-  if (end == first) return from;
+Offset Forecast::Follow(Offset to, Offset* slots) {
+  const size_t first = next_;
+  size_t end = BreakFrom(first);
+  if (start_ + units_[end] > to)
+    end = std::lower_bound(units_ + first, units_ + end, to - start_) - units_;
+  while (end > first && units_[end - 1] == units_[end]) --end;
+  next_ = end;
 
   // Of the starts on the way, only those since the earliest live one matter.
-  position = steps_[end - 1];
-  size_t index = end - 1;
-  while (index > first && steps_[index].new_slot != position.earliest_slot) --index;
-  for (; index < end; ++index) slots[steps_[index].new_slot] = start_ + static_cast<Offset>(index);
-  return start_ + static_cast<Offset>(end);
+  const Lane::Slots* const slots_of = lane_.slots();
+  const uint8_t earliest = slots_of[states_[end - 1]].earliest;
+  size_t index = end;
+  for (bool found = false; !found && index > first;) {
+    found = slots_of[states_[--index]].opened == earliest;
+  }
+  for (; index < end; ++index) slots[slots_of[states_[index]].opened] = start_ + units_[index];
+  return start_ + units_[end];
 }
 
 }  // namespace commit_horizon

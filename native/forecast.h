@@ -1,54 +1,59 @@
 // The lane's likely way through a long stretch of text, worked out ahead of the search.
 //
-// A walk through the lane waits for one load a byte. Eight walks over eighths of the stretch wait
-// at the same time. Each starts from a guess, and falls in with the true walk within a word or so.
-// A search that finds itself in the forecast's state may skip to the next break, since from equal
-// states the same text leads the same way. A wrong guess only costs time.
+// A walk through the lane waits for its loads at each byte. Several walks over parts of the stretch
+// wait at the same time. Each starts from a guess, and falls in with the true walk within a word.
+// They have no branch and build nothing: after a step that the tables lack, they guess again. A
+// search that finds itself in the forecast's state may skip to the next such break, since from
+// equal states the same text leads the same way. A wrong guess only costs time.
 #pragma once
 
-#include <array>
-
-#include "engine.h"
+#include "lane.h"
+#include "text.h"
 
 namespace commit_horizon {
 
 class Forecast {
  public:
-  // In UTF-16 units. Less than the least is not worth the guesses.
-  static constexpr Offset kLeastUnits = 256;
-  static constexpr Offset kMaxUnits = 4096;
+  // In UTF-16 units. Less than the least is not worth the guesses, and more than the most would
+  // push the lane's tables out of the processor's nearest cache.
+  static constexpr Offset kLeastUnits = 96;
+  static constexpr Offset kMaxUnits = 2048;
 
-  // For the range as written, or as much of its start as fits.
-  Forecast(Engine& engine, const Text& text, Range range);
+  // For the range as written, or as much of its start as fits. `first` is where the search stands.
+  Forecast(const Lane& lane, const Text& text, Range range, Lane::Position first);
 
   // False once the lane has been emptied.
   bool is_current() const { return lane_.generation() == generation_; }
-  // True if the forecast too stands in `position` after the text before `offset`.
-  bool Agrees(Lane::Transition position, Offset offset) const {
-    const auto index = static_cast<size_t>(offset - 1 - start_);
-    return index < size_ && steps_[index].next == position.next;
+  // True if the forecast too stands in `position` after the text before `offset`. Offsets must not
+  // go back.
+  bool Agrees(Lane::Position position, Offset offset) {
+    const auto unit = static_cast<size_t>(offset - start_);
+    while (next_ < size_ && units_[next_] < unit) ++next_;
+    return next_ > 0 && next_ < size_ && this->position() == position;
   }
-  // Takes a search that agrees at `from` as far towards `to` as the forecast holds, and returns
-  // that offset, which may be inside a character.
-  Offset Follow(Offset from, Offset to, Lane::Transition& position, Offset* slots) const;
+  // Takes a search that agrees as far towards `to` as the forecast holds, and returns that offset.
+  Offset Follow(Offset to, Offset* slots);
+  // Where it has left that search.
+  Lane::Position position() const { return {states_[next_ - 1], words_[next_ - 1]}; }
+
+  // Of UTF-8.
+  static constexpr size_t kMaxBytes = 3 * kMaxUnits;
 
  private:
-  static constexpr size_t kWalks = 8;
+  // For whole vectors at the end, and for a last character that reaches past the range.
+  static constexpr size_t kSpare = 2 * Text::kSpareBytes;
 
-  uint16_t StepSlowly(uint16_t state, Cell cell, size_t index);
-  void Break(size_t index) { breaks_[index / 64] |= uint64_t{1} << index % 64; }
+  size_t BreakFrom(size_t index) const;
 
-  Lane& lane_;
+  const Lane& lane_;
   const uint64_t generation_;
-  const Lane::Transition guess_;
   const Offset start_;
   size_t size_ = 0;
-  // A bit for each step that does not follow from the one before.
-  std::array<uint64_t, kMaxUnits / 64 + 1> breaks_{};
-  // In a union, so that it is not cleared for every stretch.
-  union {
-    Lane::Transition steps_[kMaxUnits];
-  };
+  size_t next_ = 0;  // The search has passed the bytes before it.
+  // By byte: where its character starts, from `start_`, and the position after it.
+  uint16_t units_[kMaxBytes + kSpare];
+  uint16_t states_[kMaxBytes + kSpare];
+  uint16_t words_[kMaxBytes + kSpare];
 };
 
 }  // namespace commit_horizon

@@ -1,109 +1,119 @@
 #include "lane.h"
 
-#include <algorithm>
 #include <bit>
 
 #include "text.h"
 
 namespace commit_horizon {
 
-size_t Lane::Hash::operator()(const Members& members) const {
-  uint64_t hash = Mix(1, members.context);
-  for (const Start& start : members.starts) hash = Mix(hash, start.state * kSlots + start.slot);
-  return static_cast<size_t>(hash ^ (hash >> 32));
+Lane::Lane(Dfa& dfa, const Nfa& nfa, size_t max_bytes)
+    : table_(nfa),
+      words_(dfa.labels().table()),
+      slots_(ColumnTable::kFirstState),
+      dfa_(dfa),
+      nfa_(nfa),
+      max_bytes_(max_bytes) {
+  Guess();
+}
+
+void Lane::Guess() {
+  Context context = dfa_.first_context();
+  dfa_.Advance(context, ' ');
+  const Position position = Enter(context);
+  table_.GuessFrom(position.state);
+  words_.GuessFrom(position.word);
 }
 
 void Lane::Clear() {
-  for (const auto& [members, id] : ids_) dfa_.at(members.context).idle_lane = 0;
-  ids_.clear();
-  members_.assign(1, nullptr);
-  column_of_class_ = {};
-  column_count_ = 1;
-  capacity_ = member_bytes_ = 0;
+  for (uint32_t number = 0; number < states_.size(); ++number) {
+    dfa_.at(states_.at(number)[0]).idle_lane = 0;
+  }
+  table_ = ColumnTable(nfa_);
+  slots_.resize(ColumnTable::kFirstState);
+  states_ = {};
+  after_label_ = {};
   ++generation_;
-  Resize(0);
 }
 
-void Lane::Resize(size_t capacity) {
-  // An odd number of cache lines, so that the columns do not all compete for the same cache sets.
-  constexpr size_t kPerCacheLine = 64 / sizeof(Transition);
-  capacity = (capacity / kPerCacheLine | 1) * kPerCacheLine;
-  std::vector<Transition> table(capacity * column_count_);
-  for (size_t column = 0; column < column_count_; ++column) {
-    std::copy_n(table_.data() + column * capacity_, capacity_, &table[column * capacity]);
+uint16_t Lane::Intern() {
+  if (slots_.size() > UINT16_MAX) return 0;
+  const auto [number, is_new] = states_.Add(key_);
+  const auto state = static_cast<uint16_t>(number + ColumnTable::kFirstState);
+  if (!is_new) return state;
+  table_.Admit(state);
+  const uint32_t earliest = key_.size() > kKeyHead ? key_[kKeyHead + 1] : kSpareSlot;
+  slots_.push_back({static_cast<uint8_t>(key_[1]), static_cast<uint8_t>(earliest)});
+  return state;
+}
+
+Lane::Position Lane::Enter(Context context) {
+  if (context.word > UINT16_MAX) return {};
+  uint16_t& idle = dfa_.at(context.state).idle_lane;
+  if (idle == 0) {
+    key_.assign({context.state, kSpareSlot});
+    idle = Intern();
   }
-  table_.swap(table);
-  capacity_ = capacity;
-  FindColumns();
+  return {idle, context.word};
 }
 
-void Lane::FindColumns() {
-  for (int byte = 0; byte < 256; ++byte) {
-    columns_[byte] = &table_[column_of_class_[nfa_.byte_class(byte)] * capacity_];
-  }
-}
-
-uint16_t Lane::Intern(const Members& members) {
-  // An estimate of a map node with the allocator's share.
-  constexpr size_t kEntryBytes = 112;
-  if (const auto known = ids_.find(members); known != ids_.end()) return known->second;
-  if (members_.size() > UINT16_MAX) return 0;
-  if (members_.size() == capacity_) Resize(std::min<size_t>(capacity_ * 2, UINT16_MAX + 1));
-  member_bytes_ += kEntryBytes + members.starts.size() * sizeof(Start);
-  const auto id = static_cast<uint16_t>(members_.size());
-  members_.push_back(&ids_.emplace(members, id).first->first);
-  return id;
-}
-
-Lane::Transition Lane::NextCharacter(uint16_t state, char32_t rune) {
+Lane::Position Lane::NextCharacter(Position from, char32_t rune) {
   uint8_t bytes[4];
   const int length = EncodeUtf8(rune, bytes);
-  Transition step = Next(state, bytes[0]);
-  const uint8_t new_slot = step.new_slot;
-  for (int i = 1; i < length && step.stays(); ++i) step = Next(step.next, bytes[i]);
-  step.new_slot = new_slot;
-  return step;
+  for (int i = 0; i < length && from.stays(); ++i) from = Next(from, bytes[i]);
+  return from;
 }
 
-Lane::Transition Lane::Compute(uint16_t state, uint8_t byte) {
-  if (is_full() || dfa_.is_full()) return {};
-  credit_ -= kStepsPerTransition;
-  const Members& from = members(state);
-  const ContextStep step = dfa_.NextContext(from.context, byte);
-  Members& next = next_;
-  next.context = step.context;
-  next.starts.clear();
+Lane::Position Lane::NextSlowly(Position from, uint8_t byte) {
+  uint16_t state = table_.Next(from.state, byte);
+  if (state == ColumnTable::kSpecial || is_full() || dfa_.is_full()) return {};
+  if (state == ColumnTable::kUnknown) {
+    if (credit_ < kStepsPerTransition) return {};
+    credit_ -= kStepsPerTransition;
+    state = std::max(Compute(from.state, byte), ColumnTable::kSpecial);
+    table_.Set(from.state, byte, state);
+    if (state == ColumnTable::kSpecial) return {};
+  }
+  const auto [word, label] = dfa_.labels().Next(from.word, byte);
+  if (word > UINT16_MAX) return {};
+  return {label == 0 ? state : AfterLabel(state, label), word};
+}
+
+// Returns 0 if the byte leaves the lane.
+uint16_t Lane::Compute(uint32_t state, uint8_t byte) {
+  const ContextStep step = dfa_.NextContext(KeyOf(state)[0], byte);
+  key_.assign({step.context, kSpareSlot});
   bool leaves = false;
-  const auto keep = [&](StateId live, uint8_t slot) {
+  const auto keep = [&](StateId live, uint32_t slot) {
+    if (live == kDead) return false;
     leaves |= ReportsMatch(live);
     // With no match between them, a later start in the same state adds nothing to an earlier one.
-    const bool repeats = live != kDead && !dfa_.at(live).tries_every_end &&
-                         std::any_of(next.starts.begin(), next.starts.end(),
-                                     [live](const Start& start) { return start.state == live; });
-    if (live == kDead || repeats) return false;
-    next.starts.push_back({live, slot});
+    for (size_t at = kKeyHead; at < key_.size(); at += 2) {
+      if (key_[at] == live && !dfa_.at(live).tries_every_end) return false;
+    }
+    key_.insert(key_.end(), {live, slot});
     return true;
   };
 
-  // A slot freed by this byte is not reused yet: leaving in mid-character goes back to its start.
+  const bool is_in_character = (byte & 0xC0) == 0x80;
   uint32_t taken = 1 << kSpareSlot;
-  for (const Start& start : from.starts) {
-    taken |= 1 << start.slot;
-    keep(dfa_.Next(start.state, byte), start.slot);
-  }
-  const auto free_slot = static_cast<uint8_t>(std::countr_one(taken));
-  const bool opens = keep(step.start, free_slot);
+  ForEachStart(state, [&](StateId live, uint32_t slot) {
+    taken |= 1 << slot;
+    if (keep(dfa_.Next(live, byte), slot) && is_in_character && slot == slots_[state].opened) {
+      key_[1] = slot;
+    }
+  });
+  const auto free_slot = static_cast<uint32_t>(std::countr_one(taken));
+  if (keep(step.start, free_slot)) key_[1] = free_slot;
+  return leaves || key_[1] >= kSlots ? 0 : Intern();
+}
 
-  Transition transition{.new_slot = opens ? free_slot : kSpareSlot,
-                        .earliest_slot = next.starts.empty() ? kSpareSlot : next.starts[0].slot};
-  if (!leaves && transition.new_slot < kSlots) transition.next = Intern(next);
-  if (!transition.stays()) transition.new_slot = kSlots;  // Marks it as known.
-  if (uint16_t& column = column_of_class_[nfa_.byte_class(byte)]; column == 0) {
-    column = static_cast<uint16_t>(column_count_++);
-    table_.resize(column_count_ * capacity_);
-    FindColumns();
-  }
-  return columns_[byte][state] = transition;
+uint16_t Lane::AfterLabel(uint32_t state, LabelFinder::Label label) {
+  const auto [entry, is_new] = after_label_.try_emplace(uint64_t{label} << 16 | state, 0);
+  if (!is_new) return entry->second;
+  const ListSet::List key = KeyOf(state);
+  key_.assign(key.begin(), key.end());
+  key_[0] = dfa_.AfterLabel(key[0], label);
+  return entry->second = Intern();
 }
 
 }  // namespace commit_horizon

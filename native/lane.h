@@ -1,13 +1,13 @@
-// The fast lane: ordinary text, in which nothing has matched, costs one table lookup a byte.
+// The fast lane: ordinary text, in which nothing has matched, costs two table lookups a byte, which
+// do not wait for each other. One is the LabelFinder's.
 //
 // A lane state stands for a context state together with all live starts. The offsets of those
-// starts are kept outside it, in numbered slots, and each transition names the slot that a new
-// start takes. So stepping has no branch that depends on the text, until a match makes the cursor
-// leave the lane.
+// starts are kept outside it, in numbered slots, and each state names the slot of the start that
+// its last character opened. So stepping has no branch that depends on the text, until a label is
+// complete or a match makes the cursor leave the lane.
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <unordered_map>
 #include <vector>
@@ -23,94 +23,84 @@ class Lane {
   // that it is the earliest slot of a state with no live start.
   static constexpr uint8_t kSpareSlot = 0;
 
-  // Also serves as a position in the lane.
-  struct alignas(4) Transition {
-    uint16_t next = 0;
-    uint8_t new_slot = 0;
-    uint8_t earliest_slot = 0;  // Of `next`.
+  struct Position {
+    uint32_t state = 0;
+    uint32_t word = 0;  // The LabelFinder's state.
 
-    // False if the transition is not computed yet, or leaves the lane.
-    bool stays() const { return next != 0; }
-    bool known() const { return next != 0 || new_slot != 0; }
+    // False outside the lane.
+    bool stays() const {
+      return state >= ColumnTable::kFirstState && word >= ColumnTable::kFirstState;
+    }
+    bool operator==(const Position&) const = default;
   };
 
-  struct Start {
-    StateId state;
-    uint8_t slot;
-
-    auto operator<=>(const Start&) const = default;
+  struct Slots {
+    uint8_t opened;
+    uint8_t earliest;
   };
 
-  struct Members {
-    StateId context;
-    std::vector<Start> starts;  // Earliest first.
-
-    auto operator<=>(const Members&) const = default;
-  };
-
-  Lane(Dfa& dfa, const Nfa& nfa, size_t max_bytes) : dfa_(dfa), nfa_(nfa), max_bytes_(max_bytes) {
-    Clear();
-  }
+  Lane(Dfa& dfa, const Nfa& nfa, size_t max_bytes);
 
   // The position with this context and no live start. It may fail to stay, if the lane is full.
-  Transition Enter(StateId context) {
-    uint16_t& idle = dfa_.at(context).idle_lane;
-    if (idle == 0) idle = Intern({context, {}});
-    return {.next = idle};
+  Position Enter(Context context);
+  // A step that both of these have is plain, and needs no call to Next.
+  const ColumnTable& table() const { return table_; }
+  const ColumnTable& words() const { return words_; }
+  Position Next(Position from, uint8_t byte) {
+    const Position known{table_.Next(from.state, byte), words_.Next(from.word, byte)};
+    return known.stays() ? known : NextSlowly(from, byte);
   }
-
-  // The transitions on one byte, by state. Valid until the next state is built.
-  const Transition* column(uint8_t byte) const { return columns_[byte]; }
-  Transition Next(uint16_t state, uint8_t byte) {
-    const Transition known = columns_[byte][state];
-    return known.known() || credit_ < kStepsPerTransition ? known : Compute(state, byte);
-  }
-  // The same for a character. A start opens at its first byte.
-  Transition NextCharacter(uint16_t state, char32_t rune);
+  Position NextCharacter(Position from, char32_t rune);
   // Text such as base64 has a new transition at almost every byte, which costs more than a step
   // outside the lane. So after a first allowance, those steps pay for new transitions.
   void CountSlowStep() { credit_ = std::min(credit_ + 1, kMaxCredit); }
 
-  const Members& members(uint16_t state) const { return *members_[state]; }
+  // By state. Valid until the next state is built.
+  const Slots* slots() const { return slots_.data(); }
+  Context ContextAt(Position position) const { return {KeyOf(position.state)[0], position.word}; }
+  // Calls `visit(state, slot)` for each live start, earliest first.
+  template <typename Visit>
+  void ForEachStart(uint32_t state, Visit visit) const {
+    const ListSet::List key = KeyOf(state);
+    for (size_t at = kKeyHead; at < key.size(); at += 2) visit(key[at], key[at + 1]);
+  }
 
-  bool is_full() const { return members_.size() > UINT16_MAX || memory() > max_bytes_; }
-  size_t memory() const { return member_bytes_ + table_.size() * sizeof(Transition); }
+  bool is_full() const { return slots_.size() > UINT16_MAX || memory() > max_bytes_; }
+  size_t memory() const {
+    return states_.memory() + table_.memory() + after_label_.size() * kMapEntryBytes;
+  }
+  size_t size() const { return states_.size(); }
   // Lane states refer to DFA states, so this must come before the DFA's cache is emptied.
   void Clear();
+  // Gives the tables the state that most words start from; see Forecast. Call after Clear.
+  void Guess();
   // Changes when the states lose their numbers.
   uint64_t generation() const { return generation_; }
 
  private:
-  static constexpr size_t kStepsPerTransition = 32;
+  static constexpr size_t kStepsPerTransition = 16;
   static constexpr size_t kMaxCredit = kStepsPerTransition << 16;
+  // A key is the context state and the opened slot, and then each start's state and slot.
+  static constexpr size_t kKeyHead = 2;
 
-  struct Hash {
-    size_t operator()(const Members& members) const;
-  };
+  ListSet::List KeyOf(uint32_t state) const { return states_.at(state - ColumnTable::kFirstState); }
+  // Of `key_`. Returns 0 if there is no number left for a new state.
+  uint16_t Intern();
+  Position NextSlowly(Position from, uint8_t byte);
+  uint16_t Compute(uint32_t state, uint8_t byte);
+  uint16_t AfterLabel(uint32_t state, LabelFinder::Label label);
 
-  // Returns 0 if there is no number left for a new state.
-  uint16_t Intern(const Members& members);
-  Transition Compute(uint16_t state, uint8_t byte);
-  void Resize(size_t capacity);
-  void FindColumns();
-
-  // One column for each byte class. Most states are left by few bytes, so rows by state would
-  // spread the transitions in use over many more cache lines. Classes that have not been read share
-  // the first column, which stays empty.
-  std::array<Transition*, 256> columns_{};
-  std::vector<Transition> table_;
-  size_t capacity_ = 0;  // States in a column.
-  std::array<uint16_t, 256> column_of_class_{};
-  size_t column_count_ = 1;
+  ColumnTable table_;
+  ColumnTable& words_;
+  std::vector<Slots> slots_;
   size_t credit_ = kMaxCredit;
   Dfa& dfa_;
   const Nfa& nfa_;
   const size_t max_bytes_;
-  size_t member_bytes_ = 0;
   uint64_t generation_ = 0;
-  Members next_;  // Scratch for Compute.
-  std::unordered_map<Members, uint16_t, Hash> ids_;
-  std::vector<const Members*> members_;  // By state; 0 is no state.
+  ListSet states_;
+  std::unordered_map<uint64_t, uint16_t> after_label_;
+  std::vector<uint32_t> key_;
 };
 
 }  // namespace commit_horizon

@@ -142,73 +142,104 @@ bool Nfa::IsOutranked(ProgramId program) const {
   return programs_[program].lazy && programs_[program].matched_in_pass == pass_;
 }
 
-void Nfa::Follow(InstructionId id, int facts, std::vector<InstructionId>& waiting,
-                 std::vector<ProgramId>& matches) {
-  stack_.assign(1, id);
-  while (!stack_.empty()) {
-    id = stack_.back();
-    stack_.pop_back();
+template <typename Wait>
+void Nfa::Follow(InstructionId id, int facts, Wait wait, std::vector<ProgramId>& matches) {
+  Entry& program = programs_[program_of(id)];
+  if (IsOutranked(program_of(id))) return;
+  stack_.clear();
+  while (true) {
     Instruction& instruction = instructions_[id];
-    if (instruction.seen_in_pass == pass_ || IsOutranked(instruction.program)) continue;
-    instruction.seen_in_pass = pass_;
-    if (!instruction.last) stack_.push_back(id + 1);
-
-    const Op op = instruction.op;
+    const bool is_new = std::exchange(instruction.seen_in_pass, pass_) != pass_;
+    const Op op = is_new ? instruction.op : Op::kFail;
     if (op == Op::kByte || (op == Op::kAssert && facts == kUndecided)) {
-      waiting.push_back(id);
+      wait(id);
     } else if (op == Op::kJump || (op == Op::kAssert && (instruction.lo & ~facts) == 0)) {
-      stack_.push_back(instruction.out);
-    } else if (op == Op::kMatch && programs_[instruction.program].matched_in_pass != pass_) {
-      programs_[instruction.program].matched_in_pass = pass_;
+      if (!instruction.last) stack_.push_back(id + 1);
+      id = instruction.out;
+      continue;
+    } else if (op == Op::kMatch && std::exchange(program.matched_in_pass, pass_) != pass_) {
       matches.push_back(instruction.program);
+      if (program.lazy) return;
+    }
+    if (is_new && !instruction.last) {
+      ++id;
+    } else if (stack_.empty()) {
+      return;
+    } else {
+      id = stack_.back();
+      stack_.pop_back();
     }
   }
 }
 
-Frontier Nfa::Start(std::span<const ProgramId> programs) {
-  return Step({}, Neighbour::kOther, kEndOfText, programs);
+Frontier Nfa::Close(std::span<const InstructionId> places) {
+  Frontier frontier;
+  ++pass_;
+  const auto wait = [&frontier](InstructionId id) { frontier.waiting.push_back(id); };
+  for (const InstructionId place : places) Follow(place, kUndecided, wait, frontier.matches);
+  Canonicalize(frontier);
+  return frontier;
 }
 
-Frontier Nfa::Step(std::span<const InstructionId> waiting, Neighbour before, int byte,
-                   std::span<const ProgramId> restart) {
-  Frontier next;
+void Nfa::Step(std::span<const InstructionId> waiting, Neighbour before, int byte, Frontier& next) {
   const int facts = FactsBetween(before, byte == kEndOfText ? Neighbour::kEdge : NeighbourOf(byte));
-  std::vector<InstructionId> ranges;
+  next.Clear();
+  places_.clear();
+  const auto read = [&](InstructionId id) {
+    if (instructions_[id].Takes(byte)) places_.push_back(instructions_[id].out);
+  };
   ++pass_;
   for (const InstructionId id : waiting) {
     const Instruction& instruction = instructions_[id];
-    if (IsOutranked(instruction.program)) continue;
-    if (instruction.op == Op::kByte) {
-      ranges.push_back(id);
-    } else if ((instruction.lo & ~facts) == 0) {
-      Follow(instruction.out, facts, ranges, next.late_matches);
+    if (instruction.op != Op::kByte) {
+      if ((instruction.lo & ~facts) == 0) Follow(instruction.out, facts, read, next.late_matches);
+    } else if (next.late_matches.empty() || !IsOutranked(instruction.program)) {
+      read(id);
     }
   }
 
   ++pass_;
-  const int lower = byte >= 'A' && byte <= 'Z' ? byte + ('a' - 'A') : byte;
-  for (const InstructionId id : ranges) {
-    const Instruction& range = instructions_[id];
-    const int read = range.fold_case ? lower : byte;
-    if (read >= range.lo && read <= range.hi) {
-      Follow(range.out, kUndecided, next.waiting, next.matches);
-    }
-  }
-  for (const ProgramId program : restart) {
-    Follow(programs_[program].start, kUndecided, next.waiting, next.matches);
-  }
+  const auto wait = [&next](InstructionId id) { next.waiting.push_back(id); };
+  for (const InstructionId place : places_) Follow(place, kUndecided, wait, next.matches);
   Canonicalize(next);
-  return next;
 }
 
-// Equal sets become equal lists, so that they are one DFA state.
-void Nfa::Canonicalize(Frontier& frontier) const {
-  const auto rank = [this](InstructionId id) {
-    const ProgramId program = program_of(id);
-    return std::pair(program, programs_[program].lazy ? 0 : id);
+void Nfa::Read(std::span<const InstructionId> places, Neighbour before, uint8_t byte,
+               std::vector<InstructionId>& next, std::vector<ProgramId>& matches) {
+  const int facts = FactsBetween(before, NeighbourOf(byte));
+  const auto read = [&](InstructionId id) {
+    if (instructions_[id].Takes(byte)) next.push_back(instructions_[id].out);
   };
-  std::stable_sort(frontier.waiting.begin(), frontier.waiting.end(),
-                   [&rank](InstructionId a, InstructionId b) { return rank(a) < rank(b); });
+  ++pass_;
+  for (const InstructionId place : places) Follow(place, facts, read, matches);
+}
+
+std::optional<std::vector<Nfa::Choice>> Nfa::ChoicesAt(InstructionId place) {
+  std::vector<Choice> choices;
+  std::vector<ProgramId> matches;
+  const auto add = [&](InstructionId id) {
+    choices.push_back({instructions_[id].lo, instructions_[id].hi, instructions_[id].out});
+  };
+  ++pass_;
+  Follow(place, re2::kEmptyAllFlags, add, matches);
+  return matches.empty() ? std::optional(std::move(choices)) : std::nullopt;
+}
+
+std::span<const InstructionId> Nfa::TakeProgram(std::span<const InstructionId>& waiting) const {
+  const InstructionId last = programs_[program_of(waiting[0])].last;
+  size_t count = 1;
+  while (count < waiting.size() && waiting[count] <= last) ++count;
+  return std::exchange(waiting, waiting.subspan(count)).first(count);
+}
+
+// Equal sets become equal lists, so that they are one DFA state. The programs are in order already.
+void Nfa::Canonicalize(Frontier& frontier) const {
+  auto first = frontier.waiting.begin();
+  for (std::span<const InstructionId> rest = frontier.waiting; !rest.empty();) {
+    const auto last = first + static_cast<ptrdiff_t>(TakeProgram(rest).size());
+    if (!programs_[program_of(*first)].lazy && !std::is_sorted(first, last)) std::sort(first, last);
+    first = last;
+  }
   std::sort(frontier.matches.begin(), frontier.matches.end());
   std::sort(frontier.late_matches.begin(), frontier.late_matches.end());
 }

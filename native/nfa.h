@@ -1,8 +1,10 @@
 // All of a scanner's RE2 programs in one instruction array, and the steps that the DFA caches.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,6 +20,8 @@ using InstructionId = uint32_t;
 
 // All that assertions can know of a neighbouring character.
 enum class Neighbour : uint8_t { kOther, kWord, kNewline, kEdge };
+
+constexpr size_t kNeighbours = 4;
 
 constexpr Neighbour NeighbourOf(char32_t rune) {
   const char32_t lower = rune | 0x20;
@@ -35,7 +39,22 @@ struct Frontier {
   std::vector<ProgramId> matches;
   // Programs whose match ended before the last byte, which an assertion had to see first.
   std::vector<ProgramId> late_matches;
+
+  void Clear() {
+    waiting.clear();
+    matches.clear();
+    late_matches.clear();
+  }
 };
+
+// Equal sets become equal lists, so that they are one state.
+inline void SortAndUnique(std::vector<uint32_t>& ids) {
+  std::sort(ids.begin(), ids.end());
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+}
+
+// An estimate of a hash map's node with the allocator's share.
+constexpr size_t kMapEntryBytes = 48;
 
 class Nfa {
  public:
@@ -46,10 +65,26 @@ class Nfa {
   // Call once, after the last Add.
   void ComputeByteClasses();
 
-  Frontier Start(std::span<const ProgramId> programs);
-  // Reads one byte, or kEndOfText, then starts the programs in `restart` as well.
-  Frontier Step(std::span<const InstructionId> waiting, Neighbour before, int byte,
-                std::span<const ProgramId> restart = {});
+  // A place is where a program starts or a byte leads. It stands for all that it reaches with no
+  // byte, so a list of places is much shorter than its frontier.
+  InstructionId start_of(ProgramId program) const { return programs_[program].start; }
+  Frontier Close(std::span<const InstructionId> places);
+  Frontier Start(ProgramId program) { return Close({&programs_[program].start, 1}); }
+  // Reads one byte, or kEndOfText. `waiting` must not be a part of `next`.
+  void Step(std::span<const InstructionId> waiting, Neighbour before, int byte, Frontier& next);
+  // For programs that are not lazy. Appends the places after the byte, and what matches before it.
+  void Read(std::span<const InstructionId> places, Neighbour before, uint8_t byte,
+            std::vector<InstructionId>& next, std::vector<ProgramId>& matches);
+
+  struct Choice {
+    uint8_t lo;
+    uint8_t hi;
+    InstructionId next;
+  };
+  // The bytes that a place may read if every assertion holds. Nothing if it may match there.
+  std::optional<std::vector<Choice>> ChoicesAt(InstructionId place);
+  // Takes the first program's instructions off a frontier's, which lists each one's together.
+  std::span<const InstructionId> TakeProgram(std::span<const InstructionId>& waiting) const;
 
   struct Progress {
     int gained;   // Bytes from the start, by the shortest way. A loop adds none.
@@ -65,6 +100,7 @@ class Nfa {
   // Bytes of one class are alike to every instruction.
   uint32_t byte_class(uint8_t byte) const { return byte_class_[byte]; }
   uint32_t class_count() const { return byte_class_[255] + 1; }
+  size_t program_count() const { return programs_.size(); }
   size_t size() const { return instructions_.size(); }
   size_t memory() const { return instructions_.capacity() * sizeof(Instruction); }
 
@@ -84,6 +120,11 @@ class Nfa {
     InstructionId out = 0;
     ProgramId program = 0;
     uint64_t seen_in_pass = 0;
+
+    bool Takes(int byte) const {
+      if (fold_case && byte >= 'A' && byte <= 'Z') byte += 'a' - 'A';
+      return byte >= lo && byte <= hi;
+    }
   };
 
   struct Entry {
@@ -97,9 +138,10 @@ class Nfa {
 
   static constexpr int kUndecided = -1;
 
-  // Adds all that `id` reaches without a byte. `facts` are the assertions that hold, or kUndecided.
-  void Follow(InstructionId id, int facts, std::vector<InstructionId>& waiting,
-              std::vector<ProgramId>& matches);
+  // Calls `wait` for all that `id` reaches without a byte. `facts` are the assertions that hold, or
+  // kUndecided.
+  template <typename Wait>
+  void Follow(InstructionId id, int facts, Wait wait, std::vector<ProgramId>& matches);
   void Measure(Entry& program);
   int BytesThrough(const Instruction& instruction) const;
   bool IsOutranked(ProgramId program) const;
@@ -108,7 +150,7 @@ class Nfa {
   std::vector<Instruction> instructions_;
   std::vector<Entry> programs_;
   std::array<uint8_t, 256> byte_class_{};
-  std::vector<InstructionId> stack_;
+  std::vector<InstructionId> stack_, places_;  // Scratch.
   uint64_t pass_ = 0;
 };
 

@@ -38,7 +38,7 @@ class Builder {
       const Shared* shared = Share(guard.source, "A guard before the match ");
       if (shared == nullptr) return false;
       pattern.before.push_back({shared->id, guard.must_match});
-      set_.guards_before.push_back(shared->id);
+      set_.guard_starts.push_back(set_.nfa.start_of(shared->id));
     }
     for (const GuardSpec& guard : spec.after) {
       const Shared* shared = Share(guard.source, "A guard after the match ");
@@ -102,9 +102,10 @@ std::optional<PatternSet> PatternSet::Compile(const std::vector<PatternSpec>& sp
   for (error.pattern = 0; error.pattern < specs.size(); ++error.pattern) {
     if (!builder.AddGuards(specs[error.pattern], set.patterns[error.pattern])) return std::nullopt;
   }
-  std::vector<ProgramId>& guards = set.guards_before;
-  std::sort(guards.begin(), guards.end());
-  guards.erase(std::unique(guards.begin(), guards.end()), guards.end());
+  SortAndUnique(set.guard_starts);
+  std::vector<InstructionId> starts(specs.size());
+  for (ProgramId id = 0; id < starts.size(); ++id) starts[id] = set.nfa.start_of(id);
+  set.start = set.nfa.Close(starts);
   set.nfa.ComputeByteClasses();
   return set;
 }

@@ -68,7 +68,8 @@ struct PatternSet {
                                            CompileError& error);
 
   std::vector<Pattern> patterns;
-  std::vector<ProgramId> guards_before;  // Each once.
+  Frontier start;                           // Of all patterns.
+  std::vector<InstructionId> guard_starts;  // Of the guards before a match, each once.
   Nfa nfa;
 };
 

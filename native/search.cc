@@ -18,6 +18,7 @@ Search::Search(const Search& written, const MarkedText& text)
       scanned_(written.scanned_),
       forced_to_(written.forced_to_),
       lane_(written.lane_),
+      earliest_slot_(written.earliest_slot_),
       text_(text, Reading::kAsSeen),
       live_(written.live_),
       context_(written.context_),
@@ -44,11 +45,11 @@ void Search::KeepStates(const Dfa::Keep& keep) {
 }
 
 bool Search::IsLevelWith(const Search& other) const {
-  if (!lane_.stays() || lane_.next != other.lane_.next) return false;
-  const std::vector<Lane::Start>& starts = engine_.lane().members(lane_.next).starts;
-  return std::all_of(starts.begin(), starts.end(), [&](const Lane::Start& start) {
-    return slots_[start.slot] == other.slots_[start.slot];
-  });
+  if (!lane_.stays() || lane_ != other.lane_) return false;
+  bool is_level = true;
+  engine_.lane().ForEachStart(
+      lane_.state, [&](StateId, size_t slot) { is_level &= slots_[slot] == other.slots_[slot]; });
+  return is_level;
 }
 
 void Search::Label(std::u16string_view name) {
@@ -58,62 +59,59 @@ void Search::Label(std::u16string_view name) {
 }
 
 size_t Search::PushPlainWide(MarkedText& text, std::u16string_view units) {
+  Lane& lane = engine_.lane();
+  Lane::Position position = lane_;
   size_t read = 0;
   for (; read < units.size() && MarkedText::IsPlainWide(units[read]); ++read) {
-    const Lane::Transition step = engine_.lane().NextCharacter(lane_.next, units[read]);
-    if (!step.stays()) break;
-    slots_[step.new_slot] = text.end();
-    lane_ = step;
+    const Lane::Position next = lane.NextCharacter(position, units[read]);
+    if (!next.stays()) break;
+    position = next;
+    slots_[lane.slots()[next.state].opened] = text.end();
     text.AppendPlainWide(units[read]);
   }
-  slots_[Lane::kSpareSlot] = scanned_ = text.end();
+  MoveInLane(position, text.end());
   return read;
 }
 
-void Search::ScanInLane(const Forecast* forecast) {
+void Search::ScanInLane(Forecast* forecast) {
   Lane& lane = engine_.lane();
-  Lane::Transition position = lane_;
+  Lane::Position position = lane_;
   Offset at = scanned_;
   const Offset end = text_.end();
   while (at < end) {
     const Cell cell = text_.at(at);
-    Lane::Transition step;
-    if (cell.is_ascii()) step = lane.column(cell.rune())[position.next];
-    if (step.stays()) {
-      slots_[step.new_slot] = at++;
-    } else if (cell.rune() == kInvisible) {
+    if (cell.rune() == kInvisible) {
       at += cell.units();
       continue;
-    } else {
-      step = lane.NextCharacter(position.next, cell.rune());
-      if (!step.stays()) break;
-      slots_[step.new_slot] = at;
-      at += cell.units();
     }
-    position = step;
+    const Lane::Position next = cell.rune() < 0x80
+                                    ? lane.Next(position, static_cast<uint8_t>(cell.rune()))
+                                    : lane.NextCharacter(position, cell.rune());
+    if (!next.stays()) break;
+    position = next;
+    slots_[lane.slots()[next.state].opened] = at;
+    at += cell.units();
     if (forecast != nullptr && forecast->Agrees(position, at)) {
-      at = forecast->Follow(at, end, position, slots_);
-      while (at < end && text_.at(at).units() == 0) ++at;
+      at = forecast->Follow(end, slots_);
+      position = forecast->position();
     }
   }
-  lane_ = position;
-  slots_[Lane::kSpareSlot] = scanned_ = at;
+  MoveInLane(position, at);
   if (at < end) LeaveLane();
 }
 
 void Search::EnterLaneIfIdle() {
   if (!live_.empty()) return;
   if (trails_.has_queued()) SelectBefore(scanned_, Mode::kWaitForGuards);
-  if (!trails_.has_queued()) lane_ = engine_.lane().Enter(context_);
+  if (!trails_.has_queued()) MoveInLane(engine_.lane().Enter(context_), scanned_);
 }
 
 void Search::LeaveLane() {
   if (!lane_.stays()) return;
-  const Lane::Members& members = engine_.lane().members(std::exchange(lane_, {}).next);
-  context_ = members.context;
-  for (const auto [state, slot] : members.starts) {
+  context_ = engine_.lane().ContextAt(lane_);
+  engine_.lane().ForEachStart(std::exchange(lane_, {}).state, [this](StateId state, size_t slot) {
     live_.push_back({state, kNoTrail, slots_[slot], slots_[slot], slots_[slot], 0});
-  }
+  });
 }
 
 void Search::Settle() {
@@ -136,28 +134,24 @@ std::vector<Match> Search::Underway() {
   std::vector<Match> found;
   for (const Live& live : live_) {
     const Range range{live.start, scanned_};
-    // A frontier lists each pattern's instructions together.
-    const Frontier& frontier = *engine_.dfa().at(live.state).frontier;
-    std::span<const InstructionId> rest = frontier.waiting;
-    while (!rest.empty()) {
-      const ProgramId pattern = nfa.program_of(rest.front());
-      size_t count = 1;
-      while (count < rest.size() && nfa.program_of(rest[count]) == pattern) ++count;
+    const State state = engine_.dfa().at(live.state);
+    for (std::span<const InstructionId> rest = state.waiting; !rest.empty();) {
+      const std::span<const InstructionId> own = nfa.TakeProgram(rest);
+      const ProgramId pattern = nfa.program_of(own.front());
       const bool has_matched =
-          std::binary_search(frontier.matches.begin(), frontier.matches.end(), pattern);
-      if (IsFarIntoMatch(engine_, rest.first(count), has_matched, text_, range)) {
+          std::binary_search(state.matches.begin(), state.matches.end(), pattern);
+      if (IsFarIntoMatch(engine_, own, has_matched, text_, range)) {
         const std::vector<Guard>& after = engine_.patterns()[pattern].after;
         const bool awaits_guard = std::any_of(after.begin(), after.end(),
                                               [](const Guard& guard) { return guard.must_match; });
         found.push_back({pattern, range, awaits_guard, true});
       }
-      rest = rest.subspan(count);
     }
   }
   return found;
 }
 
-void Search::ScanTo(Offset end, const Forecast* forecast) {
+void Search::ScanTo(Offset end, Forecast* forecast) {
   text_.set_end(end);
   while (scanned_ < end) {
     if (!lane_.stays()) EnterLaneIfIdle();
@@ -186,11 +180,9 @@ void Search::Step(Range character, uint8_t byte) {
     any |= live.state;
     died |= live.state == kDead;
   }
-  const ContextStep step = dfa.NextContext(context_, byte);
-  context_ = step.context;
-  if (step.start != kDead) {
-    live_.push_back({step.start, kNoTrail, character.start, character.start, character.start, 0});
-    any |= step.start;
+  if (const StateId start = dfa.Advance(context_, byte); start != kDead) {
+    live_.push_back({start, kNoTrail, character.start, character.start, character.start, 0});
+    any |= start;
   }
   if (ReportsMatch(any)) RecordMatches(character);
   if (died || ReportsMatch(any)) RemoveDead();
@@ -199,14 +191,17 @@ void Search::Step(Range character, uint8_t byte) {
 void Search::RecordMatches(Range character) {
   for (Live& live : live_) {
     if (!ReportsMatch(live.state)) continue;
-    const Frontier& frontier = *engine_.dfa().at(live.state).frontier;
-    Record(live, frontier.late_matches, character.start);
-    Record(live, frontier.matches, character.end);
-    if (frontier.waiting.empty()) live.state = kDead;
+    // Recording may build states, which moves this one and not its lists.
+    const State& state = engine_.dfa().at(live.state);
+    const std::span<const ProgramId> matches = state.matches;
+    const bool is_over = state.waiting.empty();
+    Record(live, state.late_matches, character.start);
+    Record(live, matches, character.end);
+    if (is_over) live.state = kDead;
   }
 }
 
-void Search::Record(Live& live, const std::vector<ProgramId>& patterns, Offset end) {
+void Search::Record(Live& live, std::span<const ProgramId> patterns, Offset end) {
   if (end <= settled_to_) return;
   PatternMask skipping = 0;
   for (const ProgramId pattern : patterns) {

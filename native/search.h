@@ -25,7 +25,7 @@ class Search {
   // The same for characters outside ASCII.
   size_t PushPlainWide(MarkedText& text, std::u16string_view units);
   // Guards look no further than `end` either, so a copy made there has assumed nothing.
-  void ScanTo(Offset end, const Forecast* forecast = nullptr);
+  void ScanTo(Offset end, Forecast* forecast = nullptr);
   // The guards before a match now see `name: ` in place of the text so far.
   void Label(std::u16string_view name);
   // As those of Cursor. The text must have been scanned to its end.
@@ -36,14 +36,13 @@ class Search {
   void Reset();
   void KeepStates(const Dfa::Keep& keep);
 
+  Lane::Position position() const { return lane_; }
   bool is_in_lane() const { return lane_.stays(); }
   // True if both will find the same in any text that they read alike.
   bool IsLevelWith(const Search& other) const;
   Offset scanned() const { return scanned_; }
   Offset horizon() const { return std::max(earliest_unsettled(), forced_to_); }
-  Offset held_in_lane() const {
-    return scanned_ - std::max(slots_[lane_.earliest_slot], forced_to_);
-  }
+  Offset held_in_lane() const { return scanned_ - std::max(slots_[earliest_slot_], forced_to_); }
   // The earliest start whose text may yet be asked for.
   Offset earliest_needed() const {
     return std::max(earliest_unsettled(), forced_to_ - kForcedTextUnits);
@@ -76,12 +75,17 @@ class Search {
   // How far behind a forced horizon text is kept, so that a late match can still be validated.
   static constexpr Offset kForcedTextUnits = 4096;
 
-  void ScanInLane(const Forecast* forecast);
+  void ScanInLane(Forecast* forecast);
+  void MoveInLane(Lane::Position position, Offset offset) {
+    lane_ = position;
+    earliest_slot_ = engine_.lane().slots()[position.state].earliest;
+    slots_[Lane::kSpareSlot] = scanned_ = offset;
+  }
   void EnterLaneIfIdle();
   void LeaveLane();
   void Step(Range character, uint8_t byte);
   void RecordMatches(Range character);
-  void Record(Live& live, const std::vector<ProgramId>& patterns, Offset end);
+  void Record(Live& live, std::span<const ProgramId> patterns, Offset end);
   TrailId TrailOf(Live& live);
   void MergeEqualStates(Offset now);
   void Merge(Live& leader, Live& later, Offset now);
@@ -91,7 +95,7 @@ class Search {
   void SelectBefore(Offset offset, Mode mode);
   void Select(const Trail& trail, const MatchEnd& end);
   Offset earliest_unsettled() const {
-    if (lane_.stays()) return slots_[lane_.earliest_slot];
+    if (lane_.stays()) return slots_[earliest_slot_];
     const Offset live = live_.empty() ? scanned_ : live_.front().start;
     return trails_.has_queued() ? std::min(live, trails_.first().start) : live;
   }
@@ -99,12 +103,13 @@ class Search {
   Engine& engine_;
   Offset scanned_ = 0;
   Offset forced_to_ = 0;  // Starts before it no longer hold text back.
-  // In the lane, these two stand in for live_ and context_, and there are no trails.
-  Lane::Transition lane_;
+  // In the lane, these three stand in for live_ and context_, and there are no trails.
+  Lane::Position lane_;
+  uint8_t earliest_slot_ = Lane::kSpareSlot;
   Offset slots_[Lane::kSlots] = {};
   Reading text_;            // A plain push reads nothing from here on.
   std::vector<Live> live_;  // By start.
-  StateId context_;
+  Context context_;
   Offset settled_to_ = 0;  // Ends up to it were judged by Settle.
   Trails trails_;
   std::vector<Resume> resumes_;
@@ -112,19 +117,21 @@ class Search {
 };
 
 inline size_t Search::PushPlain(MarkedText& text, std::u16string_view units) {
-  const Lane& lane = engine_.lane();
-  const Lane::Transition* position = &lane_;
-  size_t state = lane_.next;
+  const ColumnTable& table = engine_.lane().table();
+  const ColumnTable& words = engine_.lane().words();
+  const Lane::Slots* const slots = engine_.lane().slots();
+  size_t state = lane_.state;
+  size_t word = lane_.word;
   const size_t read = text.AppendPlain(units, [&](char16_t unit, Offset offset) {
-    const Lane::Transition* step = lane.column(static_cast<uint8_t>(unit)) + state;
-    state = step->next;
-    if (state == 0) return false;
-    slots_[step->new_slot] = offset;
-    position = step;
+    const size_t next_state = table.Next(state, static_cast<uint8_t>(unit));
+    const size_t next_word = words.Next(word, static_cast<uint8_t>(unit));
+    if (next_state < ColumnTable::kFirstState || next_word < ColumnTable::kFirstState) return false;
+    state = next_state;
+    word = next_word;
+    slots_[slots[state].opened] = offset;
     return true;
   });
-  lane_ = *position;
-  slots_[Lane::kSpareSlot] = scanned_ = text.end();
+  MoveInLane({static_cast<uint32_t>(state), static_cast<uint32_t>(word)}, text.end());
   return read;
 }
 

@@ -5,11 +5,8 @@
 #include <cstring>
 #include <utility>
 
-#if defined(__SSE2__)
-#include <emmintrin.h>
-#endif
-
 #include "characters.h"
+#include "vectors.h"
 
 namespace commit_horizon {
 namespace {
@@ -57,19 +54,16 @@ Character ReadCharacter(std::u16string_view text, bool escapes, bool final) {
 
 bool MattersInString(char16_t unit) { return unit == u'"' || unit == u'\\' || unit == u'\n'; }
 
-#if defined(__SSE2__)
-// A bit for each byte that has one of the kinds. One comparison is left for each such character.
+#ifdef COMMIT_HORIZON_VECTORS
+// Flags the bytes that have one of the kinds. One comparison is left for each such character.
 template <uint8_t kKinds>
-int BytesOfKinds(__m128i bytes) {
-  __m128i found = _mm_setzero_si128();
-  [&]<char... kByte>(std::integer_sequence<char, kByte...>) {
-    ((found = (kAsciiKinds[kByte] & kKinds) == 0
-                  ? found
-                  : _mm_or_si128(found, _mm_cmpeq_epi8(bytes, _mm_set1_epi8(kByte)))),
-     ...);
+vectors::Bytes BytesOfKinds(vectors::Bytes bytes) {
+  vectors::Bytes found{};
+  [&]<int8_t... kByte>(std::integer_sequence<int8_t, kByte...>) {
+    ((found = (kAsciiKinds[kByte] & kKinds) == 0 ? found : found | (bytes == kByte)), ...);
   }
-  (std::make_integer_sequence<char, 0x7F>());
-  return _mm_movemask_epi8(found);
+  (std::make_integer_sequence<int8_t, 0x7F>());
+  return found;
 }
 #endif
 
@@ -87,32 +81,72 @@ void Text::Append(std::u16string_view units) {
 
 size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
   size_t read = 0;
-#if defined(__SSE2__)
-  auto* out = reinterpret_cast<__m128i*>(Reserve(units.size()));
-  for (; read + 16 <= units.size(); read += 16) {
-    const auto* const in = reinterpret_cast<const __m128i*>(units.data() + read);
-    const __m128i halves[] = {_mm_loadu_si128(in), _mm_loadu_si128(in + 1)};
-    const __m128i one_unit = _mm_set1_epi16(Cell::kOneUnit >> 16);
-    for (const __m128i half : halves) {
-      _mm_storeu_si128(out++, _mm_unpacklo_epi16(half, one_unit));
-      _mm_storeu_si128(out++, _mm_unpackhi_epi16(half, one_unit));
+#ifdef COMMIT_HORIZON_VECTORS
+  using namespace vectors;
+  Cell* const out = Reserve(units.size());
+  uint64_t delimiters = 0;
+  uint64_t stops = 0;
+  for (; stops == 0 && read + kWidth <= units.size();
+       read += stops == 0 ? kWidth : CountBefore(stops)) {
+    const Shorts halves[] = {Load<Shorts>(&units[read]), Load<Shorts>(&units[read + 8])};
+    const Shorts one_unit = Shorts{} + static_cast<int16_t>(Cell::kOneUnit >> 16);
+    for (size_t half = 0; half < 2; ++half) {
+      Store(WidenFirst(halves[half], one_unit), out + read + 8 * half);
+      Store(WidenLast(halves[half], one_unit), out + read + 8 * half + 4);
     }
-    // A unit outside ASCII becomes a byte with its high bit set, or NUL.
-    const __m128i bytes = _mm_packus_epi16(halves[0], halves[1]);
-    const auto stops = static_cast<uint32_t>(
-        _mm_movemask_epi8(_mm_or_si128(bytes, _mm_cmpeq_epi8(bytes, _mm_setzero_si128()))) |
-        BytesOfKinds<kStartsJson | kStartsMarkup | kEndsLine>(bytes));
-    const uint32_t before_stop = (stops - 1) & ~stops;
-    kinds |= (BytesOfKinds<kDelimits>(bytes) & before_stop) != 0 ? kDelimits : 0;
-    if (stops != 0) {
-      read += std::countr_zero(stops);
-      break;
-    }
+    // A unit outside ASCII becomes a negative byte or DEL.
+    const Bytes bytes = Narrow(halves[0], halves[1]);
+    stops = BitsOf((bytes < 0) | (bytes == 0x7F) |
+                   BytesOfKinds<kStartsJson | kStartsMarkup | kEndsLine>(bytes));
+    delimiters |= BitsOf(BytesOfKinds<kDelimits>(bytes)) & (stops - 1) & ~stops;
+  }
+  kinds |= delimiters != 0 ? kDelimits : 0;
+  if (stops != 0 && units[read] != 0x7F) {
+    const bool ends_line = units[read] == u'\n';
+    kinds |= ends_line ? kEndsLine : 0;
+    size_ += read += ends_line ? 1 : 0;
+    return read;
   }
   size_ += read;
 #endif
   return read + AppendPlain(
                     units.substr(read), [](char16_t, Offset) { return true; }, kinds);
+}
+
+size_t Text::Encode(Range range, uint8_t* bytes, uint16_t* starts) const {
+  const Cell* const cells = cells_from(range.start);
+  const auto count = static_cast<size_t>(range.end - range.start);
+  size_t size = 0;
+  size_t at = 0;
+  while (at < count) {
+#ifdef COMMIT_HORIZON_VECTORS
+    using namespace vectors;
+    // A cell that is not ASCII gives 0x80 or more.
+    const auto runes = [cells](size_t from) {
+      return (Load<Words>(cells + from) & int32_t{Cell::kCharacter}) ^ int32_t { Cell::kOneUnit };
+    };
+    for (uint64_t others = 0; others == 0 && at + kWidth <= count;) {
+      const Bytes narrow =
+          Narrow(Narrow(runes(at), runes(at + 4)), Narrow(runes(at + 8), runes(at + 12)));
+      const Shorts offsets = Shorts{0, 1, 2, 3, 4, 5, 6, 7} + static_cast<int16_t>(at);
+      Store(narrow, bytes + size);
+      Store(offsets, starts + size);
+      Store(offsets + 8, starts + size + 8);
+      others = BitsOf(narrow == 0x7F);
+      const size_t taken = others == 0 ? kWidth : CountBefore(others);
+      size += taken;
+      at += taken;
+    }
+#endif
+    for (bool goes_on = at < count; goes_on;
+         goes_on = at < count && (!cells[at].is_ascii() || at + kSpareBytes > count)) {
+      std::fill_n(starts + size, 4, static_cast<uint16_t>(at));
+      size += EncodeUtf8(cells[at].rune(), bytes + size);
+      at += cells[at].units();
+    }
+  }
+  starts[size] = static_cast<uint16_t>(at);
+  return size;
 }
 
 void Text::Flush() {

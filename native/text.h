@@ -38,7 +38,7 @@ class Cell {
   // Original UTF-16 units: 1, 2 for a surrogate pair, more for an escape, 0 for a filler.
   uint32_t units() const { return bits_ >> 21 & 0x7F; }
   // One unit, and one byte of UTF-8.
-  bool is_ascii() const { return (bits_ & 0x0FFFFF80) == kOneUnit; }
+  bool is_ascii() const { return (bits_ & kCharacter & ~0x7F) == kOneUnit; }
   JsonPlace place() const { return static_cast<JsonPlace>(bits_ >> 28 & 3); }
   // The quotes of a JSON string.
   bool opens_string() const { return (bits_ & kOpensString) != 0; }
@@ -50,6 +50,7 @@ class Cell {
 
  private:
   friend class Text;
+  static constexpr uint32_t kCharacter = 0x0FFFFFFF;  // The rune and the units.
   static constexpr uint32_t kOneUnit = 1U << 21;
   static constexpr uint32_t kOpensString = 1U << 30;
   static constexpr uint32_t kMarked = 1U << 31;
@@ -76,13 +77,32 @@ constexpr int Utf8Length(char32_t rune) {
   return rune < 0x80 ? 1 : rune < 0x800 ? 2 : rune < 0x10000 ? 3 : rune != kInvisible ? 4 : 0;
 }
 
-// Returns the length. A lone surrogate takes three bytes, which RE2 reads as one character.
-inline int EncodeUtf8(char32_t rune, uint8_t (&bytes)[4]) {
-  static constexpr uint8_t kLead[] = {0, 0, 0xC0, 0xE0, 0xF0};
-  const int length = Utf8Length(rune);
-  for (int i = length - 1; i > 0; --i, rune >>= 6) bytes[i] = 0x80 | (rune & 0x3F);
-  bytes[0] = static_cast<uint8_t>(kLead[length] | rune);
-  return length;
+// Writes up to four bytes, and returns the length. A lone surrogate takes three bytes, which RE2
+// reads as one character.
+inline int EncodeUtf8(char32_t rune, uint8_t* bytes) {
+  const auto six_bits = [rune](int shift) {
+    return static_cast<uint8_t>(0x80 | (rune >> shift & 0x3F));
+  };
+  if (rune < 0x80) {
+    bytes[0] = static_cast<uint8_t>(rune);
+    return 1;
+  }
+  if (rune < 0x800) {
+    bytes[0] = static_cast<uint8_t>(0xC0 | rune >> 6);
+    bytes[1] = six_bits(0);
+    return 2;
+  }
+  if (rune < 0x10000) {
+    bytes[0] = static_cast<uint8_t>(0xE0 | rune >> 12);
+    bytes[1] = six_bits(6);
+    bytes[2] = six_bits(0);
+    return 3;
+  }
+  bytes[0] = static_cast<uint8_t>(0xF0 | rune >> 18);
+  bytes[1] = six_bits(12);
+  bytes[2] = six_bits(6);
+  bytes[3] = six_bits(0);
+  return Utf8Length(rune);
 }
 
 // What an ASCII character may be a part of. All from kStartsJson on end a run of plain text.
@@ -168,6 +188,10 @@ class Text {
     const Cell* const first = cells_from(range.start);
     return range.start + (std::find_if(first, first + (range.end - range.start), test) - first);
   }
+  // Writes the characters that start in the range as UTF-8, and for each byte and the end how far
+  // into the range its character starts. Returns the number of bytes. May write kSpareBytes more.
+  static constexpr size_t kSpareBytes = 16;
+  size_t Encode(Range range, uint8_t* bytes, uint16_t* starts) const;
   size_t memory() const { return cells_.heap_bytes(); }
 
  private:

@@ -1,6 +1,7 @@
 #include "underway.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace commit_horizon {
 namespace {
@@ -20,7 +21,7 @@ struct Characters {
 };
 
 Characters Replay(Nfa& nfa, ProgramId pattern, const Reading& text, Range range) {
-  Frontier frontier = nfa.Start({&pattern, 1});
+  Frontier frontier = nfa.Start(pattern);
   Neighbour before = NeighbourOf(text.RuneBefore(range.start));
   Characters read;
   for (Offset at = range.start; at < range.end && read.open < kTelling; at += text.at(at).units()) {
@@ -34,7 +35,7 @@ Characters Replay(Nfa& nfa, ProgramId pattern, const Reading& text, Range range)
       read.has_fixed = true;
     }
     for (int i = 0; i < length; ++i) {
-      frontier = nfa.Step(frontier.waiting, before, bytes[i]);
+      nfa.Step(std::exchange(frontier.waiting, {}), before, bytes[i], frontier);
       before = NeighbourOf(bytes[i]);
     }
   }
@@ -46,9 +47,9 @@ bool HasLabel(Engine& engine, ProgramId pattern, char32_t first) {
   uint8_t bytes[4];
   if (EncodeUtf8(first, bytes) == 0) return false;
   Dfa& dfa = engine.dfa();
-  const StateId start = dfa.NextContext(dfa.first_context(), bytes[0]).start;
+  const StateId start = dfa.NextContext(dfa.first_context().state, bytes[0]).start;
   if (start == kDead) return true;
-  const std::vector<InstructionId>& waiting = dfa.at(start).frontier->waiting;
+  const std::span<const InstructionId> waiting = dfa.at(start).waiting;
   return std::none_of(waiting.begin(), waiting.end(),
                       [&](InstructionId id) { return engine.nfa().program_of(id) == pattern; });
 }

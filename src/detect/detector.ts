@@ -63,13 +63,13 @@ function selectRules(options: DetectionOptions): Rule[] {
 
 const MIB = 1 << 20;
 /** Measured on prose and code: this keeps the states that the catalogue's labels need. */
-const CACHE_BYTES_PER_GUARD_CHARACTER = 5120;
+const CACHE_BYTES_PER_GUARD_CHARACTER = 3328;
 
-/** Each word of a label is a path in the guards' automaton, so its states grow with their text. */
+/** What guards read after their words adds states, so the cache grows with their text. */
 function cacheBytesFor(rules: readonly Rule[]): number {
   const guards = new Set(rules.flatMap(({ native }) => native.before.map(({ regex }) => regex)));
   const characters = [...guards].reduce((sum, { length }) => sum + length, 0);
-  return Math.min(128 * MIB, Math.max(16 * MIB, characters * CACHE_BYTES_PER_GUARD_CHARACTER));
+  return Math.min(64 * MIB, Math.max(16 * MIB, characters * CACHE_BYTES_PER_GUARD_CHARACTER));
 }
 
 function termRules(deny: NonNullable<Overlay['deny']>): Rule[] {

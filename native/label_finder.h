@@ -1,0 +1,71 @@
+// Finds the words that guards begin with, so that those multiply no other automaton's states.
+//
+// Every guard before a match starts at every offset. A way through one that must first spell out a
+// few bytes is followed here, and handed to the DFA's context only once its word is complete. Any
+// other way is the context's from its first byte. Together the two follow every way, so where the
+// line is drawn changes the speed and never the result.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "column_table.h"
+#include "list_set.h"
+#include "pattern_set.h"
+
+namespace commit_horizon {
+
+class LabelFinder {
+ public:
+  using State = uint32_t;
+  // Stands for the places in the guards that a complete word leads to. 0 is none.
+  using Label = uint32_t;
+
+  struct Step {
+    State next;
+    Label label;
+  };
+
+  // What the guards that start at one byte make of it.
+  struct Opening {
+    std::vector<ProgramId> matched;  // The empty text.
+    std::vector<InstructionId> in_words;
+    std::vector<InstructionId> others;
+  };
+
+  explicit LabelFinder(PatternSet& set);
+
+  static constexpr State kFirst = ColumnTable::kFirstState;
+  Step Next(State state, uint8_t byte) {
+    const uint16_t next = state <= UINT16_MAX ? table_.Next(state, byte) : ColumnTable::kSpecial;
+    return next >= ColumnTable::kFirstState ? Step{next, 0} : NextSlowly(state, byte);
+  }
+  // Has the steps that complete no word.
+  ColumnTable& table() { return table_; }
+  ListSet::List PlacesAfter(Label label) const { return labels_.at(label - 1); }
+  const Opening& Open(Neighbour before, uint8_t byte);
+
+  // The same state in this cache.
+  State Adopt(const LabelFinder& other, State state) { return Intern(other.KeyOf(state)); }
+  size_t size() const { return states_.size(); }
+  size_t memory() const { return table_.memory() + states_.memory() + labels_.memory() + bytes_; }
+
+ private:
+  // The guards' places, and then the Neighbour before.
+  ListSet::List KeyOf(State state) const { return states_.at(state - kFirst); }
+  State Intern(ListSet::List key);
+  Step NextSlowly(State state, uint8_t byte);
+  bool Spells(InstructionId place, int bytes, int depth = 0);
+
+  ColumnTable table_;
+  PatternSet* set_;
+  ListSet states_;
+  ListSet labels_;
+  std::unordered_map<uint64_t, Step> special_steps_;
+  std::vector<std::optional<Opening>> openings_;  // By byte class and Neighbour.
+  std::unordered_map<uint64_t, bool> spells_;
+  std::vector<InstructionId> read_, staying_, leaving_;  // Scratch for NextSlowly.
+  size_t bytes_ = 0;
+};
+
+}  // namespace commit_horizon

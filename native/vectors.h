@@ -1,0 +1,74 @@
+// Sixteen bytes at a time, with SSE2 or NEON. Operators on these types need GCC or Clang.
+#pragma once
+
+#if defined(__GNUC__) && (defined(__SSE2__) || defined(__aarch64__))
+#define COMMIT_HORIZON_VECTORS
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#else
+#include <arm_neon.h>
+#endif
+
+namespace commit_horizon::vectors {
+
+constexpr size_t kWidth = 16;
+using Bytes = int8_t __attribute__((vector_size(kWidth)));
+using Shorts = int16_t __attribute__((vector_size(kWidth)));
+using Words = int32_t __attribute__((vector_size(kWidth)));
+
+template <typename Vector>
+Vector Load(const void* from) {
+  Vector vector;
+  std::memcpy(&vector, from, kWidth);
+  return vector;
+}
+
+template <typename Vector>
+void Store(Vector vector, void* to) {
+  std::memcpy(to, &vector, kWidth);
+}
+
+// Narrow makes of what does not fit the nearest number that does. Widen puts `high` above each of
+// the first or the last four. BitsOf gives kBitsPerFlag bits for each byte of a comparison.
+#if defined(__SSE2__)
+constexpr int kBitsPerFlag = 1;
+inline Bytes Narrow(Shorts a, Shorts b) { return Bytes(_mm_packs_epi16(__m128i(a), __m128i(b))); }
+inline Shorts Narrow(Words a, Words b) { return Shorts(_mm_packs_epi32(__m128i(a), __m128i(b))); }
+inline Words WidenFirst(Shorts low, Shorts high) {
+  return Words(_mm_unpacklo_epi16(__m128i(low), __m128i(high)));
+}
+inline Words WidenLast(Shorts low, Shorts high) {
+  return Words(_mm_unpackhi_epi16(__m128i(low), __m128i(high)));
+}
+inline uint64_t BitsOf(Bytes flags) { return _mm_movemask_epi8(__m128i(flags)); }
+#else
+constexpr int kBitsPerFlag = 4;
+inline Bytes Narrow(Shorts a, Shorts b) {
+  return Bytes(vqmovn_high_s16(vqmovn_s16(int16x8_t(a)), int16x8_t(b)));
+}
+inline Shorts Narrow(Words a, Words b) {
+  return Shorts(vqmovn_high_s32(vqmovn_s32(int32x4_t(a)), int32x4_t(b)));
+}
+inline Words WidenFirst(Shorts low, Shorts high) {
+  return Words(vzip1q_s16(int16x8_t(low), int16x8_t(high)));
+}
+inline Words WidenLast(Shorts low, Shorts high) {
+  return Words(vzip2q_s16(int16x8_t(low), int16x8_t(high)));
+}
+inline uint64_t BitsOf(Bytes flags) {
+  return vget_lane_u64(uint64x1_t(vshrn_n_u16(uint16x8_t(flags), 4)), 0);
+}
+#endif
+
+// The bytes before the first flag. There must be one.
+inline size_t CountBefore(uint64_t bits) { return std::countr_zero(bits) / kBitsPerFlag; }
+
+}  // namespace commit_horizon::vectors
+
+#endif
