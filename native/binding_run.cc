@@ -32,9 +32,29 @@ struct RunCall {
     if (run == nullptr) napi_throw_type_error(env, nullptr, "The cursor has no run");
   }
 
+  // Asking for an array's type is slow. One of another type has no fewer bytes than elements.
+  bool ReadBytes(size_t index, std::span<const uint8_t>& bytes) const {
+    size_t length = 0;
+    void* data = nullptr;
+    const napi_status status =
+        napi_get_typedarray_info(env, args[index], nullptr, &length, &data, nullptr, nullptr);
+    bytes = {static_cast<const uint8_t*>(data), length};
+    return Check(status);
+  }
+
   bool ReadOutput(size_t index, RunOutput& output) const {
-    output = {{}, static_cast<uint32_t>(cells->slab_used), cells->ends};
-    return ReadArray(env, args[index], napi_uint8_array, &output.slab);
+    size_t length = 0;
+    void* data = nullptr;
+    const napi_status status = napi_get_arraybuffer_info(env, args[index], &data, &length);
+    output = {{static_cast<uint8_t*>(data), length},
+              static_cast<uint32_t>(cells->slab_used),
+              cells->ends};
+    return Check(status);
+  }
+
+  bool Check(napi_status status) const {
+    if (status != napi_ok) napi_throw_type_error(env, nullptr, "A wrong argument");
+    return status == napi_ok;
   }
 
   uint32_t Number(size_t index) const {
@@ -69,7 +89,7 @@ napi_value Take(napi_env env, napi_callback_info info) {
   Prefetch(*call.channel);
   std::span<const uint8_t> bytes;
   RunOutput output{};
-  if (!ReadArray(env, call.args[1], napi_uint8_array, &bytes) || !call.ReadOutput(2, output)) {
+  if (!call.ReadBytes(1, bytes) || !call.ReadOutput(2, output)) {
     return nullptr;
   }
   size_t at = static_cast<uint32_t>(call.cells->offset);
@@ -84,8 +104,8 @@ napi_value TakeWrapped(napi_env env, napi_callback_info info) {
   std::span<const uint8_t> content;
   std::span<const uint8_t> frame;
   RunOutput output{};
-  if (call.run != nullptr && ReadArray(env, call.args[1], napi_uint8_array, &content) &&
-      ReadArray(env, call.args[2], napi_uint8_array, &frame) && call.ReadOutput(3, output)) {
+  if (call.run != nullptr && call.ReadBytes(1, content) && call.ReadBytes(2, frame) &&
+      call.ReadOutput(3, output)) {
     call.Report(call.run->TakeWrapped(content, frame, output), output);
   }
   return nullptr;

@@ -35,10 +35,22 @@ function detached() {
 
 const cursors = [addon.open(engine), addon.open(engine)];
 const wrong = () =>
-  oneOf(undefined, null, -1, 2 ** 32, Number.NaN, 'a', {}, engine, new Uint16Array(4), detached());
+  oneOf(
+    undefined,
+    null,
+    -1,
+    2 ** 32,
+    Number.NaN,
+    'a',
+    {},
+    engine,
+    new Uint16Array(4),
+    detached(),
+    detached().buffer,
+  );
 const mostly = (value) => (random(16) ? value : wrong());
 const cursor = () => mostly(oneOf(...cursors));
-const slab = () => mostly(new Uint8Array(oneOf(0, 30, 16384, 16384)));
+const slab = () => mostly(new ArrayBuffer(oneOf(0, 30, 16384, 16384)));
 const number = () => mostly(oneOf(0, 0, 0, 1, 7, 1024, 2 ** 31));
 
 const calls = [

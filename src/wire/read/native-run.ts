@@ -34,11 +34,11 @@ export const MAX_RUN_BYTES = 8192;
 
 interface NativeRun {
   readonly cells: Int32Array;
-  take(cursor: CursorHandle, bytes: Uint8Array, slab: Uint8Array): void;
+  take(cursor: CursorHandle, bytes: Uint8Array, slab: ArrayBufferLike): void;
   /** For one whole frame, whose JSON is `content`. */
-  takeWrapped(cursor: CursorHandle, content: Uint8Array, frame: Uint8Array, slab: Uint8Array): void;
+  takeWrapped(cursor: CursorHandle, content: Uint8Array, frame: Uint8Array, slab: ArrayBufferLike): void;
   /** Writes the frames that have no part in the last `heldUnits` of the text. */
-  release(cursor: CursorHandle, slab: Uint8Array, heldUnits: number): void;
+  release(cursor: CursorHandle, slab: ArrayBufferLike, heldUnits: number): void;
   /** Lets it scan and release by itself, until it next stops as `undecided`. The letters are those of `Starts`. */
   decide(
     cursor: CursorHandle,

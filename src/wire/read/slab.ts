@@ -3,12 +3,13 @@
 import { Buffer } from 'node:buffer';
 import { markAsUntransferable } from 'node:worker_threads';
 
-const SLAB_BYTES = 16 * 1024;
+const SLAB_BYTES = 64 * 1024;
+const MAX_SHARED_BYTES = 4096;
 
 class Slab {
   bytes: Uint8Array = new Uint8Array(0);
+  buffer = this.bytes.buffer;
   used = 0;
-  private buffer = this.bytes.buffer;
 
   renew(): void {
     this.bytes = Buffer.allocUnsafeSlow(SLAB_BYTES);
@@ -30,7 +31,7 @@ export const slab = new Slab();
 
 export function copyBytes(bytes: Uint8Array): Uint8Array {
   const size = bytes.length;
-  if (size > SLAB_BYTES / 4) return new Uint8Array(bytes);
+  if (size > MAX_SHARED_BYTES) return new Uint8Array(bytes);
   if (slab.used + size >= slab.bytes.length) slab.renew();
   slab.bytes.set(bytes, slab.used);
   return slab.take(slab.used + size);

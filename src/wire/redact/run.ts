@@ -98,7 +98,7 @@ export class Run {
     for (let at = from; ; ) {
       cells[Cell.offset] = at;
       cells[Cell.slabUsed] = slab.used;
-      take(this.cursor, bytes, slab.bytes);
+      take(this.cursor, bytes, slab.buffer);
       at = cells[Cell.offset]!;
       const stop = this.receive();
       if (stop === Stop.end || !this.goesOn(stop) || at === bytes.length) return at;
@@ -109,7 +109,7 @@ export class Run {
   takeWrapped(content: Uint8Array, frame: Uint8Array): boolean {
     for (;;) {
       cells[Cell.slabUsed] = slab.used;
-      takeWrapped(this.cursor, content, frame, slab.bytes);
+      takeWrapped(this.cursor, content, frame, slab.buffer);
       const stop = this.receive();
       if (stop !== Stop.end) this.goesOn(stop);
       if (stop !== Stop.noRoom) return stop !== Stop.other;
@@ -212,7 +212,7 @@ export class Run {
   private write(heldUnits: number): number {
     if (slab.used + this.frameBytes > slab.bytes.length) slab.renew();
     cells[Cell.slabUsed] = slab.used;
-    release(this.cursor, slab.bytes, heldUnits);
+    release(this.cursor, slab.buffer, heldUnits);
     return cells[Cell.written]!;
   }
 
