@@ -355,3 +355,27 @@ it('takes entities away with a minus', () => {
   ]);
   expect(() => entitiesOf('-EMAIL')).toThrow(withCode('UNKNOWN_ENTITY'));
 });
+
+describe.each([
+  ['chat', chatCall],
+  ['Anthropic', anthropicCall],
+])('a held call in %s that stops the stream at its end', (_, callOf) => {
+  const failing = createScanner({
+    operators: {
+      US_SSN() {
+        throw new Error('no');
+      },
+    },
+  });
+
+  it.each([`{"a":"It is ${SSN}, and`, `It is ${SSN}, and no JSON`])('sends none of %s', (input) => {
+    for (const [scanner, code] of [
+      [blockingScanner, 'BLOCKED'],
+      [failing, 'CALLBACK_FAILED'],
+    ]) {
+      const { wire, text } = run('auto', callOf([input]), { scanner });
+      expect(wire.error.code).toBe(code);
+      expect(text).not.toContain('It is');
+    }
+  });
+});

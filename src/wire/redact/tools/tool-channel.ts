@@ -107,8 +107,12 @@ export class ToolChannel extends Channel {
   }
 
   settle(isCut: boolean): void {
-    this.call?.end(isCut);
-    this.cutOff();
+    try {
+      this.call?.end(isCut);
+    } finally {
+      // It is no open channel any more, so nothing else would drop its text if the call stops the stream.
+      this.cutOff();
+    }
   }
 
   cutOff(): void {
