@@ -1,6 +1,7 @@
 import { finished, type Readable, Transform, type TransformCallback, type Writable } from 'node:stream';
 import type { Stage, Stop } from '../core/stage.js';
 import { Exchange } from '../exchange/exchange.js';
+import { isAbort } from '../exchange/http.js';
 import type { AdapterOptions } from '../exchange/options.js';
 import { Policy } from '../exchange/policy.js';
 import type { Scanner } from '../scanner.js';
@@ -10,6 +11,9 @@ class RedactingTransform extends Transform {
   private destination: Writable | undefined = undefined;
   private readonly stage: Stage<Uint8Array>;
   private hasStopped = false;
+  private hasSourceBroken = false;
+  /** For its reader, after the last chunk. */
+  private failure: Error | undefined = undefined;
   private onFlushed: TransformCallback | undefined = undefined;
   /** They wait while its reader has enough to take. */
   private readonly writers: (() => void)[] = [];
@@ -33,6 +37,29 @@ class RedactingTransform extends Transform {
   override pipe<To extends NodeJS.WritableStream>(destination: To, options?: { end?: boolean }): To {
     this.destination = destination as unknown as Writable;
     return super.pipe(destination, options);
+  }
+
+  /** An error empties the buffer. So that of a broken source takes the way of the chunks, behind what they gave. */
+  override destroy(error?: Error): this {
+    const isSources = error && !isAbort(error) && this.source?.errored === error;
+    if (
+      !isSources ||
+      this.hasSourceBroken ||
+      this.hasStopped ||
+      this.destroyed ||
+      this.destination?.destroyed
+    )
+      return super.destroy(error);
+    this.hasSourceBroken = true;
+    this.destination?.once('close', () => this.destroy(error));
+    this.stage.end({ error });
+    return this;
+  }
+
+  override read(size?: number): unknown {
+    const chunk = super.read(size);
+    if (this.failure !== undefined) this.failIfRead();
+    return chunk;
   }
 
   override _transform(chunk: Buffer, _: BufferEncoding, done: TransformCallback): void {
@@ -72,7 +99,15 @@ class RedactingTransform extends Transform {
     this.hasStopped = true;
     this.stage.abort();
     if (isTold) this.endEarly(error as Error);
-    else this.destroy(error as Error);
+    else {
+      this.failure = error as Error;
+      this.failIfRead();
+    }
+  }
+
+  /** Not in this tick: the last chunk is still on its way to the reader. */
+  private failIfRead(): void {
+    if (this.readableLength === 0) process.nextTick(() => this.destroy(this.failure));
   }
 
   /** An error makes `pipeline` destroy the destination, so it waits until that has sent the ending. */

@@ -1,6 +1,8 @@
+import { isReadable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Stage } from '../core/stage.js';
 import { Exchange } from '../exchange/exchange.js';
+import { isAbort } from '../exchange/http.js';
 import type { AdapterOptions } from '../exchange/options.js';
 import { Policy } from '../exchange/policy.js';
 import type { Scanner } from '../scanner.js';
@@ -11,17 +13,27 @@ const POLL_MS = 2;
 const PATIENCE_MS = 5000;
 
 /**
- * The stream asks for no more input while its reader has some to take, but a long release needs no input. Nothing
- * tells a transformer of a read, so this looks.
+ * The stream asks for no more input while its reader has some to take, but a long release needs no input, and an
+ * error empties its queue. Nothing tells a transformer of a read, so this looks.
  */
-function readinessOf(queued: () => number): () => Promise<void> | undefined {
-  let isPatient = true;
-  const isFull = (): boolean => isPatient && queued() > MAX_QUEUED_CHUNKS;
-  async function wait(): Promise<void> {
-    for (const since = performance.now(); isFull(); isPatient &&= performance.now() - since < PATIENCE_MS)
-      await sleep(POLL_MS);
+class ReaderWatch {
+  private isPatient = true;
+
+  constructor(private readonly queued: () => number) {}
+
+  /** Undefined if no more than so many chunks wait. */
+  downTo(chunks: number): Promise<void> | undefined {
+    return this.isPatient && this.queued() > chunks ? this.wait(chunks) : undefined;
   }
-  return () => (isFull() ? wait() : undefined);
+
+  private async wait(chunks: number): Promise<void> {
+    for (let since = performance.now(); this.isPatient && this.queued() > chunks; ) {
+      const before = this.queued();
+      await sleep(POLL_MS);
+      if (this.queued() < before) since = performance.now();
+      this.isPatient &&= performance.now() - since < PATIENCE_MS;
+    }
+  }
 }
 
 /** A web stream for one streamed response: provider bytes in, redacted provider bytes out. */
@@ -30,10 +42,12 @@ export function createWebTransform(
   options?: AdapterOptions,
 ): TransformStream<Uint8Array, Uint8Array> {
   let controller: TransformStreamDefaultController<Uint8Array>;
+  let hasEnded = false;
   let setOver!: () => void;
   const over = new Promise<void>((resolve) => {
     setOver = resolve;
   });
+  const reader = new ReaderWatch(() => -(controller.desiredSize ?? 0));
   const stage: Stage<Uint8Array> = new Exchange(Policy.of('transform', scanner, options)).stream({
     push(chunk) {
       try {
@@ -44,15 +58,21 @@ export function createWebTransform(
       }
     },
     end(stop) {
-      setOver();
-      if (stop === undefined) return;
-      stage.abort();
-      // Both fail the writable side, which makes the pipe cancel upstream.
-      if (stop.isTold) controller.terminate();
-      else controller.error(stop.error);
+      const close = (): void => {
+        setOver();
+        if (stop === undefined) return;
+        // Both fail the writable side, which makes the pipe cancel upstream.
+        if (stop.isTold) controller.terminate();
+        else controller.error(stop.error);
+      };
+      const reading = stop === undefined || stop.isTold ? undefined : reader.downTo(0);
+      hasEnded = true;
+      if (stop !== undefined) stage.abort();
+      if (reading === undefined) close();
+      else void reading.then(close);
     },
-    abort: setOver,
-    ready: readinessOf(() => -(controller.desiredSize ?? 0)),
+    abort: () => void (hasEnded || setOver()),
+    ready: () => reader.downTo(MAX_QUEUED_CHUNKS),
   });
   const transformer = {
     start(own: typeof controller) {
@@ -60,13 +80,19 @@ export function createWebTransform(
     },
     transform(chunk: Uint8Array) {
       stage.push(chunk);
-      return stage.ready();
+      return hasEnded ? over : stage.ready();
     },
     flush() {
       stage.end();
       return over;
     },
-    cancel: () => stage.abort(),
+    /** The reader has left or, if it is still there, the input has broken. It then gets the error once this resolves. */
+    cancel(error: unknown) {
+      if (!isReadable(stream.readable as never) || isAbort(error)) return stage.abort();
+      stage.end({ error });
+      return over;
+    },
   };
-  return new TransformStream<Uint8Array, Uint8Array>(transformer);
+  const stream: TransformStream<Uint8Array, Uint8Array> = new TransformStream(transformer);
+  return stream;
 }

@@ -154,9 +154,7 @@ describe.each(Object.entries(ENTRANCES))('%s', (entrance, start) => {
     expect(result).toEqual({ ending, text: row.text ?? row.atMost.slice(0, result.text.length) });
     if (row.withheld) expect(upstream.requests[0].body).not.toContain(row.withheld);
     if (how === 'go on') await eventually(() => expect(upstream.requests[0].isCancelled).toBe(true));
-    // A transform is not told why its pipe has broken.
-    const report = how === 'cut' && entrance.endsWith('Transform') ? { state: 'aborted' } : row.report;
-    await eventually(() => expect(reports()).toMatchObject([report]));
+    await eventually(() => expect(reports()).toMatchObject([row.report]));
     await cursors.freed();
   });
 });
