@@ -54,6 +54,7 @@ const CASES = [
   ['  with a vault', heldCall, () => ({ mask: { key: KEY } })],
   ['  with a moderator', heldCall, () => ({ moderator: moderator() })],
   ['  with both', heldCall, () => ({ mask: { key: KEY }, moderator: moderator() })],
+  ['  with a model for names', heldCall, () => ({ ner: { find: (texts) => texts.map(() => []) } })],
   ["A 20 MB image, Gemini's body", () => JSON.stringify(gemini()), () => ({})],
   ["  Gemini's stream", () => event(gemini()), () => ({})],
   ["  OpenAI's images", () => JSON.stringify({ created: 1, data: [{ b64_json: image() }] }), () => ({})],

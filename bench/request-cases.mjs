@@ -72,6 +72,10 @@ export const REQUESTS = {
   '30,000 turns': () =>
     chat(times(30_000, (at) => ({ role: at % 2 ? 'assistant' : 'user', content: `Turn ${at}. ${NOTE}` }))),
   '20,000 tools': () => chat([user(NOTE)], { tools: times(20_000, tool) }),
+  '40,000 turns on an unknown path': () => ({
+    ...chat(times(40_000, (at) => user([{ type: 'text', text: `Turn ${at}.` }]))),
+    path: '/gateway',
+  }),
   '15 MB of prose': () => chat([user(prose(15 * MB) + NOTE)]),
   '64 MB of images': () => chat([user([{ type: 'text', text: NOTE }, ...times(4, () => image(16 * MB))])]),
 };
@@ -89,7 +93,7 @@ export const MODES = {
 };
 
 /** What upstream has got, and what ends the answers that are open. */
-const upstream = { bytes: 0, ends: [] };
+export const upstream = { bytes: 0, ends: [] };
 
 async function throughProxy(settings) {
   const server = createServer((incoming, response) => {

@@ -14,6 +14,7 @@ import {
 import type { OptionsFor, ResponseOptions } from '../exchange/options.js';
 import { Policy } from '../exchange/policy.js';
 import type { Scanner } from '../scanner.js';
+import { isHuge } from '../stream/media.js';
 import { bodyOf, type FetchArguments, headOf, toFetchArguments } from './fetch-request.js';
 import { toReadableStream } from './readable-stream.js';
 
@@ -78,8 +79,11 @@ function toHeaders(map: HeaderMap): Headers {
   return headers;
 }
 
-const toWebBody = ({ body }: Reply): Uint8Array | ReadableStream | undefined =>
-  body === undefined || body instanceof Uint8Array ? body : toReadableStream(new Outlet(body));
+function toWebBody({ body }: Reply): Uint8Array | ReadableStream | undefined {
+  // `Response` would copy an array, in one step.
+  if (body instanceof Uint8Array) return isHuge(body) ? ReadableStream.from([body]) : body;
+  return body && toReadableStream(new Outlet(body));
+}
 
 function checkResponse(response: Response): void {
   if (typeof response?.headers?.getSetCookie !== 'function')

@@ -17,6 +17,8 @@ export interface Stage<Chunk> {
   abort(): void;
   /** Undefined if it can take more now. The promise also resolves on an abort. */
   ready(): Promise<void> | undefined;
+  /** Set while it is still reading, in slices, what it was given. */
+  readonly working?: Promise<void> | undefined;
 }
 
 export const DISCARD: Stage<unknown> = { push() {}, end() {}, abort() {}, ready: () => undefined };
@@ -62,6 +64,10 @@ export class Watching<Chunk> extends Passing<Chunk> {
     super.abort();
   }
 }
+
+/** For a chunk that is kept past its `push`: its writer may reuse an array. */
+export const ownCopy = <Chunk>(chunk: Chunk): Chunk =>
+  chunk instanceof Uint8Array ? (new Uint8Array(chunk) as Chunk) : chunk;
 
 /** Ready once both are. */
 export const bothReady = (own: Promise<void> | undefined, next: Stage<never>): Promise<void> | undefined =>

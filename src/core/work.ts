@@ -70,6 +70,13 @@ export function* asWork<Result>(step: () => Result): Work<Result> {
   return step();
 }
 
+/** For what takes work only in some of its implementations. */
+export type MayBeWork<Result extends boolean | object> = Result | Work<Result>;
+
+export function* resultOf<Result extends boolean | object>(given: MayBeWork<Result>): Work<Result> {
+  return Symbol.iterator in Object(given) ? yield* given as Work<Result> : (given as Result);
+}
+
 /** Runs it to its end, also inside a slice of other work. */
 export function atOnce<Result>(work: Work<Result>): Result {
   const outer = deadline;

@@ -5,7 +5,7 @@ import type { Writer } from '../core/outlet.js';
 import { joiningBytes } from '../core/rewrite.js';
 import { drive, type Input, type Stage, Watching } from '../core/stage.js';
 import { bulkUnits, inSlices } from '../core/work.js';
-import { isOverload, type Share } from './budget.js';
+import { isPastBudget, type Share } from './budget.js';
 import { blamed } from './http.js';
 
 export type Chunks = AsyncIterableIterator<Uint8Array> & Pick<Input<Uint8Array>, 'feed'>;
@@ -18,6 +18,12 @@ export async function* iterate(input: Input<Uint8Array>): AsyncGenerator<Uint8Ar
 export const letGo = (chunks: AsyncIterator<unknown> | undefined): void =>
   void chunks?.return?.().catch(() => {});
 
+/** In slices, if that is more than a step. */
+export const joined = (chunks: readonly Uint8Array[]): Buffer | Promise<Buffer> =>
+  chunks.reduce((sum, { length }) => sum + length, 0) > bulkUnits()
+    ? inSlices(joiningBytes(chunks))
+    : Buffer.concat(chunks);
+
 /** `seen` gets the chunks, also if they pass the limit. Past the budget it loses them, and a read may be under way. */
 export async function readUpTo(
   chunks: AsyncIterator<Uint8Array>,
@@ -28,8 +34,7 @@ export async function readUpTo(
   async function read(): Promise<Buffer> {
     for (let size = 0; size <= limit; size += seen.at(-1)!.length) {
       const { done, value } = await chunks.next();
-      if (done)
-        return size > bulkUnits() ? inSlices(joiningBytes(seen.splice(0))) : Buffer.concat(seen.splice(0));
+      if (done) return joined(seen.splice(0));
       share.grow(value.length);
       seen.push(value);
     }
@@ -41,7 +46,7 @@ export async function readUpTo(
       read().then(resolve, reject);
     });
   } catch (thrown) {
-    if (isOverload(thrown)) {
+    if (isPastBudget(thrown)) {
       seen.length = 0;
       share.close();
     }

@@ -47,14 +47,25 @@ export function setProcessLimits(limits: ProcessLimits): void {
 
 export const bufferedBytes = (): number => used;
 
-const overloaded = (): CommitHorizonError =>
-  new CommitHorizonError(
-    'OVERLOADED',
-    `Buffered bodies would pass maxTotalBufferBytes (${limit}). Try again, or raise that limit`,
-  );
+const refusals = new WeakSet<CommitHorizonError>();
 
-export const isOverload = (thrown: unknown): boolean =>
-  thrown instanceof CommitHorizonError && thrown.code === 'OVERLOADED';
+/** For a share that would have this size. One that can never fit must not be tried again. */
+function refusal(size: number): CommitHorizonError {
+  const error =
+    size > limit
+      ? new CommitHorizonError(
+          'LIMIT_EXCEEDED',
+          `The body alone passes maxTotalBufferBytes (${limit}). Raise that limit`,
+        )
+      : new CommitHorizonError(
+          'OVERLOADED',
+          `Buffered bodies would pass maxTotalBufferBytes (${limit}). Try again, or raise that limit`,
+        );
+  refusals.add(error);
+  return error;
+}
+
+export const isPastBudget = (thrown: unknown): boolean => refusals.has(thrown as CommitHorizonError);
 
 /** What one body or copy has of the budget. */
 export class Share {
@@ -64,7 +75,7 @@ export class Share {
 
   /** Throws unless `more` bytes would fit now. It takes none. */
   expect(more: number): void {
-    if (!this.makeRoom(more)) throw overloaded();
+    if (!this.makeRoom(more)) throw refusal(this.taken.bytes + more);
   }
 
   /** Throws if there is no room. */
@@ -74,7 +85,7 @@ export class Share {
   }
 
   tryToGrow(bytes: number): CommitHorizonError | undefined {
-    if (this.isClosed || !this.makeRoom(bytes)) return overloaded();
+    if (this.isClosed || !this.makeRoom(bytes)) return refusal(this.taken.bytes + bytes);
     this.count(bytes);
     const upload = uploads.get(this);
     if (upload !== undefined && this.taken.bytes >= upload.goal) {
@@ -129,7 +140,7 @@ export class Share {
     for (const [share, { since, giveUp }] of size > limit ? [] : uploads) {
       if (share === this || since > stalledAt || share.taken.bytes <= SMALL_BYTES) continue;
       share.close();
-      giveUp(overloaded());
+      giveUp(refusal(0));
       if (used + more <= room) return true;
     }
     return false;

@@ -3,6 +3,7 @@
 import { CommitHorizonError, type ErrorCode } from '../core/errors.js';
 import type { Writer } from '../core/outlet.js';
 import type { Input } from '../core/stage.js';
+import { isPastBudget } from './budget.js';
 
 /** By lower-case name. */
 export type HeaderMap = Record<string, string | string[] | undefined>;
@@ -64,13 +65,16 @@ export interface Reply {
   isUntouched?: true;
 }
 
-/** What a route that is allowed by name passes in spite of. */
-export const CANNOT_SCAN: readonly ErrorCode[] = [
+const CANNOT_SCAN: readonly ErrorCode[] = [
   'UNSCANNABLE',
   'MALFORMED_FRAME',
   'UNKNOWN_FORMAT',
   'LIMIT_EXCEEDED',
 ];
+
+/** What a route that is allowed by name passes in spite of. Want of room is no such cause. */
+export const cannotScan = (thrown: unknown): thrown is CommitHorizonError =>
+  thrown instanceof CommitHorizonError && CANNOT_SCAN.includes(thrown.code) && !isPastBudget(thrown);
 
 export const HOP_BY_HOP = [
   'connection',

@@ -2,18 +2,20 @@
 
 import { asOwnError, type CommitHorizonError } from '../core/errors.js';
 import { DISCARD, type Stage } from '../core/stage.js';
+import { asWork, atOnce, inSlices, type Work } from '../core/work.js';
 import type { WireFormat } from '../formats/index.js';
 import type { Format } from '../formats/table.js';
 import type { Moderator } from '../moderation/moderator.js';
 import type { WireModerationOptions } from '../moderation/wire/gate.js';
 import type { NamesExchange } from '../ner/exchange.js';
 import type { Scanner } from '../scanner.js';
+import { LARGE_BYTES } from '../stream/media.js';
 import type { Session } from '../stream/session.js';
 import type { StreamOptions } from '../stream/settings.js';
 import { TextStage } from '../stream/stage.js';
 import type { ResponseMemory } from '../vault/memory/response-memory.js';
 import type { Vault } from '../vault/vault.js';
-import { redactBody } from '../wire/body.js';
+import { redactingBody } from '../wire/body.js';
 import {
   DEFAULT_KEEP_ALIVE_MS,
   type Reading,
@@ -68,6 +70,10 @@ function readAll(wire: WireStream, chunks: Iterable<Uint8Array>): Uint8Array[] {
   if (wire.error !== undefined) throw wire.error;
   return frames;
 }
+
+/** Work on few bytes does not wait for its turn. */
+const finish = <Result>(work: Work<Result>, bytes: number): Result | Promise<Result> =>
+  bytes > LARGE_BYTES ? inSlices(work) : atOnce(work);
 
 export class Redaction {
   private readonly names: NamesExchange | undefined;
@@ -128,8 +134,9 @@ export class Redaction {
   /** The first half for a response that was not streamed. Throws what stops it. */
   async redactBody(bytes: Uint8Array): Promise<{ body: Uint8Array; isUnknown: boolean }> {
     const { reporter } = this.context;
-    const { body, error, stats, format } = await this.readWhole((scanner) =>
-      redactBody(this.openSession(scanner, this.vault), this.reading(), bytes),
+    const { body, error, stats, format } = await this.readWhole(
+      (scanner) => redactingBody(this.openSession(scanner, this.vault), this.reading(), bytes),
+      bytes.length,
     );
     if (reporter && format) reporter.format = format;
     if (error !== undefined) throw error;
@@ -142,7 +149,10 @@ export class Redaction {
     await moderation?.moderator.judgeBody(redacted, this.moderationOptions, scanner.formats);
     if (this.restoringVault === undefined) return redacted;
     const session = this.openSession(scanner, this.restoringVault);
-    const { body, error } = redactBody(session, this.reading(AFTER_GATE), redacted);
+    const { body, error } = await finish(
+      redactingBody(session, this.reading(AFTER_GATE), redacted),
+      redacted.length,
+    );
     if (error !== undefined) throw error;
     return body;
   }
@@ -150,15 +160,17 @@ export class Redaction {
   /** Throws what stops the response. */
   async frames(whole: WholeFrames): Promise<RedactedFrames> {
     const { moderation, reporter, settings } = this.context;
-    const redacted = await this.readWhole((scanner) => {
-      const wire = this.openWire(scanner, UNSPLIT);
-      reporter?.follow(wire, true);
-      function* all(): Generator<Uint8Array> {
-        yield* whole.frames;
-        yield whole.last(wire.stats.findings === 0);
-      }
-      return { frames: readAll(wire, all()), isClean: wire.stats.findings === 0 };
-    });
+    const redacted = await this.readWhole((scanner) =>
+      asWork(() => {
+        const wire = this.openWire(scanner, UNSPLIT);
+        reporter?.follow(wire, true);
+        function* all(): Generator<Uint8Array> {
+          yield* whole.frames;
+          yield whole.last(wire.stats.findings === 0);
+        }
+        return { frames: readAll(wire, all()), isClean: wire.stats.findings === 0 };
+      }),
+    );
     await moderation?.moderator.judgeFrames(
       redacted.frames.slice(0, -1),
       this.moderationOptions,
@@ -188,13 +200,18 @@ export class Redaction {
         if (stream !== this.latest) stream.abort();
       }
     };
-    return this.readWhole((scanner, isScout) => redact(isScout ? this.openWire(scanner) : wire));
+    return this.readWhole((scanner, isScout) =>
+      asWork(() => redact(isScout ? this.openWire(scanner) : wire)),
+    );
   }
 
   /** With a model, `work` runs for scouts first. */
-  private async readWhole<Result>(work: (scanner: Scanner, isScout: boolean) => Result): Promise<Result> {
+  private async readWhole<Result>(
+    work: (scanner: Scanner, isScout: boolean) => Work<Result>,
+    bytes = 0,
+  ): Promise<Result> {
     const scanner = this.context.scanner.withJournal(this.context.memory);
-    if (this.names === undefined) return work(scanner, false);
+    if (this.names === undefined) return finish(work(scanner, false), bytes);
     return this.names.unordered(
       (source) => work(scanner.withNames(source), source.isScout),
       scanner.observer,

@@ -2,7 +2,7 @@
 
 import { CommitHorizonError, type ErrorCode } from '../core/errors.js';
 import { errorObject, type RequestFormat } from '../formats/request.js';
-import { isOverload, STALL } from './budget.js';
+import { STALL } from './budget.js';
 import { forChangedBytes, type HeaderMap, type Reply } from './http.js';
 
 /** For a request, and for a response. Providers give 400 for their own filters, and clients do not retry it. */
@@ -23,7 +23,7 @@ export const NO_STORE: HeaderMap = { 'cache-control': 'no-store' };
 const RETRY_AFTER: HeaderMap = { 'retry-after': String(STALL.ms / 1000) };
 
 const withRetry = (headers: HeaderMap, error: CommitHorizonError): HeaderMap =>
-  isOverload(error) ? { ...RETRY_AFTER, ...headers } : headers;
+  error.code === 'OVERLOADED' ? { ...RETRY_AFTER, ...headers } : headers;
 
 /** Passing JSON unscanned would send its text as it is, so that is advised only for other bodies. */
 export function unmaskable(

@@ -1,22 +1,22 @@
 // Reads one request: it masks it, and notes what the response needs to know. What cannot be masked is refused.
 
 import { CommitHorizonError } from '../core/errors.js';
-import { inSlices, type Signal, type Work } from '../core/work.js';
+import { asWork, inSlices, resultOf, type Signal, type Work } from '../core/work.js';
 import type { NameSource } from '../detect/names.js';
 import { mcpRequest } from '../formats/mcp.js';
 import { isRendered } from '../formats/rendered.js';
 import type { History, RequestFormat, RequestTable } from '../formats/request.js';
-import { chooseRequestFormat, unknownRequest } from '../formats/requests.js';
+import { choosingRequestFormat, formatOfRoute, unknownRequest } from '../formats/requests.js';
 import { decodeRequest, parsingRequest, type RequestWalk } from '../formats/walk-request.js';
 import type { JsonNode } from '../json/parser.js';
-import { checkSize, checkWhole } from '../stream/media.js';
+import { checkingWhole, checkSize, checkWhole, isHuge } from '../stream/media.js';
 import type { Conversation } from '../vault/mask/conversation.js';
 import type { ResponseMemory } from '../vault/memory/response-memory.js';
 import type { MaskAids } from '../vault/vault.js';
 import { iterate, readUpTo, resume } from './bodies.js';
-import { isOverload } from './budget.js';
+import { isPastBudget } from './budget.js';
 import { decompressed } from './decompress.js';
-import { CANNOT_SCAN, type Forward, type RequestBody } from './http.js';
+import { cannotScan, type Forward, type HeaderMap, type RequestBody } from './http.js';
 import { type MaskedHead, maskHead } from './mask/head.js';
 import { headersFor, maskMirrors } from './mask/headers.js';
 import type { OpenVault } from './mask/open-vault.js';
@@ -27,7 +27,8 @@ import { type RequestSummary, replyToOf } from './summary.js';
 import { UnmaskedRequest } from './unmasked.js';
 
 /** How a body is read, by what it holds. `root` is undefined if there is none. */
-type Choose = (root: JsonNode | undefined) => [table: RequestTable, history?: Partial<History> | undefined];
+type Choose = (root: JsonNode | undefined) => Work<Choice>;
+type Choice = [table: RequestTable, history?: Partial<History> | undefined];
 
 export class RequestStep {
   /** For the refusal. */
@@ -72,27 +73,20 @@ export class RequestStep {
     mayPassUnscanned: boolean,
   ): Promise<Forward> {
     const path = pathOf(this.context);
-    const { policy, scanner, reporter, method } = this.context;
+    const { policy, scanner, reporter } = this.context;
     const contentType = contentTypeOf(this.context, impliedType);
     const headers = policy.vaults!.withoutScope(this.context.headers) ?? this.context.headers;
     const seen: Uint8Array[] = [];
     let received: Buffer | undefined;
-    this.format = chooseRequestFormat(scanner.formats.requests, undefined, path);
+    this.format = formatOfRoute(scanner.formats.requests, path) ?? unknownRequest;
     try {
       received = chunks ? await this.receive(chunks, contentType, seen) : Buffer.alloc(0);
       const plain =
         headers['content-encoding'] && received.length > 0 ? await this.decompress(received) : received;
-      checkWhole(policy.limits, 'The request', plain);
+      if (isHuge(plain)) await inSlices(checkingWhole(policy.limits, 'The request', plain), this.signal);
+      else checkWhole(policy.limits, 'The request', plain);
       const decoded = received.length === 0 ? undefined : decodeRequest(plain, contentType);
-      const json = await this.mask(decoded?.utf8, (root) => {
-        // With no body, only a header shows MCP on a path of the server's own.
-        const isInSession = root === undefined && headers['mcp-session-id'] !== undefined;
-        const format = isInSession ? mcpRequest : chooseRequestFormat(scanner.formats.requests, root, path);
-        this.format = format;
-        if (reporter && root && format !== unknownRequest) reporter.format = format.name;
-        const table = { ...format, isRendered: root && isRendered(root, path) };
-        return [table, format.history?.(root, path, { method, headers })];
-      });
+      const json = await this.mask(decoded?.utf8, (root) => this.choosing(root, path, headers));
       const { query } = this.head;
       const masked = maskMirrors(
         { ...headers, ...this.head.headers },
@@ -103,9 +97,9 @@ export class RequestStep {
       const body = decoded!.encode(json);
       return { headers: await inSlices(headersFor(masked, body), this.signal), query, body, isChanged: true };
     } catch (thrown) {
-      if (!(thrown instanceof CommitHorizonError && CANNOT_SCAN.includes(thrown.code))) throw thrown;
+      if (!cannotScan(thrown)) throw thrown;
       if (!mayPassUnscanned) throw unmaskable(thrown, contentType, received);
-      await this.mask(undefined, () => [unknownRequest]);
+      await this.mask(undefined, () => asWork(() => [unknownRequest]));
       reporter?.count('unscannedBodies');
       return {
         headers: { ...headers, ...this.head.headers },
@@ -118,12 +112,25 @@ export class RequestStep {
 
   /** Undefined if nothing in the JSON changes. Throws to refuse it. */
   async maskJson(utf8: Buffer, format: RequestTable, history: Partial<History>): Promise<Buffer | undefined> {
-    return this.mask(utf8, () => [format, history]);
+    return this.mask(utf8, () => asWork(() => [format, history]));
   }
 
   /** In shadow mode the request has gone out, so it is reported whether or not its client has left. */
   private get signal(): Signal {
     return this.context.policy.isShadow ? undefined : this.context.signal;
+  }
+
+  private *choosing(root: JsonNode | undefined, path: string, headers: HeaderMap): Work<Choice> {
+    const { scanner, reporter, method } = this.context;
+    // With no body, only a header shows MCP on a path of the server's own.
+    const isInSession = root === undefined && headers['mcp-session-id'] !== undefined;
+    const format = isInSession
+      ? mcpRequest
+      : yield* choosingRequestFormat(scanner.formats.requests, root, path);
+    this.format = format;
+    if (reporter && root && format !== unknownRequest) reporter.format = format.name;
+    const table = { ...format, isRendered: root && isRendered(root, path) };
+    return [table, format.history && (yield* resultOf(format.history(root, path, { method, headers })))];
   }
 
   /** Opens the request's vault. Undefined if nothing in the body changes. */
@@ -136,7 +143,7 @@ export class RequestStep {
     let conversation = utf8 && (await inSlices(vault.abridging(utf8, names !== undefined), signal));
     for (; ; conversation = conversation!.whole) {
       const root = conversation && (await inSlices(parsingRequest(conversation.abridged), signal));
-      const [table, history = {}] = choose(root);
+      const [table, history = {}] = await inSlices(choose(root), signal);
       const opened = await vaults.open(scoped, history);
       const walk = root && (await inSlices(vault.walk(root, table, conversation), signal));
       const recall = await opened.recall(walk?.turns ?? [], utf8 ?? Buffer.alloc(0), signal);
@@ -209,7 +216,7 @@ export class RequestStep {
     try {
       return await readUpTo(plain.body, policy.limits.maxBytesWithMedia, share);
     } catch (thrown) {
-      if ((thrown as CommitHorizonError).code === 'LIMIT_EXCEEDED' || isOverload(thrown)) throw thrown;
+      if ((thrown as CommitHorizonError).code === 'LIMIT_EXCEEDED' || isPastBudget(thrown)) throw thrown;
       throw new CommitHorizonError('MALFORMED_FRAME', 'The request does not decompress');
     } finally {
       await plain.body.return(undefined);

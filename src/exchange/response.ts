@@ -10,12 +10,12 @@ import { FirstJson } from '../formats/codecs/first-json.js';
 import type { Formats } from '../formats/index.js';
 import { stoppedAnswer } from '../formats/mcp.js';
 import { type JsonNode, locateJson } from '../json/parser.js';
-import { type BufferLimits, MediaMeter, sizeError } from '../stream/media.js';
+import { type BufferLimits, isHuge, MediaMeter, sizeError } from '../stream/media.js';
 import type { ReplyOption } from '../wire/options.js';
 import { type BodyKind, Sniffer, startsUnknownJson } from '../wire/sniff.js';
-import { type Chunks, resume } from './bodies.js';
+import { type Chunks, joined, resume } from './bodies.js';
 import type { Share } from './budget.js';
-import { CANNOT_SCAN, forChangedBytes, type HeaderMap, type Reply, type UpstreamResponse } from './http.js';
+import { cannotScan, forChangedBytes, type HeaderMap, type Reply, type UpstreamResponse } from './http.js';
 import { redactInPieces } from './long-body.js';
 import type { Redaction } from './redaction.js';
 import { errorReply, jsonReply, NO_STORE, statusOf, wholeReply } from './replies.js';
@@ -42,7 +42,6 @@ export interface ResponseContext {
   ): Writer<Uint8Array>;
 }
 
-const SLOW_BYTES = 1024 * 1024;
 const MEDIA_TYPE = /^\s*(?:audio|video|image)\//i;
 
 /** So that the client decodes the bytes as they were scanned. */
@@ -183,7 +182,7 @@ export class ResponseStep {
   }
 
   private async whole(): Promise<Reply> {
-    const received = Buffer.concat(this.seenAsUtf8.splice(0));
+    const received = await joined(this.seenAsUtf8.splice(0));
     if (this.transcoder.encoding === 'utf-8') this.seen.splice(0, this.seen.length, received);
     await this.pauseFor(received);
     const { body } = await this.redactDocument(received);
@@ -193,13 +192,12 @@ export class ResponseStep {
     const root = onJson && status < 300 ? locateJson(sourceOf(received)) : undefined;
     if (root !== undefined) await onJson!(root);
     await this.context.redaction.save();
-    const isSame = this.transcoder.encoding === 'utf-8' && received.equals(body);
+    const isSame = this.transcoder.encoding === 'utf-8' && (body === received || received.equals(body));
     return wholeReply(status, isSame ? this.labelledHeaders() : this.changedHeaders(), body);
   }
 
-  /** Each pass over a very large body takes a while, so other streams run between them. */
   private async pauseFor(body: Uint8Array): Promise<void> {
-    if (body.length < SLOW_BYTES) return;
+    if (!isHuge(body)) return;
     await nextTurn();
     this.response.upstream.signal.throwIfAborted();
   }
@@ -231,7 +229,7 @@ export class ResponseStep {
   private passOrRefuse(error: CommitHorizonError): Reply {
     const { status, headers } = this.response;
     const { mcp, onStop, onUnscanned, streamed } = this.context;
-    if (this.mayPassUnscanned && CANNOT_SCAN.includes(error.code)) {
+    if (this.mayPassUnscanned && cannotScan(error)) {
       onUnscanned();
       return { status, headers, body: streamed(resume(this.seen, this.chunks)) };
     }

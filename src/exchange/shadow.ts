@@ -2,7 +2,7 @@
 
 import { CommitHorizonError } from '../core/errors.js';
 import { drain, Outlet, through, type Writer } from '../core/outlet.js';
-import { drive, Passing, type Stage, type Stop } from '../core/stage.js';
+import { drive, ownCopy, Passing, type Stage, type Stop } from '../core/stage.js';
 import { MAX_BYTES_WITH_MEDIA } from '../stream/media.js';
 import { iterate, letGo } from './bodies.js';
 import { Share } from './budget.js';
@@ -140,7 +140,7 @@ export class ShadowCopy<Kept extends Chunk> {
       return;
     }
     // The chunk is its reader's, who may change it.
-    this.chunks.push(chunk instanceof Uint8Array ? (new Uint8Array(chunk) as Kept) : chunk);
+    this.chunks.push(ownCopy(chunk));
   }
 
   private close(): void {

@@ -3,7 +3,7 @@
 import { detached } from '../core/detached.js';
 import type { Work } from '../core/work.js';
 import type { RequestTable } from '../formats/request.js';
-import { chooseRequestFormat } from '../formats/requests.js';
+import { choosingRequestFormat } from '../formats/requests.js';
 import type { ReplyTo } from '../formats/table.js';
 import { lastUserText, parsingRequest, RequestWalk } from '../formats/walk-request.js';
 import type { JsonNode } from '../json/parser.js';
@@ -38,8 +38,13 @@ export function replyToOf(root: JsonNode): ReplyTo | undefined {
 }
 
 /** `format` may be the request's path, which shows that. */
-export const tableOf = ({ formats }: Scanner, root: JsonNode, format: RequestTable | string): RequestTable =>
-  typeof format === 'string' ? chooseRequestFormat(formats.requests, root, format) : format;
+export function* choosingTable(
+  { formats }: Scanner,
+  root: JsonNode,
+  format: RequestTable | string,
+): Work<RequestTable> {
+  return typeof format === 'string' ? yield* choosingRequestFormat(formats.requests, root, format) : format;
+}
 
 /** Of a request that is not masked. One that cannot be read has none. */
 export function* summaryOf(
@@ -52,7 +57,7 @@ export function* summaryOf(
     const root = yield* parsingRequest(body);
     const replyTo = replyToOf(root);
     if (!wantsUserText) return { replyTo };
-    const walk = yield* RequestWalk.of(root, tableOf(scanner, root, format), () => true);
+    const walk = yield* RequestWalk.of(root, yield* choosingTable(scanner, root, format), () => true);
     return { replyTo, userText: yield* lastUserText(walk) };
   } catch {
     return {};

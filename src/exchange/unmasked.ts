@@ -6,12 +6,12 @@ import { joiningBytes } from '../core/rewrite.js';
 import { inSlices, type Work } from '../core/work.js';
 import type { RequestTable } from '../formats/request.js';
 import { iterate, keeping, letGo, readUpTo, resume } from './bodies.js';
-import { isOverload } from './budget.js';
+import { isPastBudget } from './budget.js';
 import { AS_IT_CAME, type Forward, type RequestBody } from './http.js';
 import { headersFor } from './mask/headers.js';
 import { SignedTurns } from './mask/signed-turns.js';
 import { contentTypeOf, pathOf, type RequestContext, UPLOAD } from './request-context.js';
-import { mayBeMcp, type RequestSummary, summaryOf, tableOf } from './summary.js';
+import { choosingTable, mayBeMcp, type RequestSummary, summaryOf } from './summary.js';
 
 /** A larger request goes on, and its response is judged without the user's turn. */
 const MAX_SUMMARIZED_BYTES = 16 * 1024 * 1024;
@@ -81,7 +81,7 @@ export class UnmaskedRequest {
 
   private undo(utf8: Buffer, format: RequestTable | string): Promise<Buffer | undefined> {
     const { scanner, signal } = this.context;
-    return SignedTurns.shared.undo(utf8, (root) => tableOf(scanner, root, format), signal);
+    return SignedTurns.shared.undo(utf8, (root) => choosingTable(scanner, root, format), signal);
   }
 
   /** `kept` gets the body. One that is too long, or is no plain JSON, goes as it came. */
@@ -90,8 +90,8 @@ export class UnmaskedRequest {
     const chunks = iterate(body.open());
     const seen: Uint8Array[] = [];
     const received = await readUpTo(chunks, MAX_SUMMARIZED_BYTES, share, seen).catch((thrown) => {
-      if (isOverload(thrown)) letGo(chunks);
-      if (!(thrown instanceof CommitHorizonError) || isOverload(thrown)) throw thrown;
+      if (isPastBudget(thrown)) letGo(chunks);
+      if (!(thrown instanceof CommitHorizonError) || isPastBudget(thrown)) throw thrown;
     });
     if (received === undefined && body.isReusable) letGo(chunks);
     if (received !== undefined) kept.push(received);

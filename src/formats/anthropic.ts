@@ -1,10 +1,10 @@
+import type { Work } from '../core/work.js';
 import type { JsonNode } from '../json/parser.js';
 import { sse } from './codecs/codec.js';
 import { hasPrivateSource } from './private-sources.js';
 import {
   ARGUMENTS,
   compactionName,
-  elementsOf,
   FILE,
   type History,
   type HistoryRequest,
@@ -15,6 +15,7 @@ import {
   memberOf,
   messageTurn,
   NEVER,
+  namesIn,
   never,
   PROSE,
   prose,
@@ -25,6 +26,7 @@ import {
   SHORT_ID,
   SYSTEM_TURN,
   settings,
+  someElement,
   stringOf,
   TOOLS,
 } from './request.js';
@@ -228,14 +230,14 @@ const requestPaths = (): RequestPaths => ({
 });
 
 const isOwnBlock = (block: JsonNode): boolean =>
-  OWN_BLOCKS.test(String(block.field('type'))) ||
-  hasAny(block, 'source citations') ||
-  typeof block.field('thinking') === 'string';
+  OWN_BLOCKS.test(stringOf(memberOf(block, 'type')) ?? '') ||
+  (memberOf(block, 'source') ?? memberOf(block, 'citations')) !== undefined ||
+  memberOf(block, 'thinking')?.type === 'string';
 
-const compactionsIn = (params: JsonNode | undefined): string[] =>
-  elementsOf(params?.get('messages'), (message) => elementsOf(memberOf(message, 'content'), compactionName));
+const compactionsIn = (params: JsonNode | undefined): Work<string[]> =>
+  namesIn(params?.get('messages'), (message) => namesIn(memberOf(message, 'content'), compactionName));
 
-function history(root: JsonNode | undefined, path: string, { method }: HistoryRequest): History {
+function* history(root: JsonNode | undefined, path: string, { method }: HistoryRequest): Work<History> {
   const [, batch, results] = /\/batches\/([^/]+)(\/results)?$/.exec(path) ?? [];
   if (method === 'DELETE') return historyOf({ removed: [batch] });
   const thread = root?.get('thread');
@@ -244,8 +246,8 @@ function history(root: JsonNode | undefined, path: string, { method }: HistoryRe
     earlier: [
       results && batch,
       stringOf(thread?.get('previous_message_id')),
-      ...compactionsIn(root),
-      ...elementsOf(root?.get('requests'), (request) => compactionsIn(request.get('params'))),
+      ...(yield* compactionsIn(root)),
+      ...(yield* namesIn(root?.get('requests'), (request) => compactionsIn(request.get('params')))),
     ],
     nameIn: isKept ? (response) => stringOf((response.get('message') ?? response).get('id')) : undefined,
   });
@@ -259,7 +261,9 @@ export const anthropicRequest: RequestFormat<'anthropic'> = {
     (hasAny(root, 'messages') &&
       (hasAny(root, 'system anthropic_version mcp_servers') ||
         (String(root.field('model')).startsWith('claude') && !hasAny(root.get('tools')?.first, 'function')) ||
-        root.get('messages')!.children.some((message) => message.get('content')?.children.some(isOwnBlock)))),
+        someElement(root.get('messages'), (message) =>
+          someElement(memberOf(message, 'content'), isOwnBlock),
+        ))),
   paths: compilePaths<RequestRule>(() => ({
     ...requestPaths(),
     ...under('requests[].params', requestPaths()),

@@ -23,7 +23,7 @@ import { describedRequest } from './described/request.js';
 import { describedFormat } from './described/response.js';
 import { chatRequest, completionsRequest, openaiChat, openaiCompletions } from './openai-chat.js';
 import { hasPrivateSource } from './private-sources.js';
-import { hasAny, type RequestFormat, settings } from './request.js';
+import { detecting, hasAny, type RequestFormat, settings } from './request.js';
 import { blockFor, compilePaths, type Format, once, under } from './table.js';
 
 const name = 'bedrock-invoke' as const;
@@ -139,9 +139,10 @@ export const invokeRequest: RequestFormat<typeof name> = {
   route,
   refusal: bedrockRefusal,
   hasPrivateSource,
-  variantFor(root) {
-    const model = [converseRequest, anthropicRequest, chatRequest, completionsRequest].find((each) =>
-      each.detects(root),
+  *variantFor(root) {
+    const model = yield* detecting<RequestFormat>(
+      [converseRequest, anthropicRequest, chatRequest, completionsRequest],
+      root,
     );
     return { ...invokeRequest, paths: (model ?? textRequest).paths };
   },

@@ -1,9 +1,9 @@
+import type { Work } from '../core/work.js';
 import type { JsonNode } from '../json/parser.js';
 import { hasPrivateSource } from './private-sources.js';
 import {
   ARGUMENTS,
   compactionName,
-  elementsOf,
   FILE,
   type History,
   type HistoryRequest,
@@ -14,6 +14,7 @@ import {
   memberOf,
   messageTurn,
   NEVER,
+  namesIn,
   never,
   openaiIdPaths,
   openaiRefusal,
@@ -76,14 +77,14 @@ const isReference = (item: JsonNode): boolean =>
 const nameOfItem = (item: JsonNode): string | undefined =>
   isReference(item) ? stringOf(item.get('id')) : compactionName(item);
 
-function history(root: JsonNode | undefined, path: string, { method }: HistoryRequest): History {
+function* history(root: JsonNode | undefined, path: string, { method }: HistoryRequest): Work<History> {
   const inPath = STORED.exec(path)?.[1];
   if (method === 'DELETE' && /\/(?:responses|conversations)\/[^/]+$/.test(path))
     return historyOf({ removed: [inPath] });
   const conversation = stringOf(root?.get('conversation')) ?? stringOf(root?.get('conversation')?.get('id'));
   const isKept =
     root !== undefined && root.field('store') !== false && /^$|\/(?:responses|conversations)$/.test(path);
-  const items = elementsOf(root?.get('input') ?? root?.get('items'), nameOfItem);
+  const items = yield* namesIn(root?.get('input') ?? root?.get('items'), nameOfItem);
   return historyOf({
     earlier: [inPath, stringOf(root?.get('previous_response_id')), conversation, ...items],
     extended: [conversation, root?.get('items') && inPath],

@@ -2,7 +2,7 @@
 // new field of a provider's is safe from its first day.
 
 import { detached } from '../core/detached.js';
-import type { Work } from '../core/work.js';
+import { isDue, type MayBeWork, resultOf, type Work } from '../core/work.js';
 import type { JsonNode } from '../json/parser.js';
 import { each, type Failure, type JsonObject, type Paths, type PathTree } from './table.js';
 
@@ -79,16 +79,17 @@ export interface RequestFormat<Name extends string = string> {
   route: RegExp;
   /** No other service has such a path, so the body need not name a model. */
   isRouteEnough?: true;
-  detects(root: JsonNode): boolean;
+  /** Work if it looks through a list, as with `history`. */
+  detects(root: JsonNode): MayBeWork<boolean>;
   paths(): PathTree<RequestRule>;
   /** A key in snake case is the table's key in camel case. */
   takesSnakeCase?: true;
   /** For a format that carries others: the table for this body. */
-  variantFor?(root: JsonNode): RequestFormat<Name>;
+  variantFor?(root: JsonNode): Work<RequestFormat<Name>>;
   /** The names of headers that repeat values of the body. */
   mirrors?: RegExp;
   /** `root` is undefined for a request with no body. */
-  history?(root: JsonNode | undefined, path: string, request: HistoryRequest): History;
+  history?(root: JsonNode | undefined, path: string, request: HistoryRequest): MayBeWork<History>;
   /** Whether the model gets a source that the client cannot see. Undefined where the server always has one. */
   hasPrivateSource?(root: JsonNode): Work<boolean>;
   /** The body of an error, as the provider's clients read one. */
@@ -150,15 +151,44 @@ export function historyOf(
   };
 }
 
-/** What `read` gives for each element of a list. No node is kept, so the list may have any length. */
-export function elementsOf<Item>(
+const firstIn = (list: JsonNode | undefined): JsonNode | undefined =>
+  list?.type === 'array' ? list.first : undefined;
+
+/** No node is kept, so the list may have any length. */
+export function* someElement(
   list: JsonNode | undefined,
-  read: (element: JsonNode) => Item | Item[] | undefined,
-): Item[] {
-  const items: (Item | Item[])[] = [];
-  for (let at = list?.type === 'array' ? list.first : undefined; at !== undefined; at = at.next)
-    items.push(read(at) ?? []);
-  return items.flat() as Item[];
+  test: (element: JsonNode) => MayBeWork<boolean>,
+): Work<boolean> {
+  for (let at = firstIn(list); at !== undefined; at = at.next) {
+    const fits = test(at);
+    if (typeof fits === 'boolean' ? fits : yield* fits) return true;
+    if (isDue()) yield;
+  }
+  return false;
+}
+
+/** The names that `read` gives for the elements of a list. No node is kept. */
+export function* namesIn(
+  list: JsonNode | undefined,
+  read: (element: JsonNode) => string | undefined | Work<string[]>,
+): Work<string[]> {
+  const names: string[] = [];
+  for (let at = firstIn(list); at !== undefined; at = at.next) {
+    const found = read(at);
+    if (typeof found === 'string') names.push(found);
+    else if (found !== undefined) for (const name of yield* found) names.push(name);
+    if (isDue()) yield;
+  }
+  return names;
+}
+
+/** The first of the formats that takes the body for its own. */
+export function* detecting<Format extends Pick<RequestFormat, 'detects'>>(
+  formats: readonly Format[],
+  root: JsonNode,
+): Work<Format | undefined> {
+  for (const format of formats) if (yield* resultOf(format.detects(root))) return format;
+  return undefined;
 }
 
 /** Like `get`, but no node is kept. */

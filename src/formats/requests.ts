@@ -1,5 +1,6 @@
 // The tables of requests, and how one is chosen.
 
+import type { Work } from '../core/work.js';
 import type { JsonNode } from '../json/parser.js';
 import { agUiRequest } from './ag-ui.js';
 import { anthropicRequest } from './anthropic.js';
@@ -13,7 +14,14 @@ import { mcpRequest } from './mcp.js';
 import { ollamaRequest } from './ollama.js';
 import { chatRequest, completionsRequest, embeddingsRequest } from './openai-chat.js';
 import { responsesRequest } from './openai-responses-request.js';
-import { messageTurn, openaiRefusal, type RequestFormat, type RequestRule, SYSTEM_TURN } from './request.js';
+import {
+  detecting,
+  messageTurn,
+  openaiRefusal,
+  type RequestFormat,
+  type RequestRule,
+  SYSTEM_TURN,
+} from './request.js';
 import { compilePaths, each } from './table.js';
 
 /** One that takes more bodies for its own comes after one that takes fewer. */
@@ -48,15 +56,24 @@ export const unknownRequest: RequestFormat = {
   refusal: openaiRefusal,
 };
 
+export const formatOfRoute = (formats: readonly RequestFormat[], path: string): RequestFormat | undefined =>
+  formats.find(({ route }) => route.test(path));
+
+/** The table for this body, in a format that is known. */
+export function* variantOf(format: RequestFormat, root: JsonNode): Work<RequestFormat> {
+  return format.variantFor ? yield* format.variantFor(root) : format;
+}
+
 /** By the URL's path, or else by the body, since a gateway may have paths of its own. */
-export function chooseRequestFormat(
+export function* choosingRequestFormat(
   formats: readonly RequestFormat[],
   root: JsonNode | undefined,
   path: string,
-): RequestFormat {
-  const routed = formats.find(({ route }) => route.test(path));
+): Work<RequestFormat> {
+  const routed = formatOfRoute(formats, path);
+  if (root === undefined) return routed ?? unknownRequest;
   // Many services have `/messages`, and a table of another's would pass fields that hold text.
-  if (routed && (root === undefined || routed.isRouteEnough || root.get('model') !== undefined))
-    return (root && routed.variantFor?.(root)) ?? routed;
-  return (root && formats.find((format) => format.detects(root))) ?? unknownRequest;
+  if (routed && (routed.isRouteEnough || root.get('model') !== undefined))
+    return yield* variantOf(routed, root);
+  return (yield* detecting(formats, root)) ?? unknownRequest;
 }

@@ -3,7 +3,7 @@
 import { applyEdits, type Splice } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';
 import { moverOnto } from '../core/offsets.js';
-import { atOnce, isDue, isLong, type Work } from '../core/work.js';
+import { atOnce, bulkUnits, isDue, isLong, type Work } from '../core/work.js';
 import type { Counted } from '../stream/session.js';
 import { isText, labelOf, mediaTypeBeside, tokensAt } from './fields.js';
 import { keepForm, keepNumber } from './forms.js';
@@ -284,8 +284,14 @@ class DocumentScan {
       return;
     }
     const move = moverOnto(json, node.start);
+    const step = bulkUnits();
     const kept = keepsTypes ? keepForm(node.text, decoded) : decoded;
     for (let at = 0; at < kept.length; at++) {
+      // The way to a far edit takes several steps.
+      for (let near = (kept[at - 1]?.end ?? 0) + step; near < kept[at]!.start; near += step) {
+        move({ start: near, end: near, replacement: '' });
+        if (isDue(step)) yield;
+      }
       const edit = move(kept[at]!);
       const { start, end } = edit;
       // The spelling of the outermost document is the provider's, and no reader sees it.
@@ -327,6 +333,10 @@ export function* editingJson(
       : yield* locatingJson({ text: json, unit: 'text' }, 0, mayBeCut && isEnclosed);
   return root && (yield* new DocumentScan(json, root, editor, origin, layer).run(label));
 }
+
+/** The same for a whole text that is parsed already. */
+export const editingDocument = (root: JsonNode, editor: TextEditor, origin: Origin): Work<Splice[]> =>
+  new DocumentScan(root.source.text, root, editor, origin, 0).run(undefined);
 
 /** True if `copy` is `json` as it stands, or as `JSON.stringify` writes it. */
 export function isSameJson(json: string, copy: string): boolean {

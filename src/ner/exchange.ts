@@ -5,7 +5,7 @@
 import { performance } from 'node:perf_hooks';
 import { CommitHorizonError } from '../core/errors.js';
 import type { Stage } from '../core/stage.js';
-import { asWork, atOnce, inSlices, type Signal, type Work } from '../core/work.js';
+import { inSlices, type Signal, type Work } from '../core/work.js';
 import type { NameSource } from '../detect/names.js';
 import type { Observer } from '../stream/observer.js';
 import { type Answer, judgeOf } from './judge.js';
@@ -74,13 +74,11 @@ export class NamesExchange {
   }
 
   /** As `whole`, for what has no earlier and later: a name in any of its texts is found in all of them. */
-  unordered<Result>(work: (names: NameSource) => Result, observer: Observer | undefined): Promise<Result> {
-    const read = (names: NameSource): Result => {
-      const hasNames = !names.isScout && [...this.answered.answers.values()].some(({ length }) => length > 0);
-      if (hasNames) this.collect(() => work(this.learner));
-      return work(names);
-    };
-    return this.whole((names) => asWork(() => read(names)), observer);
+  unordered<Result>(
+    work: (names: NameSource) => Work<Result>,
+    observer: Observer | undefined,
+  ): Promise<Result> {
+    return this.whole((names) => (names.isScout ? work(names) : this.learningFirst(work)), observer);
   }
 
   /** Puts `scout`, which reads with `this.scout`, before a stage that reads with `this.source`. */
@@ -96,13 +94,19 @@ export class NamesExchange {
     this.answered = round;
   }
 
-  collect(work: () => unknown): Round {
-    return atOnce(this.collecting(asWork(work)));
+  startRound(): Round {
+    this.asking = new Round();
+    return this.asking;
+  }
+
+  private *learningFirst<Result>(work: (names: NameSource) => Work<Result>): Work<Result> {
+    const hasNames = [...this.answered.answers.values()].some(({ length }) => length > 0);
+    if (hasNames) yield* this.collecting(work(this.learner));
+    return yield* work(this.source);
   }
 
   private *collecting(work: Work<unknown>): Work<Round> {
-    const round = new Round();
-    this.asking = round;
+    const round = this.startRound();
     try {
       yield* work;
     } catch {

@@ -2,6 +2,7 @@
 // their own.
 
 import { bufferExceeded, type CommitHorizonError } from '../core/errors.js';
+import { atOnce, bulkUnits, isDue, type Work } from '../core/work.js';
 
 /** The default for one frame or body, or the frames that wait, with their media. */
 export const MAX_BYTES_WITH_MEDIA = 64 * 1024 * 1024;
@@ -9,7 +10,11 @@ export const MAX_BYTES_WITH_MEDIA = 64 * 1024 * 1024;
 /** A frame or body with more bytes than this may have media, and is worth not copying. */
 export const LARGE_BYTES = 64 * 1024;
 
+/** Each pass over so many bytes takes a while, so other streams run between them. */
+export const isHuge = (bytes: Uint8Array): boolean => bytes.length >= 4 * bulkUnits();
+
 const BLOCK_BYTES = 1024;
+const STEP_BYTES = 1024 * BLOCK_BYTES;
 /** Text has a space or a mark well within this many bytes. */
 const SAMPLE_BYTES = 64;
 /** By byte. Some writers of JSON escape a slash, and some break base64 into lines. */
@@ -75,7 +80,15 @@ export function checkSize(limits: BufferLimits, what: string, size: number, medi
 
 /** Throws if a whole frame or body passes a limit. */
 export function checkWhole(limits: BufferLimits, what: string, bytes: Uint8Array): void {
-  if (bytes.length <= limits.maxBufferBytes) return;
+  if (bytes.length > limits.maxBufferBytes) atOnce(checkingWhole(limits, what, bytes));
+}
+
+export function* checkingWhole(limits: BufferLimits, what: string, bytes: Uint8Array): Work {
   checkSize(limits, what, bytes.length);
-  checkSize(limits, what, bytes.length, mediaBytesIn(bytes));
+  let media = 0;
+  for (let at = 0; at < bytes.length && bytes.length - media > limits.maxBufferBytes; at += STEP_BYTES) {
+    media += mediaBytesIn(bytes.subarray(at, at + STEP_BYTES));
+    if (isDue(STEP_BYTES)) yield;
+  }
+  checkSize(limits, what, bytes.length, media);
 }

@@ -6,6 +6,7 @@ import type { PendingFinding } from '../detect/findings.js';
 import { numberRestLength, replacementFor, Strength, takesNumberRest } from '../detect/operators.js';
 import { leavingOf, type ToolInput } from '../detect/provenance.js';
 import type { ChannelFinding, FindingPlace } from '../detect/types.js';
+import type { DeferredWork } from './deferred.js';
 import { EditTrail, leadOf } from './journal.js';
 import { resolvePlaceholder } from './restoring.js';
 import type { FindingSink, StreamSettings } from './settings.js';
@@ -33,6 +34,8 @@ export class Session implements WindowHost {
   heldBytes = 0;
   /** Its texts may come again in copies, whose findings are not new. */
   hasCopies = false;
+  /** Set if its stream can pause. */
+  deferred: DeferredWork | undefined = undefined;
   private tally: Tally | undefined = undefined;
   protected readonly open = new Set<Window>();
   private busy = false;
@@ -134,19 +137,22 @@ export class Session implements WindowHost {
     return this.edit(detector.addNames(detector.find(text), text), text, { channel }, true);
   }
 
-  /** Runs the operators of a text's findings. */
+  /** For the edits of one text. */
+  openTrail(counted: Counted, isNumber = false): EditTrail | undefined {
+    return counted && this.settings.journal ? new EditTrail(this.settings.journal, isNumber) : undefined;
+  }
+
+  /** Runs the operators of a text's findings. If they come in parts, those share a `trail`. */
   edit(
     findings: readonly PendingFinding[],
     text: string,
     place: FindingPlace,
     counted: Counted,
     input?: ToolInput,
-    isNumber = false,
+    trail = this.openTrail(counted),
   ): Splice[] {
     const edits: Splice[] = [];
     const copy = typeof counted === 'string' ? counted : undefined;
-    const trail =
-      counted && this.settings.journal ? new EditTrail(this.settings.journal, isNumber) : undefined;
     for (const found of findings) {
       const { entity, start, end, score, action, jsonPlace, placeholder } = found;
       const finding = { entity, ...place, start, end, score };

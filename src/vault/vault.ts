@@ -10,7 +10,12 @@ import { checkEntityName, type Detector, emptyDetector } from '../detect/detecto
 import { MODEL_ENTITIES, type NameSource } from '../detect/names.js';
 import type { Formats } from '../formats/index.js';
 import type { History, RequestTable } from '../formats/request.js';
-import { chooseRequestFormat, type RequestFormatName, unknownRequest } from '../formats/requests.js';
+import {
+  choosingRequestFormat,
+  type RequestFormatName,
+  unknownRequest,
+  variantOf,
+} from '../formats/requests.js';
 import { decodeRequest, parsingRequest, RequestWalk } from '../formats/walk-request.js';
 import type { JsonNode } from '../json/parser.js';
 import { checkOptions } from '../options/index.js';
@@ -153,7 +158,7 @@ export class Vault {
       const { utf8, encode } = decodeRequest(bytes);
       const read = (conversation: Conversation): MaskedJson => {
         const root = atOnce(parsingRequest(conversation.abridged));
-        table = named?.variantFor?.(root) ?? named ?? chooseRequestFormat(formats.requests, root, '');
+        table = atOnce(named ? variantOf(named, root) : choosingRequestFormat(formats.requests, root, ''));
         const walk = atOnce(this.walk(root, table, conversation));
         if (!atOnce(this.fitting(conversation, walk))) return read(conversation.whole);
         return atOnce(this.maskJson(conversation, walk, {}, session));

@@ -2,14 +2,15 @@ import { isUtf8 } from 'node:buffer';
 import { asBuffer } from '../core/decode.js';
 import { applyEdits } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';
+import { atOnce, type Work } from '../core/work.js';
 import { htmlPage } from '../formats/codecs/framer.js';
 import type { WireFormat } from '../formats/index.js';
 import { errorObject } from '../formats/request.js';
-import { checkWhole } from '../stream/media.js';
+import { checkingWhole } from '../stream/media.js';
 import type { Session } from '../stream/session.js';
 import type { StreamState, WireStats } from '../stream/types.js';
 import { type Reading, WIRE_FIELDS } from './options.js';
-import { Redactor } from './redact/redactor.js';
+import { PausingRedactor } from './redact/pausing.js';
 import type { FrameListener } from './redact/released.js';
 import { sniffStart } from './sniff.js';
 import { checkBytes } from './stream.js';
@@ -45,13 +46,19 @@ function redactText(session: Session, body: Buffer): Uint8Array {
   return Buffer.from(decoded === undefined ? redacted : JSON.stringify(redacted));
 }
 
-function redact(session: Session, redactor: Redactor, body: Buffer, scansAnything: boolean): Uint8Array {
-  checkWhole(session.settings, 'The body', body);
+function* redacting(
+  session: Session,
+  redactor: PausingRedactor,
+  body: Buffer,
+  scansAnything: boolean,
+): Work<Uint8Array> {
+  yield* checkingWhole(session.settings, 'The body', body);
   const { head, isJson } = sniffStart(body);
   if (head === '') return body;
   if (isJson) {
     redactor.parser.pushBody(body);
-    redactor.endInput();
+    redactor.inTurn(() => redactor.endInput());
+    if (redactor.isPaused) yield* redactor.resuming();
     redactor.finish();
     return redactor.takeOutput()[0] ?? body;
   }
@@ -60,19 +67,20 @@ function redact(session: Session, redactor: Redactor, body: Buffer, scansAnythin
 }
 
 /** Redacts a response that was not streamed. Content never makes it throw. */
-export function redactBody(
+export function* redactingBody(
   session: Session,
   reading: Reading,
   body: Uint8Array,
   listener?: FrameListener,
-): BodyResult {
+): Work<BodyResult> {
   checkBytes('body', body);
-  const redactor = new Redactor(session, reading, true);
+  const redactor = new PausingRedactor(session, reading, true);
+  redactor.allowPauses();
   if (listener) redactor.listen(listener);
   let redacted: Uint8Array;
   session.enter();
   try {
-    redacted = redact(
+    redacted = yield* redacting(
       session,
       redactor,
       asBuffer(body),
@@ -94,3 +102,6 @@ export function redactBody(
     format: redactor.parser.format?.name,
   };
 }
+
+export const redactBody = (...given: Parameters<typeof redactingBody>): BodyResult =>
+  atOnce(redactingBody(...given));

@@ -2,7 +2,8 @@ import { Buffer } from 'node:buffer';
 import { performance } from 'node:perf_hooks';
 import { asBuffer } from '../core/decode.js';
 import { CommitHorizonError } from '../core/errors.js';
-import { bothReady, type Stage, type Stop } from '../core/stage.js';
+import { bothReady, ownCopy, type Stage, type Stop } from '../core/stage.js';
+import { inSlices, isDue, pace, type Work } from '../core/work.js';
 import { LARGE_BYTES } from '../stream/media.js';
 import { Pacer, SLICE_FRAMES } from '../stream/pacer.js';
 import { StreamStage, type StreamStageOptions } from '../stream/stage.js';
@@ -25,6 +26,9 @@ export class WireStage extends StreamStage<Uint8Array, WireStream> {
   /** When the client last got bytes, in milliseconds. Its read timeout runs from then. */
   private silentSince = performance.now();
   private pacer: Pacer | undefined = undefined;
+  working: Promise<void> | undefined = undefined;
+  /** The input that has come while it is `working`. */
+  private readonly waiting: (() => void)[] = [];
 
   constructor(
     wire: WireStream,
@@ -37,10 +41,28 @@ export class WireStage extends StreamStage<Uint8Array, WireStream> {
   }
 
   override get isBehind(): boolean {
-    return this.stream.isBehind;
+    return this.stream.isBehind || this.stream.isPaused;
+  }
+
+  override push(chunk: Uint8Array): void {
+    if (this.working === undefined) {
+      super.push(chunk);
+      if (this.stream.isPaused) this.startWork();
+      return;
+    }
+    const own = ownCopy(chunk);
+    this.waiting.push(() => super.push(own));
+  }
+
+  override end(stop?: Stop): void {
+    if (this.working === undefined) {
+      super.end(stop);
+      if (this.stream.isPaused) this.startWork();
+    } else this.waiting.push(() => super.end(stop));
   }
 
   override ready(): Promise<void> | undefined {
+    if (this.working !== undefined) return this.working.then(() => this.ready());
     return bothReady(this.pacer?.running, this.next);
   }
 
@@ -64,6 +86,31 @@ export class WireStage extends StreamStage<Uint8Array, WireStream> {
     if (stop === undefined) this.send(this.stream.end());
     else if (this.options.tellsFailures && stop.error instanceof CommitHorizonError)
       this.send(this.stream.fail(stop.error.message));
+  }
+
+  private startWork(): void {
+    let done!: () => void;
+    this.working = new Promise((resolve) => {
+      done = resolve;
+    });
+    void inSlices(this.resuming(done));
+  }
+
+  private *resuming(done: () => void): Work {
+    const { stream, waiting } = this;
+    try {
+      while (stream.isPaused || waiting.length > 0) {
+        this.catchUp(() => {
+          if (stream.isPaused) this.send(stream.resume());
+          else waiting.shift()!();
+          this.options.onSlice?.();
+        });
+        if (stream.isPaused || (waiting.length > 0 && isDue(pace.pieceUnits))) yield;
+      }
+    } finally {
+      this.working = undefined;
+      done();
+    }
   }
 
   /** Driven by upstream's chunks and not by a timer, so a dead upstream still looks dead to the client. */

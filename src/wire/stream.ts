@@ -1,13 +1,14 @@
 import { isUint8Array } from 'node:util/types';
 import { applyEdits } from '../core/edits.js';
 import { CommitHorizonError, wrongArgument } from '../core/errors.js';
+import type { Work } from '../core/work.js';
 import type { WireFormat } from '../formats/index.js';
 import { type Session, SessionStream } from '../stream/session.js';
 import type { RedactionStream, WindowInfo, WireStats } from '../stream/types.js';
 import type { Reading } from './options.js';
 import type { FrameParser } from './read/frame-parser.js';
+import { PausingRedactor } from './redact/pausing.js';
 import { codecOf, keepAlive } from './redact/progress.js';
-import { Redactor } from './redact/redactor.js';
 import type { FrameListener } from './redact/released.js';
 import { ValueScanner } from './redact/values.js';
 
@@ -37,12 +38,16 @@ export interface WireStream extends RedactionStream {
   readonly framing: Pick<FrameParser, 'format' | 'codec' | 'settings'>;
   /** @internal Frames go to the listener, and calls return none. */
   listen(listener: FrameListener): void;
-  /** @internal From now on a call releases a slice of this many waiting frames at most, and an array may have several. */
+  /** @internal From now on a call releases a slice of this many waiting frames at most, an array may have several, and it may pause. */
   sliceBy(frames: number): void;
   /** @internal Frames that may leave wait for `releaseSlice`, as does the end or the ending after them. */
   readonly isBehind: boolean;
   /** @internal */
   releaseSlice(): Uint8Array[];
+  /** @internal Long work is undone. It takes no input until `resume` has done that. */
+  readonly isPaused: boolean;
+  /** @internal Goes on until the slice of work that it is called in is over. */
+  resume(): Uint8Array[];
   /** @internal Redacts JSON that stands outside the stream and may quote it. Throws what stops the stream. */
   redactQuote(json: string): string;
 }
@@ -51,15 +56,21 @@ export function checkBytes(name: string, bytes: Uint8Array): void {
   if (!(bytes instanceof Uint8Array || isUint8Array(bytes))) throw wrongArgument(name, 'a Uint8Array', bytes);
 }
 
+function inFrame(thrown: unknown, frame: number | undefined): unknown {
+  if (!(thrown instanceof CommitHorizonError) || frame === undefined) return thrown;
+  return new CommitHorizonError(thrown.code, `${thrown.message} (frame ${frame})`, frame);
+}
+
 class RedactingWireStream extends SessionStream implements WireStream {
-  private readonly redactor: Redactor;
+  private readonly redactor: PausingRedactor;
+  private work: Work | undefined = undefined;
   private isBusy = false;
   private hasInputEnded = false;
   hasToldClient = false;
 
   constructor(session: Session, reading: Reading) {
     super(session);
-    this.redactor = new Redactor(session, reading, false);
+    this.redactor = new PausingRedactor(session, reading, false);
   }
 
   override get stats(): Readonly<WireStats> {
@@ -90,6 +101,24 @@ class RedactingWireStream extends SessionStream implements WireStream {
   sliceBy(frames: number): void {
     this.redactor.sliceFrames = frames;
     this.redactor.joinsFrames = true;
+    this.redactor.allowPauses();
+  }
+
+  get isPaused(): boolean {
+    return this.redactor.isPaused;
+  }
+
+  resume(): Uint8Array[] {
+    const { redactor } = this;
+    if (!this.enter()) return [];
+    try {
+      this.work ??= redactor.resuming();
+      if (this.work.next().done) this.work = undefined;
+      if (this.hasInputEnded) this.finishUnlessBehind();
+    } catch (thrown) {
+      return this.stop(inFrame(thrown, redactor.frameAtWork));
+    }
+    return this.leave();
   }
 
   get isBehind(): boolean {
@@ -117,7 +146,7 @@ class RedactingWireStream extends SessionStream implements WireStream {
     try {
       this.redactor.push(chunk);
     } catch (thrown) {
-      return this.stop(this.inFrame(thrown));
+      return this.stopInFrame(thrown);
     }
     return this.leave();
   }
@@ -127,11 +156,13 @@ class RedactingWireStream extends SessionStream implements WireStream {
     try {
       this.redactor.parser.end();
     } catch (thrown) {
-      return this.stop(this.inFrame(thrown));
+      return this.stopInFrame(thrown);
     }
     try {
-      this.hasInputEnded = true;
-      this.redactor.endInput();
+      this.redactor.inTurn(() => {
+        this.hasInputEnded = true;
+        this.redactor.endInput();
+      });
       this.finishUnlessBehind();
     } catch (thrown) {
       return this.stop(thrown);
@@ -180,7 +211,7 @@ class RedactingWireStream extends SessionStream implements WireStream {
   }
 
   private finishUnlessBehind(): void {
-    if (this.redactor.isBehind) return;
+    if (this.redactor.isBehind || this.isPaused) return;
     this.redactor.finish();
     this.session.finish();
   }
@@ -198,10 +229,14 @@ class RedactingWireStream extends SessionStream implements WireStream {
     return [];
   }
 
-  private inFrame(thrown: unknown): unknown {
-    if (!(thrown instanceof CommitHorizonError)) return thrown;
-    const frame = this.redactor.parser.position;
-    return new CommitHorizonError(thrown.code, `${thrown.message} (frame ${frame})`, frame);
+  /** The frames before the one that the parser is at are judged first. */
+  private stopInFrame(thrown: unknown): Uint8Array[] {
+    const error = inFrame(thrown, this.redactor.parser.position);
+    if (!this.isPaused) return this.stop(error);
+    this.redactor.inTurn(() => {
+      throw error;
+    });
+    return this.leave();
   }
 
   private stop(thrown: unknown): Uint8Array[] {

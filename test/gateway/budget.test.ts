@@ -63,6 +63,12 @@ const REFUSED = {
   text: expect.stringContaining('maxTotalBufferBytes'),
 };
 
+const TOO_LARGE = {
+  status: 413,
+  headers: expect.not.objectContaining({ 'retry-after': expect.anything() }),
+  text: expect.stringContaining(`maxTotalBufferBytes (${4 * MIB})`),
+};
+
 function letStall() {
   const now = performance.now.bind(performance);
   vi.spyOn(performance, 'now').mockImplementation(() => now() + STALL.ms);
@@ -110,6 +116,17 @@ describe('a request', () => {
     expect(await upload(url, '{', 2 * MIB).answered).toMatchObject(REFUSED);
   });
 
+  it('is not told to try again if it could never fit, with or without a Content-Length', async () => {
+    const { url, upstream } = await start(respond('{}'), { ...MASK, allowUnscanned: [PATH] });
+    expect(await upload(url, '{', 5 * MIB).answered).toMatchObject(TOO_LARGE);
+    expect(await upload(url, filler(5 * MIB), 0).answered).toMatchObject(TOO_LARGE);
+    const init = { method: 'POST', body: ask(filler(5 * MIB)) };
+    const response = await createFetch(defaultScanner, MASK)(upstream.url + PATH, init);
+    expect([response.status, (await response.json()).error.code]).toEqual([413, 'LIMIT_EXCEEDED']);
+    expect(upstream.requests).toEqual([]);
+    await buffersNothing();
+  });
+
   it('takes the room of an upload that has stalled, or only trickles', async () => {
     const { url } = await start(respond('{}'), MASK);
     const stalled = upload(url, filler(3 * MIB), 0);
@@ -126,7 +143,7 @@ describe('a request', () => {
   it('counts decompressed, and never passes unscanned for want of room', async () => {
     const { url, upstream } = await start(respond('{}'), { ...MASK, allowUnscanned: [PATH] });
     const body = gzipSync(ask(EMAIL + filler(5 * MIB)));
-    expect(await post(url, body, { 'content-encoding': 'gzip' })).toMatchObject(REFUSED);
+    expect(await post(url, body, { 'content-encoding': 'gzip' })).toMatchObject(TOO_LARGE);
     expect(upstream.requests).toEqual([]);
     await buffersNothing();
   });
@@ -146,10 +163,16 @@ describe('a request', () => {
 });
 
 it('refuses a whole response, in the proxy and in code', async () => {
-  const { url, upstream } = await start(respond(answer(filler(5 * MIB))), { allowUnscanned: ['/'] });
+  const { url, upstream } = await start(respond(answer(filler(3 * MIB))), { ...MASK, allowUnscanned: ['/'] });
+  const { outgoing } = upload(url, filler(2 * MIB));
+  await buffers(2 * MIB);
   expect(await send(url)).toMatchObject(REFUSED);
   const response = await createFetch(defaultScanner)(upstream.url);
   expect([response.status, (await response.json()).code]).toEqual([503, 'OVERLOADED']);
+  outgoing.destroy();
+  await buffersNothing();
+  setProcessLimits({ maxTotalBufferBytes: 2 * MIB });
+  expect(await send(url)).toMatchObject({ status: 502, text: REFUSED.text });
   await buffersNothing();
   expect(() => setProcessLimits({ maxTotalBufferBytes: -1 })).toThrow('maxTotalBufferBytes');
 });
@@ -166,8 +189,11 @@ it.each(
   expect([response.status, response.text === answer(said), upstream.requests[0].body === ask(asked)]).toEqual(
     [200, true, true],
   );
+  // A response has two shares, for its copy and its body, and either may be the one without room.
+  const code =
+    direction === 'request' ? 'LIMIT_EXCEEDED' : expect.stringMatching(/^(?:LIMIT_EXCEEDED|OVERLOADED)$/);
   await eventually(async () =>
-    expect(await auditLines(file)).toMatchObject([{ error: { code: 'OVERLOADED', direction } }]),
+    expect(await auditLines(file)).toMatchObject([{ error: { code, direction } }]),
   );
   await buffersNothing();
 });

@@ -1,27 +1,31 @@
 // The end of a long wait: its frames leave in slices, as the reader takes them, and add up to what one call gives.
 
-import { Readable } from 'node:stream';
+import { PassThrough, pipeline, Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { wrapLanguageModel } from 'ai';
 import { MockLanguageModelV3 } from 'ai/test';
-import { describe, expect, it } from 'vitest';
+import { afterEach, describe, expect, it } from 'vitest';
+import { pace } from '../../src/core/work.js';
 import { Exchange } from '../../src/exchange/exchange.js';
 import { Policy } from '../../src/exchange/policy.js';
 import {
   createAiSdkMiddleware,
   createFetch,
   createNodeTransform,
+  createScanner,
   createWebTransform,
 } from '../../src/index.js';
 import { createModerator } from '../../src/moderation/index.js';
 import { SLICE_FRAMES } from '../../src/stream/pacer.js';
 import { byWords } from '../moderation/engine-support.js';
+import { byList, NAME, standIn } from '../ner/support.js';
 import { cursors, eventually, latch, respond, SSE, send, startPair } from '../support/upstream.js';
 import {
   blockingScanner,
   CHAT_END,
   chat,
   chatArguments,
+  chatText,
   chunk,
   defaultScanner,
   run,
@@ -113,6 +117,113 @@ it.each([
   expect(seen.text === Buffer.concat(frames).toString()).toBe(true);
   expect(seen.mostInTurn).toBeLessThan(4 * SLICE_BYTES);
 });
+
+describe('a long call that is judged in slices', () => {
+  const USUAL = { ...pace };
+  afterEach(() => void Object.assign(pace, USUAL));
+  const LONG = `${'All is well here. '.repeat(20)}`;
+  const json = (last) => JSON.stringify({ text: LONG + last, more: [EMAIL, 1] });
+  const whole = (text, index = 0) => sse(toolChunk(text, index));
+  const INPUTS = {
+    'is complete': framesOf(json(EMAIL)) + chat(`Then ${EMAIL}. `) + CHAT_END,
+    'has many values': framesOf(json(`${EMAIL} `.repeat(150))) + CHAT_END,
+    'has a value to block': chat('Before. ') + framesOf(json(SSN)) + chat('After. ') + CHAT_END,
+    'is cut off': framesOf(json(SSN).slice(0, -4)) + CHAT_END,
+    'ends with the input': framesOf(json(SSN).slice(0, -4)),
+    'is no JSON': framesOf(`${LONG}${SSN} ${EMAIL}`) + CHAT_END,
+    'shares its frame with others': whole(`${json(EMAIL)} {"a":"${EMAIL}"} ${json(SSN)} `) + CHAT_END,
+    'ends in the last frame': sse(chunk(toolChunk(json(SSN)).choices[0].delta, { finish_reason: 'stop' })),
+    'is followed by another': whole(json(EMAIL)) + whole(json(SSN), 1) + CHAT_END,
+    'is followed by a broken frame': `${framesOf(json(EMAIL))}data: {"broken\n\n${CHAT_END}`,
+  };
+  const failing = createScanner({
+    operators: {
+      US_SSN() {
+        throw new Error('no');
+      },
+    },
+  });
+
+  it.each(Object.entries(INPUTS))('gives what wire.push gives if it %s', async (_, input) => {
+    for (const scanner of [defaultScanner, blockingScanner, failing]) {
+      const { wire, text } = run('auto', input, { scanner });
+      Object.assign(pace, { sliceMs: 0, pieceUnits: 16 });
+      const { seen, stage } = start(input, {}, scanner);
+      expect(stage.working).toBeDefined();
+      expect((await seen.ended)?.error?.message).toBe(wire.error?.message);
+      expect(seen.text).toBe(text);
+      Object.assign(pace, USUAL);
+    }
+    await cursors.freed();
+  });
+
+  it.each([
+    ['a model', {}],
+    ['a model and a moderator', { moderator: moderator() }],
+  ])('has its names found by %s, as has the text after it', async (_, options) => {
+    Object.assign(pace, { sliceMs: 0, pieceUnits: 16 });
+    const ner = standIn({ judge: byList });
+    const chunks = [framesOf(json(NAME)), chat(`Ask ${NAME}. `), CHAT_END].map((text) => Buffer.from(text));
+    const transform = createNodeTransform(defaultScanner, { ner, ...options });
+    const text = String(Buffer.concat(await Readable.from(chunks).pipe(transform).toArray()));
+    expect(chatArguments(text)).toBe(json('<PERSON>').replace(EMAIL, '<EMAIL_ADDRESS>'));
+    expect(chatText(text)).toBe('Ask <PERSON>. ');
+  });
+
+  it('is given up with its reader', async () => {
+    Object.assign(pace, { sliceMs: 0, pieceUnits: 16 });
+    const { seen, stage } = start(INPUTS['is complete']);
+    await turns(5);
+    const { working } = stage;
+    expect(working).toBeDefined();
+    stage.abort();
+    await working;
+    expect(seen.text).toBe('');
+    await cursors.freed();
+  });
+});
+
+describe.each(['alone', 'with a vault', 'with a model'])(
+  'if upstream breaks after a long call, %s',
+  (setUp) => {
+    const broken = new Error('reset');
+    async function* source() {
+      yield Buffer.from(framesOf(argumentsOf(EMAIL)));
+      yield Buffer.from(chat('It is 412-55'));
+      await nextTurn();
+      throw broken;
+    }
+    const TRANSFORMS = {
+      web: (options) =>
+        ReadableStream.from(source()).pipeThrough(createWebTransform(defaultScanner, options)),
+      node: (options) =>
+        pipeline(Readable.from(source()), createNodeTransform(defaultScanner, options), () => {}),
+    };
+
+    it.each(Object.entries(TRANSFORMS))(
+      'a slow reader of the %s transform gets it, and then the error',
+      async (_, open) => {
+        let text = '';
+        const read = async () => {
+          for await (const bytes of open(SETUPS[setUp]())) {
+            text += bytes;
+            await turns(20);
+          }
+        };
+        await expect(read()).rejects.toBe(broken);
+        expect(chatArguments(text) === REDACTED).toBe(true);
+        expect(text).not.toContain('412');
+      },
+    );
+
+    it('the node transform does not outlive a destination that pipeline destroys', async () => {
+      const transform = createNodeTransform(defaultScanner, SETUPS[setUp]());
+      pipeline(Readable.from(source()), transform, new PassThrough().resume(), () => {});
+      await eventually(() => expect(transform.errored).toBe(broken));
+      await cursors.freed();
+    });
+  },
+);
 
 it('does not count frames that may leave as held', async () => {
   const call = (index) =>

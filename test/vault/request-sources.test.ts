@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { historyOfCall } from '../../src/adapters/ai-sdk/history.js';
-import { atOnce } from '../../src/core/work.js';
+import { atOnce, resultOf } from '../../src/core/work.js';
 import { aiSdkPrompt } from '../../src/formats/ai-sdk.js';
-import { chooseRequestFormat, REQUEST_FORMATS } from '../../src/formats/requests.js';
+import { choosingRequestFormat, REQUEST_FORMATS } from '../../src/formats/requests.js';
 import { parsingRequest } from '../../src/formats/walk-request.js';
 
 const parsed = (json) => json && atOnce(parsingRequest(Buffer.from(JSON.stringify(json))));
@@ -13,7 +13,7 @@ describe('a private source', () => {
     const root = parsed(request);
     const format = Array.isArray(request.prompt)
       ? aiSdkPrompt
-      : chooseRequestFormat(REQUEST_FORMATS, root, '');
+      : atOnce(choosingRequestFormat(REQUEST_FORMATS, root, ''));
     return format.hasPrivateSource && atOnce(format.hasPrivateSource(root));
   }
 
@@ -70,7 +70,8 @@ describe('history', () => {
   const NONE = { earlier: [], optional: [], extended: [], removed: [] };
   function historyOf(method, path, request?, headers = {}) {
     const root = parsed(request);
-    return chooseRequestFormat(REQUEST_FORMATS, root, path).history(root, path, { method, headers });
+    const format = atOnce(choosingRequestFormat(REQUEST_FORMATS, root, path));
+    return atOnce(resultOf(format.history(root, path, { method, headers })));
   }
 
   it('is named by references and compaction items', () => {

@@ -5,11 +5,15 @@ import { promisify } from 'node:util';
 import fc from 'fast-check';
 import { afterEach, describe, expect, it } from 'vitest';
 import { CASE_FLAGS } from '../../bench/request-cases.mjs';
+import { patching } from '../../src/core/rewrite.js';
 import { atOnce, inSlices, isDue, pace } from '../../src/core/work.js';
 import { Detector } from '../../src/detect/detector.js';
 import { finding } from '../../src/detect/long-text.js';
+import { choosingRequestFormat, REQUEST_FORMATS } from '../../src/formats/requests.js';
+import { parsingRequest } from '../../src/formats/walk-request.js';
 import { createFetch } from '../../src/index.js';
 import { locateJson, locatingJson } from '../../src/json/parser.js';
+import { editsOfString } from '../../src/json/string-edits.js';
 import { addon } from '../../src/native.js';
 import { markedTexts, recognizerSets, runs, toDefinition } from '../support/arbitraries.js';
 import { bodies, exchanges, scanner, texts, user } from './requests.js';
@@ -64,6 +68,38 @@ describe('however it is sliced', () => {
       fc.property(recognizerSets, markedTexts, fc.integer({ min: 1, max: 5 }), (set, text, units) =>
         same(new Detector({ entities: [], recognizers: set.map(toDefinition) }), text, units),
       ),
+      runs(200),
+    );
+  });
+
+  it('a long string keeps the spelling of all that is not edited', () => {
+    const spelled = fc.constantFrom(
+      'a',
+      'All is well here. '.repeat(4),
+      'é',
+      '\\u00e9',
+      '’',
+      '😀',
+      '\\ud83d\\ude00',
+      '\\n',
+      '\\\\',
+      '\\/',
+    );
+    fc.assert(
+      fc.property(fc.array(fc.tuple(spelled, fc.boolean()), { minLength: 20, maxLength: 60 }), (parts) => {
+        const bytes = Buffer.from(`"${parts.map(([part]) => part).join('')}"`);
+        let end = 0;
+        const edits = parts.flatMap(([part, isEdited]) => {
+          const start = end;
+          end += JSON.parse(`"${part}"`).length;
+          return isEdited ? [{ start, end, replacement: '"' }] : [];
+        });
+        pace.pieceUnits = 1;
+        const node = locateJson({ text: bytes.toString('latin1'), unit: 'bytes', bytes });
+        expect(String(atOnce(patching(bytes, atOnce(editsOfString(node, edits)))))).toBe(
+          `"${parts.map(([part, isEdited]) => (isEdited ? '\\"' : part)).join('')}"`,
+        );
+      }),
       runs(200),
     );
   });
@@ -132,6 +168,15 @@ describe('work in slices', () => {
     await expect(sending).rejects.toThrow('left');
     expect(addon.openCursors()).toBeLessThanOrEqual(before);
     expect(sent).toBe(0);
+  });
+
+  it.for([
+    ['openai-chat', { type: 'text', text: 'Done.' }],
+    ['anthropic', { type: 'tool_result', content: 'Done.' }],
+  ])('tells %s by the last of 40,000 messages', ([format, last]) => {
+    const messages = [...Array(40_000).fill(user([{ type: 'text', text: 'Go on.' }])), user([last])];
+    const root = atOnce(parsingRequest(Buffer.from(JSON.stringify({ model: 'm', messages }))));
+    expect(atOnce(choosingRequestFormat(REQUEST_FORMATS, root, '/gateway')).name).toBe(format);
   });
 
   it('saves history of many values, and reads it again', async () => {

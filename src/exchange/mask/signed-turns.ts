@@ -2,7 +2,7 @@
 
 import { randomBytes } from 'node:crypto';
 import { CommitHorizonError } from '../../core/errors.js';
-import { inSlices, type Signal } from '../../core/work.js';
+import { inSlices, type Signal, type Work } from '../../core/work.js';
 import type { RequestTable } from '../../formats/request.js';
 import { parsingRequest } from '../../formats/walk-request.js';
 import type { JsonNode } from '../../json/parser.js';
@@ -46,7 +46,7 @@ export class SignedTurns {
   /** Undefined if nothing changes, or if the request cannot be read. */
   async undo(
     utf8: Buffer,
-    tableOf: (root: JsonNode) => RequestTable,
+    choosing: (root: JsonNode) => Work<RequestTable>,
     signal: Signal,
   ): Promise<Buffer | undefined> {
     if (!(await inSlices(includesAny(utf8, SIGNED), signal))) return undefined;
@@ -54,7 +54,8 @@ export class SignedTurns {
     const vault = this.scanner.vault({ key: this.#key });
     try {
       const root = await inSlices(parsingRequest(utf8), signal);
-      const walk = await inSlices(vault.walk(root, tableOf(root)), signal);
+      const table = await inSlices(choosing(root), signal);
+      const walk = await inSlices(vault.walk(root, table), signal);
       const recall = await Recall.of(this.memory, walk.turns, utf8, signal);
       if (!recall.hasEdits) return undefined;
       const { utf8: undone } = await inSlices(

@@ -1,6 +1,8 @@
 // Follows a description's paths and matches through a frame.
 
+import { type MayBeWork, resultOf, type Work } from '../../core/work.js';
 import type { JsonNode } from '../../json/parser.js';
+import { memberOf, someElement } from '../request.js';
 import { rootOf, stepsOf } from '../table.js';
 import type { Match, Place, Placed } from './definition.js';
 
@@ -49,24 +51,70 @@ export function finder(from: string, path: string, chooses = true): (at: JsonNod
   };
 }
 
+type Wanted = Match[string];
+
+function textTest(given: Wanted): (text: string) => boolean {
+  const wanted = listed(given).map(String);
+  return (text) =>
+    wanted.some((each) => (each.endsWith('*') ? text.startsWith(each.slice(0, -1)) : text === each));
+}
+
+function valueTest(given: Wanted, chooses: boolean): (node: JsonNode) => boolean {
+  if (listed(given).includes('*')) return (node) => node.type !== 'literal' || node.raw !== 'null';
+  const fits = textTest(given);
+  return (node) => {
+    if (node.type === 'object' || node.type === 'array') return false;
+    node.consulted ||= chooses;
+    return fits(node.type === 'string' ? node.text : node.raw);
+  };
+}
+
 /** Without `chooses` it leaves no mark, as when it tries a frame of another format. */
 export function matcher(from: string, match: Match = {}, chooses = true): (at: JsonNode) => boolean {
   const tests = Object.entries(match).map(([path, given]) => {
-    const wanted = listed(given).map(String);
-    const fits = (text: string): boolean =>
-      wanted.some((each) => (each.endsWith('*') ? text.startsWith(each.slice(0, -1)) : text === each));
-    if (path === EVENT) return (at: JsonNode) => fits(rootOf(at).event ?? 'message');
-    const find = finder(from, path, chooses);
-    const takesAny = wanted.includes('*');
-    return (at: JsonNode) =>
-      find(at).some((node) => {
-        if (takesAny) return node.type !== 'literal' || node.raw !== 'null';
-        if (node.type === 'object' || node.type === 'array') return false;
-        node.consulted ||= chooses;
-        return fits(node.type === 'string' ? node.text : node.raw);
-      });
+    if (path === EVENT) {
+      const fits = textTest(given);
+      return (at: JsonNode) => fits(rootOf(at).event ?? 'message');
+    }
+    const [find, fits] = [finder(from, path, chooses), valueTest(given, chooses)];
+    return (at: JsonNode) => find(at).some(fits);
   });
   return (at) => tests.every((test) => test(at));
+}
+
+/** Whether a value at the steps fits. Inside a list no node is kept. */
+function someBelow(
+  node: JsonNode | undefined,
+  steps: readonly string[],
+  at: number,
+  fits: (node: JsonNode) => boolean,
+): MayBeWork<boolean> {
+  if (node === undefined) return false;
+  if (at === steps.length) return fits(node);
+  const step = steps[at]!;
+  if (step === ELEMENT) return someElement(node, (element) => someBelow(element, steps, at + 1, fits));
+  return someBelow(at === 0 ? node.get(step) : memberOf(node, step), steps, at + 1, fits);
+}
+
+/** As `anyMatcher`, for a request, whose lists may have any length. */
+export function requestMatcher(
+  matches: Match | readonly Match[] | undefined,
+): (root: JsonNode) => Work<boolean> {
+  const testsOf = (match: Match): ((root: JsonNode) => MayBeWork<boolean>)[] =>
+    Object.entries(match).map(([path, given]) => {
+      if (!path.includes(ELEMENT)) return matcher(ROOT, { [path]: given }, false);
+      const [steps, fits] = [stepsIn(path), valueTest(given, false)];
+      return (root) => someBelow(root, steps, 0, fits);
+    });
+  const all = listed(matches).map(testsOf);
+  return function* (root) {
+    for (const tests of all) {
+      let passed = 0;
+      while (passed < tests.length && (yield* resultOf(tests[passed]!(root)))) passed++;
+      if (passed === tests.length) return true;
+    }
+    return false;
+  };
 }
 
 export function anyMatcher(matches: Match | readonly Match[] | undefined, chooses: boolean) {

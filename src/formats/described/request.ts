@@ -17,7 +17,7 @@ import {
 } from '../request.js';
 import { compilePaths } from '../table.js';
 import type { RequestDefinition, TurnRule } from './definition.js';
-import { anyMatcher, finder, placed, RuleList } from './paths.js';
+import { finder, placed, RuleList, requestMatcher } from './paths.js';
 import { fill } from './templates.js';
 
 export const REQUEST_ROLES = {
@@ -69,7 +69,7 @@ export function describedRequest<Name extends string>(
     name,
     route: routePattern(route),
     isRouteEnough: true,
-    detects: anyMatcher(detect, false),
+    detects: requestMatcher(detect),
     paths: compilePaths<RequestRule>(() => ({ ...Object.fromEntries(paths), ...more })),
     refusal: (failure, status) =>
       refusal === undefined

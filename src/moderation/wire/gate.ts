@@ -139,6 +139,10 @@ export class WireGate implements Stage<Uint8Array> {
     this.lastOutputAt = engine.clock.now();
   }
 
+  get working(): Promise<void> | undefined {
+    return this.redacting?.working;
+  }
+
   push(chunk: Uint8Array): void {
     if (!this.review.isOpen || this.review.isEnding) return;
     if (this.redacting) this.redacting.push(chunk);

@@ -2,7 +2,7 @@
 
 import { applyEdits, type Splice } from '../../core/edits.js';
 import { CommitHorizonError } from '../../core/errors.js';
-import { firstAfter, moverOnto, OffsetMap } from '../../core/offsets.js';
+import { firstAfter, OffsetMap } from '../../core/offsets.js';
 import { rewriting } from '../../core/rewrite.js';
 import { each, eachPiece, isDue, type Work } from '../../core/work.js';
 import type { Finding } from '../../detect/types.js';
@@ -25,6 +25,7 @@ import {
 } from '../../json/document.js';
 import { isText, mediaTypeBeside } from '../../json/fields.js';
 import { type JsonNode, locatingJson } from '../../json/parser.js';
+import { editsOfString } from '../../json/string-edits.js';
 import type { ContainedCodes } from '../restore/foreign.js';
 import { fitted } from './fit.js';
 import type { Masker } from './masker.js';
@@ -38,14 +39,6 @@ const MAX_REPLY_LENGTH = 80;
 const MAX_REPLY_BYTES = 3 * MAX_REPLY_LENGTH;
 const SIGNED_TEXT = /^(?:thinking|text|content|summary)$/;
 const LAST_SENTENCE = /([^\n.?!]+?)(?: is)?[\s.?!:*]*$/;
-
-/** One edit of all the string, in which only the edited parts are spelled anew. */
-function* editsOfString(node: JsonNode, edits: readonly Splice[]): Work<Splice[]> {
-  if (edits.length === 0) return [];
-  const { start, end } = node;
-  const raw = yield* node.readingRaw();
-  return [{ start, end, replacement: yield* rewriting(raw, edits, moverOnto(raw, 0)) }];
-}
 
 /** The UTF-16 offset of each code point, and of the end. */
 function* unitsOf(text: string): Work<Uint32Array> {

@@ -70,6 +70,7 @@ export class Copies {
     const deltas = item.channel === '' ? undefined : channels.find(frame.nameOf(item));
     const streamed = deltas instanceof ToolChannel ? deltas.text : '';
     if (deltas !== undefined) channels.close(deltas);
+    if (deltas instanceof ToolChannel) deltas.catchUp();
     const wasEdited = deltas !== undefined && deltas.changes.length > 0;
     const channel = item.channel || `${item.group || '*'}.arguments`;
     // The AI SDK's models give arguments as a string of JSON.

@@ -5,7 +5,7 @@ import { hasBase64Form } from '../../core/base64.js';
 import { Transcoder } from '../../core/decode.js';
 import type { Splice } from '../../core/edits.js';
 import { rewriting } from '../../core/rewrite.js';
-import { asWork, atOnce, isDue, type Work } from '../../core/work.js';
+import { asWork, atOnce, isDue, pace, type Work } from '../../core/work.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import { addingNames, finding } from '../../detect/long-text.js';
 import type { ToolInput } from '../../detect/provenance.js';
@@ -29,6 +29,8 @@ import { isSampleLiteral } from './tools/literals.js';
 const MAX_REMEMBERED_UNITS = 256 * 1024;
 /** A value longer than this brings its own context, and a key longer than this is none. */
 export const MAX_LABELLED_LENGTH = 256;
+/** The findings whose operators run in one step. */
+const STEP_FINDINGS = 64;
 const DATA_URL = /^data:([a-z]+\/[\w.+-]+(?:; ?[\w-]+="?[\w.+-]+"?){0,8})?; ?base64,/i;
 /** Several words, a word with a capital, such words joined, or one that is not in ASCII. */
 const WORDS = /\S\s+\S|^\s*[A-Z](?:[a-z'-]+|[a-z']+(?:[_.-][A-Z]?[a-z']+)+)[\s.,]*$|(?![a-zA-Z])\p{L}/u;
@@ -174,30 +176,42 @@ export class ValueScanner implements TextEditor {
 
   /** Reports the findings, and runs their operators. */
   apply(findings: readonly PendingFinding[], text: string, origin: Origin, type?: ValueType): Splice[] {
-    if (findings.length === 0) return [];
-    this.hits++;
-    const { session } = this;
-    const rest = origin.isInput
-      ? findings.filter((finding) => !isSampleLiteral(session.detector, origin, finding, text))
-      : findings;
-    return session.edit(
-      rest,
-      text,
-      this.placeOf(origin),
-      origin.counted,
-      this.inputOf(origin),
-      type === 'number',
-    );
+    return findings.length === 0 ? [] : this.applierFor(text, origin, type)(findings);
   }
 
   /** The same, for any number of findings. They are its own to drop. */
-  protected applying(
+  protected *applying(
     findings: PendingFinding[],
     text: string,
     origin: Origin,
     type?: ValueType,
   ): Work<Splice[]> {
-    return asWork(() => this.apply(findings, text, origin, type));
+    if (findings.length <= STEP_FINDINGS) return this.apply(findings, text, origin, type);
+    const apply = this.applierFor(text, origin, type);
+    const edits: Splice[] = [];
+    for (let at = 0; at < findings.length; at += STEP_FINDINGS) {
+      edits.push(...apply(findings.slice(at, at + STEP_FINDINGS)));
+      if (isDue(pace.pieceUnits)) yield;
+    }
+    return edits;
+  }
+
+  /** It takes the findings of one text, in their order. */
+  private applierFor(
+    text: string,
+    origin: Origin,
+    type: ValueType | undefined,
+  ): (findings: readonly PendingFinding[]) => Splice[] {
+    this.hits++;
+    const { session } = this;
+    const [place, input] = [this.placeOf(origin), this.inputOf(origin)];
+    const trail = session.openTrail(origin.counted, type === 'number');
+    return (findings) => {
+      const rest = origin.isInput
+        ? findings.filter((finding) => !isSampleLiteral(session.detector, origin, finding, text))
+        : findings;
+      return session.edit(rest, text, place, origin.counted, input, trail);
+    };
   }
 
   inputOf({ isInput, isBrokenInput, tool }: Origin): ToolInput | undefined {

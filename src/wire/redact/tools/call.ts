@@ -2,7 +2,9 @@
 
 import { Buffer } from 'node:buffer';
 import type { Splice } from '../../../core/edits.js';
-import type { Origin } from '../../../json/document.js';
+import { isDue, isLong, type Work } from '../../../core/work.js';
+import { editingDocument, type Origin } from '../../../json/document.js';
+import { locateJson } from '../../../json/parser.js';
 import { GrowingText } from '../../../stream/growing-text.js';
 import type { Session } from '../../../stream/session.js';
 import type { ValueScanner } from '../values.js';
@@ -15,6 +17,8 @@ export interface CallContext {
   path: string | undefined;
   /** More edits, in order. None will be added before `judged`. */
   emit(edits: readonly Splice[], judged: number): void;
+  /** Runs work that emits: at once or, if the stream can pause for it, before the next frame. */
+  inTurn(work: Work, isLong: boolean): void;
 }
 
 export interface Call {
@@ -47,23 +51,33 @@ export class HeldCall implements Call {
   }
 
   complete(): boolean {
-    const { values, origin, emit } = this.context;
-    const edits = values.together(() => values.editJson(this.text, origin));
-    if (edits !== undefined) emit(edits, this.held.length);
-    return edits !== undefined;
+    const { values, origin } = this.context;
+    const { text } = this;
+    const root = locateJson({ text, unit: 'text' });
+    if (root !== undefined) this.judge(text, () => editingDocument(root, values, origin));
+    return root !== undefined;
   }
 
   end(isCut: boolean): void {
-    const { values, origin, path, emit } = this.context;
-    emit(
-      values.together(() =>
-        values.editArguments(this.text, isCut ? { ...origin, isCut } : origin, path === undefined, path),
-      ),
-      this.held.length,
+    const { values, origin, path } = this.context;
+    const { text } = this;
+    this.judge(text, () =>
+      values.editingArguments(text, isCut ? { ...origin, isCut } : origin, path === undefined, path),
     );
   }
 
   drop(): void {}
+
+  private judge(text: string, edit: () => Work<Splice[]>): void {
+    this.context.inTurn(this.judging(text, edit), isLong(text));
+  }
+
+  private *judging({ length }: string, edit: () => Work<Splice[]>): Work {
+    const { values, emit } = this.context;
+    const edits = yield* values.workingTogether(edit);
+    if (isDue(edits.length)) yield;
+    emit(edits, length);
+  }
 }
 
 export class PassedCall implements Call {

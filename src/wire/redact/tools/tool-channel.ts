@@ -1,6 +1,7 @@
 // A tool's input. A call ends where its JSON closes, and more may follow, since some servers give all calls
 // one index. Any other text is one call until the channel ends.
 
+import { asWork, atOnce, type Work } from '../../../core/work.js';
 import type { Format } from '../../../formats/table.js';
 import { JsonLexer, Token } from '../../../json/lexer.js';
 import type { Session } from '../../../stream/session.js';
@@ -87,8 +88,9 @@ export class ToolChannel extends Channel {
       this.call = undefined;
     }
     if (this.call === undefined && this.taken > 0 && this.lexer?.depth === 0) {
-      this.taken = this.received;
-      this.advance(this.received);
+      const { received } = this;
+      this.taken = received;
+      this.afterJudging(() => this.advance(received));
     } else if (at < text.length) {
       this.give(at === 0 ? text : text.slice(at));
     }
@@ -111,21 +113,42 @@ export class ToolChannel extends Channel {
       this.call?.end(isCut);
     } finally {
       // It is no open channel any more, so nothing else would drop its text if the call stops the stream.
-      this.cutOff();
+      this.dropCall();
+      this.afterJudging(() => this.dropHeld());
     }
   }
 
   cutOff(): void {
-    this.call?.drop();
-    this.call = undefined;
-    this.firstJson = '';
-    this.countHeld();
+    this.dropCall();
     this.dropHeld();
+  }
+
+  /** After this, `changes` has the edits of every call that is over. */
+  catchUp(): void {
+    if (this.judged < this.taken) this.session.deferred?.finish();
   }
 
   describe(): WindowInfo {
     const { label, received, judged, heldBytes } = this;
     return { channel: label, scanned: received, released: judged, heldBytes, pendingEdits: 0 };
+  }
+
+  private dropCall(): void {
+    this.call?.drop();
+    this.call = undefined;
+    this.firstJson = '';
+    this.countHeld();
+  }
+
+  /** Short work waits behind long work too: a name that one call shows is known in the next. */
+  private inTurn(work: Work, isLong: boolean): void {
+    const { deferred } = this.session;
+    if (deferred !== undefined && (isLong || !deferred.isEmpty)) deferred.add(work, () => this.cutOff());
+    else atOnce(work);
+  }
+
+  private afterJudging(step: () => void): void {
+    this.inTurn(asWork(step), false);
   }
 
   private give(text: string): Call {
@@ -136,6 +159,7 @@ export class ToolChannel extends Channel {
   }
 
   private startCall(base: number): Call {
+    this.catchUp();
     const { session, values, policy, path, label, counted } = this;
     const tool = policy?.toolOf(this.name, base > 0);
     const mode = policy?.modeOf(tool, !this.isSide) ?? 'hold';
@@ -156,7 +180,16 @@ export class ToolChannel extends Channel {
     this.isHeld = mode === 'hold';
     this.isPassed = mode === 'pass';
     const restorer = this.isPassed ? policy?.restorer : undefined;
-    return new CALLS[restorer ? 'stream' : mode]({ session, values, origin, path, emit, ...restorer });
+    const inTurn = this.inTurn.bind(this);
+    return new CALLS[restorer ? 'stream' : mode]({
+      session,
+      values,
+      origin,
+      path,
+      emit,
+      inTurn,
+      ...restorer,
+    });
   }
 
   /** The offset after the next outermost closing bracket, or -1. */
