@@ -16,7 +16,12 @@ export class DeferredWork {
     return this.jobs.length === 0;
   }
 
-  add(work: Work, drop: () => void): void {
+  /** Short work waits behind long work too: a name that one text shows is known in the next. */
+  takes(isLong: boolean): boolean {
+    return isLong || !this.isEmpty;
+  }
+
+  add(work: Work, drop = (): void => {}): void {
     this.jobs.push({ work, drop });
   }
 

@@ -11,7 +11,7 @@ export const MAX_BYTES_WITH_MEDIA = 64 * 1024 * 1024;
 export const LARGE_BYTES = 64 * 1024;
 
 /** Each pass over so many bytes takes a while, so other streams run between them. */
-export const isHuge = (bytes: Uint8Array): boolean => bytes.length >= 4 * bulkUnits();
+export const isHuge = (bytes: Uint8Array): boolean => bytes.length > bulkUnits();
 
 const BLOCK_BYTES = 1024;
 const STEP_BYTES = 1024 * BLOCK_BYTES;

@@ -124,6 +124,10 @@ describe('a long call that is judged in slices', () => {
   const LONG = `${'All is well here. '.repeat(20)}`;
   const json = (last) => JSON.stringify({ text: LONG + last, more: [EMAIL, 1] });
   const whole = (text, index = 0) => sse(toolChunk(text, index));
+  const callPart = (last, more = [EMAIL]) => ({
+    functionCall: { name: 'save', args: { text: LONG + last, more } },
+  });
+  const gemini = (...parts) => ({ candidates: [{ content: { role: 'model', parts } }] });
   const INPUTS = {
     'is complete': framesOf(json(EMAIL)) + chat(`Then ${EMAIL}. `) + CHAT_END,
     'has many values': framesOf(json(`${EMAIL} `.repeat(150))) + CHAT_END,
@@ -133,6 +137,19 @@ describe('a long call that is judged in slices', () => {
     'is no JSON': framesOf(`${LONG}${SSN} ${EMAIL}`) + CHAT_END,
     'shares its frame with others': whole(`${json(EMAIL)} {"a":"${EMAIL}"} ${json(SSN)} `) + CHAT_END,
     'ends in the last frame': sse(chunk(toolChunk(json(SSN)).choices[0].delta, { finish_reason: 'stop' })),
+    'comes whole': sse(
+      gemini({ text: 'Saving. ' }),
+      gemini(callPart(EMAIL), callPart(SSN)),
+      gemini({ text: EMAIL }),
+    ),
+    'comes whole and clean, with logprobs': sse({
+      candidates: [
+        {
+          ...gemini(callPart('', [])).candidates[0],
+          logprobsResult: { chosenCandidates: [{ token: 'All' }] },
+        },
+      ],
+    }),
     'is followed by another': whole(json(EMAIL)) + whole(json(SSN), 1) + CHAT_END,
     'is followed by a broken frame': `${framesOf(json(EMAIL))}data: {"broken\n\n${CHAT_END}`,
   };

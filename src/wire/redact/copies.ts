@@ -2,13 +2,21 @@
 
 import { applyEdits } from '../../core/edits.js';
 import { measure } from '../../core/offsets.js';
+import { atOnce, isLong, type Work } from '../../core/work.js';
 import type { Item } from '../../formats/item.js';
 import { isSameJson, type Origin } from '../../json/document.js';
 import { extendsText } from '../read/cumulative.js';
 import { type Frame, isCopyOfDelta } from '../read/frame.js';
 import type { Channel } from './channel.js';
 import type { Channels } from './channels.js';
-import { addPending, PendingOffset, PendingPartialCopy, PendingQuote, PendingSettled } from './pending.js';
+import {
+  addPending,
+  PendingDeferred,
+  PendingOffset,
+  PendingPartialCopy,
+  PendingQuote,
+  PendingSettled,
+} from './pending.js';
 import { PieceChannel } from './piece-channel.js';
 import { TextChannel } from './text-channel.js';
 import { ToolChannel } from './tools/tool-channel.js';
@@ -80,6 +88,9 @@ export class Copies {
     const isCopy = item.role.isCopy || streamed !== '' || wasEdited;
     const counted = !isCopy || nameOfCopy(frame, item);
     const origin: Origin = { channel, counted, tool, isInput, hasSchema, isCut: channels.isCut };
+    const redacting = (): Work<string> => values.redactingArguments(given, origin, label);
+    const asJson = (text: string): string | undefined =>
+      text === given ? undefined : given === json ? text : JSON.stringify(text);
     let redacted: string;
     if (isExactCopy) {
       redacted = wasEdited ? deltas.rewrite(streamed, 0) : given;
@@ -90,19 +101,18 @@ export class Copies {
         0,
         values.editJson(json, { ...origin, path: values.reportable(path) }, path)!,
       );
+    } else if (item.role.hasLaterCopies) {
+      redacted = values.once(`${channel}\0${given}`, frame.number, () => atOnce(redacting()));
+    } else if (values.deferred?.takes(isLong(given))) {
+      const pending = new PendingDeferred(item);
+      addPending(frame, pending);
+      values.deferred.add(pending.settling(redacting(), asJson));
+      return false;
     } else {
-      const redact = (): string =>
-        applyEdits(
-          given,
-          0,
-          values.together(() => values.editArguments(given, origin, true, label)),
-        );
-      redacted = item.role.hasLaterCopies
-        ? values.once(`${channel}\0${given}`, frame.number, redact)
-        : redact();
+      redacted = atOnce(redacting());
     }
-    if (redacted !== given)
-      addPending(frame, new PendingSettled(item, given === json ? redacted : JSON.stringify(redacted)));
+    const replacement = asJson(redacted);
+    if (replacement !== undefined) addPending(frame, new PendingSettled(item, replacement));
     return isExactCopy;
   }
 

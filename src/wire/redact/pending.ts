@@ -1,5 +1,7 @@
 import { applyEdits, type Splice } from '../../core/edits.js';
+import { CommitHorizonError } from '../../core/errors.js';
 import { measure } from '../../core/offsets.js';
+import type { Work } from '../../core/work.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import type { Item } from '../../formats/item.js';
 import type { Frame, Pending } from '../read/frame.js';
@@ -163,6 +165,33 @@ export class PendingSettled implements Pending {
   }
 }
 
+/** A whole value that deferred work redacts. */
+export class PendingDeferred implements Pending {
+  next: Pending | undefined = undefined;
+  private result: { json: string | undefined } | undefined = undefined;
+
+  constructor(readonly place: Item) {}
+
+  /** `asJson` gives what takes the value's place, if it has changed. */
+  *settling(redacting: Work<string>, asJson: (redacted: string) => string | undefined): Work {
+    this.result = { json: asJson(yield* redacting) };
+  }
+
+  isReady(): boolean {
+    return this.result !== undefined;
+  }
+
+  isEdited(): boolean {
+    return this.result === undefined || this.result.json !== undefined;
+  }
+
+  /** Throws if the stream has stopped first, so that its frame does not leave. */
+  replacement(): string | undefined {
+    if (this.result === undefined) throw new CommitHorizonError('INTERNAL', 'A value was not judged');
+    return this.result.json;
+  }
+}
+
 /** In place of an offset that can no longer be moved: the citation around it goes. */
 export const LOST = 'lost';
 
@@ -252,7 +281,9 @@ export class LogprobGroup {
 
   /** Only once ready, or after the stream has stopped. */
   isEdited(): boolean {
-    this.wasEdited ??= this.texts.some((text) => !(text instanceof PendingText) || text.isEdited());
+    this.wasEdited ??= this.texts.some(
+      (text) => !(text instanceof PendingText || text instanceof PendingDeferred) || text.isEdited(),
+    );
     return this.awaitedTexts > 0 || this.wasEdited;
   }
 }

@@ -5,7 +5,7 @@ import { hasBase64Form } from '../../core/base64.js';
 import { Transcoder } from '../../core/decode.js';
 import type { Splice } from '../../core/edits.js';
 import { rewriting } from '../../core/rewrite.js';
-import { asWork, atOnce, isDue, pace, type Work } from '../../core/work.js';
+import { atOnce, isDue, pace, type Work } from '../../core/work.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import { addingNames, finding } from '../../detect/long-text.js';
 import type { ToolInput } from '../../detect/provenance.js';
@@ -22,6 +22,7 @@ import {
 } from '../../json/document.js';
 import { decodeLatin1View } from '../../json/parser.js';
 import { JsonPlace } from '../../native.js';
+import type { DeferredWork } from '../../stream/deferred.js';
 import type { Session } from '../../stream/session.js';
 import { isSampleLiteral } from './tools/literals.js';
 
@@ -76,6 +77,10 @@ export class ValueScanner implements TextEditor {
     private readonly hasOwnMode: (tool: string | undefined) => boolean = () => false,
   ) {}
 
+  get deferred(): DeferredWork | undefined {
+    return this.session.deferred;
+  }
+
   isClean(text: string): boolean {
     return this.session.detector.isClean(text);
   }
@@ -118,11 +123,6 @@ export class ValueScanner implements TextEditor {
   }
 
   /** For fields that are held together: with a model, `edit` first runs dry, so that a name in one is found in all. */
-  together<Result>(edit: () => Result): Result {
-    if (this.session.detector.names === undefined) return edit();
-    return atOnce(this.workingTogether(() => asWork(edit)));
-  }
-
   *workingTogether<Result>(edit: () => Work<Result>): Work<Result> {
     this.isLearning = this.session.detector.names !== undefined;
     try {
@@ -288,6 +288,14 @@ export class ValueScanner implements TextEditor {
       text,
       label,
       isBroken ? { ...origin, isInput: false, isBrokenInput: origin.isInput } : origin,
+    );
+  }
+
+  /** A tool's whole arguments, redacted. */
+  *redactingArguments(text: string, origin: Origin, label: string | undefined): Work<string> {
+    return yield* rewriting(
+      text,
+      yield* this.workingTogether(() => this.editingArguments(text, origin, true, label)),
     );
   }
 

@@ -140,10 +140,9 @@ export class ToolChannel extends Channel {
     this.countHeld();
   }
 
-  /** Short work waits behind long work too: a name that one call shows is known in the next. */
   private inTurn(work: Work, isLong: boolean): void {
     const { deferred } = this.session;
-    if (deferred !== undefined && (isLong || !deferred.isEmpty)) deferred.add(work, () => this.cutOff());
+    if (deferred?.takes(isLong)) deferred.add(work, () => this.cutOff());
     else atOnce(work);
   }
 
