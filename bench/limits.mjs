@@ -87,6 +87,8 @@ async function stallRow([input, bodyOf, optionsOf]) {
   const bytes = Buffer.from(bodyOf());
   const fetch = async () => new Response(ReadableStream.from(chunksOf(bytes)));
   const send = createFetch(createScanner(), { ...optionsOf(), fetch });
+  // Node loads its `fetch` at the first use, which is a stall of its own.
+  await new Response('').text();
   globalThis.gc();
   const longest = await longestTurn(async () => {
     const body = JSON.stringify({ messages: [{ role: 'user', content: 'I am ana@norvale.com' }] });

@@ -93,7 +93,7 @@ export const MODES = {
 };
 
 /** What upstream has got, and what ends the answers that are open. */
-export const upstream = { bytes: 0, ends: [] };
+const upstream = { bytes: 0, ends: [] };
 
 async function throughProxy(settings) {
   const server = createServer((incoming, response) => {

@@ -132,13 +132,10 @@ export const escapeJson = (text: string): string =>
 /** Up to this many units are quicker stepped over than searched for an escape. */
 const SHORT_GAP = 32;
 
-/**
- * Moves edits of a decoded string, in their order, onto its JSON form, whose opening quote is at `quote`. If that
- * form is of a later part only, the part starts at `base` in the string.
- */
-export function moverOnto(json: string, quote: number, base = 0): (edit: Splice) => Splice {
+/** Moves edits of a decoded string, in their order, onto its JSON form, whose opening quote is at `quote`. */
+export function moverOnto(json: string, quote: number): (edit: Splice) => Splice {
   let encoded = quote + 1;
-  let decoded = base;
+  let decoded = 0;
   const seek = (offset: number): number => {
     while (decoded < offset) {
       const gap = offset - decoded;

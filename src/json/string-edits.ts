@@ -58,7 +58,10 @@ function* editsOfBulky({ source, start }: JsonNode, edits: readonly Splice[]): W
       end = Math.max(end, edits[next]!.end);
     yield* cursor.seeking(end);
     const raw = sliceSource(source, from, cursor.at);
-    const replacement = yield* rewriting(raw, edits.slice(first, next), moverOnto(raw, -1, base));
+    const move = moverOnto(raw, -1);
+    const replacement = yield* rewriting(raw, edits.slice(first, next), ({ start, end, replacement }) =>
+      move({ start: start - base, end: end - base, replacement }),
+    );
     joined.push({ start: from, end: cursor.at, replacement });
   }
   return joined;
