@@ -54,6 +54,7 @@ const CASES = [
   ['  with a vault', heldCall, () => ({ mask: { key: KEY } })],
   ['  with a moderator', heldCall, () => ({ moderator: moderator() })],
   ['  with both', heldCall, () => ({ mask: { key: KEY }, moderator: moderator() })],
+  ['  with a model for names', heldCall, () => ({ ner: { find: (texts) => texts.map(() => []) } })],
   ["A 20 MB image, Gemini's body", () => JSON.stringify(gemini()), () => ({})],
   ["  Gemini's stream", () => event(gemini()), () => ({})],
   ["  OpenAI's images", () => JSON.stringify({ created: 1, data: [{ b64_json: image() }] }), () => ({})],
@@ -86,6 +87,8 @@ async function stallRow([input, bodyOf, optionsOf]) {
   const bytes = Buffer.from(bodyOf());
   const fetch = async () => new Response(ReadableStream.from(chunksOf(bytes)));
   const send = createFetch(createScanner(), { ...optionsOf(), fetch });
+  // Node loads its `fetch` at the first use, which is a stall of its own.
+  await new Response('').text();
   globalThis.gc();
   const longest = await longestTurn(async () => {
     const body = JSON.stringify({ messages: [{ role: 'user', content: 'I am ana@norvale.com' }] });
