@@ -76,6 +76,10 @@ export const REQUESTS = {
     ...chat(times(40_000, (at) => user([{ type: 'text', text: `Turn ${at}.` }]))),
     path: '/gateway',
   }),
+  '1.9 million strings in an unknown field': () =>
+    chat([user(NOTE)], { rows: times(1_900_000, (at) => `a${at % 9973}`) }),
+  '900,000 objects in an unknown field': () =>
+    chat([user(NOTE)], { rows: times(900_000, (at) => ({ k1: `a${at % 9973}` })) }),
   '15 MB of prose': () => chat([user(prose(15 * MB) + NOTE)]),
   '64 MB of images': () => chat([user([{ type: 'text', text: NOTE }, ...times(4, () => image(16 * MB))])]),
 };

@@ -86,6 +86,8 @@ const LOOSE = { is: 'loose' } as const;
 const KEY = { is: 'key' } as const;
 const NUMBERS = { is: 'numbers' } as const;
 const MANY_NUMBERS = 4096;
+/** The values that are listed, and the objects and arrays around them. Each takes some 300 bytes while it is masked. */
+const MAX_HELD_NODES = 400_000;
 const TEXT_ROLES: readonly string[] = ['text', 'loose', 'data', 'key'];
 const WORD = /^[A-Za-z_]*$/;
 
@@ -149,6 +151,9 @@ export class RequestWalk {
   /** What stands in no turn may differ from one request to the next, so it comes last. */
   private readonly rest: Turn = { by: 'system', values: [] };
   private readonly levels: Level[] = [];
+  private heldNodes = 0;
+  /** Of the latest value. A node that starts no later is counted already. */
+  private lastStart = -1;
 
   private constructor(
     readonly root: JsonNode,
@@ -296,6 +301,11 @@ export class RequestWalk {
   }
 
   private add(node: JsonNode, role: RequestValue['role'], { turn, holder, label, limit }: Scope): void {
+    for (let at: JsonNode | undefined = node; at && at.start > this.lastStart; at = at.parent)
+      this.heldNodes++;
+    this.lastStart = node.start;
+    if (this.heldNodes > MAX_HELD_NODES)
+      throw new CommitHorizonError('LIMIT_EXCEEDED', `The request has more than ${MAX_HELD_NODES} fields`);
     turn.values.push({ node, role, holder, label, limit });
     if (!TEXT_ROLES.includes(role.is)) turn.isEntangled = true;
   }

@@ -218,6 +218,11 @@ describe('under a heap of 256 MB', () => {
     },
   );
 
+  it.for(['1.9 million strings in an unknown field', '900,000 objects in an unknown field'])(
+    'the proxy refuses %s',
+    async (name) => expect(await runCase('stall', name)).toMatchObject({ status: 413, sent: 0 }),
+  );
+
   it.for(['proxy', 'shadow', 'fetch', 'model'])(
     'an open answer keeps the text at most once, and no media: %s',
     async (mode) => {
