@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "binding_handles.h"
+#include "text_hash.h"
 
 namespace commit_horizon {
 namespace {
@@ -38,7 +39,7 @@ struct Call {
 
   // Copies the second argument to the room that `reserve(units)` gives.
   template <typename Reserve>
-  bool ReadText(Reserve reserve, std::u16string_view& text) const {
+  bool ReadText(Reserve&& reserve, std::u16string_view& text) const {
     char16_t* buffer = reserve(kShortUnits);
     size_t length = 0;
     if (napi_get_value_string_utf16(env, args[1], buffer, kShortUnits, &length) != napi_ok) {
@@ -212,21 +213,38 @@ napi_value Underway(napi_env env, napi_callback_info info) {
   return channel != nullptr ? DrainUnderway(env, channel->cursor) : call.Refuse();
 }
 
+// Room for the text of one call.
+class TextBuffer {
+ public:
+  char16_t* operator()(size_t units) {
+    if (units <= std::size(short_)) return short_;
+    long_.reset(new char16_t[units]);
+    return long_.get();
+  }
+
+ private:
+  char16_t short_[1024];
+  std::unique_ptr<char16_t[]> long_;
+};
+
+napi_value Hash(napi_env env, napi_callback_info info) {
+  const Call<2> call(env, info);
+  TextBuffer buffer;
+  int64_t hash = 0;
+  std::u16string_view text;
+  if (!call.ReadInteger(0, hash) || !call.ReadText(buffer, text)) return call.Refuse();
+  return Napi::Number::New(env, static_cast<double>(HashText(hash, text)));
+}
+
 enum class Wanted : uint8_t { kMatches, kUnderway };
 
 template <Wanted kWanted>
 napi_value Scan(napi_env env, napi_callback_info info) {
   const Call<2> call(env, info);
   const EngineHandle* handle = Unwrap<EngineHandle>(env, call.args[0]);
-  char16_t short_text[kShortUnits];
-  std::unique_ptr<char16_t[]> long_text;
-  const auto reserve = [&](size_t units) -> char16_t* {
-    if (units <= kShortUnits) return short_text;
-    long_text.reset(new char16_t[units]);
-    return long_text.get();
-  };
+  TextBuffer buffer;
   std::u16string_view text;
-  if (handle == nullptr || !call.ReadText(reserve, text)) return call.Refuse();
+  if (handle == nullptr || !call.ReadText(buffer, text)) return call.Refuse();
 
   Cursor& cursor = handle->shared->whole_text;
   cursor.Push(text);
@@ -291,6 +309,7 @@ void InitScan(Napi::Env env, Napi::Object exports) {
       {"prefixWithin", Prefix<false>},
       {"prefixCovering", Prefix<true>},
       {"take", Take},
+      {"hashText", Hash},
       {"close", Close},
       {"openCursors", CountOpenCursors},
       {"externalBytes", ExternalBytes}};

@@ -87,7 +87,7 @@ class FrameRun {
 
  private:
   static constexpr size_t kMaxUnreadUnits = 2048;
-  static constexpr size_t kUsualUnreadUnits = 192;
+  static constexpr size_t kUsualUnreadUnits = 256;
   static constexpr size_t kMinUnreadFrames = 16;
 
   struct HeldFrame {

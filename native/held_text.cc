@@ -10,7 +10,7 @@ namespace {
 
 // A surrogate counts two bytes, so that a pair counts four however it is split.
 int UnitBytes(char16_t unit) {
-  return IsHighSurrogate(unit) || IsLowSurrogate(unit) ? 2 : Utf8Length(unit);
+  return 1 + int{unit >= 0x80} + int{unit >= 0x800} - int{(unit & 0xF800) == 0xD800};
 }
 
 }  // namespace

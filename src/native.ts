@@ -97,6 +97,8 @@ interface Addon {
   jsonStringEnd(bytes: Uint8Array, start: number, end: number): number;
   /** A string's content with its escapes resolved. Undefined if it is not UTF-8. */
   decodeJsonString(bytes: Uint8Array, start: number, end: number): string | undefined;
+  /** Goes on from a hash, over the text's whole groups of four units. */
+  hashText(hash: number, text: string): number;
   /** For tests: cursors open on this thread, and the external memory that V8 knows of. */
   openCursors(): number;
   externalBytes(): number;

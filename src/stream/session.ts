@@ -1,4 +1,4 @@
-import { ZERO_STREAM_COUNTS, ZERO_VAULT_COUNTS } from '../core/counters.js';
+import { ZERO_STREAM_COUNTS, ZERO_VAULT_COUNTS, ZERO_WIRE_COUNTS } from '../core/counters.js';
 import type { Splice } from '../core/edits.js';
 import { asOwnError, bufferExceeded, CommitHorizonError, callbackFailed } from '../core/errors.js';
 import { type Detector, emptyDetector } from '../detect/detector.js';
@@ -11,14 +11,16 @@ import { EditTrail, leadOf } from './journal.js';
 import { resolvePlaceholder } from './restoring.js';
 import type { FindingSink, StreamSettings } from './settings.js';
 import { Tally } from './tally.js';
-import type { RedactionStream, StreamState, StreamStats, WindowInfo } from './types.js';
+import type { RedactionStream, StreamState, StreamStats, WindowInfo, WireStats } from './types.js';
 import { Window, type WindowHost } from './window.js';
 
 /** False for an exact copy of counted text. A string names a copy that may have other findings too. */
 export type Counted = boolean | string;
 
 const ZERO_STATS = { findings: 0, ...ZERO_STREAM_COUNTS };
-const newStats = (): StreamStats => ({ ...ZERO_STATS });
+const ZERO_VAULT_STATS = { ...ZERO_STATS, ...ZERO_VAULT_COUNTS };
+const ZERO_WIRE_STATS = { ...ZERO_STATS, ...ZERO_WIRE_COUNTS };
+const ZERO_WIRE_VAULT_STATS = { ...ZERO_VAULT_STATS, ...ZERO_WIRE_COUNTS };
 
 /**
  * One stream's lifecycle, limits and open windows. A stream's call runs as:
@@ -43,11 +45,14 @@ export class Session implements WindowHost {
   constructor(
     readonly detector: Detector,
     readonly settings: StreamSettings,
-    readonly stats: StreamStats = newStats(),
-  ) {
-    // A session that shares another's stats must not reset them.
-    if (detector.placeholders !== undefined && stats.restored === undefined)
-      Object.assign(stats, ZERO_VAULT_COUNTS);
+    public stats: StreamStats = { ...(detector.placeholders ? ZERO_VAULT_STATS : ZERO_STATS) },
+  ) {}
+
+  /** Call before anything is counted. Copying an object is much quicker than adding keys to one. */
+  countFrames(): WireStats {
+    const stats = { ...(this.detector.placeholders ? ZERO_WIRE_VAULT_STATS : ZERO_WIRE_STATS) };
+    this.stats = stats;
+    return stats;
   }
 
   /** For text that is not scanned: a session that only restores, and counts here. Undefined without a vault. */
@@ -115,7 +120,7 @@ export class Session implements WindowHost {
   unreported(copy?: string): WindowHost {
     const { detector } = this;
     const settings = this.settings.journal ? { ...this.settings, journal: undefined } : this.settings;
-    const stats = newStats();
+    const stats = { ...ZERO_STATS };
     const report: FindingSink = (...found) => copy !== undefined && this.report(...found, copy);
     return { detector, settings, stats, heldBytes: 0, report, checkBuffer: this.checkBuffer.bind(this) };
   }

@@ -143,12 +143,13 @@ class RedactingWireStream extends SessionStream implements WireStream {
   push(chunk: Uint8Array): Uint8Array[] {
     checkBytes('chunk', chunk);
     if (!this.enter()) return [];
+    let output: Uint8Array[] | undefined;
     try {
-      this.redactor.push(chunk);
+      output = this.redactor.push(chunk);
     } catch (thrown) {
       return this.stopInFrame(thrown);
     }
-    return this.leave();
+    return this.leave(output);
   }
 
   end(): Uint8Array[] {
@@ -221,8 +222,7 @@ class RedactingWireStream extends SessionStream implements WireStream {
     return this.isBusy;
   }
 
-  private leave(): Uint8Array[] {
-    const output = this.redactor.takeOutput();
+  private leave(output = this.redactor.takeOutput()): Uint8Array[] {
     this.isBusy = false;
     if (this.session.leave()) return output;
     this.redactor.discard();

@@ -1,4 +1,3 @@
-import { randomInt } from 'node:crypto';
 import { applyEdits, type Splice } from '../../core/edits.js';
 import {
   firstAfter,
@@ -13,12 +12,12 @@ import type { Outcome } from '../../formats/outcome.js';
 import type { Format, TextKind } from '../../formats/table.js';
 import type { Counted } from '../../stream/session.js';
 import type { Window } from '../../stream/window.js';
-import { extendsText } from '../read/cumulative.js';
+import { TextHash } from './text-hash.js';
 
 /** A channel remembers at least this many edits for the copies and citations that may follow. */
 const MAX_HISTORY = 4096;
 const NOT_ASCII = /[\x80-\uffff]/;
-const HASH_SEED = randomInt(2 ** 30);
+const SURROGATE = /[\udc00-\udfff]/;
 
 /** An edit in UTF-16 units, with its `Move` in the format's own unit. */
 export interface Change extends Splice, Move {}
@@ -28,10 +27,6 @@ function surplus(code: number, unit: Unit): number {
   if (unit === 'bytes') return code < 0x800 || (code & 0xf800) === 0xd800 ? 1 : 2;
   return unit === 'codePoints' && (code & 0xfc00) === 0xdc00 ? -1 : 0;
 }
-
-/** Kept to 30 bits, which V8 stores without allocating. */
-const mix = (hash: number, code: number): number =>
-  (Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) + code) & 0x3fffffff;
 
 export interface ChannelInfo {
   name: string;
@@ -71,12 +66,10 @@ export abstract class Channel implements ChannelInfo {
   latestCopy = '';
   changes: Change[] = [];
   readonly unit: Unit;
-  private readonly isHashed: boolean;
+  /** In a format that has copies. */
+  private readonly hash: TextHash | undefined;
   /** In the format's unit, what the edits span that are no longer in `changes`. */
   private forgotten: { from: number; to: number } | undefined = undefined;
-  private hash = HASH_SEED;
-  /** The latest snapshot that was the text so far. Only what the next adds needs hashing. */
-  private snapshot: { text: string; hash: number } | undefined = undefined;
   /** From UTF-16 units to the format's unit, once the two have differed. */
   private toUnit: OffsetCursor | undefined = undefined;
   private surplusInAll = 0;
@@ -88,11 +81,12 @@ export abstract class Channel implements ChannelInfo {
     this.kind = kind;
     this.counted = counted;
     this.unit = kind === 'tool' ? undefined : format.offsetUnit;
-    this.isHashed = format.hasCopies === true;
+    this.hash = format.hasCopies ? new TextHash() : undefined;
   }
 
   push(text: string): void {
-    if (this.isHashed || (this.unit !== undefined && NOT_ASCII.test(text))) this.digest(text);
+    this.hash?.add(text);
+    if (this.unit !== undefined) this.noteWideIn(text);
     this.received += text.length;
     this.hasEnded = this.isWaiting = false;
     this.outcome = undefined;
@@ -124,13 +118,8 @@ export abstract class Channel implements ChannelInfo {
 
   /** True if a copy begins with the text so far, and the edits to that are all known. */
   isStartOf(copy: string, isSnapshot: boolean): boolean {
-    if (copy.length < this.received || this.forgotten !== undefined) return false;
-    const known = this.snapshot && extendsText(copy, this.snapshot.text) ? this.snapshot : undefined;
-    let hash = known?.hash ?? HASH_SEED;
-    for (let i = known?.text.length ?? 0; i < this.received; i++) hash = mix(hash, copy.charCodeAt(i));
-    if (hash !== this.hash) return false;
-    if (isSnapshot) this.snapshot = { text: copy, hash };
-    return true;
+    if (this.forgotten !== undefined) return false;
+    return this.hash?.isStartOf(copy, isSnapshot) ?? this.received === 0;
   }
 
   touches(start: number, end: number): boolean {
@@ -211,14 +200,12 @@ export abstract class Channel implements ChannelInfo {
     this.hasEnded = this.isClosed = true;
   }
 
-  private digest(text: string): void {
-    let hash = this.hash;
-    for (let i = 0; i < text.length; i++) {
-      const code = text.charCodeAt(i);
-      hash = mix(hash, code);
-      if (code > 0x7f) this.noteWide(this.received + i, surplus(code, this.unit));
+  private noteWideIn(text: string): void {
+    const first = text.search(this.unit === 'bytes' ? NOT_ASCII : SURROGATE);
+    for (let at = first; first >= 0 && at < text.length; at++) {
+      const code = text.charCodeAt(at);
+      if (code > 0x7f) this.noteWide(this.received + at, surplus(code, this.unit));
     }
-    this.hash = hash;
   }
 
   private noteWide(offset: number, extra: number): void {

@@ -130,7 +130,9 @@ export class Progress implements Received {
 
   /** The format's last frame has come, or each choice has finished. */
   get isFinished(): boolean {
-    return this.has(DONE) || this.names(`${DONE}.`).length >= Math.max(1, this.names('choice.').length);
+    if (this.has(DONE)) return true;
+    const done = this.names(`${DONE}.`).length;
+    return done > 0 && done >= this.names('choice.').length;
   }
 
   has(name: string): boolean {
@@ -138,9 +140,9 @@ export class Progress implements Received {
   }
 
   names(prefix: string): string[] {
-    return [...this.notes.keys()].flatMap((name) =>
-      name.startsWith(prefix) ? [name.slice(prefix.length)] : [],
-    );
+    const names: string[] = [];
+    for (const name of this.notes.keys()) if (name.startsWith(prefix)) names.push(name.slice(prefix.length));
+    return names;
   }
 
   frame(name: string): JsonObject {

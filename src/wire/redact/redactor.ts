@@ -1,7 +1,6 @@
 // The path of one response: the parser delivers frames, the dispatcher sends their values to be scanned,
 // and each frame leaves, in order and edited, once nothing in it is pending.
 
-import { ZERO_WIRE_COUNTS } from '../../core/counters.js';
 import { CommitHorizonError } from '../../core/errors.js';
 import type { Detector } from '../../detect/detector.js';
 import { DONE, type Failure } from '../../formats/table.js';
@@ -77,7 +76,7 @@ export class Redactor implements FrameSink, RunHost {
     const { options } = reading;
     this.progress = new Progress('privacy', options.replyTo);
     this.maxBufferBytes = session.settings.maxBufferBytes;
-    this.stats = Object.assign(session.stats, ZERO_WIRE_COUNTS);
+    this.stats = session.countFrames();
     this.parser = new FrameParser(reading, this, whole);
     this.dispatcher = new Dispatcher(session, options, this.stats);
     this.splitter = options.splitFrames && !whole ? new FrameSplitter(this.parser) : undefined;
@@ -105,13 +104,17 @@ export class Redactor implements FrameSink, RunHost {
     this.mayRun = false;
   }
 
-  push(chunk: Uint8Array): void {
-    const from = this.run !== undefined && this.isAtInlineFrame ? this.run.take(chunk, 0) : 0;
-    if (from === chunk.length) return;
+  /** Returns the output if a run has had nothing to say of the chunk. Keeping it here would slow such a call. */
+  push(chunk: Uint8Array): Uint8Array[] | undefined {
+    const run = this.isAtInlineFrame ? this.run : undefined;
+    if (run?.offer(chunk, 0)) return run.leaving();
+    const from = run?.takeRest(chunk) ?? 0;
+    if (from === chunk.length) return undefined;
     const { parser } = this;
     parser.push(chunk, from);
     this.isAtInlineFrame = parser.isAtInlineFrame;
     this.checkMemory(parser.bufferedBytes);
+    return undefined;
   }
 
   accept(frame: Frame): void {

@@ -4,7 +4,7 @@ import type { JsonNode } from '../../json/parser.js';
 import type { Frame, Pending } from '../read/frame.js';
 import type { FrameParser } from '../read/frame-parser.js';
 import { PendingAudio } from './audio.js';
-import { LOST, PendingLooseTokens, PendingTokens } from './pending.js';
+import { LOST, PendingLooseTokens, PendingText, PendingTokens } from './pending.js';
 
 /** The JSON that takes the place of each value that changes. */
 export type Replacements = Map<Pending['place'], string>;
@@ -16,7 +16,11 @@ export type Replacements = Map<Pending['place'], string>;
 export function salvage(frame: Frame): Replacements | undefined {
   const { items } = frame.plan;
   const handled = new Set<Pending['place']>();
-  for (let pending = frame.pending; pending !== undefined; pending = pending.next) handled.add(pending.place);
+  for (let pending = frame.pending; pending !== undefined; pending = pending.next) {
+    handled.add(pending.place);
+    // A channel that stopped the stream as it closed is among no others that are cut off.
+    if (pending instanceof PendingText && !pending.isReady()) pending.channel.cutOff();
+  }
   if (frame.fixed !== undefined && frame.handled === 0) return undefined;
   const replacements: Replacements = new Map();
   for (const [index, item] of items.entries()) {

@@ -95,14 +95,39 @@ export class Run {
 
   /** Takes the frames from `from` on that fit, and returns the offset after them. */
   take(bytes: Uint8Array, from: number): number {
-    for (let at = from; ; ) {
-      cells[Cell.offset] = at;
-      cells[Cell.slabUsed] = slab.used;
-      take(this.cursor, bytes, slab.buffer);
-      at = cells[Cell.offset]!;
-      const stop = this.receive();
+    this.offer(bytes, from);
+    return this.takeRest(bytes);
+  }
+
+  /** The first step of that. True if all were taken, so that only `leaving` is left. Otherwise call `takeRest`. */
+  offer(bytes: Uint8Array, from: number): boolean {
+    cells[Cell.offset] = from;
+    cells[Cell.slabUsed] = slab.used;
+    take(this.cursor, bytes, slab.buffer);
+    return this.receive() === Stop.end;
+  }
+
+  takeRest(bytes: Uint8Array): number {
+    for (;;) {
+      const [at, stop] = [cells[Cell.offset]!, cells[Cell.stop]!];
+      this.passOn();
       if (stop === Stop.end || !this.goesOn(stop) || at === bytes.length) return at;
+      this.offer(bytes, at);
     }
+  }
+
+  /** What the last native call has written. */
+  leaving(): Uint8Array[] {
+    const written = cells[Cell.written]!;
+    this.frames = cells[Cell.frames]!;
+    this.frameBytes = cells[Cell.frameBytes]!;
+    this.frameUnits = cells[Cell.frameUnits]!;
+    this.unrecordedFrames += written;
+    if (written === 0) return [];
+    if (written === 1 || this.host.joinsFrames) return [slab.take(cells[Cell.ends + written - 1]!)];
+    const frames = new Array<Uint8Array>(written);
+    for (let at = 0; at < written; at++) frames[at] = slab.take(cells[Cell.ends + at]!);
+    return frames;
   }
 
   /** The same for one frame that has been cut out and checked. */
@@ -111,6 +136,7 @@ export class Run {
       cells[Cell.slabUsed] = slab.used;
       takeWrapped(this.cursor, content, frame, slab.buffer);
       const stop = this.receive();
+      this.passOn();
       if (stop !== Stop.end) this.goesOn(stop);
       if (stop !== Stop.noRoom) return stop !== Stop.other;
     }
@@ -148,7 +174,8 @@ export class Run {
     this.record();
     let start = channel.received - this.frameUnits;
     const count = this.frames === 0 ? 0 : this.write(0);
-    const held = Array.from({ length: count }, (_, at) => slab.take(cells[Cell.ends + at]!));
+    const held: Uint8Array[] = [];
+    for (let at = 0; at < count; at++) held.push(slab.take(cells[Cell.ends + at]!));
     end(this.cursor);
     for (const bytes of held) {
       const frame = host.parser.restore(bytes, plan);
@@ -159,7 +186,7 @@ export class Run {
     }
   }
 
-  /** Passes on what the last native call has written, and returns why that stopped. */
+  /** Notes how far the last native call has come, and returns why it stopped. */
   private receive(): number {
     this.unreadFrames = cells[Cell.unreadFrames]!;
     this.hasScannedAll = cells[Cell.hasScannedAll] === 1;
@@ -167,19 +194,11 @@ export class Run {
     const scanned = this.scanned + this.decidedUnits;
     if (scanned > this.scanned)
       this.moveWindow(scanned, scanned - cells[Cell.heldUnits]!, cells[Cell.heldBytes]!);
-    this.passOn();
     return cells[Cell.stop]!;
   }
 
   private passOn(): void {
-    const { host } = this;
-    const written = cells[Cell.written]!;
-    this.frames = cells[Cell.frames]!;
-    this.frameBytes = cells[Cell.frameBytes]!;
-    this.frameUnits = cells[Cell.frameUnits]!;
-    this.unrecordedFrames += written;
-    for (let at = host.joinsFrames && written > 0 ? written - 1 : 0; at < written; at++)
-      host.put(slab.take(cells[Cell.ends + at]!));
+    for (const frame of this.leaving()) this.host.put(frame);
   }
 
   /** Does what the native run has stopped for. False if it is not to be called for more. */
