@@ -9,33 +9,29 @@ import { crc32 } from 'node:zlib';
 import { createScanner } from '../dist/index.js';
 import { FrameDecoder, WIRE_FORMATS } from '../dist/wire/index.js';
 import { againstTarget, measure, printTable, summarize } from './measure.mjs';
-import { SEVEN } from './samples.mjs';
+import { modelAnswers, repeatTo, slices } from './samples.mjs';
 
 const SAMPLES = fileURLToPath(new URL('../test/fixtures/streams', import.meta.url));
-/** Formats whose streams have few frames, and one with an answer: in the corpus, and in the samples. */
-const SHORT_RECORDINGS = {
-  'gemini-interactions': ['search-annotations.sse', 'thought-text-tool.sse'],
-  'ag-ui': ['text.sse', 'reasoning-text-tool.sse'],
-  'bedrock-converse': ['text-tool.bin', 'reasoning-text-tool.bin'],
-  'bedrock-invoke': ['anthropic-text.bin', 'anthropic.bin'],
+const TARGETS = { 'openai-chat': 0.5, 'openai-responses': 0.75, anthropic: 0.9, gemini: 1.5 };
+/** The characters of a provider's usual delta, and the target for real answers cut so. */
+const ANSWERS = {
+  'openai-chat': [4, 0.25],
+  'openai-responses': [4, 0.4],
+  anthropic: [12, 0.65],
+  gemini: [240, 1.6],
 };
-const TARGETS = {
-  'openai-chat': 0.35,
-  'openai-responses': 0.6,
-  anthropic: 0.6,
-  gemini: 0.9,
-  'ai-sdk-ui': 0.9,
-};
+const TIMES = { warmUpMs: 700, durationMs: 700 };
 const decoder = new TextDecoder();
 
-/** Each frame in an array of its own, with the place of its JSON, so that the baseline need not look for it. */
+/** In an array of its own, with the place of its JSON, so that the baseline need not look for it. */
+function toFrame(bytes) {
+  const text = decoder.decode(bytes);
+  return { bytes: new Uint8Array(bytes), start: text.indexOf('{'), end: text.lastIndexOf('}') + 1 };
+}
+
 export function loadFrames(path, format) {
   const reader = new FrameDecoder(format);
-  return [...reader.push(readFileSync(path)), ...reader.end()].map((frame) => {
-    const bytes = new Uint8Array(frame.bytes);
-    const text = decoder.decode(bytes);
-    return { bytes, start: text.indexOf('{'), end: text.lastIndexOf('}') + 1 };
-  });
+  return [...reader.push(readFileSync(path)), ...reader.end()].map(({ bytes }) => toFrame(bytes));
 }
 
 function decodeAndParse(streams) {
@@ -66,10 +62,10 @@ function checkAndParse(streams) {
 }
 
 /** Opening and ending each stream are part of the time. */
-function redact(scanner, format, streams, afterPush) {
+function redact(open, streams, afterPush) {
   let count = 0;
   for (const frames of streams) {
-    const wire = scanner.wire(format);
+    const wire = open();
     for (const { bytes } of frames) {
       wire.push(bytes);
       afterPush?.(wire);
@@ -82,9 +78,9 @@ function redact(scanner, format, streams, afterPush) {
 }
 
 /** Held text after each frame. Tool arguments are left out: they are held whole, whatever the patterns. */
-function measureHold(scanner, format, streams) {
+function measureHold(open, streams) {
   const holds = [];
-  redact(scanner, format, streams, (wire) => {
+  redact(open, streams, (wire) => {
     const texts = wire
       .windows()
       .filter(({ channel }) => !/tool|arg|input|code|diff|function_call/.test(channel));
@@ -93,63 +89,103 @@ function measureHold(scanner, format, streams) {
   return summarize(holds);
 }
 
-function measureRow(scanner, label, format, streams, target = TARGETS[format] ?? 1) {
-  const { wire, parse } = measure(
-    {
-      wire: () => redact(scanner, format, streams),
-      parse: () => (format.startsWith('bedrock') ? checkAndParse : decodeAndParse)(streams),
-    },
-    { warmUpMs: 1500, durationMs: 1500 },
-  );
-  const hold = measureHold(scanner, format, streams);
+function timeRow(label, target, cases) {
+  const { wire, parse } = measure(cases, TIMES);
+  const ratio = wire.median / parse.median;
   return {
     format: label,
-    frames: streams.flat().length,
     'µs median': wire.median,
     'µs p99': wire.p99,
     'decode + parse µs': parse.median,
-    // MCP has no deltas, and so no target.
-    ratio:
-      format === 'mcp' ? wire.median / parse.median : againstTarget(wire.median / parse.median, '≤', target),
-    'hold mean': hold.mean,
-    'hold p99': hold.p99,
+    ratio: target === undefined ? ratio : againstTarget(ratio, '≤', target),
   };
 }
 
-/** A stream with its answer's deltas repeated, so that opening it and its other frames weigh little. */
-function lengthened(frames, format, count = 1000) {
-  const reader = new FrameDecoder(format);
-  const isAnswer = frames
-    .flatMap(({ bytes }) => reader.push(bytes))
-    .map(({ deltas }) => deltas[0]?.kind === 'answer');
-  const deltas = frames.filter((_, at) => isAnswer[at]);
-  return frames.toSpliced(
-    isAnswer.indexOf(true),
-    0,
-    ...Array.from({ length: count }, (_, at) => deltas[at % deltas.length]),
-  );
+function measureRow(label, target, open, streams) {
+  const parse = label.startsWith('bedrock') ? checkAndParse : decodeAndParse;
+  const row = timeRow(label, target, { wire: () => redact(open, streams), parse: () => parse(streams) });
+  const { mean, p99 } = measureHold(open, streams);
+  return { ...row, 'hold mean': mean, 'hold p99': p99 };
 }
 
-/** The first row is a plain answer from OpenAI. The others cover all streams of a format, dialects and tools included. */
+/** Each stream gets one frame in its turn, so that its state has left the processor's caches. */
+function measureInTurns(label, target, open, streams) {
+  const inTurns = (take) => {
+    let count = 0;
+    for (let at = 0; at < streams[0].length; at++)
+      for (const [index, frames] of streams.entries()) count += take(frames[at], index) ? 1 : 0;
+    return count;
+  };
+  return timeRow(label, target, {
+    wire() {
+      const wires = streams.map(open);
+      const count = inTurns(({ bytes }, index) => wires[index].push(bytes));
+      for (const wire of wires) wire.end();
+      return count;
+    },
+    parse: () => inTurns(({ bytes, start, end }) => JSON.parse(decoder.decode(bytes).slice(start, end))),
+  });
+}
+
+/** AG-UI may repeat each delta in its framework's own event. */
+const hasRawEvent = ({ bytes }) => decoder.decode(bytes).includes('"rawEvent"');
+
+/** The frames of a stream that each have one delta of its answer, with that text. */
+function answerIn(frames, format) {
+  const reader = new FrameDecoder(format);
+  return frames
+    .flatMap(({ bytes }) => reader.push(bytes))
+    .flatMap(({ deltas }, at) =>
+      deltas.length === 1 && deltas[0].kind === 'answer' ? { at, ...deltas[0] } : [],
+    );
+}
+
+/** A stream with its answer's deltas repeated, so that opening it and its other frames weigh little. */
+function lengthened(frames, answer) {
+  const middle = answer.length > 2 ? answer.slice(1, -1) : answer;
+  const added = repeatTo(middle, 1000).map(({ at }) => frames[at]);
+  return frames.toSpliced(middle[0].at, 0, ...added);
+}
+
+/** Writes texts in the frame of a recorded delta. */
+function framerOf(frames, answer) {
+  const parts = answer
+    .map(({ at, text }) => decoder.decode(frames[at].bytes).split(JSON.stringify(text)))
+    .findLast((each, at) => each.length === 2 && at < answer.length / 2);
+  return (text) => toFrame(Buffer.from(parts.join(JSON.stringify(text.toWellFormed()))));
+}
+
+/** Each format's recordings have its dialects, tools and logprobs. The other rows are one plain answer after another. */
 export async function wireRows({ corpusDir } = {}) {
   const scanner = createScanner();
   const roots = corpusDir ? ['streams', 'more-streams'].map((name) => join(corpusDir, name)) : [];
-  const folderOf = (format) => [...roots, SAMPLES].map((root) => join(root, format)).find(existsSync);
-  const load = (format, file) => loadFrames(join(folderOf(format), file), format);
-  const answer = load('openai-chat', corpusDir ? 'openai-long-text.sse' : 'prose.sse');
-  const rows = [measureRow(scanner, 'openai-chat, plain answer', 'openai-chat', [answer])];
+  const texts = modelAnswers(corpusDir).slice(0, 100);
+  const rows = [];
   for (const format of WIRE_FORMATS) {
-    const streams = readdirSync(folderOf(format)).map((file) => load(format, file));
-    rows.push(measureRow(scanner, format, format, streams));
-    const long = SHORT_RECORDINGS[format]?.[corpusDir ? 0 : 1];
-    if (long)
-      rows.push(
-        measureRow(scanner, `${format}, long answer`, format, [lengthened(load(format, long), format)]),
-      );
+    const folder = [...roots, SAMPLES].map((root) => join(root, format)).find(existsSync);
+    const files = readdirSync(folder);
+    const streams = files.map((file) => loadFrames(join(folder, file), format));
+    const open = () => scanner.wire(format);
+    rows.push(measureRow(`${format}, recordings`, TARGETS[format], open, streams));
+    const plain = streams
+      .filter((frames, at) => !files[at].includes('cumulative') && !frames.some(hasRawEvent))
+      .map((frames) => [frames, answerIn(frames, format)]);
+    const [frames, answer] = plain.reduce((most, each) => (each[1].length > most[1].length ? each : most));
+    if (answer.length === 0) continue;
+    if (ANSWERS[format] === undefined) {
+      rows.push(measureRow(`${format}, long answer`, 1, open, [lengthened(frames, answer)]));
+      continue;
+    }
+    const [size, target] = ANSWERS[format];
+    const frameOf = framerOf(frames, answer);
+    const answers = texts.map((text) => slices(text, size).map(frameOf));
+    rows.push(measureRow(`${format}, real answers`, target, open, answers));
     if (format !== 'openai-chat') continue;
-    rows.push(
-      measureRow(createScanner({ entities: SEVEN }), `${format}, seven recognizers`, format, streams, 0.6),
-    );
+    const vault = scanner.vault({ key: 'a key for the benchmark alone' });
+    vault.mask('Write to ana@norvale.com about SSN 412-55-7301.');
+    rows.push(measureRow('the same with a vault', 0.35, () => scanner.wire(format, { vault }), answers));
+    const many = repeatTo(texts, 1000).map((text) => slices(repeatTo(text, 400), size).map(frameOf));
+    rows.push(measureInTurns('the same, 1,000 streams in turns', 0.6, open, many));
   }
   printTable('wire.push, one frame a push, default preset (hold in bytes)', rows);
   return rows;

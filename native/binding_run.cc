@@ -132,9 +132,17 @@ napi_value Decide(napi_env env, napi_callback_info info) {
 napi_value Read(napi_env env, napi_callback_info info) {
   const RunCall<1> call(env, info);
   if (call.run == nullptr) return nullptr;
-  const std::u16string_view text = call.run->unread();
+  const std::span<const uint8_t> bytes = call.run->unread();
+  const uint8_t* const end = bytes.data() + bytes.size();
   napi_value result = nullptr;
-  napi_create_string_utf16(env, text.empty() ? u"" : text.data(), text.size(), &result);
+  if (FindSpecial(bytes.data(), end) == end) {
+    napi_create_string_latin1(env, reinterpret_cast<const char*>(bytes.data()), bytes.size(),
+                              &result);
+  } else {
+    std::u16string text;
+    AppendUtf16(bytes.data(), end, true, &text);
+    napi_create_string_utf16(env, text.data(), text.size(), &result);
+  }
   call.run->MarkRead();
   call.channel->ReportMemory();
   return result;

@@ -11,6 +11,26 @@ constexpr bool IsAmong(uint32_t letters, char16_t letter) {
   return (letters >> (letter & 31) & 1) != 0;
 }
 
+// Most of what is copied here is a few bytes, for which a call would be slower.
+inline uint8_t* Copy(std::span<const uint8_t> bytes, uint8_t* to) {
+  const size_t size = bytes.size();
+  if (size - 4 <= 4) {
+    std::memcpy(to, bytes.data(), 4);
+    std::memcpy(to + size - 4, &bytes[size - 4], 4);
+  } else if (size > 0) {
+    std::memcpy(to, bytes.data(), size);
+  }
+  return to + size;
+}
+
+template <typename Buffer>
+void Append(std::span<const uint8_t> bytes, Buffer& buffer, uint32_t& size) {
+  if (size + bytes.size() > buffer.capacity()) [[unlikely]]
+    buffer.Resize(size + 2 * bytes.size(), size);
+  Copy(bytes, buffer.data() + size);
+  size += bytes.size();
+}
+
 }  // namespace
 
 void FrameRun::Decide(size_t max_hold_bytes, std::optional<PlaceholderStarts> starts) {
@@ -22,11 +42,11 @@ void FrameRun::Decide(size_t max_hold_bytes, std::optional<PlaceholderStarts> st
 
 FrameRun::Stop FrameRun::Take(std::span<const uint8_t> bytes, size_t& at, RunOutput& output) {
   while (at < bytes.size()) {
-    Capture delta{};
+    FrameTemplate::Found found{};
     const uint8_t* const start = bytes.data() + at;
-    const uint8_t* const end = pattern_.Match(start, bytes.data() + bytes.size(), delta);
+    const uint8_t* const end = pattern_.Match(start, bytes.data() + bytes.size(), found);
     if (end == nullptr) return Stop::kOther;
-    const Stop stop = TakeFrame({start, end}, delta, output);
+    const Stop stop = TakeFrame({start, end}, found, output);
     if (stop == Stop::kOther || stop == Stop::kNoRoom) return stop;
     at = static_cast<size_t>(end - bytes.data());
     if (stop != Stop::kEnd) return stop;
@@ -36,49 +56,45 @@ FrameRun::Stop FrameRun::Take(std::span<const uint8_t> bytes, size_t& at, RunOut
 
 FrameRun::Stop FrameRun::TakeWrapped(std::span<const uint8_t> content,
                                      std::span<const uint8_t> frame, RunOutput& output) {
-  Capture delta{};
+  FrameTemplate::Found found{};
   const uint8_t* const end = content.data() + content.size();
-  if (content.empty() || pattern_.Match(content.data(), end, delta) != end) return Stop::kOther;
-  return TakeFrame(frame, delta, output);
+  if (content.empty() || pattern_.Match(content.data(), end, found) != end) return Stop::kOther;
+  return TakeFrame(frame, {found.text, 0, 0}, output);
 }
 
-inline FrameRun::Stop FrameRun::TakeFrame(std::span<const uint8_t> frame, const Capture& delta,
-                                          RunOutput& output) {
+inline FrameRun::Stop FrameRun::TakeFrame(std::span<const uint8_t> frame,
+                                          const FrameTemplate::Found& found, RunOutput& output) {
+  const Capture& delta = found.text;
   const auto size = static_cast<size_t>(delta.end - delta.start);
   if (size == 0 || count_ == kMaxFrames || bytes_ + std::max(frame.size(), size) > kMaxHeldBytes) {
     return Stop::kOther;
   }
   if (!Fits(frame.size(), output)) return Stop::kNoRoom;
-  if (unread_units_ + size > unread_.capacity()) [[unlikely]] {
-    unread_.Resize(std::max(kUsualUnreadUnits + 32, (unread_units_ + size) * 2), unread_units_);
-  }
-  char16_t* const first = unread_.data() + unread_units_;
+  char16_t* const first = held_.Reserve(size);
   const char16_t* const last = delta.plain ? std::copy(delta.start, delta.end, first)
                                            : DecodeUtf16(delta.start, delta.end, true, first);
   if (last == nullptr) return Stop::kOther;
   const std::u16string_view text(first, static_cast<size_t>(last - first));
   if (is_json_ && !delta.plain && text.find(u'"') != text.npos) return Stop::kOther;
+  Append({delta.start, delta.end}, unread_, unread_bytes_);
   unread_units_ += text.size();
   ++unread_frames_;
 
   decides_ = decides_ && !NeedsCaller(text) && Scan(text);
   if (!decides_) {
-    Hold(frame, text.size());
+    Hold(frame, found, text.size());
     return Stop::kUndecided;
   }
-  if (held_.size() <= text.size())
-    Write(0, output);
-  else
-    Write(held_.size() - text.size(), output);
+  Write(held_.size() - std::min(held_.size(), text.size()), output);
   if (held_.size() > 0) {
-    Hold(frame, text.size());
+    Hold(frame, found, text.size());
   } else {
     std::memcpy(output.slab.data() + output.used, frame.data(), frame.size());
     output.used += frame.size();
     output.ends[output.count++] = static_cast<int32_t>(output.used);
   }
-  const size_t most = unread_frames_ < kMinUnreadFrames ? kMaxUnreadUnits : kUsualUnreadUnits;
-  return unread_units_ < most ? Stop::kEnd : Stop::kUnread;
+  const size_t most = unread_frames_ < kMinUnreadFrames ? kMaxUnreadBytes : kUsualUnreadBytes;
+  return unread_bytes_ < most ? Stop::kEnd : Stop::kUnread;
 }
 
 // It must be true wherever PlaceholderFinder, in src/vault/restore/finder.ts, holds or finds.
@@ -102,9 +118,9 @@ inline bool FrameRun::NeedsCaller(std::u16string_view text) {
   return text.back() == u'"';
 }
 
-// False if the horizon alone does not say what may leave.
+// The text stands in the room that `held_` has reserved. False if the horizon alone does not say
+// what may leave.
 inline bool FrameRun::Scan(std::u16string_view text) {
-  std::copy(text.begin(), text.end(), held_.Reserve(text.size()));
   held_.Extend(text.size(), cursor_.Push(text));
   const bool has_candidates = !cursor_.candidates().list.empty();
   if (!has_candidates) held_.ReleaseAllBut(cursor_.unsettled());
@@ -123,30 +139,34 @@ bool FrameRun::Release(size_t held_units, RunOutput& output) {
 
 inline void FrameRun::Write(size_t held_units, RunOutput& output) {
   size_t count = 0;
-  size_t bytes = 0;
+  const uint8_t* middle = middles_.data();
   for (; count < count_ && units_ - frames_[count].units >= held_units; ++count) {
-    units_ -= frames_[count].units;
-    bytes += frames_[count].bytes;
-    output.ends[output.count++] = static_cast<int32_t>(output.used + bytes);
+    const HeldFrame& frame = frames_[count];
+    uint8_t* const start = output.slab.data() + output.used;
+    uint8_t* end = Copy(pattern_.bytes().first(frame.head), start);
+    end = Copy({middle, frame.middle}, end);
+    end = Copy(pattern_.bytes().last(frame.tail), end);
+    middle += frame.middle;
+    units_ -= frame.units;
+    bytes_ -= end - start;
+    output.used += end - start;
+    output.ends[output.count++] = static_cast<int32_t>(output.used);
   }
-  if (count == 0) return;
-  std::memcpy(output.slab.data() + output.used, frame_bytes_.data(), bytes);
-  output.used += bytes;
-  bytes_ -= bytes;
+  middle_bytes_ -= middle - middles_.data();
   count_ -= count;
-  if (count_ == 0) return;
-  std::memmove(frame_bytes_.data(), frame_bytes_.data() + bytes, bytes_);
+  if (count == 0 || count_ == 0) return;
+  std::memmove(middles_.data(), middle, middle_bytes_);
   std::copy_n(frames_.begin() + count, count_, frames_.begin());
 }
 
-inline void FrameRun::Hold(std::span<const uint8_t> frame, size_t units) {
-  if (bytes_ + frame.size() > frame_bytes_.capacity()) [[unlikely]] {
-    frame_bytes_.Resize(bytes_ + frame.size() * 2 + 64, bytes_);
-  }
-  std::memcpy(frame_bytes_.data() + bytes_, frame.data(), frame.size());
+inline void FrameRun::Hold(std::span<const uint8_t> frame, const FrameTemplate::Found& found,
+                           size_t units) {
+  const size_t middle = frame.size() - found.head - found.tail;
+  Append(frame.subspan(found.head, middle), middles_, middle_bytes_);
   bytes_ += frame.size();
   units_ += units;
-  frames_[count_++] = {static_cast<uint16_t>(frame.size()), static_cast<uint16_t>(units)};
+  frames_[count_++] = {found.head, static_cast<uint16_t>(middle), found.tail,
+                       static_cast<uint16_t>(units)};
 }
 
 }  // namespace commit_horizon

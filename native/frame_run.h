@@ -69,14 +69,14 @@ class FrameRun {
   // fit, and then none is written.
   bool Release(size_t held_units, RunOutput& output);
 
-  // The text that has been taken since MarkRead.
-  std::u16string_view unread() const { return {unread_.data(), unread_units_}; }
+  // The deltas that have been taken since MarkRead, as their frames had them.
+  std::span<const uint8_t> unread() const { return {unread_.data(), unread_bytes_}; }
   size_t unread_frames() const { return unread_frames_; }
   const Decided& decided() const { return decided_; }
   // The cursor has had the rest of it too, which is the last frame's.
   bool has_scanned_all() const { return has_scanned_all_; }
   void MarkRead() {
-    unread_units_ = unread_frames_ = decided_.units = 0;
+    unread_bytes_ = unread_units_ = unread_frames_ = decided_.units = 0;
     has_scanned_all_ = false;
   }
 
@@ -86,20 +86,24 @@ class FrameRun {
   size_t held_units() const { return units_; }
 
  private:
-  static constexpr size_t kMaxUnreadUnits = 2048;
-  static constexpr size_t kUsualUnreadUnits = 256;
+  static constexpr size_t kMaxUnreadBytes = 2048;
+  static constexpr size_t kUsualUnreadBytes = 256;
   static constexpr size_t kMinUnreadFrames = 16;
 
+  // Only its middle is kept. The rest is the template's.
   struct HeldFrame {
-    uint16_t bytes;
+    uint16_t head;
+    uint16_t middle;
+    uint16_t tail;
     uint16_t units;
   };
 
-  Stop TakeFrame(std::span<const uint8_t> frame, const Capture& delta, RunOutput& output);
+  Stop TakeFrame(std::span<const uint8_t> frame, const FrameTemplate::Found& found,
+                 RunOutput& output);
   bool NeedsCaller(std::u16string_view text);
   bool Scan(std::u16string_view text);
   void Write(size_t held_units, RunOutput& output);
-  void Hold(std::span<const uint8_t> frame, size_t units);
+  void Hold(std::span<const uint8_t> frame, const FrameTemplate::Found& found, size_t units);
   bool Fits(size_t more_bytes, const RunOutput& output) const {
     return output.used + bytes_ + more_bytes <= output.slab.size() &&
            output.count + count_ < output.ends.size();
@@ -118,13 +122,15 @@ class FrameRun {
   uint32_t count_ = 0;
   uint32_t bytes_ = 0;
   uint32_t units_ = 0;
+  uint32_t middle_bytes_ = 0;
+  uint32_t unread_bytes_ = 0;
   uint32_t unread_units_ = 0;
   Decided decided_;
   uint32_t unread_frames_ = 0;
   std::array<HeldFrame, kMaxFrames> frames_{};  // Oldest first.
+  SmallBuffer<uint8_t, 48> middles_;
   FrameTemplate pattern_;
-  SmallBuffer<uint8_t, 1> frame_bytes_;
-  SmallBuffer<char16_t, 1> unread_;
+  SmallBuffer<uint8_t, kUsualUnreadBytes + 24> unread_;
 };
 
 }  // namespace commit_horizon

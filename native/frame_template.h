@@ -21,11 +21,19 @@ class FrameTemplate {
   bool Set(std::span<const uint8_t> frame, std::span<const FilledHole> holes, size_t text,
            bool multiline);
 
+  struct Found {
+    Capture text;
+    // The frame starts and ends with so many of the template's own bytes.
+    uint16_t head;
+    uint16_t tail;
+  };
+
   // The end of the frame that [start, end) begins with, or null if it does not fit.
-  const uint8_t* Match(const uint8_t* start, const uint8_t* end, Capture& text) {
-    const uint8_t* const after = Walk<false>(start, end, text);
-    return after != nullptr ? after : Walk<true>(start, end, text);
+  const uint8_t* Match(const uint8_t* start, const uint8_t* end, Found& found) {
+    const uint8_t* const after = Walk<false>(start, end, found);
+    return after != nullptr ? after : Walk<true>(start, end, found);
   }
+  std::span<const uint8_t> bytes() const { return {frame_.data(), size_}; }
 
  private:
   struct Gap {
@@ -38,9 +46,10 @@ class FrameTemplate {
 
   // With `kTriesAll`, any gap may have another value, and is noted if it has.
   template <bool kTriesAll>
-  const uint8_t* Walk(const uint8_t* at, const uint8_t* end, Capture& text) {
+  const uint8_t* Walk(const uint8_t* at, const uint8_t* end, Found& found) {
     const uint8_t* const frame = frame_.data();
     size_t from = 0;
+    found.head = size_;
     for (Gap& gap : std::span(gaps_.data(), gap_count_)) {
       if (!kTriesAll && !gap.varies) continue;
       if (!StartsWith(at, end, frame + from, gap.start - from)) return nullptr;
@@ -48,10 +57,12 @@ class FrameTemplate {
       bool plain = true;
       at = SkipHole(gap.kind, gap.value_class, start, end, multiline_, &plain);
       if (at == nullptr) return nullptr;
-      if (gap.kind == Hole::kString) text = {gap.kind, plain, start, at};
+      if (gap.kind == Hole::kString) found.text = {gap.kind, plain, start, at};
       if (kTriesAll) gap.varies |= !std::equal(start, at, frame + gap.start, frame + gap.end);
+      found.head = std::min(found.head, gap.start);
       from = gap.end;
     }
+    found.tail = static_cast<uint16_t>(size_ - from);
     return StartsWith(at, end, frame + from, size_ - from) ? at + (size_ - from) : nullptr;
   }
 

@@ -4,6 +4,7 @@ import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { loadCerberust } from './cerberust.js';
 import { PATTERNS } from './patterns.js';
 import { loadVectorscan } from './vectorscan.js';
 
@@ -84,6 +85,7 @@ export async function loadPeers() {
   install();
   const peers = {
     Vectorscan: vectorscanStream(),
+    cerberust: loadCerberust(),
     '@redactpii/node': await redactPii(),
     're2, fixed window': re2Window(),
     Mastra: await mastra(),

@@ -68,7 +68,10 @@ class Check {
          start = shapes_.frame_end()) {
       Expect(start, bytes.data() + at);
     }
-    CHECK(run_.unread() == unread_);
+    std::u16string unread;
+    CHECK(AppendUtf16(run_.unread().data(), run_.unread().data() + run_.unread().size(), true,
+                      &unread));
+    CHECK(unread == unread_);
     if (stop == FrameRun::Stop::kUndecided) {
       Receive(output, false);
       CatchUp();
@@ -106,7 +109,7 @@ class Check {
   // As the caller's window does.
   void CatchUp() {
     if (!run_.has_scanned_all()) {
-      const std::u16string_view text = run_.unread().substr(run_.decided().units);
+      const std::u16string_view text = std::u16string_view(unread_).substr(run_.decided().units);
       std::copy(text.begin(), text.end(), held_.Reserve(text.size()));
       held_.Extend(text.size(), cursor_.Push(text));
     }
