@@ -20,7 +20,7 @@ const lazyLoads = {
   transform(code, id) {
     if (!/\/src\/.*\.ts$/.test(id)) return undefined;
     let imports = '';
-    const body = code.replace(/(?<== )require\(('\.[^']+\.js')\)/g, (_, path, at) => {
+    const body = code.replace(/(?<==>? )require\(('\.[^']+\.js')\)/g, (_, path, at) => {
       imports += `import * as lazilyLoaded${at} from ${path};`;
       return `lazilyLoaded${at}`;
     });

@@ -1,5 +1,6 @@
 import { applyEdits } from './core/edits.js';
 import { wrongArgument } from './core/errors.js';
+import { lazy } from './core/lazy.js';
 import type { Fields } from './core/shape.js';
 import type { Work } from './core/work.js';
 import { Detector, sharedDetector } from './detect/detector.js';
@@ -8,8 +9,8 @@ import type { NameSource } from './detect/names.js';
 import { Strength } from './detect/operators.js';
 import { OVERLAY_FIELDS, type Overlay } from './detect/options.js';
 import type { Finding, Span } from './detect/types.js';
-import { contradictionIn } from './formats/described/check.js';
-import { type Formats, withOwnFormats } from './formats/index.js';
+import type * as described from './formats/described/check.js';
+import type * as formats from './formats/index.js';
 import { checkOptions, invalidOption } from './options/index.js';
 import {
   CONFIGURED,
@@ -29,38 +30,31 @@ import {
   type StreamSettings,
 } from './stream/settings.js';
 import { TEXT_CHANNEL, TextRedactor, type TextStream } from './stream/text-stream.js';
+import { VAULT_FIELD, type VaultOption } from './vault/field.js';
 import type { VaultOptions } from './vault/options.js';
-import {
-  checkVault,
-  createVault,
-  VAULT_FIELD,
-  type Vault,
-  type VaultHost,
-  type VaultOption,
-} from './vault/vault.js';
-import {
-  type BodyResult,
-  createWireStream,
-  REPLY_FIELD,
-  type ReplyOption,
-  readingOf,
-  redactBody,
-  WIRE_FIELDS,
-  type WireFormat,
-  type WireOptions,
-  type WireStream,
-} from './wire/index.js';
+import type * as vaults from './vault/vault.js';
+import type { Vault, VaultHost } from './vault/vault.js';
+import type * as wire from './wire/index.js';
+import type { BodyResult, ReplyOption, WireFormat, WireOptions, WireStream } from './wire/index.js';
 
 export interface RecognizerInfo {
   entity: string;
   maxSpan: Span;
 }
 
-const WIRE_STREAM_FIELDS: Fields = { ...VAULT_FIELD, ...WIRE_FIELDS, ...REPLY_FIELD };
+// Text alone needs none of these, and they are most of the code.
+const loadDescribed = lazy((): typeof described => require('./formats/described/check.js'));
+const loadFormats = lazy((): typeof formats => require('./formats/index.js'));
+const loadWire = lazy((): typeof wire => require('./wire/index.js'));
+const loadVaults = lazy((): typeof vaults => require('./vault/vault.js'));
+const wireFields = lazy(
+  (): Fields => ({ ...VAULT_FIELD, ...loadWire().WIRE_FIELDS, ...loadWire().REPLY_FIELD }),
+);
 
 const toSpan = (bytes: number): Span => (Number.isFinite(bytes) ? bytes : 'unbounded');
 
-interface Parts extends VaultHost {
+interface Parts extends Omit<VaultHost, 'formats'> {
+  formats: () => formats.Formats;
   configured: object | undefined;
 }
 
@@ -87,7 +81,7 @@ export class Scanner {
 
   /** A vault for one request: it masks that, and restores the response. */
   vault(options: VaultOptions): Vault {
-    return createVault(this.#parts, options);
+    return loadVaults().createVault({ ...this.#parts, formats: this.formats }, options);
   }
 
   /** The findings in a complete text: sorted, not overlapping. No operator or callback runs. */
@@ -124,10 +118,8 @@ export class Scanner {
     format: WireFormat | 'auto' = 'auto',
     options?: StreamOptions & WireOptions & VaultOption & ReplyOption,
   ): WireStream {
-    return createWireStream(
-      this.#session(options, WIRE_STREAM_FIELDS),
-      readingOf(this.#parts.formats, format, options),
-    );
+    const { createWireStream, readingOf } = loadWire();
+    return createWireStream(this.#session(options, wireFields()), readingOf(this.formats, format, options));
   }
 
   /** Redacts a provider's response that was not streamed. */
@@ -136,11 +128,8 @@ export class Scanner {
     format: WireFormat | 'auto' = 'auto',
     options?: StreamOptions & WireOptions & VaultOption,
   ): BodyResult {
-    return redactBody(
-      this.#session(options, WIRE_STREAM_FIELDS),
-      readingOf(this.#parts.formats, format, options),
-      bytes,
-    );
+    const { redactBody, readingOf } = loadWire();
+    return redactBody(this.#session(options, wireFields()), readingOf(this.formats, format, options), bytes);
   }
 
   /** @internal */
@@ -154,8 +143,8 @@ export class Scanner {
   }
 
   /** @internal */
-  get formats(): Formats {
-    return this.#parts.formats;
+  get formats(): formats.Formats {
+    return this.#parts.formats();
   }
 
   /** @internal */
@@ -193,7 +182,7 @@ export class Scanner {
       options === undefined
         ? this.#parts.settings
         : overrideSettings(this.#parts.settings, checkStreamOptions(options, fields));
-    const vault = checkVault(options?.vault);
+    const vault = options?.vault === undefined ? undefined : loadVaults().checkVault(options.vault);
     const detector = vault?.over(this.#parts.detector) ?? this.#parts.detector;
     if (this.#parts.detector.names?.isScout)
       return new Session(detector, {
@@ -216,13 +205,18 @@ export class Scanner {
 
 function build(options: ScannerOptions, detectorFor: (options: ScannerOptions) => Detector): Scanner {
   const checked = checkScannerOptions(options);
-  const problem = contradictionIn(checked.formats);
+  const problem = checked.formats && loadDescribed().contradictionIn(checked.formats);
   if (problem) throw invalidOption(problem);
+  const tables = lazy(() => loadFormats().withOwnFormats(checked.formats));
+  // The caller may change its descriptions later.
+  if (checked.formats) tables();
+  loadWire.soon();
+  loadVaults.soon();
   return new Scanner({
     observer: checked.observer && guardObserver(checked.observer),
     detector: detectorFor(checked),
     settings: overrideSettings(DEFAULT_SETTINGS, checked),
-    formats: withOwnFormats(checked.formats),
+    formats: tables,
     configured: checked[CONFIGURED],
   });
 }

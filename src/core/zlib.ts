@@ -1,7 +1,3 @@
-let loaded: typeof import('node:zlib') | undefined;
+import { lazy } from './lazy.js';
 
-/** Loaded at its first use, to keep it out of every program's start. */
-export function zlib(): typeof import('node:zlib') {
-  loaded ??= require('node:zlib');
-  return loaded!;
-}
+export const zlib = lazy((): typeof import('node:zlib') => require('node:zlib'));

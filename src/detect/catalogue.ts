@@ -75,8 +75,7 @@ function expandGuards<T extends Guards>(rules: T, entry: CatalogueEntry): T {
   for (const kind of GUARDS) {
     const sources = rules[kind];
     if (sources === undefined) continue;
-    const expanded = [sources].flat().map((source) => expand(source, entry));
-    guards[kind] = kind === 'precededBy' || kind === 'notPrecededBy' ? expanded.map(foldStart) : expanded;
+    guards[kind] = [sources].flat().map((source) => expand(source, entry));
   }
   return { ...rules, ...guards };
 }
@@ -105,12 +104,6 @@ function labelsOf(entry: CatalogueEntry): string[] {
     typeof pattern === 'string' || pattern.regex ? [] : (expandGuards(pattern, entry).precededBy ?? []),
   );
 }
-
-/**
- * Every state of the guards' automaton lists where each guard may begin. Behind an assertion that
- * always holds, a guard's many first characters take one entry, and the cache holds far more states.
- */
-const foldStart = (guard: string): string => `(?:\\b|\\B)(?:${guard})`;
 
 function toDefinition(
   entry: CatalogueEntry,

@@ -2,6 +2,8 @@
 // here those of a region are built once, from the same metadata. Undefined means that only the library can tell.
 
 import type { CountryCode } from 'libphonenumber-js';
+import { lazy } from '../core/lazy.js';
+import { digitAt } from './checksums/algorithms.js';
 
 /** The library's own view of its metadata, of which its types declare only a part. */
 interface PlanSource {
@@ -20,16 +22,11 @@ const TYPES =
 
 type Metadata = { country_calling_codes: Record<string, CountryCode[]>; nonGeographic: object };
 
-let loaded: Metadata | undefined;
-
-function metadata(): Metadata {
-  loaded ??= require('libphonenumber-js/max/metadata') as Metadata;
-  return loaded;
-}
+const metadata = lazy((): Metadata => require('libphonenumber-js/max/metadata'));
 
 function sourceOf(region: CountryCode): PlanSource {
   const core = require('libphonenumber-js/core') as typeof import('libphonenumber-js/core');
-  const reader = new core.Metadata(require('libphonenumber-js/max/metadata'));
+  const reader = new core.Metadata(metadata() as never);
   reader.selectNumberingPlan(region);
   return reader.numberingPlan as unknown as PlanSource;
 }
@@ -45,6 +42,8 @@ class Plan {
   readonly trunk: RegExp | undefined;
   /** What follows the trunk prefix may be rewritten. */
   readonly rewrites: boolean;
+  /** What all of its numbers look like. */
+  readonly shape: RegExp;
   /** By length. */
   private readonly valid: RegExp[] = [];
 
@@ -54,6 +53,7 @@ class Plan {
     this.leading = atStart(source.leadingDigits());
     this.exit = atStart(source.IDDPrefix());
     this.trunk = atStart(source.nationalPrefixForParsing());
+    this.shape = atStart(`(?:${source.nationalNumberPattern()})$`)!;
     this.rewrites = Boolean(source.nationalPrefixTransformRule());
   }
 
@@ -73,7 +73,7 @@ class Plan {
 }
 
 const byRegion = new Map<CountryCode, Plan>();
-const byCode = new Map<string, Plan[]>();
+const byCode: Plan[][] = Array.from({ length: 1000 });
 
 function planOf(region: CountryCode): Plan {
   if (!byRegion.has(region)) byRegion.set(region, new Plan(sourceOf(region)));
@@ -81,31 +81,49 @@ function planOf(region: CountryCode): Plan {
 }
 
 /** The main one first. None if it is no region's code. */
-function plansOf(code: string): Plan[] {
-  if (!byCode.has(code)) byCode.set(code, metadata().country_calling_codes[code]?.map(planOf) ?? []);
-  return byCode.get(code)!;
+function plansOf(code: number): Plan[] {
+  byCode[code] ??= metadata().country_calling_codes[code]?.map(planOf) ?? [];
+  return byCode[code];
+}
+
+/** Those of the calling code that the digits start with. Undefined if that is no region's, but is in use. */
+function plansAt(digits: string): Plan[] | undefined {
+  if (digits[0] === '0') return [];
+  let code = 0;
+  for (let at = 0; at < Math.min(3, digits.length); at++) {
+    code = code * 10 + digitAt(digits, at);
+    if (plansOf(code).length > 0) return plansOf(code);
+  }
+  return code in metadata().nonGeographic ? undefined : [];
 }
 
 /** Among those that share a calling code. */
 function planFor(national: string, fallback: Plan): Plan {
-  const plans = plansOf(fallback.code);
+  const plans = plansOf(Number(fallback.code));
   if (plans.length === 1) return fallback;
   return plans.find((plan) => plan.leading?.test(national) ?? plan.has(national)) ?? fallback;
 }
 
-/** For the digits after a plus. */
-export function judgeInternational(digits: string, wanted: 'valid' | 'possible'): boolean | undefined {
-  for (let length = 1; length <= 3; length++) {
-    const code = digits.slice(0, length);
-    const main = plansOf(code)[0];
-    if (main === undefined && code in metadata().nonGeographic) return undefined;
-    if (main === undefined) continue;
-    const national = digits.slice(length);
-    if (main.trunk?.test(national)) return undefined;
-    const plan = planFor(national, main);
-    return wanted === 'valid' ? plan.has(national) : plan.lengths.includes(national.length);
-  }
-  return false;
+/** A trunk prefix is one, unless the number looks right only with it, or has too few digits without it. */
+function withoutTrunk(national: string, prefix: string, main: Plan): string {
+  const rest = national.slice(prefix.length);
+  if (main.shape.test(national) && !main.shape.test(rest)) return national;
+  const { lengths } = planFor(rest, main);
+  return lengths.includes(rest.length) || rest.length > lengths.at(-1)! ? rest : national;
+}
+
+/** For the digits after a plus: whether the number is valid or, with `trusted` digits or more, has a possible length. */
+export function judgeInternational(digits: string, trusted: number): boolean | undefined {
+  const plans = plansAt(digits);
+  const main = plans?.[0];
+  if (main === undefined) return plans && false;
+  const written = digits.slice(main.code.length);
+  const prefix = main.trunk?.exec(written)?.[0];
+  if (prefix !== undefined && main.rewrites) return undefined;
+  const national = prefix ? withoutTrunk(written, prefix, main) : written;
+  const plan = planFor(national, main);
+  const isTrusted = main.code.length + national.length >= trusted;
+  return isTrusted ? plan.lengths.includes(national.length) : plan.has(national);
 }
 
 /** For the digits that are dialled in that region. */
@@ -121,10 +139,10 @@ export function isValidNational(digits: string, region: CountryCode): boolean | 
 
 /** Every region with the number's calling code has numbers of its length, and no trunk prefix follows the code. */
 export function hasPlainlyPossibleLength(digits: string): boolean {
-  for (let length = 1; length <= 3; length++) {
-    const plans = plansOf(digits.slice(0, length));
-    if (plans.length > 0)
-      return digits[length] !== '0' && plans.every(({ lengths }) => lengths.includes(digits.length - length));
-  }
-  return false;
+  const plans = plansAt(digits);
+  if (!plans?.length) return false;
+  const codeLength = plans[0]!.code.length;
+  return (
+    digits[codeLength] !== '0' && plans.every(({ lengths }) => lengths.includes(digits.length - codeLength))
+  );
 }

@@ -3,6 +3,7 @@
 
 import type { CountryCode, PhoneNumber } from 'libphonenumber-js';
 import { optionError } from '../core/errors.js';
+import { lazy } from '../core/lazy.js';
 import { digitAt, digitsOf } from './checksums/algorithms.js';
 import { hasPlainlyPossibleLength, isValidNational, judgeInternational } from './numbering-plans.js';
 import { DETECTION_FIELDS, type PatternDefinition } from './options.js';
@@ -17,14 +18,7 @@ export type PhoneRule =
   | 'other-regions'
   | 'other-regions-unformatted';
 
-type Library = typeof import('libphonenumber-js/max');
-
-let loaded: Library | undefined;
-
-function library(): Library {
-  loaded ??= require('libphonenumber-js/max') as Library;
-  return loaded;
-}
+const library = lazy((): typeof import('libphonenumber-js/max') => require('libphonenumber-js/max'));
 
 const DEFAULT_REGIONS: readonly CountryCode[] = DETECTION_FIELDS.phoneRegions.default;
 
@@ -67,8 +61,8 @@ function couldBePhone(value: string, minDigits: number): boolean {
   }
   if (length < minDigits || length > 15 || value.includes('(') !== value.includes(')')) return false;
   if (groups > MAX_GROUPS) return false;
-  if (DECIMAL_OR_IP.test(value)) return REGISTRY_FORM.test(value);
-  return !DATE.test(value) && !YEAR_RANGE.test(value);
+  if (value.includes('.') && DECIMAL_OR_IP.test(value)) return REGISTRY_FORM.test(value);
+  return value[0] === '+' || !(DATE.test(value) || YEAR_RANGE.test(value));
 }
 
 const EXTENSION = / ?(?:x|ext\.? ?)\d+$/;
@@ -84,22 +78,20 @@ const PLAIN = /^\+?[\d ().-]+$/;
 
 /** A long number after a plus needs only a possible length: ranges open faster than metadata ships. */
 function isInternational(written: string): boolean {
-  const value = written.replace(EXTENSION, '').replace('%2B', '+');
+  const value = PLAIN.test(written) ? written : written.replace(EXTENSION, '').replace('%2B', '+');
   if (!couldBePhone(value, 7)) return false;
   const digits = digitsOf(value);
-  if (value[0] === '+' && digits.length >= DIGITS_TO_TRUST_LENGTH && hasPlainlyPossibleLength(digits))
-    return true;
-  const dialled = value.replace(/^(?:\(\+|00|011[ -])/, '+');
+  const hasPlus = value[0] === '+';
+  if (hasPlus && digits.length >= DIGITS_TO_TRUST_LENGTH && hasPlainlyPossibleLength(digits)) return true;
+  const dialled = hasPlus ? value : value.replace(/^(?:\(\+|00|011[ -])/, '+');
+  const trusted = value.includes('+') ? DIGITS_TO_TRUST_LENGTH : Number.POSITIVE_INFINITY;
   if (dialled[0] === '+' && PLAIN.test(dialled)) {
-    const number = digitsOf(dialled);
-    const isLong = value.includes('+') && number.length >= DIGITS_TO_TRUST_LENGTH;
-    const verdict = judgeInternational(number, isLong ? 'possible' : 'valid');
+    const verdict = judgeInternational(hasPlus ? digits : digitsOf(dialled), trusted);
     if (verdict !== undefined) return verdict;
   }
   const number = library().parsePhoneNumberFromString(dialled, { extract: false });
   if (!number) return false;
-  const trustsLength = value.includes('+') && digitsOf(number.number).length >= DIGITS_TO_TRUST_LENGTH;
-  return trustsLength ? number.isPossible() : number.isValid();
+  return digitsOf(number.number).length >= trusted ? number.isPossible() : number.isValid();
 }
 
 const quickVerdict = (region: CountryCode, value: string): boolean | undefined =>
@@ -144,8 +136,7 @@ export function phoneValidator(
 
   switch (rule) {
     case 'international':
-      // The library loads now, and not in the middle of a stream, which would wait for it.
-      library();
+      library.soon();
       return { validate: isInternational };
     case 'announced':
       return { validate: (value) => couldBePhone(value, 7) };

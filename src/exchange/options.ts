@@ -5,7 +5,7 @@ import { type Fields, type OptionsOf, TEXT, typeOf } from '../core/shape.js';
 import type { Moderator } from '../moderation/moderator.js';
 import type { Ner } from '../ner/model.js';
 import { STREAM_FIELDS, type StreamOptions } from '../stream/settings.js';
-import { VAULT_FIELD } from '../vault/vault.js';
+import { VAULT_FIELD } from '../vault/field.js';
 import { RELAY_FIELDS, REPLY_FIELD } from '../wire/options.js';
 import { MASK_OPTIONS } from './mask/options.js';
 import { REPORT_FIELDS } from './report/report.js';

@@ -3,7 +3,6 @@ import { applyEdits } from '../core/edits.js';
 import { CommitHorizonError, wrongArgument } from '../core/errors.js';
 import type { OffsetMap } from '../core/offsets.js';
 import { patching } from '../core/rewrite.js';
-import { type Fields, type OptionsOf, typeOf } from '../core/shape.js';
 import { atOnce, isDue, type Work } from '../core/work.js';
 import { entityNames } from '../detect/catalogue.js';
 import { checkEntityName, type Detector, emptyDetector } from '../detect/detector.js';
@@ -58,16 +57,6 @@ export interface RequestResult {
   /** The format that was named or detected. */
   format: RequestFormatName | undefined;
 }
-
-export const VAULT_FIELD = {
-  vault: {
-    kind: 'instance',
-    type: typeOf<Vault>(),
-    about: 'From scanner.vault. Its placeholders get their values back.',
-  },
-} as const satisfies Fields;
-
-export interface VaultOption extends OptionsOf<typeof VAULT_FIELD> {}
 
 /** What a stream does: all that the options say, or one of the two halves that stand around moderation. */
 export type VaultStage = 'both' | 'redact' | 'restore';

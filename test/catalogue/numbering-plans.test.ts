@@ -41,7 +41,9 @@ it.each(['valid', 'possible'] as const)(
       // One in ten has digits in the place of a code.
       const all = (digits.endsWith('7') ? '' : getCountryCallingCode(region)) + digits;
       const number = parsePhoneNumberFromString(`+${all}`, { extract: false });
-      return [judgeInternational(all, wanted), wanted === 'valid' ? number?.isValid() : number?.isPossible()];
+      return wanted === 'valid'
+        ? [judgeInternational(all, Number.POSITIVE_INFINITY), number?.isValid()]
+        : [judgeInternational(all, 0), number?.isPossible()];
     }),
 );
 

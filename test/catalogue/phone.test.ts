@@ -36,14 +36,15 @@ describe('PHONE_NUMBER', () => {
     expect(phones(['DE', 'PL', 'DK', 'IT']).redact(text)).toBe(text);
   });
 
-  it('loads the phone library with a scanner that needs it, so that no stream waits for that', () => {
+  it('loads the phone library once a program with such a scanner waits, so that no stream waits for that', () => {
     const script = `
-      for (const entities of [['US_SSN'], ['PHONE_NUMBER']]) {
-        require('./dist').createScanner({ entities });
-        console.log(String(Object.keys(require.cache).some((file) => file.includes('libphonenumber'))));
-      }`;
+      const isLoaded = () => Object.keys(require.cache).some((file) => file.includes('libphonenumber'));
+      require('./dist').createScanner({ entities: [process.argv[1]] });
+      console.log(String(isLoaded()));
+      setTimeout(() => setImmediate(() => console.log(String(isLoaded()))));`;
     const cwd = join(import.meta.dirname, '../..');
-    expect(execFileSync(process.execPath, ['-e', script], { cwd, encoding: 'utf8' })).toBe('false\ntrue\n');
+    const run = (entity) => execFileSync(process.execPath, ['-e', script, entity], { cwd, encoding: 'utf8' });
+    expect([run('US_SSN'), run('PHONE_NUMBER')]).toEqual(['false\nfalse\n', 'false\ntrue\n']);
   });
 
   it('takes a long international number just when the library holds it possible', () => {

@@ -7,7 +7,18 @@ export const compact = (value: string): string => value.replace(/[^0-9A-Za-z]+/g
 
 export const digitAt = (text: string, index: number): number => text.charCodeAt(index) - 48;
 
-export const digitsOf = (value: string): string => value.replace(/\D+/g, '');
+const SHORT_LENGTH = 64;
+
+/** For a short value a loop is much quicker than a regular expression. */
+export function digitsOf(value: string): string {
+  if (value.length > SHORT_LENGTH) return value.replace(/\D+/g, '');
+  const codes: number[] = [];
+  for (let at = 0; at < value.length; at++) {
+    const digit = digitAt(value, at);
+    if (digit >= 0 && digit <= 9) codes.push(digit + 48);
+  }
+  return String.fromCharCode(...codes);
+}
 
 const DOUBLED = [0, 2, 4, 6, 8, 1, 3, 5, 7, 9];
 
