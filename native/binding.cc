@@ -7,6 +7,7 @@ void InitScan(Napi::Env env, Napi::Object exports);
 void InitFrames(Napi::Env env, Napi::Object exports);
 void InitRun(Napi::Env env, Napi::Object exports);
 void InitJson(Napi::Env env, Napi::Object exports);
+void InitVault(Napi::Env env, Napi::Object exports);
 
 }  // namespace commit_horizon
 
@@ -16,6 +17,7 @@ static Napi::Object Init(Napi::Env env, Napi::Object exports) {
   commit_horizon::InitFrames(env, exports);
   commit_horizon::InitRun(env, exports);
   commit_horizon::InitJson(env, exports);
+  commit_horizon::InitVault(env, exports);
   return exports;
 }
 

@@ -92,7 +92,7 @@ struct Call {
 };
 
 napi_value Drain(Napi::Env env, Candidates& candidates) {
-  constexpr size_t kFields = 9;
+  constexpr size_t kFields = 10;
   Napi::Float64Array numbers = Napi::Float64Array::New(env, candidates.list.size() * kFields);
   const Napi::String strings = Napi::String::New(env, candidates.strings);
   if (numbers.IsEmpty() || strings.IsEmpty()) return nullptr;
@@ -104,6 +104,7 @@ napi_value Drain(Napi::Env env, Candidates& candidates) {
     *out++ = static_cast<int>(candidate.place);
     *out++ = candidate.unsure ? 1 : 0;
     *out++ = candidate.allowed ? 1 : 0;
+    *out++ = candidate.strings_start;
     *out++ = candidate.header_length;
     *out++ = candidate.context_length;
     *out++ = candidate.value_length;

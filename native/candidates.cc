@@ -61,7 +61,9 @@ void Candidates::Add(Engine& engine, const MarkedText& text, Reading::Kind kind,
                      const Match& match) {
   const Range context{std::max<Offset>(match.range.start - kContextUnits, 0), match.range.start};
   if (context.start < text.written().begin()) {
-    list.push_back({match.pattern, match.range, JsonPlace::kOutside, match.unsure, false, 0, 0, 0});
+    list.push_back(
+        {match.pattern, match.range, JsonPlace::kOutside, match.unsure, false, 0, 0, 0, 0});
+    last_.reset();
     return;
   }
   const Pattern& pattern = engine.patterns()[match.pattern];
@@ -72,27 +74,57 @@ void Candidates::Add(Engine& engine, const MarkedText& text, Reading::Kind kind,
   const Range value = Fit(text, pattern, located);
   if (std::max(value.start, located.start) >= value.end) return;
 
+  // Without a backslash that Fit has added.
+  const Range judged{std::max(value.start, located.start), value.end};
+  Candidate candidate{match.pattern,
+                      value,
+                      text.written().at(value.start).place(),
+                      match.unsure,
+                      engine.IsAllowed(pattern, reading, judged),
+                      0,
+                      0,
+                      0,
+                      0};
+  const Subject subject{match.range.start, value.start, value.end, pattern.wants_context};
+  if (std::exchange(last_, subject) == subject && HasLastValue(reading, judged)) {
+    const Candidate& last = list.back();
+    candidate.strings_start = last.strings_start;
+    candidate.header_length = last.header_length;
+    candidate.context_length = last.context_length;
+    candidate.value_length = last.value_length;
+    return list.push_back(candidate);
+  }
+
   size_t counted = strings.size();
   const auto added = [&] {
     const size_t before = std::exchange(counted, strings.size());
     return static_cast<uint32_t>(counted - before);
   };
+  candidate.strings_start = static_cast<uint32_t>(counted);
   const Place* const place = pattern.wants_context ? text.table().PlaceOf(value.start) : nullptr;
   if (place != nullptr) strings += place->column().name;
-  const uint32_t header_length = added();
+  candidate.header_length = added();
   if (pattern.wants_context) AppendContext(text, place, context, strings);
-  const uint32_t context_length = added();
-  // Without a backslash that Fit has added.
-  const Range judged{std::max(value.start, located.start), value.end};
+  candidate.context_length = added();
   reading.AppendUtf16(judged, strings);
-  list.push_back({match.pattern, value, text.written().at(value.start).place(), match.unsure,
-                  engine.IsAllowed(pattern, reading, judged), header_length, context_length,
-                  added()});
+  candidate.value_length = added();
+  list.push_back(candidate);
+}
+
+bool Candidates::HasLastValue(const Reading& reading, Range value) {
+  const size_t end = strings.size();
+  const size_t length = list.back().value_length;
+  reading.AppendUtf16(value, strings);
+  const std::u16string_view both = strings;
+  const bool is_same = both.substr(end) == both.substr(end - length, length);
+  strings.resize(end);
+  return is_same;
 }
 
 void Candidates::Clear() {
   list = std::vector<Candidate>();
   std::u16string().swap(strings);
+  last_.reset();
 }
 
 }  // namespace commit_horizon

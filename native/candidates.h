@@ -1,6 +1,7 @@
 // Settled matches on their way to the caller, who validates, scores and merges them.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,8 +22,9 @@ struct Candidate {
   JsonPlace place;
   bool unsure;
   bool allowed;  // An allow pattern matches the value.
-  // UTF-16 units that this candidate adds to Candidates::strings: its column's header, the
-  // context, then the value. All are 0 if the match began so long ago that its text is gone.
+  // Where Candidates::strings has its column's header, the context and then the value, in UTF-16
+  // units. The lengths are 0 if the match began so long ago that its text is gone.
+  uint32_t strings_start;
   uint32_t header_length;
   uint32_t context_length;
   uint32_t value_length;
@@ -38,6 +40,22 @@ struct Candidates {
 
   std::vector<Candidate> list;
   std::u16string strings;  // Values in the reading that found them, and the rest as seen.
+
+ private:
+  // What decides a candidate's header and context, and which text its value is.
+  struct Subject {
+    Offset match_start;
+    Offset start;
+    Offset end;
+    bool wants_context;
+
+    bool operator==(const Subject&) const = default;
+  };
+
+  // Several patterns often match one value, and then share its strings.
+  bool HasLastValue(const Reading& reading, Range value);
+
+  std::optional<Subject> last_;
 };
 
 }  // namespace commit_horizon

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "near_search.h"
+
 namespace commit_horizon {
 
 void MarkedText::AppendLong(std::u16string_view units) {
@@ -103,10 +105,9 @@ void MarkedText::Reset() {
   invisible_ = {};
 }
 
-const Mark* MarkedText::MarkFrom(Offset offset) const {
-  if (marks_.empty() || marks_.back().end() <= offset) return nullptr;
-  return &*std::partition_point(marks_.begin(), marks_.end(),
-                                [offset](const Mark& mark) { return mark.end() <= offset; });
+const Mark* MarkedText::SeekMark(Offset offset) const {
+  const auto is_before = [offset](const Mark& mark) { return mark.end() <= offset; };
+  return &*NearPartitionPoint(marks_, latest_mark_, is_before);
 }
 
 char32_t Reading::RuneBefore(Offset offset) const {
@@ -136,7 +137,14 @@ void Reading::AppendUtf16(Range range, std::u16string& out) const {
   uint32_t others = 0;
   for (size_t i = 0; i < count; ++i) {
     next[i] = static_cast<char16_t>(cells[i].rune());
-    others |= (cells[i].units() ^ 1) | static_cast<uint32_t>(cells[i].is_marked());
+    others |= cells[i].units() ^ 1;
+  }
+  // A table has such marks at the edges of its labelled cells.
+  for (const Mark* mark = kind_ == kAsSeen ? text_->MarkFrom(range.start) : nullptr;
+       others == 0 && mark != nullptr && mark->start < range.end;
+       mark = text_->MarkFrom(mark->end())) {
+    others = mark->seen.units() != 1 || mark->seen.rune() >= 0x10000 ? 1 : 0;
+    if (others == 0) next[mark->start - range.start] = static_cast<char16_t>(mark->seen.rune());
   }
   if (others == 0) return out.pop_back();
   for (Offset offset = range.start; offset < range.end; ++offset) {

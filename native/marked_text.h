@@ -72,7 +72,9 @@ class MarkedText {
   // Markup is known up to here.
   Offset end() const { return end_; }
   // The first mark that ends after `offset`, or null. Valid until the text changes.
-  const Mark* MarkFrom(Offset offset) const;
+  const Mark* MarkFrom(Offset offset) const {
+    return marks_.empty() || marks_.back().end() <= offset ? nullptr : SeekMark(offset);
+  }
   // The mark that `offset` would cut in two, or null.
   const Mark* MarkAround(Offset offset) const {
     const Mark* const mark = MarkFrom(offset);
@@ -86,6 +88,7 @@ class MarkedText {
   // A longer run of invisible text reads as a space, so that a guard never looks far ahead.
   static constexpr Offset kMaxInvisibleUnits = 256;
 
+  const Mark* SeekMark(Offset offset) const;
   void MarkUp(bool final);
   void Add(Markup markup);
 
@@ -95,7 +98,8 @@ class MarkedText {
   Table table_;
   Text text_;
   std::vector<Mark> marks_;  // Ascending.
-  Range invisible_{};        // The latest run.
+  mutable size_t latest_mark_ = 0;
+  Range invisible_{};  // The latest run.
 };
 
 // One reading of the text, up to an end. A cell of invisible text has the rune kInvisible.

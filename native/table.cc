@@ -5,6 +5,7 @@
 
 #include "characters.h"
 #include "marked_text.h"
+#include "near_search.h"
 
 namespace commit_horizon {
 namespace {
@@ -299,8 +300,8 @@ Offset Table::FirstNeeded(const Reading& text, Offset offset) {
 }
 
 const Place* Table::PlaceOf(Offset offset) const {
-  const auto after = std::partition_point(
-      places_.begin(), places_.end(), [offset](const Place& each) { return each.start <= offset; });
+  const auto after = NearPartitionPoint(
+      places_, latest_place_, [offset](const Place& each) { return each.start <= offset; });
   return after != places_.begin() && after[-1].header != nullptr ? &after[-1] : nullptr;
 }
 

@@ -116,6 +116,7 @@ class Table {
   bool is_confirmed_ = false;  // A row has had as many cells as the header.
   bool is_in_string_ = false;  // The header is inside a JSON string.
   std::vector<Place> places_;  // Ascending.
+  mutable size_t latest_place_ = 0;
   Labels* labels_;
 };
 

@@ -4,6 +4,10 @@ import { CommitHorizonError } from './core/errors.js';
 
 export type EngineHandle = { readonly brand: 'engine' };
 export type CursorHandle = { readonly brand: 'cursor' };
+export type KnownHandle = ArrayBuffer & { readonly brand: 'known values' };
+export type SeedHandle = ArrayBuffer & { readonly brand: 'placeholder seed' };
+/** Triples of a start, an end and an item. */
+export type KnownPlaces = Uint32Array;
 
 export interface NativeSource {
   regex: string;
@@ -30,8 +34,8 @@ export interface CompiledSet {
 }
 
 /**
- * Settled matches. Each has the numbers named in `Field`, and adds its column's header, its
- * context and its value, all folded, to the string.
+ * Settled matches. Each has the numbers named in `Field`, and the string has its column's header, its
+ * context and its value, all folded. Matches of one value may share these.
  */
 export type CandidateBatch = [numbers: Float64Array, strings: string];
 
@@ -42,10 +46,11 @@ export const Field = {
   jsonPlace: 3,
   unsure: 4,
   allowed: 5,
-  headerLength: 6,
-  contextLength: 7,
-  valueLength: 8,
-  count: 9,
+  stringsStart: 6,
+  headerLength: 7,
+  contextLength: 8,
+  valueLength: 9,
+  count: 10,
 } as const;
 
 export const JsonPlace = { outside: 0, betweenValues: 1, inString: 2, inNumber: 3 } as const;
@@ -99,6 +104,33 @@ interface Addon {
   decodeJsonString(bytes: Uint8Array, start: number, end: number): string | undefined;
   /** Goes on from a hash, over the text's whole groups of four units. */
   hashText(hash: number, text: string): number;
+  /** A list of known values. It adds to `blocks`, which must live as long as it does. */
+  openKnown(blocks: ArrayBuffer[], seedHigh: number, seedLow: number): KnownHandle;
+  /** Adds a value unless it is there as that kind, and returns its item. */
+  addKnown(known: KnownHandle, blocks: ArrayBuffer[], value: string, kind: number): number;
+  /** Adds parts of the text as values, and writes their items. */
+  addAllKnown(known: KnownHandle, blocks: ArrayBuffer[], text: string, places: KnownPlaces): void;
+  /** Zero if the text is no spelling of a value. */
+  knownItem(known: KnownHandle, text: string): number;
+  knownSpelling(known: KnownHandle, item: number): string;
+  /**
+   * The spellings that start before `limit` and lie inside no place of `covered`, or else an outcome; see
+   * native/known_values.h. `isCut`: a value may go on past the text.
+   */
+  findKnown(
+    known: KnownHandle,
+    text: string,
+    limit: number,
+    isCut: boolean,
+    covered?: KnownPlaces,
+  ): KnownPlaces | number;
+  /**
+   * What an entity's placeholders share: a key of at most 64 bytes, what stands before their code, and the
+   * message up to the value. Tests set `isPortable`, to try the code that other processors run.
+   */
+  placeholderSeed(key: Uint8Array, prefix: string, start: Uint8Array, isPortable?: boolean): SeedHandle;
+  /** The value and the variant are escaped as in JSON. */
+  placeholderOf(seed: SeedHandle, value: string, variant?: string): string;
   /** For tests: cursors open on this thread, and the external memory that V8 knows of. */
   openCursors(): number;
   externalBytes(): number;

@@ -21,8 +21,9 @@ struct Transcript {
     for (const Candidate& each : batch.list) {
       candidates.emplace_back(each.pattern, each.value.start, each.value.end, each.allowed,
                               each.header_length, each.context_length);
+      strings.append(batch.strings, each.strings_start,
+                     each.header_length + each.context_length + each.value_length);
     }
-    strings += batch.strings;
   }
   Matches matches() const {
     Matches matches;

@@ -129,24 +129,29 @@ export const MAY_BE_ESCAPED = /["\\]|[^ -\ud7ff]/;
 export const escapeJson = (text: string): string =>
   MAY_BE_ESCAPED.test(text) ? JSON.stringify(text).slice(1, -1) : text;
 
-/** Up to this many units are quicker stepped over than searched for an escape. */
-const SHORT_GAP = 32;
+/** A search for an escape reads this many units at least, which serves the next edits too. */
+const LEAST_SEARCHED = 256;
 
 /** Moves edits of a decoded string, in their order, onto its JSON form, whose opening quote is at `quote`. */
 export function moverOnto(json: string, quote: number): (edit: Splice) => Splice {
   let encoded = quote + 1;
   let decoded = 0;
+  /** There is no escape from `encoded` up to here. */
+  let plainTo = encoded;
   const seek = (offset: number): number => {
     while (decoded < offset) {
-      const gap = offset - decoded;
-      if (json[encoded] === '\\') {
+      if (encoded < plainTo) {
+        const step = Math.min(offset - decoded, plainTo - encoded);
+        encoded += step;
+        decoded += step;
+      } else if (json[encoded] === '\\') {
         encoded += json[encoded + 1] === 'u' ? 6 : 2;
         decoded++;
-        continue;
+      } else {
+        const searched = Math.max(offset - decoded, LEAST_SEARCHED);
+        const plain = json.slice(encoded, encoded + searched).indexOf('\\');
+        plainTo = encoded + (plain < 0 ? searched : plain);
       }
-      const plain = gap <= SHORT_GAP ? 1 : json.slice(encoded, encoded + gap).indexOf('\\');
-      encoded += plain < 0 ? gap : plain;
-      decoded += plain < 0 ? gap : plain;
     }
     return encoded;
   };

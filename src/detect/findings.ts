@@ -104,6 +104,9 @@ function merge(earlier: PendingFinding, later: PendingFinding): PendingFinding {
   return named;
 }
 
+const isNamedAlike = (found: PendingFinding, entity: string, nameLength: number): boolean =>
+  found.entity === entity && found.nameLength === nameLength && found.isModels === undefined;
+
 /** The last offset, up to `horizon`, that none of the sorted ranges crosses. */
 function boundaryIn(ranges: readonly Range[], horizon: number): number {
   let index = ranges.length;
@@ -129,11 +132,16 @@ export class FindingQueue {
   /** The latest allowed value of each entity. It shields shorter readings of itself. */
   private allowed: Map<string, { start: number; end: number }> | undefined;
 
-  /** The values that the next candidate may follow in a list. */
+  /** The values that the next candidate may follow in a list, as a ring. */
   private listed: ListedValue[] | undefined;
+  private listedCount = 0;
 
   /** A table's header comes with each of its values. By test: the last one, and what the test said. */
   private headers: Map<unknown, { header: string; isContext: boolean }> | undefined;
+
+  /** The patterns of a recognizer share its allow lists. In a batch: the last value that was in none of them. */
+  private lastUnlisted = '';
+  private lastLists: Rule['allowed'] | undefined = undefined;
 
   constructor(private readonly policy: Policy) {}
 
@@ -180,28 +188,35 @@ export class FindingQueue {
 
   /** Throws if a user's validator does. */
   add([numbers, strings]: CandidateBatch, rules = this.policy.rules): void {
-    let valueEnd = 0;
-    let accepted: { rule: Rule; start: number; end: number } | undefined;
+    let accepted: Rule | undefined;
+    let acceptedStart = 0;
+    let acceptedEnd = 0;
+    let value = '';
+    let header = '';
+    let slicedEnd = 0;
     for (let at = 0; at < numbers.length; at += Field.count) {
-      const headerStart = valueEnd;
-      const contextStart = headerStart + numbers[at + Field.headerLength]!;
-      const valueStart = contextStart + numbers[at + Field.contextLength]!;
-      valueEnd = valueStart + numbers[at + Field.valueLength]!;
       const rule = rules[numbers[at + Field.pattern]!]!;
       const start = numbers[at + Field.start]!;
       const end = numbers[at + Field.end]!;
       // A start's longest reading comes first, and a shorter one would add nothing to it.
-      if (accepted?.rule === rule && accepted.start === start && end < accepted.end) continue;
+      if (accepted === rule && acceptedStart === start && end < acceptedEnd) continue;
+      const headerStart = numbers[at + Field.stringsStart]! | 0;
+      const contextStart = headerStart + (numbers[at + Field.headerLength]! | 0);
+      const valueStart = contextStart + (numbers[at + Field.contextLength]! | 0);
+      const valueEnd = valueStart + (numbers[at + Field.valueLength]! | 0);
 
       let score = rule.score;
       // With no value the start of the match is long gone, and what cannot be checked is redacted.
       if (valueEnd > valueStart) {
-        const value = strings.slice(valueStart, valueEnd);
+        if (valueEnd !== slicedEnd) {
+          value = strings.slice(valueStart, valueEnd);
+          header = strings.slice(headerStart, contextStart);
+          slicedEnd = valueEnd;
+        }
         if (this.isAllowed(rule, value, start, end, numbers[at + Field.allowed] === 1)) continue;
         if (rule.passesChecksum?.(value) === false) continue;
         const needsContext = score < rule.minScore;
         if (!needsContext && rule.isValid?.(value) === false) continue;
-        const header = strings.slice(headerStart, contextStart);
         if (rule.hasContext !== undefined) {
           const before = strings.slice(contextStart, valueStart);
           const isInContext =
@@ -213,20 +228,26 @@ export class FindingQueue {
         if (needsContext && (score < rule.minScore || rule.isValid?.(value) === false)) continue;
         if (rule.hasContext !== undefined) this.remember({ entity: rule.entity, end, value, header });
       }
-      accepted = { rule, start, end };
+      accepted = rule;
+      acceptedStart = start;
+      acceptedEnd = end;
       const action = this.policy.actionFor(rule.entity);
       if (action.strength !== Strength.keep && end > this.valuesEnd) this.valuesEnd = end;
-      this.insert({
-        entity: rule.entity,
-        start,
-        end,
-        score,
-        action,
-        nameLength: end - start,
-        jsonPlace: numbers[at + Field.jsonPlace]!,
-        unsure: numbers[at + Field.unsure] === 1,
-      });
+      const unsure = numbers[at + Field.unsure] === 1;
+      const last = this.pending[this.pending.length - 1];
+      // Several patterns often match one value, and `merge` would only keep the best score.
+      if (last?.start === start && last.end === end && isNamedAlike(last, rule.entity, end - start)) {
+        last.score = Math.max(last.score, score);
+        last.unsure ||= unsure;
+        continue;
+      }
+      const { entity } = rule;
+      const jsonPlace = numbers[at + Field.jsonPlace]!;
+      this.insert({ entity, start, end, score, action, nameLength: end - start, jsonPlace, unsure });
     }
+    // A part of the batch's string would keep all of it.
+    this.lastUnlisted = '';
+    this.lastLists = undefined;
   }
 
   /**
@@ -235,12 +256,11 @@ export class FindingQueue {
    */
   valuesUnderway([numbers, strings]: CandidateBatch, rules = this.policy.rules): PendingFinding[] {
     const found: PendingFinding[] = [];
-    let valueEnd = 0;
     for (let at = 0; at < numbers.length; at += Field.count) {
-      const headerStart = valueEnd;
+      const headerStart = numbers[at + Field.stringsStart]!;
       const contextStart = headerStart + numbers[at + Field.headerLength]!;
       const valueStart = contextStart + numbers[at + Field.contextLength]!;
-      valueEnd = valueStart + numbers[at + Field.valueLength]!;
+      const valueEnd = valueStart + numbers[at + Field.valueLength]!;
       const rule = rules[numbers[at + Field.pattern]!]!;
       const start = numbers[at + Field.start]!;
       const value = withoutLastMarks(strings.slice(valueStart, valueEnd));
@@ -329,13 +349,13 @@ export class FindingQueue {
 
   /** The same for an unfinished value, whose length says nothing yet. */
   private isInList(entity: string, start: number, before: string): boolean {
-    const last = this.listed?.at(-1);
+    const last = this.listed?.[(this.listedCount - 1) % MAX_LISTED];
     return last !== undefined && this.continuesList(entity, start, last.value, before, last.header);
   }
 
   private remember(value: ListedValue): void {
     this.listed ??= [];
-    if (this.listed.push(value) > MAX_LISTED) this.listed.shift();
+    this.listed[this.listedCount++ % MAX_LISTED] = value;
   }
 
   private isAllowed(rule: Rule, value: string, start: number, end: number, byPattern: boolean): boolean {
@@ -343,13 +363,21 @@ export class FindingQueue {
     if (shield !== undefined && start >= shield.start && end <= shield.end) return true;
     if (
       !byPattern &&
-      !isInAllowList(rule, value) &&
+      !this.isListedAsAllowed(rule, value) &&
       (rule.isDenied || !this.policy.allowedValues?.has(value, rule.entity))
     )
       return false;
     this.allowed ??= new Map();
     this.allowed.set(rule.entity, { start, end });
     return true;
+  }
+
+  private isListedAsAllowed(rule: Rule, value: string): boolean {
+    if (rule.allowed === this.lastLists && value === this.lastUnlisted) return false;
+    if (isInAllowList(rule, value)) return true;
+    this.lastLists = rule.allowed;
+    this.lastUnlisted = value;
+    return false;
   }
 
   // Candidates come in order of their match's start, so nearly always belong at the end.
@@ -361,6 +389,7 @@ export class FindingQueue {
     let union = added;
     while (from > 0 && pending[from - 1]!.end > union.start) union = merge(pending[--from]!, union);
     if (from === pending.length) pending.push(union);
+    else if (to - from === 1) pending[from] = union;
     else pending.splice(from, to - from, union);
   }
 }

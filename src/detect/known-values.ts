@@ -1,55 +1,56 @@
-// Finds values wherever they stand again. The list grows while a text is read, so it is a
-// table of hashes, and no automaton.
+// Finds values and their echoes wherever they stand again. The tables are in native/known_values.h.
 
+import { detached } from '../core/detached.js';
 import { applyEdits } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';
-import { HashFilter, hasBit } from '../core/hash-filter.js';
-import { EMPTY_HASH, HashIndex, hashOf, mix } from '../core/hash-index.js';
-import { echoesOf, echoOf, SpelledEcho } from './echoes.js';
+import { firstAfter } from '../core/offsets.js';
+import { addon, type KnownHandle, type KnownPlaces } from '../native.js';
 import type { Finding } from './types.js';
 
-/** In UTF-16 units. For values of this length or more, a text is sampled only at every `STRIDE`th unit. */
-const HEAD = 8;
-const STRIDE = HEAD - 3;
 /** A value like this is not a part of another word or number by chance. */
 const TELLING = /^(?:\d{12,}|(?!\p{L}+$|\p{N}+$).{8,})$/su;
-/** Looking for more short values one by one would cost more than reading the text for them. */
-const MAX_SHORT = 16;
-/** The search stays linear: it may read this many units for each of a text, and a fixed number more. */
-const WORK_PER_UNIT = 64;
-const FREE_WORK = 1 << 20;
 /** A word of any other script may touch its neighbours. */
 const SAME_WORD = /^(?:\d\d|[\p{sc=Latin}\p{sc=Greek}\p{sc=Cyrillic}]{2})$/u;
 const DIGITS = /^\d+$/;
 const FULL_STOP = 0x2e;
 
-/** An item has an echo's number in its lowest bits, then this one, and then its value's number. */
+/** An item stands for a spelling. It has an echo's number in its lowest bits, then this one, then its value's number. */
 const IS_FORM = 8;
-const ECHO_BITS = IS_FORM - 1;
-const VALUE_SHIFT = 4;
+const NUMBER_SHIFT = 4;
+const Kind = { value: 0, formWithEchoes: 1, form: 2 } as const;
+const Count = { values: 0, spellings: 1, longest: 2, length: 3 } as const;
+const Outcome = { done: 0, needsMoreText: 1, tooManyNearRepeats: 2 } as const;
+/** In UTF-16 units. Of the spellings that have this many or more, only the longest at each start is found. */
+const HEAD = 8;
+/** A search first reads this many units past its end, which most values do not outlast. */
+const FIRST_REACH = 512;
+/** Unknown to whoever writes the values, so that they cannot be chosen to collide. */
+const SEED = [Math.random() * 2 ** 32, Math.random() * 2 ** 32] as const;
 
-/** A prefix has a bit for each length, modulo this, by which a value ends before twice its own. */
-const LENGTH_BITS = 16;
-const GOES_ON = 1 << LENGTH_BITS;
+type Range = Pick<Finding, 'start' | 'end'>;
 
-const lengthBit = (length: number): number => 1 << (length & (LENGTH_BITS - 1));
+/** The number of the value that the item is, or zero if it is only an echo or a form of one. */
+export const valueNumberOf = (item: number): number =>
+  item & ((1 << NUMBER_SHIFT) - 1) ? 0 : item >>> NUMBER_SHIFT;
 
-const sampleOf = (a: number, b: number, c: number, d: number): number =>
-  Math.imul((a << 21) ^ (b << 14) ^ (c << 7) ^ d, 0x9e3779b1) >>> 8;
+let sharedPlaces = new Uint32Array(0);
 
-/** The first offset in strides from `from` at which the filter may have the text's sample, or else one past `to`. */
-function nextSample(text: string, from: number, to: number, { bytes }: HashFilter): number {
-  let at = from;
-  for (; at < to; at += STRIDE) {
-    const sample = sampleOf(
-      text.charCodeAt(at),
-      text.charCodeAt(at + 1),
-      text.charCodeAt(at + 2),
-      text.charCodeAt(at + 3),
-    );
-    if (hasBit(bytes, sample)) break;
+/** Some of the ranges, cut to the part of their text from `from` to `to`. They last until the next call. */
+function placesOf(
+  ranges: readonly Range[],
+  first: number,
+  last: number,
+  from: number,
+  to: number,
+): KnownPlaces {
+  const length = 3 * (last - first);
+  if (sharedPlaces.length < length) sharedPlaces = new Uint32Array(2 * length);
+  for (let index = first, at = 0; index < last; index++, at += 3) {
+    const { start, end } = ranges[index]!;
+    sharedPlaces[at] = Math.max(start, from) - from;
+    sharedPlaces[at + 1] = Math.min(end, to) - from;
   }
-  return at;
+  return sharedPlaces.subarray(0, length);
 }
 
 /** A space, a mark or the outside of the text. */
@@ -77,72 +78,102 @@ function isPartOfMore(text: string, start: number, end: number): boolean {
   return isPart && !TELLING.test(text.slice(start, end));
 }
 
-/** Sorted. Ranges that overlap become one, named after the longer. */
+/** Sorted. Ranges that overlap become a new one, named after the longer. */
 export function unite(ranges: Finding[]): Finding[] {
   const united: Finding[] = [];
   let last: Finding | undefined;
-  for (const { entity, start, end, score } of ranges.sort((a, b) => a.start - b.start)) {
-    if (last === undefined || start >= last.end) {
-      last = { entity, start, end, score };
+  for (const range of ranges.sort((a, b) => a.start - b.start)) {
+    if (last === undefined || range.start >= last.end) {
+      last = range;
       united.push(last);
-    } else if (end - start > last.end - last.start) Object.assign(last, { entity, end });
-    else last.end = Math.max(last.end, end);
+      continue;
+    }
+    const { entity }: Finding = range.end - range.start > last.end - last.start ? range : last;
+    last = { entity, start: last.start, end: Math.max(last.end, range.end), score: last.score };
+    united[united.length - 1] = last;
   }
   return united;
 }
 
 /** Made with the first value, since most lists stay empty. */
 class Tables {
-  /** By the hash of each spelling. An echo is not kept, but spelled again when its hash is met. */
-  readonly items = new HashIndex();
-  /** By the hash of a spelling's first 8, 16, 32 and so on units. A search stops at one that is missing. */
-  readonly prefixes = new HashIndex();
-  readonly samples = new HashFilter();
-  /** The hash of each head, and of each shorter spelling and its first unit. */
-  readonly heads = new HashFilter();
+  readonly blocks: ArrayBuffer[] = [];
+  readonly handle: KnownHandle = addon.openKnown(this.blocks, ...SEED);
+  readonly counts = new Uint32Array(this.handle, 0, Count.length);
 }
 
 export class KnownValues {
-  /** Of spellings. */
-  size = 0;
   /** Told of each change. Two lists that have told the same find the same. */
-  onInsert: ((value: string, entity: string, spellings: number) => void) | undefined = undefined;
-  /** By their number, which is never zero. */
-  readonly #values = [''];
+  onInsert: ((value: string, entity: string, kind: number) => void) | undefined = undefined;
+  /** By a value's number, which is never zero. */
   readonly #entities = [''];
   #tables: Tables | undefined = undefined;
-  /** The spellings that are shorter than a head, until there are too many to list. */
-  readonly #short: string[] = [];
-  #shortLengths = 0;
-  #longest = 0;
 
-  /** `hash` spares a caller who has it the second hashing. */
-  entityOf(value: string, hash = hashOf(value)): string | undefined {
-    const item = this.#itemAt(value, 0, value.length, hash);
-    return item === 0 || item & IS_FORM ? undefined : this.#entities[item >> VALUE_SHIFT];
+  /** Of spellings. */
+  get size(): number {
+    return this.#tables?.counts[Count.spellings] ?? 0;
   }
 
-  add(value: string, entity: string, hash = hashOf(value)): void {
-    if (this.entityOf(value, hash) === undefined) this.#insert(value, entity, echoesOf(value), 0);
+  /** Stands for a value or an echo of one, for as long as the list lives. Zero for any other text. */
+  itemOf(text: string): number {
+    const item = this.#tables === undefined ? 0 : addon.knownItem(this.#tables.handle, text);
+    return item & IS_FORM ? 0 : item;
+  }
+
+  entityOf(value: string): string | undefined {
+    const item = this.itemOf(value);
+    return item === 0 ? undefined : this.entityAt(item);
+  }
+
+  entityAt(item: number): string {
+    return this.#entities[item >>> NUMBER_SHIFT]!;
+  }
+
+  spellingAt(item: number): string {
+    return addon.knownSpelling(this.#tables!.handle, item);
+  }
+
+  /** Returns its item. The list keeps a copy, so the value may be a part of a longer string. */
+  add(value: string, entity: string): number {
+    return this.#add(value, entity, Kind.value);
+  }
+
+  /** What `add` does for the sorted findings from `first` up to `last`, in one call. Their items join `items`. */
+  addAll(text: string, findings: readonly Finding[], first: number, last: number, items: number[]): void {
+    this.#tables ??= new Tables();
+    const [from, to] = [findings[first]!.start, findings[last - 1]!.end];
+    const places = placesOf(findings, first, last, from, to);
+    addon.addAllKnown(this.#tables.handle, this.#tables.blocks, text.slice(from, to), places);
+    for (let index = first, at = 2; index < last; index++, at += 3) {
+      const item = places[at]!;
+      items.push(item);
+      if (item >>> NUMBER_SHIFT < this.#entities.length) continue;
+      const { entity, start, end } = findings[index]!;
+      this.#entities.push(entity);
+      this.onInsert?.(detached(text.slice(start, end)), entity, Kind.value);
+    }
   }
 
   /** A value that restoring may write, and other forms of it. They are found, but decide no finding's entity. */
-  addForms(value: string, others: readonly string[], entity: string, hash = hashOf(value)): void {
-    const item = this.#itemAt(value, 0, value.length, hash);
-    // Only one that was added as a value is sure to have its echoes.
-    if (item === 0 || item & (IS_FORM | ECHO_BITS)) this.#insert(value, entity, echoesOf(value), IS_FORM);
-    for (const form of others) if (!this.#has(form)) this.#insert(form, entity, 1, IS_FORM);
+  addForms(value: string, others: readonly string[], entity: string): void {
+    this.#add(value, entity, Kind.formWithEchoes);
+    for (const form of others) this.#add(form, entity, Kind.form);
   }
 
-  /** Those that start at `from` or later, and before `to`. They may overlap, and are in no order. */
-  findIn(text: string, from = 0, to = text.length): Finding[] {
+  /**
+   * Those that start at `from` or later, and before `to`. They may overlap, and are in no order. One that lies
+   * inside one of the `covered` ranges, which are sorted and apart, is left out.
+   */
+  findIn(text: string, from = 0, to = text.length, covered: readonly Range[] = []): Finding[] {
     const found: Finding[] = [];
-    if (this.#tables === undefined) return found;
-    if (this.#longest >= HEAD) this.#findLong(this.#tables, text, from, to, found);
-    if (this.#short.length === 0) return found;
-    const part = text.slice(from, to + HEAD);
-    if (this.#short.length > MAX_SHORT || this.#short.some((value) => part.includes(value)))
-      this.#findShort(this.#tables, text, from, to, found);
+    const places = this.#tables && this.#placesIn(this.#tables, text, from, to, covered);
+    if (places === undefined) return found;
+    for (let at = 0; at < places.length; at += 3) {
+      const [start, end] = [from + places[at]!, from + places[at + 1]!];
+      if (isPartOfMore(text, start, end)) continue;
+      if (end - start >= HEAD && found.at(-1)?.start === start) found.pop();
+      found.push({ entity: this.entityAt(places[at + 2]!), start, end, score: 1 });
+    }
     return found;
   }
 
@@ -159,121 +190,39 @@ export class KnownValues {
     }
   }
 
-  #findLong(tables: Tables, text: string, from: number, to: number, found: Finding[]): void {
-    const { samples, heads } = tables;
-    const limit = Math.min(to, text.length - HEAD + 1);
-    let work = FREE_WORK + WORK_PER_UNIT * (limit - from) + 2 * this.#longest;
-    // A value that starts in a stride has one of its samples at the last unit of that.
-    for (let at = from + STRIDE - 1; at - STRIDE + 1 < limit; at += STRIDE) {
-      at = nextSample(text, at, limit + STRIDE - 1, samples);
-      for (let start = at - STRIDE + 1; start <= at && start < limit; start++) {
-        const head = hashOf(text, start, start + HEAD);
-        if (heads.mayHave(head)) work -= this.#findAt(tables, text, start, head, found);
-        if (work < 0)
-          throw new CommitHorizonError('LIMIT_EXCEEDED', 'The text has too many near repeats of its values');
-      }
+  #add(value: string, entity: string, kind: number): number {
+    this.#tables ??= new Tables();
+    const { handle, blocks, counts } = this.#tables;
+    const item = addon.addKnown(handle, blocks, value, kind);
+    if (counts[Count.values] === this.#entities.length) {
+      this.#entities.push(entity);
+      this.onInsert?.(detached(value), entity, kind);
     }
-  }
-
-  /** Adds the longest value that starts there, and returns how many units that took to read. */
-  #findAt({ prefixes }: Tables, text: string, start: number, head: number, found: Finding[]): number {
-    const most = text.length - start;
-    let hash = head;
-    let length = HEAD;
-    let compared = 0;
-    let best = 0;
-    let end = start;
-    for (let lengths = prefixes.first(hash); lengths !== 0; lengths = prefixes.first(hash)) {
-      const next = length * 2;
-      for (; length < next && lengths !== 0; length++) {
-        if (lengths & lengthBit(length)) {
-          if (next - length <= LENGTH_BITS) lengths ^= lengthBit(length);
-          const item = this.#itemAt(text, start, start + length, hash);
-          if (item !== 0) compared += length >> 3;
-          if (item !== 0 && !isPartOfMore(text, start, start + length)) {
-            best = item;
-            end = start + length;
-          }
-        }
-        if (length === most) lengths = 0;
-        else hash = mix(hash, text.charCodeAt(start + length));
-      }
-      if ((lengths & GOES_ON) === 0) break;
-    }
-    if (best !== 0) found.push({ entity: this.#entities[best >> VALUE_SHIFT]!, start, end, score: 1 });
-    return length + compared;
-  }
-
-  #findShort({ heads }: Tables, text: string, from: number, to: number, found: Finding[]): void {
-    for (let start = from; start < to && start < text.length; start++) {
-      let hash = mix(EMPTY_HASH, text.charCodeAt(start));
-      if (!heads.mayHave(hash)) continue;
-      for (let end = start + 1, lengths = this.#shortLengths >> 1; lengths !== 0; end++, lengths >>= 1) {
-        const item = lengths & 1 && heads.mayHave(hash) ? this.#itemAt(text, start, end, hash) : 0;
-        if (item !== 0 && !isPartOfMore(text, start, end))
-          found.push({ entity: this.#entities[item >> VALUE_SHIFT]!, start, end, score: 1 });
-        if (end === text.length) break;
-        hash = mix(hash, text.charCodeAt(end));
-      }
-    }
-  }
-
-  #has(value: string): boolean {
-    return this.#itemAt(value, 0, value.length, hashOf(value)) !== 0;
-  }
-
-  #spellingOf(item: number): string {
-    const value = this.#values[item >> VALUE_SHIFT]!;
-    return item & ECHO_BITS ? echoOf(value, item & ECHO_BITS) : value;
-  }
-
-  /** Zero if that part of the text is no spelling. */
-  #itemAt(text: string, start: number, end: number, hash: number): number {
-    if (this.#tables === undefined) return 0;
-    const { items } = this.#tables;
-    let item = items.first(hash);
-    while (item !== 0 && this.#spellingOf(item) !== text.slice(start, end)) item = items.next();
     return item;
   }
 
-  #insert(value: string, entity: string, echoes: number, isForm: number): void {
-    this.#tables ??= new Tables();
-    const { items } = this.#tables;
-    const first = ((this.#values.push(value) - 1) << VALUE_SHIFT) | isForm;
-    this.#entities.push(entity);
-    this.onInsert?.(value, entity, (echoes << VALUE_SHIFT) | isForm);
-    for (let echo = 0; echoes >> echo !== 0; echo++) {
-      if ((echoes & (1 << echo)) === 0) continue;
-      const spelled = new SpelledEcho(value, echo);
-      let old = items.first(this.#lay(this.#tables, spelled));
-      while (old !== 0 && this.#spellingOf(old) !== echoOf(value, echo)) old = items.next();
-      if (old === 0 || (old & IS_FORM) > isForm) items.put(first | echo);
-      if (old !== 0) continue;
-      this.size++;
-      if (spelled.length < HEAD && this.#short.length <= MAX_SHORT) this.#short.push(echoOf(value, echo));
+  /** Counted from `from`. */
+  #placesIn(
+    { handle, counts }: Tables,
+    text: string,
+    from: number,
+    to: number,
+    covered: readonly Range[],
+  ): KnownPlaces | undefined {
+    const first = firstAfter(covered, from, 'end');
+    const last = firstAfter(covered, to - 1, 'start');
+    for (let reach = FIRST_REACH; ; reach *= 4) {
+      const end = Math.min(text.length, to + Math.min(reach, counts[Count.longest]!));
+      const part = text.slice(from, end);
+      const isCut = end < text.length && reach < counts[Count.longest]!;
+      const result =
+        first < last
+          ? addon.findKnown(handle, part, to - from, isCut, placesOf(covered, first, last, from, end))
+          : addon.findKnown(handle, part, to - from, isCut);
+      if (typeof result !== 'number') return result;
+      if (result === Outcome.done) return undefined;
+      if (result === Outcome.tooManyNearRepeats)
+        throw new CommitHorizonError('LIMIT_EXCEEDED', 'The text has too many near repeats of its values');
     }
-  }
-
-  /** Lays the way by which a search gets to a spelling, and returns its hash. */
-  #lay({ prefixes, samples, heads }: Tables, { units, length }: SpelledEcho): number {
-    this.#longest = Math.max(this.#longest, length);
-    let hash = EMPTY_HASH;
-    let at = 0;
-    for (let prefix = HEAD; prefix <= length; prefix *= 2) {
-      for (; at < prefix; at++) hash = mix(hash, units[at]!);
-      const old = prefixes.first(hash);
-      prefixes.put(old | (length < prefix * 2 ? lengthBit(length) : GOES_ON));
-      if (prefix > HEAD) continue;
-      heads.add(hash);
-      for (let unit = 0; unit < STRIDE; unit++)
-        samples.add(sampleOf(units[unit]!, units[unit + 1]!, units[unit + 2]!, units[unit + 3]!));
-    }
-    for (; at < length; at++) hash = mix(hash, units[at]!);
-    if (length < HEAD) {
-      this.#shortLengths |= 1 << length;
-      heads.add(hash);
-      heads.add(mix(EMPTY_HASH, units[0]!));
-    }
-    return hash;
   }
 }

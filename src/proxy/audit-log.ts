@@ -4,7 +4,7 @@ import { close, constants, open, write } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { CommitHorizonError, systemReason } from '../core/errors.js';
-import { unicodeEscape } from '../detect/echoes.js';
+import { unicodeEscape } from '../core/escapes.js';
 import type { Report } from '../exchange/report/report.js';
 
 const STDOUT = 1;

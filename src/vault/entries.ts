@@ -1,21 +1,25 @@
 // The values of one vault. They stand in private fields, so that no log of a vault or a stream shows one.
 
 import type { KeyObject } from 'node:crypto';
+import { detached } from '../core/detached.js';
 import { CommitHorizonError } from '../core/errors.js';
 import { HashIndex, hashOf } from '../core/hash-index.js';
 import { escapeJson } from '../core/offsets.js';
-import { KnownValues } from '../detect/known-values.js';
+import { KnownValues, valueNumberOf } from '../detect/known-values.js';
 import type { Holder } from '../formats/request.js';
 import { type Entry, type JsonForm, LiveEntry } from './entry.js';
 import { CODE_LENGTH, PlaceholderMaker } from './placeholder.js';
-import { decodedValue, restoredForms } from './places/encodings.js';
+import { decodedValue, HAS_ONE_FORM, restoredForms } from './places/encodings.js';
 import { mayBeNumber } from './places/json-types.js';
+import { NEEDS_NO_ENCODING } from './places/places.js';
 import type { Surroundings } from './places/surroundings.js';
 
 export type { Entry };
 
 /** One edit leaves one of a code's ends as it was. */
 const END_LENGTH = 5;
+/** Of one and of two characters. */
+const ALL_HEADS = 32 + 32 * 32;
 
 const agrees = (earlier: unknown, later: unknown): boolean =>
   earlier === undefined || later === undefined || earlier === later;
@@ -24,8 +28,12 @@ const frozenLists = new Map<Holder, readonly Holder[]>();
 
 /** Entries share it until they have a second holder or a relative. */
 function onlyHolder(holder: Holder): readonly Holder[] {
-  if (!frozenLists.has(holder)) frozenLists.set(holder, Object.freeze([holder]));
-  return frozenLists.get(holder)!;
+  let list = frozenLists.get(holder);
+  if (list === undefined) {
+    list = Object.freeze([holder]);
+    frozenLists.set(holder, list);
+  }
+  return list;
 }
 
 function ownHolders(entry: LiveEntry): Holder[] {
@@ -48,11 +56,12 @@ export class Entries {
   readonly #byCodeStart = new HashIndex();
   readonly #byCodeEnd = new HashIndex();
   readonly #heads = new Set<number>();
-  /** Only the first entry of each value. */
-  readonly #byValue = new HashIndex();
+  /** Only the first entry of each value: by its number among the known ones, or by its item if it is an echo. */
+  #byNumber = new Uint32Array(16);
+  readonly #byEcho = new Map<number, number>();
   readonly #laterVariants = new Map<LiveEntry, LiveEntry[]>();
   /** By the decoded value: the first entry that has it in some encoding. */
-  readonly #byDecoded = new HashIndex();
+  #byDecoded: HashIndex | undefined = undefined;
 
   constructor(key: KeyObject, scope: string) {
     this.#maker = new PlaceholderMaker(key, scope);
@@ -71,8 +80,8 @@ export class Entries {
     return this.#withCode(code);
   }
 
-  placeholderOf({ entity, code }: Entry): string {
-    return this.#maker.prefixOf(entity) + code;
+  placeholderOf(entry: Entry): string {
+    return entry instanceof LiveEntry ? entry.placeholder : this.#maker.prefixOf(entry.entity) + entry.code;
   }
 
   /** A code starts with the first two characters of the text, or with its only one. */
@@ -94,73 +103,99 @@ export class Entries {
 
   /**
    * A value keeps the entity that it had first, so that history comes back as the model wrote it. One with a
-   * `source` is a part of a text.
+   * `source` is a part of a text. Nothing keeps the strings that are given. `item` spares a caller who has it a
+   * look-up among the known values.
    */
-  issue(found: string, value: string, form: JsonForm, holder: Holder, source?: Surroundings): LiveEntry {
-    const hash = hashOf(value);
-    const first = this.#find(this.#byValue, hash, 'value', value);
+  issue(
+    found: string,
+    value: string,
+    form: JsonForm,
+    holder: Holder,
+    source?: Surroundings,
+    item = this.known.itemOf(value),
+  ): LiveEntry {
+    const first = this.#firstOf(item);
     let entry = first && this.#variantOf(first, form);
     if (entry === undefined) {
-      const knownAs = this.known.entityOf(value, hash);
-      const entity = first?.entity ?? (source && knownAs) ?? found;
+      const entity = first?.entity ?? (source && item !== 0 ? this.known.entityAt(item) : found);
+      const ownItem = item === 0 ? this.known.add(value, entity) : item;
+      const hasOneForm = HAS_ONE_FORM.test(value);
       const variant = first === undefined ? '' : JSON.stringify([form.isNumber, form.spelling]);
-      const code = this.#maker.codeOf(entity, value, variant);
       const name = this.#maker.nameOf(entity);
-      const isEscaped = source !== undefined && source.depth > Number(form.spelling !== undefined);
-      const decoded =
-        first === undefined ? decodedValue(name, value, source?.before ?? '', isEscaped) : first.decoded;
+      let decoded = first?.decoded;
+      if (first === undefined && !hasOneForm) {
+        const isEscaped = source !== undefined && source.depth > Number(form.spelling !== undefined);
+        decoded = decodedValue(name, value, source?.before ?? '', isEscaped);
+        decoded = decoded === value ? undefined : detached(decoded);
+      }
       entry = new LiveEntry(
         entity,
-        value,
+        this.known,
+        ownItem,
         name,
-        code,
+        this.#maker.placeholderOf(entity, value, variant, hasOneForm ? value : undefined),
         onlyHolder(holder),
-        decoded === value ? undefined : decoded,
+        decoded,
+        !NEEDS_NO_ENCODING.test(value),
       );
-      const relative = first ?? this.#relativeOf(entry, hash);
+      const relative = first ?? this.#relativeOf(value, decoded);
       if (relative !== undefined) entry.holders = ownHolders(relative);
-      if (!this.#insert(entry, first, hash))
+      if (!this.#insert(entry, first))
         throw new CommitHorizonError('INTERNAL', 'Two values have one placeholder');
-      if (knownAs === undefined) this.known.add(value, entity, hash);
-      this.#knowForms(entry, hash);
+      if (first === undefined) this.#setFirst(ownItem);
+      if (!hasOneForm || decoded !== undefined || valueNumberOf(ownItem) === 0) this.#knowForms(entry, value);
     }
     entry.isNumber ??= form.isNumber;
-    entry.spelling ??= form.spelling;
+    if (form.spelling !== undefined) entry.spelling ??= detached(form.spelling);
     this.hasNumbers ||= form.isNumber === true;
     // A call that repeats a value does not show it to the user.
     const isRepeat = holder === 'call' && entry.holders.length > 0;
-    if (!isRepeat && !entry.holders.includes(holder)) ownHolders(entry).push(holder);
+    if (!isRepeat && entry.holders[0] !== holder && !entry.holders.includes(holder)) ownHolders(entry).push(holder);
     return entry;
   }
 
-  /** Notes that the request has `text` for the entry, in these surroundings. */
-  note(entry: LiveEntry, text: string, surroundings: Surroundings): void {
-    if (entry.note(text, surroundings) && text !== entry.value) this.#know(text, entry.entity);
+  /** Notes that the request has `text` for the entry, in these surroundings. A caller may have the `value` at hand. */
+  note(entry: LiveEntry, text: string, surroundings: Surroundings, value = entry.value): void {
+    if (entry.note(text, surroundings, value) && text !== value) this.#know(text, entry.entity);
   }
 
   /** For an entry that was saved. */
   add(saved: Entry): void {
-    const entry = LiveEntry.from(saved);
-    const { value, entity } = entry;
-    const hash = hashOf(value);
-    const first = this.#find(this.#byValue, hash, 'value', value);
-    const holders = ownHolders(first ?? this.#relativeOf(entry, hash) ?? entry);
+    const { value, entity, decoded } = saved;
+    const entry = LiveEntry.from(saved, this.#maker.prefixOf(entity));
+    const first = this.#firstOf(this.known.itemOf(value));
+    const holders = ownHolders(first ?? this.#relativeOf(value, decoded) ?? entry);
     for (const holder of saved.holders) if (!holders.includes(holder)) holders.push(holder);
     entry.holders = holders;
     this.hasNumbers ||= mayBeNumber(saved);
-    this.#withCode(entry.code)?.learnTypes(saved);
-    if (!this.#insert(entry, first, hash)) return;
-    this.known.add(value, entity, hash);
-    this.#knowForms(entry, hash);
+    this.#withCode(saved.code)?.learnTypes(saved);
+    if (!this.#insert(entry, first)) return;
+    const item = this.known.add(value, entity);
+    if (first === undefined) this.#setFirst(item);
+    this.#knowForms(entry, value);
     for (const { text } of saved.writings ?? []) if (text !== undefined) this.#know(text, entity);
   }
 
-  #find(
-    index: HashIndex,
-    hash: number,
-    key: 'code' | 'value' | 'decoded',
-    text: string,
-  ): LiveEntry | undefined {
+  #firstOf(item: number): LiveEntry | undefined {
+    const number = valueNumberOf(item);
+    if (number >= this.#byNumber.length) return undefined;
+    const position = number === 0 ? this.#byEcho.get(item) : this.#byNumber[number];
+    return position ? this.#all[position - 1] : undefined;
+  }
+
+  /** The latest entry is the first of the value that has this item. */
+  #setFirst(item: number): void {
+    const number = valueNumberOf(item);
+    if (number >= this.#byNumber.length) {
+      const grown = new Uint32Array(2 * number);
+      grown.set(this.#byNumber);
+      this.#byNumber = grown;
+    }
+    if (number === 0) this.#byEcho.set(item, this.#all.length);
+    else this.#byNumber[number] = this.#all.length;
+  }
+
+  #find(index: HashIndex, hash: number, key: 'code' | 'decoded', text: string): LiveEntry | undefined {
     for (let item = index.first(hash); item !== 0; item = index.next())
       if (this.#all[item - 1]![key] === text) return this.#all[item - 1];
     return undefined;
@@ -168,6 +203,10 @@ export class Entries {
 
   #withCode(code: string): LiveEntry | undefined {
     return this.#find(this.#byCodeStart, hashOf(code, 0, END_LENGTH), 'code', code);
+  }
+
+  #withDecoded(decoded: string): LiveEntry | undefined {
+    return this.#byDecoded && this.#find(this.#byDecoded, hashOf(decoded), 'decoded', decoded);
   }
 
   /** A number and a string share an entry, since prose could not tell them apart. Saved history may have one for each. */
@@ -179,38 +218,37 @@ export class Entries {
     return alike.find(({ isNumber }) => agrees(isNumber, form.isNumber)) ?? alike[0];
   }
 
-  /** An entry that has the same value in another encoding. `hash` is that of the value. */
-  #relativeOf({ decoded, value }: LiveEntry, hash: number): LiveEntry | undefined {
-    if (decoded === undefined) return this.#find(this.#byDecoded, hash, 'decoded', value);
-    const decodedHash = hashOf(decoded);
-    const plain = this.#find(this.#byValue, decodedHash, 'value', decoded);
-    if (plain !== undefined && plain.decoded === undefined) return plain;
-    return this.#find(this.#byDecoded, decodedHash, 'decoded', decoded);
+  /** An entry that has the same value in another encoding. */
+  #relativeOf(value: string, decoded: string | undefined): LiveEntry | undefined {
+    const plain = decoded === undefined ? undefined : this.#firstOf(this.known.itemOf(decoded));
+    return plain !== undefined && plain.decoded === undefined ? plain : this.#withDecoded(decoded ?? value);
   }
 
-  /** False if its code is taken. `first` is the first entry of its value, and `hash` that value's. */
-  #insert(entry: LiveEntry, first: LiveEntry | undefined, hash: number): boolean {
+  /** False if its code is taken. `first` is the first entry of its value. */
+  #insert(entry: LiveEntry, first: LiveEntry | undefined): boolean {
     const { code, decoded } = entry;
     if (this.#withCode(code) !== undefined) return false;
     const item = this.#all.push(entry);
     // This ends the search for its code.
     this.#byCodeStart.put(item);
     this.#byCodeEnd.add(hashOf(code, CODE_LENGTH - END_LENGTH), item);
-    this.#heads.add(headOf(code, 1)).add(headOf(code, 2));
+    if (this.#heads.size < ALL_HEADS) this.#heads.add(headOf(code, 1)).add(headOf(code, 2));
     this.names.add(entry.name);
-    if (first === undefined) this.#byValue.add(hash, item);
-    else this.#laterVariants.set(first, [...(this.#laterVariants.get(first) ?? []), entry]);
-    if (decoded !== undefined && !this.#find(this.#byDecoded, hashOf(decoded), 'decoded', decoded))
-      this.#byDecoded.put(item);
+    if (first !== undefined)
+      this.#laterVariants.set(first, [...(this.#laterVariants.get(first) ?? []), entry]);
+    if (decoded !== undefined) {
+      this.#byDecoded ??= new HashIndex();
+      if (this.#withDecoded(decoded) === undefined) this.#byDecoded.put(item);
+    }
     return true;
   }
 
   /** The value itself is known already. */
-  #knowForms({ value, entity, decoded, spelling, hasWritings }: LiveEntry, hash: number): void {
+  #knowForms({ entity, decoded, spelling, hasWritings }: LiveEntry, value: string): void {
     const escaped = spelling ?? escapeJson(value);
     if (escaped !== value) this.known.add(escaped, entity);
     if (decoded !== undefined) this.#know(decoded, entity);
-    if (hasWritings) this.known.addForms(value, restoredForms(value), entity, hash);
+    if (hasWritings) this.#know(value, entity);
   }
 
   #know(text: string, entity: string): void {

@@ -1,8 +1,11 @@
 // One value of a vault, with its placeholder.
 
 import { detached } from '../core/detached.js';
+import type { KnownValues } from '../detect/known-values.js';
 import type { Holder } from '../formats/request.js';
+import { CODE_LENGTH } from './placeholder.js';
 import type { JsonTypes } from './places/json-types.js';
+import { LeadPlace, type Leads } from './places/leads.js';
 import {
   MAX_LEAD_LENGTH,
   NEEDS_NO_ENCODING,
@@ -31,37 +34,57 @@ export interface Entry extends JsonForm, JsonTypes, WrittenValue {
 
 const MAX_KEYS = 32;
 
-/** Most values stand in one place, so they keep only that, and their writings are made whenever they are asked for. */
+/**
+ * Most values stand in one place, and no response asks for them. So an entry only points at its value and at that
+ * place, and its writings are made whenever they are asked for.
+ */
 export class LiveEntry implements Entry {
   isNumber: boolean | undefined = undefined;
   spelling: string | undefined = undefined;
   declare otherTypeKeys?: string[];
+  /** The list that has the value as `#item`, until it is asked for. */
+  #value: string | KnownValues;
+  readonly #item: number;
   #writings: Writing[] | undefined;
   /** Until there are writings: the one place in which the value stood, as it is. */
-  #before: string | undefined = undefined;
+  #before: string | Leads | undefined = undefined;
+  #offset = 0;
   #after = '';
   #depth = 0;
   #hasWritings: boolean;
 
   constructor(
     readonly entity: string,
-    readonly value: string,
+    value: string | KnownValues,
+    item: number,
     readonly name: string,
-    readonly code: string,
+    readonly placeholder: string,
     public holders: readonly Holder[],
     readonly decoded: string | undefined,
+    hasWritings: boolean,
   ) {
-    this.#hasWritings = !NEEDS_NO_ENCODING.test(value);
+    this.#value = value;
+    this.#item = item;
+    this.#hasWritings = hasWritings;
   }
 
-  static from(saved: Entry): LiveEntry {
+  /** `prefix` is what stands before its code. */
+  static from(saved: Entry, prefix: string): LiveEntry {
     const { entity, value, name, code, decoded, spelling, writings } = saved;
-    const entry = new LiveEntry(entity, value, name, code, [], decoded);
+    const entry = new LiveEntry(entity, value, 0, name, prefix + code, [], decoded, writings !== undefined);
     entry.learnTypes(saved);
     entry.spelling = spelling;
     entry.#writings = writings;
-    entry.#hasWritings = writings !== undefined;
     return entry;
+  }
+
+  get value(): string {
+    if (typeof this.#value !== 'string') this.#value = this.#value.spellingAt(this.#item);
+    return this.#value;
+  }
+
+  get code(): string {
+    return this.placeholder.slice(-CODE_LENGTH);
   }
 
   get hasWritings(): boolean {
@@ -72,11 +95,14 @@ export class LiveEntry implements Entry {
     return this.#hasWritings ? (this.#writings ?? this.#firstWritings()) : undefined;
   }
 
-  /** Notes that the request has `text` for it there. False if it had the text in that form already. */
-  note(text: string, surroundings: Surroundings): boolean {
-    const isAsItIs = text === this.value;
+  /** Notes that the request has `text` for its `value` there. False if it had the text in that form already. */
+  note(text: string, surroundings: Surroundings, value: string): boolean {
+    const isAsItIs = text === value;
     if (isAsItIs && this.#hasWritings && this.#writings === undefined && this.#before === undefined) {
-      this.#before = detached(surroundings.before.slice(-MAX_LEAD_LENGTH));
+      if (surroundings instanceof LeadPlace) {
+        this.#before = surroundings.leads;
+        this.#offset = surroundings.offset;
+      } else this.#before = detached(surroundings.before.slice(-MAX_LEAD_LENGTH));
       this.#after = surroundings.after;
       this.#depth = surroundings.depth;
       return true;
@@ -84,7 +110,7 @@ export class LiveEntry implements Entry {
     if (isAsItIs && NEEDS_NO_ENCODING.test(text)) return false;
     this.#hasWritings = true;
     this.#writings ??= this.#firstWritings();
-    return notePlace(this.#writings, this.value, text, surroundings);
+    return notePlace(this.#writings, value, text, surroundings);
   }
 
   /** It stood under that key as a string though it is a number, or the other way round. */
@@ -107,7 +133,7 @@ export class LiveEntry implements Entry {
 
   #firstWritings(): Writing[] {
     const writings: Writing[] = [];
-    const before = this.#before;
+    const before = typeof this.#before === 'object' ? this.#before.before(this.#offset) : this.#before;
     if (before !== undefined)
       notePlace(writings, this.value, this.value, { before, after: this.#after, depth: this.#depth });
     return writings;

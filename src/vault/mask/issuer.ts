@@ -1,6 +1,5 @@
 // Gives the values in a request's text their placeholders, and notes how each was written there.
 
-import { detached } from '../../core/detached.js';
 import type { Splice } from '../../core/edits.js';
 import { isDue, type Work } from '../../core/work.js';
 import { decodeJsonString, numberRestLength } from '../../detect/operators.js';
@@ -14,6 +13,12 @@ import { MAY_BE_ENCODED } from '../places/encodings.js';
 import { keyAt } from '../places/json-types.js';
 import { MaskedText } from '../places/masked-text.js';
 
+/** The findings of a text whose values are known, and their items in that list. */
+export interface Learned {
+  own: readonly Finding[];
+  items: readonly number[];
+}
+
 export class Issuer {
   /** Whose text is being masked. */
   holder: Holder = 'user';
@@ -25,32 +30,39 @@ export class Issuer {
     ranges: readonly Finding[],
     text: string,
     type: ValueType | undefined,
-    path?: () => string,
+    path: (() => string) | undefined,
+    { own, items }: Learned,
   ): Work<Splice[]> {
     const { entries, holder } = this;
     const [first] = ranges;
     if (first && (type === 'number' || (type === 'string' && first.end - first.start === text.length))) {
       const isNumber = JSON_NUMBER.test(text) ? type === 'number' : undefined;
-      const entry = entries.issue(first.entity, detached(text), { isNumber }, holder);
+      const entry = entries.issue(first.entity, text, { isNumber }, holder);
       if (isNumber !== undefined && isNumber !== entry.isNumber) entry.noteOtherType(keyAt('', path?.()));
       return [this.editFor(entry, 0, text.length, 0)];
     }
     const masked = new MaskedText(text);
-    for (const { entity, start, end } of ranges) {
+    for (let at = 0, ownAt = 0; at < ranges.length; at++) {
+      const range = ranges[at]!;
+      const { entity, start, end } = range;
       if (isDue(Math.max(0, end - masked.copied))) yield;
-      if (end > masked.copied)
-        masked.add(this.editAt(entity, Math.max(masked.copied, start), end, masked, type));
+      if (end <= masked.copied) continue;
+      while (ownAt < own.length && own[ownAt]!.start < start) ownAt++;
+      const item = own[ownAt] === range && start >= masked.copied ? items[ownAt] : undefined;
+      masked.add(this.editAt(entity, Math.max(masked.copied, start), end, masked, type, item));
     }
+    masked.close();
     return masked.edits;
   }
 
-  /** Brings `masked` up to the edit. */
+  /** Brings `masked` up to the edit. `item` is that of the text in the range. */
   private editAt(
     entity: string,
     start: number,
     end: number,
     masked: MaskedText,
     type: ValueType | undefined,
+    item: number | undefined,
   ): Splice {
     const { entries, holder } = this;
     const { text, json } = masked;
@@ -60,26 +72,28 @@ export class Issuer {
       const numberEnd = end + numberRestLength(text, end);
       const number = text.slice(numberStart, numberEnd);
       if (JSON_NUMBER.test(number)) {
-        const entry = entries.issue(entity, detached(number), { isNumber: true }, holder);
+        const entry = entries.issue(entity, number, { isNumber: true }, holder);
         if (!entry.isNumber) entry.noteOtherType(keyAt(masked.before, undefined));
-        return { start: numberStart, end: numberEnd, replacement: `"${entries.placeholderOf(entry)}"` };
+        return { start: numberStart, end: numberEnd, replacement: `"${entry.placeholder}"` };
       }
     }
     masked.copyTo(start);
-    const written = detached(text.slice(start, end));
+    const written = text.slice(start, end);
     const isWhole = json.valueStart === json.offset && text[end] === '"';
     const value = json.inString ? decodeJsonString(written) : written;
     const form = {
       spelling: json.inString ? written : undefined,
       isNumber: isWhole && JSON_NUMBER.test(value) ? false : undefined,
     };
-    const here = { before: masked.line, after: text[end] ?? '', depth: masked.depth };
+    const here = masked.placeUpTo(end);
     // Only decoding looks past the start of the line.
-    const source = MAY_BE_ENCODED.test(value) ? { ...here, before: masked.before } : here;
-    const entry = entries.issue(entity, value, form, holder, source);
-    entries.note(entry, written, here);
+    const source = MAY_BE_ENCODED.test(value)
+      ? { before: masked.before, after: here.after, depth: here.depth }
+      : here;
+    const entry = entries.issue(entity, value, form, holder, source, value === written ? item : undefined);
+    entries.note(entry, written, here, value);
     if (form.isNumber === false && entry.isNumber) entry.noteOtherType(keyAt(masked.before, undefined));
-    if (type === undefined) return { start, end, replacement: entries.placeholderOf(entry) };
+    if (type === undefined) return { start, end, replacement: entry.placeholder };
     return this.editFor(entry, start, end, here.depth);
   }
 
@@ -87,8 +101,8 @@ export class Issuer {
   private editFor(entry: LiveEntry, start: number, end: number, depthInText: number): Splice {
     let depth = depthInText;
     const respell = (before: string, written: string, after: string): undefined => {
-      this.entries.note(entry, detached(written), { before, after, depth: ++depth });
+      this.entries.note(entry, written, { before, after, depth: ++depth });
     };
-    return { start, end, replacement: this.entries.placeholderOf(entry), respell };
+    return { start, end, replacement: entry.placeholder, respell };
   }
 }

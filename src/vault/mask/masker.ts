@@ -3,7 +3,7 @@
 import { detached } from '../../core/detached.js';
 import type { Splice } from '../../core/edits.js';
 import { firstAfter } from '../../core/offsets.js';
-import { atOnce, each, eachPiece, isDue, pieceEnd, type Work } from '../../core/work.js';
+import { atOnce, each, eachPiece, isDue, pace, pieceEnd, type Work } from '../../core/work.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import { unite } from '../../detect/known-values.js';
 import { finding, mayHavePlaceholder } from '../../detect/long-text.js';
@@ -22,7 +22,7 @@ import { keyIn } from '../memory/scope-values.js';
 import type { Undo } from '../memory/signed-edits.js';
 import type { RequestProvenance } from '../provenance.js';
 import { isPlainWord } from '../words.js';
-import { Issuer } from './issuer.js';
+import { Issuer, type Learned } from './issuer.js';
 import { isLabelledSecret, isSecret } from './secrets.js';
 import { MIN_CACHED_BYTES, type TextCache } from './text-cache.js';
 
@@ -35,6 +35,8 @@ export interface MaskerHost {
 }
 
 const PLACEHOLDER = 'placeholder';
+
+const NOTHING_LEARNED: Learned = { own: [], items: [] };
 
 type Range = Pick<Finding, 'start' | 'end'>;
 
@@ -242,7 +244,9 @@ export class Masker extends ValueScanner {
     // What the model wrote in the clear is no news to the provider.
     const written = undos.filter(({ edit }) => edit.value === undefined);
     const placeholders = findings.filter(({ placeholder }) => placeholder);
-    const own = findings.length === 0 ? findings : yield* this.learning(findings, written, text, origin);
+    const learned =
+      findings.length === 0 ? NOTHING_LEARNED : yield* this.learning(findings, written, text, origin);
+    const { own } = learned;
     this.knownAtFirst ??= this.entries.known.size;
     const ranges: Finding[] = [];
     let hasAny = own.length > 0 || undos.length > 0;
@@ -268,13 +272,12 @@ export class Masker extends ValueScanner {
       from = to;
     } while (from < text.length);
     if (!hasAny) return [];
-    own.length = 0;
     const { usesOperators } = this;
     const place = this.placeOf(origin);
     this.found.push({ ranges, text, place, usesOperators });
     this.hits++;
     if (usesOperators) return yield* this.operating(ranges, text, place);
-    const edits = yield* this.issuer.replace(ranges, text, type, origin.path);
+    const edits = yield* this.issuer.replace(ranges, text, type, origin.path, learned);
     return undos.length === 0 ? edits : withUndos(edits, undos);
   }
 
@@ -284,24 +287,29 @@ export class Masker extends ValueScanner {
     written: readonly Undo[],
     text: string,
     origin: Origin,
-  ): Work<PendingFinding[]> {
+  ): Work<Learned> {
     const own: PendingFinding[] = [];
     for (const found of findings) {
       if (isDue()) yield;
       const { placeholder, action, entity } = found;
       if (placeholder || action.strength === Strength.keep) continue;
-      if (!this.takes(entity, false) || isInside(written, found)) continue;
+      if (!this.takes(entity, false) || (written.length > 0 && isInside(written, found))) continue;
       if (action.strength === Strength.block) this.session.edit([found], text, this.placeOf(origin), true);
       own.push(found);
     }
     findings.length = 0;
-    for (const { entity, start, end } of own) {
-      const value = detached(text.slice(start, end));
-      this.entries.known.add(value, entity);
-      this.host.recall?.note({ entity, value }, false);
-      if (isDue(value.length)) yield;
+    const { recall } = this.host;
+    const items: number[] = [];
+    while (items.length < own.length) {
+      const first = items.length;
+      const { start } = own[first]!;
+      const last = Math.max(first + 1, firstAfter(own, start + pace.pieceUnits, 'end'));
+      this.entries.known.addAll(text, own, first, last, items);
+      for (const found of recall ? own.slice(first, last) : [])
+        recall!.note({ entity: found.entity, value: detached(text.slice(found.start, found.end)) }, false);
+      if (isDue(own[last - 1]!.end - start)) yield;
     }
-    return own;
+    return { own, items };
   }
 
   private *operating(ranges: readonly Finding[], text: string, place: FindingPlace): Work<Splice[]> {
@@ -336,10 +344,8 @@ export class Masker extends ValueScanner {
   /** One that lies inside a finding adds nothing to it. */
   private knownIn(text: string, from: number, to: number, own: readonly Finding[] = []): Finding[] {
     return this.entries.known
-      .findIn(text, from, to)
-      .filter(
-        (found) => !isInside(own, found) && !isPlainWord(text.slice(found.start, found.end), found.entity),
-      );
+      .findIn(text, from, to, own)
+      .filter(({ entity, start, end }) => !isPlainWord(text.slice(start, end), entity));
   }
 
   private takes(entity: string, isKnown: boolean): boolean {
@@ -347,8 +353,8 @@ export class Masker extends ValueScanner {
     return this.leaves === undefined || !isSecret(entity);
   }
 
-  private asFinding(range: Finding): PendingFinding {
-    const action = this.session.detector.actionFor(range.entity);
-    return { ...range, action, nameLength: 0, jsonPlace: JsonPlace.outside, unsure: false };
+  private asFinding({ entity, start, end, score }: Finding): PendingFinding {
+    const action = this.session.detector.actionFor(entity);
+    return { entity, start, end, score, action, nameLength: 0, jsonPlace: JsonPlace.outside, unsure: false };
   }
 }

@@ -50,7 +50,7 @@ export class TextCache {
     this.#key = key;
     this.#scope = scope;
     known.onInsert = (...added) => {
-      if (this.#news !== undefined && this.#news.push(added) > MAX_NEW_VALUES) this.#news = undefined;
+      if (this.#news!.push(added) > MAX_NEW_VALUES) this.#news = known.onInsert = undefined;
     };
   }
 

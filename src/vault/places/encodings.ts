@@ -1,7 +1,7 @@
 // Takes the encoding of its source off a value, and puts on that of a URL.
 
 import { escapeJson, MAY_BE_ESCAPED } from '../../core/offsets.js';
-import { percentEncoded } from '../../detect/echoes.js';
+import { percentEncoded } from '../../core/escapes.js';
 import { decodeJsonString } from '../../detect/operators.js';
 import { addon } from '../../native.js';
 import { bareLines } from './lines.js';
@@ -11,6 +11,8 @@ import { type UrlPart, urlPartAt } from './surroundings.js';
 const FREE_FORM = /PASS|SECRET|KEY|TOKEN|CREDENTIAL|AUTH|USER|CONNECTION/;
 /** A value with none of this is its own decoded form, whatever stands before it. */
 export const MAY_BE_ENCODED = /[%&\\<\p{Cc}]|.\+/su;
+/** Most values: nothing in one is encoded or needs an escape in JSON, and it has no `restoredForms`. */
+export const HAS_ONE_FORM = /^(?:[\w.@-]*|[\w ().-]*|\+[\w.-]*)$/;
 /** A path keeps these, and a query does not. */
 const KEPT_IN_PATH = /[@+:=,]/;
 const PERCENT = /(?:%(?:25)?[\da-f]{2})+/gi;

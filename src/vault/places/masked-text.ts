@@ -2,6 +2,7 @@
 
 import type { Splice } from '../../core/edits.js';
 import { JsonPosition } from './json-position.js';
+import { LeadPlace, Leads } from './leads.js';
 import { MAX_LEAD_LENGTH } from './places.js';
 import { CONTEXT_LENGTH, depthAt } from './surroundings.js';
 
@@ -14,8 +15,7 @@ export class MaskedText {
   readonly json = new JsonPosition();
   /** The offset in the text that it has reached. */
   copied = 0;
-  /** The end of the masked line: all of it, or at least `MAX_LEAD_LENGTH` units. Entries keep it. */
-  line = '';
+  private leads = new Leads();
   /** The line may have the key of a JSON member. */
   private mayHaveKey = false;
 
@@ -40,6 +40,16 @@ export class MaskedText {
     return before.slice(-CONTEXT_LENGTH);
   }
 
+  /** Of a value that starts here. Its `before` has at least the line's last `MAX_LEAD_LENGTH` units. */
+  placeUpTo(end: number): LeadPlace {
+    return new LeadPlace(this.leads, this.leads.length, this.text[end] ?? '', this.depth);
+  }
+
+  /** Call at the end, so that no place keeps the text alive. */
+  close(): void {
+    this.leads.close();
+  }
+
   copyTo(offset: number): void {
     const { text, copied } = this;
     if (offset === copied) return;
@@ -56,11 +66,7 @@ export class MaskedText {
     }
     const goesOn = start === copied;
     this.mayHaveKey = hasKey || (goesOn && this.mayHaveKey);
-    const added = text.slice(Math.max(start, offset - MAX_LEAD_LENGTH), offset);
-    if (!goesOn || added.length === MAX_LEAD_LENGTH) this.line = added;
-    else
-      this.line =
-        (this.line.length > 2 * MAX_LEAD_LENGTH ? this.line.slice(-MAX_LEAD_LENGTH) : this.line) + added;
+    this.leads.add(text.slice(Math.max(goesOn ? start : start - 1, offset - MAX_LEAD_LENGTH), offset));
     this.copied = offset;
   }
 
@@ -70,7 +76,11 @@ export class MaskedText {
     if (this.json.isIdle) this.json.offset += replacement.length;
     else this.json.follow(replacement);
     this.mayHaveKey ||= !this.json.isIdle;
-    this.line += replacement;
+    this.leads.add(replacement);
+    if (this.leads.isFull) {
+      this.close();
+      this.leads = new Leads(this.leads.before(this.leads.length));
+    }
     this.edits.push(edit);
     this.copied = end;
   }

@@ -48,7 +48,7 @@ export function notePlace(
   let writing = writings.find((each) => each.depth === depth && (each.text ?? value) === text);
   const isNew = writing === undefined;
   if (writing === undefined) {
-    writing = { ...(text !== value && { text }), depth, places: [] };
+    writing = { ...(text !== value && { text: detached(text) }), depth, places: [] };
     if (writings.push(writing) > MAX_WRITINGS) writings.shift();
   }
   const lead = detached(lineOf(before.slice(-MAX_LEAD_LENGTH)));
