@@ -26,8 +26,8 @@ const slotOf = (hash: number, slots: Int32Array): number => (hash << 1) & (slots
 /** Items are positive 31-bit numbers, and several may have one hash. */
 export class HashIndex {
   /** Each has pairs of a hash and an item, and is at most half full. */
-  private parts: Int32Array[] = [NO_SLOTS];
-  private counts = [0];
+  private readonly parts: Int32Array[] = [NO_SLOTS];
+  private readonly counts = [0];
   /** Where the search stands. */
   private hash = 0;
   private part = 0;
@@ -75,8 +75,11 @@ export class HashIndex {
   private grow(part: number): void {
     const old = this.parts[part]!;
     if (this.parts.length === 1 && old.length >= WHOLE_LENGTH) {
-      this.parts = Array.from({ length: PARTS }, () => new Int32Array(WHOLE_LENGTH / 8));
-      this.counts = this.parts.map(() => 0);
+      // The lists stay the same ones, since a list of another make would undo the compiled code of all its users.
+      for (let each = 0; each < PARTS; each++) {
+        this.parts[each] = new Int32Array(WHOLE_LENGTH / 8);
+        this.counts[each] = 0;
+      }
     } else {
       this.parts[part] = new Int32Array(
         Math.max(FIRST_LENGTH, old.length * (old.length <= WHOLE_LENGTH / 4 ? 4 : 2)),

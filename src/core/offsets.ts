@@ -123,7 +123,7 @@ export class OffsetCursor {
 }
 
 /** JSON leaves any other text as it is. */
-export const MAY_BE_ESCAPED = /["\\]|[^ -\ud7ff]/;
+export const MAY_BE_ESCAPED = /[^ !#-[\]-\ud7ff]/;
 
 /** A text as it stands between the quotes of a JSON string. */
 export const escapeJson = (text: string): string =>

@@ -55,6 +55,9 @@ const SEPARATORS = /^(?:[^\p{L}\p{N}]|\b(?:and|or)\b|\n *\d{1,3}[.)] )+$/u;
 /** Such a value is seen as it is written, which spares a call to the addon. */
 const NO_MARKUP = /^\+?[\w ().@/-]*$/;
 
+/** V8 boxes what is read from a list of floats, and then that field of every object which is like a finding. */
+const unboxed = (offset: number): number => (offset < 2 ** 30 ? offset | 0 : offset);
+
 const isGrouped = (value: string): boolean => /\d[ -]\d/.test(value);
 
 /** Allow lists hold their values as seen, and a candidate may come as written. */
@@ -126,18 +129,18 @@ export class FindingQueue {
   valuesEnd = -1;
   /** Sorted, not overlapping. */
   private readonly pending: PendingFinding[] = [];
-  private placeholders: (PendingFinding & PlaceholderMatch)[] | undefined;
+  private placeholders: (PendingFinding & PlaceholderMatch)[] | undefined = undefined;
   /** A model's segment leaves whole, so that what is held never depends on the model's answers. */
-  private segments: Range[] | undefined;
+  private segments: Range[] | undefined = undefined;
   /** The latest allowed value of each entity. It shields shorter readings of itself. */
-  private allowed: Map<string, { start: number; end: number }> | undefined;
+  private allowed: Map<string, { start: number; end: number }> | undefined = undefined;
 
   /** The values that the next candidate may follow in a list, as a ring. */
-  private listed: ListedValue[] | undefined;
+  private listed: ListedValue[] | undefined = undefined;
   private listedCount = 0;
 
   /** A table's header comes with each of its values. By test: the last one, and what the test said. */
-  private headers: Map<unknown, { header: string; isContext: boolean }> | undefined;
+  private headers: Map<unknown, { header: string; isContext: boolean }> | undefined = undefined;
 
   /** The patterns of a recognizer share its allow lists. In a batch: the last value that was in none of them. */
   private lastUnlisted = '';
@@ -195,9 +198,9 @@ export class FindingQueue {
     let header = '';
     let slicedEnd = 0;
     for (let at = 0; at < numbers.length; at += Field.count) {
-      const rule = rules[numbers[at + Field.pattern]!]!;
-      const start = numbers[at + Field.start]!;
-      const end = numbers[at + Field.end]!;
+      const rule = rules[numbers[at + Field.pattern]! | 0]!;
+      const start = unboxed(numbers[at + Field.start]!);
+      const end = unboxed(numbers[at + Field.end]!);
       // A start's longest reading comes first, and a shorter one would add nothing to it.
       if (accepted === rule && acceptedStart === start && end < acceptedEnd) continue;
       const headerStart = numbers[at + Field.stringsStart]! | 0;
@@ -242,7 +245,7 @@ export class FindingQueue {
         continue;
       }
       const { entity } = rule;
-      const jsonPlace = numbers[at + Field.jsonPlace]!;
+      const jsonPlace = numbers[at + Field.jsonPlace]! | 0;
       this.insert({ entity, start, end, score, action, nameLength: end - start, jsonPlace, unsure });
     }
     // A part of the batch's string would keep all of it.
@@ -262,9 +265,9 @@ export class FindingQueue {
       const valueStart = contextStart + numbers[at + Field.contextLength]!;
       const valueEnd = valueStart + numbers[at + Field.valueLength]!;
       const rule = rules[numbers[at + Field.pattern]!]!;
-      const start = numbers[at + Field.start]!;
+      const start = unboxed(numbers[at + Field.start]!);
       const value = withoutLastMarks(strings.slice(valueStart, valueEnd));
-      const end = numbers[at + Field.end]! - (valueEnd - valueStart - value.length);
+      const end = unboxed(numbers[at + Field.end]! - (valueEnd - valueStart - value.length));
       const action = this.policy.actionFor(rule.entity);
       const isGone = valueEnd === valueStart;
       if (!isGone && this.isAllowed(rule, value, start, end, numbers[at + Field.allowed] === 1)) continue;
@@ -280,7 +283,7 @@ export class FindingQueue {
       const score = isInContext ? scoreInContext(rule.score) : rule.score;
       if (score < rule.minScore || (!isInContext && endsIdentifier(value, before))) continue;
       const { entity } = rule;
-      const jsonPlace = numbers[at + Field.jsonPlace]!;
+      const jsonPlace = numbers[at + Field.jsonPlace]! | 0;
       found.push({ entity, start, end, score, action, nameLength: end - start, jsonPlace, unsure: false });
     }
     return found;

@@ -42,8 +42,8 @@ function ownHolders(entry: LiveEntry): Holder[] {
 }
 
 /** The first one or two characters of a code. */
-const headOf = (code: string, length: number): number =>
-  code.charCodeAt(0) | (length > 1 ? code.charCodeAt(1) << 16 : 0);
+const headAt = (text: string, start: number, length: number): number =>
+  text.charCodeAt(start) | (length > 1 ? text.charCodeAt(start + 1) << 16 : 0);
 
 export class Entries {
   readonly known = new KnownValues();
@@ -54,7 +54,9 @@ export class Entries {
   /** An index has an entry's position here, plus one. */
   readonly #all: LiveEntry[] = [];
   readonly #byCodeStart = new HashIndex();
+  /** Only a miscopied code needs it, so it catches up with the entries then. */
   readonly #byCodeEnd = new HashIndex();
+  #codeEnds = 0;
   readonly #heads = new Set<number>();
   /** Only the first entry of each value: by its number among the known ones, or by its item if it is an echo. */
   #byNumber = new Uint32Array(16);
@@ -86,11 +88,15 @@ export class Entries {
 
   /** A code starts with the first two characters of the text, or with its only one. */
   hasCodeLike(text: string): boolean {
-    return text !== '' && this.#heads.has(headOf(text, text.length));
+    return text !== '' && this.#heads.has(headAt(text, 0, text.length));
   }
 
   /** All whose code may be one edit away, some of them twice. */
   near(code: string): Entry[] {
+    while (this.#codeEnds < this.#all.length) {
+      const { placeholder } = this.#all[this.#codeEnds++]!;
+      this.#byCodeEnd.add(hashOf(placeholder, placeholder.length - END_LENGTH), this.#codeEnds);
+    }
     const near: Entry[] = [];
     for (const [index, from] of [
       [this.#byCodeStart, 0],
@@ -156,7 +162,7 @@ export class Entries {
 
   /** Notes that the request has `text` for the entry, in these surroundings. A caller may have the `value` at hand. */
   note(entry: LiveEntry, text: string, surroundings: Surroundings, value = entry.value): void {
-    if (entry.note(text, surroundings, value) && text !== value) this.#know(text, entry.entity);
+    if (entry.note(text, surroundings, value)) this.#know(text, entry.entity);
   }
 
   /** For an entry that was saved. */
@@ -226,13 +232,16 @@ export class Entries {
 
   /** False if its code is taken. `first` is the first entry of its value. */
   #insert(entry: LiveEntry, first: LiveEntry | undefined): boolean {
-    const { code, decoded } = entry;
-    if (this.#withCode(code) !== undefined) return false;
+    const { placeholder, decoded } = entry;
+    const start = placeholder.length - CODE_LENGTH;
+    const index = this.#byCodeStart;
+    for (let old = index.first(hashOf(placeholder, start, start + END_LENGTH)); old !== 0; old = index.next())
+      if (this.#all[old - 1]!.code === entry.code) return false;
     const item = this.#all.push(entry);
     // This ends the search for its code.
-    this.#byCodeStart.put(item);
-    this.#byCodeEnd.add(hashOf(code, CODE_LENGTH - END_LENGTH), item);
-    if (this.#heads.size < ALL_HEADS) this.#heads.add(headOf(code, 1)).add(headOf(code, 2));
+    index.put(item);
+    if (this.#heads.size < ALL_HEADS)
+      this.#heads.add(headAt(placeholder, start, 1)).add(headAt(placeholder, start, 2));
     this.names.add(entry.name);
     if (first !== undefined)
       this.#laterVariants.set(first, [...(this.#laterVariants.get(first) ?? []), entry]);

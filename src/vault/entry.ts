@@ -33,6 +33,7 @@ export interface Entry extends JsonForm, JsonTypes, WrittenValue {
 }
 
 const MAX_KEYS = 32;
+const MAX_LATER_PLACES = 7;
 
 /**
  * Most values stand in one place, and no response asks for them. So an entry only points at its value and at that
@@ -46,11 +47,12 @@ export class LiveEntry implements Entry {
   #value: string | KnownValues;
   readonly #item: number;
   #writings: Writing[] | undefined;
-  /** Until there are writings: the one place in which the value stood, as it is. */
+  /** Until there are writings: the first place in which the value stood, as it is, and the next few. */
   #before: string | Leads | undefined = undefined;
   #offset = 0;
   #after = '';
   #depth = 0;
+  #later: LeadPlace[] | undefined = undefined;
   #hasWritings: boolean;
 
   constructor(
@@ -95,22 +97,15 @@ export class LiveEntry implements Entry {
     return this.#hasWritings ? (this.#writings ?? this.#firstWritings()) : undefined;
   }
 
-  /** Notes that the request has `text` for its `value` there. False if it had the text in that form already. */
+  /** Notes that the request has `text` for its `value` there. True if the text is not the value, and new in that form. */
   note(text: string, surroundings: Surroundings, value: string): boolean {
     const isAsItIs = text === value;
-    if (isAsItIs && this.#hasWritings && this.#writings === undefined && this.#before === undefined) {
-      if (surroundings instanceof LeadPlace) {
-        this.#before = surroundings.leads;
-        this.#offset = surroundings.offset;
-      } else this.#before = detached(surroundings.before.slice(-MAX_LEAD_LENGTH));
-      this.#after = surroundings.after;
-      this.#depth = surroundings.depth;
-      return true;
-    }
+    if (isAsItIs && this.#hasWritings && this.#writings === undefined && this.#putOff(surroundings)) return false;
     if (isAsItIs && NEEDS_NO_ENCODING.test(text)) return false;
     this.#hasWritings = true;
     this.#writings ??= this.#firstWritings();
-    return notePlace(this.#writings, value, text, surroundings);
+    this.#before = this.#later = undefined;
+    return notePlace(this.#writings, value, text, surroundings) && !isAsItIs;
   }
 
   /** It stood under that key as a string though it is a number, or the other way round. */
@@ -131,11 +126,29 @@ export class LiveEntry implements Entry {
     return { entity, value, name, code, holders, decoded, writings, isNumber, spelling, otherTypeKeys };
   }
 
+  /** False if the place must go into the writings now. */
+  #putOff(place: Surroundings): boolean {
+    if (this.#before === undefined) {
+      if (place instanceof LeadPlace) {
+        this.#before = place.leads;
+        this.#offset = place.offset;
+      } else this.#before = detached(place.before.slice(-MAX_LEAD_LENGTH));
+      this.#after = place.after;
+      this.#depth = place.depth;
+      return true;
+    }
+    const later = this.#later;
+    if (!(place instanceof LeadPlace) || later?.length === MAX_LATER_PLACES) return false;
+    this.#later = later === undefined ? [place] : later.concat(place);
+    return true;
+  }
+
   #firstWritings(): Writing[] {
     const writings: Writing[] = [];
     const before = typeof this.#before === 'object' ? this.#before.before(this.#offset) : this.#before;
     if (before !== undefined)
       notePlace(writings, this.value, this.value, { before, after: this.#after, depth: this.#depth });
+    for (const place of this.#later ?? []) notePlace(writings, this.value, this.value, place);
     return writings;
   }
 }
