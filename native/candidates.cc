@@ -9,8 +9,8 @@ namespace {
 // Takes invisible markup off both ends.
 Range Trim(const MarkedText& text, Range value, bool spaces_too) {
   const auto blank_at = [&](Offset at) -> const Mark* {
-    const Mark* const mark = text.MarkFrom(at);
-    if (mark == nullptr || mark->start > at) return nullptr;
+    const Mark* const mark = text.MarkAt(at);
+    if (mark == nullptr) return nullptr;
     // A plus may be a space, but also the sign of a phone number.
     const bool is_space =
         mark->seen.rune() <= U' ' && text.written().at(mark->start).rune() != U'+';
@@ -61,8 +61,7 @@ void Candidates::Add(Engine& engine, const MarkedText& text, Reading::Kind kind,
                      const Match& match) {
   const Range context{std::max<Offset>(match.range.start - kContextUnits, 0), match.range.start};
   if (context.start < text.written().begin()) {
-    list.push_back(
-        {match.pattern, match.range, JsonPlace::kOutside, match.unsure, false, 0, 0, 0, 0});
+    list.push_back({match.pattern, match.range, JsonPlace::kOutside, match.unsure});
     last_.reset();
     return;
   }
@@ -76,18 +75,13 @@ void Candidates::Add(Engine& engine, const MarkedText& text, Reading::Kind kind,
 
   // Without a backslash that Fit has added.
   const Range judged{std::max(value.start, located.start), value.end};
-  Candidate candidate{match.pattern,
-                      value,
-                      text.written().at(value.start).place(),
-                      match.unsure,
-                      engine.IsAllowed(pattern, reading, judged),
-                      0,
-                      0,
-                      0,
-                      0};
+  Candidate candidate{match.pattern, value, text.written().at(value.start).place(), match.unsure};
   const Subject subject{match.range.start, value.start, value.end, pattern.wants_context};
   if (std::exchange(last_, subject) == subject && HasLastValue(reading, judged)) {
     const Candidate& last = list.back();
+    candidate.allowed = engine.patterns()[last.pattern].allow == pattern.allow
+                            ? last.allowed
+                            : engine.IsAllowed(pattern, reading, judged);
     candidate.strings_start = last.strings_start;
     candidate.header_length = last.header_length;
     candidate.context_length = last.context_length;
@@ -95,6 +89,7 @@ void Candidates::Add(Engine& engine, const MarkedText& text, Reading::Kind kind,
     return list.push_back(candidate);
   }
 
+  candidate.allowed = engine.IsAllowed(pattern, reading, judged);
   size_t counted = strings.size();
   const auto added = [&] {
     const size_t before = std::exchange(counted, strings.size());

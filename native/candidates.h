@@ -21,13 +21,13 @@ struct Candidate {
   Range value;
   JsonPlace place;
   bool unsure;
-  bool allowed;  // An allow pattern matches the value.
+  bool allowed = false;  // An allow pattern matches the value.
   // Where Candidates::strings has its column's header, the context and then the value, in UTF-16
   // units. The lengths are 0 if the match began so long ago that its text is gone.
-  uint32_t strings_start;
-  uint32_t header_length;
-  uint32_t context_length;
-  uint32_t value_length;
+  uint32_t strings_start = 0;
+  uint32_t header_length = 0;
+  uint32_t context_length = 0;
+  uint32_t value_length = 0;
 };
 
 struct Candidates {

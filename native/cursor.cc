@@ -4,7 +4,7 @@
 
 namespace commit_horizon {
 
-Cursor::Cursor(Engine& engine) : engine_(engine), text_(&engine), written_(engine, text_) {
+Cursor::Cursor(Engine& engine) : engine_(engine), text_(&engine), written_(engine, text_, Reading::kAsWritten) {
   engine_.Register(this);
 }
 
@@ -66,17 +66,18 @@ void Cursor::ForgetSettledText() {
 
 void Cursor::Scan(Forecast* forecast) {
   const Reading seen(text_, Reading::kAsSeen);
+  std::unique_ptr<Search> spare;
   do {
     // Two searches go a short way at a time, so that they are one again as soon as they can be.
     const Mark* const mark = text_.MarkFrom(written_.scanned());
     const Offset parted = seen_ ? written_.scanned() : mark != nullptr ? mark->start : seen.end();
     Offset end = std::min(parted + static_cast<Offset>(kBlockUnits), seen.end());
     while (end < seen.end() && seen.at(end).units() == 0) ++end;
-    ScanTo(end, forecast);
+    ScanTo(end, forecast, spare);
   } while (written_.scanned() < seen.end());
 }
 
-void Cursor::ScanTo(Offset end, Forecast* forecast) {
+void Cursor::ScanTo(Offset end, Forecast* forecast, std::unique_ptr<Search>& spare) {
   const auto mark_from = [&](Offset offset) {
     const Mark* const mark = text_.MarkFrom(offset);
     return mark != nullptr && mark->start < end ? mark : nullptr;
@@ -84,7 +85,8 @@ void Cursor::ScanTo(Offset end, Forecast* forecast) {
   for (const Mark* mark = mark_from(written_.scanned()); mark; mark = mark_from(mark->end())) {
     if (!seen_) {
       written_.ScanTo(mark->start, forecast);
-      seen_ = std::make_unique<Search>(written_, text_);
+      seen_ = spare ? std::move(spare) : std::make_unique<Search>(engine_, text_, Reading::kAsSeen);
+      seen_->CopyFrom(written_);
     }
     if (mark->is_labelled) {
       seen_->ScanTo(mark->start);
@@ -96,7 +98,7 @@ void Cursor::ScanTo(Offset end, Forecast* forecast) {
   Report();
   // The character before a start must be the same in both readings too.
   if (seen_ && seen_->IsLevelWith(written_) && !mark_from(written_.earliest_needed() - 1)) {
-    seen_ = nullptr;
+    spare = std::move(seen_);
   }
 }
 

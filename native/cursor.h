@@ -60,7 +60,8 @@ class Cursor final : StateHolder {
   bool PushBlocks(std::u16string_view units);
   void ForgetSettledText();
   void Scan(Forecast* forecast = nullptr);
-  void ScanTo(Offset end, Forecast* forecast);
+  // A second search that is no longer needed becomes the `spare`, since a table needs one a row.
+  void ScanTo(Offset end, Forecast* forecast, std::unique_ptr<Search>& spare);
   void Report();
   Offset HorizonOfBoth() const;
   void KeepStates(const Dfa::Keep& keep) override;

@@ -132,10 +132,10 @@ bool Dfa::MatchesMore(StateId context, StateId other) {
 }
 
 StateId Dfa::StartOf(ProgramId program, Neighbour before) {
-  const auto [entry, is_new] =
-      starts_.try_emplace(program * kNeighbours + static_cast<size_t>(before), kDead);
-  if (is_new) entry->second = InternAnchored(set_->nfa.Start(program), before);
-  return entry->second;
+  const size_t index = program * kNeighbours + static_cast<size_t>(before);
+  if (index >= starts_.size()) starts_.resize(index + 1, kUnknown);
+  if (starts_[index] == kUnknown) starts_[index] = InternAnchored(set_->nfa.Start(program), before);
+  return starts_[index];
 }
 
 StateId Dfa::Without(StateId state, ProgramId pattern) {

@@ -139,7 +139,7 @@ class Dfa {
   // All patterns after their first byte, by byte class and Neighbour.
   std::vector<std::optional<Frontier>> first_steps_;
   std::unordered_map<uint64_t, StateId> after_label_;
-  std::unordered_map<uint32_t, StateId> starts_;
+  std::vector<StateId> starts_;  // By program and Neighbour.
   std::unordered_map<StateId, std::vector<ProgramId>> matches_at_end_;
   // Scratch.
   Frontier next_;

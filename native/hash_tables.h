@@ -90,34 +90,36 @@ class HashPages {
 // Tells that a hash was never added, from far less memory than a table needs.
 class HashFilter {
  public:
-  explicit HashFilter(Arena& arena) : bytes_(arena.New<uint8_t>(kFirstBytes)) {}
+  explicit HashFilter(Arena& arena) : words_(arena.New<uint32_t>(kFirstWords)) {}
 
-  bool MayHave(uint32_t hash) const { return (bytes_[hash >> 3 & mask_] >> (hash & 7) & 1) != 0; }
+  bool MayHave(uint32_t hash) const { return (~words_[IndexOf(hash)] & BitsOf(hash)) == 0; }
 
   void Add(Arena& arena, uint32_t hash) {
     added_ += MayHave(hash) ? 0 : 1;
-    bytes_[hash >> 3 & mask_] |= 1 << (hash & 7);
-    if (added_ > mask_ * 8 / kBitsPerHash && mask_ + 1 < kMaxBytes) Grow(arena);
+    words_[IndexOf(hash)] |= BitsOf(hash);
+    if (added_ > mask_ && mask_ + 1 < kMaxWords) Grow(arena);
   }
 
  private:
-  static constexpr uint32_t kFirstBytes = 1 << 12;
-  static constexpr uint32_t kMaxBytes = 1 << 21;
+  static constexpr uint32_t kFirstWords = 1 << 10;
+  static constexpr uint32_t kMaxWords = 1 << 19;
   static constexpr uint32_t kGrowth = 8;
-  static constexpr uint32_t kBitsPerHash = 32;
 
-  // A hash's low bits pick its byte, so copies side by side have every hash that the original had.
+  static uint32_t BitsOf(uint32_t hash) { return 1U << (hash >> 27) | 1U << (hash >> 22 & 31); }
+  uint32_t IndexOf(uint32_t hash) const { return hash & mask_; }
+
+  // A hash's low bits pick its word, so copies side by side have every hash that the original had.
   void Grow(Arena& arena) {
     const size_t size = size_t{mask_} + 1;
-    uint8_t* const grown = arena.New<uint8_t>(size * kGrowth);
-    for (size_t copy = 0; copy < kGrowth; ++copy) std::copy_n(bytes_, size, grown + copy * size);
-    bytes_ = grown;
+    uint32_t* const grown = arena.New<uint32_t>(size * kGrowth);
+    for (size_t copy = 0; copy < kGrowth; ++copy) std::copy_n(words_, size, grown + copy * size);
+    words_ = grown;
     mask_ = static_cast<uint32_t>(size * kGrowth - 1);
     added_ = 0;
   }
 
-  uint8_t* bytes_;
-  uint32_t mask_ = kFirstBytes - 1;
+  uint32_t* words_;
+  uint32_t mask_ = kFirstWords - 1;
   uint32_t added_ = 0;  // Since it last grew.
 };
 

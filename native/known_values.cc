@@ -25,7 +25,9 @@ uint64_t FourUnits(const char16_t* units) {
 }
 
 uint32_t SampleAt(const char16_t* units) {
-  return static_cast<uint32_t>(FourUnits(units) * kOdd >> 40);
+  const uint64_t word = FourUnits(units);
+  // The last unit would otherwise reach only the product's highest bits.
+  return static_cast<uint32_t>((word ^ word >> 40) * kOdd >> 32);
 }
 
 }  // namespace
@@ -71,9 +73,7 @@ class KnownValues::Finder {
     covered_ = search_.covered;
     for (size_t first = 0; first < limit; first += kStride) {
       // A spelling that starts in a stride has one of its samples at the last unit of that.
-      if (!samples.MayHave(SampleAt(units + first + kStride - 1))) {
-        continue;
-      }
+      if (!samples.MayHave(SampleAt(units + first + kStride - 1))) continue;
       for (size_t start = first; start < std::min(first + kStride, limit); ++start) {
         Hasher hasher(units + start, known_.seed_);
         if (!known_.heads_.MayHave(hasher.Of(kHead))) continue;

@@ -39,7 +39,8 @@ void MarkedText::MarkUp(bool final) {
   const Reading seen(*this, Reading::kAsSeen);
   const auto matters = [](Cell cell) { return MayStartMarkup(cell.rune()) || Table::IsEdge(cell); };
   while (true) {
-    if (!table_.has_rows()) end_ = text_.Find({end_, text_.end()}, matters);
+    const Range rest{end_, text_.end()};
+    end_ = table_.has_rows() ? table_.SkipInCell(text_, rest) : text_.Find(rest, matters);
     if (end_ == text_.end()) return;
     const Offset start = end_;
     const Cell cell = text_.at(start);

@@ -75,9 +75,13 @@ class MarkedText {
   const Mark* MarkFrom(Offset offset) const {
     return marks_.empty() || marks_.back().end() <= offset ? nullptr : SeekMark(offset);
   }
+  // The mark that has the unit at `offset`, or null. That unit must not have been forgotten.
+  const Mark* MarkAt(Offset offset) const {
+    return offset < end_ && text_.at(offset).is_marked() ? SeekMark(offset) : nullptr;
+  }
   // The mark that `offset` would cut in two, or null.
   const Mark* MarkAround(Offset offset) const {
-    const Mark* const mark = MarkFrom(offset);
+    const Mark* const mark = offset < text_.begin() ? MarkFrom(offset) : MarkAt(offset);
     return mark != nullptr && mark->start < offset ? mark : nullptr;
   }
   size_t memory() const {

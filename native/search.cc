@@ -7,25 +7,25 @@
 
 namespace commit_horizon {
 
-Search::Search(Engine& engine, const MarkedText& text)
+Search::Search(Engine& engine, const MarkedText& text, Reading::Kind kind)
     : engine_(engine),
-      text_(text, Reading::kAsWritten),
+      text_(text, kind),
       context_(engine.dfa().first_context()),
       trails_(engine, text_) {}
 
-Search::Search(const Search& written, const MarkedText& text)
-    : engine_(written.engine_),
-      scanned_(written.scanned_),
-      forced_to_(written.forced_to_),
-      lane_(written.lane_),
-      earliest_slot_(written.earliest_slot_),
-      text_(text, Reading::kAsSeen),
-      live_(written.live_),
-      context_(written.context_),
-      settled_to_(written.settled_to_),
-      trails_(written.trails_, text_),
-      resumes_(written.resumes_) {
-  std::copy_n(written.slots_, Lane::kSlots, slots_);
+void Search::CopyFrom(const Search& other) {
+  scanned_ = other.scanned_;
+  forced_to_ = other.forced_to_;
+  lane_ = other.lane_;
+  earliest_slot_ = other.earliest_slot_;
+  std::copy_n(other.slots_, Lane::kSlots, slots_);
+  text_.set_end(other.text_.end());
+  live_ = other.live_;
+  context_ = other.context_;
+  settled_to_ = other.settled_to_;
+  trails_.CopyFrom(other.trails_);
+  resumes_ = other.resumes_;
+  matches_.clear();
 }
 
 void Search::Reset() {

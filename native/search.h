@@ -14,11 +14,11 @@ namespace commit_horizon {
 
 class Search {
  public:
-  // Reads as written.
-  Search(Engine& engine, const MarkedText& text);
-  // Goes on from where `written` stands, and reads as seen.
-  Search(const Search& written, const MarkedText& text);
+  Search(Engine& engine, const MarkedText& text, Reading::Kind kind);
   Search(const Search&) = delete;
+
+  // Goes on from where `other` stands, in its own reading, and with no matches.
+  void CopyFrom(const Search& other);
 
   // Appends leading units to `text` for as long as they are plain and stay in the lane.
   size_t PushPlain(MarkedText& text, std::u16string_view units);

@@ -106,6 +106,18 @@ Table::Role Table::Read(const Reading& text, Offset at) {
   return has_rows() ? ReadInRow(written, text.at(at).rune(), character) : Role::kNone;
 }
 
+Offset Table::SkipInCell(const Text& text, Range range) {
+  const char32_t delimiter = header_->delimiter;
+  if (delimiter == 0 || row_.last == 0 || row_.is_rule) return range.start;
+  return text.Find(range, [&](Cell cell) {
+    const char32_t rune = cell.rune();
+    if (!cell.is_ascii() || rune <= U' ' || rune == U'"' || rune == delimiter || MayStartMarkup(rune)) return true;
+    row_.last = rune;
+    row_.has_digit |= IsDigit(rune);
+    return false;
+  });
+}
+
 Table::Role Table::ReadInRow(Cell written, char32_t seen, Range character) {
   const char32_t delimiter = header_->delimiter;
   const auto is_labelled = [this] {

@@ -59,6 +59,8 @@ class Table {
   static bool IsEdge(Cell written) { return written.rune() == U'\n' || written.opens_string(); }
   // Reads the character at `at`. `text` is the reading as seen.
   Role Read(const Reading& text, Offset at);
+  // What Read does for the plain characters that go on with a row's value. Returns where they end.
+  Offset SkipInCell(const Text& text, Range range);
   // What Read does with a line feed that no quotes hold.
   void EndLine(const Reading& text, Offset end, Offset next_line);
   // Spares the search of a line that is known to have no delimiter before `offset`.

@@ -33,13 +33,12 @@ struct Trail {
 class Trails {
  public:
   Trails(Engine& engine, const Reading& text) : engine_(engine), text_(text) {}
-  // A copy that goes on in another reading.
-  Trails(const Trails& other, const Reading& text)
-      : queue_(other.queue_),
-        engine_(other.engine_),
-        text_(text),
-        trails_(other.trails_),
-        unused_(other.unused_) {}
+  // Goes on from where `other` stands, in its own reading.
+  void CopyFrom(const Trails& other) {
+    queue_ = other.queue_;
+    trails_ = other.trails_;
+    unused_ = other.unused_;
+  }
 
   TrailId Open(Offset start, bool continues);
   void Record(TrailId id, ProgramId pattern, Offset end);

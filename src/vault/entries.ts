@@ -9,12 +9,15 @@ import { KnownValues, valueNumberOf } from '../detect/known-values.js';
 import type { Holder } from '../formats/request.js';
 import { type Entry, type JsonForm, LiveEntry } from './entry.js';
 import { CODE_LENGTH, PlaceholderMaker } from './placeholder.js';
-import { decodedValue, HAS_ONE_FORM, restoredForms } from './places/encodings.js';
+import { decodedValue, HAS_ONE_FORM, MAY_BE_ENCODED, restoredForms } from './places/encodings.js';
 import { mayBeNumber } from './places/json-types.js';
 import { NEEDS_NO_ENCODING } from './places/places.js';
 import type { Surroundings } from './places/surroundings.js';
 
 export type { Entry };
+
+/** The text that has a value, where that starts. Few values ask. */
+type TextAround = Pick<Surroundings, 'before' | 'depth'>;
 
 /** One edit leaves one of a code's ends as it was. */
 const END_LENGTH = 5;
@@ -24,17 +27,16 @@ const ALL_HEADS = 32 + 32 * 32;
 const agrees = (earlier: unknown, later: unknown): boolean =>
   earlier === undefined || later === undefined || earlier === later;
 
-const frozenLists = new Map<Holder, readonly Holder[]>();
+const only = (holder: Holder): readonly Holder[] => Object.freeze([holder]);
 
-/** Entries share it until they have a second holder or a relative. */
-function onlyHolder(holder: Holder): readonly Holder[] {
-  let list = frozenLists.get(holder);
-  if (list === undefined) {
-    list = Object.freeze([holder]);
-    frozenLists.set(holder, list);
-  }
-  return list;
-}
+/** Entries share these until they have a second holder or a relative. */
+const ONLY: Readonly<Record<Holder, readonly Holder[]>> = {
+  system: only('system'),
+  user: only('user'),
+  assistant: only('assistant'),
+  call: only('call'),
+  tool: only('tool'),
+};
 
 function ownHolders(entry: LiveEntry): Holder[] {
   if (Object.isFrozen(entry.holders)) entry.holders = [...entry.holders];
@@ -83,7 +85,7 @@ export class Entries {
   }
 
   placeholderOf(entry: Entry): string {
-    return entry instanceof LiveEntry ? entry.placeholder : this.#maker.prefixOf(entry.entity) + entry.code;
+    return entry instanceof LiveEntry ? entry.placeholder : this.#maker.seriesOf(entry.entity).prefix + entry.code;
   }
 
   /** A code starts with the first two characters of the text, or with its only one. */
@@ -117,7 +119,7 @@ export class Entries {
     value: string,
     form: JsonForm,
     holder: Holder,
-    source?: Surroundings,
+    source?: TextAround,
     item = this.known.itemOf(value),
   ): LiveEntry {
     const first = this.#firstOf(item);
@@ -127,9 +129,10 @@ export class Entries {
       const ownItem = item === 0 ? this.known.add(value, entity) : item;
       const hasOneForm = HAS_ONE_FORM.test(value);
       const variant = first === undefined ? '' : JSON.stringify([form.isNumber, form.spelling]);
-      const name = this.#maker.nameOf(entity);
+      const series = this.#maker.seriesOf(entity);
+      const { name } = series;
       let decoded = first?.decoded;
-      if (first === undefined && !hasOneForm) {
+      if (first === undefined && !hasOneForm && MAY_BE_ENCODED.test(value)) {
         const isEscaped = source !== undefined && source.depth > Number(form.spelling !== undefined);
         decoded = decodedValue(name, value, source?.before ?? '', isEscaped);
         decoded = decoded === value ? undefined : detached(decoded);
@@ -139,8 +142,8 @@ export class Entries {
         this.known,
         ownItem,
         name,
-        this.#maker.placeholderOf(entity, value, variant, hasOneForm ? value : undefined),
-        onlyHolder(holder),
+        series.placeholderOf(hasOneForm ? value : escapeJson(value), variant),
+        ONLY[holder],
         decoded,
         !NEEDS_NO_ENCODING.test(value),
       );
@@ -168,7 +171,7 @@ export class Entries {
   /** For an entry that was saved. */
   add(saved: Entry): void {
     const { value, entity, decoded } = saved;
-    const entry = LiveEntry.from(saved, this.#maker.prefixOf(entity));
+    const entry = LiveEntry.from(saved, this.#maker.seriesOf(entity).prefix);
     const first = this.#firstOf(this.known.itemOf(value));
     const holders = ownHolders(first ?? this.#relativeOf(value, decoded) ?? entry);
     for (const holder of saved.holders) if (!holders.includes(holder)) holders.push(holder);

@@ -16,15 +16,31 @@ export function nameOf(entity: string): string {
   return words.join('_').slice(0, MAX_NAME_LENGTH).replace(/_$/, '');
 }
 
-/** What all placeholders of an entity share. */
-interface Series {
-  readonly seed: SeedHandle;
+/** The placeholders of one key, scope and entity. native/binding_vault.cc ends the message, and spells its HMAC. */
+class Series {
   readonly name: string;
   /** What stands before the code. */
   readonly prefix: string;
+  readonly #seed: SeedHandle;
+
+  constructor(key: KeyObject, scope: string, entity: string) {
+    const given = key.export();
+    const bytes = given.length > MAX_KEY_BYTES ? createHash('sha256').update(given).digest() : given;
+    const start = `${JSON.stringify(['placeholder', 1, scope, entity]).slice(0, -1)},"`;
+    this.name = nameOf(entity);
+    this.prefix = `${this.name}_`;
+    this.#seed = addon.placeholderSeed(bytes, this.prefix, Buffer.from(start));
+  }
+
+  /** The value is escaped as in JSON. `variant` tells apart two ways in which JSON has one value. */
+  placeholderOf(escaped: string, variant: string): string {
+    return variant === ''
+      ? addon.placeholderOf(this.#seed, escaped)
+      : addon.placeholderOf(this.#seed, escaped, escapeJson(variant));
+  }
 }
 
-/** For one key and scope. native/binding_vault.cc ends the message, and spells its HMAC. */
+/** For one key and scope. */
 export class PlaceholderMaker {
   readonly #key: KeyObject;
   readonly #scope: string;
@@ -35,31 +51,10 @@ export class PlaceholderMaker {
     this.#scope = scope;
   }
 
-  nameOf(entity: string): string {
-    return this.#seriesOf(entity).name;
-  }
-
-  prefixOf(entity: string): string {
-    return this.#seriesOf(entity).prefix;
-  }
-
-  /** `variant` tells apart two ways in which JSON has one value. `escaped` spares a caller who has it the work. */
-  placeholderOf(entity: string, value: string, variant: string, escaped = escapeJson(value)): string {
-    const { seed } = this.#seriesOf(entity);
-    return variant === ''
-      ? addon.placeholderOf(seed, escaped)
-      : addon.placeholderOf(seed, escaped, escapeJson(variant));
-  }
-
-  #seriesOf(entity: string): Series {
+  seriesOf(entity: string): Series {
     let series = this.#entities.get(entity);
     if (series === undefined) {
-      const given = this.#key.export();
-      const key = given.length > MAX_KEY_BYTES ? createHash('sha256').update(given).digest() : given;
-      const start = `${JSON.stringify(['placeholder', 1, this.#scope, entity]).slice(0, -1)},"`;
-      const name = nameOf(entity);
-      const prefix = `${name}_`;
-      series = { name, prefix, seed: addon.placeholderSeed(key, prefix, Buffer.from(start)) };
+      series = new Series(this.#key, this.#scope, entity);
       this.#entities.set(entity, series);
     }
     return series;

@@ -9,7 +9,6 @@ import type { ValueType } from '../../json/document.js';
 import { JSON_NUMBER } from '../../json/parser.js';
 import type { Entries } from '../entries.js';
 import type { LiveEntry } from '../entry.js';
-import { MAY_BE_ENCODED } from '../places/encodings.js';
 import { keyAt } from '../places/json-types.js';
 import { MaskedText } from '../places/masked-text.js';
 
@@ -86,11 +85,7 @@ export class Issuer {
       isNumber: isWhole && JSON_NUMBER.test(value) ? false : undefined,
     };
     const here = masked.placeUpTo(end);
-    // Only decoding looks past the start of the line.
-    const source = MAY_BE_ENCODED.test(value)
-      ? { before: masked.before, after: here.after, depth: here.depth }
-      : here;
-    const entry = entries.issue(entity, value, form, holder, source, value === written ? item : undefined);
+    const entry = entries.issue(entity, value, form, holder, masked, value === written ? item : undefined);
     entries.note(entry, written, here, value);
     if (form.isNumber === false && entry.isNumber) entry.noteOtherType(keyAt(masked.before, undefined));
     if (type === undefined) return { start, end, replacement: entry.placeholder };
