@@ -23,6 +23,9 @@ class KnownValues {
   static constexpr Item kEchoBits = kIsForm - 1;
   static constexpr int kNumberShift = 4;
 
+  // In UTF-16 units. For spellings this long, a text is sampled only at every kStride-th unit.
+  static constexpr size_t kHead = 8;
+
   // In the order of `Kind` in src/detect/known-values.ts.
   enum class Kind : uint8_t { kValue, kFormWithEchoes, kForm };
 
@@ -42,7 +45,7 @@ class KnownValues {
   struct Search {
     std::u16string_view text;
     size_t limit;                    // Values that start before it are wanted.
-    bool is_cut;                     // A value may go on past the text.
+    bool is_cut;                     // More text follows. This has kHead units past the limit.
     std::span<const Place> covered;  // Sorted and apart. A value inside one is not wanted.
   };
   enum class Outcome : uint8_t { kDone, kNeedsMoreText, kTooManyNearRepeats };
@@ -62,8 +65,6 @@ class KnownValues {
   Outcome Find(const Search& search, std::vector<Place>& found) const;
 
  private:
-  // In UTF-16 units. For spellings this long, a text is sampled only at every kStride-th unit.
-  static constexpr size_t kHead = 8;
   static constexpr size_t kStride = kHead - 3;
   static constexpr size_t kValuesPerPage = 128;
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { echoesOf, echoOf } from '../../src/detect/echoes.js';
 import { KnownValues } from '../../src/detect/known-values.js';
 import { runs } from '../support/arbitraries.js';
+import { echoesOf } from '../support/echoes.js';
 
 const sorted = (found) => found.sort((a, b) => a.start - b.start || a.end - b.end);
 
@@ -40,20 +40,38 @@ it('finds every place of values that share their starts, whole and in slices', (
   fc.assert(property, runs(300));
 });
 
-it('finds each echo of a value', () => {
-  const value = fc.oneof(fc.string({ minLength: 1 }), fc.string({ unit: 'grapheme', minLength: 1 }));
-  const property = fc.property(fc.oneof(value, fc.constant('+1 (415) 867-0132')), (each) => {
+it('finds each echo of a value, and knows no other', () => {
+  const value = fc.oneof(
+    fc.string({ minLength: 1 }),
+    fc.string({ unit: 'grapheme', minLength: 1 }),
+    fc.string({ unit: fc.constantFrom('\ud83d', '\ude00', '\x7f', '\x80', '\0', '&'), minLength: 1 }),
+    fc.string({ unit: fc.constantFrom(...'0123456789+ ().-'), minLength: 9, maxLength: 18 }),
+    fc.constant('+1 (415) 867-0132'),
+  );
+  const property = fc.property(value, (each) => {
     const known = knowing([each]);
-    for (let echo = 0; echo < 7; echo++)
-      if (echo < 6 || echoesOf(each) >> 6)
-        expect(known.findIn(echoOf(each, echo))).toContainEqual({
-          entity: 'E',
-          start: 0,
-          end: echoOf(each, echo).length,
-          score: 1,
-        });
+    for (const echo of echoesOf(each))
+      expect(known.findIn(echo)).toContainEqual({ entity: 'E', start: 0, end: echo.length, score: 1 });
+    expect(known.size).toBe(echoesOf(each).size);
   });
-  fc.assert(property, runs(1000));
+  fc.assert(property, runs(2000));
+});
+
+it.each([511, 512, 513, 2048, 9000])('finds a value of %i units from a slice that has only its start', (length) => {
+  const value = Array.from({ length }, (_, at) => 'abcdefg'[(at * at) % 7]).join('').replace('a', '#');
+  const known = knowing([value, `${value}, and much more${'!'.repeat(3000)}`]);
+  expect(known.findIn(`see ${value}, and less${' '.repeat(9000)}`, 0, 5)).toEqual([
+    { entity: 'E', start: 4, end: 4 + length, score: 1 },
+  ]);
+});
+
+it('leaves out a value inside a covered range, but not one that reaches past it', () => {
+  const known = knowing(['a-1', 'ab-12-cd-34']);
+  const text = 'a-1 ab-12-cd-34';
+  const startsOutside = (...covered) => sorted(known.findIn(text, 0, text.length, covered)).map(({ start }) => start);
+  expect(startsOutside({ start: 0, end: 15 })).toEqual([]);
+  expect(startsOutside({ start: 0, end: 14 })).toEqual([4]);
+  expect(startsOutside({ start: 0, end: 2 }, { start: 2, end: 15 })).toEqual([0]);
 });
 
 it.each([

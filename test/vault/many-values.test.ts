@@ -3,6 +3,8 @@ import { createHmac, createSecretKey } from 'node:crypto';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
+import { escapeJson } from '../../src/core/offsets.js';
+import { addon } from '../../src/native.js';
 import { PlaceholderMaker } from '../../src/vault/placeholder.js';
 import { runs } from '../support/arbitraries.js';
 import { KEY, PLACEHOLDERS, vaultOf } from './support.js';
@@ -20,9 +22,35 @@ it("derives a code as Node's HMAC does, for keys and values of any length", () =
       .update(JSON.stringify(['placeholder', 1, scope, entity, value, variant]))
       .digest();
     const code = Array.from(digest.subarray(0, 12), (byte) => '0123456789abcdefghjkmnpqrstvwxyz'[byte & 31]);
-    expect(new PlaceholderMaker(secret, scope).codeOf(entity, value, variant)).toBe(code.join(''));
+    const series = new PlaceholderMaker(secret, scope).seriesOf(entity);
+    expect(series.placeholderOf(escapeJson(value), variant)).toBe(series.prefix + code.join(''));
   });
   fc.assert(property, runs(1500));
+});
+
+it("derives the same code without the processor's instructions for SHA", () => {
+  const seeds = [false, true].map((isPortable) =>
+    addon.placeholderSeed(Buffer.from(KEY), 'A_', Buffer.from('["'), isPortable),
+  );
+  for (let length = 0; length < 200; length++) {
+    const [quick, portable] = seeds.map((seed) => addon.placeholderOf(seed, 'x'.repeat(length)));
+    expect(portable).toBe(quick);
+  }
+});
+
+it('restores a miscopied placeholder that was issued after the last miscopy', () => {
+  const vault = vaultOf();
+  for (const email of ['ana@norvale.com', 'ben@norvale.com']) {
+    const placeholder = vault.mask(email);
+    expect(vault.restore(placeholder.slice(0, -11) + placeholder.slice(-10))).toBe(email);
+  }
+});
+
+it.each([1, 2, 8, 9, 20])('keeps each of %i places of a value, in their order', (count) => {
+  const vault = vaultOf();
+  const leads = Array.from({ length: count }, (_, at) => `line ${at}: `);
+  vault.mask(leads.map((lead) => `${lead}ana@norvale.com;`).join('\n'));
+  expect(vault.entries.all()[0].writings).toEqual([{ depth: 0, places: leads.map((lead) => [lead, ';']) }]);
 });
 
 it('restores a miscopied placeholder among many', () => {
