@@ -2,7 +2,7 @@
 
 import { Buffer } from 'node:buffer';
 import type { Splice } from './edits.js';
-import { bulkUnits, eachPiece, isDue, type Work } from './work.js';
+import { bulkUnits, eachOf, eachPiece, isDue, type Work } from './work.js';
 
 /** A string that is added to for each edit would keep every part until it is read. */
 const MAX_PARTS = 1024;
@@ -19,16 +19,20 @@ export function* rewriting<Edit = Splice>(
   edits: readonly Edit[],
   move = (edit: Edit): Splice => edit as Splice,
 ): Work<string> {
-  const parts: string[] = [];
+  let parts: string[] = [];
   let result = '';
   let copied = 0;
-  for (const edit of edits) {
+  yield* eachOf(edits, (edit) => {
     const { start, end, replacement } = move(edit);
     if (start >= copied) parts.push(text.slice(copied, start), replacement);
-    if (parts.length >= MAX_PARTS) result += parts.splice(0).join('');
-    if (isDue(Math.max(0, end - copied))) yield;
-    copied = Math.max(copied, end);
-  }
+    if (parts.length >= MAX_PARTS) {
+      result += parts.join('');
+      parts = [];
+    }
+    const read = Math.max(0, end - copied);
+    copied += read;
+    return read;
+  });
   return result + parts.join('') + text.slice(copied);
 }
 

@@ -64,6 +64,14 @@ export function* each<Item>(items: Iterable<Item>, step: (item: Item) => void): 
   }
 }
 
+/**
+ * For a list that may be long. `step` returns the units of text that it has read. A hot loop in a larger generator
+ * would have V8 compile all of that several times.
+ */
+export function* eachOf<Item>(list: readonly Item[], step: (item: Item) => number): Work {
+  for (let at = 0; at < list.length; at++) if (isDue(step(list[at]!))) yield;
+}
+
 /** One step, where work is asked for. */
 // biome-ignore lint/correctness/useYield: it has nowhere to pause
 export function* asWork<Result>(step: () => Result): Work<Result> {

@@ -221,11 +221,13 @@ export class FindingQueue {
         const needsContext = score < rule.minScore;
         if (!needsContext && rule.isValid?.(value) === false) continue;
         if (rule.hasContext !== undefined) {
-          const before = strings.slice(contextStart, valueStart);
-          const isInContext =
-            (header !== '' && this.isContext(header, rule.hasContext)) ||
-            rule.hasContext(before) ||
-            (needsContext && this.continuesList(rule.entity, start, value, before, header));
+          let isInContext = header !== '' && this.isContext(header, rule.hasContext);
+          if (!isInContext) {
+            const before = strings.slice(contextStart, valueStart);
+            isInContext =
+              rule.hasContext(before) ||
+              (needsContext && this.continuesList(rule.entity, start, value, before, header));
+          }
           if (isInContext) score = scoreInContext(score);
         }
         if (needsContext && (score < rule.minScore || rule.isValid?.(value) === false)) continue;

@@ -1,7 +1,7 @@
 // Gives the values in a request's text their placeholders, and notes how each was written there.
 
 import type { Splice } from '../../core/edits.js';
-import { isDue, type Work } from '../../core/work.js';
+import { eachOf, type Work } from '../../core/work.js';
 import { decodeJsonString, numberRestLength } from '../../detect/operators.js';
 import type { Finding } from '../../detect/types.js';
 import type { Holder } from '../../formats/request.js';
@@ -41,15 +41,16 @@ export class Issuer {
       return [this.editFor(entry, 0, text.length, 0)];
     }
     const masked = new MaskedText(text);
-    for (let at = 0, ownAt = 0; at < ranges.length; at++) {
-      const range = ranges[at]!;
+    let ownAt = 0;
+    yield* eachOf(ranges, (range) => {
       const { entity, start, end } = range;
-      if (isDue(Math.max(0, end - masked.copied))) yield;
-      if (end <= masked.copied) continue;
+      const { copied } = masked;
+      if (end <= copied) return 0;
       while (ownAt < own.length && own[ownAt]!.start < start) ownAt++;
-      const item = own[ownAt] === range && start >= masked.copied ? items[ownAt] : undefined;
-      masked.add(this.editAt(entity, Math.max(masked.copied, start), end, masked, type, item));
-    }
+      const item = ownAt < own.length && own[ownAt] === range && start >= copied ? items[ownAt] : undefined;
+      masked.add(this.editAt(entity, Math.max(copied, start), end, masked, type, item));
+      return end - copied;
+    });
     masked.close();
     return masked.edits;
   }

@@ -3,7 +3,7 @@
 import { detached } from '../../core/detached.js';
 import type { Splice } from '../../core/edits.js';
 import { firstAfter } from '../../core/offsets.js';
-import { atOnce, each, eachPiece, isDue, pace, pieceEnd, type Work } from '../../core/work.js';
+import { atOnce, each, eachOf, eachPiece, isDue, pace, pieceEnd, type Work } from '../../core/work.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import { unite } from '../../detect/known-values.js';
 import { finding, mayHavePlaceholder } from '../../detect/long-text.js';
@@ -80,6 +80,10 @@ function startingIn<Sorted extends Range>(sorted: readonly Sorted[], from: numbe
   return sorted.slice(firstAfter(sorted, from - 1, 'start'), firstAfter(sorted, to - 1, 'start'));
 }
 
+function append<Item>(list: Item[], more: readonly Item[]): void {
+  for (let at = 0; at < more.length; at++) list.push(more[at]!);
+}
+
 export class Masker extends ValueScanner {
   private readonly issuer: Issuer;
   private readonly entries: Entries;
@@ -142,10 +146,11 @@ export class Masker extends ValueScanner {
   }
 
   private reporting({ ranges, text, place, usesOperators }: Masked): Work {
-    return each(ranges, ({ entity, start, end, score }) => {
+    return eachOf(ranges, ({ entity, start, end, score }) => {
       const operator = usesOperators ? this.session.detector.actionFor(entity).name : PLACEHOLDER;
       if (operator === PLACEHOLDER) this.host.onMasked(entity);
       this.session.report({ entity, start, end, score, ...place }, operator, text.slice(start, end));
+      return 0;
     });
   }
 
@@ -266,7 +271,7 @@ export class Masker extends ValueScanner {
             edit.value ? { entity: edit.entity, start, end, score: 1 } : [],
           ),
         ]);
-        for (const range of united) ranges.push(range);
+        append(ranges, united);
       }
       if (isDue(to - from)) yield;
       from = to;
@@ -289,14 +294,14 @@ export class Masker extends ValueScanner {
     origin: Origin,
   ): Work<Learned> {
     const own: PendingFinding[] = [];
-    for (const found of findings) {
-      if (isDue()) yield;
+    yield* eachOf(findings, (found) => {
       const { placeholder, action, entity } = found;
-      if (placeholder || action.strength === Strength.keep) continue;
-      if (!this.takes(entity, false) || (written.length > 0 && isInside(written, found))) continue;
+      if (placeholder || action.strength === Strength.keep) return 0;
+      if (!this.takes(entity, false) || (written.length > 0 && isInside(written, found))) return 0;
       if (action.strength === Strength.block) this.session.edit([found], text, this.placeOf(origin), true);
       own.push(found);
-    }
+      return 0;
+    });
     findings.length = 0;
     const { recall } = this.host;
     const items: number[] = [];
