@@ -231,7 +231,7 @@ export class FindingQueue {
           if (isInContext) score = scoreInContext(score);
         }
         if (needsContext && (score < rule.minScore || rule.isValid?.(value) === false)) continue;
-        if (rule.hasContext !== undefined) this.remember({ entity: rule.entity, end, value, header });
+        if (rule.hasContext !== undefined) this.remember(rule.entity, end, value, header);
       }
       accepted = rule;
       acceptedStart = start;
@@ -358,9 +358,15 @@ export class FindingQueue {
     return last !== undefined && this.continuesList(entity, start, last.value, before, last.header);
   }
 
-  private remember(value: ListedValue): void {
+  private remember(entity: string, end: number, value: string, header: string): void {
     this.listed ??= [];
-    this.listed[this.listedCount++ % MAX_LISTED] = value;
+    const at = this.listedCount++ % MAX_LISTED;
+    if (at === this.listed.length) this.listed.push({ entity, end, value, header });
+    const slot = this.listed[at]!;
+    slot.entity = entity;
+    slot.end = end;
+    slot.value = value;
+    slot.header = header;
   }
 
   private isAllowed(rule: Rule, value: string, start: number, end: number, byPattern: boolean): boolean {

@@ -138,15 +138,15 @@ export class KnownValues {
     return this.#add(value, entity, Kind.value);
   }
 
-  /** What `add` does for the sorted findings from `first` up to `last`, in one call. Their items join `items`. */
-  addAll(text: string, findings: readonly Finding[], first: number, last: number, items: number[]): void {
+  /** What `add` does for the sorted findings from `first` up to `last`, in one call. It sets their `items`. */
+  addAll(text: string, findings: readonly Finding[], first: number, last: number, items: Uint32Array): void {
     this.#tables ??= new Tables();
     const [from, to] = [findings[first]!.start, findings[last - 1]!.end];
     const places = placesOf(findings, first, last, from, to);
     addon.addAllKnown(this.#tables.handle, this.#tables.blocks, text.slice(from, to), places);
     for (let index = first, at = 2; index < last; index++, at += 3) {
       const item = places[at]!;
-      items.push(item);
+      items[index] = item;
       if (item >>> NUMBER_SHIFT < this.#entities.length) continue;
       const { entity, start, end } = findings[index]!;
       this.#entities.push(entity);

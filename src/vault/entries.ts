@@ -8,9 +8,11 @@ import { escapeJson } from '../core/offsets.js';
 import { KnownValues, valueNumberOf } from '../detect/known-values.js';
 import type { Holder } from '../formats/request.js';
 import { type Entry, type JsonForm, LiveEntry } from './entry.js';
+import { EntryRows } from './entry-rows.js';
 import { CODE_LENGTH, PlaceholderMaker } from './placeholder.js';
 import { decodedValue, HAS_ONE_FORM, MAY_BE_ENCODED, restoredForms } from './places/encodings.js';
 import { mayBeNumber } from './places/json-types.js';
+import type { LeadPlace } from './places/leads.js';
 import { NEEDS_NO_ENCODING } from './places/places.js';
 import type { Surroundings } from './places/surroundings.js';
 
@@ -23,6 +25,8 @@ type TextAround = Pick<Surroundings, 'before' | 'depth'>;
 const END_LENGTH = 5;
 /** Of one and of two characters. */
 const ALL_HEADS = 32 + 32 * 32;
+
+const sharedPlaceholder = (): Error => new CommitHorizonError('INTERNAL', 'Two values have one placeholder');
 
 const agrees = (earlier: unknown, later: unknown): boolean =>
   earlier === undefined || later === undefined || earlier === later;
@@ -53,8 +57,9 @@ export class Entries {
   /** Of its placeholders. */
   readonly names = new Set<string>();
   readonly #maker: PlaceholderMaker;
-  /** An index has an entry's position here, plus one. */
-  readonly #all: LiveEntry[] = [];
+  /** Undefined for one that is only a row so far. An index has an entry's position here, plus one. */
+  readonly #all: (LiveEntry | undefined)[] = [];
+  readonly #rows = new EntryRows();
   readonly #byCodeStart = new HashIndex();
   /** Only a miscopied code needs it, so it catches up with the entries then. */
   readonly #byCodeEnd = new HashIndex();
@@ -75,9 +80,9 @@ export class Entries {
     return this.#all.length;
   }
 
-  /** In the order in which they were issued. It is no copy, and so grows. */
-  all(): readonly Entry[] {
-    return this.#all;
+  /** In the order in which they were issued, also those that are issued meanwhile. */
+  *[Symbol.iterator](): Iterator<Entry> {
+    for (let position = 0; position < this.size; position++) yield this.#at(position);
   }
 
   get(code: string): Entry | undefined {
@@ -95,17 +100,15 @@ export class Entries {
 
   /** All whose code may be one edit away, some of them twice. */
   near(code: string): Entry[] {
-    while (this.#codeEnds < this.#all.length) {
-      const { placeholder } = this.#all[this.#codeEnds++]!;
-      this.#byCodeEnd.add(hashOf(placeholder, placeholder.length - END_LENGTH), this.#codeEnds);
-    }
+    for (; this.#codeEnds < this.size; this.#codeEnds++)
+      this.#byCodeEnd.add(this.#rows.codeEndAt(this.#codeEnds), this.#codeEnds + 1);
     const near: Entry[] = [];
     for (const [index, from] of [
       [this.#byCodeStart, 0],
       [this.#byCodeEnd, code.length - END_LENGTH],
     ] as const)
       for (let item = index.first(hashOf(code, from, from + END_LENGTH)); item !== 0; item = index.next())
-        near.push(this.#all[item - 1]!);
+        near.push(this.#at(item - 1));
     return near;
   }
 
@@ -149,8 +152,7 @@ export class Entries {
       );
       const relative = first ?? this.#relativeOf(value, decoded);
       if (relative !== undefined) entry.holders = ownHolders(relative);
-      if (!this.#insert(entry, first))
-        throw new CommitHorizonError('INTERNAL', 'Two values have one placeholder');
+      if (!this.#insert(entry, first)) throw sharedPlaceholder();
       if (first === undefined) this.#setFirst(ownItem);
       if (!hasOneForm || decoded !== undefined || valueNumberOf(ownItem) === 0) this.#knowForms(entry, value);
     }
@@ -161,6 +163,22 @@ export class Entries {
     const isRepeat = holder === 'call' && entry.holders.length > 0;
     if (!isRepeat && entry.holders[0] !== holder && !entry.holders.includes(holder)) ownHolders(entry).push(holder);
     return entry;
+  }
+
+  /**
+   * What `issue` and `note` do for a known value outside JSON, if it has one form and is new. Gives its
+   * placeholder, and makes no object. For any other value it does nothing.
+   */
+  issuePlain(value: string, item: number, holder: Holder, place: LeadPlace): string | undefined {
+    if (valueNumberOf(item) === 0 || this.#positionOf(item) !== 0) return undefined;
+    const needsPlace = !NEEDS_NO_ENCODING.test(value);
+    if ((needsPlace && !HAS_ONE_FORM.test(value)) || this.#withDecoded(value) !== undefined) return undefined;
+    const series = this.#maker.seriesOf(this.known.entityAt(item));
+    const placeholder = series.placeholderOf(value, '');
+    if (!this.#register(placeholder, series.name, undefined)) throw sharedPlaceholder();
+    this.#rows.fill(item, holder, needsPlace ? place : undefined);
+    this.#setFirst(item);
+    return placeholder;
   }
 
   /** Notes that the request has `text` for the entry, in these surroundings. A caller may have the `value` at hand. */
@@ -185,11 +203,16 @@ export class Entries {
     for (const { text } of saved.writings ?? []) if (text !== undefined) this.#know(text, entity);
   }
 
-  #firstOf(item: number): LiveEntry | undefined {
+  /** Of the first entry of the value that has this item, plus one. */
+  #positionOf(item: number): number {
     const number = valueNumberOf(item);
-    if (number >= this.#byNumber.length) return undefined;
-    const position = number === 0 ? this.#byEcho.get(item) : this.#byNumber[number];
-    return position ? this.#all[position - 1] : undefined;
+    if (number === 0) return this.#byEcho.get(item) ?? 0;
+    return number < this.#byNumber.length ? this.#byNumber[number]! : 0;
+  }
+
+  #firstOf(item: number): LiveEntry | undefined {
+    const position = this.#positionOf(item);
+    return position === 0 ? undefined : this.#at(position - 1);
   }
 
   /** The latest entry is the first of the value that has this item. */
@@ -206,7 +229,7 @@ export class Entries {
 
   #find(index: HashIndex, hash: number, key: 'code' | 'decoded', text: string): LiveEntry | undefined {
     for (let item = index.first(hash); item !== 0; item = index.next())
-      if (this.#all[item - 1]![key] === text) return this.#all[item - 1];
+      if (this.#at(item - 1)[key] === text) return this.#at(item - 1);
     return undefined;
   }
 
@@ -233,24 +256,46 @@ export class Entries {
     return plain !== undefined && plain.decoded === undefined ? plain : this.#withDecoded(decoded ?? value);
   }
 
-  /** False if its code is taken. `first` is the first entry of its value. */
-  #insert(entry: LiveEntry, first: LiveEntry | undefined): boolean {
-    const { placeholder, decoded } = entry;
-    const start = placeholder.length - CODE_LENGTH;
+  /** Makes an object of a row, the first time that it is asked for. */
+  #at(position: number): LiveEntry {
+    let entry = this.#all[position];
+    if (entry !== undefined) return entry;
+    const { item, holder, place } = this.#rows.at(position);
+    const entity = this.known.entityAt(item);
+    const value = this.known.spellingAt(item);
+    const series = this.#maker.seriesOf(entity);
+    const placeholder = series.placeholderOf(value, '');
+    entry = new LiveEntry(entity, value, item, series.name, placeholder, ONLY[holder], undefined, place !== undefined);
+    if (place !== undefined) entry.note(value, place, value);
+    this.#all[position] = entry;
+    return entry;
+  }
+
+  /** Gives a placeholder the next position, and a row. False if its code is taken. */
+  #register(placeholder: string, name: string, entry: LiveEntry | undefined): boolean {
+    const { length } = placeholder;
+    const start = length - CODE_LENGTH;
     const index = this.#byCodeStart;
     for (let old = index.first(hashOf(placeholder, start, start + END_LENGTH)); old !== 0; old = index.next())
-      if (this.#all[old - 1]!.code === entry.code) return false;
-    const item = this.#all.push(entry);
+      if (this.#at(old - 1).code === placeholder.slice(start)) return false;
     // This ends the search for its code.
-    index.put(item);
+    index.put(this.#all.push(entry));
+    this.#rows.add(hashOf(placeholder, length - END_LENGTH, length));
     if (this.#heads.size < ALL_HEADS)
       this.#heads.add(headAt(placeholder, start, 1)).add(headAt(placeholder, start, 2));
-    this.names.add(entry.name);
+    this.names.add(name);
+    return true;
+  }
+
+  /** False if its code is taken. `first` is the first entry of its value. */
+  #insert(entry: LiveEntry, first: LiveEntry | undefined): boolean {
+    const { placeholder, name, decoded } = entry;
+    if (!this.#register(placeholder, name, entry)) return false;
     if (first !== undefined)
       this.#laterVariants.set(first, [...(this.#laterVariants.get(first) ?? []), entry]);
     if (decoded !== undefined) {
       this.#byDecoded ??= new HashIndex();
-      if (this.#withDecoded(decoded) === undefined) this.#byDecoded.put(item);
+      if (this.#withDecoded(decoded) === undefined) this.#byDecoded.put(this.size);
     }
     return true;
   }

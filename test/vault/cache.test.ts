@@ -45,7 +45,7 @@ describe('with the cache warm, cold or losing records', () => {
     bodies.map((body) => {
       const vault = vaultOf({ scanner });
       const { body: masked, stats } = vault.request(Buffer.from(body), 'openai-chat');
-      return { masked: Buffer.from(masked).toString(), stats, entries: JSON.stringify(vault.entries.all()) };
+      return { masked: Buffer.from(masked).toString(), stats, entries: JSON.stringify([...vault.entries]) };
     });
 
   it.for([

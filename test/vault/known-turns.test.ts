@@ -79,7 +79,7 @@ function direct(bodies, scope) {
       stats,
       error,
       findings: findings.splice(0),
-      entries: JSON.stringify(vault.entries.all()),
+      entries: JSON.stringify([...vault.entries]),
       isPrivate: vault.isPrivate,
       answer: stream.push(ANSWER) + stream.end(),
     };

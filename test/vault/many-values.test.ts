@@ -50,7 +50,7 @@ it.each([1, 2, 8, 9, 20])('keeps each of %i places of a value, in their order', 
   const vault = vaultOf();
   const leads = Array.from({ length: count }, (_, at) => `line ${at}: `);
   vault.mask(leads.map((lead) => `${lead}ana@norvale.com;`).join('\n'));
-  expect(vault.entries.all()[0].writings).toEqual([{ depth: 0, places: leads.map((lead) => [lead, ';']) }]);
+  expect([...vault.entries][0].writings).toEqual([{ depth: 0, places: leads.map((lead) => [lead, ';']) }]);
 });
 
 it('restores a miscopied placeholder among many', () => {

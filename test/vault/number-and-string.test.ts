@@ -38,7 +38,7 @@ describe.each([
     const { input } = maskRequest(vault, { messages: [call(record)] }, 'anthropic').json.messages[0]
       .content[0];
     const later = vaultOf();
-    for (const entry of JSON.parse(JSON.stringify(vault.entries.all()))) later.entries.add(entry);
+    for (const entry of JSON.parse(JSON.stringify([...vault.entries]))) later.entries.add(entry);
     expect(restored(later, call(input).content)[0].input).toEqual(record);
   });
 });

@@ -198,7 +198,7 @@ describe('in another place', () => {
   it('restores an entry that was saved with no places', () => {
     const { vault, placeholder } = having('?email=mira%40norvale.com');
     const later = vaultOf();
-    for (const { writings, decoded, ...entry } of JSON.parse(JSON.stringify(vault.entries.all())))
+    for (const { writings, decoded, ...entry } of JSON.parse(JSON.stringify([...vault.entries])))
       later.entries.add(entry);
     expect(later.restore(`https://x.com/?to=${placeholder}`)).toBe('https://x.com/?to=mira%40norvale.com');
   });
@@ -207,7 +207,7 @@ describe('in another place', () => {
     const { vault, placeholder } = having(
       Array.from({ length: 999 }, (_, at) => `?a${at}=mira%40norvale.com`).join('\n'),
     );
-    const saved = JSON.stringify(vault.entries.all());
+    const saved = JSON.stringify([...vault.entries]);
     expect(saved.length).toBeLessThan(2000);
     const later = vaultOf();
     for (const entry of JSON.parse(saved)) later.entries.add(entry);
@@ -285,7 +285,7 @@ describe('a placeholder that a model has changed', () => {
   it('is not guessed from two mistakes, or between two values', () => {
     expect(answer(vault, `EMAIL_ADDRESS_00${code.slice(2)}`)).toBe('<EMAIL_ADDRESS>');
     const two = having(EMAIL).vault;
-    two.entries.add({ ...two.entries.all()[0], value: 'bo@norvale.com', code: `0${code.slice(1)}` });
+    two.entries.add({ ...[...two.entries][0], value: 'bo@norvale.com', code: `0${code.slice(1)}` });
     expect(answer(two, `EMAIL_ADDRESS_1${code.slice(1)}`)).toBe('<EMAIL_ADDRESS>');
   });
 

@@ -15,7 +15,7 @@ import { MaskedText } from '../places/masked-text.js';
 /** The findings of a text whose values are known, and their items in that list. */
 export interface Learned {
   own: readonly Finding[];
-  items: readonly number[];
+  items: Uint32Array;
 }
 
 export class Issuer {
@@ -79,13 +79,17 @@ export class Issuer {
     }
     masked.copyTo(start);
     const written = text.slice(start, end);
+    const here = masked.placeUpTo(end);
+    if (item !== undefined && type === undefined && !json.inString) {
+      const replacement = entries.issuePlain(written, item, holder, here);
+      if (replacement !== undefined) return { start, end, replacement };
+    }
     const isWhole = json.valueStart === json.offset && text[end] === '"';
     const value = json.inString ? decodeJsonString(written) : written;
     const form = {
       spelling: json.inString ? written : undefined,
       isNumber: isWhole && JSON_NUMBER.test(value) ? false : undefined,
     };
-    const here = masked.placeUpTo(end);
     const entry = entries.issue(entity, value, form, holder, masked, value === written ? item : undefined);
     entries.note(entry, written, here, value);
     if (form.isNumber === false && entry.isNumber) entry.noteOtherType(keyAt(masked.before, undefined));

@@ -36,7 +36,7 @@ export interface MaskerHost {
 
 const PLACEHOLDER = 'placeholder';
 
-const NOTHING_LEARNED: Learned = { own: [], items: [] };
+const NOTHING_LEARNED: Learned = { own: [], items: new Uint32Array(0) };
 
 type Range = Pick<Finding, 'start' | 'end'>;
 
@@ -286,29 +286,29 @@ export class Masker extends ValueScanner {
     return undos.length === 0 ? edits : withUndos(edits, undos);
   }
 
-  /** Takes the findings that are to be masked out of the list, and makes their values known. */
+  /** Leaves in the list only the findings that are to be masked, and makes their values known. */
   private *learning(
     findings: PendingFinding[],
     written: readonly Undo[],
     text: string,
     origin: Origin,
   ): Work<Learned> {
-    const own: PendingFinding[] = [];
+    const own = findings;
+    let count = 0;
     yield* eachOf(findings, (found) => {
       const { placeholder, action, entity } = found;
       if (placeholder || action.strength === Strength.keep) return 0;
       if (!this.takes(entity, false) || (written.length > 0 && isInside(written, found))) return 0;
       if (action.strength === Strength.block) this.session.edit([found], text, this.placeOf(origin), true);
-      own.push(found);
+      own[count++] = found;
       return 0;
     });
-    findings.length = 0;
+    own.length = count;
     const { recall } = this.host;
-    const items: number[] = [];
-    while (items.length < own.length) {
-      const first = items.length;
+    const items = new Uint32Array(own.length);
+    for (let first = 0, last = 0; first < own.length; first = last) {
       const { start } = own[first]!;
-      const last = Math.max(first + 1, firstAfter(own, start + pace.pieceUnits, 'end'));
+      last = Math.max(first + 1, firstAfter(own, start + pace.pieceUnits, 'end'));
       this.entries.known.addAll(text, own, first, last, items);
       for (const found of recall ? own.slice(first, last) : [])
         recall!.note({ entity: found.entity, value: detached(text.slice(found.start, found.end)) }, false);

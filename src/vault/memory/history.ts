@@ -99,13 +99,13 @@ export class SavedHistory {
     // Oldest first, since a value keeps the entity that it had first.
     for (const line of records.reverse().flat())
       yield* each(line.entries ?? [], (entry) => entries.add(entry));
-    yield* each(entries.all(), (entry) => saved.set(entry.code, JSON.stringify(entry)));
+    yield* each(entries, (entry) => saved.set(entry.code, JSON.stringify(entry)));
   }
 
   /** The entries that are new or have changed, line by line. */
   private *unsaved(): Work<Entry[][]> {
     const lines: Entry[][] = [];
-    yield* each(this.entries.all(), (entry) => {
+    yield* each(this.entries, (entry) => {
       const saved = this.saved.get(entry.code);
       if (saved !== undefined && saved === JSON.stringify(entry)) return;
       if ((lines.at(-1)?.length ?? MAX_ENTRIES_IN_LINE) === MAX_ENTRIES_IN_LINE) lines.push([]);
