@@ -4,7 +4,8 @@
 
 namespace commit_horizon {
 
-Cursor::Cursor(Engine& engine) : engine_(engine), text_(&engine), written_(engine, text_, Reading::kAsWritten) {
+Cursor::Cursor(Engine& engine)
+    : engine_(engine), text_(&engine), written_(engine, text_, Reading::kAsWritten) {
   engine_.Register(this);
 }
 

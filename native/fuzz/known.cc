@@ -57,7 +57,9 @@ void CheckSearch(const KnownValues& known, const Spellings& spellings,
   Ranges expected;
   for (size_t start = 0; start < search.limit; ++start) {
     for (size_t end = start + 1; end <= whole.size(); ++end) {
-      const auto covers = [&](const auto& place) { return place.start <= start && end <= place.end; };
+      const auto covers = [&](const auto& place) {
+        return place.start <= start && end <= place.end;
+      };
       if (spellings.contains(whole.substr(start, end - start)) &&
           std::none_of(search.covered.begin(), search.covered.end(), covers)) {
         expected.emplace(start, end);

@@ -136,10 +136,10 @@ export class FindingQueue {
   private allowed: Map<string, { start: number; end: number }> | undefined = undefined;
 
   /** The values that the next candidate may follow in a list, as a ring. */
-  private listed: ListedValue[] | undefined = undefined;
+  private readonly listed: ListedValue[] = [];
   private listedCount = 0;
 
-  /** A table's header comes with each of its values. By test: the last one, and what the test said. */
+  /** A table's header comes with each of its values. In a batch, by test: the last one, and what the test said. */
   private headers: Map<unknown, { header: string; isContext: boolean }> | undefined = undefined;
 
   /** The patterns of a recognizer share its allow lists. In a batch: the last value that was in none of them. */
@@ -252,7 +252,7 @@ export class FindingQueue {
     }
     // A part of the batch's string would keep all of it.
     this.lastUnlisted = '';
-    this.lastLists = undefined;
+    this.lastLists = this.headers = undefined;
   }
 
   /**
@@ -341,7 +341,7 @@ export class FindingQueue {
     before: string,
     header: string,
   ): boolean {
-    return (this.listed ?? []).some(
+    return this.listed.some(
       (last) =>
         last.entity === entity &&
         last.header === header &&
@@ -354,12 +354,11 @@ export class FindingQueue {
 
   /** The same for an unfinished value, whose length says nothing yet. */
   private isInList(entity: string, start: number, before: string): boolean {
-    const last = this.listed?.[(this.listedCount - 1) % MAX_LISTED];
+    const last = this.listed[(this.listedCount + MAX_LISTED - 1) % MAX_LISTED];
     return last !== undefined && this.continuesList(entity, start, last.value, before, last.header);
   }
 
   private remember(entity: string, end: number, value: string, header: string): void {
-    this.listed ??= [];
     const at = this.listedCount++ % MAX_LISTED;
     if (at === this.listed.length) this.listed.push({ entity, end, value, header });
     const slot = this.listed[at]!;

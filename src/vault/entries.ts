@@ -90,7 +90,9 @@ export class Entries {
   }
 
   placeholderOf(entry: Entry): string {
-    return entry instanceof LiveEntry ? entry.placeholder : this.#maker.seriesOf(entry.entity).prefix + entry.code;
+    return entry instanceof LiveEntry
+      ? entry.placeholder
+      : this.#maker.seriesOf(entry.entity).prefix + entry.code;
   }
 
   /** A code starts with the first two characters of the text, or with its only one. */
@@ -161,7 +163,8 @@ export class Entries {
     this.hasNumbers ||= form.isNumber === true;
     // A call that repeats a value does not show it to the user.
     const isRepeat = holder === 'call' && entry.holders.length > 0;
-    if (!isRepeat && entry.holders[0] !== holder && !entry.holders.includes(holder)) ownHolders(entry).push(holder);
+    if (!isRepeat && entry.holders[0] !== holder && !entry.holders.includes(holder))
+      ownHolders(entry).push(holder);
     return entry;
   }
 
@@ -265,7 +268,16 @@ export class Entries {
     const value = this.known.spellingAt(item);
     const series = this.#maker.seriesOf(entity);
     const placeholder = series.placeholderOf(value, '');
-    entry = new LiveEntry(entity, value, item, series.name, placeholder, ONLY[holder], undefined, place !== undefined);
+    entry = new LiveEntry(
+      entity,
+      value,
+      item,
+      series.name,
+      placeholder,
+      ONLY[holder],
+      undefined,
+      place !== undefined,
+    );
     if (place !== undefined) entry.note(value, place, value);
     this.#all[position] = entry;
     return entry;

@@ -100,7 +100,8 @@ export class LiveEntry implements Entry {
   /** Notes that the request has `text` for its `value` there. True if the text is not the value, and new in that form. */
   note(text: string, surroundings: Surroundings, value: string): boolean {
     const isAsItIs = text === value;
-    if (isAsItIs && this.#hasWritings && this.#writings === undefined && this.#putOff(surroundings)) return false;
+    if (isAsItIs && this.#hasWritings && this.#writings === undefined && this.#putOff(surroundings))
+      return false;
     if (isAsItIs && NEEDS_NO_ENCODING.test(text)) return false;
     this.#hasWritings = true;
     this.#writings ??= this.#firstWritings();

@@ -57,18 +57,24 @@ it('finds each echo of a value, and knows no other', () => {
   fc.assert(property, runs(2000));
 });
 
-it.each([511, 512, 513, 2048, 9000])('finds a value of %i units from a slice that has only its start', (length) => {
-  const value = Array.from({ length }, (_, at) => 'abcdefg'[(at * at) % 7]).join('').replace('a', '#');
-  const known = knowing([value, `${value}, and much more${'!'.repeat(3000)}`]);
-  expect(known.findIn(`see ${value}, and less${' '.repeat(9000)}`, 0, 5)).toEqual([
-    { entity: 'E', start: 4, end: 4 + length, score: 1 },
-  ]);
-});
+it.each([511, 512, 513, 2048, 9000])(
+  'finds a value of %i units from a slice that has only its start',
+  (length) => {
+    const value = Array.from({ length }, (_, at) => 'abcdefg'[(at * at) % 7])
+      .join('')
+      .replace('a', '#');
+    const known = knowing([value, `${value}, and much more${'!'.repeat(3000)}`]);
+    expect(known.findIn(`see ${value}, and less${' '.repeat(9000)}`, 0, 5)).toEqual([
+      { entity: 'E', start: 4, end: 4 + length, score: 1 },
+    ]);
+  },
+);
 
 it('leaves out a value inside a covered range, but not one that reaches past it', () => {
   const known = knowing(['a-1', 'ab-12-cd-34']);
   const text = 'a-1 ab-12-cd-34';
-  const startsOutside = (...covered) => sorted(known.findIn(text, 0, text.length, covered)).map(({ start }) => start);
+  const startsOutside = (...covered) =>
+    sorted(known.findIn(text, 0, text.length, covered)).map(({ start }) => start);
   expect(startsOutside({ start: 0, end: 15 })).toEqual([]);
   expect(startsOutside({ start: 0, end: 14 })).toEqual([4]);
   expect(startsOutside({ start: 0, end: 2 }, { start: 2, end: 15 })).toEqual([0]);

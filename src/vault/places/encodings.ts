@@ -1,7 +1,7 @@
 // Takes the encoding of its source off a value, and puts on that of a URL.
 
-import { escapeJson, MAY_BE_ESCAPED } from '../../core/offsets.js';
 import { percentEncoded } from '../../core/escapes.js';
+import { escapeJson, MAY_BE_ESCAPED } from '../../core/offsets.js';
 import { decodeJsonString } from '../../detect/operators.js';
 import { addon } from '../../native.js';
 import { bareLines } from './lines.js';
