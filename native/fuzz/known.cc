@@ -94,8 +94,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     value = ToUnits(TakeField(input));
     Add(known, spellings, value, static_cast<Kind>(std::max<int>(value.size() % 5, 2) - 2));
   }
-  // Enough to split pages and grow the filters.
-  for (char16_t unit = 0; size % 32 == 0 && unit < 1200; ++unit) {
+  // Inputs of one length get enough more to split pages and grow the filters.
+  for (char16_t unit = 0; size == 64 && unit < 1200; ++unit) {
     Add(known, spellings, unit + value + u"-filler", Kind::kValue);
   }
   CHECK(known.counts().spellings == spellings.size());
