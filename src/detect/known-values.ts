@@ -1,6 +1,5 @@
 // Finds values and their echoes wherever they stand again. The tables are in native/known_values.h.
 
-import { detached } from '../core/detached.js';
 import { applyEdits } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';
 import { firstAfter } from '../core/offsets.js';
@@ -103,15 +102,28 @@ class Tables {
 }
 
 export class KnownValues {
-  /** Told of each change. Two lists that have told the same find the same. */
-  onInsert: ((value: string, entity: string, kind: number) => void) | undefined = undefined;
   /** By a value's number, which is never zero. */
   readonly #entities = [''];
+  /** The same, for those that were added as forms. */
+  #kinds: Map<number, number> | undefined = undefined;
   #tables: Tables | undefined = undefined;
 
   /** Of spellings. */
   get size(): number {
     return this.#tables?.counts[Count.spellings] ?? 0;
+  }
+
+  /** How many additions have changed it. */
+  get changes(): number {
+    return this.#entities.length - 1;
+  }
+
+  /** Those after the first `count`. Two lists that have had the same changes find the same. */
+  changesAfter(count: number): [value: string, entity: string, kind: number][] {
+    return this.#entities.slice(count + 1).map((entity, at) => {
+      const number = count + 1 + at;
+      return [this.spellingAt(number << NUMBER_SHIFT), entity, this.#kinds?.get(number) ?? Kind.value];
+    });
   }
 
   /** Stands for a value or an echo of one, for as long as the list lives. Zero for any other text. */
@@ -147,10 +159,7 @@ export class KnownValues {
     for (let index = first, at = 2; index < last; index++, at += 3) {
       const item = places[at]!;
       items[index] = item;
-      if (item >>> NUMBER_SHIFT < this.#entities.length) continue;
-      const { entity, start, end } = findings[index]!;
-      this.#entities.push(entity);
-      this.onInsert?.(detached(text.slice(start, end)), entity, Kind.value);
+      if (item >>> NUMBER_SHIFT === this.#entities.length) this.#entities.push(findings[index]!.entity);
     }
   }
 
@@ -196,7 +205,10 @@ export class KnownValues {
     const item = addon.addKnown(handle, blocks, value, kind);
     if (counts[Count.values] === this.#entities.length) {
       this.#entities.push(entity);
-      this.onInsert?.(detached(value), entity, kind);
+      if (kind !== Kind.value) {
+        this.#kinds ??= new Map();
+        this.#kinds.set(this.changes, kind);
+      }
     }
     return item;
   }

@@ -127,7 +127,7 @@ export class Entries {
     source?: TextAround,
     item = this.known.itemOf(value),
   ): LiveEntry {
-    const first = this.#firstOf(item);
+    const first = this.#firstOf(item, value);
     let entry = first && this.#variantOf(first, form);
     if (entry === undefined) {
       const entity = first?.entity ?? (source && item !== 0 ? this.known.entityAt(item) : found);
@@ -213,9 +213,9 @@ export class Entries {
     return number < this.#byNumber.length ? this.#byNumber[number]! : 0;
   }
 
-  #firstOf(item: number): LiveEntry | undefined {
+  #firstOf(item: number, value?: string): LiveEntry | undefined {
     const position = this.#positionOf(item);
-    return position === 0 ? undefined : this.#at(position - 1);
+    return position === 0 ? undefined : this.#at(position - 1, value);
   }
 
   /** The latest entry is the first of the value that has this item. */
@@ -259,18 +259,18 @@ export class Entries {
     return plain !== undefined && plain.decoded === undefined ? plain : this.#withDecoded(decoded ?? value);
   }
 
-  /** Makes an object of a row, the first time that it is asked for. */
-  #at(position: number): LiveEntry {
+  /** Makes an object of a row, the first time that it is asked for. A caller may have its value at hand. */
+  #at(position: number, given?: string): LiveEntry {
     let entry = this.#all[position];
     if (entry !== undefined) return entry;
     const { item, holder, place } = this.#rows.at(position);
     const entity = this.known.entityAt(item);
-    const value = this.known.spellingAt(item);
+    const value = given ?? this.known.spellingAt(item);
     const series = this.#maker.seriesOf(entity);
     const placeholder = series.placeholderOf(value, '');
     entry = new LiveEntry(
       entity,
-      value,
+      this.known,
       item,
       series.name,
       placeholder,

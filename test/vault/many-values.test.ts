@@ -88,3 +88,14 @@ it.each([
   },
   60_000,
 );
+
+it('unites a known value with a finding that starts in the next piece of the text', () => {
+  const glued = 'x-ana@norvale.com';
+  const maskedAfter = (length) => {
+    const vault = vaultOf();
+    vault.mask('password: "Qz7 k9!x-a"');
+    return vault.mask(`${' '.repeat(length)}Qz7 k9!${glued} and ben@norvale.com`).trimStart();
+  };
+  expect(maskedAfter(0)).toMatch(/^\w+ and EMAIL_ADDRESS_\w+$/);
+  for (let length = 4080; length < 4100; length++) expect(maskedAfter(length)).toBe(maskedAfter(0));
+});

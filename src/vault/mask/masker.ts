@@ -5,7 +5,6 @@ import type { Splice } from '../../core/edits.js';
 import { firstAfter } from '../../core/offsets.js';
 import { atOnce, each, eachOf, eachPiece, isDue, pace, pieceEnd, type Work } from '../../core/work.js';
 import type { PendingFinding } from '../../detect/findings.js';
-import { unite } from '../../detect/known-values.js';
 import { finding, mayHavePlaceholder } from '../../detect/long-text.js';
 import { Strength } from '../../detect/operators.js';
 import type { Finding, FindingPlace } from '../../detect/types.js';
@@ -25,6 +24,7 @@ import { isPlainWord } from '../words.js';
 import { Issuer, type Learned } from './issuer.js';
 import { isLabelledSecret, isSecret } from './secrets.js';
 import { MIN_CACHED_BYTES, type TextCache } from './text-cache.js';
+import { UnitedRanges } from './united-ranges.js';
 
 export interface MaskerHost {
   entries: Entries;
@@ -69,7 +69,7 @@ function withUndos(edits: readonly Splice[], undos: readonly Undo[]): Splice[] {
 
 /** The values that were masked in one text, until they are reported. */
 interface Masked {
-  ranges: Finding[];
+  ranges: readonly Finding[];
   text: string;
   place: FindingPlace;
   usesOperators: boolean;
@@ -78,10 +78,6 @@ interface Masked {
 /** Those of the sorted ranges that start in a piece of the text. */
 function startingIn<Sorted extends Range>(sorted: readonly Sorted[], from: number, to: number): Sorted[] {
   return sorted.slice(firstAfter(sorted, from - 1, 'start'), firstAfter(sorted, to - 1, 'start'));
-}
-
-function append<Item>(list: Item[], more: readonly Item[]): void {
-  for (let at = 0; at < more.length; at++) list.push(more[at]!);
 }
 
 export class Masker extends ValueScanner {
@@ -253,7 +249,7 @@ export class Masker extends ValueScanner {
       findings.length === 0 ? NOTHING_LEARNED : yield* this.learning(findings, written, text, origin);
     const { own } = learned;
     this.knownAtFirst ??= this.entries.known.size;
-    const ranges: Finding[] = [];
+    const united = new UnitedRanges(own);
     let hasAny = own.length > 0 || undos.length > 0;
     let from = 0;
     do {
@@ -263,20 +259,18 @@ export class Masker extends ValueScanner {
       if (hasAny) {
         // An edit that removed the end of the text starts there.
         const restored = startingIn(undos, from, to === text.length ? to + 1 : to);
-        const united = unite([
-          ...ranges.splice(-1),
-          ...startingIn(own, from, to),
+        united.addPiece(from, to, [
           ...again.filter((found) => !overlapping(placeholders, found) && !isInside(written, found)),
           ...restored.flatMap(({ start, end, edit }) =>
             edit.value ? { entity: edit.entity, start, end, score: 1 } : [],
           ),
         ]);
-        append(ranges, united);
       }
       if (isDue(to - from)) yield;
       from = to;
     } while (from < text.length);
     if (!hasAny) return [];
+    const ranges = united.all();
     const { usesOperators } = this;
     const place = this.placeOf(origin);
     this.found.push({ ranges, text, place, usesOperators });

@@ -35,10 +35,11 @@ function recordsOf(detector: Detector): RecentMap<TextRecord> {
 export class TextCache {
   readonly #key: KeyObject;
   readonly #scope: string;
+  readonly #known: KnownValues;
   #owner: string | undefined = undefined;
   #state = '';
-  /** What has become known since `#state` was made. */
-  #news: [value: string, entity: string, spellings: number][] | undefined = [];
+  /** The changes to the known values that `#state` stands for. */
+  #changes = 0;
 
   constructor(
     /** The scanner's own, which knows no placeholders and no model. */
@@ -49,16 +50,19 @@ export class TextCache {
   ) {
     this.#key = key;
     this.#scope = scope;
-    known.onInsert = (...added) => {
-      if (this.#news!.push(added) > MAX_NEW_VALUES) this.#news = known.onInsert = undefined;
-    };
+    this.#known = known;
   }
 
   /** Stands for all the values that the vault knows now. */
   get state(): string | undefined {
-    if (this.#news?.length)
-      this.#state = hash('sha256', JSON.stringify([this.owner, this.#state, this.#news.splice(0)]), 'base64');
-    return this.#news && this.#state;
+    const { changes } = this.#known;
+    if (changes - this.#changes > MAX_NEW_VALUES) return undefined;
+    if (changes > this.#changes) {
+      const news = this.#known.changesAfter(this.#changes);
+      this.#state = hash('sha256', JSON.stringify([this.owner, this.#state, news]), 'base64');
+      this.#changes = changes;
+    }
+    return this.#state;
   }
 
   /** A collision would leak a value, so the hash is cryptographic. */
