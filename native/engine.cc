@@ -31,6 +31,8 @@ Verdict Engine::MatchesFrom(ProgramId guard, const Reading& text, Offset at, boo
 }
 
 bool Engine::IsAllowed(const Pattern& pattern, const Reading& text, Range value) {
+  // Asking whether the cache is full costs more than a step does.
+  constexpr Offset kUnitsBetweenChecks = 16;
   // A long value can fill the cache, so its state is held like a cursor's.
   struct Run final : StateHolder {
     void KeepStates(const Dfa::Keep& keep) override { keep(state); }
@@ -39,10 +41,20 @@ bool Engine::IsAllowed(const Pattern& pattern, const Reading& text, Range value)
 
   for (const ProgramId program : pattern.allow) {
     StateId& state = run.state = dfa_.StartOf(program, Neighbour::kEdge);
-    for (Offset at = value.start; at < value.end && state != kDead; at += text.at(at).units()) {
-      uint8_t bytes[4];
-      const int length = EncodeUtf8(text.at(at).rune(), bytes);
-      for (int i = 0; i < length; ++i) state = dfa_.Next(state, bytes[i]);
+    for (Offset at = value.start; at < value.end && state != kDead;) {
+      const Offset stop = std::min(at + kUnitsBetweenChecks, value.end);
+      while (at < stop && state != kDead) {
+        const Cell cell = text.at(at);
+        if (cell.is_ascii()) {
+          state = dfa_.Next(state, static_cast<uint8_t>(cell.rune()));
+          ++at;
+          continue;
+        }
+        uint8_t bytes[4];
+        const int length = EncodeUtf8(cell.rune(), bytes);
+        for (int i = 0; i < length; ++i) state = dfa_.Next(state, bytes[i]);
+        at += cell.units();
+      }
       if (!dfa_.is_full()) continue;
       Register(&run);
       Collect();
