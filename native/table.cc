@@ -5,6 +5,7 @@
 
 #include "characters.h"
 #include "marked_text.h"
+#include "near_search.h"
 
 namespace commit_horizon {
 namespace {
@@ -103,6 +104,20 @@ Table::Role Table::Read(const Reading& text, Offset at) {
     return Role::kNone;
   }
   return has_rows() ? ReadInRow(written, text.at(at).rune(), character) : Role::kNone;
+}
+
+Offset Table::SkipInCell(const Text& text, Range range) {
+  const char32_t delimiter = header_->delimiter;
+  if (delimiter == 0 || row_.last == 0 || row_.is_rule) return range.start;
+  return text.Find(range, [&](Cell cell) {
+    const char32_t rune = cell.rune();
+    if (!cell.is_ascii() || rune <= U' ' || rune == U'"' || rune == delimiter ||
+        MayStartMarkup(rune))
+      return true;
+    row_.last = rune;
+    row_.has_digit |= IsDigit(rune);
+    return false;
+  });
 }
 
 Table::Role Table::ReadInRow(Cell written, char32_t seen, Range character) {
@@ -299,8 +314,8 @@ Offset Table::FirstNeeded(const Reading& text, Offset offset) {
 }
 
 const Place* Table::PlaceOf(Offset offset) const {
-  const auto after = std::partition_point(
-      places_.begin(), places_.end(), [offset](const Place& each) { return each.start <= offset; });
+  const auto after = NearPartitionPoint(
+      places_, latest_place_, [offset](const Place& each) { return each.start <= offset; });
   return after != places_.begin() && after[-1].header != nullptr ? &after[-1] : nullptr;
 }
 

@@ -1,8 +1,7 @@
 // Gives the values in a request's text their placeholders, and notes how each was written there.
 
-import { detached } from '../../core/detached.js';
 import type { Splice } from '../../core/edits.js';
-import { isDue, type Work } from '../../core/work.js';
+import { eachOf, type Work } from '../../core/work.js';
 import { decodeJsonString, numberRestLength } from '../../detect/operators.js';
 import type { Finding } from '../../detect/types.js';
 import type { Holder } from '../../formats/request.js';
@@ -10,9 +9,14 @@ import type { ValueType } from '../../json/document.js';
 import { JSON_NUMBER } from '../../json/parser.js';
 import type { Entries } from '../entries.js';
 import type { LiveEntry } from '../entry.js';
-import { MAY_BE_ENCODED } from '../places/encodings.js';
 import { keyAt } from '../places/json-types.js';
 import { MaskedText } from '../places/masked-text.js';
+
+/** The findings of a text whose values are known, and their items in that list. */
+export interface Learned {
+  own: readonly Finding[];
+  items: Uint32Array;
+}
 
 export class Issuer {
   /** Whose text is being masked. */
@@ -25,32 +29,40 @@ export class Issuer {
     ranges: readonly Finding[],
     text: string,
     type: ValueType | undefined,
-    path?: () => string,
+    path: (() => string) | undefined,
+    { own, items }: Learned,
   ): Work<Splice[]> {
     const { entries, holder } = this;
     const [first] = ranges;
     if (first && (type === 'number' || (type === 'string' && first.end - first.start === text.length))) {
       const isNumber = JSON_NUMBER.test(text) ? type === 'number' : undefined;
-      const entry = entries.issue(first.entity, detached(text), { isNumber }, holder);
+      const entry = entries.issue(first.entity, text, { isNumber }, holder);
       if (isNumber !== undefined && isNumber !== entry.isNumber) entry.noteOtherType(keyAt('', path?.()));
       return [this.editFor(entry, 0, text.length, 0)];
     }
     const masked = new MaskedText(text);
-    for (const { entity, start, end } of ranges) {
-      if (isDue(Math.max(0, end - masked.copied))) yield;
-      if (end > masked.copied)
-        masked.add(this.editAt(entity, Math.max(masked.copied, start), end, masked, type));
-    }
+    let ownAt = 0;
+    yield* eachOf(ranges, (range) => {
+      const { entity, start, end } = range;
+      const { copied } = masked;
+      if (end <= copied) return 0;
+      while (ownAt < own.length && own[ownAt]!.start < start) ownAt++;
+      const item = ownAt < own.length && own[ownAt] === range && start >= copied ? items[ownAt] : undefined;
+      masked.add(this.editAt(entity, Math.max(copied, start), end, masked, type, item));
+      return end - copied;
+    });
+    masked.close();
     return masked.edits;
   }
 
-  /** Brings `masked` up to the edit. */
+  /** Brings `masked` up to the edit. `item` is that of the text in the range. */
   private editAt(
     entity: string,
     start: number,
     end: number,
     masked: MaskedText,
     type: ValueType | undefined,
+    item: number | undefined,
   ): Splice {
     const { entries, holder } = this;
     const { text, json } = masked;
@@ -60,26 +72,28 @@ export class Issuer {
       const numberEnd = end + numberRestLength(text, end);
       const number = text.slice(numberStart, numberEnd);
       if (JSON_NUMBER.test(number)) {
-        const entry = entries.issue(entity, detached(number), { isNumber: true }, holder);
+        const entry = entries.issue(entity, number, { isNumber: true }, holder);
         if (!entry.isNumber) entry.noteOtherType(keyAt(masked.before, undefined));
-        return { start: numberStart, end: numberEnd, replacement: `"${entries.placeholderOf(entry)}"` };
+        return { start: numberStart, end: numberEnd, replacement: `"${entry.placeholder}"` };
       }
     }
     masked.copyTo(start);
-    const written = detached(text.slice(start, end));
+    const written = text.slice(start, end);
+    const here = masked.placeUpTo(end);
+    if (item !== undefined && type === undefined && !json.inString) {
+      const replacement = entries.issuePlain(written, item, holder, here);
+      if (replacement !== undefined) return { start, end, replacement };
+    }
     const isWhole = json.valueStart === json.offset && text[end] === '"';
     const value = json.inString ? decodeJsonString(written) : written;
     const form = {
       spelling: json.inString ? written : undefined,
       isNumber: isWhole && JSON_NUMBER.test(value) ? false : undefined,
     };
-    const here = { before: masked.line, after: text[end] ?? '', depth: masked.depth };
-    // Only decoding looks past the start of the line.
-    const source = MAY_BE_ENCODED.test(value) ? { ...here, before: masked.before } : here;
-    const entry = entries.issue(entity, value, form, holder, source);
-    entries.note(entry, written, here);
+    const entry = entries.issue(entity, value, form, holder, masked, value === written ? item : undefined);
+    entries.note(entry, written, here, value);
     if (form.isNumber === false && entry.isNumber) entry.noteOtherType(keyAt(masked.before, undefined));
-    if (type === undefined) return { start, end, replacement: entries.placeholderOf(entry) };
+    if (type === undefined) return { start, end, replacement: entry.placeholder };
     return this.editFor(entry, start, end, here.depth);
   }
 
@@ -87,8 +101,8 @@ export class Issuer {
   private editFor(entry: LiveEntry, start: number, end: number, depthInText: number): Splice {
     let depth = depthInText;
     const respell = (before: string, written: string, after: string): undefined => {
-      this.entries.note(entry, detached(written), { before, after, depth: ++depth });
+      this.entries.note(entry, written, { before, after, depth: ++depth });
     };
-    return { start, end, replacement: this.entries.placeholderOf(entry), respell };
+    return { start, end, replacement: entry.placeholder, respell };
   }
 }

@@ -3,9 +3,8 @@
 import { detached } from '../../core/detached.js';
 import type { Splice } from '../../core/edits.js';
 import { firstAfter } from '../../core/offsets.js';
-import { atOnce, each, eachPiece, isDue, pieceEnd, type Work } from '../../core/work.js';
+import { atOnce, each, eachOf, eachPiece, isDue, pace, pieceEnd, type Work } from '../../core/work.js';
 import type { PendingFinding } from '../../detect/findings.js';
-import { unite } from '../../detect/known-values.js';
 import { finding, mayHavePlaceholder } from '../../detect/long-text.js';
 import { Strength } from '../../detect/operators.js';
 import type { Finding, FindingPlace } from '../../detect/types.js';
@@ -22,9 +21,10 @@ import { keyIn } from '../memory/scope-values.js';
 import type { Undo } from '../memory/signed-edits.js';
 import type { RequestProvenance } from '../provenance.js';
 import { isPlainWord } from '../words.js';
-import { Issuer } from './issuer.js';
+import { Issuer, type Learned } from './issuer.js';
 import { isLabelledSecret, isSecret } from './secrets.js';
 import { MIN_CACHED_BYTES, type TextCache } from './text-cache.js';
+import { UnitedRanges } from './united-ranges.js';
 
 export interface MaskerHost {
   entries: Entries;
@@ -35,6 +35,8 @@ export interface MaskerHost {
 }
 
 const PLACEHOLDER = 'placeholder';
+
+const NOTHING_LEARNED: Learned = { own: [], items: new Uint32Array(0) };
 
 type Range = Pick<Finding, 'start' | 'end'>;
 
@@ -67,7 +69,7 @@ function withUndos(edits: readonly Splice[], undos: readonly Undo[]): Splice[] {
 
 /** The values that were masked in one text, until they are reported. */
 interface Masked {
-  ranges: Finding[];
+  ranges: readonly Finding[];
   text: string;
   place: FindingPlace;
   usesOperators: boolean;
@@ -140,10 +142,11 @@ export class Masker extends ValueScanner {
   }
 
   private reporting({ ranges, text, place, usesOperators }: Masked): Work {
-    return each(ranges, ({ entity, start, end, score }) => {
+    return eachOf(ranges, ({ entity, start, end, score }) => {
       const operator = usesOperators ? this.session.detector.actionFor(entity).name : PLACEHOLDER;
       if (operator === PLACEHOLDER) this.host.onMasked(entity);
       this.session.report({ entity, start, end, score, ...place }, operator, text.slice(start, end));
+      return 0;
     });
   }
 
@@ -242,9 +245,11 @@ export class Masker extends ValueScanner {
     // What the model wrote in the clear is no news to the provider.
     const written = undos.filter(({ edit }) => edit.value === undefined);
     const placeholders = findings.filter(({ placeholder }) => placeholder);
-    const own = findings.length === 0 ? findings : yield* this.learning(findings, written, text, origin);
+    const learned =
+      findings.length === 0 ? NOTHING_LEARNED : yield* this.learning(findings, written, text, origin);
+    const { own } = learned;
     this.knownAtFirst ??= this.entries.known.size;
-    const ranges: Finding[] = [];
+    const united = new UnitedRanges(own);
     let hasAny = own.length > 0 || undos.length > 0;
     let from = 0;
     do {
@@ -254,54 +259,56 @@ export class Masker extends ValueScanner {
       if (hasAny) {
         // An edit that removed the end of the text starts there.
         const restored = startingIn(undos, from, to === text.length ? to + 1 : to);
-        const united = unite([
-          ...ranges.splice(-1),
-          ...startingIn(own, from, to),
+        united.addPiece(from, to, [
           ...again.filter((found) => !overlapping(placeholders, found) && !isInside(written, found)),
           ...restored.flatMap(({ start, end, edit }) =>
             edit.value ? { entity: edit.entity, start, end, score: 1 } : [],
           ),
         ]);
-        for (const range of united) ranges.push(range);
       }
       if (isDue(to - from)) yield;
       from = to;
     } while (from < text.length);
     if (!hasAny) return [];
-    own.length = 0;
+    const ranges = united.all();
     const { usesOperators } = this;
     const place = this.placeOf(origin);
     this.found.push({ ranges, text, place, usesOperators });
     this.hits++;
     if (usesOperators) return yield* this.operating(ranges, text, place);
-    const edits = yield* this.issuer.replace(ranges, text, type, origin.path);
+    const edits = yield* this.issuer.replace(ranges, text, type, origin.path, learned);
     return undos.length === 0 ? edits : withUndos(edits, undos);
   }
 
-  /** Takes the findings that are to be masked out of the list, and makes their values known. */
+  /** Leaves in the list only the findings that are to be masked, and makes their values known. */
   private *learning(
     findings: PendingFinding[],
     written: readonly Undo[],
     text: string,
     origin: Origin,
-  ): Work<PendingFinding[]> {
-    const own: PendingFinding[] = [];
-    for (const found of findings) {
-      if (isDue()) yield;
+  ): Work<Learned> {
+    const own = findings;
+    let count = 0;
+    yield* eachOf(findings, (found) => {
       const { placeholder, action, entity } = found;
-      if (placeholder || action.strength === Strength.keep) continue;
-      if (!this.takes(entity, false) || isInside(written, found)) continue;
+      if (placeholder || action.strength === Strength.keep) return 0;
+      if (!this.takes(entity, false) || (written.length > 0 && isInside(written, found))) return 0;
       if (action.strength === Strength.block) this.session.edit([found], text, this.placeOf(origin), true);
-      own.push(found);
+      own[count++] = found;
+      return 0;
+    });
+    own.length = count;
+    const { recall } = this.host;
+    const items = new Uint32Array(own.length);
+    for (let first = 0, last = 0; first < own.length; first = last) {
+      const { start } = own[first]!;
+      last = Math.max(first + 1, firstAfter(own, start + pace.pieceUnits, 'end'));
+      this.entries.known.addAll(text, own, first, last, items);
+      for (const found of recall ? own.slice(first, last) : [])
+        recall!.note({ entity: found.entity, value: detached(text.slice(found.start, found.end)) }, false);
+      if (isDue(own[last - 1]!.end - start)) yield;
     }
-    findings.length = 0;
-    for (const { entity, start, end } of own) {
-      const value = detached(text.slice(start, end));
-      this.entries.known.add(value, entity);
-      this.host.recall?.note({ entity, value }, false);
-      if (isDue(value.length)) yield;
-    }
-    return own;
+    return { own, items };
   }
 
   private *operating(ranges: readonly Finding[], text: string, place: FindingPlace): Work<Splice[]> {
@@ -336,10 +343,8 @@ export class Masker extends ValueScanner {
   /** One that lies inside a finding adds nothing to it. */
   private knownIn(text: string, from: number, to: number, own: readonly Finding[] = []): Finding[] {
     return this.entries.known
-      .findIn(text, from, to)
-      .filter(
-        (found) => !isInside(own, found) && !isPlainWord(text.slice(found.start, found.end), found.entity),
-      );
+      .findIn(text, from, to, own)
+      .filter(({ entity, start, end }) => !isPlainWord(text.slice(start, end), entity));
   }
 
   private takes(entity: string, isKnown: boolean): boolean {
@@ -347,8 +352,8 @@ export class Masker extends ValueScanner {
     return this.leaves === undefined || !isSecret(entity);
   }
 
-  private asFinding(range: Finding): PendingFinding {
-    const action = this.session.detector.actionFor(range.entity);
-    return { ...range, action, nameLength: 0, jsonPlace: JsonPlace.outside, unsure: false };
+  private asFinding({ entity, start, end, score }: Finding): PendingFinding {
+    const action = this.session.detector.actionFor(entity);
+    return { entity, start, end, score, action, nameLength: 0, jsonPlace: JsonPlace.outside, unsure: false };
   }
 }
