@@ -46,7 +46,7 @@ target_link_libraries(commit_horizon PRIVATE core ${CMAKE_JS_LIB})
 
 if(FUZZ)
   target_compile_options(core PUBLIC -fsanitize=undefined,fuzzer-no-link -fno-sanitize-recover=all)
-  foreach(name span horizon frames run)
+  foreach(name span horizon frames run known)
     add_executable(fuzz_${name} native/fuzz/${name}.cc)
     target_link_libraries(fuzz_${name} PRIVATE core)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

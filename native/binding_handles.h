@@ -117,6 +117,32 @@ bool ReadArray(napi_env env, napi_value value, napi_typedarray_type expected,
   return true;
 }
 
+// A copy of a string. A short one is read in one call, without asking for its length first.
+class Units {
+ public:
+  bool Read(napi_env env, napi_value value) {
+    size_t length = 0;
+    if (napi_get_value_string_utf16(env, value, short_, kShortUnits, &length) != napi_ok) {
+      return false;
+    }
+    text_ = {short_, length};
+    if (length + 1 < kShortUnits) return true;
+    napi_get_value_string_utf16(env, value, nullptr, 0, &length);
+    long_.reset(new char16_t[length + 1]);
+    napi_get_value_string_utf16(env, value, long_.get(), length + 1, &length);
+    text_ = {long_.get(), length};
+    return true;
+  }
+  std::u16string_view text() const { return text_; }
+
+ private:
+  static constexpr size_t kShortUnits = 512;
+
+  char16_t short_[kShortUnits];
+  std::unique_ptr<char16_t[]> long_;
+  std::u16string_view text_;
+};
+
 // With thousands of streams taking turns, a channel has left the processor's cache by its next
 // frame. Asking for all of it at once overlaps the waits.
 inline void Prefetch([[maybe_unused]] const Channel& channel) {

@@ -37,17 +37,16 @@ struct Call {
     return napi_get_value_int64(env, args[index], &value) == napi_ok;
   }
 
-  // Copies the second argument to the room that `reserve(units)` gives.
-  template <typename Reserve>
-  bool ReadText(Reserve&& reserve, std::u16string_view& text) const {
-    char16_t* buffer = reserve(kShortUnits);
+  // Copies the second argument to the room after the held text.
+  bool ReadText(HeldText& held, std::u16string_view& text) const {
+    char16_t* buffer = held.Reserve(kShortUnits);
     size_t length = 0;
     if (napi_get_value_string_utf16(env, args[1], buffer, kShortUnits, &length) != napi_ok) {
       return false;
     }
     if (length + 1 == kShortUnits) {
       napi_get_value_string_utf16(env, args[1], nullptr, 0, &length);
-      buffer = reserve(length + 1);
+      buffer = held.Reserve(length + 1);
       napi_get_value_string_utf16(env, args[1], buffer, length + 1, &length);
     }
     text = {buffer, length};
@@ -128,8 +127,7 @@ napi_value Push(napi_env env, napi_callback_info info) {
   Cursor& cursor = channel->cursor;
   Prefetch(*channel);
   std::u16string_view text;
-  if (!call.ReadText([&held](size_t units) { return held.Reserve(units); }, text) ||
-      held.size() + text.size() > kMaxHeldUnits) {
+  if (!call.ReadText(held, text) || held.size() + text.size() > kMaxHeldUnits) {
     return call.Refuse();
   }
 
@@ -214,27 +212,12 @@ napi_value Underway(napi_env env, napi_callback_info info) {
   return channel != nullptr ? DrainUnderway(env, channel->cursor) : call.Refuse();
 }
 
-// Room for the text of one call.
-class TextBuffer {
- public:
-  char16_t* operator()(size_t units) {
-    if (units <= std::size(short_)) return short_;
-    long_.reset(new char16_t[units]);
-    return long_.get();
-  }
-
- private:
-  char16_t short_[1024];
-  std::unique_ptr<char16_t[]> long_;
-};
-
 napi_value Hash(napi_env env, napi_callback_info info) {
   const Call<2> call(env, info);
-  TextBuffer buffer;
   int64_t hash = 0;
-  std::u16string_view text;
-  if (!call.ReadInteger(0, hash) || !call.ReadText(buffer, text)) return call.Refuse();
-  return Napi::Number::New(env, static_cast<double>(HashText(hash, text)));
+  Units units;
+  if (!call.ReadInteger(0, hash) || !units.Read(env, call.args[1])) return call.Refuse();
+  return Napi::Number::New(env, static_cast<double>(HashText(hash, units.text())));
 }
 
 enum class Wanted : uint8_t { kMatches, kUnderway };
@@ -243,12 +226,11 @@ template <Wanted kWanted>
 napi_value Scan(napi_env env, napi_callback_info info) {
   const Call<2> call(env, info);
   const EngineHandle* handle = Unwrap<EngineHandle>(env, call.args[0]);
-  TextBuffer buffer;
-  std::u16string_view text;
-  if (handle == nullptr || !call.ReadText(buffer, text)) return call.Refuse();
+  Units units;
+  if (handle == nullptr || !units.Read(env, call.args[1])) return call.Refuse();
 
   Cursor& cursor = handle->shared->whole_text;
-  cursor.Push(text);
+  cursor.Push(units.text());
   cursor.Settle();
   napi_value result = nullptr;
   if (kWanted == Wanted::kUnderway) {

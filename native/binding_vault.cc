@@ -62,32 +62,6 @@ struct Arguments {
   napi_value values[kCount];
 };
 
-// A copy of a string. A short one is read in one call, without asking for its length first.
-class Units {
- public:
-  bool Read(napi_env env, napi_value value) {
-    size_t length = 0;
-    if (napi_get_value_string_utf16(env, value, short_, kShortUnits, &length) != napi_ok) {
-      return false;
-    }
-    text_ = {short_, length};
-    if (length + 1 < kShortUnits) return true;
-    napi_get_value_string_utf16(env, value, nullptr, 0, &length);
-    long_.reset(new char16_t[length + 1]);
-    napi_get_value_string_utf16(env, value, long_.get(), length + 1, &length);
-    text_ = {long_.get(), length};
-    return true;
-  }
-  std::u16string_view text() const { return text_; }
-
- private:
-  static constexpr size_t kShortUnits = 256;
-
-  char16_t short_[kShortUnits];
-  std::unique_ptr<char16_t[]> long_;
-  std::u16string_view text_;
-};
-
 // Each block is an array buffer, which a JavaScript array keeps alive.
 class Blocks final : public BlockSource {
  public:

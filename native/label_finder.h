@@ -4,6 +4,9 @@
 // few bytes is followed here, and handed to the DFA's context only once its word is complete. Any
 // other way is the context's from its first byte. Together the two follow every way, so where the
 // line is drawn changes the speed and never the result.
+//
+// A state has the places of its earliest start, and a link to the state of the later ones. So a new
+// state costs what its own word adds, however many words begin with the same letter.
 #pragma once
 
 #include <optional>
@@ -46,14 +49,17 @@ class LabelFinder {
   const Opening& Open(Neighbour before, uint8_t byte);
 
   // The same state in this cache.
-  State Adopt(const LabelFinder& other, State state) { return Intern(other.KeyOf(state)); }
+  State Adopt(const LabelFinder& other, State state);
   size_t size() const { return states_.size(); }
   size_t memory() const { return table_.memory() + states_.memory() + labels_.memory() + bytes_; }
 
  private:
-  // The guards' places, and then the Neighbour before.
+  // A key is these, and then the places. A state with no start has no link, and an age of 0.
+  enum KeyPart : uint8_t { kBefore, kLink, kAge, kKeyHead };
+
   ListSet::List KeyOf(State state) const { return states_.at(state - kFirst); }
-  State Intern(ListSet::List key);
+  State Intern(Neighbour before, State link, uint32_t age, ListSet::List places);
+  Step Compute(State state, uint8_t byte);
   Step NextSlowly(State state, uint8_t byte);
   bool Spells(InstructionId place, int bytes, int depth = 0);
 
@@ -63,8 +69,9 @@ class LabelFinder {
   ListSet labels_;
   std::unordered_map<uint64_t, Step> special_steps_;
   std::vector<std::optional<Opening>> openings_;  // By byte class and Neighbour.
-  std::unordered_map<uint64_t, bool> spells_;
-  std::vector<InstructionId> read_, staying_, leaving_;  // Scratch for NextSlowly.
+  std::array<std::optional<Nfa::Choices>, kNeighbours * kNeighbours> first_choices_;
+  std::vector<uint8_t> spells_;                                // By place; see Spells.
+  std::vector<InstructionId> read_, staying_, leaving_, key_;  // Scratch.
   size_t bytes_ = 0;
 };
 

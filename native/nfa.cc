@@ -186,7 +186,7 @@ void Nfa::Step(std::span<const InstructionId> waiting, Neighbour before, int byt
   next.Clear();
   places_.clear();
   const auto read = [&](InstructionId id) {
-    if (instructions_[id].Takes(byte)) places_.push_back(instructions_[id].out);
+    if (instructions_[id].choice().Takes(byte)) places_.push_back(instructions_[id].out);
   };
   ++pass_;
   for (const InstructionId id : waiting) {
@@ -208,27 +208,34 @@ void Nfa::Read(std::span<const InstructionId> places, Neighbour before, uint8_t 
                std::vector<InstructionId>& next, std::vector<ProgramId>& matches) {
   const int facts = FactsBetween(before, NeighbourOf(byte));
   const auto read = [&](InstructionId id) {
-    if (instructions_[id].Takes(byte)) next.push_back(instructions_[id].out);
+    if (instructions_[id].choice().Takes(byte)) next.push_back(instructions_[id].out);
   };
   ++pass_;
   for (const InstructionId place : places) Follow(place, facts, read, matches);
 }
 
-std::optional<std::vector<Nfa::Choice>> Nfa::ChoicesAt(InstructionId place) {
-  std::vector<Choice> choices;
-  std::vector<ProgramId> matches;
-  const auto add = [&](InstructionId id) {
-    choices.push_back({instructions_[id].lo, instructions_[id].hi, instructions_[id].out});
-  };
+Nfa::Choices Nfa::ChoicesGiven(std::span<const InstructionId> places, int facts) {
+  Choices choices;
+  const auto add = [&](InstructionId id) { choices.bytes.push_back(instructions_[id].choice()); };
   ++pass_;
-  Follow(place, re2::kEmptyAllFlags, add, matches);
-  return matches.empty() ? std::optional(std::move(choices)) : std::nullopt;
+  for (const InstructionId place : places) Follow(place, facts, add, choices.matches);
+  return choices;
+}
+
+Nfa::Choices Nfa::ChoicesAt(std::span<const InstructionId> places, Neighbour before,
+                            Neighbour after) {
+  return ChoicesGiven(places, FactsBetween(before, after));
+}
+
+Nfa::Choices Nfa::AnyChoicesAt(InstructionId place) {
+  return ChoicesGiven({&place, 1}, re2::kEmptyAllFlags);
 }
 
 std::span<const InstructionId> Nfa::TakeProgram(std::span<const InstructionId>& waiting) const {
   const InstructionId last = programs_[program_of(waiting[0])].last;
-  size_t count = 1;
-  while (count < waiting.size() && waiting[count] <= last) ++count;
+  const auto count = static_cast<size_t>(
+      std::find_if(waiting.begin(), waiting.end(), [last](InstructionId id) { return id > last; }) -
+      waiting.begin());
   return std::exchange(waiting, waiting.subspan(count)).first(count);
 }
 

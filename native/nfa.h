@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -79,10 +78,22 @@ class Nfa {
   struct Choice {
     uint8_t lo;
     uint8_t hi;
+    bool fold_case;
     InstructionId next;
+
+    bool Takes(int byte) const {
+      if (fold_case && byte >= 'A' && byte <= 'Z') byte += 'a' - 'A';
+      return byte >= lo && byte <= hi;
+    }
   };
-  // The bytes that a place may read if every assertion holds. Nothing if it may match there.
-  std::optional<std::vector<Choice>> ChoicesAt(InstructionId place);
+  struct Choices {
+    std::vector<Choice> bytes;
+    std::vector<ProgramId> matches;
+  };
+  // What Read goes by, for any byte that is such a neighbour.
+  Choices ChoicesAt(std::span<const InstructionId> places, Neighbour before, Neighbour after);
+  // The same if every assertion holds.
+  Choices AnyChoicesAt(InstructionId place);
   // Takes the first program's instructions off a frontier's, which lists each one's together.
   std::span<const InstructionId> TakeProgram(std::span<const InstructionId>& waiting) const;
 
@@ -121,10 +132,7 @@ class Nfa {
     ProgramId program = 0;
     uint64_t seen_in_pass = 0;
 
-    bool Takes(int byte) const {
-      if (fold_case && byte >= 'A' && byte <= 'Z') byte += 'a' - 'A';
-      return byte >= lo && byte <= hi;
-    }
+    Choice choice() const { return {lo, hi, fold_case, out}; }
   };
 
   struct Entry {
@@ -142,6 +150,7 @@ class Nfa {
   // kUndecided.
   template <typename Wait>
   void Follow(InstructionId id, int facts, Wait wait, std::vector<ProgramId>& matches);
+  Choices ChoicesGiven(std::span<const InstructionId> places, int facts);
   void Measure(Entry& program);
   int BytesThrough(const Instruction& instruction) const;
   bool IsOutranked(ProgramId program) const;

@@ -1,7 +1,7 @@
 // Gives the values in a request's text their placeholders, and notes how each was written there.
 
 import type { Splice } from '../../core/edits.js';
-import { eachOf, type Work } from '../../core/work.js';
+import { bulkUnits, isDue, type Work } from '../../core/work.js';
 import { decodeJsonString, numberRestLength } from '../../detect/operators.js';
 import type { Finding } from '../../detect/types.js';
 import type { Holder } from '../../formats/request.js';
@@ -16,6 +16,18 @@ import { MaskedText } from '../places/masked-text.js';
 export interface Learned {
   own: readonly Finding[];
   items: Uint32Array;
+}
+
+/** Brings `masked` near each range, and gives that to `step`, which returns the units that it has read. */
+function* reaching(ranges: readonly Finding[], masked: MaskedText, step: (range: Finding) => number): Work {
+  const piece = bulkUnits();
+  for (const range of ranges) {
+    while (range.start - masked.copied > 2 * piece) {
+      masked.copyTo(masked.copied + piece);
+      if (isDue(piece)) yield;
+    }
+    if (isDue(step(range))) yield;
+  }
 }
 
 export class Issuer {
@@ -42,7 +54,7 @@ export class Issuer {
     }
     const masked = new MaskedText(text);
     let ownAt = 0;
-    yield* eachOf(ranges, (range) => {
+    yield* reaching(ranges, masked, (range) => {
       const { entity, start, end } = range;
       const { copied } = masked;
       if (end <= copied) return 0;
