@@ -226,11 +226,27 @@ template <Wanted kWanted>
 napi_value Scan(napi_env env, napi_callback_info info) {
   const Call<2> call(env, info);
   const EngineHandle* handle = Unwrap<EngineHandle>(env, call.args[0]);
-  Units units;
-  if (handle == nullptr || !units.Read(env, call.args[1])) return call.Refuse();
-
+  if (handle == nullptr) return call.Refuse();
   Cursor& cursor = handle->shared->whole_text;
-  cursor.Push(units.text());
+  Units units;
+  const auto push = [&](napi_value text) {
+    const bool is_text = units.Read(env, text);
+    if (is_text) cursor.Push(units.text());
+    return is_text;
+  };
+  if (!push(call.args[1])) {
+    // Reading an element may run JavaScript, which must not find the cursor in use.
+    uint32_t count = 0;
+    bool is_text = napi_get_array_length(env, call.args[1], &count) == napi_ok;
+    std::vector<napi_value> pieces(count);
+    for (uint32_t at = 0; is_text && at < count; ++at) {
+      is_text = napi_get_element(env, call.args[1], at, &pieces[at]) == napi_ok;
+    }
+    if (!is_text || !std::all_of(pieces.begin(), pieces.end(), push)) {
+      cursor.Reset();
+      return call.Refuse();
+    }
+  }
   cursor.Settle();
   napi_value result = nullptr;
   if (kWanted == Wanted::kUnderway) {

@@ -111,7 +111,8 @@ Offset Table::SkipInCell(const Text& text, Range range) {
   if (delimiter == 0 || row_.last == 0 || row_.is_rule) return range.start;
   return text.Find(range, [&](Cell cell) {
     const char32_t rune = cell.rune();
-    if (!cell.is_ascii() || rune <= U' ' || rune == U'"' || rune == delimiter ||
+    if (cell.is_ascii() && rune == U' ') return false;
+    if (!cell.is_ascii() || rune < U' ' || rune == U'"' || rune == delimiter ||
         MayStartMarkup(rune))
       return true;
     row_.last = rune;

@@ -7,7 +7,7 @@ namespace commit_horizon {
 namespace {
 
 constexpr size_t kFewEnds = 16;
-constexpr size_t kFewTrails = 16;
+constexpr size_t kFewTrails = 128;
 
 }  // namespace
 

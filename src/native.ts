@@ -74,7 +74,7 @@ interface Addon {
   compile(patterns: NativePattern[], cacheBytes?: number): CompiledSet | { pattern: number; error: string };
   /** The text as seen: markup decoded, and typographic characters replaced by ASCII ones. */
   fold(text: string): string;
-  scan(engine: EngineHandle, text: string): CandidateBatch | undefined;
+  scan(engine: EngineHandle, text: string | readonly string[]): CandidateBatch | undefined;
   /** The unfinished matches that a text ends far into. `unsure` marks those that wait for a guard after them. */
   scanUnderway(engine: EngineHandle, text: string): CandidateBatch | undefined;
   /** The same for a cursor's text so far. It changes nothing. */

@@ -1,4 +1,4 @@
-// Calls the binding of runs in a random order, with right and wrong arguments. The sanitizers judge it.
+// Calls the binding in a random order, with right and wrong arguments. The sanitizers judge it.
 //
 //   node binding.cjs ADDON SECONDS
 //
@@ -33,6 +33,9 @@ function detached() {
   return bytes;
 }
 
+const blocks = [];
+const known = addon.openKnown(blocks, 1, 2);
+const series = addon.placeholderSeed(Buffer.from('key'), 'A_', Buffer.from('["'));
 const cursors = [addon.open(engine), addon.open(engine)];
 const wrong = () =>
   oneOf(
@@ -72,6 +75,13 @@ const calls = [
     ),
   () => run.release(cursor(), slab(), number()),
   () => run.read(cursor()),
+  () => addon.hashText(number(), mostly(delta())),
+  () => addon.scan(mostly(engine), mostly([delta(), mostly(delta())])),
+  () => addon.addKnown(mostly(known), blocks, mostly(delta() + random(99)), mostly(random(2))),
+  () => addon.addAllKnown(mostly(known), blocks, delta(), mostly(Uint32Array.of(0, random(4), 0))),
+  () => addon.findKnown(mostly(known), mostly(delta()), number(), false, mostly(Uint32Array.of(0, 1, 0))),
+  () => addon.knownSpelling(mostly(known), mostly(oneOf(addon.knownItem(known, delta()), random(999)))),
+  () => addon.placeholderOf(mostly(series), mostly(delta()), mostly(delta())),
   () => oneOf(addon.pushAndRelease, addon.pushAndHold)(cursor(), delta()),
   () => oneOf(addon.take, addon.settle, addon.underway)(cursor()),
   () => random(8) || run.end(cursor()),

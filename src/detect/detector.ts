@@ -72,6 +72,14 @@ function cacheBytesFor(rules: readonly Rule[]): number {
   return Math.min(64 * MIB, Math.max(16 * MIB, characters * CACHE_BYTES_PER_GUARD_CHARACTER));
 }
 
+/** The addon copies its text, and the copy of a piece stays in the processor's cache. */
+const PIECE_UNITS = 16_384;
+
+const piecesOf = (text: string): string[] =>
+  Array.from({ length: Math.ceil(text.length / PIECE_UNITS) }, (_, at) =>
+    text.slice(at * PIECE_UNITS, (at + 1) * PIECE_UNITS),
+  );
+
 function termRules(deny: NonNullable<Overlay['deny']>): Rule[] {
   return Object.entries(deny).flatMap(([entity, terms = []]) =>
     termPatterns(terms).map((native) => ({
@@ -190,7 +198,7 @@ export class Detector implements Policy {
 
   /** The findings in a text, but for a model's. One that `isCut` may end in the start of a value, which is one too. */
   find(text: string, isCut = false): PendingFinding[] {
-    const candidates = addon.scan(this.engine, text);
+    const candidates = addon.scan(this.engine, text.length > PIECE_UNITS ? piecesOf(text) : text);
     const placeholders = this.placeholders?.mayBeIn(text) ? this.placeholders : undefined;
     const isEmpty = candidates === undefined && this.terms.length === 0 && placeholders === undefined;
     if (isEmpty && (!isCut || addon.scanUnderway(this.engine, text) === undefined)) return [];

@@ -4,7 +4,7 @@
 import type { CountryCode, PhoneNumber } from 'libphonenumber-js';
 import { optionError } from '../core/errors.js';
 import { lazy } from '../core/lazy.js';
-import { digitAt, digitsOf } from './checksums/algorithms.js';
+import { digitsOf } from './checksums/algorithms.js';
 import { hasPlainlyPossibleLength, isValidNational, judgeInternational } from './numbering-plans.js';
 import { DETECTION_FIELDS, type PatternDefinition } from './options.js';
 
@@ -51,17 +51,25 @@ const DECIMAL_OR_IP = /^\+?\d+\.\d+$|^\d{1,3}(?:\.\d{1,3}){3}$/;
 /** Registries write a number as +1.4158670132. */
 const REGISTRY_FORM = /^\+[1-9]\d{0,2}\.\d{9,10}$/;
 
+const [OPENS, CLOSES, POINT] = [1, 2, 4];
+
 function couldBePhone(value: string, minDigits: number): boolean {
-  let [length, groups, wasDigit] = [0, 0, false];
+  let length = 0;
+  let groups = 0;
+  let wasDigit = false;
+  let marks = 0;
   for (let at = 0; at < value.length; at++) {
-    const isDigit = digitAt(value, at) >= 0 && digitAt(value, at) <= 9;
+    const code = value.charCodeAt(at);
+    const isDigit = code >= 0x30 && code <= 0x39;
     if (isDigit) length++;
     if (isDigit && !wasDigit) groups++;
     wasDigit = isDigit;
+    marks |= code === 0x28 ? OPENS : code === 0x29 ? CLOSES : code === 0x2e ? POINT : 0;
   }
-  if (length < minDigits || length > 15 || value.includes('(') !== value.includes(')')) return false;
+  const brackets = marks & (OPENS | CLOSES);
+  if (length < minDigits || length > 15 || brackets === OPENS || brackets === CLOSES) return false;
   if (groups > MAX_GROUPS) return false;
-  if (value.includes('.') && DECIMAL_OR_IP.test(value)) return REGISTRY_FORM.test(value);
+  if (marks & POINT && DECIMAL_OR_IP.test(value)) return REGISTRY_FORM.test(value);
   return value[0] === '+' || !(DATE.test(value) || YEAR_RANGE.test(value));
 }
 
@@ -78,14 +86,15 @@ const PLAIN = /^\+?[\d ().-]+$/;
 
 /** A long number after a plus needs only a possible length: ranges open faster than metadata ships. */
 function isInternational(written: string): boolean {
-  const value = PLAIN.test(written) ? written : written.replace(EXTENSION, '').replace('%2B', '+');
+  const isPlain = PLAIN.test(written);
+  const value = isPlain ? written : written.replace(EXTENSION, '').replace('%2B', '+');
   if (!couldBePhone(value, 7)) return false;
   const digits = digitsOf(value);
   const hasPlus = value[0] === '+';
   if (hasPlus && digits.length >= DIGITS_TO_TRUST_LENGTH && hasPlainlyPossibleLength(digits)) return true;
   const dialled = hasPlus ? value : value.replace(/^(?:\(\+|00|011[ -])/, '+');
   const trusted = value.includes('+') ? DIGITS_TO_TRUST_LENGTH : Number.POSITIVE_INFINITY;
-  if (dialled[0] === '+' && PLAIN.test(dialled)) {
+  if (dialled[0] === '+' && (isPlain || PLAIN.test(dialled))) {
     const verdict = judgeInternational(hasPlus ? digits : digitsOf(dialled), trusted);
     if (verdict !== undefined) return verdict;
   }
