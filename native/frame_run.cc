@@ -89,7 +89,7 @@ inline FrameRun::Stop FrameRun::TakeFrame(std::span<const uint8_t> frame,
   if (held_.size() > 0) {
     Hold(frame, found, text.size());
   } else {
-    std::memcpy(output.slab.data() + output.used, frame.data(), frame.size());
+    Copy(frame, output.slab.data() + output.used);
     output.used += frame.size();
     output.ends[output.count++] = static_cast<int32_t>(output.used);
   }
@@ -107,8 +107,8 @@ inline bool FrameRun::NeedsCaller(std::u16string_view text) {
     before_previous_ = std::exchange(previous_, unit);
     const bool is_capital = unit >= u'A' && unit <= u'Z';
     const bool is_first =
-        IsAmong(starts_->firsts, unit) & IsLetter(unit) & (is_capital | !is_in_word);
-    if (!(is_capital | is_first)) continue;
+        (is_capital || !is_in_word) && IsAmong(starts_->firsts, unit) && IsLetter(unit);
+    if (!is_capital && !is_first) continue;
     if (at + 1 == text.size()) return true;
     const char16_t next = text[at + 1];
     if (is_first && IsLetter(next) && IsAmong(starts_->seconds, next)) return true;
