@@ -26,6 +26,20 @@ export async function measureAsync(cases, options) {
   return turn.value;
 }
 
+/** For work that must start afresh: each case prepares untimed, and returns the work. Gives medians in milliseconds. */
+export function measurePrepared(cases, rounds = 9) {
+  const entries = Object.entries(cases).map(([name, prepare]) => ({ name, prepare, samples: [] }));
+  for (let round = 0; round < rounds; round++) {
+    for (const { prepare, samples } of entries) {
+      const work = prepare();
+      const started = performance.now();
+      work();
+      samples.push(performance.now() - started);
+    }
+  }
+  return Object.fromEntries(entries.map(({ name, samples }) => [name, summarize(samples).median]));
+}
+
 // A quick case runs several batches in its turn, or it would only ever be timed with the processor's
 // caches emptied by a slow one.
 const TURN_MS = 5;

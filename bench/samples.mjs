@@ -42,6 +42,9 @@ export function sourceFiles() {
   });
 }
 
+/** Every other text, and the rest: two inputs of one kind with no text in common. */
+export const halvesOf = (texts) => [0, 1].map((half) => texts.filter((_, at) => at % 2 === half));
+
 /** The first texts that have a million bytes together, repeated if they are too few. */
 export function megabyteOf(texts) {
   const taken = [];

@@ -1,9 +1,9 @@
 // text.push and redact, beside an empty Node-API call and the peers.
 import { createScanner } from '../dist/index.js';
 import { buildAddon } from './addon.mjs';
-import { againstTarget, measure, measureAsync, printTable, summarize } from './measure.mjs';
+import { againstTarget, measureAsync, measurePrepared, printTable, summarize } from './measure.mjs';
 import { rescanning } from './rescan.mjs';
-import { answerDeltas, BOUNDED, flat, repeatTo, SEVEN, slices } from './samples.mjs';
+import { answerDeltas, BOUNDED, flat, halvesOf, modelAnswers, SEVEN, slices } from './samples.mjs';
 
 const SHARED_WITH_PEERS = ['CREDIT_CARD', 'US_SSN', 'EMAIL_ADDRESS', 'PHONE_NUMBER'];
 const VALUES = [
@@ -116,30 +116,33 @@ export async function textRows({ corpusDir, peers }) {
   );
 }
 
+/** Each of our scanners has read one half of the answers, and is timed on the other. */
 export function wholeTextRows({ corpusDir, peers }) {
-  const prose = flat(repeatTo(answerDeltas(corpusDir).flat().join(''), 1e6));
+  const [read, prose] = halvesOf(modelAnswers(corpusDir)).map((half) => flat(half.join('\n\n')));
   const rivals = Object.entries(peers).filter(([, peer]) => peer.redact);
-  const subjects = [
-    ['card, SSN, email, phone', createScanner({ entities: SHARED_WITH_PEERS })],
-    ['default', createScanner()],
-    ['all', createScanner({ entities: ['all'] })],
-    ...rivals,
-  ];
-  // Counting 1000 turns microseconds into milliseconds.
-  const cases = subjects.map(([name, subject]) => [name, () => subject.redact(prose) && 1000]);
-  const times = measure(Object.fromEntries(cases), { durationMs: 2000 });
-  const fastestRival = Math.min(...rivals.map(([name]) => times[name].median));
+  const ours = (entities) => () => {
+    const scanner = createScanner({ entities });
+    scanner.redact(read);
+    return () => scanner.redact(prose);
+  };
+  const times = measurePrepared({
+    'card, SSN, email, phone': ours(SHARED_WITH_PEERS),
+    default: ours(['default']),
+    all: ours(['all']),
+    ...Object.fromEntries(rivals.map(([name, peer]) => [name, () => () => peer.redact(prose)])),
+  });
+  const fastestRival = Math.min(...rivals.map(([name]) => times[name]));
   const ratios = {
     'card, SSN, email, phone': (time) =>
       rivals.length > 0 ? `fastest peer / this ${againstTarget(fastestRival / time, '≥', 2)}` : '',
-    all: (time) => `this / default ${againstTarget(time / times.default.median, '≤', 1.5)}`,
+    all: (time) => `this / default ${againstTarget(time / times.default, '≤', 1.5)}`,
   };
   printTable(
-    'redact on 1 MB of prose',
-    Object.entries(times).map(([name, { median }]) => ({
+    'redact on new prose',
+    Object.entries(times).map(([name, ms]) => ({
       case: name,
-      ms: median,
-      ratio: ratios[name]?.(median),
+      'ms a MB': (ms * 1e6) / Buffer.byteLength(prose),
+      ratio: ratios[name]?.(ms),
     })),
   );
 }
