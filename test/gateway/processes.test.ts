@@ -124,11 +124,21 @@ describe('the examples', () => {
 });
 
 describe('the package', () => {
-  it('loads no HTTP stack, prom-client or AI SDK', () => {
-    const loaded = node(
+  const loadedBy = (program) =>
+    node(
       '-p',
-      "require('commit-horizon'); [...process.moduleLoadList, ...Object.keys(require.cache)].join('\\n')",
+      `const { createFetch, createScanner } = require('commit-horizon'); ${program};
+      [...process.moduleLoadList, ...Object.keys(require.cache)].join('\\n')`,
     );
+
+  it('loads no adapter, format or vault for text alone', () => {
+    const loaded = loadedBy("createScanner().text({ maxHoldBytes: 64 }).push('a')");
+    expect(loaded).toContain('text-stream.js');
+    expect(loaded).not.toMatch(/dist.(?:adapters|exchange|wire|formats.index|vault.vault)/);
+  });
+
+  it('loads no HTTP stack, prom-client or AI SDK', () => {
+    const loaded = loadedBy('createFetch(createScanner())');
     expect(loaded).toContain('fetch.js');
     expect(loaded).not.toMatch(/undici|NativeModule (https?|zlib)$|node_modules.(prom-client|ai|@ai-sdk)\b/m);
   });

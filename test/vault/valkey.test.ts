@@ -284,7 +284,9 @@ describe.each(['memory', 'Valkey or Redis'])('in %s', (kind) => {
       (method) =>
       (name, ...rest) =>
         names.add(name) && store[method](name, ...rest);
-    const records = new Records(KEY, { get: (name) => store.get(name), append: noting('append') }, 60_000);
+    // Long enough that no record is refreshed on a slow machine.
+    const ttlMs = 86_400_000;
+    const records = new Records(KEY, { get: (name) => store.get(name), append: noting('append') }, ttlMs);
     const sizes = [];
     for (let turn = 0; turn < 200; turn++) {
       const vault = vaultOf();
