@@ -11,7 +11,7 @@ class RedactingTransform extends Transform {
   private destination: Writable | undefined = undefined;
   private readonly stage: Stage<Uint8Array>;
   private hasStopped = false;
-  private hasSourceBroken = false;
+  private sourceError: Error | undefined = undefined;
   /** For its reader, after the last chunk. */
   private failure: Error | undefined = undefined;
   private onFlushed: TransformCallback | undefined = undefined;
@@ -42,17 +42,14 @@ class RedactingTransform extends Transform {
   /** An error empties the buffer. So that of a broken source takes the way of the chunks, behind what they gave. */
   override destroy(error?: Error): this {
     const isSources = error && !isAbort(error) && this.source?.errored === error;
-    if (
-      !isSources ||
-      this.hasSourceBroken ||
-      this.hasStopped ||
-      this.destroyed ||
-      this.destination?.destroyed
-    )
+    if (!isSources || this.sourceError || this.hasStopped || this.destroyed || this.destination?.destroyed)
       return super.destroy(error);
-    this.hasSourceBroken = true;
+    this.sourceError = error;
     this.destination?.once('close', () => this.destroy(error));
-    this.stage.end({ error });
+    // What it had received, while this was busy.
+    const source = this.source!.unpipe(this);
+    for (let chunk = source.read(); chunk !== null; chunk = source.read()) this.write(chunk);
+    this.end();
     return this;
   }
 
@@ -77,7 +74,7 @@ class RedactingTransform extends Transform {
 
   override _flush(done: TransformCallback): void {
     this.onFlushed = done;
-    this.stage.end();
+    this.stage.end(this.sourceError && { error: this.sourceError });
   }
 
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {

@@ -31,4 +31,7 @@ type AnyFunction = (...given: any[]) => unknown;
 export const lazyFunction = <Module extends Record<Name, AnyFunction>, Name extends keyof Module>(
   load: () => Module,
   name: Name,
-): Module[Name] => ((...given) => load()[name](...given)) as Module[Name];
+): Module[Name] =>
+  Object.defineProperty((...given: unknown[]) => load()[name](...given), 'name', {
+    value: name,
+  }) as Module[Name];

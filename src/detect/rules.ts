@@ -81,6 +81,9 @@ function guards(
   return found;
 }
 
+/** How often a user's validator has been asked. It may answer otherwise next time, so no cache may keep what came of that. */
+export const userVerdicts = { count: 0 };
+
 function callValidator(entity: string, validate: (value: string) => boolean, value: string): boolean {
   let verdict: unknown;
   try {
@@ -144,7 +147,12 @@ export function toRules(recognizer: RecognizerDefinition, settings: RuleSettings
             () => resolveChecksum(checksum),
             label,
           );
-    const isValid = validate && ((value: string) => callValidator(entity, validate, value));
+    const isValid =
+      validate &&
+      ((value: string) => {
+        if (settings.path !== undefined) userVerdicts.count++;
+        return callValidator(entity, validate, value);
+      });
     return {
       native: {
         regex: translated.regex,

@@ -206,6 +206,8 @@ describe.each(['alone', 'with a vault', 'with a model'])(
     const broken = new Error('reset');
     async function* source() {
       yield Buffer.from(framesOf(argumentsOf(EMAIL)));
+      yield Buffer.from(chat('Saved. '.repeat(5000)));
+      yield Buffer.from(chat('Done. '));
       yield Buffer.from(chat('It is 412-55'));
       await nextTurn();
       throw broken;
@@ -229,6 +231,7 @@ describe.each(['alone', 'with a vault', 'with a model'])(
         };
         await expect(read()).rejects.toBe(broken);
         expect(chatArguments(text) === REDACTED).toBe(true);
+        expect(text).toContain('Done. ');
         expect(text).not.toContain('412');
       },
     );

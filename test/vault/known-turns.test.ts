@@ -112,6 +112,21 @@ describe('with prefixes known, unknown or lost at random', () => {
   });
 });
 
+it.for([
+  ['a short turn', 'Look up C-123456'],
+  ['a long string', `${FILLER}Look up C-123456`],
+])("asks a user's validator again about %s", ([, text]) => {
+  const ids = new Set();
+  const recognizers = [{ entity: 'CUSTOMER', patterns: ['C-\\d{6}'], validate: (value) => ids.has(value) }];
+  const own = createScanner({ recognizers });
+  const turns = ['Hi', text, FILLER, FILLER, FILLER, 'More'].map((content) => ({ role: 'user', content }));
+  const send = () =>
+    String(own.vault({ key: KEY }).request(Buffer.from(JSON.stringify({ messages: turns }))).body);
+  expect(send()).toContain('C-123456');
+  ids.add('C-123456');
+  expect(send()).not.toContain('C-123456');
+});
+
 describe('a known prefix', () => {
   const bodyOf = (list) => Buffer.from(JSON.stringify({ model: 'm', messages: list }));
   const opening = (first) => [first, FILLER, FILLER, FILLER, EMAIL].map(user);

@@ -7,6 +7,7 @@ import { atOnce, each, eachOf, eachPiece, isDue, pace, pieceEnd, type Work } fro
 import type { PendingFinding } from '../../detect/findings.js';
 import { finding, mayHavePlaceholder } from '../../detect/long-text.js';
 import { Strength } from '../../detect/operators.js';
+import { userVerdicts } from '../../detect/rules.js';
 import type { Finding, FindingPlace } from '../../detect/types.js';
 import type { Holder } from '../../formats/request.js';
 import type { Turn } from '../../formats/walk-request.js';
@@ -112,9 +113,9 @@ export class Masker extends ValueScanner {
     return this.host.recall?.hasUndos === true && !this.session.detector.names?.isScout;
   }
 
-  /** Goes up with each text that has a value, and each file. */
+  /** Goes up with each text that has a value, each file, and each verdict of a user's validator. */
   get effects(): number {
-    return this.hits + this.files;
+    return this.hits + this.files + userVerdicts.count;
   }
 
   override editingFile(base64: string, mediaType: string, origin: Origin): Work<Splice[] | undefined> {
@@ -191,9 +192,9 @@ export class Masker extends ValueScanner {
     // What counts as a placeholder depends on the vault.
     if (!isPlainText(text) || (yield* mayHavePlaceholder(detector.placeholders!, text)))
       return yield* this.editingArguments(text, origin, false, label);
+    const { effects } = this;
     const found = record?.findings.slice() ?? (yield* finding(cache.detector, text));
-    record ??= cache.add(name, found);
-    const { hits } = this;
+    if (this.effects === effects) record ??= cache.add(name, found);
     const edits = yield* this.applying(
       this.orAfterLabel(found, text, label, false),
       text,
@@ -201,7 +202,7 @@ export class Masker extends ValueScanner {
       undefined,
       note(),
     );
-    if (record !== undefined && state !== undefined && this.hits === hits) record.cleanIn = state;
+    if (record !== undefined && state !== undefined && this.effects === effects) record.cleanIn = state;
     return edits;
   }
 
