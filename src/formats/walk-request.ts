@@ -4,7 +4,8 @@ import { isUtf8 } from 'node:buffer';
 import { asBuffer, Transcoder } from '../core/decode.js';
 import { CommitHorizonError } from '../core/errors.js';
 import { asWork, isDue, type Work } from '../core/work.js';
-import { isFile, isReadByProvider, isSignedReasoning, isText, labelOf } from '../json/fields.js';
+import { isFile, isReadByProvider, isSignedReasoning, isText } from '../json/fields.js';
+import { labelOf } from '../json/labels.js';
 import { type JsonNode, locatingJson } from '../json/parser.js';
 import { sourceOf } from './codecs/envelope.js';
 import { isRendered } from './rendered.js';
@@ -253,15 +254,16 @@ export class RequestWalk {
     const { key } = child;
     if (key === undefined) {
       this.hasTokenIds ||= isProse && child.type === 'number';
-      if (!isClosed || tree?.elements) this.visit(child, tree?.elements, scope, isClosed);
+      if (isClosed && !tree?.elements) return;
+      const label = tree === undefined ? labelOf(child, scope.label) : scope.label;
+      this.visit(child, tree?.elements, label === scope.label ? scope : { ...scope, label }, isClosed);
       return;
     }
     const known = tree?.members.get(this.format.takesSnakeCase ? toCamelCase(key) : key);
     if (known === undefined && isClosed) return;
     if (known === undefined && !(WORD.test(key) && this.isClean(key))) this.add(child, KEY, scope);
-    // A filter may compare its key with a list of values.
-    const filtered = scope.settings && key === 'value' ? child.textBeside('key') : undefined;
-    this.visit(child, known, { ...scope, label: filtered ?? labelOf(child) }, isClosed);
+    const label = labelOf(child, known === undefined ? scope.label : undefined);
+    this.visit(child, known, { ...scope, label }, isClosed);
   }
 
   private visitFile(node: JsonNode, scope: Scope): void {

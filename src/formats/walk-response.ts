@@ -1,6 +1,7 @@
 // Walks a frame's JSON beside its format's table, and gives each value a use.
 
-import { isConstant, isMeasure, isWord, labelOf } from '../json/fields.js';
+import { isConstant, isMeasure, isWord } from '../json/fields.js';
+import { labelOf } from '../json/labels.js';
 import type { JsonNode } from '../json/parser.js';
 import { Item, type RoleFields } from './item.js';
 import { type Outcome, outcomeOf } from './outcome.js';
@@ -180,7 +181,7 @@ export class Walk {
       channel: channel.endsWith('*') ? channel : join(channel, isKnown ? (key ?? position) : '*'),
       path: join(path, key?.slice(0, 64) ?? index),
       depth: scope.depth + 1,
-      label: (isKnown ? key : labelOf(node)) ?? label,
+      label: (isKnown ? key : labelOf(node, label)) ?? label,
       parentLabel: key === undefined ? scope.parentLabel : label,
       isWhole,
       isRequest,

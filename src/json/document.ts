@@ -5,8 +5,9 @@ import { CommitHorizonError } from '../core/errors.js';
 import { moverOnto } from '../core/offsets.js';
 import { atOnce, bulkUnits, isDue, isLong, type Work } from '../core/work.js';
 import type { Counted } from '../stream/session.js';
-import { isText, labelOf, mediaTypeBeside, tokensAt } from './fields.js';
+import { isText, mediaTypeBeside, tokensAt } from './fields.js';
 import { keepForm, keepNumber } from './forms.js';
+import { labelOf } from './labels.js';
 import { type JsonNode, locatingJson } from './parser.js';
 
 /** JSON inside strings is decoded this many times over; what is deeper is scanned as text. */
@@ -107,7 +108,8 @@ function* editingString(
 ): Work<Splice[]> {
   const file = mediaType === undefined ? undefined : yield* editor.editingFile(text, mediaType, origin);
   const inner =
-    file ?? (layer < MAX_LAYERS ? yield* editingJson(text, editor, origin, layer + 1, isCut) : undefined);
+    file ??
+    (layer < MAX_LAYERS ? yield* editingJson(text, editor, origin, layer + 1, isCut, label) : undefined);
   return inner ?? (yield* editor.editingText(text, label, origin, 'string'));
 }
 
@@ -210,12 +212,12 @@ class DocumentScan {
 
   /** Returns the member's label. */
   private visitKey(member: JsonNode, { label, keys }: Level): string | undefined {
-    if (keys === undefined) return label;
+    if (keys === undefined) return labelOf(member, label);
     this.node = member.parent!;
     const { name, hasFinding } = keys.add(member.key!, this.editor, this.origin);
     if (name !== member.key)
       this.edits.push({ start: member.keyStart, end: member.keyEnd, replacement: this.quoted(name, member) });
-    return hasFinding ? undefined : (labelOf(member) ?? label);
+    return hasFinding ? undefined : labelOf(member, label);
   }
 
   /** A key that is cut off stays open. */

@@ -29,7 +29,6 @@ const FILE_START = /^(?:data:|[a-z][a-z\d+.-]*:\/\/)/i;
 const FRACTION = /^-?\d{1,3}[.e]/i;
 export const FILE_KEY = /^(?:data|blob|bytes|base64)$/;
 export const PAIR_VALUE_KEY = /^[vV]alue$/;
-export const PAIR_NAME_KEYS = ['name', 'key', 'Name', 'Key', 'path'];
 export const MEDIA_TYPE_KEYS = ['mimeType', 'mime_type', 'mediaType', 'media_type'];
 
 export const lastWord = (key: string): string =>
@@ -110,12 +109,6 @@ export const isSignedReasoning = (at: JsonNode): boolean =>
 export function mediaTypeBeside(at: JsonNode): string | undefined {
   if (at.type !== 'string' || !FILE_KEY.test(at.key ?? '')) return undefined;
   return MEDIA_TYPE_KEYS.map((key) => at.textBeside(key)).find(Boolean);
-}
-
-/** The key that is a member's context. For the value of a pair, that is the pair's name. */
-export function labelOf(at: JsonNode): string | undefined {
-  if (!PAIR_VALUE_KEY.test(at.key ?? '') || at.size > 0) return at.key;
-  return PAIR_NAME_KEYS.map((key) => at.textBeside(key)).find(Boolean) ?? at.key;
 }
 
 /**

@@ -11,6 +11,10 @@ export const MAX_DEPTH = 128;
 /** These bound a document's tape, and the nodes that are kept. */
 const MAX_VALUES = 2_000_000;
 const MAX_KEPT_NODES = 200_000;
+/** A larger value is not kept merely because a rule looks into it. */
+const MAX_CONSULTED_SIZE = 4096;
+/** As it is written, with its escapes. */
+const MAX_NAME_UNITS = 2048;
 /** What a member is may be said by one of its object's first members, before it or this soon after it. */
 export const BESIDE = { members: 16, units: 1024 } as const;
 
@@ -39,6 +43,8 @@ const MAX_ESCAPE_LENGTH = 6;
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 
+/** These are no label for their own string, so it can be a part of a frame's shape. */
+const SHAPING_KEY = /^(?:name|key|path|type)$/i;
 const NUMBER = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
 export const JSON_NUMBER = new RegExp(`^${NUMBER.source}$`);
 const LITERAL = /true|false|null/y;
@@ -106,6 +112,8 @@ export class JsonNode {
   readonly key: string | undefined;
   /** A table chose by this value, so a frame with another value here may read differently. */
   consulted = false;
+  /** A label depends on this string, which is still a value with a label of its own. Its frame has no shape. */
+  isName = false;
   /** For all of a frame's JSON: the name that its framing gives the event. */
   event: string | undefined = undefined;
   private content: string | undefined = undefined;
@@ -176,6 +184,21 @@ export class JsonNode {
     return kept;
   }
 
+  /** They are kept if this node is, so that what a table consults in them is remembered. */
+  firstChildren(count: number): readonly JsonNode[] {
+    if (
+      this.kept === undefined &&
+      this.size <= MAX_CONSULTED_SIZE &&
+      this.parent?.kept?.[this.position] === this
+    )
+      return this.children.slice(0, count);
+    if (this.kept !== undefined) return this.kept.slice(0, count);
+    const children: JsonNode[] = [];
+    for (let child = this.first; child !== undefined && child.position < count; child = child.next)
+      children.push(child);
+    return children;
+  }
+
   /** A later member has the same key, so `JSON.parse` ignores this one. For one of `children`. */
   get shadowed(): boolean {
     return this.key !== undefined && this.parent?.get(this.key) !== this;
@@ -233,6 +256,14 @@ export class JsonNode {
     return this.type === 'string' ? this.text : (JSON.parse(this.raw || 'null') as JsonScalar);
   }
 
+  /** The text of a string that a label depends on. */
+  readName(): string | undefined {
+    const isLong = this.end - this.start > MAX_NAME_UNITS;
+    if (!isLong && SHAPING_KEY.test(this.key ?? '')) this.consulted = true;
+    else this.isName = true;
+    return isLong ? undefined : this.text;
+  }
+
   field(key: string): JsonScalar | undefined {
     return this.get(key)?.consult();
   }
@@ -249,9 +280,12 @@ export class JsonNode {
     let node = parent.kept === undefined ? parent.first : parent.get(key);
     while (node !== undefined && node.key !== key && node.position < BESIDE.members) node = node.next;
     if (node?.type !== 'string' || node.position >= BESIDE.members) return undefined;
-    return parent.kept === undefined && node.end - this.end > BESIDE.units
-      ? undefined
-      : (node.consult() as string);
+    return this.reaches(node) ? (node.consult() as string) : undefined;
+  }
+
+  /** Frames of one shape differ in their lengths, so among kept nodes the distance does not count. */
+  reaches({ end }: JsonNode): boolean {
+    return this.parent?.kept !== undefined || end - this.end <= BESIDE.units;
   }
 
   private hasMoreChildrenThan(count: number): boolean {

@@ -219,7 +219,7 @@ export class Vault {
       }
     }
     if (provenance !== undefined) yield* provenance.packing();
-    yield* conversation.remembering(walk, masking.idle, recall);
+    yield* conversation.remembering(walk, masking, recall);
     const masked = edits.length === 0 ? utf8 : yield* patching(utf8, conversation.moved(edits));
     return { utf8: masked, files, userText: () => masking.userText() };
   }

@@ -32,10 +32,21 @@ const plain = fc.constantFrom(
   ...['PERSON_k3f9a2bc7dq5 is away', 'a-k3f9a2bc7dq6 b', '{"note":"a\\n412557308 \\"b\\""}'],
 );
 const roles = fc.constantFrom('user', 'user', 'assistant', 'tool', 'system');
+const call = (id, command) => ({
+  role: 'assistant',
+  tool_calls: [{ id, function: { name: 'sh', arguments: JSON.stringify({ command }) } }],
+});
+const result = (id, content) => ({ role: 'tool', tool_call_id: id, content });
+const ids = fc.constantFrom('a', 'b', undefined);
+const toolTurns = fc.oneof(
+  fc.tuple(ids, fc.constantFrom('printenv DB_PASSWORD', 'printenv BUILD')).map((given) => call(...given)),
+  fc.tuple(ids, fc.constantFrom('ok', 'Tr4vel9Kite', FILLER)).map((given) => result(...given)),
+);
 const turns = fc.oneof(
   { arbitrary: fc.record({ role: roles, content: plain }), weight: 6 },
   { arbitrary: messages, weight: 2 },
   fc.record({ role: roles, content: texts }),
+  { arbitrary: toolTurns, weight: 5 },
   fc.constantFrom(
     user([{ type: 'file', file: { file_id: 'file-1' } }]),
     user([{ type: 'image_url', image_url: { url: 'https://example.com/a.png' } }]),
@@ -135,6 +146,15 @@ describe('a known prefix', () => {
     ]);
     vaultOf().request(bodyOf(clean));
     expect(String(vaultOf().request(bodyOf(other)).body)).not.toContain(EMAIL);
+  });
+
+  it('keeps its last calls readable, and no earlier ones', () => {
+    const start = [user(FILLER), call('a', 'date'), result('a', FILLER), call('b', 'printenv DB_PASSWORD')];
+    const calls = [...start, call('c', 'date'), result('c', FILLER)];
+    vaultOf().request(bodyOf([...calls, user('Wait.')]));
+    const seen = watch();
+    const { body } = vaultOf().request(bodyOf([...calls, result('b', 'Tr4vel9Kite')]));
+    expect([String(body).includes('Tr4vel9Kite'), seen.skipped]).toEqual([false, 2]);
   });
 
   it('ends before a cache marker, which the next request has moved', () => {

@@ -15,6 +15,7 @@ import type { Recall } from '../memory/recall.js';
 import { isModels, signedRuns } from '../memory/signed-parts.js';
 import { codesIn } from '../restore/foreign.js';
 import { KnownPrefixes, MIN_PREFIX_BYTES } from './known-prefixes.js';
+import type { RequestMasking } from './request.js';
 
 const STAND_IN = Buffer.from('null');
 /** In turns, for each of a scanner's two generations. */
@@ -159,7 +160,11 @@ export class Conversation {
   }
 
   /** Call once it is masked. Masking did nothing to the `idle` turns, and no other turn needed them. */
-  *remembering(walk: RequestWalk, idle: ReadonlySet<Turn>, recall: Recall | undefined): Work {
+  *remembering(
+    walk: RequestWalk,
+    { idle, rounds }: Pick<RequestMasking, 'idle' | 'rounds'>,
+    recall: Recall | undefined,
+  ): Work {
     const { cache, stamp, known } = this;
     if (cache === undefined || stamp === undefined) return;
     const settled = walk.later.slice(0, settledCount(walk.later));
@@ -167,6 +172,8 @@ export class Conversation {
       ...(yield* signedRuns(settled)).flatMap(({ turns, signatures }) =>
         signatures.length > 0 ? turns : [],
       ),
+      // A result after the prefix may answer one of its last calls.
+      ...rounds.lastIn(settled),
       // What follows the prefix may answer the first, and have no user's text of its own.
       settled.findLast(({ values }) => values.some(isProse)),
       settled.findLast(({ values }) =>

@@ -22,6 +22,7 @@ import type { Undo } from '../memory/signed-edits.js';
 import type { RequestProvenance } from '../provenance.js';
 import { isPlainWord } from '../words.js';
 import { Issuer, type Learned } from './issuer.js';
+import { type Question, withAnswers } from './questions.js';
 import { isLabelledSecret, isSecret } from './secrets.js';
 import { MIN_CACHED_BYTES, type TextCache } from './text-cache.js';
 import { UnitedRanges } from './united-ranges.js';
@@ -92,6 +93,8 @@ export class Masker extends ValueScanner {
   leaves: 'secrets' | 'labelled secrets' | undefined = undefined;
   /** Values get their entity's operator, for text in which a placeholder could not be restored. */
   usesOperators = false;
+  /** What the text that is being masked answers. */
+  question: Question | undefined = undefined;
 
   constructor(
     session: Session,
@@ -120,6 +123,25 @@ export class Masker extends ValueScanner {
   override editingFile(base64: string, mediaType: string, origin: Origin): Work<Splice[] | undefined> {
     this.files++;
     return super.editingFile(base64, mediaType, origin);
+  }
+
+  /** A key answers nothing. */
+  override editText(text: string, label: string | undefined, origin: Origin, type?: ValueType): Splice[] {
+    const { question } = this;
+    if (type === 'key') this.question = undefined;
+    const edits = super.editText(text, label, origin, type);
+    this.question = question;
+    return edits;
+  }
+
+  protected override orAfterLabel(
+    findings: PendingFinding[],
+    text: string,
+    label: string | undefined,
+    isCut: boolean,
+  ): PendingFinding[] {
+    const own = super.orAfterLabel(findings, text, label, isCut);
+    return this.question ? withAnswers(this.session.detector, own, text, label, this.question) : own;
   }
 
   /** Runs `mask` once more if a value showed only after some of the turn's text had been searched. */
@@ -177,8 +199,8 @@ export class Masker extends ValueScanner {
     const { detector } = this.session;
     const written = node.source.bytes!.subarray(node.start, node.end);
     const name = yield* cache.nameOf(written);
-    // Under a label, a short text may have more findings.
-    const isAlone = label === undefined && this.leaves === undefined && !recall?.hasValues;
+    // Under a label or after a question, a short text may have more findings.
+    const isAlone = label === undefined && !this.question && this.leaves === undefined && !recall?.hasValues;
     const state = isAlone ? cache.state : undefined;
     let record = cache.get(name);
     const note = (): boolean =>

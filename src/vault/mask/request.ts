@@ -5,7 +5,6 @@ import { CommitHorizonError } from '../../core/errors.js';
 import { firstAfter, OffsetMap } from '../../core/offsets.js';
 import { rewriting } from '../../core/rewrite.js';
 import { each, eachPiece, isDue, type Work } from '../../core/work.js';
-import type { Finding } from '../../detect/types.js';
 import type { RequestRole } from '../../formats/request.js';
 import { isBareText, readingTextFile } from '../../formats/request-files.js';
 import {
@@ -27,18 +26,19 @@ import { isText, mediaTypeBeside } from '../../json/fields.js';
 import { type JsonNode, locatingJson } from '../../json/parser.js';
 import { editsOfString } from '../../json/string-edits.js';
 import type { ContainedCodes } from '../restore/foreign.js';
+import { Rounds } from './calls.js';
 import { fitted } from './fit.js';
 import type { Masker } from './masker.js';
+import { askingPart, lastSentence, MAX_REPLY_LENGTH, type Question } from './questions.js';
 import { maskingSchema } from './schema.js';
 import { areAdjacent, maskingAcrossSeams, type Part } from './seams.js';
 
 export const REQUEST_CHANNEL = 'request';
 
-/** In UTF-16 units: a longer text is no bare reply, and more of a question is no context. */
-const MAX_REPLY_LENGTH = 80;
-const MAX_REPLY_BYTES = 3 * MAX_REPLY_LENGTH;
+/** A longer text is no bare reply or result. An escape takes six bytes. */
+const MAX_REPLY_BYTES = 6 * MAX_REPLY_LENGTH;
+const MAX_RESULT_BYTES = 1024;
 const SIGNED_TEXT = /^(?:thinking|text|content|summary)$/;
-const LAST_SENTENCE = /([^\n.?!]+?)(?: is)?[\s.?!:*]*$/;
 
 /** The UTF-16 offset of each code point, and of the end. */
 function* unitsOf(text: string): Work<Uint32Array> {
@@ -69,10 +69,11 @@ export class RequestMasking {
   private readonly unread = new Set<number>();
   /** The turns that changed nothing, here or in the vault, and that no other turn has needed. */
   readonly idle = new Set<Turn>();
+  readonly rounds = new Rounds();
   /** By the start of each string that was edited: how offsets into it move, made when first needed. */
   private readonly edited = new Map<number, { text: string; edits: Splice[]; offsets?: OffsetMap }>();
   /** The prose before the value that is being masked. */
-  private earlier: JsonNode | undefined = undefined;
+  private earlier: RequestValue | undefined = undefined;
   private earlierTurn: Turn | undefined = undefined;
   /** The turn has a short reply, which is read with the prose before it. */
   private hasReply = false;
@@ -106,6 +107,7 @@ export class RequestMasking {
     if (hasTokenIds)
       throw new CommitHorizonError('UNSCANNABLE', 'The request has token ids in place of text');
     for (const turn of turns) {
+      this.rounds.enter(turn);
       if (isSkipped(turn)) continue;
       const { earlier, effects } = this;
       this.hasReply = false;
@@ -116,6 +118,8 @@ export class RequestMasking {
       if (this.earlier !== earlier) this.earlierTurn = turn;
       if (isDue()) yield;
     }
+    for (const round of this.rounds.all)
+      if (round.isNeeded) for (const turn of round.turns) this.idle.delete(turn);
     for (const { values } of this.edits.length > 0 ? turns : [])
       for (const value of values) {
         if (value.role.is === 'tokens' || value.role.is === 'offset') yield* this.follow(value);
@@ -129,7 +133,7 @@ export class RequestMasking {
     return this.edits.length + this.masker.effects + this.contained.size;
   }
 
-  private editsOfTurn(turn: Turn, earlier: JsonNode | undefined): Work<Splice[]> {
+  private editsOfTurn(turn: Turn, earlier: RequestValue | undefined): Work<Splice[]> {
     const masking = this.masker.workingTogether(() => this.maskTurn(turn, earlier));
     return turn.node !== undefined && this.masker.hasUndos ? this.undoSigned(turn, masking) : masking;
   }
@@ -146,7 +150,7 @@ export class RequestMasking {
     return edits.concat(yield* masking);
   }
 
-  private *maskTurn({ values }: Turn, earlier: JsonNode | undefined): Work<Splice[]> {
+  private *maskTurn({ values }: Turn, earlier: RequestValue | undefined): Work<Splice[]> {
     this.earlier = earlier;
     const keys = new Map<JsonNode, ObjectKeys>();
     const edits: Splice[] = [];
@@ -158,22 +162,23 @@ export class RequestMasking {
     for (const value of values) {
       const { node, role } = value;
       this.enter(value);
+      this.masker.question = this.questionFor(value);
       if (role.is === 'text' && node.type === 'string') {
-        const question = value.holder === 'user' ? this.questionFor(node) : undefined;
-        this.earlier = node;
+        this.earlier = value;
         // What an earlier run of the turn made is not kept while this one makes it again.
         this.edited.delete(node.start);
         const origin = this.originOf(node);
         // Our edits to an answer were made in its text, even if that is JSON.
         const editing = this.masker.hasUndos
-          ? this.masker.editingText(node.text, question, origin)
-          : this.editsOfText(node, origin, question);
+          ? this.masker.editingText(node.text, undefined, origin)
+          : this.editsOfText(node, origin, undefined);
         this.note(node, yield* editing);
         const run = runs.at(-1);
         if (run !== undefined && areAdjacent(run.at(-1)!.node, node)) run.push(value);
         else runs.push([value]);
       } else if (role.is === 'quote') quotes.push(value);
       else add(role.is === 'key' ? this.maskKey(value, keys) : yield* this.maskOther(value));
+      this.masker.question = undefined;
       if (isDue(node.end - node.start)) yield;
     }
     for (const parts of runs) {
@@ -265,19 +270,20 @@ export class RequestMasking {
       : edits;
   }
 
-  /** The sentence before a short reply, if that makes a value of it. One with no digit could be any word. */
-  private questionFor(reply: JsonNode): string | undefined {
-    const isLong = reply.end - reply.start > MAX_REPLY_BYTES || reply.raw.length > MAX_REPLY_LENGTH;
-    if (this.earlier === undefined || isLong) return undefined;
-    const { text } = reply;
-    if (!/\d/.test(text)) return undefined;
-    this.hasReply = true;
-    const question = LAST_SENTENCE.exec(this.earlier.text.slice(-MAX_REPLY_LENGTH))?.[1];
-    const findings = question === undefined ? [] : this.masker.find(text, question);
-    // Any sentence passes for a password.
-    const isValue = ({ entity, start, end }: Finding): boolean =>
-      /\d/.test(text.slice(start, end)) && !(entity === 'PASSWORD' && /\s/.test(text.slice(start, end)));
-    return findings.some(isValue) ? question : undefined;
+  private questionFor(value: RequestValue): Question | undefined {
+    const { node, role, holder } = value;
+    const { earlier } = this;
+    const bytes = node.end - node.start;
+    if (bytes > MAX_RESULT_BYTES) return undefined;
+    const round = this.rounds.of(value);
+    if (round !== undefined) return { kind: 'result', read: () => round.questionFor(value) };
+    if (holder !== 'user' || role.is !== 'text' || earlier === undefined || bytes > MAX_REPLY_BYTES)
+      return undefined;
+    const read = (): string => {
+      this.hasReply = true;
+      return (earlier.holder === 'assistant' ? askingPart : lastSentence)(earlier.node.text);
+    };
+    return { kind: 'reply', read };
   }
 
   /** A quote may cut a value, or lack its context. So one that matches its source gets the source's edits. */

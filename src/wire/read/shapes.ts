@@ -100,7 +100,7 @@ export class Shapes {
     // Its shape would also match a frame that ends in CRLF, short of the LF.
     if (frame.at(-1) === CR || full.plan.items.some(({ role }) => role.isLine)) return;
     if (leaves.length > MAX_LEAVES || (root !== undefined && root.type !== 'object')) return;
-    if (leaves.some((leaf) => leaf.node.consulted || !isShallow(leaf))) return;
+    if (leaves.some((leaf) => leaf.node.consulted || leaf.node.isName || !isShallow(leaf))) return;
     const holes = leaves.map(({ node, use }): Hole => {
       if (use === 'json' || use === 'any' || use === 'number') return [HOLES[use], node.start, node.end];
       return [HOLES[use === 'opaque' ? use : 'text'], node.start + 1, node.end - 1];

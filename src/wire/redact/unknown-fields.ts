@@ -5,6 +5,7 @@ import type { Item } from '../../formats/item.js';
 import { isTextType } from '../../formats/table.js';
 import { ObjectKeys, type Origin } from '../../json/document.js';
 import { isOpaque } from '../../json/fields.js';
+import { MAX_LABELLED_LENGTH } from '../../json/labels.js';
 import { type JsonNode, stringsIn } from '../../json/parser.js';
 import type { Counted, Session } from '../../stream/session.js';
 import { type Frame, isCopyOfDelta } from '../read/frame.js';
@@ -13,7 +14,7 @@ import type { LogprobGroup } from './pending.js';
 import { addPending, PendingLooseTokens, PendingSettled, PendingText } from './pending.js';
 import { Pieces } from './pieces.js';
 import { Seams } from './seams.js';
-import { MAX_LABELLED_LENGTH, type ValueScanner } from './values.js';
+import type { ValueScanner } from './values.js';
 
 const TOKEN_TEXT_KEY = /^(?:token|word|text|content)$/;
 

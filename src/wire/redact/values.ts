@@ -20,6 +20,7 @@ import {
   type TextEditor,
   type ValueType,
 } from '../../json/document.js';
+import { MAX_LABELLED_LENGTH, namesIn, nearestName } from '../../json/labels.js';
 import { decodeLatin1View } from '../../json/parser.js';
 import { JsonPlace } from '../../native.js';
 import type { DeferredWork } from '../../stream/deferred.js';
@@ -28,8 +29,6 @@ import { isSampleLiteral } from './tools/literals.js';
 
 /** Bounds what a stream remembers of strings with findings, in UTF-16 units. */
 const MAX_REMEMBERED_UNITS = 256 * 1024;
-/** A value longer than this brings its own context, and a key longer than this is none. */
-export const MAX_LABELLED_LENGTH = 256;
 /** The findings whose operators run in one step. */
 const STEP_FINDINGS = 64;
 const DATA_URL = /^data:([a-z]+\/[\w.+-]+(?:; ?[\w-]+="?[\w.+-]+"?){0,8})?; ?base64,/i;
@@ -96,10 +95,18 @@ export class ValueScanner implements TextEditor {
     label: string | undefined,
     isCut: boolean,
   ): PendingFinding[] {
-    const { detector } = this.session;
     const needsLabel = findings.length === 0 && label !== undefined && text !== '';
-    if (!needsLabel || Math.max(text.length, label.length) > MAX_LABELLED_LENGTH) return findings;
-    const [quoted, plain] = labelPrefixes(label);
+    if (!needsLabel || text.length > MAX_LABELLED_LENGTH) return findings;
+    for (const name of namesIn(label).reverse()) {
+      const found = name.length > MAX_LABELLED_LENGTH ? findings : this.afterName(text, name, isCut);
+      if (found.length > 0) return found;
+    }
+    return findings;
+  }
+
+  private afterName(text: string, name: string, isCut: boolean): PendingFinding[] {
+    const { detector } = this.session;
+    const [quoted, plain] = labelPrefixes(name);
     const after = (prefix: string, rest: string): PendingFinding[] =>
       detector
         .find(prefix + rest, isCut)
@@ -154,9 +161,8 @@ export class ValueScanner implements TextEditor {
   }
 
   private labelForModel(text: string, label: string | undefined): string | undefined {
-    return label !== undefined && text.length <= MAX_LABELLED_LENGTH && this.isClean(label)
-      ? label
-      : undefined;
+    const name = label && nearestName(label);
+    return name !== undefined && text.length <= MAX_LABELLED_LENGTH && this.isClean(name) ? name : undefined;
   }
 
   /** A path that a frame has given, unless it holds a value. */

@@ -13,11 +13,12 @@ import {
   pathStep,
   restoredNumber,
 } from '../../../json/document.js';
-import { FILE_KEY, MEDIA_TYPE_KEYS, PAIR_NAME_KEYS, PAIR_VALUE_KEY } from '../../../json/fields.js';
+import { FILE_KEY, MEDIA_TYPE_KEYS } from '../../../json/fields.js';
+import { holdsValue, MAX_LABELLED_LENGTH, mayBeNamedLater, mayEndEntry } from '../../../json/labels.js';
 import { JsonLexer, Token } from '../../../json/lexer.js';
-import { BESIDE, JSON_NUMBER, MAX_DEPTH } from '../../../json/parser.js';
+import { Outline } from '../../../json/outline.js';
+import { BESIDE, JSON_NUMBER, type JsonType, MAX_DEPTH } from '../../../json/parser.js';
 import type { Window } from '../../../stream/window.js';
-import { MAX_LABELLED_LENGTH } from '../values.js';
 import type { Call, CallContext } from './call.js';
 import { StreamedString } from './streamed-string.js';
 
@@ -26,7 +27,6 @@ const MAX_SCALAR_LENGTH = 1024;
 /** UTF-16 units before broken JSON that are read with it. */
 const CONTEXT = 64;
 const NEEDS_LEXING = /["\\]/;
-const HINT_KEYS = [...MEDIA_TYPE_KEYS, ...PAIR_NAME_KEYS];
 
 /** An open object or list. */
 interface Level {
@@ -34,15 +34,14 @@ interface Level {
   keys: ObjectKeys | undefined;
   key: string;
   position: number;
-  /** The context of the current value. */
-  label: string | undefined;
-  /** The strings that say what a member beside them is. */
-  hints: Map<string, { text: string | undefined; end: number }> | undefined;
+  /** The current key has a finding. */
+  hasFinding: boolean;
+  outline: Outline;
 }
 
 /** A value whose context may still come, in a later member of its object. */
 interface Deferred {
-  level: Level;
+  object: Outline;
   start: number;
   end: number;
   edit(): readonly Splice[];
@@ -56,6 +55,8 @@ interface OpenString {
   isJson: boolean;
   start: number;
   origin: Origin;
+  /** Undefined for input that is no JSON. */
+  outline?: Outline;
 }
 
 const ontoInput = ({ offsets, isJson }: OpenString, { start, end, replacement }: Splice): Splice => ({
@@ -63,6 +64,17 @@ const ontoInput = ({ offsets, isJson }: OpenString, { start, end, replacement }:
   end: offsets.move(end),
   replacement: isJson ? escapeJson(replacement) : replacement,
 });
+
+/** The outermost object in which a later member may still name a value. `start` is what has come of it. */
+function namingObject(value: Outline, start: string): Outline | undefined {
+  let object: Outline | undefined;
+  for (let at = value; at.parent !== undefined; at = at.parent) {
+    if (at.key === undefined) continue;
+    if (!holdsValue(at.key)) break;
+    if (mayBeNamedLater(at.key, at === value ? start : ' ')) object = at.parent;
+  }
+  return object;
+}
 
 export class StreamedCall implements Call {
   readonly text = '';
@@ -172,7 +184,7 @@ export class StreamedCall implements Call {
     const start = this.length + 1 - this.raw.length;
     if (name !== key) this.edits.push({ start, end: this.length + 1, replacement: JSON.stringify(name) });
     level.key = key;
-    level.label = hasFinding ? undefined : key;
+    level.hasFinding = hasFinding;
     this.raw = '';
     this.isInKey = false;
     this.expects = 'colon';
@@ -207,18 +219,17 @@ export class StreamedCall implements Call {
         : expects !== 'value' && (expects !== 'key' || token !== Token.openQuote)
     )
       return false;
-    if (expects === 'value' && token !== Token.openQuote) this.noteHint(level, undefined);
     this.isInKey = expects === 'key';
-    if (token === Token.open) this.open(char, level);
+    if (token === Token.open) this.open(char);
     else if (token === Token.scalar || expects === 'key') this.raw = char;
-    else this.startString(level!);
+    else this.startString();
     return true;
   }
 
-  private open(char: string, outer: Level | undefined): void {
+  private open(char: string): void {
     const keys = char === '{' ? new ObjectKeys() : undefined;
-    const label = outer?.label;
-    if (this.levels.push({ keys, key: '', position: 0, label, hints: undefined }) > MAX_DEPTH) {
+    const outline = this.outlineOf(keys ? 'object' : 'array');
+    if (this.levels.push({ keys, key: '', position: 0, hasFinding: false, outline }) > MAX_DEPTH) {
       throw new CommitHorizonError('LIMIT_EXCEEDED', `JSON is nested more than ${MAX_DEPTH} levels deep`);
     }
     this.expects = keys ? 'key' : 'value';
@@ -226,8 +237,9 @@ export class StreamedCall implements Call {
   }
 
   private close(): true {
-    const closed = this.levels.pop();
-    this.resolve(({ level }) => level === closed);
+    const { outline } = this.levels.pop()!;
+    this.resolve(({ object, end }) => object === outline || this.length - end > BESIDE.units);
+    outline.close(this.length + 1);
     this.expects = 'comma';
     return true;
   }
@@ -239,8 +251,10 @@ export class StreamedCall implements Call {
     if (!isNumber && !/^(?:true|false|null)$/.test(raw)) return false;
     const start = this.length - this.raw.length;
     const origin = { ...this.originAt(this.levels.length), isCut };
+    const outline = this.outlineOf(isNumber ? 'number' : 'literal');
+    outline.close(start + raw.length);
     if (isNumber) {
-      this.judge(start, start + raw.length, false, (label) => {
+      this.judge(start, outline, (label) => {
         const replacement = editNumber(raw, label, this.context.values, origin);
         return replacement === undefined ? [] : [{ start, end: start + raw.length, replacement }];
       });
@@ -250,21 +264,23 @@ export class StreamedCall implements Call {
     return true;
   }
 
-  private startString({ keys, key, label }: Level): void {
+  private startString(): void {
     const { session, values } = this.context;
     const origin = this.originAt(this.levels.length);
+    const outline = this.outlineOf('string');
     const waits = (start: string): boolean =>
       this.mayBeNumber(start) ||
-      (keys !== undefined &&
-        ((FILE_KEY.test(key) && BASE64.test(start)) ||
-          (PAIR_VALUE_KEY.test(key) && start.length <= MAX_LABELLED_LENGTH)));
+      (FILE_KEY.test(outline.key ?? '') && BASE64.test(start)) ||
+      (start.length <= MAX_LABELLED_LENGTH &&
+        (mayEndEntry(outline) || namingObject(outline, start) !== undefined));
     const start = this.length + 1;
     this.string = {
-      scan: new StreamedString(session, values, origin, label, waits),
+      scan: new StreamedString(session, values, origin, outline.label, waits),
       offsets: new OffsetCursor(start),
       isJson: true,
       start,
       origin,
+      outline,
     };
   }
 
@@ -285,7 +301,7 @@ export class StreamedCall implements Call {
       ? (text: string): boolean => path === undefined && /^[\d.eE+-]*\s*$/.test(text)
       : undefined;
     const start = this.length - this.raw.length;
-    const scan = new StreamedString(session, values, origin, path ?? this.levels.at(-1)?.label, waits);
+    const scan = new StreamedString(session, values, origin, path ?? this.labelOfText, waits);
     this.resolve();
     const end = Math.max(0, this.recent.length - (this.received - start));
     // The context's own findings have been edited already, so they are blanked.
@@ -314,18 +330,23 @@ export class StreamedCall implements Call {
     const { values, path } = this.context;
     const level = this.levels.at(-1);
     const text = scan.text ?? ' '.repeat(MAX_LABELLED_LENGTH + 1);
-    if (this.expects !== 'text') this.noteHint(level, text);
+    string.outline?.close(this.length + 1, text.slice(0, MAX_LABELLED_LENGTH + 1));
     const encode = (edits: readonly Splice[]): Splice[] => edits.map((edit) => ontoInput(string, edit));
     if (!scan.isWaiting) this.add(encode(scan.end(isCut)));
     else if (this.expects === 'text')
       this.add(
         encode(
-          values.editArguments(text, origin, level === undefined && path === undefined, path ?? level?.label),
+          values.editArguments(
+            text,
+            origin,
+            level === undefined && path === undefined,
+            path ?? this.labelOfText,
+          ),
         ),
       );
     else {
       const end = this.length + 1;
-      this.judge(this.mayBeNumber('') ? start - 1 : start, end, true, (label, mediaType) => {
+      this.judge(this.mayBeNumber('') ? start - 1 : start, string.outline!, (label, mediaType) => {
         const edits = editString(text, label, mediaType, values, origin, 0, isCut);
         const number = isCut ? undefined : restoredNumber(text, edits);
         return number === undefined ? encode(edits) : [{ start: start - 1, end, replacement: number }];
@@ -338,26 +359,21 @@ export class StreamedCall implements Call {
   /** Edits a whole value now or, if a member beside it may be its context, once that has had its chance. */
   private judge(
     start: number,
-    end: number,
-    isString: boolean,
+    value: Outline,
     edit: (label: string | undefined, mediaType?: string) => readonly Splice[],
   ): void {
-    const level = this.levels.at(-1)!;
-    const { keys, key, label } = level;
-    const isFile = isString && FILE_KEY.test(key);
-    if (keys === undefined || !(isFile || PAIR_VALUE_KEY.test(key))) {
-      this.add(edit(label));
-      return;
-    }
-    const beside = (names: readonly string[]): string | undefined =>
-      names.map((name) => level.hints?.get(name)).find((hint) => hint?.text && hint.end - end <= BESIDE.units)
-        ?.text;
-    this.deferred.push({
-      level,
-      start,
-      end,
-      edit: () => (isFile ? edit(label, beside(MEDIA_TYPE_KEYS)) : edit(beside(PAIR_NAME_KEYS) ?? label)),
-    });
+    const { end, parent } = value;
+    const isFile = value.type === 'string' && FILE_KEY.test(value.key ?? '');
+    const object = namingObject(value, value.readName()) ?? (isFile ? parent : undefined);
+    const beside = (key: string): string | undefined =>
+      parent!
+        .firstChildren(BESIDE.members)
+        .find((member) => member.key === key && value.reaches(member))
+        ?.readName();
+    const judged = (): readonly Splice[] =>
+      edit(value.label, isFile ? MEDIA_TYPE_KEYS.map(beside).find(Boolean) : undefined);
+    if (object === undefined) this.add(judged());
+    else this.deferred.push({ object, start, end, edit: judged });
   }
 
   /** Edits the deferred values that are due: by default, all. */
@@ -368,16 +384,22 @@ export class StreamedCall implements Call {
     for (const { edit } of due) this.add(edit());
   }
 
-  /** Of a key that stands twice, the first counts. `text` is undefined for a value that is no string. */
-  private noteHint(level: Level | undefined, text: string | undefined): void {
-    if (
-      !level?.keys ||
-      level.position >= BESIDE.members ||
-      !HINT_KEYS.includes(level.key) ||
-      level.hints?.has(level.key)
-    )
-      return;
-    level.hints = (level.hints ?? new Map()).set(level.key, { text, end: this.length + 1 });
+  /** For the value that starts here. */
+  private outlineOf(type: JsonType): Outline {
+    const level = this.levels.at(-1);
+    return new Outline(
+      type,
+      level?.outline,
+      level?.keys && level.key,
+      level?.position ?? 0,
+      !level?.hasFinding,
+    );
+  }
+
+  /** Where the input stops being JSON, the last key is the label of the rest. */
+  private get labelOfText(): string | undefined {
+    const level = this.levels.at(-1);
+    return level?.hasFinding ? undefined : level?.key || level?.outline.label;
   }
 
   private add(edits: readonly Splice[]): void {

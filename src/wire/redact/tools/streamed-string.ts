@@ -3,17 +3,12 @@
 
 import type { Splice } from '../../../core/edits.js';
 import { mayBecomeJson, type Origin } from '../../../json/document.js';
+import { MAX_LABELLED_LENGTH, namesIn } from '../../../json/labels.js';
 import { addon, type CursorHandle, Register } from '../../../native.js';
 import { GrowingText } from '../../../stream/growing-text.js';
 import type { Session } from '../../../stream/session.js';
 import { Window, type WindowHost } from '../../../stream/window.js';
-import {
-  inQuotes,
-  labelPrefixes,
-  MAX_LABELLED_LENGTH,
-  mayBecomeDataUrl,
-  type ValueScanner,
-} from '../values.js';
+import { inQuotes, labelPrefixes, mayBecomeDataUrl, type ValueScanner } from '../values.js';
 import { isSampleLiteral, LITERAL_CONTEXT } from './literals.js';
 
 const NO_EDITS: readonly Splice[] = [];
@@ -121,11 +116,13 @@ export class StreamedString {
     this.window = new Window(this.host, origin.channel, () => this.values.placeOf(origin));
     this.window.journalWith(this);
     if (label === undefined || this.length > MAX_LABELLED_LENGTH) return;
-    this.labelled = labelPrefixes(label).map((prefix) => {
-      const cursor = addon.open(session.detector.engine);
-      addon.pushAndHold(cursor, prefix);
-      return cursor;
-    });
+    this.labelled = namesIn(label)
+      .flatMap(labelPrefixes)
+      .map((prefix) => {
+        const cursor = addon.open(session.detector.engine);
+        addon.pushAndHold(cursor, prefix);
+        return cursor;
+      });
   }
 
   private scan(text: string): readonly Splice[] {
@@ -153,7 +150,7 @@ export class StreamedString {
     let limit = this.length;
     let hasMatch = false;
     for (const [at, cursor] of this.labelled.entries()) {
-      addon.pushAndHold(cursor, at === 0 ? inQuotes(text) : text);
+      addon.pushAndHold(cursor, at % 2 === 0 ? inQuotes(text) : text);
       hasMatch ||= addon.registers[Register.hasCandidates] === 1;
       limit = Math.min(limit, this.length - addon.registers[Register.unsettledUnits]!);
     }

@@ -1,0 +1,180 @@
+// A bare value takes its label from what it answers: a short reply from the question before it, and a tool's result
+// from its call. Any few words of those may be the label, so the answer itself must look like a value.
+
+import type { Detector } from '../../detect/detector.js';
+import type { PendingFinding } from '../../detect/findings.js';
+import { holdsValue, nearestName } from '../../json/labels.js';
+import { JsonPlace } from '../../native.js';
+import { isSecret } from './secrets.js';
+
+/** What a text answers. `read` is called only if the text may be a value, and makes the turns that it reads needed. */
+export interface Question {
+  kind: 'reply' | 'result';
+  read(): string;
+}
+
+/** In UTF-16 units. */
+export const MAX_REPLY_LENGTH = 160;
+export const MAX_QUESTION_LENGTH = 1024;
+const MAX_VALUES = 4;
+/** As in "date of birth" and "social security card number". */
+const LABEL_WORDS = 4;
+const WORD = /[\p{L}\p{M}\d_]+(?:[.'’-][\p{L}\p{M}\d_]+)*#?/gu;
+
+const SENTENCE_END = /(?<=[.?!][*_"')]*)(?<!\b(?:e\.g|i\.e|[Nn]o|\d)\.)\s+|(?<=[。？！])|\n+/;
+const ASKS =
+  /[?？]|\b(?:please|need|require[ds]?|provide|enter|send|give|tell|share|paste|type|confirm|reply)\b/i;
+const REFERS_BACK = /\b(?:it|that|this|them|those|one)\b/i;
+/** A warning, or what the value is wanted for. */
+const NOT_ASKED =
+  /\b(?:never|not|don['’]t|won['’]t|no need to) (?:\w+ ){0,2}?(?:share|send|need|ask|include|give|paste|tell)\b[^,;.?]*|\b(?:reset|change|recover|forgot(?:ten)?) (?:your|the) \w+/gi;
+const CODE_BLOCK = /```[\s\S]*?(?:```|$)/g;
+const PROMISE = /^\W*(?:then|once|after|(?:I|we)(?:['’]ll| will| can))\b/i;
+
+/** A digit, an inner symbol, or a case that changes more often than in a name. */
+const UNLIKE_A_WORD = /\d|\p{L}[!@#$%^&*+=~]+\p{L}|(?:\p{Ll}\p{Lu}\p{L}?){3}/u;
+const OTHER_NUMBER =
+  /\b(?:error|order|ticket|invoice|case|version|port|page|room)(?: (?:number|code|id|is|was))*\W*$/i;
+/** A secret has no form, so in a reply it stands apart, or is plainly given. */
+const BEFORE_SECRET =
+  /(?:^|[\n,.:;!—–\p{sc=Han}，：-]|(?:\b(?:is|was|be|its|use|try|password|key|token|ok(?:ay)?|sure|yes|ist|lautet|est|es)|['’]s|[éè]) )[\s"'`*“]*$/iu;
+const AFTER_SECRET = /^(?! +(?!(?:and|but|thanks?|thx|please|if|I|for|btw)\b)\p{L})/iu;
+
+const RESULT_KEY = /^(?:results?|output|stdout|response|body|secret(?:_?string)?|return)$/i;
+/** What a tool prints around its output on the same line: a line's number, a heading or a tag. */
+const OUTPUT_LINE =
+  /^(\s*(?:\d+(?:\t|→|\| ?|: )|(?:stdout|output|result|value): *|<\w+>)?\s*["'`]?)(\S+?|[+(]?\d[\d ().-]+\d)["'`]?(?:<\/\w+>)?\s*$/i;
+const WRAPPER_LINE =
+  /^\s*(?:$|```|[$>] |<\/?\w+>\s*$|<(?!stdout|output|result|value|content)\w+>.*>\s*$|[-=+]+\s*$|\(.*\)\s*$|[A-Za-z][\w ]{0,24}:(?:\s|$))|\bexit(?:ed)?[ _](?:with |code|status)/i;
+const STATUS =
+  /^(?:ok(?:ay)?|done|success|fail(?:ure)?|error|(?:un)?set|sent|(?:not_?)?found|missing|exists|present|absent|empty|complete|match|mismatch|strong|medium|weak|timeout|forbidden|unknown|written|enoent|eacces|eperm|\d{1,3})[.!]?$/i;
+const PATH = /^(?:[\w.~-]*\/)*[\w.-]+\.[a-z]{1,4}(?::\d+)*$|^[.~]*\/[a-z.]+(?:\/[\w.-]*)+$/;
+/** Such a call prints something about a value, and not the value. */
+const MEASURES =
+  /(?:^|[\s|;(_])(?:wc|count|len(?:gth)?|ls|list|stat|which|(?:md5|sha\d+)(?:sum)?|git (?:log|rev-parse|commit)|grep -\w*[cl]\w*)(?:$|[\s(_])|\$\{#/im;
+/** A file's ending, and what a call is given and does not print: a setting, a flag's value, a header or a lookup's key. */
+const NOT_PRINTED =
+  /\.(?:txt|key|secret|env)\b|\b\w+ ?=|(?<=\s)--[\w-]+(?= [^\s|>-])|-H ?(["']).*?\1|_(?:by|for|of|from)_\w+/g;
+const VARIABLE = /\$\{?\w+/g;
+const PRINTS_VARIABLE = /\b(?:echo|printf)\b|\$env:/i;
+/** What is kept as a secret is a password, if it is no key. */
+const SECRET_STORE = /(?:get|read|fetch|access)[_-]?secret|\/secrets\//i;
+
+const sentencesOf = (prose: string): string[] =>
+  prose.slice(-MAX_QUESTION_LENGTH).replace(NOT_ASKED, '').trim().split(SENTENCE_END);
+
+/** Of a text that is not the model's, only the end may lead to a value. */
+export const lastSentence = (prose: string): string => sentencesOf(prose).at(-1)!;
+
+/** The sentences that ask for something, with those that explain them. The last two, if none is seen to ask. */
+export function askingPart(prose: string): string {
+  const sentences = sentencesOf(prose.replace(CODE_BLOCK, ''));
+  const first = sentences.findIndex((sentence) => ASKS.test(sentence));
+  if (first < 0) return sentences.slice(-2).join('\n');
+  return sentences
+    .slice(first > 0 && REFERS_BACK.test(sentences[first]!) ? first - 1 : first)
+    .filter((sentence) => ASKS.test(sentence) || !PROMISE.test(sentence))
+    .join('\n');
+}
+
+/** What may name a call's result, given the tool's name and its arguments. */
+export function namingPart(call: string): string {
+  if (MEASURES.test(call)) return '';
+  const words = call.slice(0, MAX_QUESTION_LENGTH).replace(NOT_PRINTED, ' ');
+  const named = PRINTS_VARIABLE.test(words) ? words : words.replace(VARIABLE, ' ');
+  return SECRET_STORE.test(named) ? `${named}\npassword` : named;
+}
+
+type Span = [start: number, end: number];
+
+const overlaps = (found: PendingFinding, start: number, end: number): boolean =>
+  found.start < end && start < found.end;
+
+/** From each word that may start a value, to the end. The whole reply is one too, as a date or an address is. */
+function spansOfReply(text: string, own: readonly PendingFinding[]): Span[] {
+  if (text.length > MAX_REPLY_LENGTH || !UNLIKE_A_WORD.test(text)) return [];
+  const starts = [...text.matchAll(/[^\s\p{sc=Han}，：]+/gu)]
+    .filter(({ 0: word, index }) => UNLIKE_A_WORD.test(word) && !OTHER_NUMBER.test(text.slice(0, index)))
+    .filter(
+      ({ 0: word, index }) =>
+        !own.some((found) => !found.placeholder && overlaps(found, index, index + word.length)),
+    )
+    .map(({ index }) => index);
+  const all = starts.length > 0 ? new Set([text.search(/\S/), ...starts.slice(0, MAX_VALUES)]) : [];
+  return [...all].map((start) => [start, text.length]);
+}
+
+/** The lines that are one word or number, if all the others are a tool's wrapping. */
+function spansOfResult(text: string): Span[] {
+  const spans: Span[] = [];
+  for (const { 0: line, index } of text.matchAll(/.+/g)) {
+    const [, lead = '', value] = OUTPUT_LINE.exec(line) ?? [];
+    const isWrapper = WRAPPER_LINE.test(line);
+    if (value === undefined && !isWrapper) return [];
+    if (value === undefined || (isWrapper && lead.trim() === '') || STATUS.test(value) || PATH.test(value))
+      continue;
+    spans.push([index + lead.length, index + lead.length + value.length]);
+  }
+  return spans.length > MAX_VALUES ? [] : spans;
+}
+
+/** The last few words up to each word. */
+function labelsIn(question: string): string[] {
+  const labels = question.split('\n').flatMap((line) => {
+    const words = line.match(WORD) ?? [];
+    return words.map((_, at) => words.slice(Math.max(0, at + 1 - LABEL_WORDS), at + 1).join(' '));
+  });
+  return [...new Set(labels)];
+}
+
+/** One scan reads the value after each label. Offsets are the value's. */
+function findAfter(detector: Detector, labels: readonly string[], value: string): PendingFinding[] {
+  let lines = '';
+  const starts = labels.map((label) => {
+    lines += `${label}: ${value}\n\n`;
+    return lines.length - value.length - 2;
+  });
+  return detector.find(lines).flatMap((found) => {
+    const from = starts.findLast((start) => start <= found.start);
+    if (from === undefined || found.placeholder || found.end > from + value.length) return [];
+    return { ...found, start: found.start - from, end: found.end - from, jsonPlace: JsonPlace.outside };
+  });
+}
+
+/** Any sentence would pass for a password. */
+function isGiven(reply: string, { entity, start, end }: PendingFinding): boolean {
+  const value = reply.slice(start, end);
+  if (!UNLIKE_A_WORD.test(value)) return false;
+  if (!isSecret(entity)) return true;
+  return (
+    !/\s/.test(value) && BEFORE_SECRET.test(reply.slice(0, start)) && AFTER_SECRET.test(reply.slice(end))
+  );
+}
+
+/** A text's `own` findings, and those that only the question shows, in their order. `label` is the text's in JSON. */
+export function withAnswers(
+  detector: Detector,
+  own: PendingFinding[],
+  text: string,
+  label: string | undefined,
+  { kind, read }: Question,
+): PendingFinding[] {
+  const key = label && nearestName(label);
+  if (key !== undefined && !holdsValue(key) && !RESULT_KEY.test(key)) return own;
+  const spans = kind === 'reply' ? spansOfReply(text, own) : spansOfResult(text);
+  const labels = spans.length === 0 ? [] : labelsIn(read());
+  if (labels.length === 0) return own;
+  const all = [...own];
+  for (const [from, to] of spans) {
+    const best = findAfter(detector, labels, text.slice(from, to)).sort((a, b) => b.score - a.score);
+    for (const found of best) {
+      // Punctuation ends no secret that a tool has printed by itself.
+      const isWhole = kind === 'result' && isSecret(found.entity);
+      const [start, end] = isWhole ? [from, to] : [from + found.start, from + found.end];
+      const moved = { ...found, start, end };
+      if ((kind === 'result' || isGiven(text, moved)) && !all.some((other) => overlaps(other, start, end)))
+        all.push(moved);
+    }
+  }
+  return all.sort((a, b) => a.start - b.start);
+}

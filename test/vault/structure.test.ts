@@ -1,0 +1,178 @@
+// A value's label may come from the JSON around it, or from the call or question that it answers. The rows are
+// model-written. In each, « and » stand around what must be hidden, and all else must stay.
+
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { readJsonLines } from '../support/corpus.js';
+import { CHAT_END, chatArguments, defaultScanner, run, sse, toolChunk } from '../support/wire.js';
+import { user } from './requests.js';
+import { PLACEHOLDERS, vaultOf } from './support.js';
+
+const ROWS = readJsonLines(join(__dirname, '../fixtures/structure.jsonl'));
+const PASSWORD = 'Tr4vel9Kite';
+
+/** A made-up key has a `·` inside, so that secret scanners pass over it. */
+const plain = (marked) => marked.replace(/[«»·]/g, '');
+const hidden = (marked) => marked.replace(/«.*?»/g, '█');
+/** A number that is hidden becomes a string, so quotes around a value do not count. */
+const shown = (text) =>
+  text
+    .replace(PLACEHOLDERS, '█')
+    .replace(/<[A-Z_]+>/g, '█')
+    .replace(/\\*"█\\*"/g, '█');
+const masked = (body, format) =>
+  String(Buffer.from(vaultOf({ scanner: defaultScanner }).request(Buffer.from(body), format).body));
+
+const scan = (input) => run('auto', input, { unknown: 'scan' });
+
+function expectMasked(request, format) {
+  const body = JSON.stringify(request);
+  expect(shown(masked(plain(body), format)), format).toBe(shown(hidden(body)));
+}
+
+/** Each takes calls as `[name, arguments, result]`. Those with ids give the results in reverse. */
+const PROVIDERS = {
+  'openai-chat': (calls) => ({
+    messages: [
+      {
+        role: 'assistant',
+        tool_calls: calls.map(([name, input], at) => ({
+          id: `c${at}`,
+          function: { name, arguments: JSON.stringify(input) },
+        })),
+      },
+      ...calls.map(([, , content], at) => ({ role: 'tool', tool_call_id: `c${at}`, content })).reverse(),
+    ],
+  }),
+  'openai-responses': (calls) => ({
+    input: [
+      ...calls.map(([name, input], at) => ({
+        type: 'function_call',
+        id: `f${at}`,
+        call_id: `c${at}`,
+        name,
+        arguments: JSON.stringify(input),
+      })),
+      ...calls
+        .map(([, , output], at) => ({ type: 'function_call_output', call_id: `c${at}`, output }))
+        .reverse(),
+    ],
+  }),
+  anthropic: (calls) => ({
+    messages: [
+      {
+        role: 'assistant',
+        content: calls.map(([name, input], at) => ({ type: 'tool_use', id: `c${at}`, name, input })),
+      },
+      user(
+        calls
+          .map(([, , text], at) => ({
+            type: 'tool_result',
+            tool_use_id: `c${at}`,
+            content: [{ type: 'text', text }],
+          }))
+          .reverse(),
+      ),
+    ],
+  }),
+  gemini: (calls) => ({
+    contents: [
+      { role: 'model', parts: calls.map(([name, args]) => ({ functionCall: { name, args } })) },
+      {
+        role: 'user',
+        parts: calls.map(([name, , output]) => ({ functionResponse: { name, response: { output } } })),
+      },
+    ],
+  }),
+  'bedrock-converse': (calls) => ({
+    messages: [
+      {
+        role: 'assistant',
+        content: calls.map(([name, input], at) => ({ toolUse: { toolUseId: `c${at}`, name, input } })),
+      },
+      user(
+        calls
+          .map(([, , text], at) => ({ toolResult: { toolUseId: `c${at}`, content: [{ text }] } }))
+          .reverse(),
+      ),
+    ],
+  }),
+  ollama: (calls) => ({
+    messages: [
+      {
+        role: 'assistant',
+        tool_calls: calls.map(([name, input]) => ({ function: { name, arguments: input } })),
+      },
+      ...calls.map(([name, , content]) => ({ role: 'tool', tool_name: name, content })),
+    ],
+  }),
+  cohere: (calls) => ({
+    messages: [
+      {
+        role: 'assistant',
+        tool_calls: calls.map(([name, input], at) => ({
+          id: `c${at}`,
+          function: { name, arguments: JSON.stringify(input) },
+        })),
+      },
+      ...calls.map(([, , data], at) => ({
+        role: 'tool',
+        tool_call_id: `c${at}`,
+        content: [{ type: 'document', document: { data, id: 'd' } }],
+      })),
+    ],
+  }),
+};
+
+describe('a label in JSON', () => {
+  it.for(ROWS.filter(({ json }) => json))('$kind: $json', ({ json }) => {
+    const [input, expected] = [plain(json), shown(hidden(json))];
+    for (const format in PROVIDERS) expectMasked(PROVIDERS[format]([['f', {}, json]]), format);
+    expect(shown(masked(`{"extra":${input}}`, 'openai-chat')), 'unknown field').toBe(`{"extra":${expected}}`);
+    for (const tools of ['hold', 'stream'])
+      for (const pieces of [[input], input.match(/.{1,7}/gs), [...input]]) {
+        const { text } = run('openai-chat', sse(...pieces.map((piece) => toolChunk(piece))) + CHAT_END, {
+          tools,
+        });
+        expect(shown(chatArguments(text)), tools).toBe(expected);
+      }
+    const result = (content) =>
+      `data: {"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":${JSON.stringify(content)}}]}}\n\n`;
+    expect(shown(run('mcp', result(input)).text), 'mcp').toBe(shown(result(hidden(json))));
+    const frame = (content) => `data: {"type":"status","a":${content}}\n\n`;
+    expect(shown(scan(frame(input)).text), 'unknown').toBe(frame(expected));
+  });
+
+  it('is read anew in each frame of one shape', () => {
+    const frames = ['nickname', 'nickname', 'nickname', 'password'].map((label) => ({
+      type: 'status',
+      field: { label, value: label === 'password' ? PASSWORD : 'Mira' },
+    }));
+    expect(scan(sse(...frames)).text).not.toContain(PASSWORD);
+  });
+});
+
+describe('a bare result', () => {
+  it.for(ROWS.filter(({ tool }) => tool))('$tool $input: $result', ({ tool, input, result }) => {
+    const other = [tool, { command: 'printenv BUILD' }, 'b4x7Lq92'];
+    const calls = 'command' in input ? [other, [tool, input, result]] : [[tool, input, result]];
+    for (const format in PROVIDERS) expectMasked(PROVIDERS[format](calls), format);
+  });
+
+  it('is not served from the cache under another call', () => {
+    const result = `${PASSWORD}${'\n'.repeat(300)}`;
+    const [first, second] = ['BUILD', 'DB_PASSWORD'].map((name) =>
+      masked(
+        JSON.stringify(PROVIDERS['openai-chat']([['sh', { command: `printenv ${name}` }, result]])),
+        'openai-chat',
+      ),
+    );
+    expect([first.includes(PASSWORD), second.includes(PASSWORD)]).toEqual([true, false]);
+  });
+});
+
+describe('a short reply', () => {
+  it.for(ROWS.filter(({ question }) => question))('$question $reply', ({ question, reply }) => {
+    expectMasked({ messages: [{ role: 'assistant', content: question }, user(reply)] }, 'openai-chat');
+  });
+});
