@@ -20,7 +20,7 @@ export interface Labelled {
 /** A value longer than this brings its own context, and a name longer than this is none. */
 export const MAX_LABELLED_LENGTH = 256;
 export const MAX_COLUMNS = 256;
-/** A label is one string, with this between its names. The last is the nearest: a key, or the name of a pair. */
+/** A label is one string, with this between its names. The last is the nearest: a key, a column or a pair's name. */
 const SEPARATOR = '\0';
 const MAX_NAMES = 8;
 /** A title and empty rows may stand above a header. */
@@ -63,6 +63,7 @@ const LAST_LETTER = /^.*[\p{L}\d]/su;
 const HEADER_KEY =
   /^(?:col(?:umn)?s|(?:column_?)?(?:headers?|names)|headings|fields|keys|schema|manifest|row_?type|description|(?:column|result_?set)?_?(?:meta(?:data)?|info))$/i;
 const COLUMN_NAME_KEY = /^(?:(?:column|col|field|display)?_?name|field|key|label|title|header|text|id)$/i;
+const ROWS_KEY = /^(?:rows|records)$/i;
 /** Where a row that is an object has its cells. */
 const CELLS_KEY = /^(?:f|data|values|cells|row)$/i;
 /** Words and short numbers. In a value, letters follow digits. */
@@ -223,7 +224,7 @@ function elementLabel(at: Labelled, outer: string | undefined): string | undefin
       : undefined;
   const name = column || entry;
   if (!name) return outer;
-  return outer === undefined ? name : joined([name, ...namesIn(outer)], nearestName(outer));
+  return outer === undefined || ROWS_KEY.test(outer) ? name : joined(namesIn(outer), name);
 }
 
 /** The label of a member or an element. `outer` is that of its object or list. */
