@@ -4,6 +4,7 @@ import { join, sep } from 'node:path';
 import type { CountryCode } from 'libphonenumber-js';
 import { atKey, CommitHorizonError } from '../core/errors.js';
 import { suggest } from '../core/suggest.js';
+import { CARD_CHECKS } from './checksums/banking.js';
 import { GRAMMAR_FRAGMENTS, PLACES, type Place } from './labels/grammar.js';
 import { type ValueKind, valueCheck } from './labels/values.js';
 import type { Guards, PatternDefinition, RecognizerDefinition } from './options.js';
@@ -14,6 +15,7 @@ type Fragments = Readonly<Record<string, string>>;
 
 interface CataloguePattern extends Partial<PatternDefinition> {
   phone?: PhoneRule;
+  check?: keyof typeof CARD_CHECKS;
   /** The kind of labelled value. With no `regex`, it may stand in any place of the grammar. */
   value?: ValueKind;
   /** How sure the place of a `value` with a `regex` is. Default `loose`. */
@@ -111,12 +113,15 @@ function toDefinition(
   regions: readonly CountryCode[],
 ): RecognizerDefinition {
   const { presets: _presets, fragments: _fragments, examples: _examples, yieldsTo, ...rules } = entry;
-  const patterns = patternsOf(entry).flatMap(({ phone, value, place = 'loose', shield, ...pattern }) => {
-    if (shield) return { ...pattern, validate: SHIELD };
-    if (value) return { ...pattern, validate: valueCheck(value, place) };
-    const validator = phone ? phoneValidator(phone, regions) : {};
-    return validator ? { ...pattern, ...validator } : [];
-  });
+  const patterns = patternsOf(entry).flatMap(
+    ({ phone, check, value, place = 'loose', shield, ...pattern }) => {
+      if (shield) return { ...pattern, validate: SHIELD };
+      if (check) return { ...pattern, validate: CARD_CHECKS[check] };
+      if (value) return { ...pattern, validate: valueCheck(value, place) };
+      const validator = phone ? phoneValidator(phone, regions) : {};
+      return validator ? { ...pattern, ...validator } : [];
+    },
+  );
   const guarded = expandGuards(rules, entry);
   const yielded = selected.filter(({ entity }) => entity === yieldsTo).flatMap(labelsOf);
   return {

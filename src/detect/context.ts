@@ -26,18 +26,37 @@ function toTerm(word: string) {
   return { text, opensWord: isLetter(text[0]), closesWord: !isStem && isLetter(text.at(-1)) };
 }
 
-/** Tells whether the text before a match holds one of the words. `card*` is a stem. */
+/** Matches the phrases in lower case, also as names in code: `tool call`, `tool_call` and `toolcall`. */
+function anyPhrase(phrases: readonly string[]): RegExp {
+  const sources = phrases.map((phrase) => toTerm(phrase).text.split(' ').map(escapeRegex).join('[ _-]?'));
+  return new RegExp(`(?:${sources.join('|')})(?![a-z])`, 'g');
+}
+
+const ONLY_NUMBERS = /^[\d\s+,.-]*$/;
+
+/**
+ * Tells whether the text before a match holds one of the words. `card*` is a stem, and no word counts inside a
+ * phrase that is listed as `!tool call`.
+ */
 export function contextTest(words: readonly string[]): (before: string) => boolean {
   // Made on first use, to keep the scripts' tables out of start-up. The caller may change its list by then.
-  const ownWords = [...words];
+  const isPhrase = (word: string): boolean => /^!\S+ /.test(word);
+  const ownWords = words.filter((word) => !isPhrase(word));
+  const phrases = words.filter(isPhrase).map((phrase) => phrase.slice(1));
+  let ignored: RegExp | undefined;
+  let needsText: boolean | undefined;
   let terms: ReturnType<typeof toTerm>[] | undefined;
   let anyTerm: RegExp | undefined;
 
   return (before) => {
     terms ??= ownWords.map(toTerm);
     anyTerm ??= new RegExp(terms.map(({ text }) => escapeRegex(text)).join('|'));
+    needsText ??= !terms.some(({ text }) => ONLY_NUMBERS.test(text));
+    if (needsText && ONLY_NUMBERS.test(before)) return false;
     const lower = lowerCase(before);
     if (!anyTerm.test(lower)) return false;
+    if (phrases.length > 0) ignored ??= anyPhrase(phrases);
+    const counted = ignored ? lower.replace(ignored, (phrase) => ' '.repeat(phrase.length)) : lower;
     // The change of case in `userSsn` separates words too.
     const insideWord = (at: number): boolean =>
       isLetter(before[at - 1]) &&
@@ -45,7 +64,7 @@ export function contextTest(words: readonly string[]): (before: string) => boole
       !(before[at - 1] === lower[at - 1] && before[at] !== lower[at]);
     const first = before.length === CONTEXT_UNITS ? 1 : 0;
     return terms.some(({ text, opensWord, closesWord }) => {
-      for (let at = lower.indexOf(text, first); at >= 0 && text; at = lower.indexOf(text, at + 1)) {
+      for (let at = counted.indexOf(text, first); at >= 0 && text; at = counted.indexOf(text, at + 1)) {
         if (!(opensWord && insideWord(at)) && !(closesWord && insideWord(at + text.length))) return true;
       }
       return false;

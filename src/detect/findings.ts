@@ -197,6 +197,8 @@ export class FindingQueue {
     let value = '';
     let header = '';
     let slicedEnd = 0;
+    let listEntity = '';
+    let listStart = -1;
     for (let at = 0; at < numbers.length; at += Field.count) {
       const rule = rules[numbers[at + Field.pattern]! | 0]!;
       const start = unboxed(numbers[at + Field.start]!);
@@ -220,8 +222,15 @@ export class FindingQueue {
         if (rule.passesChecksum?.(value) === false) continue;
         const needsContext = score < rule.minScore;
         if (!needsContext && rule.isValid?.(value) === false) continue;
+        if (rule.opensList) {
+          listEntity = rule.entity;
+          listStart = start;
+          continue;
+        }
         if (rule.hasContext !== undefined) {
-          let isInContext = header !== '' && this.isContext(header, rule.hasContext);
+          let isInContext =
+            (start === listStart && rule.entity === listEntity) ||
+            (header !== '' && this.isContext(header, rule.hasContext));
           if (!isInContext) {
             const before = strings.slice(contextStart, valueStart);
             isInContext =
@@ -273,7 +282,7 @@ export class FindingQueue {
       const action = this.policy.actionFor(rule.entity);
       const isGone = valueEnd === valueStart;
       if (!isGone && this.isAllowed(rule, value, start, end, numbers[at + Field.allowed] === 1)) continue;
-      if (rule.isShield || action.strength === Strength.keep) continue;
+      if (rule.isShield || rule.opensList || action.strength === Strength.keep) continue;
       if (!isGone && isOrdinary(value, numbers[at + Field.unsure] === 1)) continue;
       const [header, before] = [
         strings.slice(headerStart, contextStart),

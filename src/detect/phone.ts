@@ -4,7 +4,7 @@
 import type { CountryCode, PhoneNumber } from 'libphonenumber-js';
 import { optionError } from '../core/errors.js';
 import { lazy } from '../core/lazy.js';
-import { digitsOf } from './checksums/algorithms.js';
+import { digitAt, digitsOf } from './checksums/algorithms.js';
 import { hasPlainlyPossibleLength, isValidNational, judgeInternational } from './numbering-plans.js';
 import { DETECTION_FIELDS, type PatternDefinition } from './options.js';
 
@@ -47,9 +47,11 @@ const groupsOf = (text: string): string[] => text.match(/\d+/g) ?? [];
 const MAX_GROUPS = 7;
 const DATE = /^(?:(?:19|20)\d\d([-./])\d\d?\1\d\d?|\d\d?([-./])\d\d?\2(?:19|20)\d\d)(?: |$)/;
 const YEAR_RANGE = /^(?:19|20)\d\d-(?:19|20)\d\d$/;
-const DECIMAL_OR_IP = /^\+?\d+\.\d+$|^\d{1,3}(?:\.\d{1,3}){3}$/;
+const AMOUNT_OR_IP = /^\+?\d+\.\d+$|^\d\d?\.\d{3}\.\d{3}$|^(?:(?:[01]?\d?\d|2[0-4]\d|25[0-5])(?:\.|$)){4}$/;
 /** Registries write a number as +1.4158670132. */
 const REGISTRY_FORM = /^\+[1-9]\d{0,2}\.\d{9,10}$/;
+
+const isDigitAt = (text: string, at: number): boolean => digitAt(text, at) >= 0 && digitAt(text, at) <= 9;
 
 const [OPENS, CLOSES, POINT] = [1, 2, 4];
 
@@ -69,7 +71,7 @@ function couldBePhone(value: string, minDigits: number): boolean {
   const brackets = marks & (OPENS | CLOSES);
   if (length < minDigits || length > 15 || brackets === OPENS || brackets === CLOSES) return false;
   if (groups > MAX_GROUPS) return false;
-  if (marks & POINT && DECIMAL_OR_IP.test(value)) return REGISTRY_FORM.test(value);
+  if (marks & POINT && AMOUNT_OR_IP.test(value)) return REGISTRY_FORM.test(value);
   return value[0] === '+' || !(DATE.test(value) || YEAR_RANGE.test(value));
 }
 
@@ -84,16 +86,16 @@ const DIGITS_TO_TRUST_LENGTH = 11;
 /** The library reads nothing of it but its digits. */
 const PLAIN = /^\+?[\d ().-]+$/;
 
-/** A long number after a plus needs only a possible length: ranges open faster than metadata ships. */
-function isInternational(written: string): boolean {
+/** With `trustsLength`, a long number after a plus need not be valid: ranges open faster than metadata ships. */
+function isInternational(written: string, trustsLength = true): boolean {
   const isPlain = PLAIN.test(written);
   const value = isPlain ? written : written.replace(EXTENSION, '').replace('%2B', '+');
   if (!couldBePhone(value, 7)) return false;
   const digits = digitsOf(value);
   const hasPlus = value[0] === '+';
-  if (hasPlus && digits.length >= DIGITS_TO_TRUST_LENGTH && hasPlainlyPossibleLength(digits)) return true;
+  const trusted = trustsLength && value.includes('+') ? DIGITS_TO_TRUST_LENGTH : Number.POSITIVE_INFINITY;
+  if (hasPlus && digits.length >= trusted && hasPlainlyPossibleLength(digits)) return true;
   const dialled = hasPlus ? value : value.replace(/^(?:\(\+|00|011[ -])/, '+');
-  const trusted = value.includes('+') ? DIGITS_TO_TRUST_LENGTH : Number.POSITIVE_INFINITY;
   if (dialled[0] === '+' && (isPlain || PLAIN.test(dialled))) {
     const verdict = judgeInternational(hasPlus ? digits : digitsOf(dialled), trusted);
     if (verdict !== undefined) return verdict;
@@ -102,6 +104,46 @@ function isInternational(written: string): boolean {
   if (!number) return false;
   return digitsOf(number.number).length >= trusted ? number.isPossible() : number.isValid();
 }
+
+/** A shorter start of a match is never taken for the whole number. */
+const LEAST_WHOLE_DIGITS = 9;
+const DIALS_ABROAD = /^(?:\(?\+|%2B|00|011[ -])/;
+/** Nobody writes a number so, and then its last digits after a space. */
+const CLOSED_FORM = /\d{9}$|\d[-.]\d{3,4}[-.]\d{4}$|\) ?\d{3,5}-\d{4}$/;
+/** North American, British and French. */
+const NATIONAL_FORM =
+  /^(?:(?:1 )?\(?[2-9]\d\d\)? \d{3}[ -]\d{4}|0\d\d \d{4} \d{4}|0\d{3} \d{3} \d{4}|0\d{4} \d{6}|0\d(?:[ .]\d\d){4})$/;
+const MAX_NATIONAL_DIGITS = 12;
+
+/** Whether `head`, the part of `value` before a space, is a number to which the rest does not belong. */
+function endsNumber(head: string, value: string): boolean {
+  const { length } = digitsOf(head);
+  if (!DIALS_ABROAD.test(head)) {
+    const isTooLong = length >= 10 && digitsOf(value).length > MAX_NATIONAL_DIGITS;
+    return (
+      (isTooLong || CLOSED_FORM.test(head) || NATIONAL_FORM.test(head)) &&
+      couldBePhone(head, LEAST_WHOLE_DIGITS)
+    );
+  }
+  if (length < 10 || !isInternational(head)) return false;
+  if (CLOSED_FORM.test(head) || !isInternational(value)) return true;
+  return length >= DIGITS_TO_TRUST_LENGTH && isInternational(head, false) && !isInternational(value, false);
+}
+
+/** True if the match goes on into the next number. Its shorter reading is a candidate too. */
+function runsOn(value: string): boolean {
+  let digits = 0;
+  for (let at = 0; at < value.length; at++) {
+    if (isDigitAt(value, at)) digits++;
+    else if (digits >= LEAST_WHOLE_DIGITS && value[at] === ' ' && isDigitAt(value, at - 1)) {
+      if (isDigitAt(value, at + 1) && endsNumber(value.slice(0, at), value)) return true;
+    }
+  }
+  return false;
+}
+
+/** In a log, `014932 18204` is a time and a thread. Few area codes have six digits. */
+const TIME_AND_NUMBER = /^0\d[0-5]\d[0-5]\d /;
 
 const quickVerdict = (region: CountryCode, value: string): boolean | undefined =>
   value[0] !== '+' && PLAIN.test(value) ? isValidNational(digitsOf(value), region) : undefined;
@@ -120,7 +162,7 @@ function isWrittenAsIn(region: CountryCode, value: string): boolean {
   const hasAllDigits = groups.join('') === national.join('');
   if (groups.length === 1) return hasAllDigits && value[0] === '0' && number.getType() === 'MOBILE';
   // A leading zero sets a number apart from an amount; without one, the area code must stand alone.
-  const opensRight = groups[0]![0] === '0' || groups[0] === national[0];
+  const opensRight = (groups[0]![0] === '0' && !TIME_AND_NUMBER.test(value)) || groups[0] === national[0];
   if (hasAllDigits) return opensRight && groups.length <= national.length + 1;
   return groups.join(' ') === groupsOf(number.formatInternational()).slice(1).join(' ');
 }
@@ -146,9 +188,9 @@ export function phoneValidator(
   switch (rule) {
     case 'international':
       library.soon();
-      return { validate: isInternational };
+      return { validate: (value) => isInternational(value) && !runsOn(value) };
     case 'announced':
-      return { validate: (value) => couldBePhone(value, 7) };
+      return { validate: (value) => couldBePhone(value, 7) && !runsOn(value) };
     case 'north-american-shape':
       return regions.some(isNorthAmerican) ? {} : undefined;
     case 'north-american':

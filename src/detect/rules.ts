@@ -1,5 +1,6 @@
 import { atKey, CommitHorizonError, callbackFailed, describeType, type KeyPath } from '../core/errors.js';
 import { addon, type NativeGuard, type NativePattern } from '../native.js';
+import { areTwoCards } from './checksums/banking.js';
 import { resolveChecksum } from './checksums/index.js';
 import { contextTest, scoreInContext } from './context.js';
 import { NOT_IN_BINARY_DATA } from './data-url.js';
@@ -38,6 +39,8 @@ export interface Rule {
   isDenied?: true;
   /** Its matches are never findings. */
   isShield?: boolean;
+  /** Its matches are never findings either. One that is valid is context for the shorter ones from its start. */
+  opensList?: boolean;
   allowed: readonly Pick<ReadonlySet<string>, 'has'>[];
 }
 
@@ -177,6 +180,7 @@ export function toRules(recognizer: RecognizerDefinition, settings: RuleSettings
       passesChecksum,
       isValid,
       isShield: validate === SHIELD,
+      opensList: validate === areTwoCards,
       hasContext,
       allowed,
     };

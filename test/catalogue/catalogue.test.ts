@@ -26,9 +26,9 @@ describe('the catalogue', () => {
   });
 
   it.each([
-    ['US_SSN', 11],
-    ['CREDIT_CARD', 23],
-    ['IBAN_CODE', 43],
+    ['US_SSN', 33],
+    ['CREDIT_CARD', 73],
+    ['IBAN_CODE', 63],
     ['EMAIL_ADDRESS', 'unbounded'],
     ['URL', 'unbounded'],
   ])('gives %s the span %s', (entity, span) => {
@@ -41,9 +41,9 @@ describe('the catalogue', () => {
 });
 
 describe('presets', () => {
-  it('default is cards, IBANs, SSNs, emails, phones and at least 25 kinds of secret', () => {
+  it('default is cards, IBANs, SSNs, ITINs, emails, phones and at least 25 kinds of secret', () => {
     const secrets = selected('secrets');
-    const personal = ['CREDIT_CARD', 'IBAN_CODE', 'US_SSN', 'EMAIL_ADDRESS', 'PHONE_NUMBER'];
+    const personal = ['CREDIT_CARD', 'IBAN_CODE', 'US_SSN', 'US_ITIN', 'EMAIL_ADDRESS', 'PHONE_NUMBER'];
     expect(secrets.length).toBeGreaterThanOrEqual(25);
     expect(selected('default').sort()).toEqual([...personal, ...secrets].sort());
   });

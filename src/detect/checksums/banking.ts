@@ -27,14 +27,27 @@ const ISSUERS: readonly (readonly [number, number, readonly number[]])[] = [
   [9860, 9860, [16]], // Humo
 ];
 
-export function paymentCard(value: string): boolean {
-  if (!luhn(value)) return false;
-  const digits = digitsOf(value);
+function isIssued(digits: string): boolean {
   const prefix = Number(digits.slice(0, 4));
   return ISSUERS.some(
     ([first, last, lengths]) => prefix >= first && prefix <= last && lengths.includes(digits.length),
   );
 }
+
+export const paymentCard = (value: string): boolean => luhn(value) && isIssued(digitsOf(value));
+
+/** Four groups of four, each with its separator. */
+const FIRST_CARD_LENGTH = 20;
+
+export const areTwoCards = (value: string): boolean =>
+  paymentCard(value.slice(0, FIRST_CARD_LENGTH)) && paymentCard(value.slice(FIRST_CARD_LENGTH));
+
+/** The check digit is lost, so only the issuer and the length can be checked. */
+const isRoundedCard = (value: string): boolean =>
+  isIssued(/e/i.test(value) ? Number(value).toFixed(0) : digitsOf(value));
+
+/** For catalogue patterns whose match is not one whole number. */
+export const CARD_CHECKS = { 'two-cards': areTwoCards, 'rounded-card': isRoundedCard };
 
 /** The registry's countries, and those that use the format without being in it. */
 const IBAN_COUNTRIES_BY_LENGTH = {
