@@ -15,6 +15,7 @@ type Fragments = Readonly<Record<string, string>>;
 
 interface CataloguePattern extends Partial<PatternDefinition> {
   phone?: PhoneRule;
+  /** In place of a checksum, for a match that is not one whole card number. */
   check?: keyof typeof CARD_CHECKS;
   /** The kind of labelled value. With no `regex`, it may stand in any place of the grammar. */
   value?: ValueKind;

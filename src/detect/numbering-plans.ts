@@ -59,6 +59,7 @@ class Plan {
 
   has(national: string): boolean {
     const { length } = national;
+    if (!this.lengths.includes(length)) return false;
     this.valid[length] ??= this.validOf(length);
     return this.valid[length].test(national);
   }

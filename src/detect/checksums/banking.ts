@@ -46,7 +46,6 @@ export const areTwoCards = (value: string): boolean =>
 const isRoundedCard = (value: string): boolean =>
   isIssued(/e/i.test(value) ? Number(value).toFixed(0) : digitsOf(value));
 
-/** For catalogue patterns whose match is not one whole number. */
 export const CARD_CHECKS = { 'two-cards': areTwoCards, 'rounded-card': isRoundedCard };
 
 /** The registry's countries, and those that use the format without being in it. */
