@@ -47,9 +47,23 @@ const PATH = /^\/[\w./-]+$|^[\w./-]+\.(?:txt|json|ya?ml|pem|env)$|^(?:.*\/[\w.-]
 export const isLocation = (value: string): boolean =>
   REFERENCE.test(value) || ROOTED_PATH.test(value) || (PATH.test(value) && isMadeOfWords(value));
 
+const RELEASE = String.raw`v?(?:\d{1,3}|20\d\d)(?:\.(?:\d{1,3}|[x*]))`;
+/** `-beta.1`, `rc2`, `.RELEASE`, `@dev`, a build, and what a lock file notes after them. */
+const QUALIFIER = String.raw`(?:\.?(?:a|b|rc|post|dev)\d+|[-.@](?:alpha|beta|rc|dev|pre|snapshot|release|final)[\w.-]*)?`;
+const VERSION = String.raw`${RELEASE}(?:\.(?:\d+|[x*])){1,2}(?:[-+~_=(/:][\w.+~=@/:()-]*)?|${RELEASE}|\d:${RELEASE}[\w.+~-]*`;
+const COMPARISON = String.raw`(?:[\^~]|[<>=!~]=|~>|[<>=]) ?`;
+const BOUND = String.raw`(?:(?:${COMPARISON})?(?:${VERSION})${QUALIFIER}|${COMPARISON}v?\d{1,3})`;
+const RANGE = new RegExp(String.raw`^[[(]?${BOUND}(?:[ ,|-]{1,4}${BOUND}){0,7},?[\])]?$`, 'i');
+const PACKAGE_SOURCE =
+  /^(?:(?:npm|jsr|workspace|catalog|link|portal|patch|github|gitlab|jar):|(?:latest|next|canary|dev-(?:main|master)|\d\d?)$|@?[a-z][a-z\d/._-]*@[\^~]?\d+\.\d+\.\d)/;
+
+/** What a manifest or a lock file has after a package's name, which may well end in `password` or `token`. */
+export const isVersion = (value: string): boolean =>
+  PACKAGE_SOURCE.test(value) || RANGE.test(value.slice(0, 80));
+
 /** A regular expression, or a validator's rules. */
 export const isPattern = (value: string): boolean =>
-  /^\^.*\$$|^\.[*+](?:$|[$/|#])|\(\?[:=]|\[\^?(?:\w-\w){1,3}\W*\]|\\[dw][+*{]|^(?:required|nullable|sometimes|bail)\|/.test(
+  /^\^.*\$$|^\.[*+](?:$|[$/|#])|\(\?[:=]|\[\^?(?:\w-\w){1,3}[\W_]*\]|\\[dw][+*{]|^(?:required|nullable|sometimes|bail)\|/.test(
     value,
   );
 

@@ -14,29 +14,74 @@ const INLINE_TAG = '</?(?:b|strong|code)>';
 /** The rest of `["name"]` or `**name**`. */
 const CLOSING = re`(?:["'\x60\\\]*]|__|</(?:b|strong|code)>)*`;
 /** A quote with its prefix, as in `b'`, `@"` and `"""`. */
-const OPENING_QUOTE = re`(?:[bfruLN@]?${QUOTE}(?:(?:""|'')(?:\r?\n *)?)?|[“‘„「]|« ?)`;
+const CODE_QUOTE = re`[bfruLN@]?${QUOTE}(?:(?:""|'')(?:\r?\n *)?)?`;
+const OPENING_QUOTE = anyOf(CODE_QUOTE, '[“‘„「]|« ?');
 const OPENING = re`(?:\*\*|${INLINE_TAG})?${OPENING_QUOTE}?`;
 const TYPE = re`(?::? ?(?:As |&|&'static |Optional\[|Final\[|Secret)?[Ss]tr(?:ing)?[\]?]?(?: \| None)?|: Final|\[\d*\]| \[None\])?`;
 const LINE_BREAK = re`\r?\n\s*`;
-const TYPED = re`\.(?:send_keys|[Ss]endKeys|fill|type)\(`;
+const TYPED = re`\.(?:send_keys|[Ss]endKeys|fill|type|pressSequentially)\(`;
+
+const STRING = re`"(?:[^"\\\n]|\\.)*"`;
+const KEY_QUOTE = re`[\\"']*`;
+const KEY_END = `${KEY_QUOTE} *[:=]>? *`;
+/** Between two fields. A plan marks its lines with `+` and `~`, while a dash begins the next item of a list. */
+const GAP = re`(?:[,\s]|[+~] |# [^\n]*\n)`;
+/** What follows a field's key. A YAML key with nothing on its line opens another block, and is no field. */
+const FIELD_VALUE = anyOf(
+  KEY_END +
+    anyOf(re`[^\s,{}]+[,\s]`, re`[^\s"{][^\n{}]*\n`, re`[|>]-?\r?\n(?:[^:\n]+\n)+`, STRING, re`\[[^\]\n]*\]`),
+  re`${KEY_QUOTE}[ :=]*\{[^{}]*\}`,
+);
+const fields = (key: string): string => `${GAP}*(?:${KEY_QUOTE}${key}${FIELD_VALUE}${GAP}*)*${KEY_QUOTE}`;
+/** Any key that does not end like `name`, `key` or `value`, with which the next pair would begin. */
+const OTHER_KEY = re`\w*(?:[a-df-xzA-DF-XZ]|[a-ln-tv-z]e|[a-df-z]y)`;
+const VALUE_KEY = anyOf(
+  re`(?:\w+:|Parameter|Output|[Dd]efault_?|[Ss]tring_?|current_?)?[Vv]alue(?:String)?`,
+  '[Dd]efault|VALUE|val|SecretString',
+);
+/** These say "the value" only in a block that the label opens. */
+const INNER_KEY = '(?:plain(?:_?[Tt]ext)?|raw|current|old|new)';
+const OPENS_BLOCK = re`(?: *[:=]?>? *\{|: *\r?\n )`;
+
+/** The value has a key of its own: in the label's block, or beside the field whose value the label is. */
+const TO_VALUE_KEY = `${anyOf(
+  OPENS_BLOCK +
+    anyOf(fields(re`[\w-]+`) + anyOf(VALUE_KEY, INNER_KEY), re`\s*${KEY_QUOTE}(?:[SN]|data|text)`),
+  re`[,\s]${fields(OTHER_KEY)}(?:- )?${VALUE_KEY}`,
+)}(?:"?: ?{s*"?(?:string_?)?[Vv]alue)?${KEY_END}`;
+
+/** The rest of a form field's name, as in `"Password (8 or more) *"`. */
+const NAME_END = re`(?::? ?\*?|(?::? ?[*(]| (?:for|again|confirm|required|field|input))[^"\n]*)\\?["']`;
+/** `[active] [ref=e12]` */
+const STATES = re`(?: \[[^\]\n]*\])*`;
+const ATTRIBUTE = re`,?\s+(?:[\w-]+(?:=(?:"[^"\n]*"|'[^'\n]*'|[\w-]+))?|\[[\w=]+\])`;
+
+/** In a page's accessibility tree or its HTML. A box without a name takes the line above for one. */
+const TO_FORM_VALUE = anyOf(
+  re`(?:${NAME_END}|[ :*"]*\r?\n *- textbox)${STATES}'?:(?: |\r?\n *- /placeholder: [^\n]*\n *- text: )`,
+  re`${NAME_END}(?:${ATTRIBUTE})*,?\s+value(?:=|: )`,
+);
+
+/** The old value in a plan's `"old" -> "new"`. */
+const REPLACED = re`(?:(?:${STRING}|null|\(sensitive(?: value)?\)) +(?:[-=]>|→) +)?`;
 
 /** After these, a value may stand with or without quotes. */
 const TO_ANY_VALUE = anyOf(
   re`${TYPE}${BLANK}(?:(?:[:?+]|\|\||\?\?)?=|=>|<-|:)(?:\*\*|</(?:b|strong)>)?${BLANK}`,
   re`:(?:\*\*)?(?: [|>]-?)?${BLANK}${LINE_BREAK}(?:\x60{3}[a-z]*${LINE_BREAK})?`,
-  // The name is itself a value, or opens a block, and the value has a key of its own.
-  re`(?:[,\s]|:? ?\{)\s*(?:"?[Tt]ype"?[:=] ?"?\w+"?,?\s*)?["']?(?:(?:\w+:|Parameter)?[Vv]alue|default(?:Value)?)["']? *[:=] ?`,
+  TO_VALUE_KEY,
+  TO_FORM_VALUE,
 );
 
 /** After these, anything but a literal is code. */
-const TO_LITERAL = re`\)?${BLANK}(?:=${LINE_BREAK}|[(,]|\|\||\?[?:]|[=!]==?)${BLANK}|\) or `;
+const TO_LITERAL = re`\)?${BLANK}(?:=${LINE_BREAK}|[(,]|\|\||\?[?:]|[=!]==?)${BLANK}|\) or |: ?\[\s*`;
 
 /** In code and in config files. The branches share their endings, as each copy takes time to compile. */
 const IN_CODE = `${CLOSING}${anyOf(
-  TO_ANY_VALUE + OPENING,
-  anyOf(TO_LITERAL) + OPENING_QUOTE,
+  TO_ANY_VALUE + REPLACED + OPENING,
+  anyOf(TO_LITERAL) + CODE_QUOTE,
   // Typed into a form by a test.
-  re`\)${TYPED}${QUOTE}`,
+  re`(?:, exact: true)?(?: ?\})?\)${TYPED}${QUOTE}`,
   // A literal inside a type's constructor.
   re`(?: :?=|:) +(?:(?:Secret)?String::from|SecretStr|Some|Buffer\.from|\[\]byte|new String)\(${QUOTE}`,
   // The default in `${NAME:-value}`.
@@ -74,9 +119,10 @@ export const GRAMMAR_FRAGMENTS: Readonly<Record<string, string>> = {
 /**
  * How surely the syntax says that a literal stands here, from most to least: in a line of an env
  * file, between quotes, after `NAME=` or a flag, as the rest of a line, or anywhere else. `unbroken`
- * is all up to the next blank, whatever punctuation it holds.
+ * is all up to the next blank, whatever punctuation it holds. `joined` is a word with `;`, `&`, `<` or
+ * `>` inside, where those seldom separate anything.
  */
-export type Place = 'literal' | 'quoted' | 'setting' | 'line' | 'loose' | 'unbroken';
+export type Place = 'literal' | 'quoted' | 'setting' | 'line' | 'loose' | 'unbroken' | 'joined';
 
 // The characters of a value without quotes. LAST lacks the punctuation that closes a phrase.
 const LETTER = re`\x{A1}-\x{AA}\x{AC}-\x{BA}\x{BF}-\x{24F}\x{370}-\x{4FF}€`;
@@ -97,10 +143,15 @@ const BARE = {
   notFollowedBy: re`[\w=]|[.-]\w|\*(?:[^*]|$)`,
 };
 
+const VISIBLE = re`[!#-&(-\[\]-_a-~${LETTER}]`;
+const JOINED = re`${VISIBLE}*(?:[;&<>]${VISIBLE}*[!#-&(-+/-9<-\[\]-_a-~${LETTER}]|[&<])`;
+/** The end of a line, or of the JSON string that holds it. */
+const LINE_END = re`\r?\n|$|"(?:[,}\]\r\n]|$)`;
+
 const AFTER_QUOTE = re`["'\x60“‘«„「]`;
 const IN_EXPANSION = re`\$\{\w+:`;
 const AFTER_FLAG = re` -\w ?| --?(?:[a-z]+-)?(?:pass(?:word)?|user(?:name)?) `;
-const ARGUMENT = re`(?:[(,]|[=!]=) ?[bfruLN@]?${QUOTE}`;
+const ARGUMENT = re`(?:[(,]|[=!]=|: ?\[\s*) ?[bfruLN@]?${QUOTE}`;
 const SETTER = re`(?:_PASSWORD["'], ?|\(["']password["'], ?|setPassword\(|${TYPED}|(?:login|auth ?= ?|Auth)\(["'][^()\n]*, ?)["']`;
 
 /** A quote is inside the value if it is escaped or doubled, or a word goes on after it. */
@@ -156,7 +207,23 @@ export const PLACES: readonly PlacedPattern[] = [
     place: 'literal',
     regex: re`(?:${FIRST}[!#-%(-+\--:=?-\[\]-_a-~${LETTER}]*|[a-z]{4}(?: [a-z]{4}){3})`,
     precededBy: re`(?:^|[\n"]| - )(?:export )?[A-Z][A-Z\d_]*=`,
-    followedBy: re`\r?\n|$|"(?:[,}\]\r\n]|$)`,
+    followedBy: LINE_END,
+  },
+  // In a query or a connection string, and before a command, the same characters do separate.
+  {
+    place: 'joined',
+    regex: JOINED,
+    precededBy: re`\w=| = `,
+    notPrecededBy: re`[?&;] ?\w+=`,
+    followedBy: ` {0,2}(?:${LINE_END}| #)`,
+  },
+  { place: 'joined', regex: JOINED, precededBy: '(?: is|:) +', followedBy: re`[.,]?(?:\s|$)` },
+  // What a text box holds, in a page's accessibility tree.
+  {
+    place: 'quoted',
+    regex: re`[^\s"'\\](?:[^\n"\\]*[^\s"\\])?`,
+    precededBy: re`textbox [^\n]*["\]]'?: `,
+    followedBy: LINE_END,
   },
   { place: 'setting', ...BARE, precededBy: `[A-Z]=|${AFTER_FLAG}` },
   // Unless it is a keyword argument, whose value is code.

@@ -1,5 +1,13 @@
 // Decides whether what follows a label is a value. The less sure its place, the more it must look like one.
-import { isExpression, isLocation, isPattern, isPlaceholder, isPlainlyCode, isTemplate } from './code.js';
+import {
+  isExpression,
+  isLocation,
+  isPattern,
+  isPlaceholder,
+  isPlainlyCode,
+  isTemplate,
+  isVersion,
+} from './code.js';
 import type { Place } from './grammar.js';
 import { isGenericAccount, looksLikeHandle } from './handles.js';
 import {
@@ -21,6 +29,8 @@ const AFTER_A_STRING =
 /** The same in JSON, where what follows may be anything. */
 const JSON_GOES_ON = /^[\]}]*(?:$|[,:]\s*(?:$|[{["']|-?\d[\d.e+-]*[,\]}]|(?:true|false|null)\W))/;
 const JSON_CONTAINER = /^[[{](?:[[\]{},\d.e+-]|true|false|null)*$/;
+/** An element's reference or state in a page's accessibility tree. */
+const ELEMENT_STATE = /^\[(?:[a-z]+=[a-z\d]+|ref_\d+)(?:\]|$)|^(?:ref|uid)=[a-z\d_]+\]?$/;
 const MESSAGE_WORD =
   /\b(?:must|should|cannot|required?|invalid|incorrect|enter|please|least|minimum|characters?|chars|match|too)\b/i;
 const ADJECTIVE = /^\p{L}{3,}(?:ed|ing|ly|[ai]ble|ive|less|ous|tion|ment|rrect|valid)!?$/iu;
@@ -37,12 +47,12 @@ function isMessage(value: string): boolean {
 function isSyntaxOrStandIn(value: string): boolean {
   if (isKeyword(value) || isPlaceholder(value) || isTemplate(value) || isLocation(value)) return true;
   if ((AFTER_A_STRING.test(value) && isMadeOfWords(value)) || isPattern(value)) return true;
-  return JSON_GOES_ON.test(value) || JSON_CONTAINER.test(value);
+  return JSON_GOES_ON.test(value) || JSON_CONTAINER.test(value) || ELEMENT_STATE.test(value);
 }
 
 /** The one notion of "not a value" that every kind starts from. */
 function standsForValue(value: string, place: Place): boolean {
-  if (isSyntaxOrStandIn(value)) return true;
+  if (isSyntaxOrStandIn(value) || isVersion(value)) return true;
   // A string's prefix, or a number that switches or measures something.
   if (place !== 'quoted' && /^(?:[bfruLN]|-?\d\d?|-?\d\.\d+e[+-]\d+)$/.test(value)) return true;
   // Between quotes, only what a shell or a driver would expand, or what plainly names a setting.
@@ -64,7 +74,8 @@ const ASSIGNMENT_OR_ADDRESS =
 function looksLikeSecret(value: string): boolean {
   if (/^\d+$/.test(value)) return value.length >= 4 && !QUANTITY.test(value);
   if (value.length < 5 || (QUANTITY.test(value) && !/^\d+[a-z]{3,}$/.test(value))) return false;
-  if (!isMadeOfWords(value)) return true;
+  if (!isMadeOfWords(value) || (/\d/.test(value) && /\w[!@#$%^&*]\w/.test(value) && value.length < 6))
+    return true;
   if (value.length < 6 || ASSIGNMENT_OR_ADDRESS.test(value)) return false;
   const numbers = ownNumbers(value).join('');
   if (numbers.length === 1 && /^[a-z_][\w-]*$/.test(value) && hasCodeWord(value)) return false;
@@ -80,6 +91,10 @@ function isChosenWord(value: string): boolean {
   );
 }
 
+/** Too short to stand out in a sentence, as `Zk9x` is. */
+const isShortMix = (value: string): boolean =>
+  /^[A-Za-z][\w!@#$%^&*]{3,4}$/.test(value) && ownNumbers(value).length > 0 && !hasCodeWord(value);
+
 /** The next setting, a tag, a link or a command. */
 const STRUCTURE = /[,;&?][A-Za-z_][\w.-]+=|;[A-Z]?[a-z]{3,}$|<\/|<[a-z]+\/?>|\]\(|&&|:\/\/|\\[nrt]/;
 
@@ -94,6 +109,32 @@ function isNoise(value: string): boolean {
     !isPattern(value) &&
     !isExpression(value)
   );
+}
+
+const TAG_TYPE_OR_COMMAND =
+  /[;&]\.?\/|<\/|<(?:br|hr|p|b|i|td|li|div|span)\/?>|^[A-Za-z:.]+<[\w&,:.<[\]]+>+$|^[=>]|[-=]>/;
+const NEXT_PAIR = /[;&,]([A-Za-z_][\w.-]*)[=:]([^;&,]*)/g;
+const SETTING_NAME = /^[A-Z_]{3,}$|_|^(?:host|port|server|ssl|tls|encrypt|login|submit|remember|scope|next)/;
+
+/** Whether what follows a separator is a setting of its own, and not more of the password. */
+function goesOnToSetting(value: string): boolean {
+  const pairs = [...value.matchAll(NEXT_PAIR)].filter(([, name]) => isMadeOfWords(name!));
+  const isSetting = ([, name = '', setting = '']: string[]): boolean =>
+    [name, name.toLowerCase()].some((form) => SETTING_NAME.test(form)) ||
+    hasCodeWord(name) ||
+    isKeyword(name) ||
+    isFlag(setting);
+  return pairs.length > 1 || pairs.some(isSetting);
+}
+
+function isJoinedPassword(value: string): boolean {
+  if (standsForValue(value, 'line') && !/^[A-Za-z]+\d*<\w+(?:>\w+)?$/.test(value)) return false;
+  if (value.length < 5 || TAG_TYPE_OR_COMMAND.test(value) || goesOnToSetting(value)) return false;
+  const parts = value.split(/[;&<>,=]+/).filter((part) => part !== '');
+  const isCode = (part: string): boolean =>
+    part.length > 3 && standsForValue(part, 'line') && isMadeOfWords(part);
+  if (parts.length === 0 || isCode(parts[0]!)) return false;
+  return looksLikeSecret(parts.join('')) || parts.every(isChosenWord);
 }
 
 /** Ports to publish, the next flag, or a variable such as `pw2`. */
@@ -117,6 +158,7 @@ function isPassword(value: string, place: Place): boolean {
     return !value.endsWith('...') && (isPassword(core, 'setting') || isLiteral(core));
   }
   if (place === 'unbroken') return isNoise(value);
+  if (place === 'joined') return isJoinedPassword(value);
   if (standsForValue(value, place) || isMessage(value)) return false;
   const words = isPlainName(value) && ownNumbers(value).length === 0 ? wordsOf(value) : [];
   // `db_password` and `NewPassword` name one. `BlueHorsePassword` is one.
@@ -127,7 +169,15 @@ function isPassword(value: string, place: Place): boolean {
     const isVariable = words.length > 1 && /^[a-z]\w*$/.test(value) && hasCodeWord(value);
     return !isVariable && !(OTHER_ARGUMENT.test(value) && isMadeOfWords(value));
   }
-  return looksLikeSecret(value) || (place === 'line' && isChosenWord(value));
+  return looksLikeSecret(value) || (place === 'line' && (isChosenWord(value) || isShortMix(value)));
+}
+
+/** Under a name that may as well be a setting about passwords, so that a word or a number says too little. */
+function isEvidentPassword(value: string, place: Place): boolean {
+  if (/\s|^[^\p{L}]*$|^#[\da-f]+$/iu.test(value) || !looksLikeSecret(value)) return false;
+  if (/[;&<>]/.test(value) && !goesOnToSetting(value)) return isJoinedPassword(value);
+  // `col-md-6` and `step_2` are names.
+  return !/^[a-z]+(?:[-_./][a-z]+)*[-_./]v?\d$/.test(value) && isPassword(value, place);
 }
 
 /** After a label that only a URL, a connection string or the environment has. */
@@ -168,14 +218,18 @@ function isUserName(value: string, place: Place): boolean {
 }
 
 const DATE_OR_AMOUNT =
-  /^(?:\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-]\d{4}|\d+\.\d\d?|\d\d?\.\d\d?\.\d\d?|(?:19|20)\d\d(?:-(?:20)?\d\d)?|\d+-[a-z]+)$/;
+  /^(?:\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-]\d{4}|\d+\.\d\d?|(?!(?:\d\d\.){2}\d\d)\d\d?\.\d\d?\.\d\d?|(?:19|20)\d\d(?:-(?:20)?\d\d)?|\d+-[a-z]+)$/;
 
 /** A number that an office issued. It may hold letters, and is no date, amount or word with a digit. */
 function isIdentifier(value: string): boolean {
   if (isPlaceholder(value) || DATE_OR_AMOUNT.test(value) || isExpression(value)) return false;
   if (/^[A-Z]?[a-z]+ /.test(value)) return false;
   if (/^[A-Z]{2,3}-[A-Z\d]{6,}$/.test(value)) return true;
-  return /\d/.test(value) && (!isMadeOfWords(value) || ownNumbers(value).join('').length > 2);
+  const digits = ownNumbers(value).join('').length;
+  if (digits > 2 || (!isMadeOfWords(value) && (/\d/.test(value) || value.length > 7))) return true;
+  // Capitals that spell no word, or that have a digit among them.
+  const isCode = /^[A-Z][A-Z\d -]{4,}$/.test(value) && !hasCodeWord(value);
+  return isCode && (digits > 0 || /[^AEIOUY]{5}/.test(value.replace(/[^A-Z]/g, '')));
 }
 
 /** An address in memory or on a network, or code. */
@@ -191,6 +245,7 @@ const isAddress = (value: string): boolean =>
 
 const KINDS = {
   password: isPassword,
+  'evident-password': isEvidentPassword,
   'connection-password': isConnectionPassword,
   key: isKey,
   'user-name': isUserName,
