@@ -26,10 +26,11 @@ const KEY_QUOTE = re`[\\"']*`;
 const KEY_END = `${KEY_QUOTE} *[:=]>? *`;
 /** Between two fields. A plan marks its lines with `+` and `~`, while a dash begins the next item of a list. */
 const GAP = re`(?:[,\s]|[+~] |# [^\n]*\n)`;
+/** The rest of a line, and the lines without a key that continue it. */
+const LINES = re`[^\s"{][^\n{}]*\n(?:[^:={}\n]+\n)*`;
 /** What follows a field's key. A YAML key with nothing on its line opens another block, and is no field. */
 const FIELD_VALUE = anyOf(
-  KEY_END +
-    anyOf(re`[^\s,{}]+[,\s]`, re`[^\s"{][^\n{}]*\n`, re`[|>]-?\r?\n(?:[^:\n]+\n)+`, STRING, re`\[[^\]\n]*\]`),
+  KEY_END + anyOf(re`[^\s,{}]+[,\s]`, LINES, STRING, re`\[[^\]\n]*\]`),
   re`${KEY_QUOTE}[ :=]*\{[^{}]*\}`,
 );
 const fields = (key: string): string => `${GAP}*(?:${KEY_QUOTE}${key}${FIELD_VALUE}${GAP}*)*${KEY_QUOTE}`;
@@ -47,11 +48,11 @@ const OPENS_BLOCK = re`(?: *[:=]?>? *\{|: *\r?\n )`;
 const TO_VALUE_KEY = `${anyOf(
   OPENS_BLOCK +
     anyOf(fields(re`[\w-]+`) + anyOf(VALUE_KEY, INNER_KEY), re`\s*${KEY_QUOTE}(?:[SN]|data|text)`),
-  re`[,\s]${fields(OTHER_KEY)}(?:- )?${VALUE_KEY}`,
+  anyOf(re`(?:["'] |,|\r?\n)${fields(OTHER_KEY)}(?:- )?`, re`[ \t]+["']?`) + VALUE_KEY,
 )}(?:"?: ?{s*"?(?:string_?)?[Vv]alue)?${KEY_END}`;
 
 /** The rest of a form field's name, as in `"Password (8 or more) *"`. */
-const NAME_END = re`(?::? ?\*?|(?::? ?[*(]| (?:for|again|confirm|required|field|input))[^"\n]*)\\?["']`;
+const NAME_END = re`(?: \([^()\n]*\))?(?::| ?\*|: \*?)?\\?["']`;
 /** `[active] [ref=e12]` */
 const STATES = re`(?: \[[^\]\n]*\])*`;
 const ATTRIBUTE = re`,?\s+(?:[\w-]+(?:=(?:"[^"\n]*"|'[^'\n]*'|[\w-]+))?|\[[\w=]+\])`;
@@ -63,7 +64,7 @@ const TO_FORM_VALUE = anyOf(
 );
 
 /** The old value in a plan's `"old" -> "new"`. */
-const REPLACED = re`(?:(?:${STRING}|null|\(sensitive(?: value)?\)) +(?:[-=]>|→) +)?`;
+const REPLACED = re`(?:(?:${STRING}|\w*\d\w*|null|\(sensitive(?: value)?\)) +(?:[-=]>|→) +)?`;
 
 /** After these, a value may stand with or without quotes. */
 const TO_ANY_VALUE = anyOf(
@@ -213,11 +214,11 @@ export const PLACES: readonly PlacedPattern[] = [
   {
     place: 'joined',
     regex: JOINED,
-    precededBy: re`\w=| = `,
+    precededBy: '= ?',
     notPrecededBy: re`[?&;] ?\w+=`,
     followedBy: ` {0,2}(?:${LINE_END}| #)`,
   },
-  { place: 'joined', regex: JOINED, precededBy: '(?: is|:) +', followedBy: re`[.,]?(?:\s|$)` },
+  { place: 'joined', regex: JOINED, precededBy: '(?: is|:) +|--password=', followedBy: re`[.,]?(?:\s|$)` },
   // What a text box holds, in a page's accessibility tree.
   {
     place: 'quoted',

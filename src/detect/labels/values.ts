@@ -12,6 +12,7 @@ import type { Place } from './grammar.js';
 import { isGenericAccount, looksLikeHandle } from './handles.js';
 import {
   hasCodeWord,
+  hasRareLetters,
   isFlag,
   isKeyword,
   isMadeOfWords,
@@ -30,7 +31,7 @@ const AFTER_A_STRING =
 const JSON_GOES_ON = /^[\]}]*(?:$|[,:]\s*(?:$|[{["']|-?\d[\d.e+-]*[,\]}]|(?:true|false|null)\W))/;
 const JSON_CONTAINER = /^[[{](?:[[\]{},\d.e+-]|true|false|null)*$/;
 /** An element's reference or state in a page's accessibility tree. */
-const ELEMENT_STATE = /^\[(?:[a-z]+=[a-z\d]+|ref_\d+)(?:\]|$)|^(?:ref|uid)=[a-z\d_]+\]?$/;
+const ELEMENT_STATE = /^\[(?:[a-z]+=[a-z\d]+|ref_\d+)(?:\]|$)|^(?:ref|uid)=[a-z\d_]+\]?$|^value=/;
 const MESSAGE_WORD =
   /\b(?:must|should|cannot|required?|invalid|incorrect|enter|please|least|minimum|characters?|chars|match|too)\b/i;
 const ADJECTIVE = /^\p{L}{3,}(?:ed|ing|ly|[ai]ble|ive|less|ous|tion|ment|rrect|valid)!?$/iu;
@@ -128,7 +129,7 @@ function goesOnToSetting(value: string): boolean {
 }
 
 function isJoinedPassword(value: string): boolean {
-  if (standsForValue(value, 'line') && !/^[A-Za-z]+\d*<\w+(?:>\w+)?$/.test(value)) return false;
+  if (standsForValue(value, 'line') && !/^\w+<\w+(?:>\w+)?$/.test(value)) return false;
   if (value.length < 5 || TAG_TYPE_OR_COMMAND.test(value) || goesOnToSetting(value)) return false;
   const parts = value.split(/[;&<>,=]+/).filter((part) => part !== '');
   const isCode = (part: string): boolean =>
@@ -228,8 +229,8 @@ function isIdentifier(value: string): boolean {
   const digits = ownNumbers(value).join('').length;
   if (digits > 2 || (!isMadeOfWords(value) && (/\d/.test(value) || value.length > 7))) return true;
   // Capitals that spell no word, or that have a digit among them.
-  const isCode = /^[A-Z][A-Z\d -]{4,}$/.test(value) && !hasCodeWord(value);
-  return isCode && (digits > 0 || /[^AEIOUY]{5}/.test(value.replace(/[^A-Z]/g, '')));
+  const isCode = /^[A-Z][A-Z\d _-]{4,}$/.test(value) && !hasCodeWord(value);
+  return isCode && (digits > 0 || wordsOf(value).some(hasRareLetters));
 }
 
 /** An address in memory or on a network, or code. */

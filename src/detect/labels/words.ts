@@ -50,6 +50,8 @@ export const ownNumbers = (text: string): string[] => text.replace(TECHNICAL, ''
 const RARE_PAIR =
   /q[^ul]|[^aeiousnc]q|j[^aeiousw]|[^aeioubdn]j|v[^aeiouy]|[^aeiouynt]x|x[^aeiouptcy]|[^aeiouytzh]z|z[^aeiouyz]|[bcfhkmp][gvw]|[bdgkw][fkp]|[hw][cdw]|ii|uu(?!id)|yy|[^aeiouy]{5}/g;
 
+export const hasRareLetters = (word: string): boolean => word.length > 3 && word.search(RARE_PAIR) >= 0;
+
 /** How unlike a word a piece is. An acronym or an abbreviation is only a little so. */
 function oddness(piece: string): number {
   if (SHORT_WORD.test(piece) || /\d|\P{ASCII}/u.test(piece)) return 0;
