@@ -26,8 +26,12 @@ function serviceLog(lines) {
   }).join('\n');
 }
 
-/** The findings that `isTrue` does not vouch for. It gets the finding and the text around it. */
-async function expectAtMostOnePerMegabyte(text, annotate, isTrue = () => false, subject = scanner) {
+/** A finding is false unless `isTrue` vouches for it. That gets the finding and the text around it. */
+async function expectFalseFindings(
+  text,
+  annotate,
+  { most = 0, isTrue = () => false, subject = scanner } = {},
+) {
   const found = subject
     .scan(text)
     .map(({ entity, start, end }) => ({
@@ -39,11 +43,11 @@ async function expectAtMostOnePerMegabyte(text, annotate, isTrue = () => false, 
     .map(({ value }) => value);
   const megabytes = Buffer.byteLength(text) / 1e6;
   await annotate(`${found.length} false in ${megabytes.toFixed(2)} MB`);
-  expect(found.length, found.join('\n')).toBeLessThanOrEqual(megabytes);
+  expect(found.length, found.join('\n')).toBeLessThanOrEqual(most);
 }
 
-describe('the default preset has at most one false finding per MB', () => {
-  it.skipIf(!existsSync(NODE_HEADERS))("in Node's headers", async ({ annotate }) => {
+describe('the default preset has no false findings', () => {
+  it.skipIf(!existsSync(NODE_HEADERS))("but one in Node's headers", async ({ annotate }) => {
     // openssl/archs repeats the same generated files for each platform.
     const headers = readdirSync(NODE_HEADERS, { recursive: true }).filter(
       (file) => file.endsWith('.h') && !file.includes('archs'),
@@ -51,7 +55,7 @@ describe('the default preset has at most one false finding per MB', () => {
     const text = headers.map((file) => readFileSync(join(NODE_HEADERS, file), 'utf8')).join('\n');
     const isInNotice = ({ entity, before }) =>
       entity === 'EMAIL_ADDRESS' && /copyright|written by|contact|author/i.test(before);
-    await expectAtMostOnePerMegabyte(text, annotate, isInNotice);
+    await expectFalseFindings(text, annotate, { most: 1, isTrue: isInNotice });
   });
 
   it('in code that has an @ between names', async ({ annotate }) => {
@@ -63,12 +67,12 @@ describe('the default preset has at most one false finding per MB', () => {
         `scp f ${a}@${b}.norvale.com:/srv`,
       ]),
     );
-    await expectAtMostOnePerMegabyte(lines.join('\n'), annotate);
+    await expectFalseFindings(lines.join('\n'), annotate);
   });
 
   it('in a lock file', async ({ annotate }) => {
     const text = readFileSync(join(import.meta.dirname, '../../package-lock.json'), 'utf8');
-    await expectAtMostOnePerMegabyte(text, annotate);
+    await expectFalseFindings(text, annotate);
   });
 
   it('in upper-case UUIDs', async ({ annotate }) => {
@@ -76,11 +80,11 @@ describe('the default preset has at most one false finding per MB', () => {
     const hex = (length) => Array.from({ length }, () => '0123456789ABCDEF'[below(16)]).join('');
     // Each fourth group opens like a Belgian IBAN, so about one in a hundred passes its check.
     const uuid = () => `${hex(8)}-${hex(4)}-4${hex(3)}-BE${10 + below(89)}-${hex(12)}`;
-    await expectAtMostOnePerMegabyte(Array.from({ length: 1000 }, uuid).join('\n'), annotate);
+    await expectFalseFindings(Array.from({ length: 1000 }, uuid).join('\n'), annotate);
   });
 
   it('in a log with timestamps, UUIDs and hashes', async ({ annotate }) => {
-    await expectAtMostOnePerMegabyte(serviceLog(10_000), annotate);
+    await expectFalseFindings(serviceLog(10_000), annotate);
   });
 });
 
@@ -90,11 +94,14 @@ describeCorpus('on real model answers', () => {
       .map(({ text }) => text)
       .join('\n\n');
 
-  it('default with samples kept has at most one false finding per MB', async ({ annotate }) => {
+  it('default with samples kept has no false findings', async ({ annotate }) => {
     // Model-labelled: the literal passwords that these answers hold.
     const literals = ['password123', 'secret123', 'adminadmin'];
     const isLiteral = ({ entity, value }) => entity === 'PASSWORD' && literals.includes(value);
-    await expectAtMostOnePerMegabyte(answers(), annotate, isLiteral, createScanner({ samples: 'keep' }));
+    await expectFalseFindings(answers(), annotate, {
+      isTrue: isLiteral,
+      subject: createScanner({ samples: 'keep' }),
+    });
   });
 
   it("the states that default needs fit well inside the scanner's cache", async ({ annotate }) => {

@@ -22,7 +22,7 @@ const DISAGREEMENTS = [
 const overlaps = (a, b) => a.start < b.end && b.start < a.end;
 
 describeCorpus('labelled data', () => {
-  it("agrees with at least 95% of Presidio's cases, and differs only where listed", async ({ annotate }) => {
+  it("differs from Presidio's cases only where listed", async ({ annotate }) => {
     const rows = labelledRows('presidio-cases.jsonl').filter((row) => !row.options);
     const scanners = new Map();
     const differing = rows.filter(({ entity, text, spans }) => {
@@ -37,7 +37,7 @@ describeCorpus('labelled data', () => {
     expect(differing.map(({ entity, text }) => key(entity, text)).sort()).toEqual(
       DISAGREEMENTS.map(([entity, text]) => key(entity, text)).sort(),
     );
-    expect(differing.length / rows.length).toBeLessThanOrEqual(0.05);
+    expect(rows.length - differing.length).toBeGreaterThanOrEqual(827);
   });
 
   it("has a recognizer for every entity in Presidio's cases", () => {
@@ -46,12 +46,12 @@ describeCorpus('labelled data', () => {
   });
 
   it.for([
-    ['CREDIT_CARD', 0.98],
-    ['IBAN_CODE', 0.98],
-    ['EMAIL_ADDRESS', 0.98],
-    ['PL_PESEL', 0.9],
-    ['PHONE_NUMBER', 0.8],
-  ])('%s reaches %d precision and recall on pl-pii-bench', async ([entity, floor], { annotate }) => {
+    ['CREDIT_CARD', 15],
+    ['IBAN_CODE', 28],
+    ['EMAIL_ADDRESS', 15],
+    ['PL_PESEL', 31],
+    ['PHONE_NUMBER', 15],
+  ])('%s finds all %d in pl-pii-bench, and nothing else', async ([entity, count], { annotate }) => {
     const scanner = createScanner({ entities: [entity], phoneRegions: ['PL'] });
     const [right, recalled] = [[], []];
     for (const { text, spans } of labelledRows('pl-pii-bench.jsonl')) {
@@ -62,18 +62,29 @@ describeCorpus('labelled data', () => {
     }
     const hits = (list) => list.filter(Boolean).length;
     await annotate(`precision ${hits(right)}/${right.length}, recall ${hits(recalled)}/${recalled.length}`);
-    expect(hits(right) / right.length).toBeGreaterThanOrEqual(floor);
-    expect(hits(recalled) / recalled.length).toBeGreaterThanOrEqual(floor);
+    expect(hits(right)).toBe(right.length);
+    expect([hits(recalled), recalled.length]).toEqual([count, count]);
   });
 
-  it('default and personal cover what kiji labels, and little else', async ({ annotate }) => {
+  it('default and personal cover what kiji labels, and nothing else', async ({ annotate }) => {
     const scanner = createScanner({ entities: ['default', 'personal'] });
     const rows = labelledRows('kiji.jsonl').map((row) => ({ ...row, findings: scanner.scan(row.text) }));
-    const kinds =
-      'PASSWORD SECURITYTOKEN USERNAME BUILDINGNUM STREET PASSPORTID DRIVERLICENSENUM LICENSEPLATENUM';
-    // A third of its dates of birth are the days on which contracts were signed.
-    const floors = { DATEOFBIRTH: 0.65 };
-    for (const kind of `${kinds} NATIONALID TAXNUM IDCARDNUM DATEOFBIRTH`.split(' ')) {
+    const floors = {
+      PASSWORD: 46,
+      SECURITYTOKEN: 41,
+      USERNAME: 112,
+      BUILDINGNUM: 124,
+      STREET: 124,
+      PASSPORTID: 52,
+      DRIVERLICENSENUM: 24,
+      LICENSEPLATENUM: 47,
+      NATIONALID: 31,
+      TAXNUM: 58,
+      IDCARDNUM: 35,
+      // A third of its dates of birth are the days on which contracts were signed.
+      DATEOFBIRTH: 49,
+    };
+    for (const [kind, floor] of Object.entries(floors)) {
       const covered = rows.flatMap(({ spans, findings }) =>
         spans
           .filter(({ entity }) => entity === kind)
@@ -81,13 +92,13 @@ describeCorpus('labelled data', () => {
       );
       const count = covered.filter(Boolean).length;
       await annotate(`${kind} ${count}/${covered.length}`);
-      expect(count / covered.length, kind).toBeGreaterThanOrEqual(floors[kind] ?? 0.8);
+      expect(count, kind).toBeGreaterThanOrEqual(floor);
     }
     const stray = rows.flatMap(({ spans, findings }) =>
       findings.map((finding) => !spans.some((label) => overlaps(label, finding))),
     );
     await annotate(`${stray.filter(Boolean).length} of ${stray.length} findings on no label`);
-    expect(stray.filter(Boolean).length / stray.length).toBeLessThanOrEqual(0.1);
+    expect(stray.filter(Boolean).length).toBe(0);
   });
 
   it('finds nothing in the Polish lookalikes with the default preset', () => {

@@ -15,7 +15,9 @@ function randomStrings(count, length, alphabet) {
 
 describe('model-written cases, whole and at every split', () => {
   // A row without `redacted` is clean. `<*>` is a placeholder of any entity.
-  const rows = readJsonLines(join(import.meta.dirname, '../fixtures/labelled-values.jsonl'));
+  const rows = ['labelled-values', 'labelled-blocks'].flatMap((name) =>
+    readJsonLines(join(import.meta.dirname, `../fixtures/${name}.jsonl`)),
+  );
   const scanners = new Map();
 
   it.each([...new Set(rows.map(({ kind }) => kind))])('%s', (kind) => {

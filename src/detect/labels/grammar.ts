@@ -33,23 +33,28 @@ const FIELD_VALUE = anyOf(
   KEY_END + anyOf(re`[^\s,{}]+[,\s]`, LINES, STRING, re`\[[^\]\n]*\]`),
   re`${KEY_QUOTE}[ :=]*\{[^{}]*\}`,
 );
-const fields = (key: string): string => `${GAP}*(?:${KEY_QUOTE}${key}${FIELD_VALUE}${GAP}*)*${KEY_QUOTE}`;
 /** Any key that does not end like `name`, `key` or `value`, with which the next pair would begin. */
 const OTHER_KEY = re`\w*(?:[a-df-xzA-DF-XZ]|[a-ln-tv-z]e|[a-df-z]y)`;
+const OTHER_FIELDS = `(?:${KEY_QUOTE}${OTHER_KEY}${FIELD_VALUE}|${GAP})*`;
 const VALUE_KEY = anyOf(
-  re`(?:\w+:|Parameter|Output|[Dd]efault_?|[Ss]tring_?|current_?)?[Vv]alue(?:String)?`,
-  '[Dd]efault|VALUE|val|SecretString',
+  re`(?:\w+:|Parameter|Output|[Dd]efault_?|string_?|current_?)?[Vv]alue(?:String)?`,
+  '[Dd]efault|VALUE|val|SecretString|plain(?:_?[Tt]ext)?|raw|current|old|new',
 );
-/** These say "the value" only in a block that the label opens. */
-const INNER_KEY = '(?:plain(?:_?[Tt]ext)?|raw|current|old|new)';
-const OPENS_BLOCK = re`(?: *[:=]?>? *\{|: *\r?\n )`;
+const OPENS_BLOCK = re`(?: *[:=]?>? *\{| => \[|: *\r?\n )\s*"?`;
+const OWN_NAME = re`(?:name"? *[:=] *"[!#-~]*")?`;
 
 /** The value has a key of its own: in the label's block, or beside the field whose value the label is. */
-const TO_VALUE_KEY = `${anyOf(
-  OPENS_BLOCK +
-    anyOf(fields(re`[\w-]+`) + anyOf(VALUE_KEY, INNER_KEY), re`\s*${KEY_QUOTE}(?:[SN]|data|text)`),
-  anyOf(re`(?:["'] |,|\r?\n)${fields(OTHER_KEY)}(?:- )?`, re`[ \t]+["']?`) + VALUE_KEY,
-)}(?:"?: ?{s*"?(?:string_?)?[Vv]alue)?${KEY_END}`;
+const TO_VALUE_KEY = [
+  anyOf(
+    anyOf(re`(?:${OPENS_BLOCK}${OWN_NAME}|["'][ ,]|,?\r?\n )${OTHER_FIELDS}(?:- )?`, re`[,\s]+(?:[+~] +)?`) +
+      KEY_QUOTE +
+      VALUE_KEY,
+    `${OPENS_BLOCK}(?:[SN]|data|text)`,
+  ),
+  // A typed value, as in OTLP.
+  re`(?:"?: ?\{\s*"?string_?[Vv]alue)?`,
+  KEY_END,
+].join('');
 
 /** The rest of a form field's name, as in `"Password (8 or more) *"`. */
 const NAME_END = re`(?: \([^()\n]*\))?(?::| ?\*|: \*?)?\\?["']`;
@@ -82,7 +87,7 @@ const IN_CODE = `${CLOSING}${anyOf(
   TO_ANY_VALUE + REPLACED + OPENING,
   anyOf(TO_LITERAL) + CODE_QUOTE,
   // Typed into a form by a test.
-  re`(?:, exact: true)?(?: ?\})?\)${TYPED}${QUOTE}`,
+  re`(?:, (?:\{ )?exact(?:: t|=T)rue)?(?: ?\})?\)${TYPED}${QUOTE}`,
   // A literal inside a type's constructor.
   re`(?: :?=|:) +(?:(?:Secret)?String::from|SecretStr|Some|Buffer\.from|\[\]byte|new String)\(${QUOTE}`,
   // The default in `${NAME:-value}`.
@@ -106,10 +111,17 @@ const IN_PROSE = `${CLOSING}${anyOf(
   re`(?:['’]s)?[ \t]|[ \t]+${QUOTE}`,
 )}${OPENING}`;
 
+/** The commonest forms of IN_CODE, at a fraction of the time to compile. */
+const IN_CONFIG = [
+  anyOf(re`[\\"'\]]* *[:=]>?|>`, re`["']?(?:[,\s]+|:? ?\{[^{}]*)"?(?:value|default)"? *[:=]`),
+  re` *(?:"[!#-~]+" -> )?\\?["']?`,
+].join('');
+
 /** For a recognizer's guards. `code-assignment` suits a label that is an everyday word in prose. */
 export const GRAMMAR_FRAGMENTS: Readonly<Record<string, string>> = {
   assignment: anyOf(IN_CODE, IN_PROSE),
   'code-assignment': IN_CODE,
+  'config-assignment': IN_CONFIG,
   'prose-assignment': IN_PROSE,
   // A key has a form of its own, so it is still known on the next line or after blanks inside its quotes.
   padding: re`(?:\s|\\\r?\n)*(?:["'][ \t]*)?`,
@@ -215,7 +227,7 @@ export const PLACES: readonly PlacedPattern[] = [
     place: 'joined',
     regex: JOINED,
     precededBy: '= ?',
-    notPrecededBy: re`[?&;] ?\w+=`,
+    notPrecededBy: '[?&;] ?(?i:password|pwd)=',
     followedBy: ` {0,2}(?:${LINE_END}| #)`,
   },
   { place: 'joined', regex: JOINED, precededBy: '(?: is|:) +|--password=', followedBy: re`[.,]?(?:\s|$)` },
