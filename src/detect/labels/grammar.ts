@@ -36,19 +36,21 @@ const FIELD_VALUE = anyOf(
 /** Any key that does not end like `name`, `key` or `value`, with which the next pair would begin. */
 const OTHER_KEY = re`\w*(?:[a-df-xzA-DF-XZ]|[a-ln-tv-z]e|[a-df-z]y)`;
 const OTHER_FIELDS = `(?:${KEY_QUOTE}${OTHER_KEY}${FIELD_VALUE}|${GAP})*`;
+/** Few, since these are looked for after every label in prose. */
+const ADJACENT_KEY = '(?:(?:[a-z]+:|Parameter|Output)?[Vv]alue|[Dd]efault(?:Value)?)';
 const VALUE_KEY = anyOf(
-  re`(?:\w+:|Parameter|Output|[Dd]efault_?|string_?|current_?)?[Vv]alue(?:String)?`,
+  '(?:Parameter|Output|[Dd]efault_?|string_?|current_?)?[Vv]alue(?:String)?',
   '[Dd]efault|VALUE|val|SecretString|plain(?:_?[Tt]ext)?|raw|current|old|new',
 );
 const OPENS_BLOCK = re`(?: *[:=]?>? *\{| => \[|: *\r?\n )\s*"?`;
-const OWN_NAME = re`(?:name"? *[:=] *"[!#-~]*")?`;
+const OWN_NAME = '(?:name"? *[:=] *"[!#-~]*")?';
+const TO_NEXT_FIELD = re`(?:${OPENS_BLOCK}${OWN_NAME}|["'][ ,]|,?\r?\n )`;
 
 /** The value has a key of its own: in the label's block, or beside the field whose value the label is. */
 const TO_VALUE_KEY = [
   anyOf(
-    anyOf(re`(?:${OPENS_BLOCK}${OWN_NAME}|["'][ ,]|,?\r?\n )${OTHER_FIELDS}(?:- )?`, re`[,\s]+(?:[+~] +)?`) +
-      KEY_QUOTE +
-      VALUE_KEY,
+    `${TO_NEXT_FIELD}${OTHER_FIELDS}(?:- )?${KEY_QUOTE}${VALUE_KEY}`,
+    re`[,\s]+(?:[+~] +)?["']?${ADJACENT_KEY}`,
     `${OPENS_BLOCK}(?:[SN]|data|text)`,
   ),
   // A typed value, as in OTLP.
