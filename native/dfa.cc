@@ -5,13 +5,13 @@
 namespace commit_horizon {
 
 Dfa::Dfa(PatternSet& set, size_t max_bytes)
-    : table_(set.nfa.class_count(), kDead),  // The dead state's row.
+    : table_(kSharedCells, kDead),  // The dead state's row.
       set_(&set),
       limit_(max_bytes),
       max_bytes_(max_bytes),
       labels_(set),
-      first_steps_(set.nfa.class_count() * kNeighbours),
-      has_matched_(set.nfa.program_count()) {
+      first_steps_(set.nfa.class_count() * kNeighbours) {
+  AddRow(2 * size_t{set.nfa.class_count()});  // At kSharedCells.
   first_context_ = Intern(Kind::kContext, {.before = Neighbour::kEdge});
 }
 
@@ -40,12 +40,25 @@ StateId Dfa::Intern(Kind kind, const State& lists) {
 
   if (ReportsMatch(static_cast<StateId>(table_.size() + 1)) != (matches > 0))
     table_.push_back(kDead);
-  table_.push_back(number);
-  rows_.push_back(static_cast<StateId>(table_.size()));
-  const size_t entries = size_t{set_->nfa.class_count()} * (kind == Kind::kContext ? 2 : 1);
-  table_.resize(table_.size() + entries, kUnknown);
-  bytes_ += entries * sizeof(StateId) + sizeof(State);
+  table_.insert(table_.end(), {number, kSharedCells});
+  rows_.push_back(AddRow(size_t{set_->nfa.ascii_class_count()} * (kind == Kind::kContext ? 2 : 1)) - 1);
+  bytes_ += sizeof(State);
   return rows_.back();
+}
+
+StateId Dfa::AddRow(size_t cells) {
+  const auto row = static_cast<StateId>(table_.size());
+  table_.resize(row + cells, kUnknown);
+  bytes_ += cells * sizeof(StateId);
+  return row;
+}
+
+size_t Dfa::OwnCellOf(StateId state, uint8_t byte, size_t width) {
+  if (byte >= 0x80 && table_[state] == kSharedCells) {
+    const StateId cells = AddRow(width * (set_->nfa.class_count() - set_->nfa.ascii_class_count()));
+    table_[state] = cells;
+  }
+  return CellOf(state, byte, width);
 }
 
 StateId Dfa::InternAnchored(const Frontier& frontier, Neighbour before) {
@@ -56,10 +69,26 @@ StateId Dfa::InternAnchored(const Frontier& frontier, Neighbour before) {
   return Intern(Kind::kAnchored, {waiting, matches, late_matches, before});
 }
 
+// The state at `places_`, with the late matches in `next_`.
+StateId Dfa::Arrive(uint8_t byte) {
+  const Neighbour before = NeighbourOf(byte);
+  if (places_.empty() && next_.late_matches.empty()) return kDead;
+  key_.assign({static_cast<uint32_t>(before), static_cast<uint32_t>(places_.size())});
+  key_.insert(key_.end(), places_.begin(), places_.end());
+  key_.insert(key_.end(), next_.late_matches.begin(), next_.late_matches.end());
+  const auto [number, is_new] = arrivals_.Add(key_);
+  if (is_new) {
+    set_->nfa.Close(places_, next_);
+    arrived_.push_back(InternAnchored(next_, before));
+  }
+  return arrived_[number];
+}
+
 StateId Dfa::ComputeNext(StateId state, uint8_t byte) {
-  set_->nfa.Step(at(state).waiting, at(state).before, byte, next_);
-  const StateId next = InternAnchored(next_, NeighbourOf(byte));
-  return table_[state + set_->nfa.byte_class(byte)] = next;
+  set_->nfa.Take(at(state).waiting, at(state).before, byte, places_, next_.late_matches);
+  const StateId next = Arrive(byte);
+  const size_t cell = OwnCellOf(state, byte, 1);
+  return table_[cell] = next;
 }
 
 ContextStep Dfa::ComputeContext(StateId context, uint8_t byte) {
@@ -75,39 +104,43 @@ ContextStep Dfa::ComputeContext(StateId context, uint8_t byte) {
   const StateId entry = Intern(Kind::kEntry, {.matches = next_.matches, .before = from.before});
 
   // No pattern begins with a continuation byte, so a start is always at a character's first byte.
-  const uint32_t byte_class = set_->nfa.byte_class(byte);
-  StateId start = table_[entry + byte_class];
+  const size_t known = OwnCellOf(entry, byte, 1);
+  StateId start = table_[known];
   if (start == kUnknown) start = ComputeStart(entry, byte);
-  table_[context + 2 * byte_class] = next;
-  table_[context + 2 * byte_class + 1] = table_[entry + byte_class] = start;
+  const size_t cell = OwnCellOf(context, byte, 2);
+  table_[cell] = next;
+  table_[cell + 1] = table_[known] = start;
   return {next, start};
 }
 
 StateId Dfa::ComputeStart(StateId entry, uint8_t byte) {
   Nfa& nfa = set_->nfa;
-  const State from = at(entry);
-  auto& all = first_steps_[nfa.byte_class(byte) * kNeighbours + static_cast<size_t>(from.before)];
+  const Neighbour before = at(entry).before;
+  auto& all = first_steps_[nfa.byte_class(byte) * kNeighbours + static_cast<size_t>(before)];
   if (!all) {
-    nfa.Step(set_->start.waiting, from.before, byte, all.emplace());
-    bytes_ += (all->waiting.size() + all->matches.size()) * sizeof(InstructionId);
+    nfa.Take(set_->start.waiting, before, byte, all.emplace(), next_.late_matches);
+    bytes_ += all->size() * sizeof(InstructionId);
   }
+  const std::vector<bool>& admitted = AdmittedAt(entry);
+  places_.clear();
+  next_.late_matches.clear();  // No pattern matches the empty text.
+  std::copy_if(all->begin(), all->end(), std::back_inserter(places_),
+               [&](InstructionId place) { return admitted[nfa.program_of(place)]; });
+  return Arrive(byte);
+}
 
-  for (const ProgramId guard : from.matches) has_matched_[guard] = 1;
-  const auto admits = [this](ProgramId pattern) {
-    const std::vector<Guard>& guards = set_->patterns[pattern].before;
-    return std::all_of(guards.begin(), guards.end(), [this](const Guard& guard) {
-      return (has_matched_[guard.program] == 1) == guard.must_match;
-    });
+const std::vector<bool>& Dfa::AdmittedAt(StateId entry) {
+  const auto [known, is_new] = admitted_.try_emplace(entry);
+  if (!is_new) return known->second;
+  const std::span<const ProgramId> matched = at(entry).matches;
+  const auto holds = [matched](const Guard& guard) {
+    return std::binary_search(matched.begin(), matched.end(), guard.program) == guard.must_match;
   };
-  next_.Clear();
-  std::copy_if(all->matches.begin(), all->matches.end(), std::back_inserter(next_.matches), admits);
-  for (auto rest = std::span<const InstructionId>(all->waiting); !rest.empty();) {
-    const auto own = nfa.TakeProgram(rest);
-    if (admits(nfa.program_of(own[0])))
-      next_.waiting.insert(next_.waiting.end(), own.begin(), own.end());
+  for (const Pattern& pattern : set_->patterns) {
+    known->second.push_back(std::all_of(pattern.before.begin(), pattern.before.end(), holds));
   }
-  for (const ProgramId guard : from.matches) has_matched_[guard] = 0;
-  return InternAnchored(next_, NeighbourOf(byte));
+  bytes_ += 2 * kMapEntryBytes + set_->patterns.size() / 8;
+  return known->second;
 }
 
 StateId Dfa::AfterLabel(StateId context, LabelFinder::Label label) {

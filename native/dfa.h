@@ -67,7 +67,7 @@ class Dfa {
   Dfa(PatternSet& set, size_t max_bytes);
 
   StateId Next(StateId state, uint8_t byte) {
-    const StateId next = table_[state + set_->nfa.byte_class(byte)];
+    const StateId next = table_[CellOf(state, byte, 1)];
     return next != kUnknown ? next : ComputeNext(state, byte);
   }
   // Moves the context past a byte, and returns the state of a start there.
@@ -79,7 +79,7 @@ class Dfa {
   }
   // The parts of that, for the lane.
   ContextStep NextContext(StateId context, uint8_t byte) {
-    const StateId* entry = &table_[context + 2 * set_->nfa.byte_class(byte)];
+    const StateId* entry = &table_[CellOf(context, byte, 2)];
     return entry[0] != kUnknown ? ContextStep{entry[0], entry[1]} : ComputeContext(context, byte);
   }
   StateId AfterLabel(StateId context, LabelFinder::Label label);
@@ -100,7 +100,7 @@ class Dfa {
   uint64_t NewRound() { return ++round_; }
 
   bool is_full() const { return memory() > limit_; }
-  size_t memory() const { return bytes_ + keys_.memory() + labels_.memory(); }
+  size_t memory() const { return bytes_ + keys_.memory() + arrivals_.memory() + labels_.memory(); }
   size_t size() const { return states_.size(); }
 
   // Empties the cache. `visit` must pass every state still in use to the Keep that it is given.
@@ -114,17 +114,30 @@ class Dfa {
 
  private:
   static constexpr StateId kUnknown = ~StateId{0};
+  // The cells beyond ASCII of every state that has none of its own.
+  static constexpr StateId kSharedCells = 256;
 
   // An entry stands before a start's first byte. Its `matches` are the guards that hold there.
   enum class Kind : uint8_t { kAnchored, kContext, kEntry };
 
+  size_t CellOf(StateId state, uint8_t byte, size_t width) const {
+    const size_t column = set_->nfa.byte_class(byte);
+    return byte < 0x80 ? state + 1 + width * column
+                       : table_[state] + width * (column - set_->nfa.ascii_class_count());
+  }
+  // The same, to write to.
+  size_t OwnCellOf(StateId state, uint8_t byte, size_t width);
+  StateId AddRow(size_t cells);
   StateId Intern(Kind kind, const State& lists);
   StateId InternAnchored(const Frontier& frontier, Neighbour before);
+  StateId Arrive(uint8_t byte);
   StateId ComputeNext(StateId state, uint8_t byte);
   ContextStep ComputeContext(StateId context, uint8_t byte);
   StateId ComputeStart(StateId entry, uint8_t byte);
+  const std::vector<bool>& AdmittedAt(StateId entry);
 
-  // A row is the state's index, then one entry per byte class; two in a context state.
+  // A state has one cell for each byte class, or two if it is a context. Its row is its index, the
+  // offset of its cells beyond ASCII, which most states never need, and those of ASCII.
   std::vector<StateId> table_;
   PatternSet* set_;
   size_t bytes_ = 0;
@@ -136,15 +149,19 @@ class Dfa {
   std::vector<StateId> rows_;  // The same.
   LabelFinder labels_;
   StateId first_context_ = kDead;
-  // All patterns after their first byte, by byte class and Neighbour.
-  std::vector<std::optional<Frontier>> first_steps_;
+  // Many bytes lead to the same few places, which stand for a far longer list of instructions.
+  ListSet arrivals_;
+  std::vector<StateId> arrived_;  // In the order of `arrivals_`.
+  // The places of all patterns after their first byte, by byte class and Neighbour.
+  std::vector<std::optional<std::vector<InstructionId>>> first_steps_;
+  std::unordered_map<StateId, std::vector<bool>> admitted_;  // By entry and pattern.
   std::unordered_map<uint64_t, StateId> after_label_;
   std::vector<StateId> starts_;  // By program and Neighbour.
   std::unordered_map<StateId, std::vector<ProgramId>> matches_at_end_;
   // Scratch.
   Frontier next_;
   std::vector<uint32_t> key_;
-  std::vector<uint8_t> has_matched_;  // By program.
+  std::vector<InstructionId> places_;
 };
 
 }  // namespace commit_horizon

@@ -71,6 +71,7 @@ void Nfa::ComputeByteClasses() {
   const auto separate = [&starts_class](int lo, int hi) {
     if (lo <= hi) starts_class.set(lo).set(hi + 1);
   };
+  separate(0, 0x7F);
   for (const Instruction& instruction : instructions_) {
     if (instruction.op != Op::kByte) continue;
     separate(instruction.lo, instruction.hi);
@@ -174,34 +175,41 @@ void Nfa::Follow(InstructionId id, int facts, Wait wait, std::vector<ProgramId>&
 
 Frontier Nfa::Close(std::span<const InstructionId> places) {
   Frontier frontier;
-  ++pass_;
-  const auto wait = [&frontier](InstructionId id) { frontier.waiting.push_back(id); };
-  for (const InstructionId place : places) Follow(place, kUndecided, wait, frontier.matches);
-  Canonicalize(frontier);
+  Close(places, frontier);
   return frontier;
 }
 
-void Nfa::Step(std::span<const InstructionId> waiting, Neighbour before, int byte, Frontier& next) {
+void Nfa::Close(std::span<const InstructionId> places, Frontier& next) {
+  next.waiting.clear();
+  next.matches.clear();
+  ++pass_;
+  const auto wait = [&next](InstructionId id) { next.waiting.push_back(id); };
+  for (const InstructionId place : places) Follow(place, kUndecided, wait, next.matches);
+  Canonicalize(next);
+}
+
+void Nfa::Take(std::span<const InstructionId> waiting, Neighbour before, int byte,
+               std::vector<InstructionId>& places, std::vector<ProgramId>& late_matches) {
   const int facts = FactsBetween(before, byte == kEndOfText ? Neighbour::kEdge : NeighbourOf(byte));
-  next.Clear();
-  places_.clear();
+  places.clear();
+  late_matches.clear();
   const auto read = [&](InstructionId id) {
-    if (instructions_[id].choice().Takes(byte)) places_.push_back(instructions_[id].out);
+    if (instructions_[id].choice().Takes(byte)) places.push_back(instructions_[id].out);
   };
   ++pass_;
   for (const InstructionId id : waiting) {
     const Instruction& instruction = instructions_[id];
     if (instruction.op != Op::kByte) {
-      if ((instruction.lo & ~facts) == 0) Follow(instruction.out, facts, read, next.late_matches);
-    } else if (next.late_matches.empty() || !IsOutranked(instruction.program)) {
+      if ((instruction.lo & ~facts) == 0) Follow(instruction.out, facts, read, late_matches);
+    } else if (late_matches.empty() || !IsOutranked(instruction.program)) {
       read(id);
     }
   }
+}
 
-  ++pass_;
-  const auto wait = [&next](InstructionId id) { next.waiting.push_back(id); };
-  for (const InstructionId place : places_) Follow(place, kUndecided, wait, next.matches);
-  Canonicalize(next);
+void Nfa::Step(std::span<const InstructionId> waiting, Neighbour before, int byte, Frontier& next) {
+  Take(waiting, before, byte, places_, next.late_matches);
+  Close(places_, next);
 }
 
 void Nfa::Read(std::span<const InstructionId> places, Neighbour before, uint8_t byte,

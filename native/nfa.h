@@ -71,6 +71,10 @@ class Nfa {
   Frontier Start(ProgramId program) { return Close({&programs_[program].start, 1}); }
   // Reads one byte, or kEndOfText. `waiting` must not be a part of `next`.
   void Step(std::span<const InstructionId> waiting, Neighbour before, int byte, Frontier& next);
+  // The two halves of that. The first gives the places after the byte, in order of preference.
+  void Take(std::span<const InstructionId> waiting, Neighbour before, int byte,
+            std::vector<InstructionId>& places, std::vector<ProgramId>& late_matches);
+  void Close(std::span<const InstructionId> places, Frontier& next);
   // For programs that are not lazy. Appends the places after the byte, and what matches before it.
   void Read(std::span<const InstructionId> places, Neighbour before, uint8_t byte,
             std::vector<InstructionId>& next, std::vector<ProgramId>& matches);
@@ -82,8 +86,8 @@ class Nfa {
     InstructionId next;
 
     bool Takes(int byte) const {
-      if (fold_case && byte >= 'A' && byte <= 'Z') byte += 'a' - 'A';
-      return byte >= lo && byte <= hi;
+      const int folded = byte >= 'A' && byte <= 'Z' ? byte + 'a' - 'A' : byte;
+      return static_cast<unsigned>((fold_case ? folded : byte) - lo) <= unsigned{hi} - lo;
     }
   };
   struct Choices {
@@ -111,7 +115,7 @@ class Nfa {
   // Bytes of one class are alike to every instruction.
   uint32_t byte_class(uint8_t byte) const { return byte_class_[byte]; }
   uint32_t class_count() const { return byte_class_[255] + 1; }
-  size_t program_count() const { return programs_.size(); }
+  uint32_t ascii_class_count() const { return byte_class_[0x80]; }
   size_t size() const { return instructions_.size(); }
   size_t memory() const { return instructions_.capacity() * sizeof(Instruction); }
 
