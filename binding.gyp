@@ -25,8 +25,8 @@
       "target_name": "re2",
       "type": "static_library",
       "sources": ["<!@(node scripts/vendor.cjs library)"],
-      # RE2 only parses and compiles here, so a quicker build is worth more than -O3.
-      "cflags": ["-O1", "-w"],
+      # RE2 only parses and compiles here. That shows in start-up, but -O3 adds little to -O2.
+      "cflags": ["-O2", "-w"],
       "cflags!": ["-O3"]
     },
     {

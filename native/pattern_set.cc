@@ -14,7 +14,7 @@ class Builder {
     if (set_.patterns.size() == PatternSet::kMaxPatterns) {
       return Refuse("The scanner has more than the limit of 4096 patterns");
     }
-    std::optional<Program> program = Compile(spec.source, "The pattern ");
+    const std::shared_ptr<const Program> program = Compile(spec.source, "The pattern ");
     if (!program) return false;
     const Span span = program->span();
     if (span.min == 0) return Refuse("The pattern matches the empty string");
@@ -27,9 +27,7 @@ class Builder {
                         : span.has_lazy_repeat           ? Selection::kPreferred
                                                          : Selection::kLongest;
     set_.nfa.Add(program->prog(), pattern.selection == Selection::kPreferred);
-    if (program->has_value_group()) {
-      pattern.value_locator = std::make_unique<Program>(std::move(*program));
-    }
+    if (program->has_value_group()) pattern.value_locator = program;
     return true;
   }
 
@@ -68,25 +66,33 @@ class Builder {
     return false;
   }
 
-  std::optional<Program> Compile(const Source& source, const char* subject) {
+  // Patterns often differ only in their guards, so each source is compiled once.
+  std::shared_ptr<const Program> Compile(const Source& source, const char* subject) {
     if (set_.nfa.size() > PatternSet::kMaxInstructions) {
       Refuse("The scanner's patterns compile to more than the limit of 4 million instructions");
-      return std::nullopt;
+      return nullptr;
     }
+    std::shared_ptr<const Program>& compiled = compiled_[source];
+    if (compiled) return compiled;
     std::optional<Program> program = Program::Compile(source.regex, source.ignore_case, error_);
-    if (!program) error_.insert(0, subject);
-    return program;
+    if (program) {
+      compiled = std::make_shared<Program>(std::move(*program));
+    } else {
+      error_.insert(0, subject);
+    }
+    return compiled;
   }
 
   const Shared* Share(const Source& source, const char* subject) {
     if (const auto known = shared_.find(source); known != shared_.end()) return &known->second;
-    const std::optional<Program> program = Compile(source, subject);
+    const std::shared_ptr<const Program> program = Compile(source, subject);
     if (!program) return nullptr;
     return &(shared_[source] = {set_.nfa.Add(program->prog(), false), program->span()});
   }
 
   PatternSet& set_;
   std::string& error_;
+  std::map<Source, std::shared_ptr<const Program>> compiled_;
   std::map<Source, Shared> shared_;
 };
 

@@ -51,7 +51,7 @@ struct Pattern {
   std::vector<Guard> before;
   std::vector<Guard> after;
   std::vector<ProgramId> allow;
-  std::unique_ptr<Program> value_locator;  // Only if the pattern has a `value` group.
+  std::shared_ptr<const Program> value_locator;  // Only if the pattern has a `value` group.
 };
 
 struct CompileError {
