@@ -7,10 +7,11 @@ namespace commit_horizon {
 namespace {
 
 // Takes invisible markup off both ends.
-Range Trim(const MarkedText& text, Range value, bool spaces_too) {
+Range Trim(const MarkedText& text, Reading::Kind kind, Range value, bool spaces_too) {
   const auto blank_at = [&](Offset at) -> const Mark* {
     const Mark* const mark = text.MarkAt(at);
-    if (mark == nullptr) return nullptr;
+    if (mark == nullptr || (mark->cut == Cut::kGuessed && kind == Reading::kAsWritten))
+      return nullptr;
     // A plus may be a space, but also the sign of a phone number.
     const bool is_space =
         mark->seen.rune() <= U' ' && text.written().at(mark->start).rune() != U'+';
@@ -24,19 +25,20 @@ Range Trim(const MarkedText& text, Range value, bool spaces_too) {
 }
 
 // Fits a value to the markup at its edges. The result may be empty.
-Range Fit(const MarkedText& text, const Pattern& pattern, Range value) {
+Range Fit(const MarkedText& text, Reading::Kind kind, const Pattern& pattern, Range value) {
   if (const Mark* const mark = text.MarkAround(value.start)) {
     if (mark->cut == Cut::kDropped) return {};
     if (mark->cut == Cut::kWidened) value.start = mark->start;
   }
-  if (const Mark* const mark = text.MarkAround(value.end); mark && mark->cut != Cut::kKept) {
+  if (const Mark* const mark = text.MarkAround(value.end);
+      mark && mark->cut != Cut::kKept && mark->cut != Cut::kGuessed) {
     value.end = mark->start;
   }
   // A pattern may be meant for blank markup itself, but not one that looks for a label.
   const bool is_labelled = std::any_of(pattern.before.begin(), pattern.before.end(),
                                        [](const Guard& guard) { return guard.must_match; });
   for (const bool spaces_too : {false, true}) {
-    const Range trimmed = Trim(text, value, spaces_too);
+    const Range trimmed = Trim(text, kind, value, spaces_too);
     if (trimmed.start < trimmed.end || is_labelled) value = trimmed;
   }
   return value;
@@ -70,7 +72,7 @@ void Candidates::Add(Engine& engine, const MarkedText& text, Reading::Kind kind,
   const Range located = pattern.value_locator && !match.is_unfinished
                             ? pattern.value_locator->LocateValue(reading, match.range)
                             : match.range;
-  const Range value = Fit(text, pattern, located);
+  const Range value = Fit(text, kind, pattern, located);
   if (std::max(value.start, located.start) >= value.end) return;
 
   // Without a backslash that Fit has added.
@@ -96,7 +98,7 @@ void Candidates::Add(Engine& engine, const MarkedText& text, Reading::Kind kind,
     return static_cast<uint32_t>(counted - before);
   };
   candidate.strings_start = static_cast<uint32_t>(counted);
-  const Place* const place = pattern.wants_context ? text.table().PlaceOf(value.start) : nullptr;
+  const Place* const place = pattern.wants_context ? text.PlaceOf(value.start) : nullptr;
   if (place != nullptr) strings += place->column().name;
   candidate.header_length = added();
   if (pattern.wants_context) AppendContext(text, place, context, strings);

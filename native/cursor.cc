@@ -29,7 +29,13 @@ bool Cursor::PushBlocks(std::u16string_view units) {
   for (bool was_plain = true;;) {
     if (text_.is_at_line_feed()) text_.EndPlainLine();
     CheckPlain();
-    if (units.empty()) return was_plain && is_plain_;
+    if (units.empty()) {
+      was_plain = was_plain && is_plain_;
+      // The next push must look at how its line starts.
+      is_plain_ = is_plain_ && !text_.is_at_line_start();
+      return was_plain;
+    }
+    is_plain_ = is_plain_ && !text_.MayOpenLine(units);
     if (text_.IsCrowded(units.size())) ForgetSettledText();
     if (units.size() >= Forecast::kLeastUnits) {
       const std::u16string_view block = units.substr(0, Forecast::kMaxUnits);
@@ -91,7 +97,11 @@ void Cursor::ScanTo(Offset end, Forecast* forecast, std::unique_ptr<Search>& spa
     }
     if (mark->is_labelled) {
       seen_->ScanTo(mark->start);
-      seen_->Label(text_.table().PlaceOf(mark->start)->column().name);
+      if (const std::u16string* const lead = text_.LeadAt(mark->start)) {
+        seen_->Lead(*lead);
+      } else {
+        seen_->Label(text_.PlaceOf(mark->start)->column().name);
+      }
     }
   }
   written_.ScanTo(end, forecast);

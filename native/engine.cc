@@ -66,10 +66,9 @@ bool Engine::IsAllowed(const Pattern& pattern, const Reading& text, Range value)
   return false;
 }
 
-Context Engine::ContextAfterLabel(std::u16string_view name) {
+Context Engine::ContextAfter(std::initializer_list<std::u16string_view> parts) {
   Context context = dfa_.first_context();
-  for (const std::u16string_view part :
-       {std::u16string_view(u"\n"), name, std::u16string_view(u": ")}) {
+  for (const std::u16string_view part : parts) {
     for (const char16_t unit : part) {
       uint8_t bytes[4];
       const int length = EncodeUtf8(unit, bytes);

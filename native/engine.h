@@ -38,7 +38,8 @@ class Engine final : public Labels {
   Verdict JudgeGuards(const Pattern& pattern, const Reading& text, Offset end, bool final);
   bool IsAllowed(const Pattern& pattern, const Reading& text, Range value);
   // The context at the start of the line `name: `.
-  Context ContextAfterLabel(std::u16string_view name);
+  Context ContextAfterLabel(std::u16string_view name) { return ContextAfter({u"\n", name, u": "}); }
+  Context ContextAfter(std::initializer_list<std::u16string_view> parts);
   // May empty the cache, as TrimCache does.
   bool IsLabel(std::u16string_view name) override;
 

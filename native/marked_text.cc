@@ -12,7 +12,7 @@ void MarkedText::AppendLong(std::u16string_view units) {
   constexpr size_t kSlowUnits = 4;
   constexpr size_t kSlowUnitsInRun = 24;
   while (!units.empty()) {
-    const bool is_plain = takes_plain();
+    const bool is_plain = takes_plain() && !MayOpenLine(units);
     if (is_plain) {
       units.remove_prefix(text_.AppendPlain(units, line_kinds_));
       end_ = text_.end();
@@ -28,7 +28,7 @@ void MarkedText::AppendLong(std::u16string_view units) {
         continue;
       }
     }
-    const std::u16string_view block = units.substr(0, is_plain ? kSlowUnits : kSlowUnitsInRun);
+    const std::u16string_view block = units.substr(0, takes_plain() ? kSlowUnits : kSlowUnitsInRun);
     Append(block);
     units.remove_prefix(block.size());
   }
@@ -36,35 +36,191 @@ void MarkedText::AppendLong(std::u16string_view units) {
 
 void MarkedText::MarkUp(bool final) {
   line_kinds_ = kDelimits;
-  const Reading seen(*this, Reading::kAsSeen);
-  const auto matters = [](Cell cell) { return MayStartMarkup(cell.rune()) || Table::IsEdge(cell); };
-  while (true) {
-    const Range rest{end_, text_.end()};
-    end_ = table_.has_rows() ? table_.SkipInCell(text_, rest) : text_.Find(rest, matters);
-    if (end_ == text_.end()) return;
+  const auto matters = [](Cell cell) {
+    const char32_t rune = cell.rune();
+    return (rune < 0x80 ? kAsciiKinds[rune] >= kStartsMarkup : MayBeUnusual(rune)) ||
+           cell.opens_string();
+  };
+  while (end_ < text_.end()) {
+    if (is_at_line_start() && follows_return_ && text_.at(end_).rune() == U'\n') {
+      end_ += text_.at(end_).units();
+      EndLine(line_start_);
+      continue;
+    }
+    if (is_at_line_start() && !is_line_open_) {
+      if (!OpenLine(final)) return;
+      continue;
+    }
+    if (table_.must_look_ahead() && !table_.LookAhead(text_, end_, final)) return;
+    if (!reads_each()) {
+      const Range rest{end_, text_.end()};
+      end_ = table_.has_rows() ? table_.SkipInCell(text_, rest) : text_.Find(rest, matters);
+      if (end_ == text_.end()) return;
+    }
     const Offset start = end_;
-    const Cell cell = text_.at(start);
-    if (MayStartMarkup(cell.rune())) {
-      const std::optional<Markup> markup = ReadMarkup(text_, start, final);
+    uint32_t units = text_.at(start).units();
+    if (MayStartMarkup(text_.at(start).rune())) {
+      const std::optional<Markup> markup = ReadMarkup(text_, start, line_start_, final);
       if (!markup) return;
       if (markup->units > 0) Add(*markup);
+      units = std::max(units, markup->units);
     }
-    end_ += seen.at(start).units();
-    if (!table_.has_rows() && !Table::IsEdge(cell)) continue;
+    end_ += units;
+    Read(start);
+  }
+}
 
-    const Table::Role role = table_.Read(seen, start);
-    if (role == Table::Role::kNone) continue;
-    if (!text_.at(start).is_marked()) {
-      marks_.push_back({start, cell, Cut::kDropped, false});
-      text_.Mark({start, end_});
-    }
-    if (role == Table::Role::kOpensLabelledCell) {
-      marks_.back().is_labelled = true;
-    } else {
-      // A labelled value ends with its line, and so it ends with its cell.
-      marks_.back().seen = Cell(U'\n', cell.units(), cell.place());
+// Gives the character from `start` to end() to whatever follows the text's structure.
+void MarkedText::Read(Offset start) {
+  const Reading seen(*this, Reading::kAsSeen);
+  const Cell cell = text_.at(start);
+  const char32_t rune = cell.rune();
+  const bool is_watched = start < watched_to_;
+  const bool is_opener =
+      (is_watched && rune == U't' ? IsAmong(text_.at(watched_to_ - kWatchedUnits).rune(), U"ic")
+                                  : rune < 0x80 && kAsciiKinds[rune] == kMayMatter) &&
+      InlineTables::IsOpener(text_, start);
+  if (is_opener && inline_ == nullptr) inline_ = std::make_unique<InlineTables>(table_.labels());
+  CellEdge edge = CellEdge::kNone;
+  if (is_opener || (inline_ != nullptr && inline_->is_open())) {
+    edge = inline_->Read(seen, start, is_opener);
+  }
+
+  if (EndsLine(rune)) {
+    // Patterns know only a line feed for the end of a line.
+    if (rune == U'\r' && table_.is_in_labelled_value()) edge = CellEdge::kCloses;
+    EndLine(start);
+  } else if (table_.has_rows() || cell.opens_string()) {
+    const CellEdge own = table_.Read(seen, start);
+    if (edge == CellEdge::kNone) edge = own;
+    if (cell.opens_string()) {
+      // The string has lines of its own.
+      if (!std::exchange(has_strings_, true)) {
+        NotePrefix(end_, true);
+        outer_ = prefix_;
+      }
+      prefix_ = {};
+      StartLine(end_);
     }
   }
+
+  if (edge == CellEdge::kOpens) {
+    MarkLast(start).is_labelled = true;
+  } else if (edge == CellEdge::kCloses) {
+    // A labelled value ends with its line, and so it ends with its cell.
+    Mark& mark = MarkLast(start);
+    mark.seen = Cell(U'\n', mark.seen.units(), cell.place());
+  } else if (is_watched && start == line_start_ + 2 && rune == U' ' && previous_.is_indented &&
+             text_.at(start - 1).rune() == U' ' && IsAmong(text_.at(line_start_).rune(), U"+-") &&
+             !text_.at(line_start_).is_marked()) {
+    // The first change of a diff that has no heading. It is known too late to hide its marker.
+    KeepUnchanged(start);
+    leads_->list.push_back({start, leads_->unchanged});
+    MarkLast(start).is_labelled = true;
+  }
+}
+
+Mark& MarkedText::MarkLast(Offset start) {
+  if (!text_.at(start).is_marked()) {
+    marks_.push_back({start, text_.at(start), Cut::kDropped, false});
+    text_.Mark({start, end_});
+  }
+  return marks_.back();
+}
+
+// `start` may be cut short. SQL in lower case has no rare letter to stop at.
+bool MarkedText::IsWatched(std::u16string_view start) const {
+  const auto may_be = [start](std::u16string_view word) {
+    return word.starts_with(start.substr(0, word.size()));
+  };
+  if (start[0] == u'i' || start[0] == u'c') return may_be(u"insert") || may_be(u"creat");
+  return previous_.is_indented && (start[0] == u'-' || start[0] == u'+') &&
+         (may_be(u"-  ") || may_be(u"+  "));
+}
+
+bool MarkedText::OpenLine(bool final) {
+  if (previous_.MayGoOnWith(text_.at(end_).rune()) &&
+      (!previous_.has_gutter() || table_.takes_gutter())) {
+    if (!NotePrefix(text_.end(), final)) return false;
+    if (prefix_.goes_on) HidePrefix();
+  }
+  is_line_open_ = true;
+  // After a prefix, the line's own first character may not have come yet.
+  const auto first = static_cast<char16_t>(text_.at(line_start_).rune());
+  if (end_ > line_start_ || IsWatched({&first, 1})) watched_to_ = end_ + kWatchedUnits;
+  return true;
+}
+
+void MarkedText::HidePrefix() {
+  const bool is_changed = prefix_.marker == '-' && previous_.marker != '-';
+  if (is_changed) KeepUnchanged(end_);
+  const bool replaces = prefix_.marker == '+' && previous_.marker == '-' && leads_ != nullptr;
+  for (const Offset end = line_start_ + prefix_.units; end_ < end;) {
+    Offset to = std::min(end, end_ + Markup::kMaxUnits);
+    while (to < end && text_.at(to).units() == 0) ++to;
+    Add({kInvisible, static_cast<uint32_t>(to - end_), Cut::kGuessed});
+    end_ = to;
+  }
+  if (replaces && !leads_->unchanged.empty()) {
+    leads_->list.push_back({marks_.back().start, std::exchange(leads_->unchanged, {})});
+    marks_.back().is_labelled = true;
+  }
+}
+
+void MarkedText::KeepUnchanged(Offset now) {
+  if (leads_ == nullptr) leads_ = std::make_unique<Leads>();
+  leads_->unchanged.clear();
+  const Range before{std::max<Offset>(now - Markup::kMaxUnits, 0), line_start_};
+  Reading(*this, Reading::kAsSeen).AppendUtf16(before, leads_->unchanged);
+}
+
+const std::u16string* MarkedText::LeadAt(Offset offset) const {
+  if (leads_ == nullptr) return nullptr;
+  const auto lead =
+      std::partition_point(leads_->list.begin(), leads_->list.end(),
+                           [offset](const Lead& each) { return each.start < offset; });
+  return lead != leads_->list.end() && lead->start == offset ? &lead->text : nullptr;
+}
+
+bool MarkedText::NotePrefix(Offset end, bool final) {
+  if (has_prefix_) return true;
+  const std::optional<LinePrefix> prefix =
+      ReadLinePrefix(text_, {line_start_, end}, previous_, final);
+  if (!prefix) return false;
+  prefix_ = *prefix;
+  if (prefix_.units > 0)
+    table_.SkipPrefix({line_start_, line_start_ + prefix_.units}, prefix_.has_gutter());
+  return has_prefix_ = true;
+}
+
+// The line break is from `end` to end().
+void MarkedText::EndLine(Offset end) {
+  const bool is_return = text_.at(end).rune() == U'\r';
+  if (follows_return_ && end == line_start_ && !is_return) {
+    table_.SkipPrefix({end, end_}, false);
+    line_start_ = end_;
+    follows_return_ = false;
+    return;
+  }
+  NotePrefix(end_, true);
+  if ((line_kinds_ & kDelimits) == 0) table_.SkipUndelimited(end);
+  table_.EndLine(Reading(*this, Reading::kAsSeen), end, end_);
+  if (inline_ != nullptr) {
+    if (std::shared_ptr<Header> copied = inline_->TakeCopied()) {
+      copied->is_prefixed = prefix_.has_gutter();
+      table_.Declare(std::move(copied), text_.at(end));
+    }
+  }
+  if (text_.at(end).units() == 1 && std::exchange(has_strings_, false)) prefix_ = outer_;
+  StartLine(end_);
+  follows_return_ = is_return;
+}
+
+void MarkedText::StartLine(Offset start) {
+  line_start_ = start;
+  watched_to_ = 0;
+  previous_ = prefix_;
+  has_prefix_ = is_line_open_ = follows_return_ = false;
 }
 
 void MarkedText::Add(Markup markup) {
@@ -83,14 +239,19 @@ void MarkedText::Add(Markup markup) {
 }
 
 void MarkedText::EndPlainLine() {
-  if ((std::exchange(line_kinds_, 0) & kDelimits) == 0) table_.SkipUndelimited(end_ - 1);
-  table_.EndLine(Reading(*this, Reading::kAsSeen), end_ - 1, end_);
+  EndLine(end_ - 1);
+  line_kinds_ = 0;
 }
 
 void MarkedText::Forget(Offset offset) {
+  if (offset > line_start_ && !NotePrefix(end_, false)) offset = line_start_;
   if ((line_kinds_ & kDelimits) == 0) table_.SkipUndelimited(end_);
   if (!text_.Forget(table_.FirstNeeded(Reading(*this, Reading::kAsSeen), offset))) return;
-  table_.Forget(text_.begin());
+  table_.places().Forget(text_.begin());
+  if (inline_ != nullptr) inline_->places().Forget(text_.begin());
+  if (leads_ != nullptr) {
+    std::erase_if(leads_->list, [this](const Lead& each) { return each.start < text_.begin(); });
+  }
   if (marks_.empty()) return;
   const Mark* const first = MarkFrom(text_.begin());
   const Mark* const last = marks_.data() + marks_.size();
@@ -100,10 +261,22 @@ void MarkedText::Forget(Offset offset) {
 void MarkedText::Reset() {
   end_ = 0;
   line_kinds_ = 0;
+  prefix_ = {};
+  has_strings_ = false;
+  StartLine(0);
+  inline_ = nullptr;
+  leads_ = nullptr;
   table_.Reset();
   text_.Reset();
   marks_ = std::vector<Mark>();
   invisible_ = {};
+}
+
+size_t MarkedText::memory() const {
+  const size_t leads = leads_ != nullptr ? leads_->list.capacity() + 1 : 0;
+  return text_.memory() + marks_.capacity() * sizeof(Mark) + table_.memory() +
+         leads * (sizeof(Lead) + 2 * Markup::kMaxUnits) +
+         (inline_ != nullptr ? inline_->memory() : 0);
 }
 
 const Mark* MarkedText::SeekMark(Offset offset) const {

@@ -4,9 +4,12 @@
 // password in `app:a%20b@db` is whole only as written.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "inline_tables.h"
+#include "line_prefix.h"
 #include "markup.h"
 #include "table.h"
 #include "text.h"
@@ -18,7 +21,8 @@ struct Mark {
   Offset start;
   Cell seen;
   Cut cut;
-  bool is_labelled;  // The first character of a table cell whose header is a label.
+  // Guards see other text before it: the label over its cell, or the lead of a diff's line.
+  bool is_labelled;
 
   Offset end() const { return start + seen.units(); }
 };
@@ -36,7 +40,12 @@ class MarkedText {
   // The same, and quicker if there is much. May empty the engine's cache.
   void AppendLong(std::u16string_view units);
   bool takes_plain() const {
-    return text_.takes_plain() && end_ == text_.end() && !table_.has_rows();
+    return text_.takes_plain() && end_ == text_.end() && !table_.has_rows() && !reads_each();
+  }
+  bool is_at_line_start() const { return end_ == line_start_; }
+  // True if `units` start a line in a way that AppendPlain must not take.
+  bool MayOpenLine(std::u16string_view units) const {
+    return is_at_line_start() && (previous_.MayGoOnWith(units[0]) || IsWatched(units));
   }
   // As Text::AppendPlain. If it has read a line feed, the caller must call EndPlainLine next.
   template <typename Accept>
@@ -68,7 +77,13 @@ class MarkedText {
   void Reset();
 
   const Text& written() const { return text_; }
-  const Table& table() const { return table_; }
+  // Null outside a table's columns. Valid until the text changes.
+  const Place* PlaceOf(Offset offset) const {
+    const Place* const place = inline_ != nullptr ? inline_->places().At(offset) : nullptr;
+    return place != nullptr ? place : table_.places().At(offset);
+  }
+  // Null unless a changed line of a diff has its lead there.
+  const std::u16string* LeadAt(Offset offset) const;
   // Markup is known up to here.
   Offset end() const { return end_; }
   // The first mark that ends after `offset`, or null. Valid until the text changes.
@@ -84,21 +99,56 @@ class MarkedText {
     const Mark* const mark = offset < text_.begin() ? MarkFrom(offset) : MarkAt(offset);
     return mark != nullptr && mark->start < offset ? mark : nullptr;
   }
-  size_t memory() const {
-    return text_.memory() + marks_.capacity() * sizeof(Mark) + table_.memory();
-  }
+  size_t memory() const;
 
  private:
   // A longer run of invisible text reads as a space, so that a guard never looks far ahead.
   static constexpr Offset kMaxInvisibleUnits = 256;
+  // Enough for `insert`.
+  static constexpr Offset kWatchedUnits = 6;
 
+  // A changed line of a diff reads on from the unchanged text before it.
+  struct Lead {
+    Offset start;
+    std::u16string text;
+  };
+  struct Leads {
+    std::u16string unchanged;  // Before the latest removed lines.
+    std::vector<Lead> list;    // Ascending.
+  };
+
+  bool reads_each() const {
+    return end_ < watched_to_ || (inline_ != nullptr && inline_->is_open());
+  }
+  bool IsWatched(std::u16string_view start) const;
   const Mark* SeekMark(Offset offset) const;
   void MarkUp(bool final);
+  void Read(Offset start);
+  // Returns false if that depends on text to come.
+  bool OpenLine(bool final);
+  void HidePrefix();
+  bool NotePrefix(Offset end, bool final);
+  void KeepUnchanged(Offset now);
+  void EndLine(Offset end);
+  void StartLine(Offset start);
   void Add(Markup markup);
+  // The mark of the character that was read last. It gets one if it has none.
+  Mark& MarkLast(Offset start);
 
   Offset end_ = 0;
+  Offset line_start_ = 0;
+  Offset watched_to_ = 0;  // Up to here each character is read, though it is plain.
   // The kinds that the current line may hold. Without a delimiter it is not searched for cells.
   uint8_t line_kinds_ = 0;
+  bool is_line_open_ = false;  // Its start has been looked at.
+  bool follows_return_ = false;
+  bool has_prefix_ = false;   // `prefix_` is known.
+  bool has_strings_ = false;  // The written line has JSON strings, and its prefix is `outer_`.
+  LinePrefix outer_;
+  LinePrefix prefix_;
+  LinePrefix previous_;
+  std::unique_ptr<InlineTables> inline_;
+  std::unique_ptr<Leads> leads_;
   Table table_;
   Text text_;
   std::vector<Mark> marks_;  // Ascending.

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "characters.h"
+#include "text_reader.h"
 
 namespace commit_horizon {
 namespace {
@@ -25,50 +27,23 @@ char32_t Seen(char32_t rune) {
   return digit >= 0 ? U'0' + digit : Fold(rune);
 }
 
-class Parser {
+class Parser : public TextReader {
  public:
-  Parser(const Text& text, Offset start) : text_(text), start_(start), at_(start) {}
+  Parser(const Text& text, Offset start, Offset line_start)
+      : TextReader(text, {start, text.end()}, Markup::kMaxUnits), line_start_(line_start) {}
 
   Markup Read() {
     const char32_t first = Next();
     const char32_t decoded = ReadAfter(first);
-    const char32_t rune = decoded == kEscape ? ReadTerminalCode() : Seen(decoded);
+    const char32_t rune = decoded == kEscape      ? ReadTerminalCode()
+                          : decoded == kInvisible ? decoded
+                                                  : Seen(decoded);
     const auto units = static_cast<uint32_t>(at_ - start_);
     if (rune == kNone || (rune == first && units == text_.at(start_).units())) return {};
     return {rune, units, cut_};
   }
 
-  // True if the result might be another with more text.
-  bool starved() const { return starved_; }
-
  private:
-  char32_t Peek() {
-    if (at_ == text_.end()) {
-      starved_ = true;
-      return kNone;
-    }
-    const Cell cell = text_.at(at_);
-    // The quote that closes a JSON string is never escaped by what the string holds.
-    const bool fits = at_ + cell.units() - start_ <= Markup::kMaxUnits && !cell.closes_string();
-    return fits ? cell.rune() : kNone;
-  }
-
-  char32_t Next() {
-    const char32_t rune = Peek();
-    if (rune != kNone) at_ += text_.at(at_).units();
-    return rune;
-  }
-
-  // Moves past `expected`, or not at all.
-  bool Take(std::u32string_view expected) {
-    const Offset from = at_;
-    if (std::all_of(expected.begin(), expected.end(), [this](char32_t c) { return Next() == c; })) {
-      return true;
-    }
-    at_ = from;
-    return false;
-  }
-
   // Reads at least one digit and at most `most`; all `most` if `exact`.
   char32_t ReadNumber(int base, int most, bool exact) {
     char32_t number = 0;
@@ -84,6 +59,7 @@ class Parser {
     if (first == U'%') return ReadPercent();
     if (first == U'&') return ReadReference();
     if (first == U'\\') return ReadBackslash();
+    if (first == U'=') return ReadQuotedPrintable();
     if (first == U'+') return ReadPlus();
     // How `cat -v` and many logs write the escape character.
     return first == U'^' && Take(U"[") ? kEscape : first;
@@ -130,6 +106,66 @@ class Parser {
     const bool starts_word = IsAmong(RuneBefore(start_), U" \t\n'\"`");
     if (IsAlphanumeric(rune) || (starts_word && IsDigit(Peek()))) cut_ = Cut::kKept;
     return rune;
+  }
+
+  char32_t ReadQuotedPrintable() {
+    cut_ = Cut::kGuessed;
+    const char32_t before = RuneBefore(start_);
+    if (before == U'=') return kNone;
+    if (EndsLine(Peek())) {
+      const bool is_bare = Next() == U'\n';
+      return IsSoftBreak(is_bare) && (is_bare || Take(U"\n")) ? kInvisible : kNone;
+    }
+    // Encoders write capitals.
+    const auto is_hex = [](char32_t rune) { return HexValue(rune) >= 0 && rune < U'a'; };
+    const Offset from = at_;
+    if (!is_hex(Next()) || !is_hex(Next())) return kNone;
+    const Offset after = std::exchange(at_, from);
+    const char32_t byte = ReadNumber(16, 2, true);
+    if (byte >= 0x80) {
+      at_ = from;
+      if (const char32_t rune = ReadUtf8(U"="); rune != kNone) return rune;
+      // Latin-1, unless the digits are the start of a hash.
+      at_ = after;
+      return (byte >= 0xC0 || byte == 0xA0) && !is_hex(Peek()) ? byte : kNone;
+    }
+    if (IsAlphanumeric(byte) || !IsCharacter(byte) || byte == kEscape) return kNone;
+    // After a name, it is the start of a number or an id, as in `port=22` and `id=2B41`.
+    const bool follows_name = IsAsciiLetter(before) || before == U'_';
+    return !follows_name || byte == U'=' || IsAsciiLetter(Peek()) ? byte : kNone;
+  }
+
+  // Mail breaks a line anywhere, but settings and base64 end in an equals sign too.
+  bool IsSoftBreak(bool is_bare) const {
+    constexpr Offset kFullLine = 75;
+    constexpr Offset kLongRun = 20;
+    Offset run = start_;  // Of base64, in either alphabet.
+    bool has_lower = false;
+    bool has_upper = false;
+    bool has_dash = false;
+    for (; run > reach() && !text_.at(run - 1).is_marked(); --run) {
+      const char32_t rune = text_.at(run - 1).rune();
+      if (!IsAlphanumeric(rune) && !IsAmong(rune, U"+/-_")) break;
+      has_lower |= rune >= U'a';
+      has_upper |= rune >= U'A' && rune <= U'Z';
+      has_dash |= rune == U'-' || rune == U'_';
+    }
+    // Mail would have written the setting's own sign as `=3D`.
+    if (run > reach() && text_.at(run - 1).rune() == U'=' && !text_.at(run - 1).is_marked()) {
+      return false;
+    }
+    if (start_ - line_start_ == kFullLine) return true;
+    const Offset length = start_ - run;
+    if (run == line_start_ &&
+        (length == 0 || (IsAsciiLetter(text_.at(run).rune()) && (is_bare || !has_lower)))) {
+      return false;
+    }
+    if (!has_lower || !has_upper) return true;
+    // One sign of padding follows three characters, the last with two bits to spare.
+    const bool is_cut = run == reach() && run > 0;
+    const bool is_padded = (length % 4 == 3 || is_cut) && length > 8 &&
+                           IsAmong(RuneBefore(start_), U"AEIMQUYcgkosw048");
+    return !is_padded && !(is_bare && !has_dash && length >= kLongRun);
   }
 
   char32_t ReadReference() {
@@ -210,17 +246,14 @@ class Parser {
     return U' ';
   }
 
-  const Text& text_;
-  const Offset start_;
-  Offset at_;
+  const Offset line_start_;
   Cut cut_ = Cut::kDropped;
-  bool starved_ = false;
 };
 
 }  // namespace
 
-std::optional<Markup> ReadMarkup(const Text& text, Offset start, bool final) {
-  Parser parser(text, start);
+std::optional<Markup> ReadMarkup(const Text& text, Offset start, Offset line_start, bool final) {
+  Parser parser(text, start, line_start);
   const Markup markup = parser.Read();
   if (parser.starved() && !final) return std::nullopt;
   return markup;

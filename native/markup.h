@@ -1,5 +1,6 @@
 // Markup is text that a reader sees as one other character, or not at all: percent-encoding, HTML
-// character references, Markdown escapes, terminal codes, invisible characters and foreign digits.
+// character references, quoted-printable, Markdown escapes, terminal codes, invisible characters
+// and foreign digits.
 #pragma once
 
 #include <optional>
@@ -14,6 +15,7 @@ enum class Cut : uint8_t {
   kDropped,  // The `32m` of a colour code starts nothing.
   kWidened,  // The value takes the backslash of its first character.
   kKept,     // It may be no escape at all, as in LIKE '%4929182736455011%'.
+  kGuessed,  // It is as likely to be text, as in `x=40`, so such a value takes no notice of it.
 };
 
 struct Markup {
@@ -25,11 +27,11 @@ struct Markup {
 };
 
 inline bool MayStartMarkup(char32_t rune) {
-  return rune < 0x80 ? kAsciiKinds[rune] == kStartsMarkup : MayBeUnusual(rune);
+  return rune < 0x80 ? kAsciiKinds[rune] == kStartsMarkup || rune == U'=' : MayBeUnusual(rune);
 }
 
 // The markup at `start`, or nothing if that depends on text to come. It looks at most
 // Markup::kMaxUnits ahead and behind. `final` says that no more text will come.
-std::optional<Markup> ReadMarkup(const Text& text, Offset start, bool final);
+std::optional<Markup> ReadMarkup(const Text& text, Offset start, Offset line_start, bool final);
 
 }  // namespace commit_horizon

@@ -58,6 +58,12 @@ void Search::Label(std::u16string_view name) {
   context_ = engine_.ContextAfterLabel(name);
 }
 
+void Search::Lead(std::u16string_view lead) {
+  engine_.TrimCache();
+  LeaveLane();
+  context_ = engine_.ContextAfter({lead});
+}
+
 size_t Search::PushPlainWide(MarkedText& text, std::u16string_view units) {
   Lane& lane = engine_.lane();
   Lane::Position position = lane_;

@@ -28,6 +28,8 @@ class Search {
   void ScanTo(Offset end, Forecast* forecast = nullptr);
   // The guards before a match now see `name: ` in place of the text so far.
   void Label(std::u16string_view name);
+  // They now see `lead` in its place.
+  void Lead(std::u16string_view lead);
   // As those of Cursor. The text must have been scanned to its end.
   void Settle();
   void Force(Offset offset);

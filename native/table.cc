@@ -5,7 +5,6 @@
 
 #include "characters.h"
 #include "marked_text.h"
-#include "near_search.h"
 
 namespace commit_horizon {
 namespace {
@@ -20,6 +19,8 @@ constexpr Offset kMaxHeaderUnits = 8192;
 constexpr Offset kMaxWideCellUnits = 256;
 constexpr Offset kMaxLooseCellUnits = 32;
 constexpr Offset kMaxQuotedUnits = 4096;
+constexpr Offset kMaxLookAheadUnits = 256;
+constexpr int kMaxEmptyLines = 8;
 // A heading and the number under it must fit in the text that is always kept.
 constexpr Offset kMaxHeadingUnits = Markup::kMaxUnits;
 
@@ -43,31 +44,42 @@ constexpr auto kMayBeDelimiter = [](Cell cell) {
   return kDelimiterEnds[cell.rune() % kDelimiterEnds.size()];
 };
 
-bool IsBlank(char32_t rune) { return rune <= U' ' || rune == kInvisible; }
 bool IsInRule(char32_t rune) { return IsAmong(rune, U"-=+:|.\u2026") || IsBoxDrawing(rune); }
 bool IsInNumber(char32_t rune) {
   return IsDigit(rune) || IsBlank(rune) || (rune < U'0' && IsAmong(rune, U"-+()./\""));
 }
 
-void KeepEnd(std::u16string& name) {
-  if (name.size() > Column::kMaxNameUnits) name.erase(0, name.size() - Column::kMaxNameUnits);
+Column ReadColumn(const Reading& text, Range cell) {
+  std::u16string name;
+  text.AppendUtf16(cell, name);
+  return Column::Named(std::move(name));
 }
 
-Column ReadColumn(const Reading& text, Range cell) {
-  Column column;
-  std::u16string& name = column.name;
-  text.AppendUtf16(cell, name);
-  constexpr std::u16string_view kAround = u" \t\r\"'*`:";
-  name.erase(name.find_last_not_of(kAround) + 1);
-  name.erase(0, name.find_first_not_of(kAround));
-  KeepEnd(name);
-  return column;
+// A spreadsheet pads a title, or the names of groups of columns, to the width of the table.
+bool IsTitle(const Header& header) {
+  const std::vector<Column>& columns = header.columns;
+  if (header.delimiter == U'|' || header.has_label) return false;
+  const auto repeats = [](const Column& left, const Column& right) {
+    return right.name.empty() || right.name == left.name;
+  };
+  return std::adjacent_find(columns.begin(), columns.end(), repeats) != columns.end();
+}
+
+bool HasNumber(const Header& header) {
+  return std::any_of(header.columns.begin(), header.columns.end(), [](const Column& column) {
+    return IsDigit(column.name[0]) || column.name.find(u'@') != column.name.npos;
+  });
+}
+
+bool HasDigit(const Header& header) {
+  return std::any_of(header.columns.begin(), header.columns.end(), [](const Column& column) {
+    return std::any_of(column.name.begin(), column.name.end(), IsDigit);
+  });
 }
 
 // Most lines of prose and code are known by their end. A header may end in `No.` or `Tel.`.
 bool EndsLikeHeader(const Reading& text, Range line) {
   constexpr Offset kAbbreviationUnits = 4;
-  if (line.start < line.end && text.written().at(line.end - 1).rune() == U'\r') --line.end;
   if (line.start == line.end) return false;
   const char32_t last = text.written().at(line.end - 1).rune();
   if (last != U'.') return last != U':' && last != U'{' && last != U'}' && last != U'!';
@@ -89,31 +101,75 @@ bool IsCode(const Text& text, Range line) {
 
 }  // namespace
 
-Table::Role Table::Read(const Reading& text, Offset at) {
+bool Table::takes_gutter() const {
+  return !has_rows() || header_->is_prefixed ||
+         (!is_confirmed_ && !header_->has_label && IsAmong(header_->delimiter, U",;"));
+}
+
+bool Table::LookAhead(const Text& text, Offset start, bool final) {
+  constexpr int kMaxWordsInFirstCell = 6;
+  const char32_t delimiter = header_->delimiter;
+  const bool is_aligned = delimiter == Header::kAligned;
+  const auto settle = [&](bool is_row) {
+    row_.is_doubtful = false;
+    row_.is_prose = !is_row;
+    if (!is_row) places_.Leave(start);
+    return true;
+  };
+  size_t cells = 1;
+  int words = 1;
+  bool has_digit = false;
+  bool is_quoted = false;
+  char32_t last = 0;
+  for (Offset at = start; at < text.end() || !final; at += text.at(at).units()) {
+    if (at == text.end()) return false;
+    if (at - start > kMaxLookAheadUnits) return settle(true);
+    const char32_t rune = AsDelimiter(text.at(at));
+    if ((EndsLine(rune) && !is_quoted) || text.at(at).closes_string()) break;
+    has_digit |= IsDigit(rune);
+    is_quoted ^= rune == U'"' && (is_quoted || last == 0 || last == delimiter || last == U'"');
+    if (!is_quoted && rune == delimiter && (!is_aligned || last == U' ')) {
+      if (empty_lines_ == 0) return settle(true);
+      ++cells;
+    } else if (!is_quoted && rune == U' ') {
+      const bool is_spaced = last == delimiter && IsAmong(delimiter, U",;") && !header_->is_loose;
+      if (is_spaced || (cells == 1 && ++words > kMaxWordsInFirstCell)) return settle(false);
+    }
+    last = rune;
+  }
+  if (last == 0) return settle(true);
+  // Words alone, after rows with digits, are the header of another table.
+  const bool fits = cells == header_->columns.size();
+  const bool is_short = cells > 1 && cells < header_->columns.size() && !header_->is_loose;
+  return settle(has_digit ? fits || is_short : fits && !had_digit_);
+}
+
+CellEdge Table::Read(const Reading& text, Offset at) {
   const Cell written = text.written().at(at);
   const Range character{at, at + text.at(at).units()};
   // A table in a JSON string begins and ends with the string.
   if (has_rows() ? is_in_string_ && written.closes_string() : written.opens_string()) {
     header_ = nullptr;
     StartLine(character.end);
-    return Role::kNone;
+    return CellEdge::kNone;
   }
   if (row_.quote_start >= 0 && at - row_.quote_start > kMaxQuotedUnits) row_.quote_start = -1;
-  if (written.rune() == U'\n' && row_.quote_start < 0) {
-    EndLine(text, character.start, character.end);
-    return Role::kNone;
-  }
-  return has_rows() ? ReadInRow(written, text.at(at).rune(), character) : Role::kNone;
+  if (!has_rows()) return CellEdge::kNone;
+  const char32_t seen = text.at(at).rune();
+  return header_->delimiter == Header::kAligned ? ReadAligned(seen, character)
+                                                : ReadInRow(written, seen, character);
 }
 
 Offset Table::SkipInCell(const Text& text, Range range) {
   const char32_t delimiter = header_->delimiter;
-  if (delimiter == 0 || row_.last == 0 || row_.is_rule) return range.start;
+  if (delimiter == 0 || delimiter == Header::kAligned || row_.last == 0 || row_.is_rule ||
+      empty_lines_ > 0)
+    return range.start;
   return text.Find(range, [&](Cell cell) {
     const char32_t rune = cell.rune();
     if (cell.is_ascii() && rune == U' ') return false;
     if (!cell.is_ascii() || rune < U' ' || rune == U'"' || rune == delimiter ||
-        MayStartMarkup(rune))
+        kAsciiKinds[rune] >= kStartsMarkup)
       return true;
     row_.last = rune;
     row_.has_digit |= IsDigit(rune);
@@ -121,16 +177,13 @@ Offset Table::SkipInCell(const Text& text, Range range) {
   });
 }
 
-Table::Role Table::ReadInRow(Cell written, char32_t seen, Range character) {
+CellEdge Table::ReadInRow(Cell written, char32_t seen, Range character) {
   const char32_t delimiter = header_->delimiter;
-  const auto is_labelled = [this] {
-    return row_.index < header_->columns.size() && header_->columns[row_.index].is_label;
-  };
   if (delimiter == 0 && !IsInNumber(seen)) {
     header_ = nullptr;
     row_ = {};
     Enter(character.start);
-    return Role::kNone;
+    return CellEdge::kNone;
   }
   if (delimiter != 0 && AsDelimiter(written) == delimiter && row_.quote_start < 0) {
     const bool closes = is_labelled() && row_.last != 0;
@@ -138,15 +191,23 @@ Table::Role Table::ReadInRow(Cell written, char32_t seen, Range character) {
     if (delimiter == U'|' && row_.index == 0) {
       const bool header_has_border = header_->columns[0].name.empty();
       if (header_has_border && !row_.is_rule) ++row_.index;
-      if (!header_has_border && character.start == line_.start) return Role::kNone;
+      if (!header_has_border && character.start == line_.start) return CellEdge::kNone;
     }
     ++row_.index;
     row_.last = 0;
     row_.is_quoted = row_.is_blank = false;
     Enter(character.end);
-    return closes ? Role::kClosesLabelledCell : Role::kNone;
+    return closes ? CellEdge::kCloses : CellEdge::kNone;
   }
-  if (IsBlank(seen)) return Role::kNone;
+  if (seen == U' ' && empty_lines_ > 0 && !header_->has_label && row_.quote_start < 0) {
+    // Without a label nothing waits for the line, so prose is known by its spaces.
+    if (row_.index == 0 && row_.last != 0) places_.Leave(character.end);
+    if (row_.index > 0 && row_.last == 0 && IsAmong(delimiter, U",;")) {
+      row_.is_prose = true;
+      places_.Leave(character.end);
+    }
+  }
+  if (IsBlank(seen)) return CellEdge::kNone;
 
   const char32_t before = std::exchange(row_.last, seen);
   if (written.rune() == U'"' && delimiter != U'|') {
@@ -156,11 +217,32 @@ Table::Role Table::ReadInRow(Cell written, char32_t seen, Range character) {
     row_.quote_start = opens ? character.start : -1;
   }
   row_.is_blank = false;
-  row_.is_rule = row_.is_rule && IsInRule(seen);
+  row_.is_rule = row_.is_rule && (IsInRule(seen) || seen == U'"');
+  if (before == 0 && row_.values < 2) ++row_.values;
   row_.has_digit |= IsDigit(seen);
   // The dashes under a header are no value.
-  const bool opens_value = before == 0 && !(row_.is_rule && !is_confirmed_);
-  return opens_value && is_labelled() ? Role::kOpensLabelledCell : Role::kNone;
+  const bool opens_value = before == 0 && (!row_.is_rule || is_confirmed_ || seen == U'"');
+  return opens_value && is_labelled() ? CellEdge::kOpens : CellEdge::kNone;
+}
+
+CellEdge Table::ReadAligned(char32_t seen, Range character) {
+  if (seen == kInvisible) return CellEdge::kNone;
+  const AlignedRow::Step step = row_.aligned.Read(*header_, IsBlank(seen), is_ruled_, row_.index);
+  if (step == AlignedRow::Step::kEndsCell && is_labelled()) return CellEdge::kCloses;
+  if (IsBlank(seen)) return CellEdge::kNone;
+  row_.last = seen;
+  row_.is_blank = false;
+  row_.is_rule = row_.is_rule && IsInRule(seen);
+  row_.has_digit |= IsDigit(seen);
+  if (row_.is_rule && !is_confirmed_) {
+    if (std::shared_ptr<Header> cut = row_.aligned.CutAtRule(*header_, labels_))
+      header_ = std::move(cut);
+    return CellEdge::kNone;
+  }
+  if (step != AlignedRow::Step::kStartsCell) return CellEdge::kNone;
+  if (row_.values < 2) ++row_.values;
+  Enter(character.start);
+  return is_labelled() ? CellEdge::kOpens : CellEdge::kNone;
 }
 
 void Table::Check(const Reading& text, Offset to, bool is_whole) {
@@ -198,18 +280,29 @@ void Table::Check(const Reading& text, Offset to, bool is_whole) {
 }
 
 std::shared_ptr<Header> Table::ParseHeader(const Reading& text, Offset end) {
-  if (!line_.is_possible || !EndsLikeHeader(text, {line_.start, end})) return nullptr;
+  const bool may_have_cells = line_.is_possible && (line_.has_text || line_.checked_to < end);
+  std::shared_ptr<Header> header = may_have_cells ? ParseDelimited(text, end) : nullptr;
+  if (header == nullptr) header = line_.aligned.Parse(text, {line_.start, end}, labels_);
+  if (header != nullptr) header->is_prefixed = line_.is_prefixed;
+  return header;
+}
+
+std::shared_ptr<Header> Table::ParseDelimited(const Reading& text, Offset end) {
+  if (!EndsLikeHeader(text, {line_.start, end})) return nullptr;
   Check(text, end, true);
   const auto most = std::max_element(line_.delimiters.begin(), line_.delimiters.end());
   if (!line_.is_possible || *most == 0) return nullptr;
   const char32_t delimiter = kDelimiters[most - line_.delimiters.begin()];
   const bool is_loose = line_.is_loose && IsAmong(delimiter, U",;");
-  const char32_t last = text.RuneBefore(text.RuneBefore(end) == U'\r' ? end - 1 : end);
+  const char32_t last = text.RuneBefore(end);
   if (is_loose && (IsAmong(last, U".?,;[(") || IsCode(text.written(), {line_.start, end})))
     return nullptr;
   if (*most == 1 && last == delimiter) return nullptr;
 
-  auto header = std::make_shared<Header>(Header{delimiter, is_loose, {line_.start, end}, {}});
+  auto header = std::make_shared<Header>();
+  header->delimiter = delimiter;
+  header->is_loose = is_loose;
+  header->line = {line_.start, end};
   Offset cell_start = line_.start;
   bool is_quoted = false;
   for (Offset at = line_.start; at < end; at += text.at(at).units()) {
@@ -221,7 +314,9 @@ std::shared_ptr<Header> Table::ParseHeader(const Reading& text, Offset end) {
     cell_start = at + text.at(at).units();
   }
   header->columns.push_back(ReadColumn(text, {cell_start, end}));
-  return header->columns.size() > 1 ? header : nullptr;
+  if (header->columns.size() < 2) return nullptr;
+  header->FindLabels(labels_);
+  return header;
 }
 
 // One column has no delimiter to tell it by, so it is known by its first row, which is a number.
@@ -235,36 +330,94 @@ std::shared_ptr<Header> Table::ParseHeading(const Reading& text, Offset end) con
   }
   if (digits < kLeastDigits) return nullptr;
   auto header = std::make_shared<Header>();
+  header->is_prefixed = line_.is_prefixed;
   header->columns.push_back(ReadColumn(text, {previous_line_, line_.start}));
   return header;
 }
 
 void Table::EndLine(const Reading& text, Offset end, Offset next_line) {
-  if (!has_rows() || row_.is_blank ||
-      (!row_.is_rule && row_.index == 0 && header_->delimiter != 0)) {
-    const bool may_have_cells = line_.is_possible && (line_.has_text || line_.checked_to < end);
-    std::shared_ptr<Header> header = may_have_cells ? ParseHeader(text, end) : nullptr;
+  if (row_.quote_start >= 0 && end - row_.quote_start <= kMaxQuotedUnits) return;
+  if (has_rows() && row_.is_blank && OutlastsEmptyLine()) {
+    ++empty_lines_;
+    follows_gap_ = true;
+    return StartLine(next_line);
+  }
+  const auto is_row = [this] {
+    if (row_.is_blank) return false;
+    if (row_.is_rule || header_->delimiter == 0) return true;
+    if (header_->delimiter == Header::kAligned) return row_.values > 1;
+    return row_.index > 0 &&
+           (empty_lines_ == 0 || (!row_.is_prose && row_.index < header_->columns.size()));
+  };
+  if (has_rows() && is_row()) {
+    EndRow(text, end);
+  } else {
+    std::shared_ptr<Header> header = ParseHeader(text, end);
     if (header == nullptr && end - previous_line_ <= kMaxHeadingUnits && line_.start < end &&
         IsInNumber(text.at(line_.start).rune()) && IsInNumber(text.at(end - 1).rune())) {
       header = ParseHeading(text, end);
     }
     if (header != nullptr || has_rows()) Begin(std::move(header), text);
-  } else {
-    const bool fits = row_.index + 1 == header_->columns.size();
-    const bool is_settled =
-        row_.is_rule || row_.has_digit || (is_confirmed_ && header_->delimiter == U'|');
-    if (std::shared_ptr<Header> rival = is_settled ? nullptr : ParseHeader(text, end)) {
-      Reconsider(std::move(rival), fits, text);
-    } else {
-      is_confirmed_ |= fits;
-    }
   }
   StartLine(next_line);
 }
 
-// A row without digits may be the true header, under a title or under another table.
+// Saved files have empty rows. Tables that are drawn, and lists in prose, end at one.
+bool Table::OutlastsEmptyLine() const {
+  const char32_t delimiter = header_->delimiter;
+  if (delimiter == 0 || delimiter == Header::kAligned || empty_lines_ == kMaxEmptyLines)
+    return false;
+  if (delimiter == U'|' && (is_ruled_ || header_->columns[0].name.empty())) return false;
+  return !header_->is_loose || (header_->has_label && is_confirmed_ && had_digit_);
+}
+
+void Table::EndRow(const Reading& text, Offset end) {
+  const bool is_aligned = header_->delimiter == Header::kAligned;
+  const bool fits = is_aligned || row_.index + 1 == header_->columns.size();
+  if (row_.is_rule) {
+    // Under pipes, a rule makes the line above it the header for good.
+    const bool is_drawn = is_aligned || header_->delimiter == U'|';
+    is_ruled_ |= is_drawn && !is_confirmed_;
+    is_confirmed_ |= is_drawn && fits;
+    follows_gap_ = !is_drawn;
+    return;
+  }
+  const bool is_settled =
+      is_confirmed_ && !follows_gap_ &&
+      (row_.has_digit ? fits && !is_title_ : is_aligned || header_->delimiter == U'|');
+  std::shared_ptr<Header> rival = is_settled ? nullptr : ParseHeader(text, end);
+  // What was skipped as a gutter is this table's first cell.
+  if (rival != nullptr && rival->is_prefixed && fits && !takes_gutter()) rival = nullptr;
+  had_digit_ = row_.has_digit;
+  if (rival != nullptr) {
+    Reconsider(std::move(rival), fits, text);
+  } else {
+    is_confirmed_ |= fits;
+  }
+  empty_lines_ = 0;
+  follows_gap_ = false;
+}
+
+// A row of words may be the true header, under a title or under another table.
 void Table::Reconsider(std::shared_ptr<Header> rival, bool fits, const Reading& text) {
-  if ((!is_confirmed_ && !fits) || (header_->is_loose && !rival->is_loose)) {
+  const bool is_worded = !HasDigit(*rival);
+  const bool is_aligned =
+      header_->delimiter == Header::kAligned || rival->delimiter == Header::kAligned;
+  if (rival->has_label && !HasNumber(*rival) && (is_worded || !header_->has_label)) {
+    // In a narrow table or a first column, a label is as often the name of the value beside it.
+    const bool is_second = !is_confirmed_ && !header_->has_label && rival->columns.size() > 2 &&
+                           std::any_of(rival->columns.begin() + 1, rival->columns.end(),
+                                       [](const Column& column) { return column.is_label; });
+    const bool is_wider = rival->columns.size() > header_->columns.size() && !header_->has_label;
+    if (is_title_ || is_second || is_wider || (follows_gap_ && (!fits || !header_->has_label))) {
+      return Begin(std::move(rival), text);
+    }
+  }
+  if (!is_worded || is_aligned) {
+    is_confirmed_ |= fits;
+    return;
+  }
+  if (((!is_confirmed_ || empty_lines_ > 0) && !fits) || (header_->is_loose && !rival->is_loose)) {
     return Begin(std::move(rival), text);
   }
   // Either line may be, so both are context, on a line each. Labels stay those of the first.
@@ -274,65 +427,51 @@ void Table::Reconsider(std::shared_ptr<Header> rival, bool fits, const Reading& 
   for (size_t i = 0; i < rival->columns.size(); ++i) {
     std::u16string& name = both->columns[i].name;
     name = rival->columns[i].name + u'\n' + name.substr(name.rfind(u'\n') + 1);
-    KeepEnd(name);
+    if (name.size() > Column::kMaxNameUnits) name.erase(0, name.size() - Column::kMaxNameUnits);
   }
   header_ = std::move(both);
   is_confirmed_ = true;
 }
 
 void Table::Begin(std::shared_ptr<Header> header, const Reading& text) {
-  is_confirmed_ = false;
+  is_confirmed_ = is_ruled_ = had_digit_ = follows_gap_ = false;
+  empty_lines_ = 0;
   if (header != nullptr) {
     is_in_string_ = text.written().at(line_.start).place() == JsonPlace::kInString;
-    for (Column& column : header->columns) {
-      column.is_label = header->delimiter != 0 && labels_ != nullptr && !column.name.empty() &&
-                        labels_->IsLabel(column.name);
-    }
+    is_title_ = IsTitle(*header);
   }
   header_ = std::move(header);
 }
 
+void Table::Declare(std::shared_ptr<Header> header, Cell line_break) {
+  header_ = std::move(header);
+  is_confirmed_ = true;
+  is_ruled_ = had_digit_ = follows_gap_ = is_title_ = false;
+  empty_lines_ = 0;
+  is_in_string_ = line_break.place() == JsonPlace::kInString;
+  row_ = {};
+  Enter(line_.start);
+}
+
 void Table::StartLine(Offset start) {
   previous_line_ = line_.start;
-  line_ = Line();
-  line_.start = line_.checked_to = line_.cell_start = start;
+  line_ = Line(start);
   row_ = {};
+  row_.is_doubtful = has_rows() && (empty_lines_ > 0 ? header_->has_label : header_->IsLabel(0));
   Enter(start);
 }
 
 void Table::Enter(Offset start) {
-  if (has_rows() && row_.index < header_->columns.size()) {
-    places_.push_back({start, header_, row_.index});
-  } else if (!places_.empty() && places_.back().header != nullptr) {
-    places_.push_back({start, nullptr, 0});
-  }
+  if (row_.is_prose) return;
+  places_.Enter(start, header_, row_.index);
 }
 
 Offset Table::FirstNeeded(const Reading& text, Offset offset) {
   if (offset <= line_.start) return offset;
   Check(text, text.end(), false);
-  return line_.is_possible ? line_.start : offset;
+  return line_.aligned.Check(text, text.end()) || line_.is_possible ? line_.start : offset;
 }
 
-const Place* Table::PlaceOf(Offset offset) const {
-  const auto after = NearPartitionPoint(
-      places_, latest_place_, [offset](const Place& each) { return each.start <= offset; });
-  return after != places_.begin() && after[-1].header != nullptr ? &after[-1] : nullptr;
-}
-
-void Table::Forget(Offset offset) {
-  if (places_.empty()) return;
-  const Place* const current = PlaceOf(offset);
-  std::erase_if(places_, [from = current != nullptr ? current->start : offset + 1](
-                             const Place& each) { return each.start < from; });
-  if (places_.size() * 8 < places_.capacity()) places_.shrink_to_fit();
-}
-
-size_t Table::memory() const {
-  const size_t names = has_rows() ? header_->columns.capacity() : 0;
-  // Each place may keep a column of an earlier header alive.
-  return places_.capacity() * sizeof(Place) +
-         (names + places_.size()) * (sizeof(Column) + Column::kMaxNameUnits);
-}
+size_t Table::memory() const { return places_.memory() + (has_rows() ? header_->memory() : 0); }
 
 }  // namespace commit_horizon

@@ -1,4 +1,5 @@
-// Follows Markdown, CSV and tab-separated tables, so that a value knows its column's header.
+// Follows Markdown, CSV, tab-separated and aligned tables, so that a value knows its column's
+// header.
 //
 // A line of short cells is taken for a header, and the lines after it are rows for as long as they
 // have its delimiter. A wrong guess costs little: a header matters only if it names a value.
@@ -6,63 +7,41 @@
 
 #include <array>
 #include <memory>
-#include <string>
-#include <vector>
 
-#include "text.h"
+#include "aligned.h"
+#include "header.h"
 
 namespace commit_horizon {
 
 class Reading;
 
-class Labels {
- public:
-  // True if a pattern looks for its value after `name: `.
-  virtual bool IsLabel(std::u16string_view name) = 0;
-
- protected:
-  ~Labels() = default;
-};
-
-struct Column {
-  // Below the context that comes with a candidate, so a name is never taken for a cut one.
-  static constexpr size_t kMaxNameUnits = 64;
-
-  std::u16string name;  // As seen.
-  bool is_label = false;
-};
-
-struct Header {
-  char32_t delimiter = 0;  // 0 for a heading over one number a line.
-  bool is_loose = false;   // It has a space after a comma, as prose and code do.
-  Range line{};
-  std::vector<Column> columns;
-};
-
-// The text from `start` up to the next Place.
-struct Place {
-  Offset start;
-  std::shared_ptr<const Header> header;  // Null outside a table.
-  size_t index;
-
-  const Column& column() const { return header->columns[index]; }
-};
-
 class Table {
  public:
-  enum class Role : uint8_t { kNone, kOpensLabelledCell, kClosesLabelledCell };
-
   explicit Table(Labels* labels) : labels_(labels) {}
 
+  Labels* labels() const { return labels_; }
   bool has_rows() const { return header_ != nullptr; }
-  // Outside a table, only the edges of lines and of JSON strings must be read.
-  static bool IsEdge(Cell written) { return written.rune() == U'\n' || written.opens_string(); }
-  // Reads the character at `at`. `text` is the reading as seen.
-  Role Read(const Reading& text, Offset at);
+  // False if a number at the start of a line is its first cell.
+  bool takes_gutter() const;
+  bool is_in_labelled_value() const {
+    return row_.last != 0 && row_.quote_start < 0 && is_labelled();
+  }
+  // True at the start of a line that may be prose, and that a label would harm if it is.
+  bool must_look_ahead() const { return row_.is_doubtful; }
+  // Settles that doubt, or returns false if it takes text that is still to come.
+  bool LookAhead(const Text& text, Offset start, bool final);
+  // Reads the character at `at`, which is no line break. Outside a table, only the quote that opens
+  // a JSON string must be read. `text` is the reading as seen.
+  CellEdge Read(const Reading& text, Offset at);
   // What Read does for the plain characters that go on with a row's value. Returns where they end.
   Offset SkipInCell(const Text& text, Range range);
-  // What Read does with a line feed that no quotes hold.
   void EndLine(const Reading& text, Offset end, Offset next_line);
+  // The line that has just begun is the first row under a header that was read elsewhere.
+  void Declare(std::shared_ptr<Header> header, Cell line_break);
+  // A header would begin after the prefix.
+  void SkipPrefix(Range prefix, bool is_gutter) {
+    if (line_.start == prefix.start) line_ = Line(prefix.end, is_gutter);
+  }
   // Spares the search of a line that is known to have no delimiter before `offset`.
   void SkipUndelimited(Offset offset) {
     line_.checked_to = offset;
@@ -70,11 +49,10 @@ class Table {
   }
   // `offset`, or less while the line at the end of the text may be a header.
   Offset FirstNeeded(const Reading& text, Offset offset);
-  void Forget(Offset offset);
   void Reset() { *this = Table(labels_); }
 
-  // Null outside a table's columns. Valid until the text changes.
-  const Place* PlaceOf(Offset offset) const;
+  Places& places() { return places_; }
+  const Places& places() const { return places_; }
   size_t memory() const;
 
  private:
@@ -82,9 +60,18 @@ class Table {
 
   // What is known of the current line as a header. It is worked out late, a stretch at a time.
   struct Line {
-    Offset start = 0;
-    Offset checked_to = 0;
-    Offset cell_start = 0;
+    explicit Line(Offset from = 0, bool follows_gutter = false)
+        : start(from),
+          checked_to(from),
+          cell_start(from),
+          aligned(from),
+          is_prefixed(follows_gutter) {}
+
+    Offset start;
+    Offset checked_to;
+    Offset cell_start;
+    AlignedLine aligned;
+    bool is_prefixed;
     std::array<uint16_t, 4> delimiters{};  // How many of each kind follow some text.
     bool is_possible = true;
     bool has_text = false;
@@ -100,11 +87,20 @@ class Table {
     bool is_blank = true;
     bool is_rule = true;  // Nothing but dashes, dots and the like.
     bool has_digit = false;
+    bool is_doubtful = false;
+    bool is_prose = false;  // It has no places.
+    uint8_t values = 0;     // Cells that are not empty, counted up to two.
+    AlignedRow aligned;
   };
 
-  Role ReadInRow(Cell written, char32_t seen, Range character);
-  void Check(const Reading& text, Offset to, bool is_whole);
+  bool is_labelled() const { return has_rows() && !row_.is_prose && header_->IsLabel(row_.index); }
+  CellEdge ReadInRow(Cell written, char32_t seen, Range character);
+  CellEdge ReadAligned(char32_t seen, Range character);
+  void EndRow(const Reading& text, Offset end);
+  bool OutlastsEmptyLine() const;
   std::shared_ptr<Header> ParseHeader(const Reading& text, Offset end);
+  void Check(const Reading& text, Offset to, bool is_whole);
+  std::shared_ptr<Header> ParseDelimited(const Reading& text, Offset end);
   std::shared_ptr<Header> ParseHeading(const Reading& text, Offset end) const;
   void Reconsider(std::shared_ptr<Header> rival, bool fits, const Reading& text);
   void Begin(std::shared_ptr<Header> header, const Reading& text);
@@ -117,8 +113,12 @@ class Table {
   Row row_;
   bool is_confirmed_ = false;  // A row has had as many cells as the header.
   bool is_in_string_ = false;  // The header is inside a JSON string.
-  std::vector<Place> places_;  // Ascending.
-  mutable size_t latest_place_ = 0;
+  bool is_title_ = false;      // It is padded as a title is.
+  bool is_ruled_ = false;      // Dashes stand under it.
+  bool had_digit_ = false;     // The latest row that was not empty.
+  uint8_t empty_lines_ = 0;    // Just before this one.
+  bool follows_gap_ = false;   // The row before was empty, or had only delimiters.
+  Places places_;
   Labels* labels_;
 };
 

@@ -86,8 +86,7 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
   Cell* const out = Reserve(units.size());
   uint64_t delimiters = 0;
   uint64_t stops = 0;
-  for (; stops == 0 && read + kWidth <= units.size();
-       read += stops == 0 ? kWidth : CountBefore(stops)) {
+  while (stops == 0 && read + kWidth <= units.size()) {
     const Shorts halves[] = {Load<Shorts>(&units[read]), Load<Shorts>(&units[read + 8])};
     const Shorts one_unit = Shorts{} + static_cast<int16_t>(Cell::kOneUnit >> 16);
     for (size_t half = 0; half < 2; ++half) {
@@ -97,12 +96,18 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
     // A unit outside ASCII becomes a negative byte or DEL.
     const Bytes bytes = Narrow(halves[0], halves[1]);
     stops = BitsOf((bytes < 0) | (bytes == 0x7F) |
-                   BytesOfKinds<kStartsJson | kStartsMarkup | kEndsLine>(bytes));
+                   BytesOfKinds<kStartsJson | kStartsMarkup | kEndsLine | kMayMatter>(bytes));
     delimiters |= BitsOf(BytesOfKinds<kDelimits>(bytes)) & (stops - 1) & ~stops;
+    read += stops == 0 ? kWidth : CountBefore(stops);
+    if (stops != 0 && units[read] < 0x80 && kAsciiKinds[units[read]] == kMayMatter &&
+        !Matters(units, read)) {
+      stops = 0;
+      ++read;
+    }
   }
   kinds |= delimiters != 0 ? kDelimits : 0;
   if (stops != 0 && units[read] != 0x7F) {
-    const bool ends_line = units[read] == u'\n';
+    const bool ends_line = EndsLine(units[read]);
     kinds |= ends_line ? kEndsLine : 0;
     size_ += read += ends_line ? 1 : 0;
     return read;

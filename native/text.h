@@ -105,16 +105,26 @@ inline int EncodeUtf8(char32_t rune, uint8_t* bytes) {
   return Utf8Length(rune);
 }
 
-// What an ASCII character may be a part of. All from kStartsJson on end a run of plain text.
-enum AsciiKind : uint8_t { kDelimits = 1, kStartsJson = 2, kStartsMarkup = 4, kEndsLine = 8 };
+// What an ASCII character may be a part of. All from kStartsJson on end a run of plain text, but
+// kMayMatter only among the right neighbours.
+enum AsciiKind : uint8_t {
+  kDelimits = 1,
+  kStartsJson = 2,
+  kStartsMarkup = 4,
+  kEndsLine = 8,
+  kMayMatter = 16
+};
 inline constexpr std::array<uint8_t, 0x80> kAsciiKinds = [] {
   std::array<uint8_t, 0x80> kinds{};
   kinds['|'] = kinds[','] = kinds[';'] = kinds['\t'] = kDelimits;
   kinds['{'] = kinds['['] = kStartsJson;
   kinds['%'] = kinds['&'] = kinds['\\'] = kinds['+'] = kinds['^'] = kinds[0x1B] = kStartsMarkup;
-  kinds['\n'] = kEndsLine;
+  kinds['\n'] = kinds['\r'] = kEndsLine;
+  kinds['='] = kinds['T'] = kinds['Y'] = kinds['>'] = kMayMatter;
   return kinds;
 }();
+
+constexpr bool EndsLine(char32_t rune) { return rune == U'\n' || rune == U'\r'; }
 
 // The recent part of a channel's text. Offsets in [begin(), end()) can be read.
 class Text {
@@ -139,6 +149,7 @@ class Text {
     for (; read < units.size() && units[read] < 0x80; ++read) {
       const uint32_t kind = kAsciiKinds[units[read]];
       if (kind >= kStartsJson) [[unlikely]] {
+        if (kind == kMayMatter && !Matters(units, read) && take(read)) continue;
         if (kind == kEndsLine && take(read)) {
           found |= kEndsLine;
           ++read;
@@ -199,6 +210,18 @@ class Text {
   static constexpr size_t kUsualCapacity = 128;
 
   static bool OpensJson(char16_t unit) { return (unit | 0x20) == u'{'; }
+  // For a unit of the kind kMayMatter, once those before it are in the unused cells. An equals sign
+  // may start quoted-printable. The others may end INSERT, CREAT, COPY, </th> or </td>.
+  bool Matters(std::u16string_view units, size_t index) const {
+    if (units[index] == u'=') {
+      const char16_t next = index + 1 < units.size() ? units[index + 1] : u'\n';
+      return EndsLine(next) || (next >= u'0' && next <= u'9') || (next >= u'A' && next <= u'F') ||
+             next >= 0x80;
+    }
+    if (size_ + index < 2) return false;
+    const char32_t before = cells_.data()[size_ + index - 2].rune() | 0x20;
+    return before == (units[index] == u'T' ? U'e' : units[index] == u'Y' ? U'o' : U't');
+  }
   // Returns the first unused cell.
   Cell* Reserve(size_t count) {
     if (size_ + count > cells_.capacity()) Grow(count);

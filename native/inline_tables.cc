@@ -1,0 +1,57 @@
+#include "inline_tables.h"
+
+#include <algorithm>
+
+#include "marked_text.h"
+
+namespace commit_horizon {
+namespace {
+
+// `word` is in lower case, and ends with the character at `at`.
+bool EndsWith(const Text& text, Offset at, std::u32string_view word) {
+  const Offset start = at + 1 - static_cast<Offset>(word.size());
+  if (start < 0) return false;
+  const auto is_same = [](char32_t rune, Cell cell) { return rune == (cell.rune() | 0x20); };
+  return std::equal(word.begin(), word.end(), text.cells_from(start), is_same) &&
+         (word[0] == U'<' || start == 0 || !IsAlphanumeric(text.at(start - 1).rune()));
+}
+
+std::optional<SqlRows::Verb> VerbAt(const Text& text, Offset at) {
+  if (EndsWith(text, at, U"insert")) return SqlRows::Verb::kInsert;
+  if (EndsWith(text, at, U"creat")) return SqlRows::Verb::kCreate;
+  if (EndsWith(text, at, U"copy")) return SqlRows::Verb::kCopy;
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool InlineTables::IsOpener(const Text& text, Offset at) {
+  return VerbAt(text, at) || EndsWith(text, at, U"</th>") || EndsWith(text, at, U"</td>");
+}
+
+CellEdge InlineTables::Read(const Reading& text, Offset at, bool is_opener) {
+  const Cell written = text.written().at(at);
+  const Cell seen = text.at(at);
+  const Range character{at, at + seen.units()};
+  if (written.closes_string()) {
+    sql_.Close(at);
+    html_.Close(at);
+    return CellEdge::kNone;
+  }
+  CellEdge edge = CellEdge::kNone;
+  if (html_.is_open()) return html_.Read(written.rune(), seen.rune(), character);
+  if (sql_.is_open()) edge = sql_.Read(written.rune(), seen.rune(), character);
+  if (!is_opener || sql_.is_in_list()) return edge;
+  if (const std::optional<SqlRows::Verb> verb = VerbAt(text.written(), at)) {
+    sql_.Open(*verb, character.end);
+    return edge;
+  }
+  const Range cell{std::max<Offset>(character.end - Markup::kMaxUnits, 0), character.end};
+  std::u16string units;
+  text.AppendUtf16({cell.start, character.end - 5}, units);
+  sql_.Close(at);
+  html_.Open(units, (text.written().at(at - 1).rune() | 0x20) == U'h', cell);
+  return edge;
+}
+
+}  // namespace commit_horizon
