@@ -18,7 +18,7 @@ bool StartsName(char32_t rune) {
          (rune >= 0xC0 && (rune < 0x2000 || (rune >= 0x3040 && rune < 0xD800)));
 }
 bool IsInName(char32_t rune) {
-  return StartsName(rune) || IsDigit(rune) || IsAmong(rune, U"-./()");
+  return StartsName(rune) || (rune >= U'-' && rune <= U'9') || rune == U'(' || rune == U')';
 }
 
 // The gap after a labelled cell is seen as a line feed.
@@ -76,7 +76,7 @@ bool AlignedLine::Check(const Reading& text, Offset to) {
 }
 
 std::shared_ptr<Header> AlignedLine::Parse(const Reading& text, Range line, Labels* labels) {
-  if (!is_possible_ || !EndsWithShortName(text.written(), line) || !Check(text, line.end)) {
+  if (!EndsWithShortName(text.written(), line) || !Check(text, line.end)) {
     return nullptr;
   }
   std::vector<Column> columns;

@@ -16,6 +16,8 @@ class AlignedLine {
 
   // True while the line up to `to` may be the start of a header.
   bool Check(const Reading& text, Offset to);
+  bool is_possible() const { return is_possible_; }
+  void RuleOut() { is_possible_ = false; }
   // Null if the line is no header.
   std::shared_ptr<Header> Parse(const Reading& text, Range line, Labels* labels);
 

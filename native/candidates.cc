@@ -10,8 +10,7 @@ namespace {
 Range Trim(const MarkedText& text, Reading::Kind kind, Range value, bool spaces_too) {
   const auto blank_at = [&](Offset at) -> const Mark* {
     const Mark* const mark = text.MarkAt(at);
-    if (mark == nullptr || (mark->cut == Cut::kGuessed && kind == Reading::kAsWritten))
-      return nullptr;
+    if (mark == nullptr || (IsGuessed(mark->cut) && kind == Reading::kAsWritten)) return nullptr;
     // A plus may be a space, but also the sign of a phone number.
     const bool is_space =
         mark->seen.rune() <= U' ' && text.written().at(mark->start).rune() != U'+';
@@ -31,12 +30,17 @@ Range Fit(const MarkedText& text, Reading::Kind kind, const Pattern& pattern, Ra
     if (mark->cut == Cut::kWidened) value.start = mark->start;
   }
   if (const Mark* const mark = text.MarkAround(value.end);
-      mark && mark->cut != Cut::kKept && mark->cut != Cut::kGuessed) {
+      mark && mark->cut != Cut::kKept && !IsGuessed(mark->cut)) {
     value.end = mark->start;
   }
   // A pattern may be meant for blank markup itself, but not one that looks for a label.
   const bool is_labelled = std::any_of(pattern.before.begin(), pattern.before.end(),
                                        [](const Guard& guard) { return guard.must_match; });
+  if (const Mark* const mark = text.MarkAt(value.start);
+      is_labelled && kind == Reading::kAsWritten && mark != nullptr && mark->cut == Cut::kGutter &&
+      mark->start == value.start && value.end >= mark->end() - 1) {
+    return {};
+  }
   for (const bool spaces_too : {false, true}) {
     const Range trimmed = Trim(text, kind, value, spaces_too);
     if (trimmed.start < trimmed.end || is_labelled) value = trimmed;

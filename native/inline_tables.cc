@@ -26,6 +26,7 @@ std::optional<SqlRows::Verb> VerbAt(const Text& text, Offset at) {
 }  // namespace
 
 bool InlineTables::IsOpener(const Text& text, Offset at) {
+  if (at < 2 || !IsAmong(text.at(at - 2).rune() | 0x20, U"eot")) return false;
   return VerbAt(text, at) || EndsWith(text, at, U"</th>") || EndsWith(text, at, U"</td>");
 }
 

@@ -9,11 +9,6 @@ namespace {
 constexpr int kMaxDigits = 6;
 constexpr int kMaxPadding = 8;
 
-bool IsInPath(char32_t rune) {
-  return IsAlphanumeric(rune) || rune == U'.' || rune == U'/' || rune == U'-' || rune == U'_' ||
-         rune == U'\\' || rune == U'~' || (rune >= 0xC0 && rune < 0x250);
-}
-
 bool IsSameKindOfMarker(char marker, char32_t rune) {
   if (marker == '>') return rune == U'>';
   return marker != 0 && (rune == U'+' || rune == U'-' || rune == U' ');
@@ -26,10 +21,9 @@ class Parser : public TextReader {
 
   LinePrefix Read() {
     const char32_t first = Peek();
-    prefix_.is_indented = first == U' ';
     if (previous_.has_gutter() || !IsSameKindOfMarker(previous_.marker, first)) {
       if (!ReadNumbered()) at_ = start_;
-      if (at_ == start_ && !ReadNamed()) at_ = start_;
+      if (at_ == start_ && !is_time_ && !ReadNamed()) at_ = start_;
     }
     ReadMarker();
     prefix_.units = static_cast<uint8_t>(at_ - start_);
@@ -75,7 +69,8 @@ class Parser : public TextReader {
       Next();
     } else if (!is_spaced && IsAmong(after, U":-")) {
       Next();
-      if (!IsNext(number) && NumberGoesOn()) return false;
+      is_time_ = !IsNext(number) && NumberGoesOn();
+      if (is_time_) return false;
     } else if (is_spaced || after == U'\r' || after == U'\n') {
       // A changed line is printed twice under one number.
       is_sure = number == previous_.number && previous_.marker == '-';
@@ -113,8 +108,7 @@ class Parser : public TextReader {
       }
 
       if (rune == U':') return false;
-      // The `T` of a timestamp makes no name.
-      has_letter = has_letter || (IsAsciiLetter(rune) && !(rune == U'T' && IsDigit(last)));
+      has_letter = has_letter || IsAsciiLetter(rune);
       has_extension = last == U'.' ? IsAsciiLetter(rune) : has_extension && IsAlphanumeric(rune);
       path = path * 31 + 2 * rune;  // Odd, and so never 0.
       last = rune;
@@ -127,7 +121,9 @@ class Parser : public TextReader {
     if (marker == U'@') return Take(U"@ ");
     if (marker == U'>') return Peek() == U' ';
     if (marker == U'+') return !IsDigit(Peek()) && !Take(U"--");
-    return IsAsciiLetter(Peek()) || IsAmong(Peek(), U"\t\"") || Take(U"  ") || Take(U"- ");
+    if (IsAmong(Peek(), U"\t\"") || Take(U"  ")) return true;
+    Take(U"- ");
+    return IsAsciiLetter(Peek());
   }
 
   void ReadMarker() {
@@ -147,11 +143,12 @@ class Parser : public TextReader {
 
   const LinePrefix& previous_;
   LinePrefix prefix_;
+  bool is_time_ = false;  // Or a date.
 };
 
 }  // namespace
 
-bool LinePrefix::MayGoOnWith(char32_t first) const {
+bool LinePrefix::IsOfItsKind(char32_t first) const {
   if (path != 0) return IsInPath(first);
   if (number >= 0) return IsDigit(first) || first == U' ' || first == U'L' || first == U'>';
   return IsSameKindOfMarker(marker, first);

@@ -35,7 +35,7 @@ void MarkedText::AppendLong(std::u16string_view units) {
 }
 
 void MarkedText::MarkUp(bool final) {
-  line_kinds_ = kDelimits;
+  line_kinds_ = kDelimits | kMakesGap;
   const auto matters = [](Cell cell) {
     const char32_t rune = cell.rune();
     return (rune < 0x80 ? kAsciiKinds[rune] >= kStartsMarkup : MayBeUnusual(rune)) ||
@@ -96,10 +96,12 @@ void MarkedText::Read(Offset start) {
     if (cell.opens_string()) {
       // The string has lines of its own.
       if (!std::exchange(has_strings_, true)) {
-        NotePrefix(end_, true);
+        NoteWholePrefix();
         outer_ = prefix_;
+        is_outer_indented_ = is_indented_;
       }
       prefix_ = {};
+      is_indented_ = false;
       StartLine(end_);
     }
   }
@@ -110,7 +112,7 @@ void MarkedText::Read(Offset start) {
     // A labelled value ends with its line, and so it ends with its cell.
     Mark& mark = MarkLast(start);
     mark.seen = Cell(U'\n', mark.seen.units(), cell.place());
-  } else if (is_watched && start == line_start_ + 2 && rune == U' ' && previous_.is_indented &&
+  } else if (is_watched && start == line_start_ + 2 && rune == U' ' && follows_indented_ &&
              text_.at(start - 1).rune() == U' ' && IsAmong(text_.at(line_start_).rune(), U"+-") &&
              !text_.at(line_start_).is_marked()) {
     // The first change of a diff that has no heading. It is known too late to hide its marker.
@@ -134,7 +136,7 @@ bool MarkedText::IsWatched(std::u16string_view start) const {
     return word.starts_with(start.substr(0, word.size()));
   };
   if (start[0] == u'i' || start[0] == u'c') return may_be(u"insert") || may_be(u"creat");
-  return previous_.is_indented && (start[0] == u'-' || start[0] == u'+') &&
+  return follows_indented_ && (start[0] == u'-' || start[0] == u'+') &&
          (may_be(u"-  ") || may_be(u"+  "));
 }
 
@@ -155,10 +157,13 @@ void MarkedText::HidePrefix() {
   const bool is_changed = prefix_.marker == '-' && previous_.marker != '-';
   if (is_changed) KeepUnchanged(end_);
   const bool replaces = prefix_.marker == '+' && previous_.marker == '-' && leads_ != nullptr;
+  const bool is_sure = prefix_.path != 0 && prefix_.path == previous_.path && prefix_.number > 0 &&
+                       prefix_.number == previous_.number + 1;
   for (const Offset end = line_start_ + prefix_.units; end_ < end;) {
     Offset to = std::min(end, end_ + Markup::kMaxUnits);
     while (to < end && text_.at(to).units() == 0) ++to;
-    Add({kInvisible, static_cast<uint32_t>(to - end_), Cut::kGuessed});
+    Add({kInvisible, static_cast<uint32_t>(to - end_),
+         is_sure && end_ == line_start_ ? Cut::kGutter : Cut::kGuessed});
     end_ = to;
   }
   if (replaces && !leads_->unchanged.empty()) {
@@ -182,12 +187,20 @@ const std::u16string* MarkedText::LeadAt(Offset offset) const {
   return lead != leads_->list.end() && lead->start == offset ? &lead->text : nullptr;
 }
 
+// The last character read is a line break or a quote, at which any prefix ends.
+inline void MarkedText::NoteWholePrefix() {
+  if (has_prefix_) return;
+  is_indented_ = text_.at(line_start_).rune() == U' ';
+  if (!previous_.is_empty() || !SurelyLacksPrefix(text_, line_start_)) NotePrefix(end_, true);
+}
+
 bool MarkedText::NotePrefix(Offset end, bool final) {
   if (has_prefix_) return true;
   const std::optional<LinePrefix> prefix =
       ReadLinePrefix(text_, {line_start_, end}, previous_, final);
   if (!prefix) return false;
   prefix_ = *prefix;
+  is_indented_ = text_.at(line_start_).rune() == U' ';
   if (prefix_.units > 0)
     table_.SkipPrefix({line_start_, line_start_ + prefix_.units}, prefix_.has_gutter());
   return has_prefix_ = true;
@@ -202,7 +215,8 @@ void MarkedText::EndLine(Offset end) {
     follows_return_ = false;
     return;
   }
-  NotePrefix(end_, true);
+  NoteWholePrefix();
+  if ((line_kinds_ & kMakesGap) == 0) table_.SkipUnaligned();
   if ((line_kinds_ & kDelimits) == 0) table_.SkipUndelimited(end);
   table_.EndLine(Reading(*this, Reading::kAsSeen), end, end_);
   if (inline_ != nullptr) {
@@ -211,7 +225,10 @@ void MarkedText::EndLine(Offset end) {
       table_.Declare(std::move(copied), text_.at(end));
     }
   }
-  if (text_.at(end).units() == 1 && std::exchange(has_strings_, false)) prefix_ = outer_;
+  if (text_.at(end).units() == 1 && std::exchange(has_strings_, false)) {
+    prefix_ = outer_;
+    is_indented_ = is_outer_indented_;
+  }
   StartLine(end_);
   follows_return_ = is_return;
 }
@@ -219,7 +236,8 @@ void MarkedText::EndLine(Offset end) {
 void MarkedText::StartLine(Offset start) {
   line_start_ = start;
   watched_to_ = 0;
-  previous_ = prefix_;
+  previous_ = std::exchange(prefix_, {});
+  follows_indented_ = is_indented_;
   has_prefix_ = is_line_open_ = follows_return_ = false;
 }
 
@@ -262,7 +280,7 @@ void MarkedText::Reset() {
   end_ = 0;
   line_kinds_ = 0;
   prefix_ = {};
-  has_strings_ = false;
+  has_strings_ = is_indented_ = false;
   StartLine(0);
   inline_ = nullptr;
   leads_ = nullptr;

@@ -127,6 +127,7 @@ class MarkedText {
   // Returns false if that depends on text to come.
   bool OpenLine(bool final);
   void HidePrefix();
+  void NoteWholePrefix();
   bool NotePrefix(Offset end, bool final);
   void KeepUnchanged(Offset now);
   void EndLine(Offset end);
@@ -142,7 +143,11 @@ class MarkedText {
   uint8_t line_kinds_ = 0;
   bool is_line_open_ = false;  // Its start has been looked at.
   bool follows_return_ = false;
-  bool has_prefix_ = false;   // `prefix_` is known.
+  bool has_prefix_ = false;  // `prefix_` is known.
+  // Whether lines start with a space, as a diff's unchanged lines do.
+  bool is_indented_ = false;
+  bool is_outer_indented_ = false;
+  bool follows_indented_ = false;
   bool has_strings_ = false;  // The written line has JSON strings, and its prefix is `outer_`.
   LinePrefix outer_;
   LinePrefix prefix_;

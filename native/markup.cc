@@ -116,10 +116,9 @@ class Parser : public TextReader {
       const bool is_bare = Next() == U'\n';
       return IsSoftBreak(is_bare) && (is_bare || Take(U"\n")) ? kInvisible : kNone;
     }
-    // Encoders write capitals.
-    const auto is_hex = [](char32_t rune) { return HexValue(rune) >= 0 && rune < U'a'; };
     const Offset from = at_;
-    if (!is_hex(Next()) || !is_hex(Next())) return kNone;
+    const char32_t high = Next();
+    if (HexValue(high) < 0 || !MayBeQuotedByte(before, high, Next())) return kNone;
     const Offset after = std::exchange(at_, from);
     const char32_t byte = ReadNumber(16, 2, true);
     if (byte >= 0x80) {
@@ -127,10 +126,11 @@ class Parser : public TextReader {
       if (const char32_t rune = ReadUtf8(U"="); rune != kNone) return rune;
       // Latin-1, unless the digits are the start of a hash.
       at_ = after;
-      return (byte >= 0xC0 || byte == 0xA0) && !is_hex(Peek()) ? byte : kNone;
+      return (byte >= 0xC0 || byte == 0xA0) && (HexValue(Peek()) < 0 || Peek() >= U'a') ? byte
+                                                                                        : kNone;
     }
     if (IsAlphanumeric(byte) || !IsCharacter(byte) || byte == kEscape) return kNone;
-    // After a name, it is the start of a number or an id, as in `port=22` and `id=2B41`.
+    // After a name, it is still the start of a number or an id in `n=400` and `id=2B41`.
     const bool follows_name = IsAsciiLetter(before) || before == U'_';
     return !follows_name || byte == U'=' || IsAsciiLetter(Peek()) ? byte : kNone;
   }

@@ -280,9 +280,9 @@ void Table::Check(const Reading& text, Offset to, bool is_whole) {
 }
 
 std::shared_ptr<Header> Table::ParseHeader(const Reading& text, Offset end) {
-  const bool may_have_cells = line_.is_possible && (line_.has_text || line_.checked_to < end);
-  std::shared_ptr<Header> header = may_have_cells ? ParseDelimited(text, end) : nullptr;
-  if (header == nullptr) header = line_.aligned.Parse(text, {line_.start, end}, labels_);
+  std::shared_ptr<Header> header = may_be_delimited(end) ? ParseDelimited(text, end) : nullptr;
+  if (header == nullptr && line_.aligned.is_possible())
+    header = line_.aligned.Parse(text, {line_.start, end}, labels_);
   if (header != nullptr) header->is_prefixed = line_.is_prefixed;
   return header;
 }
@@ -352,7 +352,8 @@ void Table::EndLine(const Reading& text, Offset end, Offset next_line) {
   if (has_rows() && is_row()) {
     EndRow(text, end);
   } else {
-    std::shared_ptr<Header> header = ParseHeader(text, end);
+    std::shared_ptr<Header> header;
+    if (may_be_delimited(end) || line_.aligned.is_possible()) header = ParseHeader(text, end);
     if (header == nullptr && end - previous_line_ <= kMaxHeadingUnits && line_.start < end &&
         IsInNumber(text.at(line_.start).rune()) && IsInNumber(text.at(end - 1).rune())) {
       header = ParseHeading(text, end);

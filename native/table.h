@@ -47,6 +47,8 @@ class Table {
     line_.checked_to = offset;
     line_.is_possible = offset - line_.start <= kMaxCellUnits;
   }
+  // The same for a whole line that has no gap between columns.
+  void SkipUnaligned() { line_.aligned.RuleOut(); }
   // `offset`, or less while the line at the end of the text may be a header.
   Offset FirstNeeded(const Reading& text, Offset offset);
   void Reset() { *this = Table(labels_); }
@@ -94,6 +96,9 @@ class Table {
   };
 
   bool is_labelled() const { return has_rows() && !row_.is_prose && header_->IsLabel(row_.index); }
+  bool may_be_delimited(Offset end) const {
+    return line_.is_possible && (line_.has_text || line_.checked_to < end);
+  }
   CellEdge ReadInRow(Cell written, char32_t seen, Range character);
   CellEdge ReadAligned(char32_t seen, Range character);
   void EndRow(const Reading& text, Offset end);

@@ -86,7 +86,10 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
   Cell* const out = Reserve(units.size());
   uint64_t delimiters = 0;
   uint64_t stops = 0;
-  while (stops == 0 && read + kWidth <= units.size()) {
+  // A gap that began in an earlier call is not seen here.
+  const bool starts_line = size_ > 0 && EndsLine(out[-1].rune());
+  uint64_t gaps = starts_line ? 0 : 1;
+  while (stops == 0 && read + kWidth < units.size()) {
     const Shorts halves[] = {Load<Shorts>(&units[read]), Load<Shorts>(&units[read + 8])};
     const Shorts one_unit = Shorts{} + static_cast<int16_t>(Cell::kOneUnit >> 16);
     for (size_t half = 0; half < 2; ++half) {
@@ -98,6 +101,10 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
     stops = BitsOf((bytes < 0) | (bytes == 0x7F) |
                    BytesOfKinds<kStartsJson | kStartsMarkup | kEndsLine | kMayMatter>(bytes));
     delimiters |= BitsOf(BytesOfKinds<kDelimits>(bytes)) & (stops - 1) & ~stops;
+    const Bytes nexts = Narrow(Load<Shorts>(&units[read + 1]), Load<Shorts>(&units[read + 9]));
+    const uint64_t doubled = BitsOf((bytes == ' ') & (nexts == ' '));
+    // The lowest run of bits is the line's indentation.
+    gaps |= doubled & (read == 0 ? doubled + 1 : doubled) & (stops - 1) & ~stops;
     read += stops == 0 ? kWidth : CountBefore(stops);
     if (stops != 0 && units[read] < 0x80 && kAsciiKinds[units[read]] == kMayMatter &&
         !Matters(units, read)) {
@@ -105,7 +112,7 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
       ++read;
     }
   }
-  kinds |= delimiters != 0 ? kDelimits : 0;
+  kinds |= (delimiters != 0 ? kDelimits : 0) | (gaps != 0 ? kMakesGap : 0);
   if (stops != 0 && units[read] != 0x7F) {
     const bool ends_line = EndsLine(units[read]);
     kinds |= ends_line ? kEndsLine : 0;
@@ -126,13 +133,8 @@ size_t Text::Encode(Range range, uint8_t* bytes, uint16_t* starts) const {
   while (at < count) {
 #ifdef COMMIT_HORIZON_VECTORS
     using namespace vectors;
-    // A cell that is not ASCII gives 0x80 or more.
-    const auto runes = [cells](size_t from) {
-      return (Load<Words>(cells + from) & int32_t{Cell::kCharacter}) ^ int32_t { Cell::kOneUnit };
-    };
     for (uint64_t others = 0; others == 0 && at + kWidth <= count;) {
-      const Bytes narrow =
-          Narrow(Narrow(runes(at), runes(at + 4)), Narrow(runes(at + 8), runes(at + 12)));
+      const Bytes narrow = BytesAt(cells + at);
       const Shorts offsets = Shorts{0, 1, 2, 3, 4, 5, 6, 7} + static_cast<int16_t>(at);
       Store(narrow, bytes + size);
       Store(offsets, starts + size);

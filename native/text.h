@@ -8,7 +8,9 @@
 #include <string>
 #include <string_view>
 
+#include "characters.h"
 #include "small_buffer.h"
+#include "vectors.h"
 
 namespace commit_horizon {
 
@@ -109,14 +111,16 @@ inline int EncodeUtf8(char32_t rune, uint8_t* bytes) {
 // kMayMatter only among the right neighbours.
 enum AsciiKind : uint8_t {
   kDelimits = 1,
-  kStartsJson = 2,
-  kStartsMarkup = 4,
-  kEndsLine = 8,
-  kMayMatter = 16
+  kMakesGap = 2,  // Two spaces that do more than indent a line.
+  kStartsJson = 4,
+  kStartsMarkup = 8,
+  kEndsLine = 16,
+  kMayMatter = 32
 };
 inline constexpr std::array<uint8_t, 0x80> kAsciiKinds = [] {
   std::array<uint8_t, 0x80> kinds{};
   kinds['|'] = kinds[','] = kinds[';'] = kinds['\t'] = kDelimits;
+  kinds[' '] = kMakesGap;
   kinds['{'] = kinds['['] = kStartsJson;
   kinds['%'] = kinds['&'] = kinds['\\'] = kinds['+'] = kinds['^'] = kinds[0x1B] = kStartsMarkup;
   kinds['\n'] = kinds['\r'] = kEndsLine;
@@ -125,6 +129,14 @@ inline constexpr std::array<uint8_t, 0x80> kAsciiKinds = [] {
 }();
 
 constexpr bool EndsLine(char32_t rune) { return rune == U'\n' || rune == U'\r'; }
+
+// False if an equals sign between these is surely no escape of quoted-printable. After a name, two
+// digits are a number, as in `port=22`, but an address needs its `=40`.
+constexpr bool MayBeQuotedByte(char32_t before, char32_t high, char32_t low) {
+  if (HexValue(high) < 0 || HexValue(low) < 0 || high >= U'a' || low >= U'a') return false;
+  const bool follows_name = IsAsciiLetter(before) || before == U'_';
+  return !follows_name || !IsDigit(high) || !IsDigit(low) || (high == U'4' && low == U'0');
+}
 
 // The recent part of a channel's text. Offsets in [begin(), end()) can be read.
 class Text {
@@ -199,6 +211,21 @@ class Text {
     const Cell* const first = cells_from(range.start);
     return range.start + (std::find_if(first, first + (range.end - range.start), test) - first);
   }
+  // The first offset from `at` on that has no character from kFirst to kLast. There must be one.
+  template <char16_t kFirst, char16_t kLast>
+  Offset Skip(Offset at) const {
+#ifdef COMMIT_HORIZON_VECTORS
+    using namespace vectors;
+    if (static_cast<size_t>(at - begin_) + kWidth <= cells_.capacity()) {
+      const Bytes bytes = BytesAt(cells_from(at));
+      const uint64_t others = BitsOf((bytes < int8_t{kFirst}) | (bytes > int8_t{kLast}));
+      if (others != 0) return at + static_cast<Offset>(CountBefore(others));
+    }
+#endif
+    return Find({at, end()}, [](Cell cell) {
+      return !cell.is_ascii() || cell.rune() < kFirst || cell.rune() > kLast;
+    });
+  }
   // Writes the characters that start in the range as UTF-8, and for each byte and the end how far
   // into the range its character starts. Returns the number of bytes. May write kSpareBytes more.
   static constexpr size_t kSpareBytes = 16;
@@ -209,14 +236,27 @@ class Text {
   enum class Json : uint8_t { kOutside, kOpening, kBetweenValues, kInString };
   static constexpr size_t kUsualCapacity = 128;
 
+#ifdef COMMIT_HORIZON_VECTORS
+  // A cell that is not ASCII gives DEL.
+  static vectors::Bytes BytesAt(const Cell* cells) {
+    using namespace vectors;
+    const auto runes = [cells](size_t from) {
+      return (Load<Words>(cells + from) & int32_t{Cell::kCharacter}) ^ int32_t { Cell::kOneUnit };
+    };
+    return Narrow(Narrow(runes(0), runes(4)), Narrow(runes(8), runes(12)));
+  }
+#endif
   static bool OpensJson(char16_t unit) { return (unit | 0x20) == u'{'; }
   // For a unit of the kind kMayMatter, once those before it are in the unused cells. An equals sign
   // may start quoted-printable. The others may end INSERT, CREAT, COPY, </th> or </td>.
   bool Matters(std::u16string_view units, size_t index) const {
     if (units[index] == u'=') {
-      const char16_t next = index + 1 < units.size() ? units[index + 1] : u'\n';
-      return EndsLine(next) || (next >= u'0' && next <= u'9') || (next >= u'A' && next <= u'F') ||
-             next >= 0x80;
+      if (index + 1 == units.size() || size_ + index == 0) return true;
+      const char16_t high = units[index + 1];
+      if (EndsLine(high) || high >= 0x80) return true;
+      const char16_t low =
+          index + 2 < units.size() && units[index + 2] < 0x80 ? units[index + 2] : u'A';
+      return MayBeQuotedByte(cells_.data()[size_ + index - 1].rune(), high, low);
     }
     if (size_ + index < 2) return false;
     const char32_t before = cells_.data()[size_ + index - 2].rune() | 0x20;
