@@ -26,20 +26,14 @@ char32_t RuneAt(const Reading& text, Offset at) {
   return text.written().at(at).rune() == U' ' ? U' ' : text.at(at).rune();
 }
 
-// Asked of every line, and most fail at their last character.
-bool EndsWithShortName(const Text& text, Range line) {
-  Offset at = line.end - 1;
-  while (at > line.start && text.at(at).rune() == U' ') --at;
-  if (at <= line.start) return false;
-  if (text.at(at).is_marked() || text.at(at).units() == 0) return true;
-  if (!IsInName(text.at(at).rune())) return false;
-  int words = 1;
-  for (const Offset first = std::max(line.start, at - kMaxNameWidth - 1); at > first; --at) {
-    if (text.at(at).rune() != U' ') continue;
-    if (text.at(at - 1).rune() == U' ') return true;
-    if (++words > kMaxWords) break;
-  }
-  return false;
+// Most lines fail at their first or last character. Markup gets the benefit of the doubt.
+bool HasNamesAtEnds(const Text& text, Range line) {
+  if (line.start == line.end) return false;
+  const Cell last = text.at(line.end - 1);
+  if (!IsInName(last.rune()) && last.rune() > U' ' && !last.is_marked()) return false;
+  const Offset start = text.Skip<u' ', u' '>(line.start);
+  const Cell first = text.at(start);
+  return first.is_marked() || StartsName(first.rune());
 }
 
 bool IsInCapitals(const Column& column) {
@@ -76,7 +70,7 @@ bool AlignedLine::Check(const Reading& text, Offset to) {
 }
 
 std::shared_ptr<Header> AlignedLine::Parse(const Reading& text, Range line, Labels* labels) {
-  if (!EndsWithShortName(text.written(), line) || !Check(text, line.end)) {
+  if (!HasNamesAtEnds(text.written(), line) || !Check(text, line.end)) {
     return nullptr;
   }
   std::vector<Column> columns;
@@ -86,7 +80,7 @@ std::shared_ptr<Header> AlignedLine::Parse(const Reading& text, Range line, Labe
     if (rune == kInvisible) continue;
     if (rune != U' ') {
       if (columns.empty() || width > columns.back().end + 1)
-        columns.push_back({{}, false, width, width});
+        columns.push_back({{}, std::nullopt, width, width});
       Column& column = columns.back();
       if (width > column.end) column.name += u' ';
       column.name += static_cast<char16_t>(rune);
@@ -105,11 +99,8 @@ std::shared_ptr<Header> AlignedLine::Parse(const Reading& text, Range line, Labe
   header->delimiter = Header::kAligned;
   header->line = line;
   header->columns = std::move(columns);
-  header->FindLabels(labels);
-  if (MayListNames(header->columns)) {
-    header->columns[0].is_label = false;
-    header->has_label = header->columns[1].is_label;
-  }
+  header->labels = labels;
+  if (MayListNames(header->columns)) header->columns[0].is_label = false;
   return header;
 }
 
@@ -133,7 +124,7 @@ AlignedRow::Step AlignedRow::Read(const Header& header, bool is_space, bool is_r
   return Step::kStartsCell;
 }
 
-std::shared_ptr<Header> AlignedRow::CutAtRule(const Header& header, Labels* labels) const {
+std::shared_ptr<Header> AlignedRow::CutAtRule(const Header& header) const {
   if (!follows_one_space_) return nullptr;
   const uint32_t at = width_ - 1;
   const auto holds = [at](const Column& column) {
@@ -143,12 +134,12 @@ std::shared_ptr<Header> AlignedRow::CutAtRule(const Header& header, Labels* labe
   if (found == header.columns.end()) return nullptr;
   auto cut = std::make_shared<Header>(header);
   const auto first = cut->columns.begin() + (found - header.columns.begin());
-  Column second{first->name.substr(at - first->start), false, static_cast<uint16_t>(at),
+  Column second{first->name.substr(at - first->start), std::nullopt, static_cast<uint16_t>(at),
                 first->end};
   first->name.resize(at - first->start - 1);
   first->end = static_cast<uint16_t>(at - 1);
+  first->is_label = cut->has_label = std::nullopt;
   cut->columns.insert(first + 1, std::move(second));
-  cut->FindLabels(labels);
   return cut;
 }
 

@@ -39,7 +39,7 @@ class AlignedRow {
   Step Read(const Header& header, bool is_space, bool is_ruled, size_t& index);
   // The header with a name cut in two where the last character read starts a run of dashes, or
   // null.
-  std::shared_ptr<Header> CutAtRule(const Header& header, Labels* labels) const;
+  std::shared_ptr<Header> CutAtRule(const Header& header) const;
 
  private:
   uint32_t width_ = 0;  // In characters.

@@ -11,15 +11,19 @@ Column Column::Named(std::u16string name) {
   name.erase(name.find_last_not_of(kAround) + 1);
   name.erase(0, name.find_first_not_of(kAround));
   if (name.size() > kMaxNameUnits) name.erase(0, name.size() - kMaxNameUnits);
-  return {std::move(name)};
+  return {std::move(name), std::nullopt};
 }
 
-void Header::FindLabels(Labels* labels) {
-  has_label = false;
-  for (Column& column : columns) {
-    column.is_label = labels != nullptr && !column.name.empty() && labels->IsLabel(column.name);
-    has_label |= column.is_label;
-  }
+bool Header::Ask(const Column& column) const {
+  return column.is_label.emplace(labels != nullptr && !column.name.empty() &&
+                                 labels->IsLabel(column.name));
+}
+
+bool Header::HasLabel() const {
+  if (has_label) return *has_label;
+  bool found = false;
+  for (size_t index = 0; index < columns.size(); ++index) found |= IsLabel(index);
+  return has_label.emplace(found);
 }
 
 const Place* Places::At(Offset offset) const {

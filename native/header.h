@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,8 +26,8 @@ struct Column {
   // Without the quotes and blanks around the name.
   static Column Named(std::u16string name);
 
-  std::u16string name;  // As seen.
-  bool is_label = false;
+  std::u16string name;                   // As seen.
+  mutable std::optional<bool> is_label;  // Asked late, as most headers turn out to have no rows.
   // Under aligned columns, where the name stands, in characters from the start of its line.
   uint16_t start = 0;
   uint16_t end = 0;
@@ -35,15 +36,20 @@ struct Column {
 struct Header {
   static constexpr char32_t kAligned = U' ';
 
-  // `labels` may be null, and then no name is a label.
-  void FindLabels(Labels* labels);
-  bool IsLabel(size_t index) const { return index < columns.size() && columns[index].is_label; }
+  bool IsLabel(size_t index) const {
+    if (index >= columns.size()) return false;
+    const std::optional<bool>& known = columns[index].is_label;
+    return known ? *known : Ask(columns[index]);
+  }
+  bool Ask(const Column& column) const;
+  bool HasLabel() const;
   size_t memory() const { return columns.capacity() * (sizeof(Column) + Column::kMaxNameUnits); }
 
   char32_t delimiter = 0;  // 0 for a heading over one number a line, and in SQL and HTML.
   bool is_loose = false;   // It has a space after a comma, as prose and code do.
-  bool has_label = false;
+  mutable std::optional<bool> has_label;
   bool is_prefixed = false;  // Its line has a number or a file's name before it.
+  Labels* labels = nullptr;  // If null, no name is a label.
   Range line{};
   std::vector<Column> columns;
 };

@@ -120,9 +120,8 @@ void HtmlTable::EndRow(Offset end) {
   // One cell across a table is its title, or that of a section.
   if (!(row.cells > 1 ? is_headed || is_first : is_headed && header_ == nullptr)) return;
   row.names.line.end = end;
-  row.names.FindLabels(labels_);
-  if (!is_headed && !row.names.has_label && row.cells < static_cast<int>(row.next_index)) return;
-  if (row.cells == 1 && !row.names.has_label) return;
+  row.names.labels = labels_;
+  if (row.cells == 1 && !row.names.HasLabel()) return;
   // Two plain cells are as often a name and its value.
   if (!is_headed && row.cells == 2) row.names.columns[0].is_label = false;
   header_ = std::make_shared<Header>(std::move(row.names));

@@ -143,7 +143,7 @@ void SqlRows::ReadInColumns(char32_t rune, Range character) {
 
 void SqlRows::EndColumns(Offset end) {
   listed_.line.end = end;
-  listed_.FindLabels(labels_);
+  listed_.labels = labels_;
   header_ = std::make_shared<Header>(std::exchange(listed_, {}));
   state_ = State::kHead;
   deadline_ = end + kMaxHeadUnits;

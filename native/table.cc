@@ -58,11 +58,12 @@ Column ReadColumn(const Reading& text, Range cell) {
 // A spreadsheet pads a title, or the names of groups of columns, to the width of the table.
 bool IsTitle(const Header& header) {
   const std::vector<Column>& columns = header.columns;
-  if (header.delimiter == U'|' || header.has_label) return false;
+  if (header.delimiter == U'|') return false;
   const auto repeats = [](const Column& left, const Column& right) {
     return right.name.empty() || right.name == left.name;
   };
-  return std::adjacent_find(columns.begin(), columns.end(), repeats) != columns.end();
+  return std::adjacent_find(columns.begin(), columns.end(), repeats) != columns.end() &&
+         !header.HasLabel();
 }
 
 bool HasNumber(const Header& header) {
@@ -103,7 +104,7 @@ bool IsCode(const Text& text, Range line) {
 
 bool Table::takes_gutter() const {
   return !has_rows() || header_->is_prefixed ||
-         (!is_confirmed_ && !header_->has_label && IsAmong(header_->delimiter, U",;"));
+         (!is_confirmed_ && !header_->HasLabel() && IsAmong(header_->delimiter, U",;"));
 }
 
 bool Table::LookAhead(const Text& text, Offset start, bool final) {
@@ -116,6 +117,10 @@ bool Table::LookAhead(const Text& text, Offset start, bool final) {
     if (!is_row) places_.Leave(start);
     return true;
   };
+  if (EndsLine(text.at(start).rune()) ||
+      !(empty_lines_ > 0 ? header_->HasLabel() : header_->IsLabel(0))) {
+    return settle(true);
+  }
   size_t cells = 1;
   int words = 1;
   bool has_digit = false;
@@ -186,7 +191,7 @@ CellEdge Table::ReadInRow(Cell written, char32_t seen, Range character) {
     return CellEdge::kNone;
   }
   if (delimiter != 0 && AsDelimiter(written) == delimiter && row_.quote_start < 0) {
-    const bool closes = is_labelled() && row_.last != 0;
+    const bool closes = row_.last != 0 && is_labelled();
     // Markdown lets each line leave out its first pipe, whatever the header does.
     if (delimiter == U'|' && row_.index == 0) {
       const bool header_has_border = header_->columns[0].name.empty();
@@ -199,7 +204,7 @@ CellEdge Table::ReadInRow(Cell written, char32_t seen, Range character) {
     Enter(character.end);
     return closes ? CellEdge::kCloses : CellEdge::kNone;
   }
-  if (seen == U' ' && empty_lines_ > 0 && !header_->has_label && row_.quote_start < 0) {
+  if (seen == U' ' && empty_lines_ > 0 && !header_->HasLabel() && row_.quote_start < 0) {
     // Without a label nothing waits for the line, so prose is known by its spaces.
     if (row_.index == 0 && row_.last != 0) places_.Leave(character.end);
     if (row_.index > 0 && row_.last == 0 && IsAmong(delimiter, U",;")) {
@@ -235,8 +240,7 @@ CellEdge Table::ReadAligned(char32_t seen, Range character) {
   row_.is_rule = row_.is_rule && IsInRule(seen);
   row_.has_digit |= IsDigit(seen);
   if (row_.is_rule && !is_confirmed_) {
-    if (std::shared_ptr<Header> cut = row_.aligned.CutAtRule(*header_, labels_))
-      header_ = std::move(cut);
+    if (std::shared_ptr<Header> cut = row_.aligned.CutAtRule(*header_)) header_ = std::move(cut);
     return CellEdge::kNone;
   }
   if (step != AlignedRow::Step::kStartsCell) return CellEdge::kNone;
@@ -315,7 +319,7 @@ std::shared_ptr<Header> Table::ParseDelimited(const Reading& text, Offset end) {
   }
   header->columns.push_back(ReadColumn(text, {cell_start, end}));
   if (header->columns.size() < 2) return nullptr;
-  header->FindLabels(labels_);
+  header->labels = labels_;
   return header;
 }
 
@@ -369,7 +373,7 @@ bool Table::OutlastsEmptyLine() const {
   if (delimiter == 0 || delimiter == Header::kAligned || empty_lines_ == kMaxEmptyLines)
     return false;
   if (delimiter == U'|' && (is_ruled_ || header_->columns[0].name.empty())) return false;
-  return !header_->is_loose || (header_->has_label && is_confirmed_ && had_digit_);
+  return !header_->is_loose || (is_confirmed_ && had_digit_ && header_->HasLabel());
 }
 
 void Table::EndRow(const Reading& text, Offset end) {
@@ -404,13 +408,16 @@ void Table::Reconsider(std::shared_ptr<Header> rival, bool fits, const Reading& 
   const bool is_worded = !HasDigit(*rival);
   const bool is_aligned =
       header_->delimiter == Header::kAligned || rival->delimiter == Header::kAligned;
-  if (rival->has_label && !HasNumber(*rival) && (is_worded || !header_->has_label)) {
+  const bool is_wider = rival->columns.size() > header_->columns.size();
+  if ((!is_confirmed_ || is_title_ || is_wider || follows_gap_) && !HasNumber(*rival) &&
+      rival->HasLabel() && (is_worded || !header_->HasLabel())) {
     // In a narrow table or a first column, a label is as often the name of the value beside it.
-    const bool is_second = !is_confirmed_ && !header_->has_label && rival->columns.size() > 2 &&
-                           std::any_of(rival->columns.begin() + 1, rival->columns.end(),
-                                       [](const Column& column) { return column.is_label; });
-    const bool is_wider = rival->columns.size() > header_->columns.size() && !header_->has_label;
-    if (is_title_ || is_second || is_wider || (follows_gap_ && (!fits || !header_->has_label))) {
+    const bool is_second =
+        !is_confirmed_ && !header_->HasLabel() && rival->columns.size() > 2 &&
+        std::any_of(rival->columns.begin() + 1, rival->columns.end(),
+                    [](const Column& column) { return column.is_label == true; });
+    if (is_title_ || is_second || (follows_gap_ && !fits) ||
+        ((is_wider || follows_gap_) && !header_->HasLabel())) {
       return Begin(std::move(rival), text);
     }
   }
@@ -423,9 +430,11 @@ void Table::Reconsider(std::shared_ptr<Header> rival, bool fits, const Reading& 
   }
   // Either line may be, so both are context, on a line each. Labels stay those of the first.
   if (header_->columns.size() > 2 * rival->columns.size()) return;  // Copying must stay linear.
+  const bool has_label = header_->HasLabel();
   auto both = std::make_shared<Header>(*header_);
   both->columns.resize(std::max(both->columns.size(), rival->columns.size()));
   for (size_t i = 0; i < rival->columns.size(); ++i) {
+    both->columns[i].is_label = has_label && header_->IsLabel(i);
     std::u16string& name = both->columns[i].name;
     name = rival->columns[i].name + u'\n' + name.substr(name.rfind(u'\n') + 1);
     if (name.size() > Column::kMaxNameUnits) name.erase(0, name.size() - Column::kMaxNameUnits);
@@ -458,7 +467,7 @@ void Table::StartLine(Offset start) {
   previous_line_ = line_.start;
   line_ = Line(start);
   row_ = {};
-  row_.is_doubtful = has_rows() && (empty_lines_ > 0 ? header_->has_label : header_->IsLabel(0));
+  row_.is_doubtful = has_rows();
   Enter(start);
 }
 

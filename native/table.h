@@ -26,7 +26,7 @@ class Table {
   bool is_in_labelled_value() const {
     return row_.last != 0 && row_.quote_start < 0 && is_labelled();
   }
-  // True at the start of a line that may be prose, and that a label would harm if it is.
+  // True at the start of a row. It may be prose, which a label would harm.
   bool must_look_ahead() const { return row_.is_doubtful; }
   // Settles that doubt, or returns false if it takes text that is still to come.
   bool LookAhead(const Text& text, Offset start, bool final);

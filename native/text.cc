@@ -86,9 +86,10 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
   Cell* const out = Reserve(units.size());
   uint64_t delimiters = 0;
   uint64_t stops = 0;
-  // A gap that began in an earlier call is not seen here.
-  const bool starts_line = size_ > 0 && EndsLine(out[-1].rune());
-  uint64_t gaps = starts_line ? 0 : 1;
+  // A gap may have begun in an earlier call.
+  uint64_t gaps = size_ > 0 && out[-1].rune() == U' ' && units.starts_with(u' ') ? 1 : 0;
+  const uint64_t indents = size_ > 0 && EndsLine(out[-1].rune()) ? 1 : 0;
+  constexpr uint64_t kLastFlag = ((uint64_t{1} << kBitsPerFlag) - 1) << (kWidth - 1) * kBitsPerFlag;
   while (stops == 0 && read + kWidth < units.size()) {
     const Shorts halves[] = {Load<Shorts>(&units[read]), Load<Shorts>(&units[read + 8])};
     const Shorts one_unit = Shorts{} + static_cast<int16_t>(Cell::kOneUnit >> 16);
@@ -101,10 +102,11 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
     stops = BitsOf((bytes < 0) | (bytes == 0x7F) |
                    BytesOfKinds<kStartsJson | kStartsMarkup | kEndsLine | kMayMatter>(bytes));
     delimiters |= BitsOf(BytesOfKinds<kDelimits>(bytes)) & (stops - 1) & ~stops;
-    const Bytes nexts = Narrow(Load<Shorts>(&units[read + 1]), Load<Shorts>(&units[read + 9]));
-    const uint64_t doubled = BitsOf((bytes == ' ') & (nexts == ' '));
+    const uint64_t spaces = BitsOf(bytes == ' ');
+    const uint64_t doubled =
+        spaces & (spaces >> kBitsPerFlag | (units[read + kWidth] == u' ' ? kLastFlag : 0));
     // The lowest run of bits is the line's indentation.
-    gaps |= doubled & (read == 0 ? doubled + 1 : doubled) & (stops - 1) & ~stops;
+    gaps |= doubled & (read == 0 ? doubled + indents : doubled) & (stops - 1) & ~stops;
     read += stops == 0 ? kWidth : CountBefore(stops);
     if (stops != 0 && units[read] < 0x80 && kAsciiKinds[units[read]] == kMayMatter &&
         !Matters(units, read)) {
