@@ -12,6 +12,7 @@ namespace {
 constexpr int kMaxWidth = 400;
 constexpr int kMaxNameWidth = 40;
 constexpr int kMaxWords = 4;
+constexpr Offset kFirstGapUnits = 45;
 
 bool StartsName(char32_t rune) {
   return IsAsciiLetter(rune) || rune == U'_' || rune == U'#' || rune == U'%' ||
@@ -24,16 +25,6 @@ bool IsInName(char32_t rune) {
 // The gap after a labelled cell is seen as a line feed.
 char32_t RuneAt(const Reading& text, Offset at) {
   return text.written().at(at).rune() == U' ' ? U' ' : text.at(at).rune();
-}
-
-// Most lines fail at their first or last character. Markup gets the benefit of the doubt.
-bool HasNamesAtEnds(const Text& text, Range line) {
-  if (line.start == line.end) return false;
-  const Cell last = text.at(line.end - 1);
-  if (!IsInName(last.rune()) && last.rune() > U' ' && !last.is_marked()) return false;
-  const Offset start = text.Skip<u' ', u' '>(line.start);
-  const Cell first = text.at(start);
-  return first.is_marked() || StartsName(first.rune());
 }
 
 bool IsInCapitals(const Column& column) {
@@ -49,7 +40,17 @@ bool MayListNames(const std::vector<Column>& columns) {
 
 }  // namespace
 
-bool AlignedLine::Check(const Reading& text, Offset to) {
+bool AlignedLine::Check(const Reading& text, Offset to, bool is_whole) {
+  if (!is_possible_) return false;
+  // Most lines fail here, with no look at each character.
+  if (!has_gap_) {
+    const Offset start = text.written().Skip<u' ', u' '>(checked_to_);
+    // Two spaces at the end of a line are no gap.
+    const Offset end = std::min(start + kFirstGapUnits, to - 2);
+    if (start - checked_to_ > kMaxWidth) return is_possible_ = false;
+    if (!is_whole && end < start + kFirstGapUnits) return true;
+    has_gap_ = is_possible_ = text.written().HasGap({start, end});
+  }
   for (; is_possible_ && checked_to_ < to; checked_to_ += text.at(checked_to_).units()) {
     const char32_t rune = RuneAt(text, checked_to_);
     if (rune == kInvisible) continue;
@@ -70,9 +71,7 @@ bool AlignedLine::Check(const Reading& text, Offset to) {
 }
 
 std::shared_ptr<Header> AlignedLine::Parse(const Reading& text, Range line, Labels* labels) {
-  if (!HasNamesAtEnds(text.written(), line) || !Check(text, line.end)) {
-    return nullptr;
-  }
+  if (!Check(text, line.end, true)) return nullptr;
   std::vector<Column> columns;
   uint16_t width = 0;
   for (Offset at = line.start; at < line.end; at += text.at(at).units()) {

@@ -15,9 +15,8 @@ class AlignedLine {
   explicit AlignedLine(Offset start = 0) : checked_to_(start) {}
 
   // True while the line up to `to` may be the start of a header.
-  bool Check(const Reading& text, Offset to);
+  bool Check(const Reading& text, Offset to, bool is_whole);
   bool is_possible() const { return is_possible_; }
-  void RuleOut() { is_possible_ = false; }
   // Null if the line is no header.
   std::shared_ptr<Header> Parse(const Reading& text, Range line, Labels* labels);
 
@@ -27,6 +26,7 @@ class AlignedLine {
   uint8_t name_width_ = 0;
   uint8_t words_ = 0;   // In the current name.
   uint8_t spaces_ = 2;  // Just before, up to the two that make a gap.
+  bool has_gap_ = false;
   bool is_possible_ = true;
 };
 

@@ -1,5 +1,6 @@
 #include "header.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "near_search.h"
@@ -15,6 +16,11 @@ Column Column::Named(std::u16string name) {
 }
 
 bool Header::Ask(const Column& column) const {
+  constexpr int kMostSpaces = 2;
+  // A part of a sentence.
+  if (is_loose && std::count(column.name.begin(), column.name.end(), u' ') > kMostSpaces) {
+    return column.is_label.emplace(false);
+  }
   return column.is_label.emplace(labels != nullptr && !column.name.empty() &&
                                  labels->IsLabel(column.name));
 }

@@ -12,11 +12,10 @@ constexpr size_t kMaxColumns = 256;
 constexpr size_t kMaxTagUnits = 128;
 constexpr Offset kMaxCellUnits = 4096;
 
-size_t SpanOf(std::u16string_view tag) {
-  constexpr std::u16string_view kName = u"colspan=";
-  size_t at = tag.find(kName);
+size_t SpanOf(std::u16string_view tag, std::u16string_view attribute) {
+  size_t at = tag.find(attribute);
   if (at == tag.npos) return 1;
-  at = tag.find_first_not_of(u"\"'", at + kName.size());
+  at = tag.find_first_not_of(u"\"'", at + attribute.size());
   size_t span = 0;
   for (; at < tag.size() && IsDigit(tag[at]) && span < kMaxColumns; ++at) {
     span = span * 10 + (tag[at] - u'0');
@@ -29,7 +28,7 @@ size_t SpanOf(std::u16string_view tag) {
 void HtmlTable::Open(std::u16string_view before, bool is_heading, Range range) {
   Close(range.end);
   is_open_ = true;
-  StartCell(is_heading, 1, range.end);
+  StartCell(is_heading, {}, range.end);
   row_.names.line.start = range.start;
   // The name may stand inside other tags.
   while (before.ends_with(u'>') && before.rfind(u"</") == before.rfind(u'<') &&
@@ -44,6 +43,7 @@ void HtmlTable::Close(Offset offset) {
   places_.Leave(offset);
   is_open_ = is_in_tag_ = is_in_cell_ = awaits_value_ = is_in_value_ = false;
   row_ = {};
+  filled_.clear();
   header_ = nullptr;
 }
 
@@ -75,7 +75,7 @@ void HtmlTable::EndTag(Offset end) {
   const auto name = std::u16string_view(tag_).substr(0, tag_.find_first_of(u" \t\r\n"));
   if (name == u"td" || name == u"th") {
     EndCell(end);
-    StartCell(name == u"th", SpanOf(tag_), end);
+    StartCell(name == u"th", tag_, end);
   } else if (name == u"/td" || name == u"/th") {
     EndCell(end);
   } else if (name == u"tr" || name == u"/tr" || name == u"/thead") {
@@ -88,10 +88,15 @@ void HtmlTable::EndTag(Offset end) {
   }
 }
 
-void HtmlTable::StartCell(bool is_heading, size_t span, Offset start) {
+void HtmlTable::StartCell(bool is_heading, std::u16string_view tag, Offset start) {
   if (row_.cells == 0) row_.names.line.start = start;
-  const size_t index = std::min(row_.next_index, kMaxColumns);
-  row_.next_index = index + span;
+  size_t index = row_.next_index;
+  while (index < filled_.size() && filled_[index] > 0) ++index;
+  row_.next_index = std::min(index + SpanOf(tag, u"colspan="), kMaxColumns);
+  if (const size_t rows = SpanOf(tag, u"rowspan="); rows > 1 && index < kMaxColumns) {
+    filled_.resize(std::max(filled_.size(), row_.next_index));
+    std::fill_n(&filled_[index], row_.next_index - index, static_cast<uint16_t>(rows));
+  }
   row_.cells = std::min<int>(row_.cells + 1, kMaxColumns);
   row_.headings = std::min<int>(row_.headings + (is_heading ? 1 : 0), kMaxColumns);
   is_in_cell_ = true;
@@ -109,13 +114,15 @@ void HtmlTable::EndCell(Offset end) {
   if (header_ != nullptr && row_.headings < row_.cells) return;
   // The name goes to the cell's last column, so that a title does not head every one.
   std::vector<Column>& columns = row_.names.columns;
-  columns.resize(std::min(row_.next_index, kMaxColumns));
+  columns.resize(row_.next_index);
   columns.back() = Column::Named(name_);
 }
 
 void HtmlTable::EndRow(Offset end) {
   Row row = std::exchange(row_, {});
-  const bool is_headed = row.cells > 0 && row.headings == row.cells;
+  if (row.cells == 0) return;
+  for (uint16_t& rows : filled_) rows -= rows > 0 ? 1 : 0;
+  const bool is_headed = row.headings == row.cells;
   const bool is_first = header_ == nullptr && row.headings == 0 && !row.has_number;
   // One cell across a table is its title, or that of a section.
   if (!(row.cells > 1 ? is_headed || is_first : is_headed && header_ == nullptr)) return;

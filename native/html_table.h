@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "header.h"
 
@@ -19,7 +20,8 @@ class HtmlTable {
   void Close(Offset offset);
   CellEdge Read(char32_t written, char32_t seen, Range character);
   size_t memory() const {
-    return row_.names.memory() + (header_ != nullptr ? header_->memory() : 0) + 2 * tag_.capacity();
+    return row_.names.memory() + (header_ != nullptr ? header_->memory() : 0) +
+           2 * (tag_.capacity() + filled_.capacity());
   }
 
  private:
@@ -32,7 +34,7 @@ class HtmlTable {
   };
 
   void EndTag(Offset end);
-  void StartCell(bool is_heading, size_t span, Offset start);
+  void StartCell(bool is_heading, std::u16string_view tag, Offset start);
   void EndCell(Offset end);
   void EndRow(Offset end);
 
@@ -46,6 +48,8 @@ class HtmlTable {
   Offset deadline_ = 0;  // A table that has had no further cell by then is taken for cut off.
   std::u16string tag_;   // In lower case.
   std::u16string name_;  // The text of the current cell.
+  // By column, for how many rows from the current one on a cell fills it.
+  std::vector<uint16_t> filled_;
   Row row_;
   std::shared_ptr<const Header> header_;
 };

@@ -17,7 +17,8 @@ bool EndsWith(const Text& text, Offset at, std::u32string_view word) {
 }
 
 std::optional<SqlRows::Verb> VerbAt(const Text& text, Offset at) {
-  if (EndsWith(text, at, U"insert")) return SqlRows::Verb::kInsert;
+  if (EndsWith(text, at, U"insert") || EndsWith(text, at, U"replace int"))
+    return SqlRows::Verb::kInsert;
   if (EndsWith(text, at, U"creat")) return SqlRows::Verb::kCreate;
   if (EndsWith(text, at, U"copy")) return SqlRows::Verb::kCopy;
   return std::nullopt;
@@ -26,7 +27,7 @@ std::optional<SqlRows::Verb> VerbAt(const Text& text, Offset at) {
 }  // namespace
 
 bool InlineTables::IsOpener(const Text& text, Offset at) {
-  if (at < 2 || !IsAmong(text.at(at - 2).rune() | 0x20, U"eot")) return false;
+  if (at < 2 || !IsAmong(text.at(at - 2).rune() | 0x20, U"eiot")) return false;
   return VerbAt(text, at) || EndsWith(text, at, U"</th>") || EndsWith(text, at, U"</td>");
 }
 

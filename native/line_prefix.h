@@ -40,10 +40,10 @@ constexpr bool IsInPath(char32_t rune) {
   return rune < 0x80 ? kInPath[rune] : rune >= 0xC0 && rune < 0x250;
 }
 
-// For a whole line after one without a prefix. Most are known by their first word, and this
-// spares them the call below.
+// For a line after one without a prefix, once it has ended or is longer than any padding. Most are
+// known by their first word, and this spares them the call below.
 inline bool SurelyLacksPrefix(const Text& text, Offset start) {
-  const auto rune_at = [&text](Offset at) { return text.at(at).rune(); };
+  const auto rune_at = [&text](Offset at) { return at < text.end() ? text.at(at).rune() : U':'; };
   const char32_t first = rune_at(start);
   if (first == U' ') {
     const char32_t next = rune_at(text.Skip<u' ', u' '>(start));

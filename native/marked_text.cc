@@ -35,7 +35,7 @@ void MarkedText::AppendLong(std::u16string_view units) {
 }
 
 void MarkedText::MarkUp(bool final) {
-  line_kinds_ = kDelimits | kMakesGap;
+  line_kinds_ = kDelimits;
   const auto matters = [](Cell cell) {
     const char32_t rune = cell.rune();
     return (rune < 0x80 ? kAsciiKinds[rune] >= kStartsMarkup : MayBeUnusual(rune)) ||
@@ -59,14 +59,17 @@ void MarkedText::MarkUp(bool final) {
     }
     const Offset start = end_;
     uint32_t units = text_.at(start).units();
-    if (MayStartMarkup(text_.at(start).rune())) {
+    const bool starts_markup = MayStartMarkup(text_.at(start).rune());
+    if (starts_markup) {
       const std::optional<Markup> markup = ReadMarkup(text_, start, line_start_, final);
       if (!markup) return;
       if (markup->units > 0) Add(*markup);
       units = std::max(units, markup->units);
     }
     end_ += units;
-    Read(start);
+    if (table_.has_rows() || start < watched_to_ || (inline_ != nullptr && inline_->is_open()) ||
+        !starts_markup)
+      Read(start);
   }
 }
 
@@ -96,7 +99,7 @@ void MarkedText::Read(Offset start) {
     if (cell.opens_string()) {
       // The string has lines of its own.
       if (!std::exchange(has_strings_, true)) {
-        NoteWholePrefix();
+        NotePassedPrefix(true);
         outer_ = prefix_;
         is_outer_indented_ = is_indented_;
       }
@@ -187,15 +190,15 @@ const std::u16string* MarkedText::LeadAt(Offset offset) const {
   return lead != leads_->list.end() && lead->start == offset ? &lead->text : nullptr;
 }
 
-// The last character read is a line break or a quote, at which any prefix ends.
-inline void MarkedText::NoteWholePrefix() {
-  if (has_prefix_) return;
+// The line has been read to its end, to a quote, or for more than any padding.
+inline bool MarkedText::NotePassedPrefix(bool final) {
+  if (has_prefix_) return true;
   is_indented_ = text_.at(line_start_).rune() == U' ';
-  if (!previous_.is_empty() || !SurelyLacksPrefix(text_, line_start_)) NotePrefix(end_, true);
+  has_prefix_ = previous_.is_empty() && SurelyLacksPrefix(text_, line_start_);
+  return has_prefix_ || NotePrefix(end_, final);
 }
 
 bool MarkedText::NotePrefix(Offset end, bool final) {
-  if (has_prefix_) return true;
   const std::optional<LinePrefix> prefix =
       ReadLinePrefix(text_, {line_start_, end}, previous_, final);
   if (!prefix) return false;
@@ -215,8 +218,7 @@ void MarkedText::EndLine(Offset end) {
     follows_return_ = false;
     return;
   }
-  NoteWholePrefix();
-  if ((line_kinds_ & kMakesGap) == 0) table_.SkipUnaligned();
+  NotePassedPrefix(true);
   if ((line_kinds_ & kDelimits) == 0) table_.SkipUndelimited(end);
   table_.EndLine(Reading(*this, Reading::kAsSeen), end, end_);
   if (inline_ != nullptr) {
@@ -262,7 +264,7 @@ void MarkedText::EndPlainLine() {
 }
 
 void MarkedText::Forget(Offset offset) {
-  if (offset > line_start_ && !NotePrefix(end_, false)) offset = line_start_;
+  if (offset > line_start_ && !NotePassedPrefix(false)) offset = line_start_;
   if ((line_kinds_ & kDelimits) == 0) table_.SkipUndelimited(end_);
   if (!text_.Forget(table_.FirstNeeded(Reading(*this, Reading::kAsSeen), offset))) return;
   table_.places().Forget(text_.begin());

@@ -127,7 +127,7 @@ class MarkedText {
   // Returns false if that depends on text to come.
   bool OpenLine(bool final);
   void HidePrefix();
-  void NoteWholePrefix();
+  bool NotePassedPrefix(bool final);
   bool NotePrefix(Offset end, bool final);
   void KeepUnchanged(Offset now);
   void EndLine(Offset end);

@@ -21,6 +21,7 @@ constexpr Offset kMaxLooseCellUnits = 32;
 constexpr Offset kMaxQuotedUnits = 4096;
 constexpr Offset kMaxLookAheadUnits = 256;
 constexpr int kMaxEmptyLines = 8;
+constexpr int kMaxWordsInFirstCell = 6;
 // A heading and the number under it must fit in the text that is always kept.
 constexpr Offset kMaxHeadingUnits = Markup::kMaxUnits;
 
@@ -89,6 +90,17 @@ bool EndsLikeHeader(const Reading& text, Range line) {
   return word.start >= line.start && text.written().Find(word, is_capital) < word.end;
 }
 
+// Or a Markdown heading. The line must have ended.
+bool IsListItem(const Text& text, Offset start) {
+  const auto rune_at = [&text](Offset at) { return text.at(at).rune(); };
+  Offset at = text.Skip<u' ', u' '>(start);
+  const char32_t first = rune_at(at);
+  if (first == U'#') return rune_at(at + 1) == U'#';
+  if (IsDigit(first)) at = text.Skip<u'0', u'9'>(at);
+  const bool is_bullet = IsDigit(first) ? rune_at(at) == U'.' : first == U'-' || first == U'*';
+  return is_bullet && rune_at(at + 1) == U' ';
+}
+
 // Commas and spaces also make lists of arguments and of variables.
 bool IsCode(const Text& text, Range line) {
   int depth = 0;
@@ -108,13 +120,13 @@ bool Table::takes_gutter() const {
 }
 
 bool Table::LookAhead(const Text& text, Offset start, bool final) {
-  constexpr int kMaxWordsInFirstCell = 6;
   const char32_t delimiter = header_->delimiter;
   const bool is_aligned = delimiter == Header::kAligned;
   const auto settle = [&](bool is_row) {
     row_.is_doubtful = false;
     row_.is_prose = !is_row;
     if (!is_row) places_.Leave(start);
+    if (!is_row && empty_lines_ > 0) Leave(start);
     return true;
   };
   if (EndsLine(text.at(start).rune()) ||
@@ -125,6 +137,8 @@ bool Table::LookAhead(const Text& text, Offset start, bool final) {
   int words = 1;
   bool has_digit = false;
   bool is_quoted = false;
+  bool has_text = false;
+  int spaces = 0;
   char32_t last = 0;
   for (Offset at = start; at < text.end() || !final; at += text.at(at).units()) {
     if (at == text.end()) return false;
@@ -135,17 +149,21 @@ bool Table::LookAhead(const Text& text, Offset start, bool final) {
     is_quoted ^= rune == U'"' && (is_quoted || last == 0 || last == delimiter || last == U'"');
     if (!is_quoted && rune == delimiter && (!is_aligned || last == U' ')) {
       if (empty_lines_ == 0) return settle(true);
-      ++cells;
+      cells += is_aligned ? 0 : 1;
     } else if (!is_quoted && rune == U' ') {
       const bool is_spaced = last == delimiter && IsAmong(delimiter, U",;") && !header_->is_loose;
       if (is_spaced || (cells == 1 && ++words > kMaxWordsInFirstCell)) return settle(false);
     }
+    if (is_aligned && rune != U' ' && spaces > 1 && has_text) ++cells;
+    spaces = rune == U' ' ? spaces + 1 : 0;
+    has_text |= rune != U' ' && rune != delimiter && rune != U'"';
     last = rune;
   }
-  if (last == 0) return settle(true);
+  if (!has_text) return settle(true);
   // Words alone, after rows with digits, are the header of another table.
   const bool fits = cells == header_->columns.size();
   const bool is_short = cells > 1 && cells < header_->columns.size() && !header_->is_loose;
+  if (is_aligned) return settle(fits && has_digit);
   return settle(has_digit ? fits || is_short : fits && !had_digit_);
 }
 
@@ -185,9 +203,7 @@ Offset Table::SkipInCell(const Text& text, Range range) {
 CellEdge Table::ReadInRow(Cell written, char32_t seen, Range character) {
   const char32_t delimiter = header_->delimiter;
   if (delimiter == 0 && !IsInNumber(seen)) {
-    header_ = nullptr;
-    row_ = {};
-    Enter(character.start);
+    Leave(character.start);
     return CellEdge::kNone;
   }
   if (delimiter != 0 && AsDelimiter(written) == delimiter && row_.quote_start < 0) {
@@ -207,9 +223,9 @@ CellEdge Table::ReadInRow(Cell written, char32_t seen, Range character) {
   if (seen == U' ' && empty_lines_ > 0 && !header_->HasLabel() && row_.quote_start < 0) {
     // Without a label nothing waits for the line, so prose is known by its spaces.
     if (row_.index == 0 && row_.last != 0) places_.Leave(character.end);
-    if (row_.index > 0 && row_.last == 0 && IsAmong(delimiter, U",;")) {
-      row_.is_prose = true;
-      places_.Leave(character.end);
+    if (row_.index == 0 ? ++row_.spaces == kMaxWordsInFirstCell
+                        : row_.last == 0 && IsAmong(delimiter, U",;")) {
+      Leave(character.end);
     }
   }
   if (IsBlank(seen)) return CellEdge::kNone;
@@ -283,7 +299,10 @@ void Table::Check(const Reading& text, Offset to, bool is_whole) {
   line.checked_to = at;
 }
 
-std::shared_ptr<Header> Table::ParseHeader(const Reading& text, Offset end) {
+inline std::shared_ptr<Header> Table::ParseHeader(const Reading& text, Offset end) {
+  if (!line_.is_possible && !line_.aligned.is_possible()) return nullptr;
+  if (!EndsLikeHeader(text, {line_.start, end}) || IsListItem(text.written(), line_.start))
+    return nullptr;
   std::shared_ptr<Header> header = may_be_delimited(end) ? ParseDelimited(text, end) : nullptr;
   if (header == nullptr && line_.aligned.is_possible())
     header = line_.aligned.Parse(text, {line_.start, end}, labels_);
@@ -292,7 +311,6 @@ std::shared_ptr<Header> Table::ParseHeader(const Reading& text, Offset end) {
 }
 
 std::shared_ptr<Header> Table::ParseDelimited(const Reading& text, Offset end) {
-  if (!EndsLikeHeader(text, {line_.start, end})) return nullptr;
   Check(text, end, true);
   const auto most = std::max_element(line_.delimiters.begin(), line_.delimiters.end());
   if (!line_.is_possible || *most == 0) return nullptr;
@@ -350,14 +368,12 @@ void Table::EndLine(const Reading& text, Offset end, Offset next_line) {
     if (row_.is_blank) return false;
     if (row_.is_rule || header_->delimiter == 0) return true;
     if (header_->delimiter == Header::kAligned) return row_.values > 1;
-    return row_.index > 0 &&
-           (empty_lines_ == 0 || (!row_.is_prose && row_.index < header_->columns.size()));
+    return row_.index > 0 && (empty_lines_ == 0 || row_.index < header_->columns.size());
   };
   if (has_rows() && is_row()) {
     EndRow(text, end);
   } else {
-    std::shared_ptr<Header> header;
-    if (may_be_delimited(end) || line_.aligned.is_possible()) header = ParseHeader(text, end);
+    std::shared_ptr<Header> header = ParseHeader(text, end);
     if (header == nullptr && end - previous_line_ <= kMaxHeadingUnits && line_.start < end &&
         IsInNumber(text.at(line_.start).rune()) && IsInNumber(text.at(end - 1).rune())) {
       header = ParseHeading(text, end);
@@ -367,13 +383,17 @@ void Table::EndLine(const Reading& text, Offset end, Offset next_line) {
   StartLine(next_line);
 }
 
-// Saved files have empty rows. Tables that are drawn, and lists in prose, end at one.
+// Saved files have empty rows. Tables that are drawn with pipes, and lists in prose, end at one.
 bool Table::OutlastsEmptyLine() const {
   const char32_t delimiter = header_->delimiter;
-  if (delimiter == 0 || delimiter == Header::kAligned || empty_lines_ == kMaxEmptyLines)
-    return false;
+  if (delimiter == 0 || empty_lines_ == kMaxEmptyLines) return false;
+  if (delimiter == Header::kAligned) return is_confirmed_ && header_->HasLabel();
   if (delimiter == U'|' && (is_ruled_ || header_->columns[0].name.empty())) return false;
-  return !header_->is_loose || (is_confirmed_ && had_digit_ && header_->HasLabel());
+  if (header_->is_loose) return is_confirmed_ && had_digit_ && header_->HasLabel();
+  const auto is_code = [](const Column& column) {
+    return column.name.find_first_of(u";={<[") != column.name.npos;
+  };
+  return is_confirmed_ || std::none_of(header_->columns.begin(), header_->columns.end(), is_code);
 }
 
 void Table::EndRow(const Reading& text, Offset end) {
@@ -463,15 +483,21 @@ void Table::Declare(std::shared_ptr<Header> header, Cell line_break) {
   Enter(line_.start);
 }
 
-void Table::StartLine(Offset start) {
+inline void Table::StartLine(Offset start) {
   previous_line_ = line_.start;
-  line_ = Line(start);
-  row_ = {};
+  std::construct_at(&line_, start);
+  std::construct_at(&row_);
   row_.is_doubtful = has_rows();
   Enter(start);
 }
 
-void Table::Enter(Offset start) {
+void Table::Leave(Offset offset) {
+  header_ = nullptr;
+  row_ = {};
+  places_.Leave(offset);
+}
+
+inline void Table::Enter(Offset start) {
   if (row_.is_prose) return;
   places_.Enter(start, header_, row_.index);
 }
@@ -479,7 +505,7 @@ void Table::Enter(Offset start) {
 Offset Table::FirstNeeded(const Reading& text, Offset offset) {
   if (offset <= line_.start) return offset;
   Check(text, text.end(), false);
-  return line_.aligned.Check(text, text.end()) || line_.is_possible ? line_.start : offset;
+  return line_.aligned.Check(text, text.end(), false) || line_.is_possible ? line_.start : offset;
 }
 
 size_t Table::memory() const { return places_.memory() + (has_rows() ? header_->memory() : 0); }

@@ -47,8 +47,6 @@ class Table {
     line_.checked_to = offset;
     line_.is_possible = offset - line_.start <= kMaxCellUnits;
   }
-  // The same for a whole line that has no gap between columns.
-  void SkipUnaligned() { line_.aligned.RuleOut(); }
   // `offset`, or less while the line at the end of the text may be a header.
   Offset FirstNeeded(const Reading& text, Offset offset);
   void Reset() { *this = Table(labels_); }
@@ -92,6 +90,7 @@ class Table {
     bool is_doubtful = false;
     bool is_prose = false;  // It has no places.
     uint8_t values = 0;     // Cells that are not empty, counted up to two.
+    uint8_t spaces = 0;     // In the first cell after an empty line.
     AlignedRow aligned;
   };
 
@@ -111,6 +110,8 @@ class Table {
   void Begin(std::shared_ptr<Header> header, const Reading& text);
   void StartLine(Offset start);
   void Enter(Offset start);
+  // Ends the table inside a line.
+  void Leave(Offset offset);
 
   std::shared_ptr<const Header> header_;
   Line line_;

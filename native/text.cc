@@ -86,11 +86,9 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
   Cell* const out = Reserve(units.size());
   uint64_t delimiters = 0;
   uint64_t stops = 0;
-  // A gap may have begun in an earlier call.
-  uint64_t gaps = size_ > 0 && out[-1].rune() == U' ' && units.starts_with(u' ') ? 1 : 0;
-  const uint64_t indents = size_ > 0 && EndsLine(out[-1].rune()) ? 1 : 0;
-  constexpr uint64_t kLastFlag = ((uint64_t{1} << kBitsPerFlag) - 1) << (kWidth - 1) * kBitsPerFlag;
-  while (stops == 0 && read + kWidth < units.size()) {
+  constexpr uint64_t kFirstFlag = (1U << kBitsPerFlag) - 1;
+  uint64_t starts_line = size_ > 0 && EndsLine(out[-1].rune()) ? kFirstFlag : 0;
+  while (read + kWidth <= units.size()) {
     const Shorts halves[] = {Load<Shorts>(&units[read]), Load<Shorts>(&units[read + 8])};
     const Shorts one_unit = Shorts{} + static_cast<int16_t>(Cell::kOneUnit >> 16);
     for (size_t half = 0; half < 2; ++half) {
@@ -99,22 +97,33 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
     }
     // A unit outside ASCII becomes a negative byte or DEL.
     const Bytes bytes = Narrow(halves[0], halves[1]);
-    stops = BitsOf((bytes < 0) | (bytes == 0x7F) |
-                   BytesOfKinds<kStartsJson | kStartsMarkup | kEndsLine | kMayMatter>(bytes));
-    delimiters |= BitsOf(BytesOfKinds<kDelimits>(bytes)) & (stops - 1) & ~stops;
-    const uint64_t spaces = BitsOf(bytes == ' ');
-    const uint64_t doubled =
-        spaces & (spaces >> kBitsPerFlag | (units[read + kWidth] == u' ' ? kLastFlag : 0));
-    // The lowest run of bits is the line's indentation.
-    gaps |= doubled & (read == 0 ? doubled + indents : doubled) & (stops - 1) & ~stops;
-    read += stops == 0 ? kWidth : CountBefore(stops);
-    if (stops != 0 && units[read] < 0x80 && kAsciiKinds[units[read]] == kMayMatter &&
-        !Matters(units, read)) {
-      stops = 0;
-      ++read;
+    const Bytes others = (bytes < 0) | (bytes == 0x7F) |
+                         BytesOfKinds<kStartsJson | kStartsMarkup | kEndsLine>(bytes);
+    const Bytes may_matter = BytesOfKinds<kMayMatter>(bytes);
+    const uint64_t delimits = BitsOf(BytesOfKinds<kDelimits>(bytes));
+    const uint64_t word_starts = std::exchange(starts_line, 0);
+    stops = BitsOf(others | may_matter);
+    if (stops != 0) {
+      // No escape starts with a space, and no word ends straight after one.
+      const uint64_t spaces = BitsOf(bytes == ' ');
+      const uint64_t equals = BitsOf(bytes == '=');
+      const uint64_t harmless =
+          (equals & spaces >> kBitsPerFlag) | (~equals & (spaces << kBitsPerFlag | word_starts));
+      stops &= ~(BitsOf(may_matter) & harmless);
     }
+    if (stops == 0) {
+      delimiters |= delimits;
+      read += kWidth;
+      continue;
+    }
+    delimiters |= delimits & (stops - 1) & ~stops;
+    read += CountBefore(stops);
+    if (units[read] >= 0x80 || kAsciiKinds[units[read]] != kMayMatter || Matters(units, read))
+      break;
+    stops = 0;
+    ++read;
   }
-  kinds |= (delimiters != 0 ? kDelimits : 0) | (gaps != 0 ? kMakesGap : 0);
+  kinds |= delimiters != 0 ? kDelimits : 0;
   if (stops != 0 && units[read] != 0x7F) {
     const bool ends_line = EndsLine(units[read]);
     kinds |= ends_line ? kEndsLine : 0;
@@ -125,6 +134,22 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
 #endif
   return read + AppendPlain(
                     units.substr(read), [](char16_t, Offset) { return true; }, kinds);
+}
+
+bool Text::HasGap(Range range) const {
+  Offset at = range.start;
+#ifdef COMMIT_HORIZON_VECTORS
+  using namespace vectors;
+  for (; at < range.end && static_cast<size_t>(at - begin_) + kWidth <= cells_.capacity();
+       at += kWidth - 1) {
+    const uint64_t spaces = BitsOf(BytesAt(cells_from(at)) == ' ');
+    const uint64_t found = spaces & spaces >> kBitsPerFlag;
+    if (found != 0) return at + static_cast<Offset>(CountBefore(found)) < range.end;
+  }
+#endif
+  const auto is_space = [](Cell cell) { return cell.is_ascii() && cell.rune() == U' '; };
+  while (at < range.end && !(is_space(this->at(at)) && is_space(this->at(at + 1)))) ++at;
+  return at < range.end;
 }
 
 size_t Text::Encode(Range range, uint8_t* bytes, uint16_t* starts) const {

@@ -111,16 +111,14 @@ inline int EncodeUtf8(char32_t rune, uint8_t* bytes) {
 // kMayMatter only among the right neighbours.
 enum AsciiKind : uint8_t {
   kDelimits = 1,
-  kMakesGap = 2,  // Two spaces that do more than indent a line.
-  kStartsJson = 4,
-  kStartsMarkup = 8,
-  kEndsLine = 16,
-  kMayMatter = 32
+  kStartsJson = 2,
+  kStartsMarkup = 4,
+  kEndsLine = 8,
+  kMayMatter = 16
 };
 inline constexpr std::array<uint8_t, 0x80> kAsciiKinds = [] {
   std::array<uint8_t, 0x80> kinds{};
   kinds['|'] = kinds[','] = kinds[';'] = kinds['\t'] = kDelimits;
-  kinds[' '] = kMakesGap;
   kinds['{'] = kinds['['] = kStartsJson;
   kinds['%'] = kinds['&'] = kinds['\\'] = kinds['+'] = kinds['^'] = kinds[0x1B] = kStartsMarkup;
   kinds['\n'] = kinds['\r'] = kEndsLine;
@@ -211,7 +209,7 @@ class Text {
     const Cell* const first = cells_from(range.start);
     return range.start + (std::find_if(first, first + (range.end - range.start), test) - first);
   }
-  // The first offset from `at` on that has no character from kFirst to kLast. There must be one.
+  // The first offset from `at` on that has no character from kFirst to kLast. Or end().
   template <char16_t kFirst, char16_t kLast>
   Offset Skip(Offset at) const {
 #ifdef COMMIT_HORIZON_VECTORS
@@ -219,13 +217,15 @@ class Text {
     if (static_cast<size_t>(at - begin_) + kWidth <= cells_.capacity()) {
       const Bytes bytes = BytesAt(cells_from(at));
       const uint64_t others = BitsOf((bytes < int8_t{kFirst}) | (bytes > int8_t{kLast}));
-      if (others != 0) return at + static_cast<Offset>(CountBefore(others));
+      if (others != 0) return std::min(end(), at + static_cast<Offset>(CountBefore(others)));
     }
 #endif
     return Find({at, end()}, [](Cell cell) {
       return !cell.is_ascii() || cell.rune() < kFirst || cell.rune() > kLast;
     });
   }
+  // True if two spaces in a row start in the range, which must end before end().
+  bool HasGap(Range range) const;
   // Writes the characters that start in the range as UTF-8, and for each byte and the end how far
   // into the range its character starts. Returns the number of bytes. May write kSpareBytes more.
   static constexpr size_t kSpareBytes = 16;
@@ -248,7 +248,8 @@ class Text {
 #endif
   static bool OpensJson(char16_t unit) { return (unit | 0x20) == u'{'; }
   // For a unit of the kind kMayMatter, once those before it are in the unused cells. An equals sign
-  // may start quoted-printable. The others may end INSERT, CREAT, COPY, </th> or </td>.
+  // may start quoted-printable. The others may end INSERT, REPLACE INT, CREAT, COPY, </th> or
+  // </td>.
   bool Matters(std::u16string_view units, size_t index) const {
     if (units[index] == u'=') {
       if (index + 1 == units.size() || size_ + index == 0) return true;
@@ -260,7 +261,8 @@ class Text {
     }
     if (size_ + index < 2) return false;
     const char32_t before = cells_.data()[size_ + index - 2].rune() | 0x20;
-    return before == (units[index] == u'T' ? U'e' : units[index] == u'Y' ? U'o' : U't');
+    if (units[index] == u'T') return before == U'e' || before == U'i';
+    return before == (units[index] == u'Y' ? U'o' : U't');
   }
   // Returns the first unused cell.
   Cell* Reserve(size_t count) {
