@@ -118,7 +118,7 @@ AlignedRow::Step AlignedRow::Read(const Header& header, bool is_space, bool is_r
                         (!is_ruled && keeps_right && at == columns[index].end + 1U);
     if (!is_gap) return Step::kNone;
   }
-  has_cell_ = true;
+  if (!std::exchange(has_cell_, true)) starts_outside_ = at < columns[0].start;
   while (index + 1 < columns.size() && columns[index].end <= at) ++index;
   return Step::kStartsCell;
 }

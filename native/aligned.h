@@ -40,11 +40,14 @@ class AlignedRow {
   // The header with a name cut in two where the last character read starts a run of dashes, or
   // null.
   std::shared_ptr<Header> CutAtRule(const Header& header) const;
+  // Its one value starts left of the first name, and blanks fill the row.
+  bool has_only_index() const { return starts_outside_ && spaces_ > 1; }
 
  private:
   uint32_t width_ = 0;  // In characters.
   uint32_t spaces_ = 0;
   bool has_cell_ = false;
+  bool starts_outside_ = false;
   bool follows_one_space_ = false;
 };
 

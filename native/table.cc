@@ -82,6 +82,11 @@ bool HasDigit(const Header& header) {
 // Most lines of prose and code are known by their end. A header may end in `No.` or `Tel.`.
 bool EndsLikeHeader(const Reading& text, Range line) {
   constexpr Offset kAbbreviationUnits = 4;
+  // Markdown breaks a line with two spaces.
+  for (int spaces = 0; spaces < 2 && line.start < line.end; ++spaces) {
+    if (text.written().at(line.end - 1).rune() != U' ') break;
+    --line.end;
+  }
   if (line.start == line.end) return false;
   const char32_t last = text.written().at(line.end - 1).rune();
   if (last != U'.') return last != U':' && last != U'{' && last != U'}' && last != U'!';
@@ -367,7 +372,10 @@ void Table::EndLine(const Reading& text, Offset end, Offset next_line) {
   const auto is_row = [this] {
     if (row_.is_blank) return false;
     if (row_.is_rule || header_->delimiter == 0) return true;
-    if (header_->delimiter == Header::kAligned) return row_.values > 1;
+    // Pandas prints the name of its index on a line of its own.
+    if (header_->delimiter == Header::kAligned) {
+      return row_.values > 1 || (!is_confirmed_ && row_.aligned.has_only_index());
+    }
     return row_.index > 0 && (empty_lines_ == 0 || row_.index < header_->columns.size());
   };
   if (has_rows() && is_row()) {

@@ -79,6 +79,38 @@ void Text::Append(std::u16string_view units) {
   }
 }
 
+bool Text::Matters(std::u16string_view units, size_t index) const {
+  const auto before = [&](size_t distance) {
+    return size_ + index < distance ? U' ' : cells_.data()[size_ + index - distance].rune();
+  };
+  // The ends of INSERT, CREAT, REPLACE INT, COPY, </th> and </td>.
+  if (units[index] == u'T') return (before(2) | 0x20) == U'e' || (before(2) | 0x20) == U'i';
+  if (units[index] == u'Y') return (before(2) | 0x20) == U'o';
+  if (units[index] == u'>') return (before(2) | 0x20) == U't';
+  if (units[index] == u'+') return before(1) != U' ';
+  if (index + 1 == units.size() || units[index + 1] >= 0x80) return true;
+  const char16_t next = units[index + 1];
+  switch (units[index]) {
+    case u'=': {
+      const bool is_known = index + 2 < units.size() && units[index + 2] < 0x80;
+      return EndsLine(next) || MayBeQuotedByte(before(1), next, is_known ? units[index + 2] : u'A');
+    }
+    case u'[':
+    case u'{':
+      return next <= u' ' || next == u'"' || OpensJson(next);
+    case u'%':
+      return HexValue(next) >= 0;
+    case u'&':
+      return IsAsciiLetter(next) || next == u'#';
+    case u'^':
+      return next == u'[';
+    case u'\\':
+      return IsAsciiLetter(next) ? next == u'e' || next == u'x' || next == u'u' : next > u' ';
+    default:
+      return true;
+  }
+}
+
 size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
   size_t read = 0;
 #ifdef COMMIT_HORIZON_VECTORS
@@ -118,8 +150,7 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
     }
     delimiters |= delimits & (stops - 1) & ~stops;
     read += CountBefore(stops);
-    if (units[read] >= 0x80 || kAsciiKinds[units[read]] != kMayMatter || Matters(units, read))
-      break;
+    if (units[read] >= 0x7F || EndsLine(units[read]) || Matters(units, read)) break;
     stops = 0;
     ++read;
   }

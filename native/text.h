@@ -107,8 +107,8 @@ inline int EncodeUtf8(char32_t rune, uint8_t* bytes) {
   return Utf8Length(rune);
 }
 
-// What an ASCII character may be a part of. All from kStartsJson on end a run of plain text, but
-// kMayMatter only among the right neighbours.
+// What an ASCII character may be a part of. All from kStartsJson on may end a run of plain text.
+// kMayMatter is for the many characters that seldom do: see Text::Matters.
 enum AsciiKind : uint8_t {
   kDelimits = 1,
   kStartsJson = 2,
@@ -159,7 +159,7 @@ class Text {
     for (; read < units.size() && units[read] < 0x80; ++read) {
       const uint32_t kind = kAsciiKinds[units[read]];
       if (kind >= kStartsJson) [[unlikely]] {
-        if (kind == kMayMatter && !Matters(units, read) && take(read)) continue;
+        if (kind != kEndsLine && !Matters(units, read) && take(read)) continue;
         if (kind == kEndsLine && take(read)) {
           found |= kEndsLine;
           ++read;
@@ -247,23 +247,9 @@ class Text {
   }
 #endif
   static bool OpensJson(char16_t unit) { return (unit | 0x20) == u'{'; }
-  // For a unit of the kind kMayMatter, once those before it are in the unused cells. An equals sign
-  // may start quoted-printable. The others may end INSERT, REPLACE INT, CREAT, COPY, </th> or
-  // </td>.
-  bool Matters(std::u16string_view units, size_t index) const {
-    if (units[index] == u'=') {
-      if (index + 1 == units.size() || size_ + index == 0) return true;
-      const char16_t high = units[index + 1];
-      if (EndsLine(high) || high >= 0x80) return true;
-      const char16_t low =
-          index + 2 < units.size() && units[index + 2] < 0x80 ? units[index + 2] : u'A';
-      return MayBeQuotedByte(cells_.data()[size_ + index - 1].rune(), high, low);
-    }
-    if (size_ + index < 2) return false;
-    const char32_t before = cells_.data()[size_ + index - 2].rune() | 0x20;
-    if (units[index] == u'T') return before == U'e' || before == U'i';
-    return before == (units[index] == u'Y' ? U'o' : U't');
-  }
+  // False if the neighbours of a unit that would end a run show it to be plain. Those before it
+  // must be in the unused cells.
+  bool Matters(std::u16string_view units, size_t index) const;
   // Returns the first unused cell.
   Cell* Reserve(size_t count) {
     if (size_ + count > cells_.capacity()) Grow(count);

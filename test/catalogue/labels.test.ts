@@ -15,7 +15,7 @@ function randomStrings(count, length, alphabet) {
 
 describe('model-written cases, whole and at every split', () => {
   // A row without `redacted` is clean. `<*>` is a placeholder of any entity.
-  const rows = ['labelled-values', 'labelled-blocks'].flatMap((name) =>
+  const rows = ['labelled-values', 'labelled-blocks', 'printed-text'].flatMap((name) =>
     readJsonLines(join(import.meta.dirname, `../fixtures/${name}.jsonl`)),
   );
   const scanners = new Map();

@@ -30,6 +30,12 @@ describe('the text as seen', () => {
     ['&bogus; &#; &#0; &#xD800; &#1114112; &amp &amp;amp;', '&bogus; &#; &#0; &#xD800; &#1114112; &amp &'],
     ['%C0%AF %ED%A0%80 %E0%80%80 %00 %C3a %2', '%C0%AF %ED%A0%80 %E0%80%80 %00 %C3a %2'],
     ['?a=b+c a+b x=1+2 %2F+ ?a=+1+2 &amp;q=1+2', '?a=b c a+b x=1+2 /  ?a=+1 2 &q=1 2'],
+    ['j=C3=B6 j=F6r a=40b a=3D1 1=202 wo=\r\nrd', 'jö jör a@b a=1 1 2 word'],
+    [
+      'x=41 port=22 n=400 id=2B41 =FF00 =c3=b6 a==\nb=\nc',
+      'x=41 port=22 n=400 id=2B41 =FF00 =c3=b6 a==\nb=\nc',
+    ],
+    ['1\ta\n2\tb\nc\n+d\n-e\n f', '1\ta\nb\nc\n+d\ne\nf'],
     ['\\xa0\\u200b\\u0041\\u1234\\n', ' \\u0041\\u1234\\n'],
   ])('%s', (written, seen) => expect(addon.fold(written)).toBe(seen));
 });
@@ -90,24 +96,46 @@ describe('the hold', () => {
     ]);
   });
 
+  it('covers the start of a line only after a line with a prefix', () => {
+    expect(released(['a\n', 'b', '.c:1:d\n', 'b', '.c-2-e'])).toEqual([
+      'a\n',
+      'b',
+      '.c:1:d\n',
+      '',
+      'b.c-2-e',
+    ]);
+  });
+
   it('ends when invisible text goes on and on', () => {
     expect(released(['536-2', '\u200b'.repeat(256), '\u200b']).map((text) => text.length)).toEqual([
       0, 0, 262,
     ]);
   });
 
-  it.each(['%20', '\x1b[0m', '१ ', 'a,1\n', '|', '"a",\n"', 'a\tb\n'])(
-    'keeps no memory of an endless %j',
-    (piece) => {
-      const stream = createScanner().text();
-      const block = piece.repeat(2000);
-      for (let round = 0; round < 5; round++) stream.push(block);
-      const before = addon.externalBytes();
-      for (let round = 0; round < 40; round++) stream.push(block);
-      expect(addon.externalBytes() - before).toBeLessThan(100_000);
-      stream.abort();
-    },
-  );
+  it.each([
+    '%20',
+    '\x1b[0m',
+    '१ ',
+    'a,1\n',
+    '|',
+    '"a",\n"',
+    'a\tb\n',
+    '1\ta\n',
+    '-a\n+b\n',
+    'A  B\n',
+    '<td>a</td>',
+    'INSERT t (a) VALUES (1),',
+    'CREATE TABLE t (a);',
+    ' ',
+  ])('keeps no memory of an endless %j', (piece) => {
+    const stream = createScanner().text();
+    const block = piece.repeat(2000);
+    for (let round = 0; round < 5; round++) stream.push(block);
+    const before = addon.externalBytes();
+    for (let round = 0; round < 40; round++) stream.push(block);
+    expect(addon.externalBytes() - before).toBeLessThan(100_000);
+    stream.abort();
+  });
 
   it('counts a match at the end of the text that was forced out whole', () => {
     const stream = scannerOf('b\\b').text({ maxHoldBytes: 4, onHoldOverflow: 'emit' });
@@ -166,7 +194,7 @@ describe("a column's header", () => {
     kinds: fc.array(fc.constantFrom(...Object.keys(NAMES)), { minLength: 2, maxLength: 5 }),
     rows: fc.array(fc.constantFrom(...notes), { minLength: 1, maxLength: 9 }),
     layout: layouts,
-    lineEnd: fc.constantFrom('\n', '\r\n'),
+    lineEnd: fc.constantFrom('\n', '\r\n', '\r'),
     inJson: fc.boolean(),
   });
 
@@ -227,5 +255,63 @@ describe("a column's header", () => {
       },
     );
     fc.assert(property, runs(1000));
+  });
+
+  it('is the same for every split of anything like the output of a tool', () => {
+    const pieces = fc.constantFrom(
+      ...[
+        'badge',
+        'secret',
+        'secret: ',
+        '123456',
+        ',',
+        '\t',
+        ' ',
+        '  ',
+        '\n',
+        '\n',
+        '\n',
+        '\r',
+        '\r\n',
+        '\n\n',
+      ],
+      ...['\n1\t', '\n2\t', '\n3:', '\na.b:1:', '\na.b-2-', '\n+', '\n-', '\n ', '\n-  ', '=', '=3D', '=\n'],
+      ...[
+        '\ninsert t (secret,badge) values (',
+        'INSERT t VALUES (',
+        'CREATE TABLE t (badge,secret)',
+        "'",
+        '),(',
+      ],
+      ...[
+        '\nCOPY t (badge, secret) FROM stdin\n',
+        '<th>secret</th>',
+        '<th>badge</th>',
+        '<tr>',
+        '<td>',
+        '</td>',
+      ],
+      ...[
+        '\nbadge   secret\n',
+        '\nsecret,badge\n',
+        '["',
+        '"',
+        '\\n',
+        '[',
+        '\\',
+        'é',
+        'x'.repeat(45),
+        '\x1b[1m',
+      ],
+    );
+    const property = fc.property(
+      fc.array(pieces, { maxLength: 120, size: 'max' }),
+      pieceSizes,
+      (parts, sizes) => {
+        const text = parts.join('');
+        expect(pushAll(scanner.text(), cut(text, sizes))).toBe(scanner.redact(text));
+      },
+    );
+    fc.assert(property, runs(2000));
   });
 });

@@ -99,6 +99,7 @@ const markup = fc.constantFrom(
   ...['%61', '%20', '%31', '%0A', '%C3%A9', '%2562', '%F0%9F%98%80', '%E2%80%8B', '%C3', '%'],
   ...['&#97;', '&#x31;', '&nbsp;', '&amp;', '&amp;#98;', '&eacute;', '&shy;', '&'],
   ...['\x1b[1m', '\x1b[K', '\x1b[1;31m', '\x1b[1a', '\x1b(B', '\\033[1m', '^[[m', '\x1b'],
+  ...['=3D', '=C3=A9'],
   ...['\\-', '\\', '\u200b', '\u{E0061}', '१', '𝟏'],
 );
 /** With markup, whole and broken. A loose semicolon could make a table, which the reference cannot read. */

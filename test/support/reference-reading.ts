@@ -1,5 +1,6 @@
 // The reference's two readings of a text, by regular expressions that share nothing with the engine.
-// It knows no JSON and no tables. A character is `{ seen, start, end }`, in UTF-16 units.
+// It knows no JSON, tables, line prefixes or soft line breaks.
+// A character is `{ seen, start, end }`, in UTF-16 units.
 
 const FOLDED = { '\u00a0': ' ', '１': '1' };
 const NAMED = { amp: '&', nbsp: '\u00a0', eacute: 'é', shy: '\u00ad', NewLine: '\n' };
@@ -37,6 +38,10 @@ const MARKUP = [
   [`${ESCAPE}(?:\\[[0-?]*[A-Za-z]|\\\\)`, () => ' '],
   ...utf8('%25').map((source) => [source, (written) => fromPercent(written.replaceAll('%25', '%'))]),
   ...utf8('%').map((source) => [source, fromPercent]),
+  ...['=3D', '=[CD][\\dA-F]=[89AB][\\dA-F]'].map((source) => [
+    `(?<!=)${source}`,
+    (written) => fromPercent(written.replaceAll('=', '%')),
+  ]),
   ...reference('&amp;'),
   ...reference('&'),
   ['\\\\([!-/:-@[-`{-~])', (_, mark) => mark],
@@ -44,6 +49,7 @@ const MARKUP = [
 
 /** What becomes of a value that starts inside the markup. */
 function cutOf(text, start, end, seen) {
+  if (text[start] === '=') return 'kept';
   if (text[start] === '\\' && end - start === 2) return 'widened';
   const startsNumber =
     /(?:^|[\s'"`])$/.test(text.slice(0, start).replace('\r', 'x')) && /^[\d１]/.test(text.slice(end));
