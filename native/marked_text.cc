@@ -6,6 +6,18 @@
 #include "near_search.h"
 
 namespace commit_horizon {
+namespace {
+
+// An empty line, or one that ends a sentence. It is no header, and no label for the next.
+bool LeadsNowhere(const Text& text, Range line) {
+  if (line.end - line.start < 5) return line.start == line.end;
+  const Cell* const last = text.cells_from(line.end - 5);
+  // Small letters and spaces have this bit, and the capital of `Tel.` has not.
+  const char32_t small = last[0].rune() & last[1].rune() & last[2].rune() & 0x20;
+  return last[4].rune() == U'.' && last[3].rune() >= U'a' && small != 0;
+}
+
+}  // namespace
 
 void MarkedText::AppendLong(std::u16string_view units) {
   // Short, so that one bracket or escape does not keep much plain text from the quickest loop.
@@ -216,6 +228,15 @@ void MarkedText::EndLine(Offset end) {
     table_.SkipPrefix({end, end_}, false);
     line_start_ = end_;
     follows_return_ = false;
+    return;
+  }
+  if (!table_.has_rows() && previous_.is_empty() && !has_strings_ &&
+      LeadsNowhere(text_, {line_start_, end})) {
+    prefix_ = {};
+    is_indented_ = false;
+    table_.StartLine(end_);
+    StartLine(end_);
+    follows_return_ = is_return;
     return;
   }
   NotePassedPrefix(true);

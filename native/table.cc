@@ -491,7 +491,7 @@ void Table::Declare(std::shared_ptr<Header> header, Cell line_break) {
   Enter(line_.start);
 }
 
-inline void Table::StartLine(Offset start) {
+void Table::StartLine(Offset start) {
   previous_line_ = line_.start;
   std::construct_at(&line_, start);
   std::construct_at(&row_);

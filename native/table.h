@@ -36,6 +36,8 @@ class Table {
   // What Read does for the plain characters that go on with a row's value. Returns where they end.
   Offset SkipInCell(const Text& text, Range range);
   void EndLine(const Reading& text, Offset end, Offset next_line);
+  // Outside a table, this may stand for EndLine after a line that is no header.
+  void StartLine(Offset start);
   // The line that has just begun is the first row under a header that was read elsewhere.
   void Declare(std::shared_ptr<Header> header, Cell line_break);
   // A header would begin after the prefix.
@@ -108,7 +110,6 @@ class Table {
   std::shared_ptr<Header> ParseHeading(const Reading& text, Offset end) const;
   void Reconsider(std::shared_ptr<Header> rival, bool fits, const Reading& text);
   void Begin(std::shared_ptr<Header> header, const Reading& text);
-  void StartLine(Offset start);
   void Enter(Offset start);
   // Ends the table inside a line.
   void Leave(Offset offset);

@@ -135,6 +135,12 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
     const uint64_t delimits = BitsOf(BytesOfKinds<kDelimits>(bytes));
     const uint64_t word_starts = std::exchange(starts_line, 0);
     stops = BitsOf(others | may_matter);
+    // Most stops are line feeds, and the next line waits for this answer.
+    if ((BitsOf(bytes == '\n') & stops & ~(stops - 1)) != 0) {
+      kinds |= kEndsLine | ((delimiters | (delimits & (stops - 1))) != 0 ? kDelimits : 0);
+      size_ += read += CountBefore(stops) + 1;
+      return read;
+    }
     if (stops != 0) {
       // No escape starts with a space, and no word ends straight after one.
       const uint64_t spaces = BitsOf(bytes == ' ');
