@@ -50,7 +50,8 @@ bool Cursor::PushBlocks(std::u16string_view units) {
     const bool is_ascii = units[0] < 0x80;
     size_t read = 0;
     if (is_plain_) {
-      read = is_ascii ? written_.PushPlain(text_, units) : written_.PushPlainWide(text_, units);
+      read = is_ascii ? written_.PushPlain<Look::kClosely>(text_, units)
+                      : written_.PushPlainWide(text_, units);
     }
     was_plain = was_plain && is_ascii && read > 0;
     if (read == 0) {

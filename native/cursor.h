@@ -24,7 +24,7 @@ class Cursor final : StateHolder {
       return PushBlocks(units);
     if (text_.IsCrowded(units.size())) [[unlikely]]
       ForgetSettledText();
-    const size_t read = written_.PushPlain(text_, units);
+    const size_t read = written_.PushPlain<Look::kQuickly>(text_, units);
     if (read == units.size() && !text_.is_at_line_feed()) [[likely]]
       return true;
     return PushBlocks(units.substr(read));

@@ -41,7 +41,8 @@ StateId Dfa::Intern(Kind kind, const State& lists) {
   if (ReportsMatch(static_cast<StateId>(table_.size() + 1)) != (matches > 0))
     table_.push_back(kDead);
   table_.insert(table_.end(), {number, kSharedCells});
-  rows_.push_back(AddRow(size_t{set_->nfa.ascii_class_count()} * (kind == Kind::kContext ? 2 : 1)) - 1);
+  rows_.push_back(AddRow(size_t{set_->nfa.ascii_class_count()} * (kind == Kind::kContext ? 2 : 1)) -
+                  1);
   bytes_ += sizeof(State);
   return rows_.back();
 }

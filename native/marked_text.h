@@ -48,9 +48,9 @@ class MarkedText {
     return is_at_line_start() && (previous_.MayGoOnWith(units[0]) || IsWatched(units));
   }
   // As Text::AppendPlain. If it has read a line feed, the caller must call EndPlainLine next.
-  template <typename Accept>
+  template <Look kLook, typename Accept>
   size_t AppendPlain(std::u16string_view units, Accept accept) {
-    const size_t read = text_.AppendPlain(units, accept, line_kinds_);
+    const size_t read = text_.AppendPlain<kLook>(units, accept, line_kinds_);
     end_ = text_.end();
     return read;
   }

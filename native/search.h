@@ -21,6 +21,7 @@ class Search {
   void CopyFrom(const Search& other);
 
   // Appends leading units to `text` for as long as they are plain and stay in the lane.
+  template <Look kLook>
   size_t PushPlain(MarkedText& text, std::u16string_view units);
   // The same for characters outside ASCII.
   size_t PushPlainWide(MarkedText& text, std::u16string_view units);
@@ -118,13 +119,14 @@ class Search {
   std::vector<Match> matches_;
 };
 
+template <Look kLook>
 inline size_t Search::PushPlain(MarkedText& text, std::u16string_view units) {
   const ColumnTable& table = engine_.lane().table();
   const ColumnTable& words = engine_.lane().words();
   const Lane::Slots* const slots = engine_.lane().slots();
   size_t state = lane_.state;
   size_t word = lane_.word;
-  const size_t read = text.AppendPlain(units, [&](char16_t unit, Offset offset) {
+  const size_t read = text.AppendPlain<kLook>(units, [&](char16_t unit, Offset offset) {
     const size_t next_state = table.Next(state, static_cast<uint8_t>(unit));
     const size_t next_word = words.Next(word, static_cast<uint8_t>(unit));
     if (next_state < ColumnTable::kFirstState || next_word < ColumnTable::kFirstState) return false;

@@ -119,7 +119,8 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
   uint64_t delimiters = 0;
   uint64_t stops = 0;
   constexpr uint64_t kFirstFlag = (1U << kBitsPerFlag) - 1;
-  uint64_t starts_line = size_ > 0 && EndsLine(out[-1].rune()) ? kFirstFlag : 0;
+  uint64_t follows_letter =
+      size_ > 0 && out[-1].rune() < U'A' && out[-1].units() > 0 ? 0 : kFirstFlag;
   while (read + kWidth <= units.size()) {
     const Shorts halves[] = {Load<Shorts>(&units[read]), Load<Shorts>(&units[read + 8])};
     const Shorts one_unit = Shorts{} + static_cast<int16_t>(Cell::kOneUnit >> 16);
@@ -131,23 +132,18 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
     const Bytes bytes = Narrow(halves[0], halves[1]);
     const Bytes others = (bytes < 0) | (bytes == 0x7F) |
                          BytesOfKinds<kStartsJson | kStartsMarkup | kEndsLine>(bytes);
-    const Bytes may_matter = BytesOfKinds<kMayMatter>(bytes);
     const uint64_t delimits = BitsOf(BytesOfKinds<kDelimits>(bytes));
-    const uint64_t word_starts = std::exchange(starts_line, 0);
-    stops = BitsOf(others | may_matter);
+    // No escape starts with a space. The rest of kMayMatter end a word, and so follow a letter.
+    const uint64_t equals = BitsOf(bytes == '=');
+    const uint64_t letters = BitsOf(bytes > '@');
+    stops = BitsOf(others) | (equals & ~(BitsOf(bytes == ' ') >> kBitsPerFlag)) |
+            (BitsOf(BytesOfKinds<kMayMatter>(bytes)) & (letters << kBitsPerFlag | follows_letter));
+    follows_letter = letters >> (kWidth - 1) * kBitsPerFlag;
     // Most stops are line feeds, and the next line waits for this answer.
     if ((BitsOf(bytes == '\n') & stops & ~(stops - 1)) != 0) {
       kinds |= kEndsLine | ((delimiters | (delimits & (stops - 1))) != 0 ? kDelimits : 0);
       size_ += read += CountBefore(stops) + 1;
       return read;
-    }
-    if (stops != 0) {
-      // No escape starts with a space, and no word ends straight after one.
-      const uint64_t spaces = BitsOf(bytes == ' ');
-      const uint64_t equals = BitsOf(bytes == '=');
-      const uint64_t harmless =
-          (equals & spaces >> kBitsPerFlag) | (~equals & (spaces << kBitsPerFlag | word_starts));
-      stops &= ~(BitsOf(may_matter) & harmless);
     }
     if (stops == 0) {
       delimiters |= delimits;
@@ -158,6 +154,7 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
     read += CountBefore(stops);
     if (units[read] >= 0x7F || EndsLine(units[read]) || Matters(units, read)) break;
     stops = 0;
+    follows_letter = kFirstFlag;
     ++read;
   }
   kinds |= delimiters != 0 ? kDelimits : 0;
@@ -169,7 +166,7 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
   }
   size_ += read;
 #endif
-  return read + AppendPlain(
+  return read + AppendPlain<Look::kClosely>(
                     units.substr(read), [](char16_t, Offset) { return true; }, kinds);
 }
 

@@ -136,6 +136,8 @@ constexpr bool MayBeQuotedByte(char32_t before, char32_t high, char32_t low) {
   return !follows_name || !IsDigit(high) || !IsDigit(low) || (high == U'4' && low == U'0');
 }
 
+enum class Look : uint8_t { kQuickly, kClosely };
+
 // The recent part of a channel's text. Offsets in [begin(), end()) can be read.
 class Text {
  public:
@@ -146,7 +148,8 @@ class Text {
   // Appends the leading units that need no decoding, for as long as `accept(unit, offset)` does and
   // up to the end of the line. Returns their number, and adds their kinds to `kinds`. This lets a
   // cursor read plain text in one loop instead of three.
-  template <typename Accept>
+  // kQuickly stops at all that may matter, which keeps a call out of the loop.
+  template <Look kLook, typename Accept>
   size_t AppendPlain(std::u16string_view units, Accept accept, uint8_t& kinds) {
     Cell* const out = Reserve(units.size());
     const Offset first = end();
@@ -159,7 +162,8 @@ class Text {
     for (; read < units.size() && units[read] < 0x80; ++read) {
       const uint32_t kind = kAsciiKinds[units[read]];
       if (kind >= kStartsJson) [[unlikely]] {
-        if (kind != kEndsLine && !Matters(units, read) && take(read)) continue;
+        if (kLook == Look::kClosely && kind != kEndsLine && !Matters(units, read) && take(read))
+          continue;
         if (kind == kEndsLine && take(read)) {
           found |= kEndsLine;
           ++read;
