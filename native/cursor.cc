@@ -176,9 +176,13 @@ Candidates Cursor::Underway() {
 }
 
 void Cursor::Force(Offset offset) {
-  const Reading seen(text_, Reading::kAsSeen);
   if (offset <= horizon()) return;
   is_plain_ = false;
+  if (offset > text_.end()) {
+    text_.Hurry();
+    Scan();
+  }
+  const Reading seen(text_, Reading::kAsSeen);
   offset = std::min(offset, seen.end());
   while (offset < seen.end() && seen.at(offset).units() == 0) ++offset;
   written_.Force(offset);

@@ -46,7 +46,8 @@ void MarkedText::AppendLong(std::u16string_view units) {
   }
 }
 
-void MarkedText::MarkUp(bool final) {
+void MarkedText::MarkUp(Wait wait) {
+  const bool final = wait == Wait::kForNothing;
   line_kinds_ = kDelimits;
   const auto matters = [](Cell cell) {
     const char32_t rune = cell.rune();
@@ -60,10 +61,13 @@ void MarkedText::MarkUp(bool final) {
       continue;
     }
     if (is_at_line_start() && !is_line_open_) {
-      if (!OpenLine(final)) return;
+      if (!OpenLine(wait != Wait::kForAll)) return;
       continue;
     }
-    if (table_.must_look_ahead() && !table_.LookAhead(text_, end_, final)) return;
+    if (table_.must_look_ahead() && !table_.LookAhead(text_, end_, final)) {
+      if (wait == Wait::kForAll) return;
+      table_.TakeForRow();
+    }
     if (!reads_each()) {
       const Range rest{end_, text_.end()};
       end_ = table_.has_rows() ? table_.SkipInCell(text_, rest) : text_.Find(rest, matters);

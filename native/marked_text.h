@@ -35,7 +35,7 @@ class MarkedText {
   // Unfinished markup waits for the next call.
   void Append(std::u16string_view units) {
     text_.Append(units);
-    MarkUp(false);
+    MarkUp(Wait::kForAll);
   }
   // The same, and quicker if there is much. May empty the engine's cache.
   void AppendLong(std::u16string_view units);
@@ -69,8 +69,10 @@ class MarkedText {
   // Takes what is waiting as it stands.
   void Flush() {
     text_.Flush();
-    MarkUp(true);
+    MarkUp(Wait::kForNothing);
   }
+  // Stops waiting at the start of a line. Unfinished markup still waits.
+  void Hurry() { MarkUp(Wait::kForMarkup); }
   bool IsCrowded(size_t count) const { return text_.IsCrowded(count); }
   // Allows text before `offset` to be dropped, which must be Markup::kMaxUnits before end().
   void Forget(Offset offset);
@@ -107,6 +109,8 @@ class MarkedText {
   // Enough for `insert`.
   static constexpr Offset kWatchedUnits = 6;
 
+  enum class Wait : uint8_t { kForAll, kForMarkup, kForNothing };
+
   // A changed line of a diff reads on from the unchanged text before it.
   struct Lead {
     Offset start;
@@ -122,7 +126,7 @@ class MarkedText {
   }
   bool IsWatched(std::u16string_view start) const;
   const Mark* SeekMark(Offset offset) const;
-  void MarkUp(bool final);
+  void MarkUp(Wait wait);
   void Read(Offset start);
   // Returns false if that depends on text to come.
   bool OpenLine(bool final);

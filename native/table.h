@@ -30,6 +30,7 @@ class Table {
   bool must_look_ahead() const { return row_.is_doubtful; }
   // Settles that doubt, or returns false if it takes text that is still to come.
   bool LookAhead(const Text& text, Offset start, bool final);
+  void TakeForRow() { row_.is_doubtful = false; }
   // Reads the character at `at`, which is no line break. Outside a table, only the quote that opens
   // a JSON string must be read. `text` is the reading as seen.
   CellEdge Read(const Reading& text, Offset at);

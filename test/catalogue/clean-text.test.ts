@@ -116,14 +116,14 @@ describeCorpus('on real model answers', () => {
 
 describe('cards among other numbers', () => {
   it.for([0, 1000])(
-    'under 15 in 100 rows of four-digit numbers from %d up are flagged',
+    'under 5 in 1,000 rows of four-digit numbers from %d up are flagged',
     async (min, context) => {
       const below = randomBelow(11);
       const cell = () => String(min + below(10_000 - min)).padStart(4, '0');
       const rows = Array.from({ length: 10_000 }, () => Array.from({ length: 20 }, cell).join(' '));
       const flagged = rows.filter((row) => scanner.scan(row).length > 0).length;
       await context.annotate(`${flagged} of ${rows.length} rows flagged`);
-      expect(flagged / rows.length).toBeLessThan(0.15);
+      expect(flagged / rows.length).toBeLessThan(0.005);
     },
   );
 

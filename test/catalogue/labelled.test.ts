@@ -17,6 +17,7 @@ const DISAGREEMENTS = [
   ['URL', 'http://microsoft', 'a host needs no dot, and intranet hosts have none'],
   ['URL', '"https://presidio.dataprivacystack.org/"', 'the quotes are not part of the URL'],
   ['URL', "'https://presidio.dataprivacystack.org/'", 'as above'],
+  ['US_ITIN', 'my tax id 911-89-1234', 'a labelled number is taken in any range'],
 ];
 
 const overlaps = (a, b) => a.start < b.end && b.start < a.end;
@@ -37,7 +38,7 @@ describeCorpus('labelled data', () => {
     expect(differing.map(({ entity, text }) => key(entity, text)).sort()).toEqual(
       DISAGREEMENTS.map(([entity, text]) => key(entity, text)).sort(),
     );
-    expect(rows.length - differing.length).toBeGreaterThanOrEqual(827);
+    expect(rows.length - differing.length).toBeGreaterThanOrEqual(826);
   });
 
   it("has a recognizer for every entity in Presidio's cases", () => {
