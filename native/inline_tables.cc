@@ -27,15 +27,30 @@ std::optional<SqlRows::Verb> VerbAt(const Text& text, Offset at) {
 }  // namespace
 
 bool InlineTables::IsOpener(const Text& text, Offset at) {
+  if (text.at(at).opens_string()) return JsonRows::StartsList(text, at);
   if (at < 2 || !IsAmong(text.at(at - 2).rune() | 0x20, U"eiot")) return false;
   return VerbAt(text, at) || EndsWith(text, at, U"</th>") || EndsWith(text, at, U"</td>");
 }
 
 CellEdge InlineTables::Read(const Reading& text, Offset at, bool is_opener) {
   const Cell written = text.written().at(at);
+  const Range character{at, at + text.at(at).units()};
+  if (is_opener && written.opens_string() && !is_open()) json_.Open(at);
+  const CellEdge edge = ReadStatement(text, character, is_opener && !written.opens_string());
+  if (!json_.is_open()) return edge;
+  // A cell with several lines may hold a table of its own.
+  if (written.place() == JsonPlace::kInString && written.rune() == U'\n' && !is_in_statement()) {
+    places_.Leave(at);
+  }
+  const CellEdge own = json_.Read(written, character);
+  return edge != CellEdge::kNone ? edge : own;
+}
+
+CellEdge InlineTables::ReadStatement(const Reading& text, Range character, bool is_opener) {
+  const Offset at = character.start;
+  const Cell written = text.written().at(at);
   const Cell seen = text.at(at);
-  const Range character{at, at + seen.units()};
-  if (written.closes_string()) {
+  if (written.closes_string() && is_in_string_ && is_in_statement()) {
     sql_.Close(at);
     html_.Close(at);
     return CellEdge::kNone;
@@ -44,6 +59,7 @@ CellEdge InlineTables::Read(const Reading& text, Offset at, bool is_opener) {
   if (html_.is_open()) return html_.Read(written.rune(), seen.rune(), character);
   if (sql_.is_open()) edge = sql_.Read(written.rune(), seen.rune(), character);
   if (!is_opener || sql_.is_in_list()) return edge;
+  is_in_string_ = written.place() == JsonPlace::kInString;
   if (const std::optional<SqlRows::Verb> verb = VerbAt(text.written(), at)) {
     sql_.Open(*verb, character.end);
     return edge;

@@ -96,8 +96,9 @@ void MarkedText::Read(Offset start) {
   const char32_t rune = cell.rune();
   const bool is_watched = start < watched_to_;
   const bool is_opener =
-      (is_watched && rune == U't' ? IsAmong(text_.at(watched_to_ - kWatchedUnits).rune(), U"ic")
-                                  : rune < 0x80 && kAsciiKinds[rune] == kMayMatter) &&
+      (is_watched && rune == U't'
+           ? IsAmong(text_.at(watched_to_ - kWatchedUnits).rune(), U"ic")
+           : cell.opens_string() || (rune < 0x80 && kAsciiKinds[rune] == kMayMatter)) &&
       InlineTables::IsOpener(text_, start);
   if (is_opener && inline_ == nullptr) inline_ = std::make_unique<InlineTables>(table_.labels());
   CellEdge edge = CellEdge::kNone;

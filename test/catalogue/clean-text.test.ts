@@ -95,9 +95,10 @@ describeCorpus('on real model answers', () => {
       .join('\n\n');
 
   it('default with samples kept has no false findings', async ({ annotate }) => {
-    // Model-labelled: the literal passwords that these answers hold.
+    // Model-labelled: the literal passwords that these answers hold, and a phone number in a dialogue.
     const literals = ['password123', 'secret123', 'adminadmin'];
-    const isLiteral = ({ entity, value }) => entity === 'PASSWORD' && literals.includes(value);
+    const isLiteral = ({ entity, value }) =>
+      (entity === 'PASSWORD' && literals.includes(value)) || value === '0988 123 456';
     await expectFalseFindings(answers(), annotate, {
       isTrue: isLiteral,
       subject: createScanner({ samples: 'keep' }),

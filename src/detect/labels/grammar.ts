@@ -44,7 +44,7 @@ const VALUE_KEY = anyOf(
 );
 const OPENS_BLOCK = re`(?: *[:=]?>? *\{| => \[|: *\r?\n )\s*"?`;
 const OWN_NAME = '(?:name"? *[:=] *"[!#-~]*")?';
-const TO_NEXT_FIELD = re`(?:${OPENS_BLOCK}${OWN_NAME}|["'][ ,]|,?\r?\n )`;
+const TO_NEXT_FIELD = re`(?:${OPENS_BLOCK}${OWN_NAME}|["'](?: |(?:\s*[}\]])*,)|,?\r?\n )`;
 
 /** The value has a key of its own: in the label's block, or beside the field whose value the label is. */
 const TO_VALUE_KEY = [
