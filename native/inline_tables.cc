@@ -38,11 +38,11 @@ CellEdge InlineTables::Read(const Reading& text, Offset at, bool is_opener) {
   if (is_opener && written.opens_string() && !is_open()) json_.Open(at);
   const CellEdge edge = ReadStatement(text, character, is_opener && !written.opens_string());
   if (!json_.is_open()) return edge;
-  // A cell with several lines may hold a table of its own.
-  if (written.place() == JsonPlace::kInString && written.rune() == U'\n' && !is_in_statement()) {
-    places_.Leave(at);
-  }
   const CellEdge own = json_.Read(written, character);
+  // A cell with several lines may hold a table of its own. A statement in a cell has its own
+  // places.
+  const bool breaks_line = written.place() == JsonPlace::kInString && written.rune() == U'\n';
+  if ((breaks_line || !json_.is_open()) && !is_in_statement()) places_.Leave(at);
   return edge != CellEdge::kNone ? edge : own;
 }
 

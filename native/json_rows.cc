@@ -37,8 +37,7 @@ void JsonRows::Open(Offset at) {
   has_key_ = false;
 }
 
-void JsonRows::Close(Offset offset) {
-  if (state_ == State::kRow) places_.Leave(offset);
+void JsonRows::Close() {
   state_ = State::kClosed;
   listed_ = {};
   name_.clear();
@@ -49,7 +48,7 @@ CellEdge JsonRows::Read(Cell cell, Range character) {
   if (!IsInString(cell) && IsBlank(cell.rune())) return CellEdge::kNone;
   if (state_ == State::kRow) return ReadInRow(cell, character);
   if (!(state_ == State::kNames ? ReadInNames(cell, character) : ReadBeforeRow(cell, character))) {
-    Close(character.start);
+    Close();
   }
   return CellEdge::kNone;
 }
@@ -102,7 +101,7 @@ CellEdge JsonRows::ReadInRow(Cell cell, Range character) {
   depth_ += IsAmong(rune, U"[{") ? 1 : IsAmong(rune, U"]}") ? -1 : 0;
   const CellEdge edge = is_labelled && has_value_ ? CellEdge::kCloses : CellEdge::kNone;
   if (cell.place() == JsonPlace::kOutside) {
-    Close(character.start);
+    Close();
   } else if (depth_ == 0) {
     places_.Leave(character.start);
     state_ = State::kBetweenRows;

@@ -19,6 +19,7 @@ class JsonRows {
   bool is_open() const { return state_ != State::kClosed; }
   // Call before reading such a quote.
   void Open(Offset at);
+  // If this closes the table, the caller leaves its place.
   CellEdge Read(Cell cell, Range character);
   size_t memory() const { return listed_.memory() + (header_ != nullptr ? header_->memory() : 0); }
 
@@ -30,7 +31,7 @@ class JsonRows {
   bool ReadBeforeRow(Cell cell, Range character);
   CellEdge ReadInRow(Cell cell, Range character);
   void StartCell(Offset start);
-  void Close(Offset offset);
+  void Close();
 
   Labels* labels_;
   Places& places_;
