@@ -30,6 +30,7 @@ class FrameTemplate {
 
   // The end of the frame that [start, end) begins with, or null if it does not fit.
   const uint8_t* Match(const uint8_t* start, const uint8_t* end, Found& found) {
+    if (start == nullptr) return nullptr;
     const uint8_t* const after = Walk<false>(start, end, found);
     return after != nullptr ? after : Walk<true>(start, end, found);
   }
