@@ -70,13 +70,19 @@ void AddExpected(ProgramId id, const PatternSpec& spec, Selection selection, con
   }
 }
 
-// A label changes what the guards see, which RE2 cannot be told.
+// A label changes what the guards see, and ends its cell with a line feed. The reference has
+// neither.
 bool HasLabel(Engine& engine, std::u16string_view units) {
   MarkedText text(&engine);
   text.Append(units);
   text.Flush();
   const Mark* mark = text.MarkFrom(0);
-  while (mark != nullptr && !mark->is_labelled) mark = text.MarkFrom(mark->end());
+  const WholeText plain(units, Reading::kAsSeen);
+  const auto is_edge = [&plain](const Mark& each) {
+    const Mark* const unlabelled = plain.marked.MarkAt(each.start);
+    return each.is_labelled || unlabelled == nullptr || unlabelled->seen.rune() != each.seen.rune();
+  };
+  while (mark != nullptr && !is_edge(*mark)) mark = text.MarkFrom(mark->end());
   return mark != nullptr;
 }
 
