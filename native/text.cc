@@ -141,7 +141,9 @@ size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
     follows_letter = letters >> (kWidth - 1) * kBitsPerFlag;
     // Most stops are line feeds, and the next line waits for this answer.
     if ((BitsOf(bytes == '\n') & stops & ~(stops - 1)) != 0) {
-      kinds |= kEndsLine | ((delimiters | (delimits & (stops - 1))) != 0 ? kDelimits : 0);
+      // One delimiter at the end, as after a statement, divides nothing.
+      const uint64_t inside = ((stops - 1) & ~stops) >> kBitsPerFlag;
+      kinds |= kEndsLine | ((delimiters | (delimits & inside)) != 0 ? kDelimits : 0);
       size_ += read += CountBefore(stops) + 1;
       return read;
     }
