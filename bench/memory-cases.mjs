@@ -198,6 +198,8 @@ export const CASES = {
 export const CASE_FLAGS = ['--expose-gc', '--max-old-space-size=256', fileURLToPath(import.meta.url)];
 
 if (process.argv[1] === CASE_FLAGS.at(-1)) {
+  // Code is loaded at first use, and is no memory that a case holds.
+  await relay([Buffer.from(chat({ content: 'Hello.' }))], 'text/event-stream');
   const result = await CASES[process.argv[2]]();
   console.log(JSON.stringify({ ...result, peak: process.resourceUsage().maxRSS / 1024 }));
 }

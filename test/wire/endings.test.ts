@@ -174,7 +174,9 @@ describe('a text that is cut off', () => {
       ['{"id":"45327653","card":"4532 7653 4385 267', '{"id":"45327653","card":"<CREDIT_CARD>'],
       ['{"card":453276534385267', '{"card":"<CREDIT_CARD>"'],
       ['{"ssn":"43355', '{"ssn":"43355'],
-      ['{"ssn":"7335572', '{"ssn":"7335572'],
+      // Seven digits under this key are a whole number that has lost its leading zeros.
+      ['{"ssn":"7335572', '{"ssn":"<US_SSN>'],
+      ['{"ssn":"733557', '{"ssn":"733557'],
       ['{"note":"we will see', '{"note":"we will see'],
     ]) {
       const input = sse(...[...json].map((char) => toolChunk(char))) + CHAT_END;
