@@ -127,9 +127,6 @@ function measureInTurns(label, target, open, streams) {
   });
 }
 
-/** AG-UI may repeat each delta in its framework's own event. */
-const hasRawEvent = ({ bytes }) => decoder.decode(bytes).includes('"rawEvent"');
-
 /** The frames of a stream that each have one delta of its answer, with that text. */
 function answerIn(frames, format) {
   const reader = new FrameDecoder(format);
@@ -168,7 +165,7 @@ export async function wireRows({ corpusDir } = {}) {
     const open = () => scanner.wire(format);
     rows.push(measureRow(`${format}, recordings`, TARGETS[format], open, streams));
     const plain = streams
-      .filter((frames, at) => !files[at].includes('cumulative') && !frames.some(hasRawEvent))
+      .filter((_, at) => !files[at].includes('cumulative'))
       .map((frames) => [frames, answerIn(frames, format)]);
     const [frames, answer] = plain.reduce((most, each) => (each[1].length > most[1].length ? each : most));
     if (answer.length === 0) continue;
