@@ -33,6 +33,9 @@ struct Column {
   uint16_t end = 0;
 };
 
+// For tables that are not made of lines, whose length would bound them.
+constexpr size_t kMaxColumns = 256;
+
 struct Header {
   static constexpr char32_t kAligned = U' ';
 

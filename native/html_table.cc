@@ -8,7 +8,6 @@
 namespace commit_horizon {
 namespace {
 
-constexpr size_t kMaxColumns = 256;
 constexpr size_t kMaxTagUnits = 128;
 constexpr Offset kMaxCellUnits = 4096;
 

@@ -8,7 +8,6 @@
 namespace commit_horizon {
 namespace {
 
-constexpr size_t kMaxColumns = 256;
 // Within the text that is always kept.
 constexpr Offset kMaxIndentUnits = 48;
 

@@ -8,7 +8,6 @@
 namespace commit_horizon {
 namespace {
 
-constexpr size_t kMaxColumns = 256;
 constexpr size_t kMaxTables = 8;
 // In UTF-16 units.
 constexpr Offset kMaxHeadUnits = 160;

@@ -1,6 +1,6 @@
 // Requests and responses as the adapters and the proxy hand them over, and their headers.
 
-import { CommitHorizonError, type ErrorCode } from '../core/errors.js';
+import { CommitHorizonError, type ErrorCode, systemCode } from '../core/errors.js';
 import type { Writer } from '../core/outlet.js';
 import type { Input } from '../core/stage.js';
 import { isPastBudget } from './budget.js';
@@ -107,8 +107,7 @@ export function forChangedBytes(headers: HeaderMap): HeaderMap {
 /** Names the cause by its code alone: a message may quote the request or the response. */
 export function upstreamFailed(what: string, thrown: unknown): CommitHorizonError {
   if (thrown instanceof CommitHorizonError) return thrown;
-  const { code, cause } = Object(thrown) as { code?: unknown; cause?: { code?: unknown } };
-  const known = [code, cause?.code].find((each) => typeof each === 'string' && /^[A-Z_\d]{1,64}$/.test(each));
+  const known = systemCode(thrown);
   return new CommitHorizonError('UPSTREAM_FAILED', known ? `${what} (${known})` : what);
 }
 
