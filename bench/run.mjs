@@ -15,6 +15,7 @@ const sections = {
   bodies: { file: './bodies.mjs', name: 'bodyRows' },
   dense: { file: './dense.mjs', name: 'denseRows' },
   wire: { file: './wire.mjs', name: 'wireRows' },
+  sockets: { file: './sockets.mjs', name: 'socketRows' },
   startup: { file: './startup.mjs', name: 'startupRows' },
   streams: { file: './scale.mjs', name: 'interleavedRows' },
   hostile: { file: './scale.mjs', name: 'hostileRows' },

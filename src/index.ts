@@ -3,6 +3,7 @@ import type * as aws from './adapters/aws.js';
 import type * as fetch from './adapters/fetch.js';
 import type * as iterable from './adapters/iterable.js';
 import type * as nodeTransform from './adapters/node-transform.js';
+import type * as sockets from './adapters/sockets.js';
 import type * as webTransform from './adapters/web-transform.js';
 import type * as config from './config/index.js';
 import { lazyFunction } from './core/lazy.js';
@@ -14,6 +15,7 @@ import type * as redis from './vault/stores/redis/index.js';
 export type { AiSdkMiddleware, MiddlewareOptions } from './adapters/ai-sdk/middleware.js';
 export type { AwsPlugin, AwsPluginOptions } from './adapters/aws.js';
 export type { FetchOptions } from './adapters/fetch.js';
+export type { SocketRelay, SocketRelayOptions } from './adapters/sockets.js';
 export { CommitHorizonError, type ErrorCode } from './core/errors.js';
 export type { ChecksumSpec } from './detect/checksums/index.js';
 export type { Operator, Overlay, PatternDefinition, RecognizerDefinition } from './detect/options.js';
@@ -66,6 +68,10 @@ export const createNodeTransform: typeof nodeTransform.createNodeTransform = laz
 export const createWebTransform: typeof webTransform.createWebTransform = lazyFunction(
   () => require('./adapters/web-transform.js'),
   'createWebTransform',
+);
+export const createSocketRelay: typeof sockets.createSocketRelay = lazyFunction(
+  () => require('./adapters/sockets.js'),
+  'createSocketRelay',
 );
 export const loadConfig: typeof config.loadConfig = lazyFunction(
   () => require('./config/index.js'),

@@ -19,6 +19,8 @@ export interface Stage<Chunk> {
   ready(): Promise<void> | undefined;
   /** Set while it is still reading, in slices, what it was given. */
   readonly working?: Promise<void> | undefined;
+  /** Takes a chunk only if it is seen at once to go on with the text of the last one. */
+  offer?(chunk: Chunk): boolean;
 }
 
 export const DISCARD: Stage<unknown> = { push() {}, end() {}, abort() {}, ready: () => undefined };

@@ -28,11 +28,18 @@ import {
 } from './http.js';
 import { UNKNOWN_IN_HTTP } from './options.js';
 import type { Policy } from './policy.js';
-import { type RedactedFrames, Redaction, type ResponseSettings, type WholeFrames } from './redaction.js';
+import {
+  type RedactedFrames,
+  Redaction,
+  type RedactionContext,
+  type ResponseSettings,
+  type WholeFrames,
+} from './redaction.js';
 import { errorReply, NO_STORE, refusalReply, statusOf } from './replies.js';
 import { Reporter } from './report/reporter.js';
 import { safeText } from './report/safe-text.js';
 import { RequestStep } from './request.js';
+import type { RequestContext } from './request-context.js';
 import { ResponseStep } from './response.js';
 import { readingAheadIfWhole, Shadow, ShadowCopy } from './shadow.js';
 import { ExchangeState } from './state.js';
@@ -52,22 +59,22 @@ export interface JsonRequest {
 }
 
 export class Exchange {
-  private readonly reporter: Reporter | undefined;
+  protected readonly reporter: Reporter | undefined;
   /** It reports to the reporter, if there is one. */
-  private readonly scanner: Scanner;
+  protected readonly scanner: Scanner;
   private readonly headers: HeaderMap;
-  private readonly state: ExchangeState;
+  protected readonly state: ExchangeState;
   private readonly names: NamesExchange | undefined;
-  private readonly shadow: Shadow | undefined;
-  private readonly request: RequestStep;
-  private userTurn: string | undefined;
-  private redaction: Redaction | undefined = undefined;
-  private refusal: { error: CommitHorizonError; reply?: Reply } | undefined = undefined;
+  protected readonly shadow: Shadow | undefined;
+  protected request: RequestStep;
+  protected userTurn: string | undefined;
+  protected redaction: Redaction | undefined = undefined;
+  protected refusal: { error: CommitHorizonError; reply?: Reply } | undefined = undefined;
 
   /** `earlier` is an attempt at the same request, which is then not given again. */
   constructor(
-    private readonly policy: Policy,
-    private readonly head: RequestHead = {},
+    protected readonly policy: Policy,
+    protected readonly head: RequestHead & Pick<RequestContext, 'socket'> = {},
     earlier?: Exchange,
   ) {
     const headers = head.headers ?? {};
@@ -207,7 +214,7 @@ export class Exchange {
   /** The provider keeps the response as history under this name. Nothing should leave until it resolves. */
   async keptAs(history: string): Promise<void> {
     try {
-      await this.request.opened?.save(history);
+      await this.request.latest?.save(history);
     } catch (error) {
       if (this.reporter) this.reporter.direction = 'response';
       this.state.close({ error });
@@ -261,7 +268,7 @@ export class Exchange {
   }
 
   private get vault(): Vault | undefined {
-    return this.request.opened?.vault ?? this.policy.vault;
+    return this.request.latest?.vault ?? this.policy.vault;
   }
 
   private async orRefusal<Result>(masking: Promise<Result>): Promise<Result | Refusal> {
@@ -280,26 +287,39 @@ export class Exchange {
     return this.state.replied(refusal.reply);
   }
 
-  /** If the model fails, the scorers get no turn. */
   private async readUserTurn(): Promise<void> {
+    this.userTurn ??= await this.userTurnOf(this.request, this.names);
+  }
+
+  /** If the model fails, the scorers get no turn. */
+  protected async userTurnOf(
+    request: RequestStep,
+    model: NamesExchange | undefined,
+  ): Promise<string | undefined> {
     const { moderator, scanner } = this.policy;
-    if (moderator === undefined || this.userTurn !== undefined) return;
-    const { userText, isMasked } = await this.request.takeSummary();
-    const names = isMasked || this.vault?.readsNames === false ? undefined : this.names;
+    if (moderator === undefined) return undefined;
+    const { userText, isMasked } = await request.takeSummary();
+    const names = isMasked || this.vault?.readsNames === false ? undefined : model;
     try {
-      this.userTurn = names
+      return names
         ? await names.whole((source) => userTurnOf(scanner.withNames(source), userText), scanner.observer)
         : await inSlices(userTurnOf(scanner, userText));
     } catch (thrown) {
       if ((thrown as CommitHorizonError).code !== 'NER_FAILED') throw thrown;
+      return undefined;
     }
   }
 
-  private redactionWith(settings?: ResponseSettings): Redaction {
+  protected redactionWith(settings?: ResponseSettings): Redaction {
+    if (this.reporter) this.reporter.direction = 'response';
+    this.redaction ??= new Redaction(this.contextWith(settings));
+    return this.redaction;
+  }
+
+  protected contextWith(settings: ResponseSettings | undefined): RedactionContext {
     const { policy, scanner, reporter, names, userTurn, state } = this;
     const { moderator } = policy;
-    if (reporter) reporter.direction = 'response';
-    this.redaction ??= new Redaction({
+    return {
       scanner,
       stream: policy.stream,
       settings: { ...settings, ...policy.wire },
@@ -309,8 +329,7 @@ export class Exchange {
       moderation: moderator && { moderator, userTurn, requestId: safeText(policy.scanner, state.id) },
       reporter,
       onStop: (error) => state.stop(error),
-    });
-    return this.redaction;
+    };
   }
 
   private async enforce(response: UpstreamResponse): Promise<Reply> {

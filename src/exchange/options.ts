@@ -57,7 +57,7 @@ const USER_TURN = {
 
 const BYTES = { ...COMMON, ...RELAY_FIELDS, ...REPLY_FIELD, ...VAULT_FIELD, ...ON_STOP } as const;
 const HTTP = { ...BYTES, ...ROUTE_FIELDS, unknown: UNKNOWN_IN_HTTP } as const;
-const { thinking, tools, splitFrames } = RELAY_FIELDS;
+const { format, audio, thinking, tools, splitFrames } = RELAY_FIELDS;
 
 const OWN_FIELDS = {
   createFetch: {
@@ -69,6 +69,13 @@ const OWN_FIELDS = {
   createAiSdkMiddleware: { ...COMMON, ...ON_STOP, ...MASK, thinking, tools, splitFrames },
   redactResponse: { ...HTTP, ...USER_TURN },
   transform: { ...BYTES, ...USER_TURN },
+  createSocketRelay: {
+    ...COMMON,
+    ...ON_STOP,
+    ...MASK,
+    ...ROUTE_FIELDS,
+    ...{ format, tools, audio, thinking, unknown: UNKNOWN_IN_HTTP },
+  },
   redactIterable: { ...COMMON, ...VAULT_FIELD, ...USER_TURN },
 } as const satisfies Record<string, Fields>;
 

@@ -3,6 +3,7 @@
 import { asOwnError, type CommitHorizonError } from '../core/errors.js';
 import { DISCARD, type Stage } from '../core/stage.js';
 import { asWork, atOnce, inSlices, type Work } from '../core/work.js';
+import type { Codec } from '../formats/codecs/codec.js';
 import type { WireFormat } from '../formats/index.js';
 import type { Format } from '../formats/table.js';
 import type { Moderator } from '../moderation/moderator.js';
@@ -30,7 +31,9 @@ import { Saving } from './saving.js';
 
 export interface ResponseSettings extends RelaySettings, ReplyOption {
   /** In place of `format`, for frames that no provider sends. */
-  table?: Format;
+  table?: Format | undefined;
+  /** For a transport that gives the framing. */
+  codec?: Codec;
 }
 
 /** What an exchange lends its response. */
@@ -91,6 +94,10 @@ export class Redaction {
 
   get format(): WireFormat | undefined {
     return this.latest?.format;
+  }
+
+  get endOfAnswer(): string | undefined {
+    return this.latest?.endOfAnswer;
   }
 
   /** For a provider's bytes. */
@@ -240,7 +247,7 @@ export class Redaction {
   private reading(own?: RelaySettings): Reading {
     const { settings, scanner } = this.context;
     const reading = readingOf(scanner.formats, settings.format ?? 'auto', { ...settings, ...own });
-    return { ...reading, format: settings.table ?? reading.format };
+    return { ...reading, format: settings.table ?? reading.format, codec: settings.codec };
   }
 
   private openSession(scanner: Scanner, vault: Vault | undefined): Session {

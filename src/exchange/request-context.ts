@@ -6,6 +6,7 @@ import type { Share } from './budget.js';
 import type { HeaderMap, RequestHead } from './http.js';
 import type { Policy } from './policy.js';
 import type { Reporter } from './report/reporter.js';
+import type { SocketState } from './socket/shared.js';
 
 /** What an exchange lends the step that reads its request. */
 export interface RequestContext extends RequestHead {
@@ -16,6 +17,10 @@ export interface RequestContext extends RequestHead {
   headers: HeaderMap;
   /** Counts what is read of its body. */
   share: Share;
+  /** Set for a socket's opening request, and for its messages. */
+  socket?: SocketState | undefined;
+  /** For a message: it goes on from those before it, and does not start anew. */
+  goesOn?: boolean;
 }
 
 export const UPLOAD = /^\s*(?:(?:multipart|audio|video|image)\/|application\/vnd\.amazon\.eventstream)/i;

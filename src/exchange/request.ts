@@ -21,6 +21,7 @@ import { type MaskedHead, maskHead } from './mask/head.js';
 import { headersFor, maskMirrors } from './mask/headers.js';
 import type { OpenVault } from './mask/open-vault.js';
 import { SignedTurns } from './mask/signed-turns.js';
+import type { ScopedVault } from './mask/vaults.js';
 import { unmaskable } from './replies.js';
 import { contentTypeOf, pathOf, type RequestContext, UPLOAD } from './request-context.js';
 import { type RequestSummary, replyToOf } from './summary.js';
@@ -43,6 +44,11 @@ export class RequestStep {
 
   constructor(private readonly context: RequestContext) {}
 
+  /** The vault that its response is read with. */
+  get latest(): OpenVault | undefined {
+    return this.opened ?? this.context.socket?.opened;
+  }
+
   /** Only the first has the user's text, which is not kept. */
   async takeSummary(): Promise<RequestSummary> {
     const summary = (await this.unmasked?.takeSummary()) ?? this.known;
@@ -52,7 +58,7 @@ export class RequestStep {
 
   openResponse(): ResponseMemory | undefined {
     const isRemembered = this.unmasked !== undefined && !this.context.policy.isShadow;
-    return isRemembered ? SignedTurns.shared.openResponse() : this.opened?.openResponse();
+    return isRemembered ? SignedTurns.shared.openResponse() : this.latest?.openResponse();
   }
 
   passHttp(body: RequestBody | undefined): Promise<Forward> {
@@ -135,26 +141,33 @@ export class RequestStep {
 
   /** Opens the request's vault. Undefined if nothing in the body changes. */
   private async mask(utf8: Buffer | undefined, choose: Choose): Promise<Buffer | undefined> {
-    const { policy, scanner, headers, query, names } = this.context;
+    const { policy, scanner, headers, query, names, socket, goesOn } = this.context;
     const { signal } = this;
     const vaults = policy.vaults!;
-    const scoped = vaults.vaultFor(scanner, headers);
+    const openVault = (): ScopedVault => vaults.vaultFor(scanner, headers);
+    const scoped = socket?.vaultFor(scanner, openVault) ?? openVault();
     const { vault } = scoped;
-    let conversation = utf8 && (await inSlices(vault.abridging(utf8, names !== undefined), signal));
+    const earlier = goesOn ? socket?.earlier : undefined;
+    const readsAll = names !== undefined || socket !== undefined;
+    let conversation = utf8 && (await inSlices(vault.abridging(utf8, readsAll), signal));
     for (; ; conversation = conversation!.whole) {
       const root = conversation && (await inSlices(parsingRequest(conversation.abridged), signal));
       const [table, history = {}] = await inSlices(choose(root), signal);
-      const opened = await vaults.open(scoped, history);
+      const opened = await vaults.open(scoped, socket?.stillToLoad(history) ?? history);
       const walk = root && (await inSlices(vault.walk(root, table, conversation), signal));
-      const recall = await opened.recall(walk?.turns ?? [], utf8 ?? Buffer.alloc(0), signal);
+      const recall = await opened.recall(walk?.turns ?? [], utf8 ?? Buffer.alloc(0), signal, goesOn);
       if (walk && !(await inSlices(vault.fitting(conversation!, walk, history, recall), signal))) continue;
       if (opened.hasExpired) vaults.reportExpiry(scanner);
       const json =
         walk &&
-        (await this.withModel(opened, (names) => this.edit(opened, conversation!, walk, { names, recall })));
+        (await this.withModel(opened, (names) =>
+          this.edit(opened, conversation!, walk, { names, recall, earlier }),
+        ));
       this.head = maskHead({ headers: vaults.withoutScope(headers) ?? headers, query }, vault, recall);
+      if (socket) scoped.history?.goOn();
       await opened.masked();
       this.opened = opened;
+      if (socket) socket.opened = opened;
       return json === utf8 ? undefined : json;
     }
   }
@@ -165,11 +178,13 @@ export class RequestStep {
     walk: RequestWalk,
     aids: MaskAids,
   ): Work<Buffer> {
-    const { policy, reporter } = this.context;
+    const { policy, reporter, socket } = this.context;
     const masking = vault.maskJson(conversation, walk, aids);
     if (aids.names?.isScout) return (yield* masking).utf8;
     const masked = yield* reporter?.timed(masking) ?? masking;
     reporter?.count('unscannedFiles', masked.files);
+    const prose = socket && masked.lastProse();
+    if (prose) socket.earlier.noteProse(prose.text, prose.holder);
     this.known = {
       userText: policy.moderator && (yield* masked.userText()),
       isMasked: true,

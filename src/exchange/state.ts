@@ -25,6 +25,8 @@ export class ExchangeState {
   private status: number | undefined = undefined;
   private upstreamId: string | undefined = undefined;
   private newId: string | undefined = undefined;
+  private holds = 0;
+  private heldBack: 'ended' | 'aborted' | undefined = undefined;
 
   constructor(
     private readonly policy: Policy,
@@ -86,7 +88,16 @@ export class ExchangeState {
     const { upstreamId, status } = this;
     this.requestShare.close();
     this.responseShare.close();
-    this.reporter?.finish(state, { requestId: this.id, upstreamId, status });
+    this.heldBack ??= state;
+    if (this.holds === 0) this.reporter?.finish(this.heldBack, { requestId: this.id, upstreamId, status });
+  }
+
+  /** For other work whose findings belong in its report. Returns what ends the hold. */
+  holdReport(): () => void {
+    this.holds++;
+    return () => {
+      if (--this.holds === 0 && this.heldBack !== undefined) this.finish(this.heldBack);
+    };
   }
 
   /** The id that the client knows already, if any. */

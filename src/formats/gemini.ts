@@ -41,7 +41,7 @@ import {
 const indexOf = (at: JsonNode): number => indexIn(elementOf(at, 'candidates'), 'index');
 const candidateOf = (at: JsonNode): string => `candidates.${indexOf(at)}`;
 
-function inCandidate(at: JsonNode, name: string, kind: TextKind): Target {
+export function inCandidate(at: JsonNode, name: string, kind: TextKind): Target {
   const group = candidateOf(at);
   return { channel: `${group}.${name}`, kind, group };
 }
@@ -61,7 +61,21 @@ const offsets: Paths = {
   endIndex: (at) => ({ is: 'offset', edge: 'end', part: partOf(at), ...answer(at) }),
 };
 
-const partPaths: Paths = {
+export const groundingPaths: Paths = {
+  '': WHOLE,
+  'searchEntryPoint.sdkBlob': fileRole('application/json'),
+  ...under('groundingSupports[].segment', {
+    ...offsets,
+    text: (at) => ({
+      is: 'quote',
+      part: partOf(at),
+      range: [at.parent?.get('startIndex'), at.parent?.get('endIndex')],
+      ...answer(at),
+    }),
+  }),
+};
+
+export const partPaths: Paths = {
   text: (at) => ({
     is: 'text',
     part: at.parent!.position,
@@ -113,21 +127,12 @@ export const gemini: Format<'gemini'> = {
       '': (at) => note(`choice.${indexOf(at)}`, 'first'),
       ...each('index content.role continuationToken', OPAQUE),
       finishReason: (at) => (at.type === 'string' ? [OPAQUE, note(`${DONE}.${indexOf(at)}`)] : undefined),
-      ...each('groundingMetadata citationMetadata', WHOLE),
-      'groundingMetadata.searchEntryPoint.sdkBlob': fileRole('application/json'),
+      citationMetadata: WHOLE,
+      ...under('groundingMetadata', groundingPaths),
       ...under('content.parts[]', partPaths),
       logprobsResult: (at) => ({ is: 'tokens', group: candidateOf(at), blank: '{}', cumulative: true }),
       'logprobsResult.chosenCandidates[].token': (at) => ({ is: 'token text', group: candidateOf(at) }),
       'logprobsResult.topCandidates': OPAQUE_VALUE,
-      ...under('groundingMetadata.groundingSupports[].segment', {
-        ...offsets,
-        text: (at) => ({
-          is: 'quote',
-          part: partOf(at),
-          range: [at.parent?.get('startIndex'), at.parent?.get('endIndex')],
-          ...answer(at),
-        }),
-      }),
       ...under('citationMetadata.citations[]', offsets),
       ...under('citationMetadata.citationSources[]', offsets),
     }),
@@ -149,7 +154,7 @@ export const gemini: Format<'gemini'> = {
   fail: (_, { message }) => [{ data: { error: { code: 500, message, status: 'INTERNAL' } } }],
 };
 
-const contentPaths: RequestPaths = {
+export const contentPaths: RequestPaths = {
   ...never('role'),
   ...under('parts[]', {
     ...prose('text'),

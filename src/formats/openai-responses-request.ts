@@ -47,15 +47,15 @@ const inText =
   (at) => ({ is: 'offset', edge, into: elementOf(at, 'content')?.get('text') });
 
 const partPaths: RequestPaths = {
-  ...prose('text refusal'),
-  ...each('image_url audio_url file_data file_url', FILE),
-  ...never('type file_id prompt_cache_breakpoint annotations[].file_id annotations[].container_id'),
+  ...prose('text refusal transcript'),
+  ...each('image_url audio_url audio file_data file_url', FILE),
+  ...never('type file_id buffer_id prompt_cache_breakpoint annotations[].file_id annotations[].container_id'),
   ...each('annotations[].start_index annotations[].index', inText('start')),
   'annotations[].end_index': inText('end'),
   logprobs: (at) => ({ is: 'tokens', of: at.parent?.get('text') }),
 };
 
-const itemPaths: RequestPaths = {
+export const itemPaths: RequestPaths = {
   '': itemTurn,
   ...prose('content[] summary[].text'),
   ...under('content[]', partPaths),
@@ -108,7 +108,7 @@ export const responsesRequest: RequestFormat<'openai-responses'> = {
     tools: TOOLS,
     ...settings('text tool_choice'),
     ...never('model previous_response_id conversation include prompt.id prompt.version'),
-    ...never('prompt_cache_options prompt_cache_retention'),
+    ...never('prompt_cache_options prompt_cache_retention stream_id buffer_id'),
   })),
   hasPrivateSource,
   history,

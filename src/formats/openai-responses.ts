@@ -20,6 +20,7 @@ import {
   type Role,
   type Roles,
   rootOf,
+  routingId,
   type Target,
   type TextKind,
   under,
@@ -50,9 +51,9 @@ const INDEXES: Record<string, string> = {
   command: 'command_index',
   output: 'command_index',
 };
-const TERMINAL = /^response\.(completed|incomplete|failed)$/;
+export const TERMINAL = /^response\.(completed|incomplete|failed)$/;
 
-const typeOf = (at: JsonNode): string => String(rootOf(at).field('type') ?? '');
+export const typeOf = (at: JsonNode): string => String(rootOf(at).field('type') ?? '');
 const stemOf = (at: JsonNode): string =>
   /^response\.([a-z_.]{1,64})\.(?:delta|done|added)$/.exec(typeOf(at))?.[1] ?? '';
 /** A body has no `type`. */
@@ -246,7 +247,9 @@ function receivedItem(received: Received, name: string): JsonObject {
 
 /** The last event replaces what a client has put together, so it must hold all of that. */
 function ending(received: Received, before: JsonObject[], status: string, details: JsonObject): OutFrame[] {
-  const first = { id: '', object: 'response', output: [], ...asObject(received.frame('response').response) };
+  const unsent = received.unsent();
+  const id = asObject(unsent.response).id ?? '';
+  const first = { id, object: 'response', output: [], ...asObject(received.frame('response').response) };
   const output = received.names('item.').map((name) => receivedItem(received, name));
   const events: JsonObject[] = [
     ...(received.has('response')
@@ -255,9 +258,10 @@ function ending(received: Received, before: JsonObject[], status: string, detail
     ...before,
     { type: `response.${status}`, response: { ...first, status, output, ...details } },
   ];
+  const { stream_id } = received.has('response') ? received.frame('response') : unsent;
   return events.map((event, i) => ({
     lines: [`event: ${event.type}`],
-    data: { ...event, sequence_number: received.frameCount + i },
+    data: { ...event, sequence_number: received.frameCount + i, stream_id },
   }));
 }
 
@@ -282,6 +286,7 @@ export const openaiResponses: Format<'openai-responses'> = {
     ...under('annotation', { ...citationPaths(eventTarget), '': WHOLE }),
     '': eventRoles,
     ...each('item_id obfuscation partial_image_b64', OPAQUE),
+    stream_id: routingId,
     type: (at) => (/^response\.[a-z_.]+$/.test(String(at.consult())) ? OPAQUE : undefined),
     delta: (at) =>
       /^(output_)?audio$/.test(stemOf(at)) ? { is: 'audio' } : { is: 'text', ...eventTarget(at) },

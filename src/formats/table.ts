@@ -229,6 +229,9 @@ export const note = (name: string, keep: Keep = 'name'): Role => ({
   keep,
 });
 
+/** For the id by which a socket's message finds its response. A run takes only the messages that have the same. */
+export const routingId = (at: JsonNode): Roles => [OPAQUE, { is: 'lane', channel: `${at.key}`, key: at }];
+
 /** What a format that has only errors says of a block. */
 export const blockFor = ({ concern }: Received): Failure => ({
   code: 'BLOCKED',

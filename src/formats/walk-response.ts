@@ -152,6 +152,7 @@ export class Walk {
           isInTokens: scope.isInTokens || !!role.isInTokens,
         };
       else if (role.is === 'ahead') this.isAhead = true;
+      else if (role.is === 'outcome') this.placeOutcome(role.outcome, role.group);
       else use = this.apply(role, node, hasPathsBelow, scope) ?? use;
     }
     if (!hasPathsBelow || !isContainer(node)) use ??= this.useOfUnknown(node, scope);

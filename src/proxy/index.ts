@@ -95,6 +95,7 @@ export async function startProxy(first: ProxyPlan, log: Log): Promise<RunningPro
     },
     async drain() {
       const error = new CommitHorizonError('UPSTREAM_FAILED', 'The proxy is shutting down');
+      for (const table of tables) table.drain();
       await server.drain(inForce.drainMs, () => {
         for (const table of tables) table.failAll(error);
       });

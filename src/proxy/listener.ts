@@ -1,4 +1,4 @@
-import { IncomingMessage, type RequestListener, Server } from 'node:http';
+import { IncomingMessage, type RequestListener, Server, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 
 /** A connection that was only just accepted may have its first request on the way. */
@@ -6,6 +6,8 @@ const FIRST_REQUEST_MS = 500;
 
 export const isWebSocket = ({ headers }: IncomingMessage): boolean =>
   /websocket/i.test(headers.upgrade ?? '');
+
+export const withOneSlash = (target: string): string => target.replace(/^\/+/, '/');
 
 /** Node gives a listener every upgrade, and before version 24 only this property can choose among them. */
 function upgradingIf(accepts: (request: IncomingMessage) => boolean): typeof IncomingMessage {
@@ -32,7 +34,7 @@ export class Listener extends Server {
   /** Open responses by connection; undefined until its first request. */
   private readonly responses = new Map<Socket, number | undefined>();
 
-  /** An upgrade that `acceptsUpgrade` declines is an ordinary request. */
+  /** An upgrade that `acceptsUpgrade` declines is an ordinary request. The response to any other closes its connection. */
   constructor(handle: RequestListener, acceptsUpgrade: (request: IncomingMessage) => boolean) {
     super({ IncomingMessage: upgradingIf(acceptsUpgrade) });
     // An upload may take any time, as long as it is not silent.
@@ -50,6 +52,26 @@ export class Listener extends Server {
       response.once('close', () => (request.complete ? done() : request.once('end', done)));
       handle(request, response);
     });
+    this.on('upgrade', (request: IncomingMessage, socket: Socket, head: Buffer) => {
+      socket.on('error', () => {}).setTimeout(0);
+      socket.once('end', () => socket.destroySoon());
+      // Google's client adds a slash to that of its base URL.
+      request.url = withOneSlash(request.url!);
+      // Its answer would come in the middle of an earlier request's.
+      if (this.responses.get(socket)) return void socket.destroy();
+      this.count(socket, 1);
+      socket.unshift(head);
+      const response = new ServerResponse(request);
+      response.shouldKeepAlive = false;
+      response.assignSocket(socket);
+      response.once('finish', () => socket.resume().destroySoon());
+      handle(request, response);
+    });
+  }
+
+  /** Node's own leaves out those that were upgraded. */
+  override closeAllConnections(): void {
+    for (const socket of this.responses.keys()) socket.destroy();
   }
 
   /** `close` calls this. */

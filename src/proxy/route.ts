@@ -1,21 +1,23 @@
 // One route of the proxy: its upstream, and what happens to a request on the way there and back.
 
 import type { IncomingMessage } from 'node:http';
-import type { Duplex } from 'node:stream';
-import { CommitHorizonError } from '../core/errors.js';
+import type { CommitHorizonError } from '../core/errors.js';
 import { Exchange } from '../exchange/exchange.js';
 import {
   type Forward,
   type HeaderMap,
   type Reply,
+  type RequestHead,
   upstreamFailed,
   withoutHeaders,
 } from '../exchange/http.js';
 import type { Policy } from '../exchange/policy.js';
 import { errorReply } from '../exchange/replies.js';
+import { SocketSession } from '../exchange/socket/session.js';
 import { isWebSocket } from './listener.js';
 import { confineLocation } from './location.js';
 import { voidSignature } from './signature.js';
+import { type Accepted, handshakeError, join } from './sockets.js';
 import {
   afterUpstream,
   basePathOf,
@@ -49,8 +51,8 @@ export interface Routed {
   target: string;
 }
 
-const noWebSocket = (): CommitHorizonError =>
-  new CommitHorizonError('UNSCANNABLE', 'A WebSocket cannot be scanned. Send the request over HTTP');
+/** Shadow mode passes a message that is too long to be scanned. */
+const MAX_PAYLOAD_IN_SHADOW = 2 ** 30;
 
 /** The exchange had the headers for decoded bytes. The request keeps its own codings if nothing changed. */
 function headersOf({ headers, body, isChanged }: Forward, { headers: own }: IncomingMessage): HeaderMap {
@@ -75,26 +77,19 @@ export class Route {
     this.isShadow = policy.isShadow;
   }
 
-  /** Rejects only if the client has left. */
-  async answer(routed: Routed, upstream: AbortController): Promise<Reply> {
-    const exchange = this.open(routed, upstream.signal);
+  /** Undefined for a WebSocket, once that has closed. Rejects only if the client has left. */
+  async answer(routed: Routed, upstream: AbortController): Promise<Reply | undefined> {
+    const { policy } = this.options;
+    const head = this.headOf(routed);
+    // Any other upgrade is only an offer, and the request goes on without it.
+    const session = isWebSocket(routed.request) ? new SocketSession(policy, head) : undefined;
+    const exchange = session?.opening ?? new Exchange(policy, { ...head, signal: upstream.signal });
     try {
-      return await this.forward(exchange, routed, upstream);
+      return await this.forward(exchange, routed, upstream, session);
     } catch (thrown) {
       exchange.fail(thrown, true);
       throw thrown;
     }
-  }
-
-  /** For a WebSocket in shadow mode. */
-  tunnel(routed: Routed, client: Duplex): void {
-    const { request, target } = routed;
-    const exchange = this.open(routed);
-    refuse(exchange, 426, noWebSocket());
-    const { upgrade } = request.headers;
-    const own = exchange.withoutScope(request.headers) ?? request.headers;
-    const headers = { ...requestHeaders(own, true), connection: 'upgrade', upgrade };
-    this.upstream.tunnel({ method: request.method!, target, headers }, client);
   }
 
   /** The request target under this route's prefix that stands for a URL, if that is under its upstream. */
@@ -111,33 +106,32 @@ export class Route {
     return this.isShadow === other.isShadow && protections(other).every((each, at) => !each || own[at]);
   }
 
-  private open({ request, path, target }: Routed, signal?: AbortSignal): Exchange {
+  private headOf({ request, path, target }: Routed): RequestHead {
     const routePath = withoutQuery(target);
     const upstreamPath = basePathOf(this.options.upstream) + routePath;
     const headers = withOneEncoding(request.headers);
     const query = target.slice(routePath.length + 1);
-    return new Exchange(this.options.policy, {
-      method: request.method,
-      query,
-      path,
-      routePath,
-      upstreamPath,
-      headers,
-      signal,
-    });
+    return { method: request.method, query, path, routePath, upstreamPath, headers };
   }
 
-  private async forward(exchange: Exchange, routed: Routed, upstream: AbortController): Promise<Reply> {
+  private async forward(
+    exchange: Exchange,
+    routed: Routed,
+    upstream: AbortController,
+    session: SocketSession | undefined,
+  ): Promise<Reply | undefined> {
     const { request, path } = routed;
-    const { options, isShadow } = this;
-    // Any other upgrade is only an offer, and the request goes on without it.
-    if (isWebSocket(request)) return refuse(exchange, 426, noWebSocket());
+    const { options, isShadow, timeoutMs } = this;
+    const badHandshake = session && handshakeError(request);
+    if (badHandshake) return refuse(exchange, 400, badHandshake);
     let chunks: NodeJS.AsyncIterator<Uint8Array> | undefined;
     const open = (): AsyncIterable<Uint8Array> => {
       chunks = chunksOf(request);
       return chunks;
     };
-    const forward = await this.whileUploading(request, exchange.forward({ open, isReusable: false }));
+    const forward = await (session
+      ? exchange.forward(undefined)
+      : this.whileUploading(request, exchange.forward({ open, isReusable: false })));
     if (forward === undefined) return this.refuseSilent(exchange);
     if ('error' in forward) {
       // What is left of the body would block the client's connection. A read may be waiting for it.
@@ -157,13 +151,13 @@ export class Route {
 
     const headers = isShadow ? requestHeaders(own, true) : enforced;
     upstream.signal.throwIfAborted();
-    let response: Received;
+    const outgoing = { method: request.method!, target, headers };
+    const maxPayload = isShadow ? MAX_PAYLOAD_IN_SHADOW : options.policy.limits.maxBytesWithMedia;
+    let response: Received | Accepted;
     try {
-      response = await this.upstream.send(
-        { method: request.method!, target, headers },
-        forward.body ?? request,
-        upstream.signal,
-      );
+      response = await (session
+        ? this.upstream.connect(outgoing, maxPayload, upstream.signal)
+        : this.upstream.send(outgoing, forward.body ?? request, upstream.signal));
     } catch (thrown) {
       if (request.socket.destroyed) upstream.abort();
       upstream.signal.throwIfAborted();
@@ -172,6 +166,12 @@ export class Route {
       return refuse(exchange, status, upstreamFailed('The request cannot be passed on', thrown));
     }
     const onUnknown = (): void => options.onUnknown(path);
+    if ('socket' in response) {
+      const socket = join(request, response, { session: session!, maxPayload, timeoutMs, onUnknown });
+      if (socket === undefined) exchange.fail(undefined, true);
+      else await this.upstream.keep(socket);
+      return undefined;
+    }
     const confined = confineLocation(response, {
       requested: this.upstream.urlOf(target),
       mayLeave: exchange.mayPassUnscanned,

@@ -124,6 +124,10 @@ export class RouteTable {
     await this.services.models?.release(this);
   }
 
+  drain(): void {
+    for (const { route } of this.routes) route.upstream.drain();
+  }
+
   failAll(error: CommitHorizonError): void {
     for (const { route } of this.routes) route.upstream.failAll(error);
   }

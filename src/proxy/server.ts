@@ -1,12 +1,11 @@
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
-import type { Duplex } from 'node:stream';
 import { CommitHorizonError, describeThrown } from '../core/errors.js';
 import { Share } from '../exchange/budget.js';
 import { type Reply, upstreamFailed } from '../exchange/http.js';
 import { errorReply, wholeReply } from '../exchange/replies.js';
-import { isWebSocket, Listener } from './listener.js';
+import { isWebSocket, Listener, withOneSlash } from './listener.js';
 import type { Route, Routed } from './route.js';
 import type { RouteTable } from './routes.js';
 import { confinedPath, routablePath } from './target.js';
@@ -47,13 +46,12 @@ function countUntilSent(response: ServerResponse): void {
 export class ProxyServer {
   private readonly server = new Listener(
     (request, response) => void this.handle(request, response),
-    (request) => isWebSocket(request) && this.route(request)?.route.isShadow === true,
+    (request) => isWebSocket(request) && this.route(request, withOneSlash(request.url!)) !== undefined,
   );
   private isDraining = false;
 
   constructor(private readonly options: ServerOptions) {
     this.server.keepAliveTimeout = IDLE_CONNECTION_MS;
-    this.server.on('upgrade', (request, socket, head) => this.upgrade(request, socket, head));
   }
 
   /** Resolves to the proxy's URL. */
@@ -78,23 +76,11 @@ export class ProxyServer {
     clearTimeout(timer);
   }
 
-  private route(request: IncomingMessage): (Routed & { route: Route }) | undefined {
-    const path = routablePath(request.url!);
+  private route(request: IncomingMessage, url = request.url!): (Routed & { route: Route }) | undefined {
+    const path = routablePath(url);
     if (path === undefined) return undefined;
-    const found = this.options.routes().find(request.url!);
+    const found = this.options.routes().find(url);
     return found && { ...found, request, path };
-  }
-
-  private upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
-    const routed = this.route(request)!;
-    socket.on('error', () => {}).once('close', this.options.routes().use());
-    socket.unshift(head);
-    try {
-      routed.route.tunnel(routed, socket);
-    } catch (thrown) {
-      this.options.onError(upstreamFailed('The request cannot be passed on', thrown));
-      socket.destroy();
-    }
   }
 
   private async handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -112,7 +98,9 @@ export class ProxyServer {
     if (response.socket === null) socket.once('close', onClose);
     try {
       const reply = await (routed ? routed.route.answer(routed, upstream) : this.answer(request));
-      await this.send(reply, response, timeoutMs);
+      // A WebSocket has been and gone.
+      if (reply === undefined) socket.destroy();
+      else await this.send(reply, response, timeoutMs);
     } catch (thrown) {
       // Whatever throws one of our own errors has reported it.
       if (!(thrown instanceof CommitHorizonError || upstream.signal.aborted || socket.destroyed)) {
@@ -127,7 +115,8 @@ export class ProxyServer {
     }
     release();
     // The last bytes may still be waiting for the client.
-    if (!response.writableFinished) response.setTimeout(timeoutMs, () => this.dropStalled(socket, timeoutMs));
+    if (!response.writableFinished && !socket.destroyed)
+      response.setTimeout(timeoutMs, () => this.dropStalled(socket, timeoutMs));
   }
 
   private dropStalled(socket: Socket, timeoutMs: number): void {

@@ -1,12 +1,12 @@
-import http, { type Agent, type ClientRequest, type IncomingMessage } from 'node:http';
+import http, { type Agent, type ClientRequest, IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { type Duplex, Readable } from 'node:stream';
+import { Readable } from 'node:stream';
 import { CommitHorizonError } from '../core/errors.js';
 import { type HeaderMap, type UpstreamResponse, upstreamFailed } from '../exchange/http.js';
 import { createAgent } from '../services/agent.js';
 import { ResponseBody } from './response-body.js';
+import { type Accepted, dial, type OpenSocket } from './sockets.js';
 import { basePathOf, responseHeaders } from './target.js';
-import { tunnel } from './tunnel.js';
 
 export type Received = Pick<UpstreamResponse, 'status' | 'headers' | 'body'>;
 
@@ -30,6 +30,9 @@ function readableOf(body: Uint8Array | AsyncIterable<Uint8Array>): Readable {
 /** The server of one route. */
 export class Upstream {
   private readonly agent: Agent;
+  private socketAgent: Agent | undefined = undefined;
+  private readonly sockets = new Set<OpenSocket>();
+  private isDraining = false;
   /** Each ends an open request with an error. */
   private readonly open = new Set<(error: CommitHorizonError) => void>();
   /** The error of a request that upstream left unanswered, or of a response that stalled. */
@@ -128,15 +131,49 @@ export class Upstream {
     });
   }
 
-  /** Passes an upgrade on, and then all bytes in both directions. */
-  tunnel(request: UpstreamRequest, client: Duplex): void {
-    const outgoing = this.start(request);
-    const forget = this.watch(outgoing, () => client.destroy());
-    client.once('close', () => {
-      forget();
-      outgoing.destroy();
-    });
-    tunnel(outgoing, client);
+  /** Opens a WebSocket, or gives the response with which upstream refuses it. */
+  async connect(
+    request: UpstreamRequest,
+    maxPayload: number,
+    left: AbortSignal,
+  ): Promise<Accepted | Received> {
+    const timeout = { ms: this.timeoutMs, error: this.timeout };
+    this.socketAgent ??= createAgent(this.url, timeout, () => {}, true);
+    const failed = new AbortController();
+    const fail = (error: CommitHorizonError): void => failed.abort(error);
+    const forward = (): void => failed.abort(left.reason);
+    this.open.add(fail);
+    left.addEventListener('abort', forward);
+    try {
+      const url = this.urlOf(request.target).replace(/^http/, 'ws');
+      const { headers } = request;
+      const answer = await dial({
+        url,
+        headers,
+        agent: this.socketAgent,
+        maxPayload,
+        timeout,
+        signal: failed.signal,
+      });
+      if (answer instanceof IncomingMessage) return this.receive(answer, request);
+      left.removeEventListener('abort', forward);
+      return answer;
+    } finally {
+      this.open.delete(fail);
+    }
+  }
+
+  /** Resolves once it has closed. Until then `drain` and `failAll` reach it. */
+  async keep(socket: OpenSocket): Promise<void> {
+    this.sockets.add(socket);
+    if (this.isDraining) socket.drain();
+    await socket.closed;
+    this.sockets.delete(socket);
+  }
+
+  drain(): void {
+    this.isDraining = true;
+    for (const socket of this.sockets) socket.drain();
   }
 
   urlOf(target: string): string {
@@ -145,10 +182,12 @@ export class Upstream {
 
   failAll(error: CommitHorizonError): void {
     for (const fail of this.open) fail(error);
+    for (const socket of this.sockets) socket.fail(error);
   }
 
   close(): void {
     this.agent.destroy();
+    this.socketAgent?.destroy();
   }
 
   private start({ method, target, headers }: UpstreamRequest): ClientRequest {

@@ -78,8 +78,13 @@ function proxyAgent(Base: typeof HttpsProxyAgent<string>, proxy: URL, timeout: T
 export const directAgent = ({ protocol }: URL): http.Agent =>
   new (protocol === 'https:' ? https : http).Agent(KEEP_ALIVE);
 
-export function createAgent(upstream: URL, timeout: Timeout, log: (line: string) => void): http.Agent {
-  const isSecure = upstream.protocol === 'https:';
+/** An outbound proxy is asked for a tunnel if the upstream has TLS, or with `tunnels`. */
+export function createAgent(
+  upstream: URL,
+  timeout: Timeout,
+  log: (line: string) => void,
+  tunnels = false,
+): http.Agent {
   const proxy = outboundProxyFor(upstream, log);
   if (proxy === undefined) return directAgent(upstream);
   try {
@@ -90,8 +95,9 @@ export function createAgent(upstream: URL, timeout: Timeout, log: (line: string)
       "A % in the outbound proxy's user or password must be written %25.",
     );
   }
-  const Base = isSecure
-    ? require('https-proxy-agent').HttpsProxyAgent
-    : require('http-proxy-agent').HttpProxyAgent;
+  const Base =
+    tunnels || upstream.protocol === 'https:'
+      ? require('https-proxy-agent').HttpsProxyAgent
+      : require('http-proxy-agent').HttpProxyAgent;
   return proxyAgent(Base, proxy, timeout);
 }

@@ -13,6 +13,11 @@ import { VAULT_FIELDS, type VaultOptions } from './options.js';
 const MAX_ANSWERS = 1024;
 /** Decoding more when a response first asks would stall other streams. */
 const MAX_WRITTEN_BYTES = 2 * 1024 * 1024;
+/** What a socket's vault keeps of its earlier messages. */
+const MAX_KEPT_BYTES = 2 * 1024 * 1024;
+/** Shorter ones are joined, since each would keep a pool of buffers alive. */
+const LEAST_PACK_BYTES = 8192;
+const SEPARATOR = Buffer.alloc(1);
 const COMMA = Buffer.from(',');
 /** Holds the three characters on each side that show whether a value is part of a word. */
 const CONTEXT_BYTES = 16;
@@ -77,6 +82,19 @@ export class RequestProvenance implements Provenance {
       yield* encoding(text, parts);
       this.#packed.push(yield* joiningBytes(parts));
     }
+  }
+
+  /** Between a socket's messages. A value that only the oldest of them showed then counts as new. */
+  forgetOld(): void {
+    this.decodeWritten();
+    this.#writtenBytes = 0;
+    this.packShort();
+    const packed = this.#packed;
+    const short = packed.splice(packed.findLastIndex(({ length }) => length >= LEAST_PACK_BYTES) + 1);
+    if (short.length > 0)
+      packed.push(Buffer.concat(short.flatMap((each, at) => (at === 0 ? [each] : [SEPARATOR, each]))));
+    let bytes = packed.reduce((sum, { length }) => sum + length, 0);
+    while (packed.length > 1 && bytes - packed[0]!.length >= MAX_KEPT_BYTES) bytes -= packed.shift()!.length;
   }
 
   leaves(entity: string, value: string, input: ToolInput | undefined): Leaving | undefined {

@@ -28,6 +28,7 @@ import { resolveRequestFormat } from '../wire/options.js';
 import { checkBytes } from '../wire/stream.js';
 import { Entries } from './entries.js';
 import { Conversation } from './mask/conversation.js';
+import type { Earlier, Prose } from './mask/earlier.js';
 import { Masker } from './mask/masker.js';
 import { REQUEST_CHANNEL, RequestMasking } from './mask/request.js';
 import { TextCache } from './mask/text-cache.js';
@@ -83,11 +84,14 @@ interface Shared extends VaultHost, Lexicon {
 export interface MaskAids {
   names?: NameSource | undefined;
   recall?: Recall | undefined;
+  /** For a socket's message that goes on from those before it. */
+  earlier?: Earlier | undefined;
 }
 
 export interface MaskedJson {
   utf8: Buffer;
   files: number;
+  lastProse(): Prose | undefined;
   userText(): Work<string>;
 }
 
@@ -165,10 +169,10 @@ export class Vault {
     return { body, state: session.state, error: session.error, stats, format: name };
   }
 
-  /** @internal Leaves out the turns that an earlier request has shown to be idle. A model must read them all. */
-  *abridging(utf8: Buffer, hasModel = false): Work<Conversation> {
+  /** @internal Leaves out the turns that an earlier request has shown to be idle, unless it `readsAll`, as a model must. */
+  *abridging(utf8: Buffer, readsAll = false): Work<Conversation> {
     const { cache, detector } = this.#shared;
-    return hasModel || detector.names ? new Conversation(utf8) : yield* Conversation.of(utf8, cache);
+    return readsAll || detector.names ? new Conversation(utf8) : yield* Conversation.of(utf8, cache);
   }
 
   /** @internal Call after `walk`. If it gives false, the conversation must be read whole. */
@@ -202,11 +206,11 @@ export class Vault {
   *maskJson(
     conversation: Conversation,
     walk: RequestWalk,
-    { names, recall }: MaskAids,
+    { names, recall, earlier }: MaskAids,
     session = this.#maskingSession(names),
   ): Work<MaskedJson> {
     const { contained, provenance } = this.#shared;
-    const masking = yield* RequestMasking.of(walk, this.#masker(session, recall), contained);
+    const masking = yield* RequestMasking.of(walk, this.#masker(session, recall), contained, earlier);
     const { edits, documents, files } = masking;
     this.#shared.documents = documents;
     if (!names?.isScout) yield* contained.addingBody(walk.root.source.text, () => signedParts(walk.turns));
@@ -221,7 +225,7 @@ export class Vault {
     if (provenance !== undefined) yield* provenance.packing();
     yield* conversation.remembering(walk, masking, recall);
     const masked = edits.length === 0 ? utf8 : yield* patching(utf8, conversation.moved(edits));
-    return { utf8: masked, files, userText: () => masking.userText() };
+    return { utf8: masked, files, lastProse: () => masking.lastProse, userText: () => masking.userText() };
   }
 
   /** @internal For the headers and the query, whose secrets are meant for the provider. */
@@ -272,6 +276,13 @@ export class Vault {
   get readsNames(): boolean {
     const { provenance, options } = this.#shared;
     return this.#stage !== 'restore' && (provenance ? this.isPrivate : options.responses === 'redact');
+  }
+
+  /** @internal For a socket's next message. What it finds goes there from now on, and what is old is let go. */
+  goOn({ settings, observer }: Pick<VaultHost, 'settings' | 'observer'>): void {
+    Object.assign(this.#shared, { settings, observer });
+    this.#shared.provenance?.forgetOld();
+    this.#shared.contained.forgetOld();
   }
 
   /** @internal */

@@ -110,7 +110,7 @@ export interface Reading {
   /** Undefined if it is to be detected. */
   format: Format | undefined;
   /** Set if the transport gives the framing, as `wholeMessages` for a WebSocket. Otherwise the bytes show it. */
-  codec?: Codec;
+  codec?: Codec | undefined;
   options: WireOptions & ReplyOption;
   /** For tests, which compare the two ways of releasing a frame. */
   withoutRuns?: boolean;

@@ -23,6 +23,8 @@ export interface WireStageOptions extends StreamStageOptions {
 /** A wire stream as a stage: a chunk out for a chunk in or a slice of a long wait, and keep-alives. A large frame leaves alone. */
 export class WireStage extends StreamStage<Uint8Array, WireStream> {
   private onUnknown: (() => void) | undefined;
+  /** Its frames are a socket's messages, which must not be joined. */
+  private readonly isDelimited: boolean;
   /** When the client last got bytes, in milliseconds. Its read timeout runs from then. */
   private silentSince = performance.now();
   private pacer: Pacer | undefined = undefined;
@@ -37,6 +39,7 @@ export class WireStage extends StreamStage<Uint8Array, WireStream> {
   ) {
     super(wire, next, options);
     this.onUnknown = options.onUnknown;
+    this.isDelimited = wire.framing.codec?.isDelimited === true;
     wire.sliceBy(SLICE_FRAMES);
   }
 
@@ -52,6 +55,14 @@ export class WireStage extends StreamStage<Uint8Array, WireStream> {
     }
     const own = ownCopy(chunk);
     this.waiting.push(() => super.push(own));
+  }
+
+  offer(message: Uint8Array): boolean {
+    const frames = this.working === undefined ? this.stream.offer(message) : undefined;
+    if (frames === undefined) return false;
+    this.catchUp(() => this.send(frames));
+    if (this.stream.isPaused) this.startWork();
+    return true;
   }
 
   override end(stop?: Stop): void {
@@ -131,6 +142,10 @@ export class WireStage extends StreamStage<Uint8Array, WireStream> {
       this.pacer.start();
     }
     if (frames.length === 0) return;
+    if (this.isDelimited) {
+      for (const frame of frames) this.next.push(frame);
+      return;
+    }
     this.silentSince = performance.now();
     let from = 0;
     for (let at = 0; at < frames.length; at++) {

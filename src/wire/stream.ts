@@ -36,6 +36,10 @@ export interface WireStream extends RedactionStream {
   readonly isFinished: boolean;
   /** @internal */
   readonly framing: Pick<FrameParser, 'format' | 'codec' | 'settings'>;
+  /** @internal For a socket's response that has ended: the end of its answer, as the provider wrote it. */
+  readonly endOfAnswer: string | undefined;
+  /** @internal As `push`, for a socket's message that differs from the last only in its delta. Undefined for any other. */
+  offer(message: Uint8Array): Uint8Array[] | undefined;
   /** @internal Frames go to the listener, and calls return none. */
   listen(listener: FrameListener): void;
   /** @internal From now on a call releases a slice of this many waiting frames at most, an array may have several, and it may pause. */
@@ -94,13 +98,30 @@ class RedactingWireStream extends SessionStream implements WireStream {
     return this.redactor.parser;
   }
 
+  get endOfAnswer(): string | undefined {
+    return this.redactor.endOfAnswer;
+  }
+
+  offer(message: Uint8Array): Uint8Array[] | undefined {
+    const { run } = this.redactor;
+    if (run === undefined || !this.enter()) return undefined;
+    let isTaken: boolean;
+    try {
+      isTaken = run.takeWrapped(message, message);
+    } catch (thrown) {
+      return this.stopInFrame(thrown);
+    }
+    const output = this.leave();
+    return isTaken ? output : undefined;
+  }
+
   listen(listener: FrameListener): void {
     this.redactor.listen(listener);
   }
 
   sliceBy(frames: number): void {
     this.redactor.sliceFrames = frames;
-    this.redactor.joinsFrames = true;
+    this.redactor.joinsFrames = !this.framing.codec?.isDelimited;
     this.redactor.allowPauses();
   }
 

@@ -85,9 +85,9 @@ describe('a request', () => {
     expect([upstream.requests, other.requests]).toEqual([[], []]);
   });
 
-  it('is refused as a WebSocket, and goes on without any other upgrade', async () => {
+  it('is refused as half a WebSocket handshake, and goes on without any other upgrade', async () => {
     const { url, upstream } = await startPair(OK);
-    expect((await send(url, { headers: { connection: 'upgrade', upgrade: 'WebSocket' } })).status).toBe(426);
+    expect((await send(url, { headers: { connection: 'upgrade', upgrade: 'WebSocket' } })).status).toBe(400);
     expect((await send(url, { headers: { connection: 'upgrade', upgrade: 'h2c' } })).status).toBe(200);
     expect(upstream.requests.map(({ headers }) => headers.upgrade)).toEqual([undefined]);
   });

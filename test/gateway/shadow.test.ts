@@ -296,25 +296,4 @@ describe('the proxy in shadow mode', () => {
     outgoing.destroy();
     await eventually(() => expect(auditLines(file)).toMatchObject([{ status: 401 }]));
   });
-
-  it('tunnels a WebSocket', async () => {
-    const server = createServer().on('upgrade', ({ url }, socket) => {
-      socket.write(`HTTP/1.1 101 OK\r\nconnection: upgrade\r\nupgrade: websocket\r\n\r\n${url} `);
-      socket.pipe(socket);
-    });
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    const log: string[] = [];
-    const proxy = await startRoute(
-      {},
-      { upstream: `http://127.0.0.1:${server.address().port}`, shadow: true },
-      (line) => log.push(line),
-    );
-    onTestFinished(() => proxy.drain().then(() => void server.close()));
-    const outgoing = request(`${proxy.url}/live`, {
-      headers: { connection: 'upgrade', upgrade: 'websocket' },
-    });
-    const [, socket, head] = await once(outgoing.end(), 'upgrade');
-    expect(`${head}${(await readAll(socket.end(SSN))).bytes}`).toBe(`/live ${SSN}`);
-    expect(log.at(-1)).toContain('UNSCANNABLE (shadow): A WebSocket cannot be scanned');
-  });
 });

@@ -42,10 +42,17 @@ export class OpenVault {
     return nameIn && (async (response) => this.save(nameIn(response)));
   }
 
-  async recall(turns: readonly Turn[], utf8: Buffer, signal: Signal): Promise<Recall | undefined> {
+  /** Turns that are `sentOnce` need not keep their form. */
+  async recall(
+    turns: readonly Turn[],
+    utf8: Buffer,
+    signal: Signal,
+    sentOnce = false,
+  ): Promise<Recall | undefined> {
     if (this.records?.canCheckRoom)
       this.mayBeSigned = await inSlices(includesAny(utf8, ANSWERED_SIGNED), signal);
-    this.recalled = this.memory && (await Recall.of(this.memory, turns, utf8, signal));
+    const memory = this.memory && sentOnce ? { ...this.memory, sent: undefined } : this.memory;
+    this.recalled = memory && (await Recall.of(memory, turns, utf8, signal));
     return this.recalled;
   }
 

@@ -25,6 +25,8 @@ export const EXPIRED = 'A request names history of which the store has no vault,
 export interface ScopedVault {
   vault: Vault;
   scope: string;
+  /** Set once it has been opened. A socket's vault is opened for each message. */
+  history?: SavedHistory;
 }
 
 export class Vaults {
@@ -86,10 +88,12 @@ export class Vaults {
   }
 
   /** Gives the vault what the store has for it. Throws if the store fails. */
-  async open({ vault, scope }: ScopedVault, names: Partial<History>): Promise<OpenVault> {
+  async open(scoped: ScopedVault, names: Partial<History>): Promise<OpenVault> {
+    const { vault, scope } = scoped;
     if (this.isShadow) return new OpenVault(vault, scope, names);
     const { records, edits, sent } = this;
-    const history = new SavedHistory(records, scope, vault.entries);
+    scoped.history ??= new SavedHistory(records, scope, vault.entries);
+    const { history } = scoped;
     const [isWhole, values] = await Promise.all([
       history.load(names.earlier ?? [], names.optional ?? []),
       this.valuesOf(scope),

@@ -33,6 +33,10 @@ export class FindingTally {
     private readonly fingerprintKey: string | undefined,
   ) {}
 
+  get isEmpty(): boolean {
+    return this.groups.size === 0;
+  }
+
   add(
     { entity, channel, tool, path }: ChannelFinding,
     operator: string,

@@ -4,6 +4,7 @@ import { timed, type Work } from '../../core/work.js';
 import type { ChannelFinding } from '../../detect/types.js';
 import type { Scanner } from '../../scanner.js';
 import { guardObserver, type Observer } from '../../stream/observer.js';
+import { REQUEST_CHANNEL } from '../../vault/mask/request.js';
 import type { WireStream } from '../../wire/index.js';
 import { FindingTally } from './findings.js';
 import type { Report, ReportCount, ReportedFinding, ReportOptions } from './report.js';
@@ -37,7 +38,7 @@ async function deliver(onReport: (report: Report) => void, report: Report): Prom
 export class Reporter {
   /** Its streams and vaults report here, and to the scanner's own observer. */
   readonly scanner: Scanner;
-  /** What is being read. The request is over before the response begins. */
+  /** What a stop is blamed on. */
   direction: ReportedFinding['direction'] = 'request';
   format: string | undefined = undefined;
   private stream: { wire: WireStream; isGated: boolean } | undefined = undefined;
@@ -58,6 +59,12 @@ export class Reporter {
     this.scanner = scanner.audited(this.alongside(scanner.observer ?? NO_OBSERVER), this.found.bind(this));
     this.request = new FindingTally('request', options.fingerprintKey);
     this.response = new FindingTally('response', options.fingerprintKey);
+  }
+
+  /** Its report would say nothing. */
+  get isBlank(): boolean {
+    const { error, request, response, counts } = this;
+    return error === undefined && request.isEmpty && response.isEmpty && Object.keys(counts).length === 0;
   }
 
   /** For a request that is sent once more. */
@@ -124,9 +131,10 @@ export class Reporter {
   }
 
   private found(finding: ChannelFinding, operator: string, value: string): void {
-    const mayEcho = this.direction === 'response' && this.options.shadow === true;
+    const direction = finding.channel === REQUEST_CHANNEL ? 'request' : 'response';
+    const mayEcho = direction === 'response' && this.options.shadow === true;
     const isEcho = mayEcho && this.request.values.entityOf(value) !== undefined;
-    this[this.direction].add(finding, operator, value, isEcho);
+    this[direction].add(finding, operator, value, isEcho);
   }
 
   private alongside(observer: Required<Observer>): Required<Observer> {

@@ -1,6 +1,7 @@
 import { asBuffer } from '../../core/decode.js';
 import { CommitHorizonError } from '../../core/errors.js';
-import { type JsonNode, type JsonSource, locateJson, sliceSource } from '../../json/parser.js';
+import { atOnce, type Work } from '../../core/work.js';
+import { type JsonNode, type JsonSource, locateJson, locatingJson, sliceSource } from '../../json/parser.js';
 
 /** Text of a frame that stands outside its JSON. Offsets are bytes of the frame. */
 export interface Line {
@@ -16,7 +17,17 @@ export interface Envelope {
   lines: Line[];
   /** `[DONE]`, or the bracket that closes an array. */
   isLast: boolean;
+  /** It is `PAUSE`. */
+  isPause?: true;
 }
+
+/**
+ * Stands among a socket's messages for a silence, after which no text should stay held. No message can be like it,
+ * since it is not UTF-8.
+ */
+export const PAUSE: Uint8Array = Uint8Array.of(0xff);
+
+export const isPause = (message: Uint8Array): boolean => message.length === 1 && message[0] === PAUSE[0];
 
 const MAX_LINES = 50_000;
 const BARE_START = /(?:\xef\xbb\xbf|[ \t\r\n])*/y;
@@ -48,9 +59,11 @@ function skipped(pattern: RegExp, text: string): number {
   return pattern.lastIndex;
 }
 
+const brokenJson = (): Error => new CommitHorizonError('MALFORMED_FRAME', 'A frame holds broken JSON');
+
 function locate(source: JsonSource, start: number): JsonNode {
   const root = locateJson(source, start);
-  if (root === undefined) throw new CommitHorizonError('MALFORMED_FRAME', 'A frame holds broken JSON');
+  if (root === undefined) throw brokenJson();
   return root;
 }
 
@@ -119,9 +132,26 @@ function open(
 
 export const openDocument = (frame: Uint8Array): Envelope => open(frame, BARE_START);
 
-/** A message is one document, or the marker that ends a chat. */
-export const openMessage = (frame: Uint8Array): Envelope =>
-  open(frame, BARE_START, ({ text }) => (text === '[DONE]' ? { ...EMPTY, isLast: true } : undefined));
+/** How an object starts, alone or in a list. A token of plain text may be a bracket too. */
+export const startsLikeJson = (text: string): boolean => /^(?:\xef\xbb\xbf)?[\s[]*\{\s*"/.test(text);
+
+/** Undefined unless all of the message is a JSON object, array or string. A number alone is a piece of text. */
+export function* locatingMessage(source: JsonSource): Work<JsonNode | undefined> {
+  const start = skipped(BARE_START, source.text);
+  return '{["'.includes(source.text[start] ?? ' ') ? yield* locatingJson(source, start) : undefined;
+}
+
+/** A message is one document, the marker that ends a chat, or plain text. */
+export function openMessage(frame: Uint8Array): Envelope {
+  if (isPause(frame)) return { ...EMPTY, isPause: true };
+  const source = sourceOf(frame);
+  if (source.text === '[DONE]') return { ...EMPTY, isLast: true };
+  const root = atOnce(locatingMessage(source));
+  if (root !== undefined) return { ...EMPTY, root };
+  if (startsLikeJson(source.text)) throw brokenJson();
+  const end = frame.length;
+  return { ...EMPTY, lines: [{ field: 'data', text: sliceSource(source, 0, end), start: 0, end }] };
+}
 
 export const openElement = (frame: Uint8Array): Envelope =>
   open(frame, ELEMENT_START, ({ text }, start) =>

@@ -292,6 +292,7 @@ export class WireGate implements Stage<Uint8Array> {
   private send(frames: Uint8Array[]): void {
     if (frames.length === 0) return;
     this.lastOutputAt = this.review.clock.now();
-    this.next.push(Buffer.concat(frames));
+    const chunks = this.stream.framing.codec?.isDelimited ? frames : [Buffer.concat(frames)];
+    for (const chunk of chunks) this.next.push(chunk);
   }
 }

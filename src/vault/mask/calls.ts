@@ -53,6 +53,9 @@ function argumentsIn(node: JsonNode): string[] {
   return strings;
 }
 
+export const wordsOfCall = (name = '', inputs: readonly JsonNode[] = []): string =>
+  [name, inputs.flatMap(argumentsIn).join(' ')].join('\n');
+
 /** Calls that were made together, and the results that follow them. A result answers no call of an earlier round. */
 export class Round {
   readonly turns = new Set<Turn>();
@@ -70,16 +73,15 @@ export class Round {
     if (value.role.is !== 'key' && this.count++ < MAX_VALUES) this.unread.push([value, turn]);
   }
 
-  /** The words of the call that a value is the result of. */
-  questionFor(value: RequestValue): string {
+  /** The words of the call that a value is the result of. `elsewhere` may know one that the request lacks. */
+  questionFor(value: RequestValue, elsewhere: (ids: readonly string[]) => string | undefined): string {
     this.isNeeded = true;
     for (const [each, turn] of this.unread.splice(0)) this.read(each, turn);
     const result = this.resultOf.get(value);
     if (result === undefined) return '';
     const call = this.callFor(result);
-    return namingPart(
-      [call?.name ?? result.name ?? '', call?.nodes.flatMap(argumentsIn).join(' ')].join('\n'),
-    );
+    const earlier = call === undefined ? elsewhere(result.ids) : undefined;
+    return namingPart(earlier ?? wordsOfCall(call?.name ?? result.name, call?.nodes));
   }
 
   private read(value: RequestValue, turn: Turn): void {

@@ -27,6 +27,7 @@ import { type JsonNode, locatingJson } from '../../json/parser.js';
 import { editsOfString } from '../../json/string-edits.js';
 import type { ContainedCodes } from '../restore/foreign.js';
 import { Rounds } from './calls.js';
+import type { Earlier, Prose } from './earlier.js';
 import { fitted } from './fit.js';
 import type { Masker } from './masker.js';
 import { askingPart, lastSentence, MAX_REPLY_LENGTH, type Question } from './questions.js';
@@ -84,10 +85,16 @@ export class RequestMasking {
     private readonly walk: RequestWalk,
     private readonly masker: Masker,
     private readonly contained: ContainedCodes,
+    private readonly before: Earlier | undefined,
   ) {}
 
-  static *of(walk: RequestWalk, masker: Masker, contained: ContainedCodes): Work<RequestMasking> {
-    const masking = new RequestMasking(walk, masker, contained);
+  static *of(
+    walk: RequestWalk,
+    masker: Masker,
+    contained: ContainedCodes,
+    before?: Earlier,
+  ): Work<RequestMasking> {
+    const masking = new RequestMasking(walk, masker, contained, before);
     yield* masking.run();
     return masking;
   }
@@ -95,6 +102,13 @@ export class RequestMasking {
   /** Images, sound and other files that are no text. */
   get files(): number {
     return this.walk.files + this.unread.size;
+  }
+
+  /** The last that is not the system's. */
+  get lastProse(): Prose | undefined {
+    const { earlier } = this;
+    if (earlier === undefined || earlier.holder === 'system') return undefined;
+    return { text: earlier.node.text, holder: earlier.holder };
   }
 
   /** The last user message, as the provider gets it. */
@@ -272,16 +286,19 @@ export class RequestMasking {
 
   private questionFor(value: RequestValue): Question | undefined {
     const { node, role, holder } = value;
-    const { earlier } = this;
+    const { earlier, before } = this;
     const bytes = node.end - node.start;
     if (bytes > MAX_RESULT_BYTES) return undefined;
     const round = this.rounds.of(value);
-    if (round !== undefined) return { kind: 'result', read: () => round.questionFor(value) };
-    if (holder !== 'user' || role.is !== 'text' || earlier === undefined || bytes > MAX_REPLY_BYTES)
-      return undefined;
+    if (round !== undefined)
+      return { kind: 'result', read: () => round.questionFor(value, (ids) => before?.wordsOfCall(ids)) };
+    if (holder !== 'user' || role.is !== 'text' || bytes > MAX_REPLY_BYTES) return undefined;
+    const prose =
+      this.lastProse ?? before?.prose ?? (earlier && { text: earlier.node.text, holder: 'system' });
+    if (prose === undefined) return undefined;
     const read = (): string => {
       this.hasReply = true;
-      return (earlier.holder === 'assistant' ? askingPart : lastSentence)(earlier.node.text);
+      return (prose.holder === 'assistant' ? askingPart : lastSentence)(prose.text);
     };
     return { kind: 'reply', read };
   }

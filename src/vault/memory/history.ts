@@ -25,18 +25,20 @@ const REFRESHES = 32;
 const lineOf = (saved: Line | Entry[]): Line =>
   Array.isArray(saved) ? { entries: saved, isPrivate: true, at: 0 } : saved;
 
-/** The history of one request. */
+/** The history of one request, or of all messages on one socket. */
 export class SavedHistory {
   /** What is known of it shows a private source, or some of it is not known. */
   isPrivate = false;
   /** The records that were read and have entries, nearest first, each with the time of its last line. */
-  private readonly loaded = new Map<string, number>();
+  private loaded = new Map<string, number>();
   /** Those that another of them names. */
-  private readonly ancestors = new Set<string>();
+  private ancestors = new Set<string>();
   /** By code: the JSON of each entry that the store has already. */
   private readonly saved = new Map<string, string>();
   /** The record that has this request's entries, for which its other names stand. */
   private own: string | undefined = undefined;
+  /** A later request builds on what this one saves. */
+  private lasts = false;
 
   constructor(
     private readonly records: Records,
@@ -66,6 +68,12 @@ export class SavedHistory {
     return isWhole;
   }
 
+  /** Call after each message of a socket. The next record has only what is new, and names the last. */
+  goOn(): void {
+    this.lasts = true;
+    this.own = undefined;
+  }
+
   /** Call once the request is masked. What the store has under that id stays. */
   async save(id: string, isPrivate: boolean): Promise<void> {
     const { records, scope, own } = this;
@@ -83,11 +91,30 @@ export class SavedHistory {
       { entries, parents, isPrivate, at },
       ...more.map((rest) => ({ entries: rest, at })),
     ];
-    await Promise.all([
-      isKnown || records.addAll(address, lines),
-      // A record must last about as long as those that build on it.
-      ...aging.map(([name]) => records.add({ ...address, name }, { at } satisfies Line)),
-    ]);
+    const { lasts } = this;
+    const states = new Map<string, string>();
+    if (lasts)
+      await inSlices(
+        each([entries, ...more].flat(), (entry) => states.set(entry.code, JSON.stringify(entry))),
+      );
+    try {
+      await Promise.all([
+        isKnown || records.addAll(address, lines),
+        // A record must last about as long as those that build on it.
+        ...aging.map(([name]) => records.add({ ...address, name }, { at } satisfies Line)),
+      ]);
+    } catch (thrown) {
+      if (this.own === address.name) this.own = undefined;
+      throw thrown;
+    }
+    for (const [name] of aging) if (this.loaded.has(name)) this.loaded.set(name, at);
+    if (states.size === 0) return;
+    for (const [code, state] of states) this.saved.set(code, state);
+    // The rest are reached through the new record.
+    const isReached = (name: string): boolean => parents.includes(name) || this.ancestors.has(name);
+    const nearest = [...this.loaded].filter(([name], place) => place < MAX_ANCESTORS || !isReached(name));
+    this.ancestors = new Set(parents);
+    this.loaded = new Map([[address.name, at], ...nearest]);
   }
 
   remove(id: string): Promise<void> {
@@ -97,9 +124,9 @@ export class SavedHistory {
   private *taking(records: Line[][]): Work {
     const { entries, saved } = this;
     // Oldest first, since a value keeps the entity that it had first.
-    for (const line of records.reverse().flat())
-      yield* each(line.entries ?? [], (entry) => entries.add(entry));
-    yield* each(entries, (entry) => saved.set(entry.code, JSON.stringify(entry)));
+    const taken = records.reverse().flatMap((lines) => lines.flatMap((line) => line.entries ?? []));
+    yield* each(taken, (entry) => entries.add(entry));
+    yield* each(taken, ({ code }) => saved.set(code, JSON.stringify(entries.get(code))));
   }
 
   /** The entries that are new or have changed, line by line. */

@@ -16,7 +16,7 @@ export interface Memory {
   scope: string;
   edits: SignedEdits;
   values?: ScopeValues;
-  sent?: SentTurns;
+  sent?: SentTurns | undefined;
 }
 
 /** Of the values that stood only beside their labels. A table of them would push all else out of the log. */

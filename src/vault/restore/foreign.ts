@@ -24,6 +24,7 @@ const BACKSLASH = 0x5c;
 const UNDERSCORE = 0x5f;
 const FIRST = 0x30;
 const MAX_JOINED = 4096;
+const MAX_KEPT = 8192;
 const LOWER_CASE = /^[a-z\d]*$/;
 const CODE = new RegExp(`[a-z\\d]{${CODE_LENGTH - 1},${CODE_LENGTH + 1}}`, 'y');
 
@@ -92,7 +93,7 @@ export function* codesIn(body: string, from: number, to: number): Work<number[]>
 
 /** The codes of placeholders that a request had before it was masked. */
 export class ContainedCodes {
-  readonly #codes = new Set<string>();
+  #codes = new Set<string>();
   /** Codes with spaces between them. Few responses ask, so they are told apart only then. */
   #unread: string[] = [];
 
@@ -129,7 +130,17 @@ export class ContainedCodes {
   }
 
   has(code: string): boolean {
-    for (const codes of this.#unread.splice(0)) for (const each of codes.split(' ')) this.#codes.add(each);
+    this.read();
     return this.#codes.has(code);
+  }
+
+  /** Between a socket's messages, whose ids may all look like codes. */
+  forgetOld(): void {
+    this.read();
+    if (this.#codes.size > 2 * MAX_KEPT) this.#codes = new Set([...this.#codes].slice(-MAX_KEPT));
+  }
+
+  private read(): void {
+    for (const codes of this.#unread.splice(0)) for (const each of codes.split(' ')) this.#codes.add(each);
   }
 }

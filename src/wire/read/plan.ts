@@ -131,7 +131,7 @@ function lineItem({ field }: Line, eventName: string | undefined): Item {
 }
 
 function walkFrames(
-  { root, isLast }: Envelope,
+  { root, isLast, isPause }: Envelope,
   format: Format,
   verdict: Verdict,
   options: ReadOptions,
@@ -145,7 +145,8 @@ function walkFrames(
     for (const key of DETECTION_KEYS) frame.field(key);
     walk.visitFrame(frame, options.whole || verdict === 'error');
   }
-  if (verdict === 'error') walk.placeOutcome('cut', '');
+  if (verdict === 'error' || isPause) walk.placeOutcome('cut', '');
+  if (isPause) walk.place('end', { channel: '', how: 'soft' }, undefined);
   if (isLast) walk.place('end', { channel: '' }, undefined);
   return walk;
 }

@@ -55,6 +55,8 @@ export class Redactor implements FrameSink, RunHost {
   sliceFrames = UNSLICED;
   isBehind = false;
   joinsFrames = false;
+  /** Once it has finished: the end of the answer, as the provider wrote it. */
+  endOfAnswer: string | undefined = undefined;
   readonly queue: FrameQueue<Frame>;
   run: Run | undefined = undefined;
   private mayRun: boolean;
@@ -166,6 +168,8 @@ export class Redactor implements FrameSink, RunHost {
     if (this.queue.first !== undefined && this.session.state === 'open') {
       throw new CommitHorizonError('INTERNAL', 'A frame is still held after the end');
     }
+    if (this.parser.codec?.isDelimited)
+      this.endOfAnswer = this.dispatcher.channels.latestAnswer?.joined?.recent;
     this.dispatcher.channels.cutOff();
   }
 

@@ -109,6 +109,9 @@ function removeCitations(frame: Frame, values: readonly JsonNode[]): Patch[] | u
   return patches;
 }
 
+const asLine = (text: string, { codec }: FrameParser): string =>
+  codec?.isMultiline ? text : text.replace(/[\r\n]/g, ' ');
+
 /** Writes the replacements into the frame. Every other byte stays. Nothing is left of a frame that must go. */
 export function render(frame: Frame, replacements: Replacements, parser: FrameParser): Uint8Array {
   editCopiesOfDeltas(frame, replacements);
@@ -121,7 +124,7 @@ export function render(frame: Frame, replacements: Replacements, parser: FramePa
   for (const [index, { start, end, keyStart, keyEnd }] of parser.locate(frame, items).entries()) {
     const item = items[index]!;
     const json = replacements.get(item)!;
-    patches.push({ start, end, text: item.role.isLine ? JSON.parse(json).replace(/[\r\n]/g, ' ') : json });
+    patches.push({ start, end, text: item.role.isLine ? asLine(JSON.parse(json), parser) : json });
     const key = item.role.keyIfString;
     if (key !== undefined) patches.push({ start: keyStart!, end: keyEnd!, text: JSON.stringify(key) });
   }

@@ -1,0 +1,164 @@
+// Gemini's Live API. A response has no id: it lasts until the model has generated all, is interrupted or calls a tool.
+
+import type { JsonNode } from '../../json/parser.js';
+import { wholeMessages } from '../codecs/codec.js';
+import { contentPaths, groundingPaths, inCandidate, partPaths } from '../gemini.js';
+import { hasPrivateSource } from '../private-sources.js';
+import {
+  FILE,
+  GOOGLE_LABELS,
+  hasAny,
+  historyOf,
+  messageTurn,
+  never,
+  RESULT,
+  type RequestPaths,
+  type RequestRule,
+  SETTINGS,
+  SYSTEM_TURN,
+  stringOf,
+  TOOLS,
+  USER_TURN,
+} from '../request.js';
+import {
+  compilePaths,
+  DONE,
+  END_ALL,
+  each,
+  type Format,
+  note,
+  OPAQUE,
+  OPAQUE_VALUE,
+  type OutFrame,
+  type Role,
+  type Target,
+  under,
+  WHOLE,
+} from '../table.js';
+import { NOTICE } from './notice.js';
+import { hasOnly, type Protocol, type Router } from './protocol.js';
+
+const TURN = 'turn';
+const CONTENT = 'modelTurn outputTranscription inputTranscription interimInputTranscription';
+
+/** A client may write any key in snake case. */
+const member = (node: JsonNode | undefined, camel: string, snake: string): JsonNode | undefined =>
+  node?.get(camel) ?? node?.get(snake);
+
+const says = (root: JsonNode, flag: string): boolean => root.get('serverContent')?.field(flag) === true;
+
+/** The model is silent after a call until that is answered, so nothing may wait past one. */
+const isLast = (root: JsonNode): boolean =>
+  root.get('toolCall') !== undefined ||
+  ['generationComplete', 'interrupted', 'turnComplete'].some((flag) => says(root, flag));
+
+/** The user's words have no end of their own, and give way to the answer as reasoning does. */
+const heard = (at: JsonNode): Target => inCandidate(at, 'input_transcript', 'reasoning');
+
+const CUT: Role = { is: 'outcome', group: '', outcome: 'cut' };
+const NO_FAULT = /UNSPECIFIED$|^NEED_MORE_INPUT$|^null$/;
+
+/** With `interrupted`, a client drops the sound that it has not played yet. */
+const ending = (turnCompleteReason: string): OutFrame[] => [
+  { data: { serverContent: { interrupted: true } } },
+  { data: { serverContent: { turnComplete: true, turnCompleteReason } } },
+];
+
+const table: Format = {
+  name: 'gemini-live',
+  codecs: [wholeMessages],
+  offsetUnit: 'bytes',
+  isOneChoice: true,
+  paths: compilePaths(() => ({
+    '': (root) => (isLast(root) ? [END_ALL, note(DONE)] : undefined),
+    usageMetadata: OPAQUE_VALUE,
+    ...under('serverContent', {
+      interrupted: (at) => (at.consult() === true ? CUT : undefined),
+      turnCompleteReason: (at) => (NO_FAULT.test(String(at.consult())) ? OPAQUE : [OPAQUE, CUT]),
+      'modelTurn.role': OPAQUE,
+      ...under('modelTurn.parts[]', partPaths),
+      ...under('groundingMetadata', groundingPaths),
+      urlContextMetadata: WHOLE,
+      'outputTranscription.text': (at) => ({ is: 'text', ...inCandidate(at, 'transcript', 'answer') }),
+      'inputTranscription.text': (at) => ({ is: 'text', settlesWhenIdle: true, ...heard(at) }),
+      'inputTranscription.finished': (at) =>
+        at.consult() === true ? { is: 'end', channel: heard(at).channel, how: 'soft' } : undefined,
+    }),
+    ...under('toolCall.functionCalls[]', {
+      '': WHOLE,
+      id: OPAQUE,
+      args: (at) => ({ is: 'json', isInput: true, group: heard(at).group, tool: at.parent?.get('name') }),
+    }),
+  })),
+  detects: () => true,
+  block: ({ concern }) => ending(concern === 'safety' ? 'GENERATED_CONTENT_SAFETY' : 'GENERATED_OTHER'),
+  fail: () => ending('RESPONSE_REJECTED'),
+};
+
+const handleIn = (root: JsonNode): string | undefined =>
+  stringOf(root.get('sessionResumptionUpdate')?.get('newHandle'));
+
+function openRouter(): Router {
+  // `turnComplete` comes only once the sound has had the time to play.
+  let awaitsTurnComplete = false;
+  return (root, isOpen) => {
+    if (root.type !== 'object') return undefined;
+    const content = root.get('serverContent');
+    const isOfTurn = hasAny(content, CONTENT) || hasAny(root, 'toolCall') || (content && isOpen(TURN));
+    const trails = awaitsTurnComplete && isLast(root);
+    if (isOfTurn || trails) awaitsTurnComplete = isLast(root) && !says(root, 'turnComplete');
+    if (isOfTurn) return { is: 'response', key: TURN, isLast: isLast(root), table };
+    return { ...NOTICE, trails, name: handleIn(root) };
+  };
+}
+
+const settingPaths: RequestPaths = {
+  '': SETTINGS,
+  ...under('systemInstruction', { ...contentPaths, '': SYSTEM_TURN }),
+  tools: TOOLS,
+  labels: GOOGLE_LABELS,
+  ...never('model sessionResumption safetySettings'),
+};
+
+const isRecording = (blob: JsonNode): boolean =>
+  blob.type === 'array'
+    ? blob.children.every(isRecording)
+    : hasOnly(blob, 'data mimeType mime_type') &&
+      /^(?:audio|video|image)\//.test(stringOf(member(blob, 'mimeType', 'mime_type')) ?? '');
+
+export const geminiLiveProtocol: Protocol = {
+  route: /[./]BidiGenerateContent\w*$/,
+  detects: (root) => hasAny(root.get('setup'), 'model') || hasAny(root, 'setupComplete serverContent'),
+  openRouter,
+  request: {
+    takesSnakeCase: true,
+    hasPrivateSource,
+    paths: compilePaths<RequestRule>(() => ({
+      ...under('setup', settingPaths),
+      ...under('contextUpdate', settingPaths),
+      ...under('clientContent.turns[]', { ...contentPaths, '': messageTurn }),
+      'realtimeInput.text': USER_TURN,
+      ...under('realtimeInput', each<RequestRule>('audio.data video.data mediaChunks[].data', FILE)),
+      ...under('toolResponse.functionResponses[]', {
+        '': { is: 'turn', by: 'tool' },
+        response: RESULT,
+        ...each<RequestRule>('parts[].inlineData.data parts[].fileData.fileUri', FILE),
+        ...never('id name'),
+      }),
+    })),
+  },
+  history: (root) => {
+    const resumed = member(root.get('setup'), 'sessionResumption', 'session_resumption');
+    return historyOf({ earlier: [stringOf(resumed?.get('handle'))], nameIn: handleIn });
+  },
+  isMedia: (root) =>
+    hasOnly(root, 'realtimeInput realtime_input') &&
+    root.size > 0 &&
+    root.children.every(({ size, children }) => size > 0 && children.every(isRecording)),
+  callsIn: (root) =>
+    (root.get('toolCall')?.get('functionCalls')?.children ?? []).map((call) => ({
+      id: call.get('id'),
+      name: call.get('name'),
+      input: call.get('args'),
+    })),
+};
