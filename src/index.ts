@@ -27,7 +27,7 @@ export type { Report, ReportedFinding, ReportOptions } from './exchange/report/r
 export type { FormatDefinition } from './formats/described/definition.js';
 export type { OpenTelemetryOptions } from './metrics/opentelemetry.js';
 export type { PrometheusOptions } from './metrics/prometheus.js';
-export { createScanner, type RecognizerInfo, type Scanner } from './scanner.js';
+export { createScanner, type RecognizerInfo, type Redacted, type Scanner } from './scanner.js';
 export type { ScannerOptions } from './scanner-options.js';
 export type { Delta, FrameStream, ReleasedFrame } from './stream/frame-stream.js';
 export type { Observer } from './stream/observer.js';

@@ -2,7 +2,7 @@ import { applyEdits } from './core/edits.js';
 import { wrongArgument } from './core/errors.js';
 import { lazy } from './core/lazy.js';
 import type { Fields } from './core/shape.js';
-import type { Work } from './core/work.js';
+import { atOnce, type Work } from './core/work.js';
 import { Detector, sharedDetector } from './detect/detector.js';
 import { addingNames, finding } from './detect/long-text.js';
 import type { NameSource } from './detect/names.js';
@@ -11,6 +11,7 @@ import { OVERLAY_FIELDS, type Overlay } from './detect/options.js';
 import type { Finding, Span } from './detect/types.js';
 import type * as described from './formats/described/check.js';
 import type * as formats from './formats/index.js';
+import type * as serialize from './json/serialize.js';
 import { checkOptions, invalidOption } from './options/index.js';
 import {
   CONFIGURED,
@@ -36,16 +37,30 @@ import type * as vaults from './vault/vault.js';
 import type { Vault, VaultHost } from './vault/vault.js';
 import type * as wire from './wire/index.js';
 import type { BodyResult, ReplyOption, WireFormat, WireOptions, WireStream } from './wire/index.js';
+import type * as record from './wire/record.js';
 
 export interface RecognizerInfo {
   entity: string;
   maxSpan: Span;
 }
 
+/** What `redactValue` makes of a type. A number that has a finding becomes a string. */
+export type Redacted<Value> = Value extends { toJSON(): infer Json }
+  ? Redacted<Json>
+  : Value extends number
+    ? number | string
+    : Value extends string
+      ? string
+      : { -readonly [Key in keyof Value]: Redacted<Value[Key]> };
+
 // Text alone needs none of these, and they are most of the code.
 const loadDescribed = lazy((): typeof described => require('./formats/described/check.js'));
 const loadFormats = lazy((): typeof formats => require('./formats/index.js'));
 const loadWire = lazy((): typeof wire => require('./wire/index.js'));
+const loadRecords = lazy((): typeof record & typeof serialize => ({
+  ...require('./wire/record.js'),
+  ...require('./json/serialize.js'),
+}));
 const loadVaults = lazy((): typeof vaults => require('./vault/vault.js'));
 const wireFields = lazy(
   (): Fields => ({ ...VAULT_FIELD, ...loadWire().WIRE_FIELDS, ...loadWire().REPLY_FIELD }),
@@ -101,8 +116,17 @@ export class Scanner {
 
   /** Applies the operators to a complete text. Throws BLOCKED on a blocking finding. */
   redact(text: string): string {
-    if (typeof text !== 'string') throw wrongArgument('text', 'a string', text);
+    if (typeof text !== 'string')
+      throw wrongArgument('text', 'a string (redactValue takes any JSON value)', text);
     return applyEdits(text, 0, this.#session(undefined).scanValue(text, TEXT_CHANNEL));
+  }
+
+  /** A redacted copy of a JSON value, whose keys and structure are context. Throws BLOCKED on a blocking finding. */
+  redactValue<Value>(value: Value): Redacted<Value> {
+    const { redactingRecord, toJson } = loadRecords();
+    const session = this.#session(undefined);
+    if (typeof value === 'string') return atOnce(redactingRecord(session, value, 'text')) as Redacted<Value>;
+    return JSON.parse(atOnce(redactingRecord(session, toJson(value), 'json')));
   }
 
   text(options?: StreamOptions & VaultOption): TextStream {
@@ -170,6 +194,11 @@ export class Scanner {
   /** @internal The same scanner, for one exchange that a model reads. */
   withNames(names: NameSource | undefined): Scanner {
     return names ? new Scanner({ ...this.#parts, detector: this.#parts.detector.withNames(names) }) : this;
+  }
+
+  /** @internal The same scanner, for one request that has its own scores. */
+  withScoring(minScore: number | undefined, context: readonly string[]): Scanner {
+    return new Scanner({ ...this.#parts, detector: this.#parts.detector.withScoring(minScore, context) });
   }
 
   /** @internal For an adapter that joins streamed text and whole values in one stream. */

@@ -25,8 +25,10 @@ const LAYERS = [
   ['moderation/'],
   ['ner/', 'metrics/'],
   ['exchange/'],
+  ['server/'],
   ['adapters/', 'proxy/'],
   ['config/'],
+  ['serve/'],
   ['cli/', 'index.', 'moderation/index.', 'ner/index.'],
 ];
 

@@ -3,8 +3,9 @@ import type { ScannerOptions } from '../scanner-options.js';
 import type { TextStream } from '../stream/text-stream.js';
 import { type Command, numberFlag } from './command.js';
 import { type Progress, print, table, withProgress } from './output.js';
-import { checkReplay, parseRecording, type Recording, readRecordings } from './recording.js';
+import { checkReplay, parseRecording, type Recording, readTraffic } from './recording.js';
 import { sampleStream } from './sample.js';
+import { mask, type SavedRequest } from './saved-request.js';
 import { configFromFlags, FORMAT_FLAG, formatFromFlags, SCANNER_FLAGS } from './scanner-flags.js';
 import { plural, round, type Summary, summarize } from './statistics.js';
 
@@ -93,14 +94,27 @@ function clockPass(watch: Stopwatch): void {
   for (let reading = 0; reading < 100; reading++) watch.stop(performance.now());
 }
 
-/** The cases take turns, so that a busy machine slows them alike. */
-function measure(scanner: Scanner, recordings: Recording[], seconds: number, progress: Progress): Summary[] {
-  const passes = recordings.map((recording) => [
-    clockPass,
-    wirePass(scanner, recording),
-    textPass(scanner, recording),
-    parsePass(recording),
-  ]);
+const maskPass =
+  (scanner: Scanner, request: SavedRequest): Pass =>
+  (watch) => {
+    const start = performance.now();
+    mask(scanner, request);
+    watch.stop(start);
+  };
+
+/** What a gateway pays to change a request at all. */
+function rewritePass({ bytes }: SavedRequest): Pass {
+  const decoder = new TextDecoder();
+  return (watch) => {
+    const start = performance.now();
+    Buffer.from(JSON.stringify(JSON.parse(decoder.decode(bytes))));
+    watch.stop(start);
+  };
+}
+
+/** `cases` has a pass of each case for each input. They take turns, so that a busy machine slows them alike. */
+function measure(cases: Pass[][], seconds: number, progress: Progress): Summary[] {
+  const passes = cases.map((turn) => [clockPass, ...turn]);
   const watches = passes[0]!.map(() => new Stopwatch());
   const runFor = (milliseconds: number, label: string): void => {
     for (const watch of watches) watch.reset();
@@ -116,9 +130,79 @@ function measure(scanner: Scanner, recordings: Recording[], seconds: number, pro
   };
   runFor(seconds * 1000 * WARM_UP_SHARE, 'Warming up');
   runFor(seconds * 1000, 'Measuring');
-  const [clock, ...cases] = watches;
+  const [clock, ...others] = watches;
   const clockCost = clock!.summary().median;
-  return cases.map((watch) => watch.summary(clockCost));
+  return others.map((watch) => watch.summary(clockCost));
+}
+
+/** The figures of one kind of input. */
+interface Section {
+  source: string;
+  json: { microseconds: Record<string, Summary> } & Record<string, unknown>;
+  text: string[];
+}
+
+const row = (label: string, { median, p99, mean }: Summary): string[] => [
+  label,
+  ...[median, p99, mean].map((figure) => figure.toFixed(2)),
+];
+
+function benchStreams(
+  scanner: Scanner,
+  recordings: Recording[],
+  source: string,
+  seconds: number,
+  progress: Progress,
+): Section {
+  const cases = recordings.map((each) => [wirePass(scanner, each), textPass(scanner, each), parsePass(each)]);
+  const [wirePush, textPush, jsonParse] = measure(cases, seconds, progress) as [Summary, Summary, Summary];
+  const frames = recordings.reduce((sum, each) => sum + each.frames.length, 0);
+  const ratio = round(wirePush.median / jsonParse.median);
+  return {
+    source: `${plural(frames, 'frame')} from ${source}`,
+    json: {
+      recordings: recordings.map(({ name }) => name),
+      frames,
+      microseconds: { wirePush, textPush, jsonParse },
+      wirePushOverJsonParse: ratio,
+    },
+    text: [
+      table([
+        ['Microseconds per frame', 'median', 'p99', 'mean'],
+        row('wire.push', wirePush),
+        row('text.push', textPush),
+        row('decode and JSON.parse, to compare', jsonParse),
+      ]),
+      `By medians, wire.push takes ${ratio.toFixed(2)} times as long as decoding and parsing a frame.`,
+    ],
+  };
+}
+
+function benchRequests(
+  scanner: Scanner,
+  requests: SavedRequest[],
+  seconds: number,
+  progress: Progress,
+): Section {
+  const cases = requests.map((each) => [maskPass(scanner, each), rewritePass(each)]);
+  const [vaultRequest, jsonRewrite] = measure(cases, seconds, progress) as [Summary, Summary];
+  const ratio = round(vaultRequest.median / jsonRewrite.median);
+  return {
+    source: plural(requests.length, 'request'),
+    json: {
+      requests: requests.map(({ name }) => name),
+      microseconds: { vaultRequest, jsonRewrite },
+      vaultRequestOverJsonRewrite: ratio,
+    },
+    text: [
+      table([
+        ['Microseconds per request', 'median', 'p99', 'mean'],
+        row('vault.request, with no turn cached', vaultRequest),
+        row('parse and stringify, to compare', jsonRewrite),
+      ]),
+      `By medians, masking takes ${ratio.toFixed(2)} times as long as parsing and stringifying a request.`,
+    ],
+  };
 }
 
 /** A blocked stream does no more work, which would flatter the figures. */
@@ -132,7 +216,8 @@ function withoutBlocking(options: ScannerOptions): ScannerOptions {
 
 export const command: Command = {
   operands: '[FILE...]',
-  details: 'Replays recorded streams, or a built-in sample, and times each call.',
+  details:
+    'Replays recorded streams, or a built-in sample, and masks saved requests. It times each call.\nA folder stands for the files in it.',
   flags: {
     ...SCANNER_FLAGS,
     format: FORMAT_FLAG,
@@ -146,40 +231,35 @@ export const command: Command = {
     const config = configFromFlags(flags, ['proxy', 'operators']);
     const format = formatFromFlags(flags, config);
     const scanner = createScanner(withoutBlocking(config.scanner));
-    const { recordings, summaries } = await withProgress(async (progress) => {
-      const recordings =
-        paths.length > 0
-          ? await readRecordings(paths, format, scanner.formats, progress)
-          : [parseRecording('sample', sampleStream(), 'openai-chat')];
-      return { recordings, summaries: measure(scanner, recordings, seconds, progress) };
+    const sections = await withProgress(async (progress) => {
+      if (paths.length === 0) {
+        const sample = parseRecording('sample', sampleStream(), 'openai-chat');
+        return [benchStreams(scanner, [sample], 'the built-in sample', seconds, progress)];
+      }
+      const { recordings, requests } = await readTraffic(paths, format, scanner, progress);
+      const source = plural(recordings.length, 'recording');
+      return [
+        ...(recordings.length > 0 ? [benchStreams(scanner, recordings, source, seconds, progress)] : []),
+        ...(requests.length > 0 ? [benchRequests(scanner, requests, seconds, progress)] : []),
+      ];
     });
-    const [wirePush, textPush, jsonParse] = summaries as [Summary, Summary, Summary];
-    const report = {
-      node: process.version,
-      recognizers: scanner.recognizers.length,
-      recordings: recordings.map(({ name }) => name),
-      frames: recordings.reduce((sum, { frames }) => sum + frames.length, 0),
-      microseconds: { wirePush, textPush, jsonParse },
-      wirePushOverJsonParse: round(wirePush.median / jsonParse.median),
-    };
-    if (flags.json) return print(JSON.stringify(report, null, 2));
-
-    const source = paths.length > 0 ? plural(paths.length, 'recording') : 'the built-in sample';
-    const row = (label: string, { median, p99, mean }: Summary): string[] => [
-      label,
-      ...[median, p99, mean].map((figure) => figure.toFixed(2)),
+    const recognizers = scanner.recognizers.length;
+    if (flags.json) {
+      const parts = sections.map(({ json }) => json);
+      const microseconds = Object.assign({}, ...parts.map((json) => json.microseconds));
+      return print(
+        JSON.stringify(
+          Object.assign({ node: process.version, recognizers }, ...parts, { microseconds }),
+          null,
+          2,
+        ),
+      );
+    }
+    const heading = [
+      ...sections.map(({ source }) => source),
+      plural(recognizers, 'recognizer'),
+      `Node ${process.version}`,
     ];
-    await print(
-      [
-        `${plural(report.frames, 'frame')} from ${source}, ${plural(report.recognizers, 'recognizer')}, Node ${report.node}`,
-        table([
-          ['Microseconds per frame', 'median', 'p99', 'mean'],
-          row('wire.push', wirePush),
-          row('text.push', textPush),
-          row('decode and JSON.parse, to compare', jsonParse),
-        ]),
-        `By medians, wire.push takes ${report.wirePushOverJsonParse.toFixed(2)} times as long as decoding and parsing a frame.`,
-      ].join('\n\n'),
-    );
+    await print([heading.join(', '), ...sections.flatMap(({ text }) => text)].join('\n\n'));
   },
 };

@@ -3,6 +3,7 @@ import { dirname } from 'node:path';
 import { readConfig } from '../config/index.js';
 import { proxyPlanOf } from '../config/proxy.js';
 import { checkPlan } from '../proxy/index.js';
+import { readCertificate } from '../server/certificate.js';
 import type { Command } from './command.js';
 import { keyFromEnvironment } from './mask-key.js';
 import { print } from './output.js';
@@ -16,7 +17,7 @@ const SOME_KEY = 'a key that masks nothing';
 export const command: Command = {
   operands: 'FILE',
   details:
-    'Reads the file as the proxy would, with its routes, moderation and environment variables, and\n' +
+    'Reads the file as the proxy would, with its routes, moderation, secrets and certificate, and\n' +
     'lists the routes. It opens no port, connection, model or audit file. A mistake exits with 2.',
   flags: {},
   examples: ['commit-horizon check pii.yaml && kill -HUP "$PROXY_PID"'],
@@ -29,6 +30,11 @@ export const command: Command = {
       defaultKey: () => keyFromEnvironment()?.key ?? SOME_KEY,
     });
     await checkPlan(plan);
+    try {
+      if (plan.tls) readCertificate(plan.tls);
+    } catch (thrown) {
+      throw config.file!.mistake(['proxy', 'tls'], `is refused. ${(thrown as Error).message}`);
+    }
     // No mistake, since the proxy may run on another machine.
     if (plan.audit && !existsSync(dirname(plan.audit.file)))
       config.file!.warn(['proxy', 'audit', 'file'], 'is in a folder that does not exist here.');

@@ -7,12 +7,16 @@ import { exitQuietlyOnClosedPipe, print } from './output.js';
 /** Loaded on use, so that a command does not pay for the others' imports. */
 const COMMANDS: Record<string, { summary: string; load: () => Promise<{ command: Command }> }> = {
   redact: {
-    summary: 'Redact a provider stream, a JSON response or plain text',
+    summary: 'Redact a provider stream, JSON, JSON Lines or plain text',
     load: () => import('./redact.js'),
   },
   proxy: {
     summary: 'Redact responses and mask requests as a reverse proxy',
     load: () => import('./proxy.js'),
+  },
+  serve: {
+    summary: "Redact on request, with Presidio's API or for any JSON",
+    load: () => import('./serve.js'),
   },
   check: { summary: 'Validate a config file', load: () => import('./check.js') },
   explain: { summary: "Show each recognizer's longest possible match", load: () => import('./explain.js') },
@@ -24,7 +28,7 @@ const COMMANDS: Record<string, { summary: string; load: () => Promise<{ command:
     summary: 'Compare moderation settings on labelled streams',
     load: () => import('./replay.js'),
   },
-  bench: { summary: 'Measure microseconds per frame', load: () => import('./bench.js') },
+  bench: { summary: 'Measure microseconds per frame and request', load: () => import('./bench.js') },
 };
 
 const MISUSE: readonly ErrorCode[] = [

@@ -2,12 +2,14 @@ import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { CommitHorizonError } from '../core/errors.js';
 import type { Formats } from '../formats/index.js';
+import type { Scanner } from '../scanner.js';
 import type { RedactionStream } from '../stream/types.js';
 import { FrameDecoder, type WireFormat, type WireFrame, type WireOptions } from '../wire/index.js';
 import { sniffWhole } from '../wire/sniff.js';
 import { Input, PlainTextDecoder } from './input.js';
 import type { Progress } from './output.js';
 import { asChatStream } from './sample.js';
+import { parseRequests, type SavedRequest } from './saved-request.js';
 import { type InputFormat, PLAIN_TEXT_ADVICE } from './scanner-flags.js';
 
 /** Recordings are replayed many times, so they stay in memory. */
@@ -37,7 +39,10 @@ export function parseRecording(
 ): Recording {
   const { kind, head } = sniffWhole(bytes);
   if (kind === 'whole' && head[0] === '{') {
-    throw new CommitHorizonError('UNSCANNABLE', 'This is a whole response. Record one with streaming on');
+    throw new CommitHorizonError(
+      'UNSCANNABLE',
+      'This is a whole response, or a request in no known format. Record a response with streaming on',
+    );
   }
   const reader = new FrameDecoder(format, { ...options, tools: 'hold', splitFrames: false }, formats);
   const frames = [...reader.push(bytes), ...reader.end()].map(({ bytes, deltas, ends }) => ({
@@ -64,20 +69,26 @@ function filesAt(path: string): string[] {
   );
 }
 
+export interface Traffic {
+  recordings: Recording[];
+  requests: SavedRequest[];
+}
+
 /** Plain text is cut into token-sized frames. */
-export async function readRecordings(
+export async function readTraffic(
   given: string[],
   format: InputFormat,
-  formats: Formats,
+  scanner: Scanner,
   progress: Progress,
   options?: WireOptions,
-): Promise<Recording[]> {
+): Promise<Traffic> {
   const paths = given.flatMap(filesAt);
   const recordings: Recording[] = [];
+  let requests: SavedRequest[] = [];
   let totalBytes = 0;
-  for (const path of paths) {
+  for (const [index, path] of paths.entries()) {
     const input = new Input(path);
-    progress.show(`Reading ${recordings.length + 1} of ${paths.length}`);
+    progress.show(`Reading ${index + 1} of ${paths.length}`);
     try {
       const chunks: Uint8Array[] = [];
       for await (const chunk of input.chunks()) {
@@ -91,6 +102,11 @@ export async function readRecordings(
         }
       }
       const bytes = Buffer.concat(chunks);
+      const saved = format === 'text' ? undefined : parseRequests(scanner, input.name, bytes);
+      if (saved !== undefined) {
+        requests = requests.concat(saved);
+        continue;
+      }
       recordings.push(
         format === 'text'
           ? parseRecording(
@@ -99,14 +115,14 @@ export async function readRecordings(
               'openai-chat',
               options,
             )
-          : parseRecording(input.name, bytes, format, options, formats),
+          : parseRecording(input.name, bytes, format, options, scanner.formats),
       );
     } catch (error) {
       const isForeign = format === 'auto' && (error as CommitHorizonError).code === 'UNKNOWN_FORMAT';
       throw input.blame(error, isForeign ? PLAIN_TEXT_ADVICE : '');
     }
   }
-  return recordings;
+  return { recordings, requests };
 }
 
 /** A replay that stopped early would give figures for only part of the recording. */

@@ -37,7 +37,7 @@ function storeOf({ mask, recordFolder }: RoutePlan): string {
     : (recordFolder ?? 'memory, until the proxy stops');
 }
 
-function modelOf(ner: NerConfig | undefined): string {
+export function modelOf(ner: NerConfig | undefined): string {
   if (ner === undefined) return 'off: names and places are not found';
   return ner.type === 'presidio' ? `Presidio at ${new URL(ner.url).host}` : (ner.model ?? 'default');
 }
@@ -47,6 +47,9 @@ function entitiesOf({ scanner }: RoutePlan): string {
   if (entities.length <= MAX_NAMED_ENTITIES) return entities.join(', ') || 'none';
   return `${entities.length}, which "commit-horizon explain" lists`;
 }
+
+export const summaryRows = (rows: Record<string, string>): string[] =>
+  Object.entries(rows).map(([name, value]) => `  ${name.padEnd(12)}${value}`);
 
 /** `url` is the proxy's. */
 export function routeSummary(route: RoutePlan, url: string, defaultKey: MaskKey | undefined): string {
@@ -59,8 +62,5 @@ export function routeSummary(route: RoutePlan, url: string, defaultKey: MaskKey 
     Shadow: route.shadow ? 'on: nothing is changed' : 'off',
     Entities: entitiesOf(route),
   };
-  return [
-    routeHeading(route),
-    ...Object.entries(rows).map(([name, value]) => `  ${name.padEnd(12)}${value}`),
-  ].join('\n');
+  return [routeHeading(route), ...summaryRows(rows)].join('\n');
 }

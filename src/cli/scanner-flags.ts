@@ -28,7 +28,13 @@ export const FORMAT_FLAG: Flag = { value: 'NAME', about: 'auto (default), text, 
 export const FORMAT_LIST = wrap(`Provider formats: ${WIRE_FORMATS.join(', ')}.`, 90).join('\n');
 export const PLAIN_TEXT_ADVICE = ' For plain text, use --format text.';
 
-export function formatFromFlags(flags: FlagValues, { scanner }: Config): InputFormat {
+export function formatFromFlags(
+  flags: FlagValues,
+  { scanner }: Config,
+  others: readonly string[] = [],
+): InputFormat {
   const own = scanner.formats?.map(({ name }) => name) ?? [];
-  return choiceFlag<InputFormat>(flags, 'format', ['auto', 'text', ...WIRE_FORMATS, ...own]) ?? 'auto';
+  return (
+    choiceFlag<InputFormat>(flags, 'format', ['auto', 'text', ...others, ...WIRE_FORMATS, ...own]) ?? 'auto'
+  );
 }

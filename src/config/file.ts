@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import type { Document, LineCounter, Node, YAMLError } from 'yaml';
 import { encodingOf } from '../core/decode.js';
 import { CommitHorizonError, type KeyPath, systemReason } from '../core/errors.js';
@@ -31,7 +32,7 @@ function invalidConfig(message: string): CommitHorizonError {
   return new CommitHorizonError('INVALID_CONFIG', message);
 }
 
-function readText(name: string): string {
+export function readText(name: string): string {
   let bytes: Buffer;
   try {
     bytes = readFileSync(name);
@@ -56,7 +57,7 @@ export class ConfigFile {
   private readonly text: string;
   private readonly document: Document;
 
-  /** The environment is not asked for the secrets under the keys in `unused`. */
+  /** The secrets under the keys in `unused` are not read. */
   constructor(
     readonly name: string,
     readonly unused: readonly string[] = [],
@@ -104,6 +105,11 @@ export class ConfigFile {
       const key = top.items.find((pair) => String(pair.key) === theirs)?.key;
       if (isScalar(key) && !top.has(ours)) key.value = ours;
     }
+  }
+
+  /** A path that the file has, which may be relative to its folder. */
+  resolve(path: string): string {
+    return resolve(dirname(this.name), path);
   }
 
   /** Maps, lists, strings and nulls. */

@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { CommitHorizonError, type KeyPath, wrongArgument } from '../core/errors.js';
-import { type Fields, findProblem, isRecord } from '../core/shape.js';
+import { type Fields, findProblem, isRecord, looseKey, type RecordShape } from '../core/shape.js';
 import { entityNames, presetNames } from '../detect/catalogue.js';
 import type { Operator } from '../detect/options.js';
 import type { Configured } from '../exchange/policy.js';
@@ -28,7 +28,7 @@ export interface Config extends ConfigSections {
 }
 
 /** A section that is checked, but whose secrets the reader has no use for. */
-export type UnusedSection = 'proxy' | 'operators';
+export type UnusedSection = 'proxy' | 'proxy.mask' | 'proxy.routes' | 'operators';
 
 export function pick<Picked>(settings: object, fields: Fields): Picked {
   return Object.fromEntries(Object.entries(settings).filter(([key]) => Object.hasOwn(fields, key))) as Picked;
@@ -50,6 +50,21 @@ function ownFormatNames(contents: unknown): string[] {
   return formats.flatMap((format: unknown) =>
     isRecord(format) && typeof format.name === 'string' ? [format.name] : [],
   );
+}
+
+/** A setting of the proxy's may have been written at the top. */
+function checkNothingStrayed(file: ConfigFile, { fields }: RecordShape, contents: unknown): void {
+  const isIn = (known: Fields, key: string): boolean =>
+    Object.keys(known).some((name) => looseKey(name) === looseKey(key));
+  const stray = Object.keys(isRecord(contents) ? contents : {}).find(
+    (key) => !isIn(fields, key) && isIn((fields.proxy as RecordShape).fields, key),
+  );
+  if (stray === undefined) return;
+  const advice =
+    looseKey(stray) === 'mask'
+      ? 'Write proxy: { mask: {} }. In code, pass mask: { key } to an adapter such as createFetch.'
+      : `Write proxy: { ${stray}: ... }.`;
+  throw file.mistake([stray], `belongs in the proxy section. ${advice}`);
 }
 
 function canonicalName(name: string): string {
@@ -128,6 +143,7 @@ export function readConfig(path: string | URL, unused: readonly UnusedSection[] 
   const contents = file.contents();
   if (contents === null) throw file.mistake([], 'is empty. For the defaults, write version: 1.');
   const shape = configWith(formatField(ownFormatNames(contents)));
+  checkNothingStrayed(file, shape, contents);
   const settings = withoutDisabledClasses(interpret(file, shape, contents)) as Record<string, unknown>;
   const problem = findProblem(shape, settings) ?? contradictionIn((settings as ScannerOptions).formats);
   if (problem) throw file.mistake(problem.path, problem.message);

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { KeyPath } from '../core/errors.js';
 import { hasTypeOf, isRecord, looseKey, type RecordShape, type Shape, variantOf } from '../core/shape.js';
-import type { ConfigFile } from './file.js';
+import { type ConfigFile, readText } from './file.js';
 
 /** YAML 1.1 spellings too, since Presidio's files are read that way. */
 const BOOLEANS = new Map([
@@ -18,19 +18,35 @@ const SHELL_VARIABLE = /^\$(?:\{.*\}|[A-Z_][A-Z\d_]*)$/;
 /** Passes the check of every secret, be it a key or a store's URL. Nobody can guess it, and it leads nowhere. */
 const unusedSecret = (): string => `redis://${randomUUID()}.invalid`;
 
-function fromEnvironment(file: ConfigFile, value: unknown, path: KeyPath): unknown {
+function secretIn(file: ConfigFile, name: string, path: KeyPath): string {
+  try {
+    return readText(file.resolve(name)).trim();
+  } catch (thrown) {
+    throw file.mistake(path, `is refused. ${(thrown as Error).message}`);
+  }
+}
+
+function secretOf(file: ConfigFile, value: unknown, path: KeyPath): unknown {
   if (typeof value === 'string' && SHELL_VARIABLE.test(value)) {
     throw file.mistake(path, 'is not expanded. To read an environment variable, write { env: NAME }.');
   }
   if (!isRecord(value)) return value;
-  if (typeof value.env !== 'string' || Object.keys(value).length !== 1) {
-    throw file.mistake(path, 'must be a string, or { env: NAME } to read an environment variable.');
+  const name = value.env ?? value.file;
+  if (typeof name !== 'string' || Object.keys(value).length !== 1) {
+    throw file.mistake(
+      path,
+      'must be a string, or { env: NAME } to read an environment variable, or { file: PATH }.',
+    );
   }
-  if (file.unused.includes(String(path[0]))) return unusedSecret();
-  const secret = process.env[value.env];
-  if (!secret)
-    throw file.mistake(path, `reads the environment variable ${value.env}, which is not set or empty.`);
-  return secret;
+  if (file.unused.some((section) => `${path.join('.')}.`.startsWith(`${section}.`))) return unusedSecret();
+  const secret = 'env' in value ? process.env[name] : secretIn(file, name, path);
+  if (secret) return secret;
+  throw file.mistake(
+    path,
+    'env' in value
+      ? `reads the environment variable ${name}, which is not set or empty.`
+      : `reads ${name}, which is empty.`,
+  );
 }
 
 function interpretRecord(file: ConfigFile, shape: RecordShape, value: object, path: KeyPath): unknown {
@@ -64,7 +80,8 @@ export function interpret(file: ConfigFile, shape: Shape, value: unknown, path: 
   const text = typeof value === 'string' ? value : '';
   switch (shape.kind) {
     case 'string':
-      return shape.secret ? fromEnvironment(file, value, path) : value;
+      if (shape.isPath && text.trim() !== '') return file.resolve(text);
+      return shape.secret ? secretOf(file, value, path) : value;
     case 'boolean':
       return BOOLEANS.get(text.toLowerCase()) ?? value;
     case 'number':

@@ -7,12 +7,15 @@ import { configWith } from './shape.js';
 
 type Schema = Record<string, unknown>;
 
-const FROM_ENVIRONMENT: Schema = {
+const SECRET_SOURCES: Schema[] = Object.entries({
+  env: 'The environment variable that holds the value.',
+  file: "The file that holds the value, from this file's folder.",
+}).map(([key, description]) => ({
   type: 'object',
-  properties: { env: { type: 'string', description: 'The environment variable that holds the value.' } },
-  required: ['env'],
+  properties: { [key]: { type: 'string', description } },
+  required: [key],
   additionalProperties: false,
-};
+}));
 
 function fitsInFile(shape: Shape): boolean {
   return shape.kind !== 'function' && shape.kind !== 'instance';
@@ -50,7 +53,7 @@ function constraints(shape: Shape, pointer: string): Schema {
   switch (shape.kind) {
     case 'string': {
       const text = { type: 'string', pattern: shape.pattern?.source };
-      return shape.secret ? { anyOf: [text, FROM_ENVIRONMENT] } : text;
+      return shape.secret ? { anyOf: [text, ...SECRET_SOURCES] } : text;
     }
     case 'number':
       return { type: shape.integer ? 'integer' : 'number', minimum: shape.min, maximum: shape.max };

@@ -6,8 +6,10 @@ import type { ModeratorOptions } from '../moderation/review/settings.js';
 import type { NerConfig } from '../ner/described.js';
 import type { ProxyPlan } from '../proxy/index.js';
 import type { RoutePlan } from '../proxy/routes.js';
-import { POLICY_FIELDS, type PolicySettings, PROCESS_FIELDS } from '../proxy/settings.js';
-import { OWN_PATHS, parseUpstream } from '../proxy/target.js';
+import { POLICY_FIELDS, type PolicySettings } from '../proxy/settings.js';
+import { parseUpstream } from '../proxy/target.js';
+import { OWN_PATHS } from '../server/paths.js';
+import { PROCESS_FIELDS } from '../server/settings.js';
 import type { ConfigFile, Section } from './file.js';
 import { type Config, pick, scannerOptionsIn } from './index.js';
 import { interpret } from './interpret.js';
@@ -54,7 +56,10 @@ function inherited<Value>(
   top: Value | undefined,
 ): Value | undefined {
   if (own === true && top === undefined)
-    throw section.mistake([key], 'is true, but there are no settings at the top for it to take.');
+    throw section.mistake(
+      [key],
+      `is true, but there are no settings at the top for it to take. ${key === 'mask' ? 'For the defaults, write mask: {}.' : 'Write them in its place.'}`,
+    );
   return own === false ? undefined : own === true || own === undefined ? top : own;
 }
 

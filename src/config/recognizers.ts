@@ -18,12 +18,12 @@ export interface Registry {
 }
 
 /** The values of Python's `re` flags. */
-const IGNORE_CASE = 2;
+export const IGNORE_CASE = 2;
 const INLINE_FLAGS = { m: 8, s: 16, x: 64 };
 /** UNICODE, and ASCII as the `regex` and `re` modules number it. RE2's classes are always ASCII. */
 const CHARACTER_SET_FLAGS = 32 | 128 | 256;
 const KNOWN_FLAGS = IGNORE_CASE | INLINE_FLAGS.m | INLINE_FLAGS.s | INLINE_FLAGS.x | CHARACTER_SET_FLAGS;
-const PRESIDIO_DEFAULT_FLAGS = IGNORE_CASE | INLINE_FLAGS.m | INLINE_FLAGS.s;
+export const PRESIDIO_DEFAULT_FLAGS = IGNORE_CASE | INLINE_FLAGS.m | INLINE_FLAGS.s;
 
 /** Presidio's classes whose names do not begin their entity's name. */
 const CLASS_ENTITIES = new Map([
@@ -111,9 +111,14 @@ function predefinedEntry(file: Section, entry: RecognizerEntry, path: KeyPath): 
   return builtIn;
 }
 
-function withFlags(definition: RecognizerDefinition, flags: number): RecognizerDefinition {
+/** What goes before a pattern, for all flags but `IGNORE_CASE`. */
+export function inlineFlags(flags: number): string {
   const letters = Object.entries(INLINE_FLAGS).flatMap(([letter, bit]) => (flags & bit ? letter : []));
-  const prefix = letters.length > 0 ? `(?${letters.join('')})` : '';
+  return letters.length > 0 ? `(?${letters.join('')})` : '';
+}
+
+function withFlags(definition: RecognizerDefinition, flags: number): RecognizerDefinition {
+  const prefix = inlineFlags(flags);
   const patterns = definition.patterns?.map((pattern): string | PatternDefinition =>
     typeof pattern === 'string' ? prefix + pattern : { ...pattern, regex: prefix + pattern.regex },
   );

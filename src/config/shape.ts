@@ -12,13 +12,9 @@ import {
   withoutDefaults,
 } from '../core/shape.js';
 import { RECOGNIZER, type RecognizerDefinition } from '../detect/options.js';
-import {
-  POLICY_FIELDS,
-  type PolicySettings,
-  PROCESS_FIELDS,
-  type ProcessSettings,
-} from '../proxy/settings.js';
+import { POLICY_FIELDS, type PolicySettings } from '../proxy/settings.js';
 import { SCANNER_FIELDS } from '../scanner-options.js';
+import { PROCESS_FIELDS, type ProcessSettings } from '../server/settings.js';
 
 /** One of `proxy.routes`. It may also have the scanner's options. */
 export interface RouteEntry extends Omit<PolicySettings, 'mask'> {
@@ -127,7 +123,7 @@ export function configWith(format: Shape, moderation?: Shape, ner?: Shape): Reco
     proxy: {
       kind: 'record',
       fields: { ...policy, ...PROCESS_FIELDS, routes },
-      about: 'Settings of "commit-horizon proxy".',
+      about: 'Settings of "commit-horizon proxy", and those that "serve" shares.',
     },
     moderation: moderation ?? { kind: 'any' },
     ner: ner ?? { kind: 'any' },

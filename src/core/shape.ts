@@ -15,6 +15,8 @@ interface Declaration {
   /** The help text. It names the default only if `default` cannot, as when that depends on another option. */
   about?: string;
   default?: unknown;
+  /** Follows the error for a value of another type. */
+  advice?: string;
   /** For a string that has a flag: what the help calls its value, such as `URL`. */
   valueName?: string;
   /** `typeOf<T>()`, for a TypeScript type that `kind` does not imply or that has a name. */
@@ -29,7 +31,7 @@ export type Shape = Declaration &
   (
     | RecordShape
     | { kind: 'boolean' | 'function' | 'any' }
-    | { kind: 'string'; pattern?: RegExp; expected?: string; secret?: true }
+    | { kind: 'string'; pattern?: RegExp; expected?: string; secret?: true; isPath?: true }
     | { kind: 'number'; min: number; max?: number; integer?: true }
     | { kind: 'choice'; values: readonly (string | number)[] }
     | { kind: 'list'; item: Shape; max?: number }
@@ -206,7 +208,10 @@ function received(value: unknown): string {
 }
 
 function mismatch(shape: Shape, value: unknown, path: KeyPath): Problem {
-  return { path, message: `must be ${expectation(shape)}, received ${received(value)}.` };
+  return {
+    path,
+    message: `must be ${expectation(shape)}, received ${received(value)}.${shape.advice ? ` ${shape.advice}` : ''}`,
+  };
 }
 
 /** A key with its letter case and word separators removed: `on_hold_overflow` equals `onHoldOverflow`. */

@@ -22,7 +22,7 @@ import { type Rule, toAllowance, toRules } from './rules.js';
 import { leastHorizon, type PlaceholderSource, pushToAll, type Source } from './sources.js';
 import { TermSource, Terms, termPatterns } from './terms.js';
 
-const CATALOGUE_MIN_SCORE = 0.4;
+export const CATALOGUE_MIN_SCORE = 0.4;
 
 /** Throws unless the name, in any letter case, is the catalogue's, a model's or one of the scanner's own `entities`. */
 export function checkEntityName(option: string, name: string, entities: Iterable<string>): void {
@@ -169,6 +169,18 @@ export class Detector implements Policy {
 
   withNames(names: NameSource | undefined): Detector {
     return names === undefined ? this : Object.assign(new Detector({}, undefined, this), { names });
+  }
+
+  /** The same patterns, with a higher least score, or as if these words stood before every match. */
+  withScoring(minScore: number | undefined, context: readonly string[]): Detector {
+    const always = (): boolean => true;
+    const rules = this.rules.map((rule) => ({
+      ...rule,
+      minScore: minScore ?? rule.minScore,
+      hasContext: context.some((word) => rule.hasContext?.(`${word} `)) ? always : rule.hasContext,
+    }));
+    const filters = { ...this.filters, minScore: minScore ?? this.filters.minScore };
+    return Object.assign(new Detector({}, undefined, this), { rules, filters });
   }
 
   get minScore(): number {

@@ -85,7 +85,7 @@ export class Exchange {
     this.reporter = reporter;
     this.scanner = scanner;
     this.names = names;
-    this.state = new ExchangeState(policy, reporter, headers);
+    this.state = new ExchangeState(policy, reporter, headers, head.path);
     this.shadow = earlier?.shadow ?? (policy.isShadow ? new Shadow() : undefined);
     this.request =
       earlier?.request ??

@@ -3,7 +3,7 @@
 import { CommitHorizonError, wrongArgument } from '../core/errors.js';
 import type { Fields } from '../core/shape.js';
 import type { Moderator } from '../moderation/moderator.js';
-import type { NamesExchange } from '../ner/exchange.js';
+import type { NamesExchange, NamesView } from '../ner/exchange.js';
 import type { Ner } from '../ner/model.js';
 import { checkOptions } from '../options/index.js';
 import { Scanner } from '../scanner.js';
@@ -26,6 +26,8 @@ export interface PolicyOptions extends ResponseOptions {
   mask?: MaskOptions | undefined;
   /** Set if responses come still compressed. */
   maxDecompressedBytes?: number;
+  /** For a server's log. The path and the id are as the client wrote them. */
+  logStop?(error: CommitHorizonError, path: string, requestId: string): void;
 }
 
 /** What the sections of a loaded config describe. Each is made when an adapter first needs it, and then shared. */
@@ -63,6 +65,7 @@ export class Policy {
   readonly moderator: Moderator | undefined;
   readonly userTurn: string | undefined;
   readonly onStop: PolicyOptions['onStop'];
+  readonly logStop: PolicyOptions['logStop'];
   readonly limits: BufferLimits;
   readonly maxDecompressedBytes: number | undefined;
   private readonly unscannedRoutes: string[][];
@@ -88,6 +91,7 @@ export class Policy {
     this.ner = checkNer(options.ner ?? configured.ner?.());
     this.userTurn = options.userTurn;
     this.onStop = options.onStop;
+    this.logStop = options.logStop;
     this.limits = overrideSettings(scanner.settings, this.stream);
     this.maxDecompressedBytes = options.maxDecompressedBytes;
     this.unscannedRoutes = (options.allowUnscanned ?? []).map((route) => route.split('/'));
@@ -108,10 +112,10 @@ export class Policy {
   }
 
   /** For one exchange. The model's code is loaded only by those who have one. */
-  openNames(): NamesExchange | undefined {
+  openNames(view?: NamesView): NamesExchange | undefined {
     if (this.ner === undefined) return undefined;
     const { NamesExchange } = require('../ner/exchange.js') as typeof import('../ner/exchange.js');
-    return new NamesExchange(this.ner);
+    return new NamesExchange(this.ner, view);
   }
 
   /** `*` in a route stands for one segment, and so for no escaped separator. */

@@ -9,6 +9,8 @@ import { forChangedBytes, type HeaderMap, type Reply } from './http.js';
 const STATUSES: Partial<Record<ErrorCode, [request: number, response: number]>> = {
   BLOCKED: [400, 400],
   INVALID_ARGUMENT: [400, 502],
+  INVALID_PATTERN: [400, 502],
+  UNKNOWN_ENTITY: [400, 502],
   MALFORMED_FRAME: [400, 502],
   LIMIT_EXCEEDED: [413, 502],
   UNSCANNABLE: [415, 502],
@@ -22,7 +24,7 @@ export const NO_STORE: HeaderMap = { 'cache-control': 'no-store' };
 /** By then an upload that has stalled gives way. */
 const RETRY_AFTER: HeaderMap = { 'retry-after': String(STALL.ms / 1000) };
 
-const withRetry = (headers: HeaderMap, error: CommitHorizonError): HeaderMap =>
+export const withRetry = (headers: HeaderMap, error: CommitHorizonError): HeaderMap =>
   error.code === 'OVERLOADED' ? { ...RETRY_AFTER, ...headers } : headers;
 
 /** Passing JSON unscanned would send its text as it is, so that is advised only for other bodies. */

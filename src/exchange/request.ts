@@ -1,6 +1,5 @@
 // Reads one request: it masks it, and notes what the response needs to know. What cannot be masked is refused.
 
-import { CommitHorizonError } from '../core/errors.js';
 import { asWork, inSlices, resultOf, type Signal, type Work } from '../core/work.js';
 import type { NameSource } from '../detect/names.js';
 import { mcpRequest } from '../formats/mcp.js';
@@ -9,13 +8,11 @@ import type { History, RequestFormat, RequestTable } from '../formats/request.js
 import { choosingRequestFormat, formatOfRoute, unknownRequest } from '../formats/requests.js';
 import { decodeRequest, parsingRequest, type RequestWalk } from '../formats/walk-request.js';
 import type { JsonNode } from '../json/parser.js';
-import { checkingWhole, checkSize, checkWhole, isHuge } from '../stream/media.js';
+import { checkingWhole, checkWhole, isHuge } from '../stream/media.js';
 import type { Conversation } from '../vault/mask/conversation.js';
 import type { ResponseMemory } from '../vault/memory/response-memory.js';
 import type { MaskAids } from '../vault/vault.js';
-import { iterate, readUpTo, resume } from './bodies.js';
-import { isPastBudget } from './budget.js';
-import { decompressed } from './decompress.js';
+import { resume } from './bodies.js';
 import { cannotScan, type Forward, type HeaderMap, type RequestBody } from './http.js';
 import { type MaskedHead, maskHead } from './mask/head.js';
 import { headersFor, maskMirrors } from './mask/headers.js';
@@ -23,9 +20,10 @@ import type { OpenVault } from './mask/open-vault.js';
 import { SignedTurns } from './mask/signed-turns.js';
 import type { ScopedVault } from './mask/vaults.js';
 import { unmaskable } from './replies.js';
-import { contentTypeOf, pathOf, type RequestContext, UPLOAD } from './request-context.js';
+import { contentTypeOf, pathOf, type RequestContext } from './request-context.js';
 import { type RequestSummary, replyToOf } from './summary.js';
 import { UnmaskedRequest } from './unmasked.js';
+import { decompress, isCompressed, receive } from './upload.js';
 
 /** How a body is read, by what it holds. `root` is undefined if there is none. */
 type Choose = (root: JsonNode | undefined) => Work<Choice>;
@@ -86,9 +84,9 @@ export class RequestStep {
     let received: Buffer | undefined;
     this.format = formatOfRoute(scanner.formats.requests, path) ?? unknownRequest;
     try {
-      received = chunks ? await this.receive(chunks, contentType, seen) : Buffer.alloc(0);
-      const plain =
-        headers['content-encoding'] && received.length > 0 ? await this.decompress(received) : received;
+      const upload = { headers, limits: policy.limits, share: this.context.share };
+      received = chunks ? await receive(upload, chunks, contentType, seen) : Buffer.alloc(0);
+      const plain = isCompressed(upload, received) ? await decompress(upload, received) : received;
       if (isHuge(plain)) await inSlices(checkingWhole(policy.limits, 'The request', plain), this.signal);
       else checkWhole(policy.limits, 'The request', plain);
       const decoded = received.length === 0 ? undefined : decodeRequest(plain, contentType);
@@ -206,35 +204,6 @@ export class RequestStep {
       throw signal?.aborted ? signal.reason : thrown;
     } finally {
       signal?.removeEventListener('abort', cancel);
-    }
-  }
-
-  private async receive(
-    chunks: AsyncIterator<Uint8Array>,
-    type: string,
-    seen: Uint8Array[],
-  ): Promise<Buffer> {
-    const { headers, policy, share } = this.context;
-    if (UPLOAD.test(type)) throw new CommitHorizonError('UNSCANNABLE', 'The request is an upload');
-    const length = Number(headers['content-length']) || 0;
-    checkSize(policy.limits, 'The request', length);
-    share.expect(length);
-    return readUpTo(chunks, policy.limits.maxBytesWithMedia, share, seen);
-  }
-
-  private async decompress(received: Buffer): Promise<Buffer> {
-    const { headers, policy, share } = this.context;
-    const message = { status: 200, headers, body: iterate([received]), upstream: new AbortController() };
-    const plain = decompressed(message, Number.POSITIVE_INFINITY);
-    if (plain.headers['content-encoding'])
-      throw new CommitHorizonError('UNSCANNABLE', "The request's Content-Encoding is unknown");
-    try {
-      return await readUpTo(plain.body, policy.limits.maxBytesWithMedia, share);
-    } catch (thrown) {
-      if ((thrown as CommitHorizonError).code === 'LIMIT_EXCEEDED' || isPastBudget(thrown)) throw thrown;
-      throw new CommitHorizonError('MALFORMED_FRAME', 'The request does not decompress');
-    } finally {
-      await plain.body.return(undefined);
     }
   }
 }

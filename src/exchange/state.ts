@@ -14,6 +14,8 @@ const UPSTREAM_IDS = ['x-request-id', 'request-id', 'x-amzn-requestid'];
 const idIn = (headers: HeaderMap, names: readonly string[]): string | undefined =>
   names.map((name) => headers[name]?.toString()).find(Boolean);
 
+export const clientIdIn = (headers: HeaderMap): string | undefined => idIn(headers, CLIENT_IDS);
+
 export class ExchangeState {
   /** Why it has stopped. The first stop is the cause of any other. */
   error: CommitHorizonError | undefined = undefined;
@@ -22,6 +24,8 @@ export class ExchangeState {
   /** What it buffers of each. The request's lasts until upstream has answered or, for a copy, until that is masked. */
   readonly requestShare = new Share();
   readonly responseShare = new Share();
+  /** An id that the request has in its body. */
+  ownId: string | undefined = undefined;
   private status: number | undefined = undefined;
   private upstreamId: string | undefined = undefined;
   private newId: string | undefined = undefined;
@@ -32,6 +36,7 @@ export class ExchangeState {
     private readonly policy: Policy,
     private readonly reporter: Reporter | undefined,
     private readonly requestHeaders: HeaderMap,
+    private readonly path = '',
   ) {}
 
   /** Its report and its incidents are filed under it. */
@@ -48,7 +53,8 @@ export class ExchangeState {
 
   /** Gives the client an id that it could not know otherwise, and ends an exchange whose reply is whole. */
   replied(reply: Reply): Reply {
-    const isFiled = this.reporter !== undefined || this.policy.moderator !== undefined;
+    const isLogged = this.error !== undefined && this.policy.logStop !== undefined;
+    const isFiled = isLogged || this.reporter !== undefined || this.policy.moderator !== undefined;
     this.status = reply.status;
     if (reply.body === undefined || reply.body instanceof Uint8Array) this.finish('ended');
     if (!isFiled || this.knownId !== undefined) return reply;
@@ -76,6 +82,7 @@ export class ExchangeState {
     this.error = error;
     this.reporter?.stopped(error);
     this.upstream?.abort();
+    this.policy.logStop?.(error, this.path, this.id);
     try {
       this.policy.onStop?.(error);
     } catch (thrown) {
@@ -102,6 +109,6 @@ export class ExchangeState {
 
   /** The id that the client knows already, if any. */
   private get knownId(): string | undefined {
-    return this.policy.report.requestId || (idIn(this.requestHeaders, CLIENT_IDS) ?? this.upstreamId);
+    return this.policy.report.requestId || (clientIdIn(this.requestHeaders) ?? this.ownId ?? this.upstreamId);
   }
 }

@@ -4,11 +4,13 @@ import { applyEdits, type Splice } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';
 import { moverOnto } from '../core/offsets.js';
 import { atOnce, bulkUnits, isDue, isLong, type Work } from '../core/work.js';
+import type { PendingFinding } from '../detect/findings.js';
 import type { Counted } from '../stream/session.js';
 import { isText, mediaTypeBeside, tokensAt } from './fields.js';
 import { keepForm, keepNumber } from './forms.js';
 import { labelOf } from './labels.js';
 import { type JsonNode, locatingJson } from './parser.js';
+import { FindingSpread } from './spread.js';
 
 /** JSON inside strings is decoded this many times over; what is deeper is scanned as text. */
 export const MAX_LAYERS = 8;
@@ -40,6 +42,8 @@ export interface Origin {
   isFixture?: boolean;
   /** The client checks the JSON against a schema, so its values keep their types and formats. */
   hasSchema?: boolean | undefined;
+  /** What a scan of the text around it has found in it. */
+  found?: readonly PendingFinding[] | undefined;
 }
 
 export type ValueType = 'string' | 'number' | 'key';
@@ -167,6 +171,7 @@ class DocumentScan {
   private node: JsonNode;
   private readonly origin: Origin;
   private readonly keepsTypes: boolean;
+  private readonly spread: FindingSpread | undefined;
 
   constructor(
     private readonly json: string,
@@ -176,7 +181,9 @@ class DocumentScan {
     private readonly layer: number,
   ) {
     this.node = root;
-    const origin = outer.isCut ? { ...outer, isCut: false } : outer;
+    this.spread = outer.found && new FindingSpread(json, outer.found);
+    let origin = outer.isCut ? { ...outer, isCut: false } : outer;
+    if (outer.found) origin = { ...origin, found: undefined };
     this.origin = outer.isUnknown ? origin : { ...origin, path: () => this.pathOf(this.node) };
     if (outer.isInput && layer > 0 && root.size > 0 && !outer.isUnknown) this.origin.isFixture = true;
     this.keepsTypes = outer.hasSchema === true && layer === 0;
@@ -214,10 +221,19 @@ class DocumentScan {
   private visitKey(member: JsonNode, { label, keys }: Level): string | undefined {
     if (keys === undefined) return labelOf(member, label);
     this.node = member.parent!;
-    const { name, hasFinding } = keys.add(member.key!, this.editor, this.origin);
+    const { name, hasFinding } = keys.add(
+      member.key!,
+      this.editor,
+      this.originOf(member.keyStart, member.keyEnd),
+    );
     if (name !== member.key)
       this.edits.push({ start: member.keyStart, end: member.keyEnd, replacement: this.quoted(name, member) });
     return hasFinding ? undefined : labelOf(member, label);
+  }
+
+  private originOf(start: number, end: number): Origin {
+    const found = this.spread?.within(start, end);
+    return found === undefined ? this.origin : { ...this.origin, found };
   }
 
   /** A key that is cut off stays open. */
@@ -230,11 +246,13 @@ class DocumentScan {
   private visitScalar(node: JsonNode, label: string | undefined): Work | undefined {
     const { editor } = this;
     const isString = node.type === 'string';
-    const origin = this.endsInCut(node) ? { ...this.origin, isCut: true } : this.origin;
+    const origin = this.endsInCut(node)
+      ? { ...this.origin, isCut: true }
+      : this.originOf(node.start, node.end);
     const text = isString ? node.text : node.raw;
     if (origin.isUnknown && !isText(node, label)) return undefined;
     const mediaType = mediaTypeBeside(node);
-    const clean = origin.isCut || mediaType !== undefined ? undefined : this.clean;
+    const clean = origin.isCut || origin.found || mediaType !== undefined ? undefined : this.clean;
     if (clean?.get(label)?.has(text)) return undefined;
     if (isString && (mediaType !== undefined || !isShortText(text)))
       return this.visitingString(node, label, mediaType, origin, clean !== undefined);

@@ -9,7 +9,7 @@ import { addon } from '../native.js';
 
 export const MAX_DEPTH = 128;
 /** These bound a document's tape, and the nodes that are kept. */
-const MAX_VALUES = 2_000_000;
+export const MAX_VALUES = 2_000_000;
 const MAX_KEPT_NODES = 200_000;
 /** A larger value is not kept merely because a rule looks into it. */
 const MAX_CONSULTED_SIZE = 4096;
@@ -17,6 +17,12 @@ const MAX_CONSULTED_SIZE = 4096;
 const MAX_NAME_UNITS = 2048;
 /** What a member is may be said by one of its object's first members, before it or this soon after it. */
 export const BESIDE = { members: 16, units: 1024 } as const;
+
+export const tooManyValues = (): CommitHorizonError =>
+  new CommitHorizonError('LIMIT_EXCEEDED', `JSON has more than ${MAX_VALUES} values`);
+
+export const tooDeep = (): CommitHorizonError =>
+  new CommitHorizonError('LIMIT_EXCEEDED', `JSON is nested more than ${MAX_DEPTH} levels deep`);
 
 export type JsonType = 'object' | 'array' | 'string' | 'number' | 'literal';
 export type JsonScalar = string | number | boolean | null;
@@ -436,9 +442,7 @@ class Tape {
   private read(limit: number): boolean | undefined {
     do {
       const isResumed = this.pausedIn >= 0;
-      if (!isResumed && ++this.values > MAX_VALUES) {
-        throw new CommitHorizonError('LIMIT_EXCEEDED', `JSON has more than ${MAX_VALUES} values`);
-      }
+      if (!isResumed && ++this.values > MAX_VALUES) throw tooManyValues();
       const type = isResumed ? 'string' : typeOf(this.peek());
       const cell = isResumed ? this.pausedIn : this.open();
       let hasMember = false;
@@ -468,9 +472,7 @@ class Tape {
   }
 
   private enter(cell: number): void {
-    if (++this.depth > MAX_DEPTH) {
-      throw new CommitHorizonError('LIMIT_EXCEEDED', `JSON is nested more than ${MAX_DEPTH} levels deep`);
-    }
+    if (++this.depth > MAX_DEPTH) throw tooDeep();
     this.cells[cell + NEXT] = this.container;
     this.container = cell;
     this.at++;

@@ -15,6 +15,9 @@ import type { Ner } from './model.js';
 import { Questions, Round } from './questions.js';
 import { openReader } from './reader.js';
 
+/** Another reading of a model's answers. In it, every place counts, also a country or a large city alone. */
+export type NamesView = (answer: Answer) => Answer;
+
 /** One request and its response, as a model reads them. */
 export class NamesExchange {
   readonly questions: Questions;
@@ -26,8 +29,9 @@ export class NamesExchange {
   private asking = new Round();
   private answered = new Round();
 
-  constructor(ner: Ner) {
+  constructor(ner: Ner, view?: NamesView) {
     const known = new KnownNames();
+    const answerTo = (text: string): Answer => view?.(this.answerTo(text)) ?? this.answerTo(text);
     const note = (text: string): Answer => {
       // A scout that pauses may hear of a failure before it has asked all.
       if (this.asking.failure === undefined) this.questions.ask(text, this.asking);
@@ -36,12 +40,12 @@ export class NamesExchange {
     this.questions = new Questions(judgeOf(ner));
     this.scout = {
       isScout: true,
-      open: (...rest) => openReader(note, undefined, ...rest),
+      open: (...rest) => openReader({ ask: note }, ...rest),
       hiddenIn: (name) => name,
     };
     this.source = {
       isScout: false,
-      open: (...rest) => openReader((text) => this.answerTo(text), known, ...rest),
+      open: (...rest) => openReader({ ask: answerTo, known, hasAllPlaces: view !== undefined }, ...rest),
       hiddenIn: (name) => known.hiddenIn(name),
     };
     this.learner = {
@@ -77,8 +81,9 @@ export class NamesExchange {
   unordered<Result>(
     work: (names: NameSource) => Work<Result>,
     observer: Observer | undefined,
+    signal?: Signal,
   ): Promise<Result> {
-    return this.whole((names) => (names.isScout ? work(names) : this.learningFirst(work)), observer);
+    return this.whole((names) => (names.isScout ? work(names) : this.learningFirst(work)), observer, signal);
   }
 
   /** Puts `scout`, which reads with `this.scout`, before a stage that reads with `this.source`. */

@@ -6,6 +6,8 @@ import type { BatchOptions } from '../services/batch-options.js';
 export interface Ner {
   /** For error messages. */
   readonly name?: string;
+  /** What it can find, where that is known. */
+  readonly entities?: readonly string[] | undefined;
   /** How its calls are batched, timed and tried again. */
   readonly batching?: BatchOptions;
   /**

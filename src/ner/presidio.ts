@@ -52,6 +52,7 @@ export function presidioNer(options: PresidioNerOptions): Ner {
 
   return {
     name: 'presidio',
+    entities,
     batching: { ...BATCHING, ...options.batching },
     async find(texts, signal) {
       checkTexts(texts);

@@ -39,11 +39,17 @@ function withoutAllowed(findings: Finding[], text: string, policy: Policy): Find
   return findings.filter(({ start, end }) => !allowed.some((each) => each.start <= start && each.end >= end));
 }
 
-function judge(segment: Seen, answer: readonly Finding[], policy: Policy, known: KnownNames): Finding[] {
+function judge(
+  segment: Seen,
+  answer: readonly Finding[],
+  policy: Policy,
+  known: KnownNames,
+  hasAllPlaces = false,
+): Finding[] {
   const { text, from, to } = segment;
   const isSure = ({ score }: Finding): boolean => score >= policy.minScore;
   const runs = answer.filter(isSure).flatMap((found) => runsOf(found, text));
-  const own = withoutLonePlaces(runs, text).filter(inSegment(segment));
+  const own = (hasAllPlaces ? runs : withoutLonePlaces(runs, text)).filter(inSegment(segment));
   for (const found of withoutAllowed(own, text, policy)) {
     // The city of an address is still no finding where it stands alone.
     if (policy.actionFor(found.entity).strength !== Strength.keep && !namesPublicPlace(found, text))
@@ -65,10 +71,15 @@ function judge(segment: Seen, answer: readonly Finding[], policy: Policy, known:
     .sort((a, b) => a.start - b.start);
 }
 
-/** `ask` gives the model's findings in a text. A scout's gives none, and has no `known`. */
+interface Reading {
+  /** The model's findings in a text. A scout's gives none, and has no `known`. */
+  ask(text: string): readonly Finding[];
+  known?: KnownNames;
+  hasAllPlaces?: boolean;
+}
+
 export function openReader(
-  ask: (text: string) => readonly Finding[],
-  known: KnownNames | undefined,
+  { ask, known, hasAllPlaces }: Reading,
   policy: Policy,
   report: (segment: JudgedSegment) => void,
   label = '',
@@ -80,13 +91,13 @@ export function openReader(
     const own = text.slice(from, to);
     const answer = /\p{L}/u.test(own) && !BLOB.test(own) ? ask(text) : [];
     const inWhole = (offset: number): number => Math.min(offset, written.to) - written.from + written.start;
-    const findings = (known === undefined ? [] : judge({ text, from, to }, answer, policy, known)).map(
-      (found) => ({
-        ...found,
-        start: inWhole(offsets.toOriginal(found.start, 'start')),
-        end: inWhole(offsets.toOriginal(found.end, 'start')),
-      }),
-    );
+    const findings = (
+      known === undefined ? [] : judge({ text, from, to }, answer, policy, known, hasAllPlaces)
+    ).map((found) => ({
+      ...found,
+      start: inWhole(offsets.toOriginal(found.start, 'start')),
+      end: inWhole(offsets.toOriginal(found.end, 'start')),
+    }));
     report({ start: written.start, end: inWhole(written.to), findings });
   };
   return new Segmenter(take, WORDS_AS_KEY.test(label) ? `${label}: ` : '');

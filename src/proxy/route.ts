@@ -14,18 +14,14 @@ import {
 import type { Policy } from '../exchange/policy.js';
 import { errorReply } from '../exchange/replies.js';
 import { SocketSession } from '../exchange/socket/session.js';
-import { isWebSocket } from './listener.js';
+import { isWebSocket } from '../server/listener.js';
+import { withoutQuery } from '../server/paths.js';
+import type { Handler, Routed } from '../server/table.js';
+import { chunksOf, discardRest, whileUploading } from '../server/upload.js';
 import { confineLocation } from './location.js';
 import { voidSignature } from './signature.js';
 import { type Accepted, handshakeError, join } from './sockets.js';
-import {
-  afterUpstream,
-  basePathOf,
-  hasTransferCoding,
-  requestHeaders,
-  withOneEncoding,
-  withoutQuery,
-} from './target.js';
+import { afterUpstream, basePathOf, hasTransferCoding, requestHeaders, withOneEncoding } from './target.js';
 import { type Received, Upstream } from './upstream.js';
 
 export interface RouteOptions {
@@ -42,15 +38,6 @@ export interface RouteOptions {
   redirectTarget(url: URL, from: Route): string | undefined;
 }
 
-/** A request that has found its route. */
-export interface Routed {
-  request: IncomingMessage;
-  /** As the client wrote it. */
-  path: string;
-  /** What follows the prefix, with the query. */
-  target: string;
-}
-
 /** Shadow mode passes a message that is too long to be scanned. */
 const MAX_PAYLOAD_IN_SHADOW = 2 ** 30;
 
@@ -65,7 +52,8 @@ function headersOf({ headers, body, isChanged }: Forward, { headers: own }: Inco
   return { ...withoutHeaders(headers, ['transfer-encoding']), 'content-length': String(body.length) };
 }
 
-export class Route {
+export class Route implements Handler {
+  readonly name: string;
   readonly upstream: Upstream;
   readonly timeoutMs: number;
   readonly isShadow: boolean;
@@ -73,6 +61,7 @@ export class Route {
   constructor(private readonly options: RouteOptions) {
     const { upstream, timeoutMs, log, policy } = options;
     this.upstream = new Upstream(upstream, timeoutMs, log);
+    this.name = options.prefix || '/';
     this.timeoutMs = timeoutMs;
     this.isShadow = policy.isShadow;
   }
@@ -131,14 +120,10 @@ export class Route {
     };
     const forward = await (session
       ? exchange.forward(undefined)
-      : this.whileUploading(request, exchange.forward({ open, isReusable: false })));
+      : whileUploading(request, timeoutMs, exchange.forward({ open, isReusable: false })));
     if (forward === undefined) return this.refuseSilent(exchange);
     if ('error' in forward) {
-      // What is left of the body would block the client's connection. A read may be waiting for it.
-      void Promise.resolve(chunks?.return?.()).then(
-        () => request.resume(),
-        () => {},
-      );
+      discardRest(request, chunks);
       return forward.reply;
     }
     const target =
@@ -180,37 +165,10 @@ export class Route {
     return exchange.respond({ ...confined, upstream, onUnknown });
   }
 
-  /** For a body that is read here, where no connection to upstream times out. Undefined if the client went silent. */
-  private async whileUploading<Result>(
-    request: IncomingMessage,
-    reading: Promise<Result>,
-  ): Promise<Result | undefined> {
-    const { socket } = request;
-    const silence = new Promise<undefined>((resolve) => {
-      if (!request.complete)
-        request.once('end', () => socket.setTimeout(0)).setTimeout(this.timeoutMs, () => resolve(undefined));
-    });
-    try {
-      return await Promise.race([reading, silence]);
-    } finally {
-      request.removeAllListeners('timeout');
-      socket.setTimeout(0);
-    }
-  }
-
   private refuseSilent(exchange: Exchange): Reply {
     const error = this.upstream.clientTimeout;
     return exchange.refuse(error, errorReply(408, error, { connection: 'close' }));
   }
-}
-
-/** Once a request has its answer, Node does not tell its reader that the connection has closed. */
-function chunksOf(request: IncomingMessage): NodeJS.AsyncIterator<Uint8Array> {
-  const { socket } = request;
-  const giveUp = (): void => void (request.complete || request.destroy());
-  socket.once('close', giveUp);
-  request.once('end', () => socket.off('close', giveUp));
-  return request.iterator({ destroyOnReturn: false });
 }
 
 function refuse(exchange: Exchange, status: number, error: CommitHorizonError): Reply {

@@ -1,4 +1,4 @@
-// The routes of one reading of the config. A request keeps its table until it is over.
+// The proxy's routes, of one reading of the config.
 
 import { CommitHorizonError } from '../core/errors.js';
 import type { ChannelFinding } from '../detect/types.js';
@@ -11,16 +11,15 @@ import type { Moderator } from '../moderation/moderator.js';
 import type { ModeratorOptions } from '../moderation/review/settings.js';
 import type { NerConfig } from '../ner/described.js';
 import type { Ner } from '../ner/model.js';
-import { createSharingScanner } from '../scanner.js';
 import type { ScannerOptions } from '../scanner-options.js';
+import { routablePath } from '../server/paths.js';
+import { markOf, type Services, Table } from '../server/table.js';
 import { FolderStore } from '../vault/stores/folder.js';
 import { createRedisStore, type RedisStore } from '../vault/stores/redis/index.js';
 import type { VaultStore } from '../vault/stores/store.js';
-import type { ProxyMetrics } from './metrics.js';
-import type { Models } from './models.js';
 import { Route } from './route.js';
 import { POLICY_FIELDS, type PolicySettings } from './settings.js';
-import { afterPrefix, parseUpstream, routablePath } from './target.js';
+import { afterPrefix, parseUpstream } from './target.js';
 
 export interface RoutePlan extends PolicySettings {
   /** With no slash at its end, so '' takes every path. */
@@ -35,47 +34,32 @@ export interface RoutePlan extends PolicySettings {
   recordFolder?: string | undefined;
 }
 
-/** What outlasts a reload. */
-export interface Services {
-  log(line: string): void;
-  metrics: ProxyMetrics | undefined;
-  /** For routes that name no store. */
-  store: VaultStore;
-  /** Undefined if the routes are only checked. */
-  models: Models | undefined;
-}
-
 /** Lines that are logged once for each path or tool. */
 const MAX_NOTICES = 1024;
 
-const markOf = (shadow: boolean | undefined): string => (shadow ? ' (shadow)' : '');
-
-export function logError(
-  { log, metrics }: Services,
-  { code, message }: CommitHorizonError,
-  shadow?: boolean,
-): void {
-  metrics?.error({ code });
-  log(`${code}${markOf(shadow)}: ${message}`);
-}
-
-export class RouteTable {
+export class RouteTable extends Table {
+  readonly hasSockets = true;
   /** Longest prefix first. */
   private readonly routes: { prefix: string; route: Route }[] = [];
   private readonly stores = new Map<string, RedisStore>();
   private readonly notices = new Set<string>();
-  private users = 0;
-  private onIdle: (() => void) | undefined = undefined;
 
-  private constructor(private readonly services: Services) {}
+  /** `memory` is the store of routes that name none. */
+  private constructor(
+    services: Services,
+    private readonly memory: VaultStore,
+  ) {
+    super(services);
+  }
 
   /** A table that fails here leaves nothing open. */
   static async build(
     plans: readonly RoutePlan[],
     services: Services,
+    memory: VaultStore,
     reports: ReportOptions,
   ): Promise<RouteTable> {
-    const table = new RouteTable(services);
+    const table = new RouteTable(services, memory);
     // Shadow routes have their own, so that they cannot fill the queue of those that enforce.
     const [enforcing, shadowing] = [0, 1].map(() => new Map<ModeratorOptions | undefined, Moderator>());
     for (const plan of plans.toSorted((a, b) => b.prefix.length - a.prefix.length)) {
@@ -84,7 +68,7 @@ export class RouteTable {
       try {
         if (moderation && !moderators.has(moderation))
           moderators.set(moderation, await table.moderatorFor(moderation, shadow));
-        const ner = plan.ner && (await services.models?.use(plan.ner, table));
+        const ner = await table.modelFor(plan.ner, shadow);
         table.routes.push({ prefix, route: table.routeFor(plan, moderators.get(moderation), ner, reports) });
       } catch (thrown) {
         await table.retire();
@@ -95,41 +79,25 @@ export class RouteTable {
     return table;
   }
 
-  /** `url` is a request's target that `confinedPath` has accepted. */
-  find(url: string): { route: Route; target: string } | undefined {
+  find(url: string): { handler: Route; target: string } | undefined {
     for (const { prefix, route } of this.routes) {
       const target = afterPrefix(url, prefix);
-      if (target !== undefined) return { route, target };
+      if (target !== undefined) return { handler: route, target };
     }
     return undefined;
   }
 
-  /** Returns what ends the use. */
-  use(): () => void {
-    this.users++;
-    return () => {
-      if (--this.users === 0) this.onIdle?.();
-    };
-  }
-
-  /** Closes its connections once its last request is over. */
-  async retire(): Promise<void> {
-    if (this.users > 0) {
-      await new Promise<void>((resolve) => {
-        this.onIdle = resolve;
-      });
-    }
-    for (const { route } of this.routes) route.upstream.close();
-    for (const store of this.stores.values()) store.close();
-    await this.services.models?.release(this);
-  }
-
-  drain(): void {
+  override drain(): void {
     for (const { route } of this.routes) route.upstream.drain();
   }
 
   failAll(error: CommitHorizonError): void {
     for (const { route } of this.routes) route.upstream.failAll(error);
+  }
+
+  protected override close(): void {
+    for (const { route } of this.routes) route.upstream.close();
+    for (const store of this.stores.values()) store.close();
   }
 
   private async moderatorFor(options: ModeratorOptions, shadow: boolean | undefined): Promise<Moderator> {
@@ -148,7 +116,7 @@ export class RouteTable {
     ner: Ner | undefined,
     reports: ReportOptions,
   ): Route {
-    const { log, metrics } = this.services;
+    const { log } = this.services;
     const {
       prefix,
       upstream,
@@ -161,12 +129,10 @@ export class RouteTable {
       mask,
       ...settings
     } = plan;
-    const scanner = createSharingScanner({
-      ...scannerOptions,
-      ...(metrics && { observer: metrics.observer }),
-    });
+    const scanner = this.scannerFor(scannerOptions);
+    const store = mask && this.storeFor(mask, plan.recordFolder);
+    if (store && !settings.shadow) this.readiness.watchStore(store);
     const onExpired = (): void => log(`EXPIRED_VAULT: ${EXPIRED}`);
-    const onStop = (error: CommitHorizonError): void => logError(this.services, error, settings.shadow);
     const onFinding = ({ tool, entity, isLeft }: ChannelFinding): void => {
       if (tool === undefined || isLeft || !scanner.edits(entity)) return;
       this.notice(
@@ -176,12 +142,12 @@ export class RouteTable {
     const policy = new Policy(scanner, {
       ...settings,
       ...reports,
-      mask: mask && { ...mask, store: this.storeFor(mask, plan.recordFolder), onExpired },
+      mask: mask && { ...mask, store, onExpired },
       moderator,
       ner,
       route: prefix || '/',
       maxDecompressedBytes,
-      onStop,
+      logStop: (...stop) => this.logRefusal(...stop, settings.shadow),
       onFinding,
     });
     return new Route({
@@ -205,13 +171,13 @@ export class RouteTable {
       if (target === undefined) continue;
       // A longer prefix, or a path of the proxy's own, could take the request that the client then sends.
       const sent = target.split('#', 1)[0]!;
-      if (routablePath(sent) !== undefined && this.find(sent)?.route === route) return target;
+      if (routablePath(sent) !== undefined && this.find(sent)?.handler === route) return target;
     }
     return undefined;
   }
 
   private storeFor({ store: options }: MaskSettings, folder: string | undefined): VaultStore {
-    if (options === undefined) return folder === undefined ? this.services.store : new FolderStore(folder);
+    if (options === undefined) return folder === undefined ? this.memory : new FolderStore(folder);
     const key = JSON.stringify(options);
     if (!this.stores.has(key)) this.stores.set(key, createRedisStore(options));
     return this.stores.get(key)!;

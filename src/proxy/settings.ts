@@ -1,14 +1,4 @@
-import {
-  COUNT,
-  type DefaultsOf,
-  defaultsOf,
-  type Fields,
-  MILLISECONDS,
-  type OptionsOf,
-  typeOf,
-  WORDS,
-} from '../core/shape.js';
-import { BUDGET_FIELDS } from '../exchange/budget.js';
+import { COUNT, type Fields, MILLISECONDS, type OptionsOf, typeOf, WORDS } from '../core/shape.js';
 import { MASK_SETTINGS, type MaskSettings } from '../exchange/mask/options.js';
 import { ROUTE_FIELDS, UNKNOWN_IN_HTTP } from '../exchange/options.js';
 import { REPORT_FIELDS } from '../exchange/report/report.js';
@@ -36,6 +26,7 @@ export const POLICY_FIELDS = {
   mask: {
     ...MASK_SETTINGS,
     required: [],
+    advice: 'To mask with the defaults, write mask: {}. To go without, leave it out.',
     type: typeOf<Partial<MaskSettings>>(),
     about:
       'Masks each request, and restores its response. Without a key, it takes MASK_KEY, or else makes one and keeps it in a file.',
@@ -48,39 +39,3 @@ export const POLICY_FIELDS = {
 
 /** What each route of the proxy may have for itself. */
 export interface PolicySettings extends OptionsOf<typeof POLICY_FIELDS> {}
-
-const AUDIT_FIELDS = {
-  file: {
-    ...WORDS,
-    valueName: 'FILE',
-    about: 'The file that gets a JSON line appended for each exchange, or - for standard output.',
-  },
-  fingerprintKey: REPORT_FIELDS.fingerprintKey,
-} as const satisfies Fields;
-
-export const PROCESS_FIELDS = {
-  host: { ...WORDS, default: '127.0.0.1', valueName: 'ADDRESS', about: 'The address to listen on.' },
-  port: {
-    kind: 'number',
-    min: 0,
-    max: 65_535,
-    integer: true,
-    default: 8787,
-    about: 'The port to listen on. 0 picks a free one.',
-  },
-  drainMs: { ...MILLISECONDS, default: 25_000, about: 'How long open requests may go on after SIGTERM.' },
-  ...BUDGET_FIELDS,
-  metrics: { kind: 'boolean', default: true, about: 'false turns /metrics and its measuring off.' },
-  audit: {
-    kind: 'record',
-    fields: AUDIT_FIELDS,
-    required: ['file'],
-    type: typeOf<OptionsOf<typeof AUDIT_FIELDS, 'file'>>(),
-    about: 'Writes a report of each exchange as a JSON line.',
-  },
-} as const satisfies Fields;
-
-export const PROXY_DEFAULTS: DefaultsOf<typeof PROCESS_FIELDS> = defaultsOf(PROCESS_FIELDS);
-
-/** What the proxy has once. */
-export interface ProcessSettings extends OptionsOf<typeof PROCESS_FIELDS> {}

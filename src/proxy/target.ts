@@ -3,12 +3,6 @@ import { CommitHorizonError } from '../core/errors.js';
 import { canDecode } from '../exchange/decompress.js';
 import { type HeaderMap, HOP_BY_HOP, withoutHeaders } from '../exchange/http.js';
 
-/** A dot segment in any spelling that some server resolves. */
-const DOT_SEGMENT = /(?:[/\\]|%(?:25)*(?:2f|5c))(?:\.|%(?:25)*2e){1,2}(?:$|[/\\;#]|%(?:25)*(?:2f|5c|3b|00))/i;
-
-/** The proxy answers these itself. */
-export const OWN_PATHS = ['/healthz', '/metrics'];
-
 /** The message leaves the URL out, since it may hold a key. */
 export function parseUpstream(text: string): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;
@@ -28,20 +22,6 @@ export function parseUpstream(text: string): URL {
 }
 
 export const basePathOf = (upstream: URL): string => upstream.pathname.replace(/\/+$/, '');
-
-export const withoutQuery = (target: string): string => target.split('?', 1)[0]!;
-
-/** The path of a request's target, or undefined if appending the target could leave the upstream's URL. */
-export function confinedPath(target: string): string | undefined {
-  const path = withoutQuery(target);
-  return /^\/(?![/\\])[^#]*$/.test(path) && !DOT_SEGMENT.test(path) ? path : undefined;
-}
-
-/** The path of a target that a route may take. */
-export function routablePath(target: string): string | undefined {
-  const path = confinedPath(target);
-  return path === undefined || OWN_PATHS.includes(path) ? undefined : path;
-}
 
 const decoded = (segment: string): string =>
   segment.replace(/%([2-7][\da-f])/gi, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)));

@@ -3,6 +3,7 @@ import https from 'node:https';
 import { Readable } from 'node:stream';
 import { CommitHorizonError } from '../core/errors.js';
 import { type HeaderMap, type UpstreamResponse, upstreamFailed } from '../exchange/http.js';
+import { silentClient } from '../server/upload.js';
 import { createAgent } from '../services/agent.js';
 import { ResponseBody } from './response-body.js';
 import { type Accepted, dial, type OpenSocket } from './sockets.js';
@@ -47,10 +48,7 @@ export class Upstream {
   ) {
     this.timeout = new CommitHorizonError('UPSTREAM_FAILED', `The upstream sent nothing for ${timeoutMs} ms`);
     this.agent = createAgent(url, { ms: timeoutMs, error: this.timeout }, log);
-    this.clientTimeout = new CommitHorizonError(
-      'LIMIT_EXCEEDED',
-      `The client sent nothing for ${timeoutMs} ms`,
-    );
+    this.clientTimeout = silentClient(timeoutMs);
   }
 
   async send(

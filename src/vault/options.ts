@@ -11,7 +11,7 @@ export const VAULT_FIELDS = {
     expected: 'a secret of at least 16 characters',
     secret: true,
     about:
-      'A secret of at least 16 characters. Placeholders are derived from it, so every replica needs the same. In a file, write { env: NAME }.',
+      'A secret of at least 16 characters. Placeholders are derived from it, so every replica needs the same. In a file, write { env: NAME } or { file: PATH }.',
   },
   scope: { ...TEXT, about: 'A tenant or user. Two scopes never share a placeholder.' },
   responses: {

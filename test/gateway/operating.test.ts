@@ -7,8 +7,8 @@ import { buffer, text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gunzipSync, gzipSync, constants as zlibConstants } from 'node:zlib';
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { AuditLog } from '../../src/proxy/audit-log.js';
-import { Listener } from '../../src/proxy/listener.js';
+import { AuditLog } from '../../src/server/audit-log.js';
+import { Listener } from '../../src/server/listener.js';
 import { startProxyCommand } from '../cli/support.js';
 import { scratchFiles } from '../config/support.js';
 import { auditLines, scratchPath } from '../support/adapters.js';
@@ -206,7 +206,7 @@ describe('an upload', () => {
       new Listener(
         () => {},
         () => false,
-      ),
+      ).server,
     ).toMatchObject({ requestTimeout: 0, headersTimeout: 60_000 });
   });
 

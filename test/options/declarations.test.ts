@@ -4,8 +4,9 @@ import { defaultsOf, findProblem, helpOf, withDefaults } from '../../src/core/sh
 import { SETTING_FIELDS } from '../../src/moderation/review/settings.js';
 import { SESSION_FIELDS } from '../../src/moderation/scoring/session-options.js';
 import { LOCAL_NER_FIELDS } from '../../src/ner/local/options.js';
-import { POLICY_FIELDS, PROCESS_FIELDS } from '../../src/proxy/settings.js';
+import { POLICY_FIELDS } from '../../src/proxy/settings.js';
 import { SCANNER_FIELDS } from '../../src/scanner-options.js';
+import { PROCESS_FIELDS } from '../../src/server/settings.js';
 import { BATCH_FIELDS } from '../../src/services/batch-options.js';
 import { VAULT_FIELDS } from '../../src/vault/options.js';
 

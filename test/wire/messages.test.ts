@@ -74,13 +74,17 @@ describe('a stream of whole messages', () => {
     ['half a message', JSON.stringify(delta('Hi. ')).slice(0, -1)],
     ['text after a known shape', `${JSON.stringify(delta('Hi. '))} ${SSN}`],
     ['two messages in one', JSON.stringify(delta('Hi. ')).repeat(2)],
-    ['plain text', SSN],
   ])('fails on %s', (_, message) => {
     const { wire, sendAll } = open('openai-responses');
     const output = sendAll([CREATED, delta('Hi. '), message]);
     expect(wire.error.code).toBe('MALFORMED_FRAME');
     expect(parsed(output).map(({ type }) => type)).toContain('response.failed');
     expect(output.join()).not.toContain(SSN);
+  });
+
+  it('redacts a message of plain text', () => {
+    const output = open('openai-responses').sendAll([CREATED, delta('Hi. '), `SSN ${SSN}. `]);
+    expect(output.at(-1)).toBe('SSN <US_SSN>. ');
   });
 
   it('ends a block in the messages that events would have', () => {

@@ -2,20 +2,29 @@ import { statSync, writeFileSync } from 'node:fs';
 import { systemReason } from '../../core/errors.js';
 import { type Command, choiceFlag, numberFlag, usageError } from '../command.js';
 import { print, table, withProgress } from '../output.js';
-import { readRecordings } from '../recording.js';
+import { readTraffic } from '../recording.js';
 import { configFromFlags, FORMAT_FLAG, formatFromFlags, SCANNER_FLAGS } from '../scanner-flags.js';
 import { WIRE_FLAGS, wireOptionsFromFlags } from '../wire-flags.js';
 import { renderPage } from './page.js';
 import { buildReport, type Report, STATISTICS, Subsets } from './report.js';
 import { buildTimeline } from './timeline.js';
-import { COLUMNS, cells, introduction, remarks, WHOLE_SET } from './wording.js';
+import { COLUMNS, cells, introduction, remarks, requestRemarks, WHOLE_SET } from './wording.js';
 
 const DEFAULT_TOKENS_PER_SECOND = 50;
 
 function renderText(report: Report): string {
   const rows = report.recognizers.map((cost) => cells(report, cost.entity, cost));
   const figures = table([COLUMNS, ...rows, cells(report, WHOLE_SET, report.set)]);
-  return [introduction(report), [figures], ...remarks(report)].map((lines) => lines.join('\n')).join('\n\n');
+  const masked = report.requests?.recognizers.map(({ entity, findings }) => [entity, String(findings)]) ?? [];
+  const paragraphs = [
+    ...(report.recordings.length > 0 ? [introduction(report), [figures], ...remarks(report)] : []),
+    requestRemarks(report),
+    masked.length > 0 ? [table([['Recognizer', 'Findings in requests'], ...masked])] : [],
+  ];
+  return paragraphs
+    .filter((lines) => lines.length > 0)
+    .map((lines) => lines.join('\n'))
+    .join('\n\n');
 }
 
 /** `tune --html *.sse` would otherwise write the page over the first recording. */
@@ -35,7 +44,7 @@ function writePage(path: string, page: string): void {
 export const command: Command = {
   operands: 'FILE...',
   details:
-    'Replays recorded streams, one response a file, with each recognizer alone and with the whole set.\nA folder stands for the recordings in it.',
+    'Replays recorded streams, one response a file, with each recognizer alone and with the whole set.\nIn saved requests, it counts what each one masks. A folder stands for the files in it.',
   flags: {
     ...SCANNER_FLAGS,
     format: FORMAT_FLAG,
@@ -68,8 +77,13 @@ export const command: Command = {
     const subsets = new Subsets(config.scanner);
 
     const report = await withProgress(async (progress) => {
-      const recordings = await readRecordings(paths, format, subsets.whole.formats, progress, options);
-      const report = buildReport(subsets, recordings, { tokensPerSecond, budget }, progress);
+      const traffic = await readTraffic(paths, format, subsets.whole, progress, options);
+      const { recordings } = traffic;
+      if (recordings.length === 0 && (budget || flags.html))
+        throw usageError(
+          `${budget ? '--budget' : '--html'} needs a recorded stream. Requests hold no text back.`,
+        );
+      const report = buildReport(subsets, traffic, { tokensPerSecond, budget }, progress);
       if (flags.html) {
         const timelines = recordings.map((recording) => buildTimeline(subsets.whole, recording));
         writePage(flags.html, renderPage(report, timelines));

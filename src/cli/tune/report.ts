@@ -5,7 +5,9 @@ import { createScanner, type Scanner } from '../../scanner.js';
 import type { ScannerOptions } from '../../scanner-options.js';
 import { DEFAULT_SETTINGS } from '../../stream/settings.js';
 import type { Progress } from '../output.js';
-import type { Recording } from '../recording.js';
+import type { Traffic } from '../recording.js';
+import { mask, type SavedRequest, timeMasking } from '../saved-request.js';
+import type { Summary } from '../statistics.js';
 import { type Cost, hasText, measureCost } from './replay.js';
 
 export const STATISTICS = ['max', 'p99', 'mean'] as const;
@@ -32,6 +34,15 @@ export interface BudgetPlan extends Budget {
   result: SetCost;
 }
 
+/** Requests hold nothing back, so what counts is what is masked in them. */
+export interface RequestCost {
+  files: { name: string; format: string; bytes: number }[];
+  findings: number;
+  maskMs: Summary;
+  /** Those that find anything alone, with the most first. */
+  recognizers: { entity: string; findings: number }[];
+}
+
 /** The output of `tune --json`. */
 export interface Report {
   recordings: { name: string; format: string; frames: number }[];
@@ -43,6 +54,7 @@ export interface Report {
   recognizers: RecognizerCost[];
   set: SetCost;
   budget?: BudgetPlan;
+  requests?: RequestCost;
 }
 
 /** Scanners for parts of a config. Operators do not change the hold, and `block` would end a replay. */
@@ -97,9 +109,28 @@ function planBudget(
   }
 }
 
+function measureRequests(
+  subsets: Subsets,
+  requests: readonly SavedRequest[],
+  progress: Progress,
+): RequestCost {
+  const count = (scanner: Scanner): number =>
+    requests.reduce((sum, request) => sum + mask(scanner, request), 0);
+  const recognizers = subsets.whole.recognizers.map(({ entity }, index, all) => {
+    progress.show(`Masking ${index + 1} of ${all.length}: ${entity}`);
+    return { entity, findings: count(subsets.only([entity])) };
+  });
+  return {
+    files: requests.map(({ name, format, bytes }) => ({ name, format, bytes: bytes.length })),
+    findings: count(subsets.whole),
+    maskMs: timeMasking(subsets.whole, requests),
+    recognizers: recognizers.filter(({ findings }) => findings > 0).sort((a, b) => b.findings - a.findings),
+  };
+}
+
 export function buildReport(
   subsets: Subsets,
-  recordings: readonly Recording[],
+  { recordings, requests }: Traffic,
   { tokensPerSecond, budget }: { tokensPerSecond: number; budget: Budget | undefined },
   progress: Progress,
 ): Report {
@@ -123,6 +154,7 @@ export function buildReport(
     tokensPerSecond,
     recognizers,
     set,
+    requests: requests.length > 0 ? measureRequests(subsets, requests, progress) : undefined,
     budget:
       budget &&
       planBudget(budget, subsets, recognizers, (keep) =>

@@ -39,19 +39,32 @@ export function introduction({ recordings, textFrames, horizon, tokensPerSecond 
   ];
 }
 
-function budgetAdvice({ budget, recognizers, set }: Report): string[] {
+function budgetAdvice({ budget, recognizers, set, requests }: Report): string[] {
   if (!budget) return [];
   const { bytes, statistic, drop, keep, entities, result } = budget;
   const goal = `a ${statistic} hold of ${plural(bytes, 'byte')}`;
   if (drop.length === 0) return [`The whole set fits ${goal}.`];
   if (keep.length === 0) return [`No recognizer fits ${goal}.`];
-  const finders = recognizers.filter(({ entity, findings }) => findings > 0 && drop.includes(entity));
-  const lost = finders.map(({ entity, findings }) => `${entity} (${findings})`).join(', ');
+  const lostOf = (finders: readonly { entity: string; findings: number }[] = []): string =>
+    finders
+      .filter(({ entity, findings }) => findings > 0 && drop.includes(entity))
+      .map(({ entity, findings }) => `${entity} (${findings})`)
+      .join(', ');
+  const [lost, unmasked] = [lostOf(recognizers), lostOf(requests?.recognizers)];
   return [
     `To fit ${goal}, drop ${drop.join(', ')}.`,
     `The ${statistic} hold falls from ${set.holdBytes[statistic]} to ${result.holdBytes[statistic]}.`,
     ...(lost ? [`These findings would pass unredacted: ${lost}.`] : []),
+    ...(unmasked ? [`These would reach the provider in requests: ${unmasked}.`] : []),
     `Use: --entities ${entities.join(',')}`,
+  ];
+}
+
+export function requestRemarks({ requests }: Report): string[] {
+  if (requests === undefined) return [];
+  const { files, findings, maskMs } = requests;
+  return [
+    `${plural(files.length, 'request')}, with ${plural(findings, 'finding')}. Masking one takes ${maskMs.mean.toFixed(2)} ms on average and ${maskMs.max.toFixed(2)} ms at most.`,
   ];
 }
 

@@ -43,6 +43,8 @@ export const MASK_OPTIONS = {
   kind: 'record',
   fields: CODE_FIELDS as Fields,
   required: ['key'],
+  advice:
+    'To mask, write mask: { key }, with a secret of at least 16 characters. To go without, leave it out.',
   type: typeOf<MaskOptions>(),
 } as const satisfies Shape;
 

@@ -43,6 +43,9 @@ export function openLocalNer(options?: LocalNerOptions): LocalNer {
   );
   return {
     name: model,
+    get entities() {
+      return thread.entities;
+    },
     batching: { ...LOCAL_BATCHING, ...batching },
     async find(texts, signal) {
       checkTexts(texts);

@@ -24,5 +24,5 @@ export type Request = readonly string[] | 'close';
 /** Each list of texts gets one reply, after any progress. The first one loads the model. */
 export type Reply =
   | { progress: LocalNerProgress }
-  | { findings: Finding[][] }
+  | { findings: Finding[][]; entities: ModelEntity[] }
   | { error: { code: ErrorCode; message: string } };

@@ -26,6 +26,8 @@ const closed = (): CommitHorizonError => nerFailed('the model is closed. Call lo
 
 /** The main thread's side of the worker. Calls wait here, where an abort can still take them back. */
 export class ModelThread {
+  /** What the model has labels for, once it has answered. */
+  entities: readonly string[] | undefined = undefined;
   private live?: { worker: Worker; gate: Gate };
   private readonly waiting = new Set<Call>();
   /** The call that the worker has. It stays here after an abort, until the worker replies. */
@@ -111,6 +113,7 @@ export class ModelThread {
       cause = thrown?.code ?? describeThrown(thrown);
     });
     worker.on('message', (reply: Reply) => {
+      if ('entities' in reply) this.entities = reply.entities;
       if ('progress' in reply) this.onProgress(reply.progress);
       else if ('findings' in reply) this.finish(reply.findings);
       else if ('error' in reply) this.finish(new CommitHorizonError(reply.error.code, reply.error.message));

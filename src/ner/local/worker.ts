@@ -1,6 +1,7 @@
 // The worker thread's entry. Nothing imports it.
 import { parentPort, workerData } from 'node:worker_threads';
 import { CommitHorizonError, describeThrown } from '../../core/errors.js';
+import { MODEL_ENTITIES } from '../../detect/names.js';
 import type { Finding } from '../../detect/types.js';
 import { nerFailed } from './failure.js';
 import { findIn } from './finder.js';
@@ -45,7 +46,7 @@ async function serve(request: Request): Promise<void> {
     model ??= await loadModel(settings, gate, report);
     const findings: Finding[][] = [];
     for (const text of request) findings.push(await findIn(text, model, settings.minScore));
-    send({ findings });
+    send({ findings, entities: MODEL_ENTITIES.filter((entity) => model!.labels.includes(entity)) });
   } catch (thrown) {
     const { code, message } = failure(thrown);
     send({ error: { code, message } });

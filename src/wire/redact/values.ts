@@ -6,7 +6,7 @@ import { Transcoder } from '../../core/decode.js';
 import type { Splice } from '../../core/edits.js';
 import { rewriting } from '../../core/rewrite.js';
 import { atOnce, isDue, pace, type Work } from '../../core/work.js';
-import type { PendingFinding } from '../../detect/findings.js';
+import { FindingQueue, type PendingFinding } from '../../detect/findings.js';
 import { addingNames, finding } from '../../detect/long-text.js';
 import type { ToolInput } from '../../detect/provenance.js';
 import type { FindingPlace } from '../../detect/types.js';
@@ -126,7 +126,21 @@ export class ValueScanner implements TextEditor {
 
   /** What `find` gives, with a model's findings. */
   findAll(text: string, label: string | undefined, origin: Origin, type?: ValueType): PendingFinding[] {
-    return this.addNames(this.find(text, label, origin.isCut), text, label, origin, type);
+    const findings = this.withFound(this.find(text, label, origin.isCut), text, origin);
+    return this.addNames(findings, text, label, origin, type);
+  }
+
+  private withFound(own: PendingFinding[], text: string, { found }: Origin): PendingFinding[] {
+    if (found === undefined) return own;
+    const queue = new FindingQueue(this.session.detector);
+    // A number may be scanned in a shorter spelling. Merging changes a finding, and a model has each text read twice.
+    const copies = found.map((each) => ({
+      ...each,
+      start: Math.min(each.start, text.length - 1),
+      end: Math.min(each.end, text.length),
+    }));
+    queue.addAgain([...own, ...copies].sort((a, b) => a.start - b.start));
+    return queue.takeBefore(text.length);
   }
 
   /** For fields that are held together: with a model, `edit` first runs dry, so that a name in one is found in all. */
@@ -241,7 +255,11 @@ export class ValueScanner implements TextEditor {
     let findings: PendingFinding[] = [];
     if (this.needsPatterns && origin.isCut) findings = this.find(text, label, true);
     else if (this.needsPatterns)
-      findings = this.orAfterLabel(yield* finding(detector, text), text, label, false);
+      findings = this.withFound(
+        this.orAfterLabel(yield* finding(detector, text), text, label, false),
+        text,
+        origin,
+      );
     if (this.asksModel(text, origin, type))
       findings = yield* addingNames(detector, findings, text, this.labelForModel(text, label));
     return this.isLearning ? [] : yield* this.applying(findings, text, origin, type);
@@ -258,6 +276,11 @@ export class ValueScanner implements TextEditor {
   }
 
   *editingFile(base64: string, mediaType: string, origin: Origin): Work<Splice[] | undefined> {
+    if (origin.found !== undefined) {
+      // It has a finding as it stands, so it is text unless it has one when decoded too.
+      const edits = yield* this.editingFile(base64, mediaType, { ...origin, found: undefined });
+      return edits?.length ? edits : undefined;
+    }
     if (!(yield* hasBase64Form(base64)) || !this.isEncoded(base64)) return undefined;
     if (!isTextType(mediaType)) return [];
     const { text, transcoder } = decodeFile(base64, mediaType);

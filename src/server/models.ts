@@ -1,7 +1,7 @@
 import type { NerConfig } from '../ner/described.js';
 import type { Ner } from '../ner/model.js';
 
-/** The proxy's models. Routes with the same settings share one, also across reloads, and so share its cache. */
+/** A server's models. Routes with the same settings share one, also across reloads, and so share its cache. */
 export class Models {
   private readonly loaded = new Map<string, { ner: Ner; users: Set<object> }>();
 

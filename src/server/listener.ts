@@ -1,8 +1,12 @@
 import { IncomingMessage, type RequestListener, Server, ServerResponse } from 'node:http';
+import type * as https from 'node:https';
 import type { Socket } from 'node:net';
+import type { Certificate } from './certificate.js';
 
 /** A connection that was only just accepted may have its first request on the way. */
 const FIRST_REQUEST_MS = 500;
+
+const HANDSHAKE_MS = 10_000;
 
 export const isWebSocket = ({ headers }: IncomingMessage): boolean =>
   /websocket/i.test(headers.upgrade ?? '');
@@ -27,23 +31,50 @@ function upgradingIf(accepts: (request: IncomingMessage) => boolean): typeof Inc
 }
 
 /**
- * An HTTP server whose `close` waits for exactly the responses that are open. Node's own cuts one that
+ * An HTTP or HTTPS server whose `close` waits for exactly the responses that are open. Node's own cuts one that
  * has ended and is still being sent, and waits for a connection that has never been used.
  */
-export class Listener extends Server {
+export class Listener {
+  readonly server: Server;
   /** Open responses by connection; undefined until its first request. */
   private readonly responses = new Map<Socket, number | undefined>();
+  /** Also those that are upgraded, or still in their TLS handshake. */
+  private readonly connections = new Set<Socket>();
 
   /** An upgrade that `acceptsUpgrade` declines is an ordinary request. The response to any other closes its connection. */
-  constructor(handle: RequestListener, acceptsUpgrade: (request: IncomingMessage) => boolean) {
-    super({ IncomingMessage: upgradingIf(acceptsUpgrade) });
+  constructor(
+    handle: RequestListener,
+    acceptsUpgrade: (request: IncomingMessage) => boolean,
+    certificate?: Certificate,
+  ) {
+    const options = { IncomingMessage: upgradingIf(acceptsUpgrade) };
+    const server: Server = certificate
+      ? new (require('node:https') as typeof https).Server({
+          ...options,
+          ...certificate,
+          handshakeTimeout: HANDSHAKE_MS,
+        })
+      : new Server(options);
+    this.server = server;
     // An upload may take any time, as long as it is not silent.
-    this.requestTimeout = 0;
-    this.on('connection', (socket) => {
+    server.requestTimeout = 0;
+    // `close` calls this.
+    server.closeIdleConnections = () => {
+      for (const [socket, open] of this.responses) {
+        if (open === undefined) socket.setTimeout(FIRST_REQUEST_MS);
+        else if (open === 0) socket.destroy();
+      }
+    };
+    server.on('connection', (socket) => {
+      this.connections.add(socket);
+      socket.once('close', () => this.connections.delete(socket));
+    });
+    server.on(certificate ? 'secureConnection' : 'connection', (socket: Socket) => {
       this.responses.set(socket, undefined);
       socket.once('close', () => this.responses.delete(socket));
+      if (!server.listening) socket.setTimeout(FIRST_REQUEST_MS);
     });
-    this.on('request', (request, response) => {
+    server.on('request', (request, response) => {
       const { socket } = request;
       socket.setTimeout(0);
       this.count(socket, 1);
@@ -52,7 +83,7 @@ export class Listener extends Server {
       response.once('close', () => (request.complete ? done() : request.once('end', done)));
       handle(request, response);
     });
-    this.on('upgrade', (request: IncomingMessage, socket: Socket, head: Buffer) => {
+    server.on('upgrade', (request: IncomingMessage, socket: Socket, head: Buffer) => {
       socket.on('error', () => {}).setTimeout(0);
       socket.once('end', () => socket.destroySoon());
       // Google's client adds a slash to that of its base URL.
@@ -69,23 +100,19 @@ export class Listener extends Server {
     });
   }
 
-  /** Node's own leaves out those that were upgraded. */
-  override closeAllConnections(): void {
-    for (const socket of this.responses.keys()) socket.destroy();
+  /** For later connections. */
+  useCertificate(certificate: Certificate): void {
+    (this.server as https.Server).setSecureContext(certificate);
   }
 
-  /** `close` calls this. */
-  override closeIdleConnections(): void {
-    for (const [socket, open] of this.responses) {
-      if (open === undefined) socket.setTimeout(FIRST_REQUEST_MS);
-      else if (open === 0) socket.destroy();
-    }
+  closeAllConnections(): void {
+    for (const socket of this.connections) socket.destroy();
   }
 
   private count(socket: Socket, change: number): void {
     if (!this.responses.has(socket)) return;
     const open = (this.responses.get(socket) ?? 0) + change;
     this.responses.set(socket, open);
-    if (open === 0 && !this.listening) socket.destroy();
+    if (open === 0 && !this.server.listening) socket.destroy();
   }
 }

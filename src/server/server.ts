@@ -1,14 +1,17 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { AddressInfo, Socket } from 'node:net';
+import type { AddressInfo } from 'node:net';
 import { CommitHorizonError, describeThrown } from '../core/errors.js';
 import { Share } from '../exchange/budget.js';
 import { type Reply, upstreamFailed } from '../exchange/http.js';
 import { errorReply, wholeReply } from '../exchange/replies.js';
+import { clientIdIn } from '../exchange/state.js';
+import type { Certificate } from './certificate.js';
 import { isWebSocket, Listener, withOneSlash } from './listener.js';
-import type { Route, Routed } from './route.js';
-import type { RouteTable } from './routes.js';
-import { confinedPath, routablePath } from './target.js';
+import type { ServerMetrics } from './metrics.js';
+import { confinedPath, OWN_PATHS, routablePath, withoutQuery } from './paths.js';
+import type { Handler, Routed, Table } from './table.js';
 
 /** Longer than load balancers keep an idle connection, so that they are the ones to close it. */
 const IDLE_CONNECTION_MS = 75_000;
@@ -16,12 +19,14 @@ const IDLE_CONNECTION_MS = 75_000;
 const LAST_WRITE_MS = 1000;
 const BACKLOG = 4096;
 
+/** As nginx counts a client that leaves before its response. */
+const CLIENT_LEFT = 499;
+
 export interface ServerOptions {
-  /** Those in force now. */
-  routes(): RouteTable;
-  /** Told of each request that the server itself refuses or cannot pass on. */
-  onError(error: CommitHorizonError): void;
-  metrics?: { contentType: string; metrics(): Promise<string> } | undefined;
+  /** The one in force now. */
+  table(): Table;
+  metrics: ServerMetrics | undefined;
+  certificate: Certificate | undefined;
 }
 
 const textReply = (status: number, text: string, type = 'text/plain'): Reply =>
@@ -43,26 +48,36 @@ function countUntilSent(response: ServerResponse): void {
 }
 
 /** HTTP in and out. It keeps nothing from one request to the next but connections. */
-export class ProxyServer {
-  private readonly server = new Listener(
-    (request, response) => void this.handle(request, response),
-    (request) => isWebSocket(request) && this.route(request, withOneSlash(request.url!)) !== undefined,
-  );
+export class HttpServer {
+  private readonly listener: Listener;
   private isDraining = false;
 
   constructor(private readonly options: ServerOptions) {
-    this.server.keepAliveTimeout = IDLE_CONNECTION_MS;
+    this.listener = new Listener(
+      (request, response) => void this.handle(request, response),
+      (request) =>
+        options.table().hasSockets &&
+        isWebSocket(request) &&
+        this.route(request, withOneSlash(request.url!)) !== undefined,
+      options.certificate,
+    );
+    this.listener.server.keepAliveTimeout = IDLE_CONNECTION_MS;
   }
 
-  /** Resolves to the proxy's URL. */
+  /** Resolves to its URL. */
   async listen(host: string, port: number): Promise<string> {
-    await once(this.server.listen({ host, port, backlog: BACKLOG }), 'listening');
+    const { server } = this.listener;
+    await once(server.listen({ host, port, backlog: BACKLOG }), 'listening');
     // Running out of file descriptors must not end the streams that are open.
-    this.server.on('error', (error) =>
-      this.options.onError(upstreamFailed('A connection was not accepted', error)),
+    server.on('error', (error) =>
+      this.options.table().logError(upstreamFailed('A connection was not accepted', error)),
     );
-    const { address, family, port: bound } = this.server.address() as AddressInfo;
-    return `http://${family === 'IPv6' ? `[${address}]` : address}:${bound}`;
+    const { address, family, port: bound } = server.address() as AddressInfo;
+    return `${this.options.certificate ? 'https' : 'http'}://${family === 'IPv6' ? `[${address}]` : address}:${bound}`;
+  }
+
+  useCertificate(certificate: Certificate): void {
+    this.listener.useCertificate(certificate);
   }
 
   /** Stops listening and lets open requests finish. After `drainMs`, `failAll` ends them with an error. */
@@ -70,23 +85,26 @@ export class ProxyServer {
     this.isDraining = true;
     let timer = setTimeout(() => {
       failAll();
-      timer = setTimeout(() => this.server.closeAllConnections(), LAST_WRITE_MS);
+      timer = setTimeout(() => this.listener.closeAllConnections(), LAST_WRITE_MS);
     }, drainMs);
-    await new Promise((resolve) => this.server.close(resolve));
+    await new Promise((resolve) => this.listener.server.close(resolve));
     clearTimeout(timer);
   }
 
-  private route(request: IncomingMessage, url = request.url!): (Routed & { route: Route }) | undefined {
+  private route(request: IncomingMessage, url = request.url!): (Routed & { handler: Handler }) | undefined {
     const path = routablePath(url);
     if (path === undefined) return undefined;
-    const found = this.options.routes().find(url);
+    const found = this.options.table().find(url);
     return found && { ...found, request, path };
   }
 
   private async handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const routed = this.route(request);
-    const timeoutMs = routed?.route.timeoutMs ?? IDLE_CONNECTION_MS;
-    const release = this.options.routes().use();
+    const timeoutMs = routed?.handler.timeoutMs ?? IDLE_CONNECTION_MS;
+    const release = this.options.table().use();
+    const isCounted = routed !== undefined || !OWN_PATHS.includes(withoutQuery(request.url!));
+    const count = isCounted ? this.options.metrics?.request(routed?.handler.name ?? 'none') : undefined;
+    let status = CLIENT_LEFT;
     const upstream = new AbortController();
     const { socket } = request;
     // A pipelined response that has no socket yet never closes, so the socket is watched too.
@@ -97,7 +115,8 @@ export class ProxyServer {
     response.once('close', onClose);
     if (response.socket === null) socket.once('close', onClose);
     try {
-      const reply = await (routed ? routed.route.answer(routed, upstream) : this.answer(request));
+      const reply = await (routed ? routed.handler.answer(routed, upstream) : this.answer(request));
+      status = reply?.status ?? 101;
       // A WebSocket has been and gone.
       if (reply === undefined) socket.destroy();
       else await this.send(reply, response, timeoutMs);
@@ -105,47 +124,70 @@ export class ProxyServer {
       // Whatever throws one of our own errors has reported it.
       if (!(thrown instanceof CommitHorizonError || upstream.signal.aborted || socket.destroyed)) {
         const kind = describeThrown(thrown);
-        this.options.onError(new CommitHorizonError('INTERNAL', `The proxy threw ${kind}`));
+        this.log(request, new CommitHorizonError('INTERNAL', `The server threw ${kind}`));
+        if (!response.headersSent) status = 500;
       }
       upstream.abort();
       // What was written still leaves, and the missing last chunk tells the client that more was due.
       // HTTP/1.0 has no chunks, and takes an orderly close for the end of the body.
-      if (request.httpVersion === '1.0') socket.resetAndDestroy();
-      else socket.destroySoon();
+      if (request.httpVersion !== '1.0') socket.destroySoon();
+      else if (this.options.certificate) socket.destroy();
+      else socket.resetAndDestroy();
     }
     release();
+    count?.(status);
     // The last bytes may still be waiting for the client.
     if (!response.writableFinished && !socket.destroyed)
-      response.setTimeout(timeoutMs, () => this.dropStalled(socket, timeoutMs));
+      response.setTimeout(timeoutMs, () => this.dropStalled(response.req, timeoutMs));
   }
 
-  private dropStalled(socket: Socket, timeoutMs: number): void {
-    const message = `The client read nothing for ${timeoutMs} ms`;
-    this.options.onError(new CommitHorizonError('LIMIT_EXCEEDED', message));
-    socket.destroy();
+  private dropStalled(request: IncomingMessage, timeoutMs: number): void {
+    this.log(
+      request,
+      new CommitHorizonError('LIMIT_EXCEEDED', `The client read nothing for ${timeoutMs} ms`),
+    );
+    request.socket.destroy();
   }
 
-  /** For a request that no route takes. */
+  /** Returns the id that it is logged under. */
+  private log({ url, headers }: IncomingMessage, error: CommitHorizonError): string {
+    const id = clientIdIn(headers) ?? randomUUID();
+    this.options.table().logRefusal(error, withoutQuery(url!), id);
+    return id;
+  }
+
+  /** For a request that no handler takes. */
   private async answer(request: IncomingMessage): Promise<Reply> {
-    const { metrics } = this.options;
-    const path = confinedPath(request.url!);
-    if (path === undefined) {
-      const message = 'The request target must be a path that starts with one slash and has no dot segments';
-      return this.refuse(400, new CommitHorizonError('INVALID_ARGUMENT', message));
+    const registry = this.options.metrics?.registry;
+    switch (confinedPath(request.url!)) {
+      case undefined:
+        return this.refuse(
+          request,
+          400,
+          'The request target must be a path that starts with one slash and has no dot segments',
+        );
+      case '/healthz':
+        return this.health([]);
+      case '/readyz':
+        return this.health(this.isDraining ? [] : await this.options.table().readiness.check());
+      case '/metrics':
+        if (registry === undefined) return textReply(404, 'Metrics are off.\n');
+        return textReply(200, await registry.metrics(), registry.contentType);
+      default:
+        return this.refuse(request, 404, "No route matches the request's path");
     }
-    if (path === '/healthz') return this.isDraining ? textReply(503, 'draining\n') : textReply(200, 'ok\n');
-    if (path !== '/metrics')
-      return this.refuse(
-        404,
-        new CommitHorizonError('INVALID_ARGUMENT', "No route matches the request's path"),
-      );
-    if (metrics === undefined) return textReply(404, 'Metrics are off.\n');
-    return textReply(200, await metrics.metrics(), metrics.contentType);
   }
 
-  private refuse(status: number, error: CommitHorizonError): Reply {
-    this.options.onError(error);
-    return errorReply(status, error);
+  private health(down: readonly string[]): Reply {
+    if (this.isDraining) return textReply(503, 'draining\n');
+    return down.length === 0
+      ? textReply(200, 'ok\n')
+      : textReply(503, down.map((name) => `the ${name} is down\n`).join(''));
+  }
+
+  private refuse(request: IncomingMessage, status: number, message: string): Reply {
+    const error = new CommitHorizonError('INVALID_ARGUMENT', message);
+    return errorReply(status, error, { 'x-request-id': this.log(request, error) });
   }
 
   private async send(
@@ -177,7 +219,7 @@ export class ProxyServer {
     const { socket } = response.req;
     if (socket.destroyed) return undefined;
     return new Promise((resolve) => {
-      const timer = setTimeout(() => this.dropStalled(socket, timeoutMs), timeoutMs);
+      const timer = setTimeout(() => this.dropStalled(response.req, timeoutMs), timeoutMs);
       const settle = (): void => {
         clearTimeout(timer);
         response.off('drain', settle);

@@ -1,0 +1,84 @@
+// Presidio's POST /analyze.
+
+import { eachOf, inSlices, isDue, type Work } from '../core/work.js';
+import type { Finding } from '../detect/types.js';
+import type { Reply } from '../exchange/http.js';
+import type { Scanner } from '../scanner.js';
+import { REQUEST_CHANNEL } from '../vault/mask/request.js';
+import { ANALYZE_REQUEST, type AnalyzeRequest } from './analyze-request.js';
+import type { Call } from './call.js';
+import { CodePoints } from './code-points.js';
+import { answering, readJson } from './json.js';
+import type { Selector } from './selection.js';
+
+/** As Presidio names its classes. */
+export const recognizerOf = (entity: string): string =>
+  `${entity.toLowerCase().replace(/(?:^|_)(.)/g, (_, first: string) => first.toUpperCase())}Recognizer`;
+
+/** A finding may unite the matches of several patterns, so what describes one match is null. */
+const explanationOf = ({ entity, score }: Finding): object => ({
+  original_score: null,
+  pattern: null,
+  pattern_name: null,
+  recognizer: recognizerOf(entity),
+  regex_flags: null,
+  score,
+  score_context_improvement: null,
+  supportive_context_word: null,
+  textual_explanation: `Found as ${entity}`,
+  validation_result: null,
+});
+
+function* scanningAll(scanner: Scanner, texts: readonly string[]): Work<Finding[][]> {
+  const found: Finding[][] = [];
+  for (const text of texts) {
+    found.push(yield* scanner.scanning(text));
+    if (isDue(text.length)) yield;
+  }
+  return found;
+}
+
+export async function analyze(call: Call, selector: Selector): Promise<Reply> {
+  const request = await readJson<AnalyzeRequest>(call, ANALYZE_REQUEST);
+  call.state.ownId = request.correlation_id || undefined;
+  const texts = [request.text].flat();
+  const { scanner, view, spell } = selector.select(request);
+  const found = await call.scan(
+    (each) => scanningAll(each, texts),
+    scanner,
+    view && call.policy.openNames(view),
+  );
+  const session = call.scanner.openSession({});
+
+  function* describing(): Work<Reply> {
+    const lists: object[][] = [];
+    for (const [index, text] of texts.entries()) {
+      const points = new CodePoints(text);
+      const results: object[] = [];
+      // Stable, so equal scores stay in the order of the text.
+      yield* eachOf(
+        found[index]!.sort((a, b) => b.score - a.score),
+        (finding) => {
+          const { entity, start, end, score } = finding;
+          session.report(
+            { entity, channel: REQUEST_CHANNEL, start, end, score },
+            'keep',
+            text.slice(start, end),
+          );
+          results.push({
+            analysis_explanation: request.return_decision_process ? explanationOf(finding) : null,
+            end: points.fromUnit(end),
+            entity_type: spell(entity),
+            score,
+            start: points.fromUnit(start),
+          });
+          return 0;
+        },
+      );
+      lists.push(results);
+    }
+    return yield* answering(call, typeof request.text === 'string' ? lists[0] : lists);
+  }
+
+  return inSlices(describing(), call.signal);
+}
