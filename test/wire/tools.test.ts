@@ -180,9 +180,10 @@ describe('streamed arguments', () => {
       '12, "text":"Hello, ',
       '',
       '',
-      '<EMAIL_ADDRESS>',
-      ' and\\n',
-      '"}',
+      // In a short string, the key may make the address a part of a longer value.
+      '',
+      '',
+      '<EMAIL_ADDRESS> and\\n"}',
     ]);
   });
 

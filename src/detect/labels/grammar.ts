@@ -176,7 +176,8 @@ function between(quote: string): Omit<PlacedPattern, 'place'> {
     regex: re`[^\s${quote}\\](?:(?:${inner})*(?:[^${quote}\\\n]|${quote}\w))?`,
     precededBy: re`[^\\]${quote}`,
     notPrecededBy: ARGUMENT,
-    followedBy: re`\\{0,2}${quote}|$`,
+    // A secret that was read from a file keeps its line break.
+    followedBy: re`(?:\\{0,2}|\r?\n)${quote}|$`,
   };
 }
 

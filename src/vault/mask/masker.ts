@@ -135,13 +135,13 @@ export class Masker extends ValueScanner {
     return edits;
   }
 
-  protected override orAfterLabel(
+  protected override andAfterLabel(
     findings: PendingFinding[],
     text: string,
     label: string | undefined,
     isCut: boolean,
   ): PendingFinding[] {
-    const own = super.orAfterLabel(findings, text, label, isCut);
+    const own = super.andAfterLabel(findings, text, label, isCut);
     return this.question ? withAnswers(this.session.detector, own, text, label, this.question) : own;
   }
 
@@ -218,7 +218,7 @@ export class Masker extends ValueScanner {
     const found = record?.findings.slice() ?? (yield* finding(cache.detector, text));
     if (this.effects === effects) record ??= cache.add(name, found);
     const edits = yield* this.applying(
-      this.orAfterLabel(found, text, label, false),
+      this.andAfterLabel(found, text, label, false),
       text,
       origin,
       undefined,

@@ -60,6 +60,12 @@ export function decodeFile(base64: string, mediaType: string): { text: string; t
   return { text: decodeLatin1View(latin1View(utf8)), transcoder };
 }
 
+/** Those that lie in none of the `others`. */
+const outside = (findings: PendingFinding[], others: readonly PendingFinding[]): PendingFinding[] =>
+  others.length === 0
+    ? findings
+    : findings.filter(({ start, end }) => !others.some((other) => other.start <= start && other.end >= end));
+
 export class ValueScanner implements TextEditor {
   /** How many scans have found something, counted or not, or have asked a model. */
   hits = 0;
@@ -84,44 +90,55 @@ export class ValueScanner implements TextEditor {
     return this.session.detector.isClean(text);
   }
 
-  /** A value that is clean alone is scanned again after its key, which may be the context that it needs. */
+  /** A short value is scanned again after its key, which may be the context that it needs, or a part of it does. */
   find(text: string, label: string | undefined, isCut = false): PendingFinding[] {
-    return this.orAfterLabel(this.session.detector.find(text, isCut), text, label, isCut);
+    return this.andAfterLabel(this.session.detector.find(text, isCut), text, label, isCut);
   }
 
-  protected orAfterLabel(
+  protected andAfterLabel(
     findings: PendingFinding[],
     text: string,
     label: string | undefined,
     isCut: boolean,
   ): PendingFinding[] {
-    const needsLabel = findings.length === 0 && label !== undefined && text !== '';
-    if (!needsLabel || text.length > MAX_LABELLED_LENGTH) return findings;
+    if (label === undefined || text === '' || text.length > MAX_LABELLED_LENGTH) return findings;
+    // What stands beside a placeholder was left there when the request was masked.
+    if (findings.some(({ start, end, placeholder }) => placeholder || end - start === text.length))
+      return findings;
     for (const name of namesIn(label).reverse()) {
-      const found = name.length > MAX_LABELLED_LENGTH ? findings : this.afterName(text, name, isCut);
-      if (found.length > 0) return found;
+      if (name.length > MAX_LABELLED_LENGTH) continue;
+      for (const isQuoted of [true, false]) {
+        let more = outside(this.afterName(text, name, isQuoted, isCut), findings);
+        // What any name would add comes from reading the text in another form, as when its quotes are taken for a part.
+        if (more.length > 0 && findings.length > 0)
+          more = outside(more, this.afterName(text, 'x', isQuoted, isCut));
+        if (more.length > 0) return this.merged(findings, more, text);
+      }
     }
     return findings;
   }
 
-  private afterName(text: string, name: string, isCut: boolean): PendingFinding[] {
-    const { detector } = this.session;
-    const [quoted, plain] = labelPrefixes(name);
-    const after = (prefix: string, rest: string): PendingFinding[] =>
-      detector
-        .find(prefix + rest, isCut)
-        .filter(
-          ({ start, end, placeholder }) =>
-            !placeholder && end > prefix.length && start < prefix.length + text.length,
-        )
-        .map((found) => ({
-          ...found,
-          start: Math.max(0, found.start - prefix.length),
-          end: Math.min(text.length, found.end - prefix.length),
-          jsonPlace: JsonPlace.outside,
-        }));
-    const found = after(quoted, inQuotes(text) + (isCut ? '' : '"'));
-    return found.length > 0 ? found : after(plain, text);
+  private merged(own: PendingFinding[], more: PendingFinding[], text: string): PendingFinding[] {
+    const queue = new FindingQueue(this.session.detector);
+    // Merging changes a finding, which a cache may have.
+    queue.addAgain([...own, ...more].map((each) => ({ ...each })).sort((a, b) => a.start - b.start));
+    return queue.takeBefore(text.length);
+  }
+
+  private afterName(text: string, name: string, isQuoted: boolean, isCut: boolean): PendingFinding[] {
+    const prefix = labelPrefixes(name)[isQuoted ? 0 : 1];
+    return this.session.detector
+      .find(prefix + (isQuoted ? inQuotes(text) + (isCut ? '' : '"') : text), isCut)
+      .filter(
+        ({ start, end, placeholder }) =>
+          !placeholder && end > prefix.length && start < prefix.length + text.length,
+      )
+      .map((found) => ({
+        ...found,
+        start: Math.max(0, found.start - prefix.length),
+        end: Math.min(text.length, found.end - prefix.length),
+        jsonPlace: JsonPlace.outside,
+      }));
   }
 
   /** What `find` gives, with a model's findings. */
@@ -132,15 +149,13 @@ export class ValueScanner implements TextEditor {
 
   private withFound(own: PendingFinding[], text: string, { found }: Origin): PendingFinding[] {
     if (found === undefined) return own;
-    const queue = new FindingQueue(this.session.detector);
-    // A number may be scanned in a shorter spelling. Merging changes a finding, and a model has each text read twice.
-    const copies = found.map((each) => ({
+    // A number may be scanned in a shorter spelling.
+    const within = found.map((each) => ({
       ...each,
       start: Math.min(each.start, text.length - 1),
       end: Math.min(each.end, text.length),
     }));
-    queue.addAgain([...own, ...copies].sort((a, b) => a.start - b.start));
-    return queue.takeBefore(text.length);
+    return this.merged(own, within, text);
   }
 
   /** For fields that are held together: with a model, `edit` first runs dry, so that a name in one is found in all. */
@@ -256,7 +271,7 @@ export class ValueScanner implements TextEditor {
     if (this.needsPatterns && origin.isCut) findings = this.find(text, label, true);
     else if (this.needsPatterns)
       findings = this.withFound(
-        this.orAfterLabel(yield* finding(detector, text), text, label, false),
+        this.andAfterLabel(yield* finding(detector, text), text, label, false),
         text,
         origin,
       );

@@ -25,6 +25,8 @@ export class StreamedString {
   /** Cursors that scan it with its key in front, until one has a match or the key no longer matters. */
   private labelled: CursorHandle[] | undefined = undefined;
   private labelLimit = Number.POSITIVE_INFINITY;
+  /** What has come since such a match. The window gets it only if the string grows too long for its key. */
+  private withheld: string | undefined = undefined;
   /** Its text from `recentStart` on: what the window holds, and what may show that to be a literal. */
   recent = '';
   private recentStart = 0;
@@ -73,10 +75,11 @@ export class StreamedString {
   /** For one that has begun to stream. */
   end(isCut: boolean): readonly Splice[] {
     const { window, text, judged } = this;
-    window!.settle(isCut);
+    const isWhole = text !== undefined && !window!.hasMatched;
+    if (!isWhole) window!.settle(isCut);
     this.judged = this.length;
     this.drop();
-    if (window!.hasMatched || text === undefined) return window!.takeEdits(this.length);
+    if (!isWhole) return window!.takeEdits(this.length);
     const edits = this.values.editText(text, this.label, { ...this.origin, isCut });
     if (edits.some(({ start }) => start < judged)) this.session.stats.partialRedactions++;
     return edits
@@ -91,8 +94,13 @@ export class StreamedString {
 
   private mustWait(): boolean {
     if (this.waits === undefined) return false;
-    // A model's findings and those that need the key are merged only in a whole string.
-    if (this.session.detector.names !== undefined && this.length <= MAX_LABELLED_LENGTH) return true;
+    // A model's findings or denied terms, and those that need the key, are merged only in a whole string.
+    const { names, terms } = this.session.detector;
+    if (
+      (names !== undefined || (terms.length > 0 && this.label !== undefined)) &&
+      this.length <= MAX_LABELLED_LENGTH
+    )
+      return true;
     if (this.length < this.nextLook) return true;
     // Each check reads the whole string, so checks get rarer as it grows.
     this.nextLook = this.length + 1 + (this.length >> 2);
@@ -116,13 +124,12 @@ export class StreamedString {
     this.window = new Window(this.host, origin.channel, () => this.values.placeOf(origin));
     this.window.journalWith(this);
     if (label === undefined || this.length > MAX_LABELLED_LENGTH) return;
-    this.labelled = namesIn(label)
-      .flatMap(labelPrefixes)
-      .map((prefix) => {
-        const cursor = addon.open(session.detector.engine);
-        addon.pushAndHold(cursor, prefix);
-        return cursor;
-      });
+    // The first has no key. It sees what the window would, before that reports a part of a longer value.
+    this.labelled = ['', ...namesIn(label).flatMap(labelPrefixes)].map((prefix) => {
+      const cursor = addon.open(session.detector.engine);
+      addon.pushAndHold(cursor, prefix);
+      return cursor;
+    });
   }
 
   private scan(text: string): readonly Splice[] {
@@ -132,30 +139,42 @@ export class StreamedString {
       this.recent = this.recent.slice(unneeded);
       this.recentStart += unneeded;
     }
-    this.recent += text;
-    window.push(text);
     if (this.kept !== undefined) this.watchLabel(text);
+    const due = (this.withheld ?? '') + text;
+    if (this.withheld !== undefined) {
+      this.withheld = this.kept === undefined ? undefined : due;
+      if (this.kept !== undefined) return NO_EDITS;
+    }
+    this.recent += due;
+    window.push(due);
+    if (window.hasMatched) this.ignoreLabel();
     const { released } = window;
     this.judged = Math.min(released, this.labelLimit);
     return window.isClean(released) ? NO_EDITS : window.takeEdits(released);
   }
 
   private watchLabel(text: string): void {
-    if (this.length > MAX_LABELLED_LENGTH || this.window!.hasMatched) {
-      if (this.length > MAX_LABELLED_LENGTH) this.kept = undefined;
-      this.labelLimit = Number.POSITIVE_INFINITY;
-      this.closeLabelled();
+    if (this.length > MAX_LABELLED_LENGTH) {
+      this.kept = undefined;
+      this.ignoreLabel();
     }
     if (this.labelled === undefined) return;
     let limit = this.length;
     let hasMatch = false;
     for (const [at, cursor] of this.labelled.entries()) {
-      addon.pushAndHold(cursor, at % 2 === 0 ? inQuotes(text) : text);
+      addon.pushAndHold(cursor, at % 2 === 1 ? inQuotes(text) : text);
       hasMatch ||= addon.registers[Register.hasCandidates] === 1;
       limit = Math.min(limit, this.length - addon.registers[Register.unsettledUnits]!);
     }
     this.labelLimit = hasMatch ? this.judged : Math.max(this.judged, limit);
-    if (hasMatch) this.closeLabelled();
+    if (!hasMatch) return;
+    this.withheld = '';
+    this.closeLabelled();
+  }
+
+  private ignoreLabel(): void {
+    this.labelLimit = Number.POSITIVE_INFINITY;
+    this.closeLabelled();
   }
 
   private closeLabelled(): void {
