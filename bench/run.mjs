@@ -27,6 +27,7 @@ const sections = {
   memory: { file: './memory.mjs', name: 'memoryRows' },
   moderation: { file: './moderation.mjs', name: 'moderationRows' },
   proxy: { file: './proxy-load.mjs', name: 'proxyLoad' },
+  service: { file: './service.mjs', name: 'serviceRows' },
   limits: { file: './limits.mjs', name: 'limitRows' },
   reload: { file: './reload.mjs', name: 'reloadRows' },
 };

@@ -57,10 +57,8 @@ export type Redacted<Value> = Value extends { toJSON(): infer Json }
 const loadDescribed = lazy((): typeof described => require('./formats/described/check.js'));
 const loadFormats = lazy((): typeof formats => require('./formats/index.js'));
 const loadWire = lazy((): typeof wire => require('./wire/index.js'));
-const loadRecords = lazy((): typeof record & typeof serialize => ({
-  ...require('./wire/record.js'),
-  ...require('./json/serialize.js'),
-}));
+const loadRecords = lazy((): typeof record => require('./wire/record.js'));
+const loadSerialize = lazy((): typeof serialize => require('./json/serialize.js'));
 const loadVaults = lazy((): typeof vaults => require('./vault/vault.js'));
 const wireFields = lazy(
   (): Fields => ({ ...VAULT_FIELD, ...loadWire().WIRE_FIELDS, ...loadWire().REPLY_FIELD }),
@@ -123,10 +121,10 @@ export class Scanner {
 
   /** A redacted copy of a JSON value, whose keys and structure are context. Throws BLOCKED on a blocking finding. */
   redactValue<Value>(value: Value): Redacted<Value> {
-    const { redactingRecord, toJson } = loadRecords();
+    const { redactingRecord } = loadRecords();
     const session = this.#session(undefined);
     if (typeof value === 'string') return atOnce(redactingRecord(session, value, 'text')) as Redacted<Value>;
-    return JSON.parse(atOnce(redactingRecord(session, toJson(value), 'json')));
+    return JSON.parse(atOnce(redactingRecord(session, loadSerialize().toJson(value), 'json')));
   }
 
   text(options?: StreamOptions & VaultOption): TextStream {

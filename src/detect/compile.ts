@@ -1,4 +1,4 @@
-import { optionError } from '../core/errors.js';
+import { type KeyPath, optionError } from '../core/errors.js';
 import { addon, type CompiledSet, Field, type NativePattern } from '../native.js';
 import type { Rule, RulePart } from './rules.js';
 
@@ -41,16 +41,14 @@ const carrierOf = (patterns: readonly string[]): NativePattern => ({
   wantsContext: false,
 });
 
+export function checkAllowPattern(regex: string, label: string, path: KeyPath): void {
+  compile([{ label, native: carrierOf([regex]), pathOf: () => path }]);
+}
+
 /** Every rule carries the scanner's allow patterns, so a bad one would be blamed on the first rule. */
 export function checkAllowPatterns(patterns: readonly string[]): void {
   for (const [index, regex] of patterns.entries())
-    compile([
-      {
-        label: `allowPatterns[${index}]`,
-        native: carrierOf([regex]),
-        pathOf: () => ['allowPatterns', index],
-      },
-    ]);
+    checkAllowPattern(regex, `allowPatterns[${index}]`, ['allowPatterns', index]);
 }
 
 /** The allow patterns' test, for a value that no pattern has found. */

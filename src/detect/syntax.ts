@@ -8,7 +8,7 @@ import type { Guards } from './options.js';
 
 type Term =
   /** `zeroWidth`: consumes no text, so a lookaround beside it still stands at the match's edge. */
-  | { kind: 'text'; source: string; zeroWidth?: boolean }
+  | { kind: 'text'; source: string; zeroWidth?: boolean; times?: number }
   | { kind: 'group'; opening: string; branches: Term[][]; repeated?: boolean }
   | { kind: 'look'; guard: keyof Guards; branches: Term[][]; flags: Flags; repeated?: boolean };
 
@@ -28,7 +28,7 @@ const LOOKAROUNDS: Readonly<Record<string, keyof Guards>> = {
 };
 
 const ESCAPE =
-  /\\(?:Q[\s\S]*?(?:\\E|$)|u[dD][89abAB]\p{AHex}{2}\\u[dD][c-fC-F]\p{AHex}{2}|u\p{AHex}{4}|U\p{AHex}{8}|[upPx]\{[^}]*\}|c[A-Za-z]|[0-7]{3}|[\s\S])/uy;
+  /\\(?:Q[\s\S]*?(?:\\E|$)|u[dD][89abAB]\p{AHex}{2}\\u[dD][c-fC-F]\p{AHex}{2}|u\p{AHex}{4}|U\p{AHex}{8}|[upPx]\{[^}]*\}|[pP][A-Z]|c[A-Za-z]|[0-7]{3}|[\s\S])/uy;
 const CLASS_OPENING = /\[\^?\]?/y;
 const CLASS_TEXT = /\[:\^?[a-z]+:\]|[^\\\]]/y;
 const ANY_CHARACTER = /\[\^\](?![^[]*\])/y;
@@ -154,8 +154,9 @@ class Parser {
       throw unsupported(`a possessive repeat (${match[0]})`, 'Drop the last +: RE2 never backtracks.');
     }
     if (operand && operand.kind !== 'text') operand.repeated = true;
+    const times = Math.max(1, ...(match[0].match(/\d+/g) ?? []).map(Number));
     // RE2 would take {,3} for literal text.
-    return { kind: 'text', source: match[0].replace('{,', '{0,') };
+    return { kind: 'text', source: match[0].replace('{,', '{0,'), times };
   }
 
   private term(flags: Flags, depth: number): Term {
@@ -266,6 +267,23 @@ function lift(branches: readonly Term[][], edge: Edge): LiftedGuard[] {
   }
   return first;
 }
+
+/** Such a class is the bytes of hundreds of ranges. */
+const UNICODE_CLASS_SIZE = 1500;
+
+function sizeOf(branches: readonly Term[][]): number {
+  let [sum, last] = [0, 0];
+  for (const term of branches.flat()) {
+    if (term.kind !== 'text') last = sizeOf(term.branches);
+    else if (term.times !== undefined) last *= term.times - 1;
+    else last = term.source.length + UNICODE_CLASS_SIZE * (term.source.match(/\\p/gi)?.length ?? 0);
+    sum += last;
+  }
+  return sum;
+}
+
+/** About the instructions that a pattern compiles to, with its repeats written out. It compiles nothing. */
+export const expandedSize = (regex: string): number => sizeOf(new Parser(regex).parse() ?? []);
 
 /** Rewrites a pattern in RE2's syntax. Leading lookbehinds and trailing lookaheads become guards. */
 export function toRe2(regex: string): { regex: string } & Guards {

@@ -3,12 +3,15 @@
 import { IGNORE_CASE, inlineFlags, PRESIDIO_DEFAULT_FLAGS, readRegistry } from '../config/recognizers.js';
 import { atKey, CommitHorizonError, type KeyPath } from '../core/errors.js';
 import { formatPath } from '../core/shape.js';
+import { checkAllowPattern } from '../detect/compile.js';
 import type { RecognizerDefinition } from '../detect/options.js';
-import { toRe2 } from '../detect/syntax.js';
+import { expandedSize, toRe2 } from '../detect/syntax.js';
 import { type AdHocRecognizer, type AnalyzeRequest, isSameLanguage } from './analyze-request.js';
 import { badRequest } from './json.js';
 
-const MAX_PATTERNS = 256;
+const MAX_PATTERNS = 128;
+/** Compiling this takes about a tenth of a second. */
+const MAX_EXPANDED_SIZE = 200_000;
 /** In UTF-16 units, of all patterns and terms together. */
 const MAX_SOURCE_LENGTH = 65_536;
 
@@ -18,29 +21,35 @@ export const entityOf = (recognizer: AdHocRecognizer): string | undefined =>
 const allowedRegexes = ({ allow_list = [], allow_list_match }: AnalyzeRequest): string[] =>
   allow_list_match === 'regex' ? allow_list.filter(Boolean) : [];
 
-export function checkSize(request: AnalyzeRequest): void {
+const pastLimit = (what: string): CommitHorizonError =>
+  new CommitHorizonError('INVALID_PATTERN', `The request has ${what}. Put large recognizers in the config`);
+
+const sum = (numbers: readonly number[]): number => numbers.reduce((total, each) => total + each, 0);
+
+function checkSize(request: AnalyzeRequest): void {
   const recognizers = request.ad_hoc_recognizers ?? [];
-  const regexes = [
-    ...recognizers.flatMap(({ patterns = [] }) => patterns.map(({ regex }) => regex)),
-    ...allowedRegexes(request),
-  ];
-  const sources = [...regexes, ...recognizers.flatMap(({ deny_list = [] }) => deny_list)];
-  if (
-    regexes.length <= MAX_PATTERNS &&
-    sources.reduce((sum, { length }) => sum + length, 0) <= MAX_SOURCE_LENGTH
-  )
-    return;
-  throw new CommitHorizonError(
-    'INVALID_PATTERN',
-    `A request may bring ${MAX_PATTERNS} patterns, and ${MAX_SOURCE_LENGTH} characters of patterns and deny lists. Put more in the config`,
-  );
+  const own = recognizers.flatMap(({ patterns = [] }) => patterns.map(({ regex }) => regex));
+  const regexes = [...own, ...allowedRegexes(request)];
+  const terms = recognizers.flatMap(({ deny_list = [] }) => deny_list);
+  if (regexes.length > MAX_PATTERNS) throw pastLimit(`more than ${MAX_PATTERNS} patterns`);
+  if (sum([...regexes, ...terms].map(({ length }) => length)) > MAX_SOURCE_LENGTH)
+    throw pastLimit(`more than ${MAX_SOURCE_LENGTH} characters of patterns and deny lists`);
+  const sizes = regexes.map((regex) => {
+    try {
+      return expandedSize(regex);
+    } catch {
+      // Compiling it fails in the same way, and names the pattern.
+      return 0;
+    }
+  });
+  if (sum(sizes) > MAX_EXPANDED_SIZE)
+    throw pastLimit('patterns that are too large once their repeats are written out');
 }
 
 /** Those of the request's language, with their entities in upper case. */
-export function adHocRecognizers({
-  ad_hoc_recognizers = [],
-  language,
-}: AnalyzeRequest): RecognizerDefinition[] {
+export function adHocRecognizers(request: AnalyzeRequest): RecognizerDefinition[] {
+  const { ad_hoc_recognizers = [], language } = request;
+  checkSize(request);
   const notBlank = (terms: readonly string[] | undefined): string[] | undefined =>
     terms?.filter((term) => term.trim() !== '');
   const entries = ad_hoc_recognizers.map((recognizer, index) => {
@@ -70,13 +79,14 @@ export function adHocRecognizers({
 /** Presidio allows a value if a pattern matches anywhere in it, and ours must match all of it. */
 export function allowPatterns(request: AnalyzeRequest): string[] {
   return allowedRegexes(request).map((regex, index) =>
-    atKey([], () => searching(regex, request.regex_flags), `allow_list[${index}]`),
+    searching(regex, `allow_list[${index}]`, request.regex_flags),
   );
 }
 
-function searching(regex: string, flags = PRESIDIO_DEFAULT_FLAGS): string {
-  const { regex: translated, ...guards } = toRe2(inlineFlags(flags) + regex);
+function searching(regex: string, label: string, flags = PRESIDIO_DEFAULT_FLAGS): string {
+  const { regex: translated, ...guards } = atKey([], () => toRe2(inlineFlags(flags) + regex), label);
   if (Object.values(guards).flat().length > 0)
-    throw new CommitHorizonError('INVALID_PATTERN', 'Lookaround is not supported in an allow list');
+    throw new CommitHorizonError('INVALID_PATTERN', `${label}: An allow list cannot have lookaround`);
+  checkAllowPattern(translated, label, []);
   return `(?s:.*)(?${flags & IGNORE_CASE ? 'i' : ''}:${translated})(?s:.*)`;
 }

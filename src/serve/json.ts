@@ -36,7 +36,9 @@ export function checked<Checked>(shape: Shape, value: unknown, path: (string | n
   const given = known(shape, value);
   const problem = findProblem(shape, given, path);
   if (problem === undefined) return given as Checked;
-  throw badRequest(`${formatPath(problem.path) || 'The request'} ${problem.message}`);
+  // A number in the place of a text is that text.
+  const message = problem.message.replace(/received -?\d[\d.e+-]*\.$/, 'received a number.');
+  throw badRequest(`${formatPath(problem.path) || 'The request'} ${message}`);
 }
 
 export async function readJson<Checked>(call: Call, shape: Shape): Promise<Checked> {

@@ -10,7 +10,7 @@ import { safeText } from '../exchange/report/safe-text.js';
 import type { NamesView } from '../ner/exchange.js';
 import { createSharingScanner, type Scanner } from '../scanner.js';
 import type { ScannerOptions } from '../scanner-options.js';
-import { adHocRecognizers, allowPatterns, checkSize, entityOf } from './ad-hoc.js';
+import { adHocRecognizers, allowPatterns, entityOf } from './ad-hoc.js';
 import { type AnalyzeRequest, isSameLanguage } from './analyze-request.js';
 
 /** In each of two generations. Each scanner has its own cache of states. */
@@ -92,7 +92,6 @@ export class Selector {
     const isExact = request.allow_list_match !== 'regex';
     // A lower score needs more patterns, and a higher one only passes over their matches.
     const isLow = threshold !== undefined && threshold < (this.options.minScore ?? CATALOGUE_MIN_SCORE);
-    checkSize(request);
     const key = JSON.stringify([rest, isLow, isExact || allow_list]);
     let kept = this.scanners.get(key);
     if (kept === undefined) {

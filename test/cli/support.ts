@@ -47,15 +47,21 @@ export async function scratchUser() {
 }
 
 /** Resolves once it has said what is on. `lines` is its standard output, and `log` its standard error. */
-export async function startProxyCommand(args, env = process.env) {
-  const child = start(['proxy', '--port', '0', ...args], { env });
+export async function startServerCommand(name, args, env = process.env) {
+  const child = start([name, '--port', '0', ...args], { env });
   onTestFinished(() => void child.kill('SIGKILL'));
   const [lines, log]: string[][] = [[], []];
   createInterface(child.stdout).on('line', (line) => lines.push(line));
   createInterface(child.stderr).on('line', (line) => log.push(line));
-  await eventually(() => expect([...lines, ...log].join('\n')).toMatch(/^Listening on .*Entities/s));
+  await eventually(() =>
+    expect([...lines, ...log].join('\n')).toMatch(
+      name === 'proxy' ? /^Listening on .*Entities/s : /^Listening on .*Model/s,
+    ),
+  );
   return { child, lines, log, url: lines[0].replace('Listening on ', '') };
 }
+
+export const startProxyCommand = (...given) => startServerCommand('proxy', ...given);
 
 export function chatFrame(delta, finishReason = null) {
   const choices = [{ index: 0, delta, finish_reason: finishReason }];
