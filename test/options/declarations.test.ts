@@ -12,7 +12,8 @@ import { VAULT_FIELDS } from '../../src/vault/options.js';
 
 describe.each([
   ['scanner-options', SCANNER_FIELDS],
-  ['proxy/settings', { ...POLICY_FIELDS, ...PROCESS_FIELDS }],
+  ['proxy/settings', POLICY_FIELDS],
+  ['server/settings', PROCESS_FIELDS],
   ['vault/options', VAULT_FIELDS],
   ['moderation/review/settings', SETTING_FIELDS],
   ['moderation/scoring/session-options', SESSION_FIELDS],
