@@ -194,9 +194,9 @@ export class Scanner {
     return names ? new Scanner({ ...this.#parts, detector: this.#parts.detector.withNames(names) }) : this;
   }
 
-  /** @internal The same scanner, for one request that has its own scores. */
-  withScoring(minScore: number | undefined, context: readonly string[]): Scanner {
-    return new Scanner({ ...this.#parts, detector: this.#parts.detector.withScoring(minScore, context) });
+  /** @internal The same scanner, with other scores and context. */
+  rescored(...given: Parameters<Detector['rescored']>): Scanner {
+    return new Scanner({ ...this.#parts, detector: this.#parts.detector.rescored(...given) });
   }
 
   /** @internal For an adapter that joins streamed text and whole values in one stream. */

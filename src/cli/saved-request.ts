@@ -38,7 +38,10 @@ export function parseRequests(scanner: Scanner, name: string, bytes: Buffer): Sa
       const line = Buffer.from(text);
       const format = formatOf(scanner, line);
       if (format === undefined)
-        throw new CommitHorizonError('UNSCANNABLE', `Line ${index + 1} is no request, unlike the first`);
+        throw new CommitHorizonError(
+          'UNSCANNABLE',
+          `Line ${index + 1} is broken JSON or no request, unlike the first`,
+        );
       return { name: `${name}:${index + 1}`, format, bytes: line };
     });
 }

@@ -208,10 +208,8 @@ function received(value: unknown): string {
 }
 
 function mismatch(shape: Shape, value: unknown, path: KeyPath): Problem {
-  return {
-    path,
-    message: `must be ${expectation(shape)}, received ${received(value)}.${shape.advice ? ` ${shape.advice}` : ''}`,
-  };
+  const rest = shape.advice ? `. ${shape.advice}` : `, received ${received(value)}.`;
+  return { path, message: `must be ${expectation(shape)}${rest}` };
 }
 
 /** A key with its letter case and word separators removed: `on_hold_overflow` equals `onHoldOverflow`. */

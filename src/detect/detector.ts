@@ -171,14 +171,9 @@ export class Detector implements Policy {
     return names === undefined ? this : Object.assign(new Detector({}, undefined, this), { names });
   }
 
-  /** The same patterns, with a higher least score, or as if these words stood before every match. */
-  withScoring(minScore: number | undefined, context: readonly string[]): Detector {
-    const always = (): boolean => true;
-    const rules = this.rules.map((rule) => ({
-      ...rule,
-      minScore: minScore ?? rule.minScore,
-      hasContext: context.some((word) => rule.hasContext?.(`${word} `)) ? always : rule.hasContext,
-    }));
+  /** The same compiled patterns, with other scores and context. `minScore` must not be lower than its own. */
+  rescored(change: (rule: Rule) => Rule, minScore?: number): Detector {
+    const rules = this.rules.map((rule) => ({ ...change(rule), minScore: minScore ?? rule.minScore }));
     const filters = { ...this.filters, minScore: minScore ?? this.filters.minScore };
     return Object.assign(new Detector({}, undefined, this), { rules, filters });
   }

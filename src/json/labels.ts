@@ -39,7 +39,8 @@ const TYPED_KEY = /^(?:#?text|contents?|input|keys)$/i;
 /** A recognizer knows these in the singular. */
 const SECRETS_KEY = /(?:password|secret|api[_-]?key|(?:access|api|auth)[_-]?token)s$/i;
 
-/** These three sets are matched against a key's last word. */
+/** These four sets are matched against a key's last word. */
+const NO_SECRET_WORDS = wordSet('id arn name url uri path file ref version hash');
 const TARGET_WORDS = wordSet('name key label field path xpath selector locator element placeholder question');
 const KIND_WORDS =
   wordSet(`type system code display title id k column attribute property variable parameter param
@@ -112,8 +113,12 @@ function namesFrom(at: Labelled, depth: number): string[] {
 
 function memberLabel(at: Labelled, key: string, outer: string | undefined): string {
   const isValue = VALUE_KEY.test(key);
-  if (!isValue && !CONTENT_KEY.test(key))
-    return at.type !== 'string' && SECRETS_KEY.test(key) ? joined([key.slice(0, -1)], key) : key;
+  if (!isValue && !CONTENT_KEY.test(key)) {
+    if (at.type !== 'string') return SECRETS_KEY.test(key) ? joined([key.slice(0, -1)], key) : key;
+    // A map of secrets may hold settings and messages too, so a member counts only if it has the form of a key.
+    const isInMap = outer !== undefined && SECRETS_KEY.test(outer) && !NO_SECRET_WORDS.has(lastWord(key));
+    return isInMap ? joined(['api_key'], key) : key;
+  }
   const names = outer === undefined ? [] : namesIn(outer);
   if (!isValue && !TYPED_KEY.test(key)) return joined(names, key);
   const beside = at.parent!.firstChildren(BESIDE.members).filter((member) => {

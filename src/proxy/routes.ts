@@ -38,7 +38,7 @@ export interface RoutePlan extends PolicySettings {
 const MAX_NOTICES = 1024;
 
 export class RouteTable extends Table {
-  readonly hasSockets = true;
+  readonly forwards = true;
   /** Longest prefix first. */
   private readonly routes: { prefix: string; route: Route }[] = [];
   private readonly stores = new Map<string, RedisStore>();

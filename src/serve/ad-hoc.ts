@@ -46,6 +46,40 @@ function checkSize(request: AnalyzeRequest): void {
     throw pastLimit('patterns that are too large once their repeats are written out');
 }
 
+/** The letters of most scripts, in few ranges. */
+const LETTERS = String.raw`\w\x{C0}-\x{D6}\x{D8}-\x{F6}\x{F8}-\x{1FFF}\x{3040}-\x{D7FF}`;
+
+/** Python's `\w` and `\b` know all letters, and RE2's only ASCII. This gives a second pattern for the others. */
+function beyondAscii<Pattern extends { regex: string }>(pattern: Pattern): Pattern[] {
+  const widened = pattern.regex.replace(/\[\^?\]?(?:\\[\s\S]|[^\\\]])*\]|\\[\s\S]/g, (part) =>
+    part === '\\w'
+      ? `[${LETTERS}]`
+      : part.replace(/\\[\s\S]/g, (escaped) => (escaped === '\\w' ? LETTERS : escaped)),
+  );
+  if (widened === pattern.regex && !/[^\0-\x7f]/.test(widened)) return [];
+  const guarded = widened.replace(/^\\b/, `(?<![${LETTERS}])`).replace(/(?<!\\)\\b$/, `(?![${LETTERS}])`);
+  try {
+    toRe2(guarded);
+    return [{ ...pattern, regex: guarded }];
+  } catch {
+    // Its alternatives have different edges.
+    return [{ ...pattern, regex: widened }];
+  }
+}
+
+/** RE2 quotes the pattern that it refuses, which may be a value that the client allows. */
+export function withoutQuotedPattern<Result>(compile: () => Result): Result {
+  try {
+    return compile();
+  } catch (thrown) {
+    if (!(thrown instanceof CommitHorizonError) || thrown.code !== 'INVALID_PATTERN') throw thrown;
+    throw new CommitHorizonError(
+      thrown.code,
+      thrown.message.replace(/(?<=not valid RE2: [^:]*): [\s\S]*/, ''),
+    );
+  }
+}
+
 /** Those of the request's language, with their entities in upper case. */
 export function adHocRecognizers(request: AnalyzeRequest): RecognizerDefinition[] {
   const { ad_hoc_recognizers = [], language } = request;
@@ -62,7 +96,7 @@ export function adHocRecognizers(request: AnalyzeRequest): RecognizerDefinition[
       name,
       enabled: isSameLanguage(recognizer.supported_language, language),
       supportedEntity: entityOf(recognizer),
-      patterns: recognizer.patterns,
+      patterns: recognizer.patterns?.concat(recognizer.patterns.flatMap(beyondAscii)),
       denyList,
       denyListScore: recognizer.deny_list_score,
       context: notBlank(recognizer.context),

@@ -29,10 +29,31 @@ const explanationOf = ({ entity, score }: Finding): object => ({
   validation_result: null,
 });
 
-function* scanningAll(scanner: Scanner, texts: readonly string[]): Work<Finding[][]> {
+/** What is left of each URL around the findings in it. Both lists are sorted. */
+function around(urls: readonly Finding[], findings: readonly Finding[]): Finding[] {
+  const parts: Finding[] = [];
+  let next = 0;
+  for (const url of urls) {
+    while (next < findings.length && findings[next]!.end <= url.start) next++;
+    let { start } = url;
+    for (let at = next; at < findings.length && findings[at]!.start < url.end; at++) {
+      parts.push({ ...url, start, end: findings[at]!.start });
+      start = findings[at]!.end;
+    }
+    parts.push({ ...url, start });
+  }
+  return parts.filter(({ start, end }) => start < end);
+}
+
+function* scanningAll(
+  scanner: Scanner,
+  urls: Scanner | undefined,
+  texts: readonly string[],
+): Work<Finding[][]> {
   const found: Finding[][] = [];
   for (const text of texts) {
-    found.push(yield* scanner.scanning(text));
+    const findings = yield* scanner.scanning(text);
+    found.push(urls ? findings.concat(around(yield* urls.scanning(text), findings)) : findings);
     if (isDue(text.length)) yield;
   }
   return found;
@@ -42,9 +63,9 @@ export async function analyze(call: Call, selector: Selector): Promise<Reply> {
   const request = await readJson<AnalyzeRequest>(call, ANALYZE_REQUEST);
   call.state.ownId = request.correlation_id || undefined;
   const texts = [request.text].flat();
-  const { scanner, view, spell } = selector.select(request);
+  const { scanner, urls, view, spell, file } = selector.select(request);
   const found = await call.scan(
-    (each) => scanningAll(each, texts),
+    (each) => scanningAll(each, urls, texts),
     scanner,
     view && call.policy.openNames(view),
   );
@@ -55,13 +76,12 @@ export async function analyze(call: Call, selector: Selector): Promise<Reply> {
     for (const [index, text] of texts.entries()) {
       const points = new CodePoints(text);
       const results: object[] = [];
-      // Stable, so equal scores stay in the order of the text.
       yield* eachOf(
-        found[index]!.sort((a, b) => b.score - a.score),
+        found[index]!.sort((a, b) => b.score - a.score || a.start - b.start),
         (finding) => {
           const { entity, start, end, score } = finding;
           session.report(
-            { entity, channel: REQUEST_CHANNEL, start, end, score },
+            { entity: file(entity), channel: REQUEST_CHANNEL, start, end, score },
             'keep',
             text.slice(start, end),
           );

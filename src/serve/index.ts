@@ -55,7 +55,7 @@ const misuse = (status: number, message: string, headers?: Record<string, string
   new Refusal(status, { code: 'INVALID_ARGUMENT', message }, headers);
 
 class ServiceTable extends Table {
-  readonly hasSockets = false;
+  readonly forwards = false;
   private readonly handlers = new Map<string, Handler>();
   private readonly open = new Set<AbortController>();
 

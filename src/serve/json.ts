@@ -37,7 +37,7 @@ export function checked<Checked>(shape: Shape, value: unknown, path: (string | n
   const problem = findProblem(shape, given, path);
   if (problem === undefined) return given as Checked;
   // A number in the place of a text is that text.
-  const message = problem.message.replace(/received -?\d[\d.e+-]*\.$/, 'received a number.');
+  const message = problem.message.replace(/(?<!number.*)received -?\d[\d.e+-]*\.$/, 'received a number.');
   throw badRequest(`${formatPath(problem.path) || 'The request'} ${message}`);
 }
 

@@ -3,42 +3,19 @@
 import { CommitHorizonError } from '../core/errors.js';
 import { RecentMap } from '../core/recent-map.js';
 import { suggest } from '../core/suggest.js';
-import { entityNames, presetNames } from '../detect/catalogue.js';
+import { entityNames, presetNames, selectRecognizers } from '../detect/catalogue.js';
 import { CATALOGUE_MIN_SCORE } from '../detect/detector.js';
 import type { RecognizerDefinition } from '../detect/options.js';
 import { safeText } from '../exchange/report/safe-text.js';
 import type { NamesView } from '../ner/exchange.js';
 import { createSharingScanner, type Scanner } from '../scanner.js';
 import type { ScannerOptions } from '../scanner-options.js';
-import { adHocRecognizers, allowPatterns, entityOf } from './ad-hoc.js';
+import { adHocRecognizers, allowPatterns, entityOf, withoutQuotedPattern } from './ad-hoc.js';
 import { type AnalyzeRequest, isSameLanguage } from './analyze-request.js';
+import { asInPresidio, inContext, NEED_MODEL, STOCK_ENTITIES, STOCK_PHONE_REGIONS, UUID } from './stock.js';
 
 /** In each of two generations. Each scanner has its own cache of states. */
 const KEPT_SCANNERS = 8;
-
-/** What a stock Presidio finds and `default` does not. A client that names no entities relies on them. */
-const STOCK_ENTITIES = [
-  'CRYPTO',
-  'DATE_TIME',
-  'IP_ADDRESS',
-  'MAC_ADDRESS',
-  'MEDICAL_LICENSE',
-  'UK_NHS',
-  'URL',
-  'US_BANK_NUMBER',
-  'US_DRIVER_LICENSE',
-  'US_PASSPORT',
-];
-const STOCK_PHONE_REGIONS = ['US', 'GB', 'DE', 'FR', 'IL', 'IN', 'CA', 'BR'];
-/** It is not in the catalogue, where `all` would take every id out of a provider's answer. */
-const UUID: RecognizerDefinition = {
-  entity: 'UUID',
-  patterns: [String.raw`\b[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}\b`],
-  score: 0.5,
-  context: ['uuid', 'guid'],
-};
-/** Presidio finds these with its model. */
-const NEED_MODEL = ['PERSON', 'LOCATION', 'NRP', 'ORGANIZATION'];
 
 /** What is known of the service's model. */
 export interface ModelFacts {
@@ -47,22 +24,32 @@ export interface ModelFacts {
   language: string | undefined;
 }
 
-export interface Selection {
+interface Compiled {
+  /** For all but URLs. */
   scanner: Scanner;
+  /** A finding is named after its longest match, so a URL would hide the card in it. */
+  urls: Scanner | undefined;
   /** Undefined if the model is not needed. */
   view: NamesView | undefined;
+}
+
+export interface Selection extends Compiled {
   /** An entity as the request spells it. */
   spell(entity: string): string;
+  /** The same in metrics and reports, to which a request must not add names. */
+  file(entity: string): string;
 }
 
 const upper = (name: string): string => name.toUpperCase();
 
 export class Selector {
-  private readonly scanners = new RecentMap<Omit<Selection, 'spell'>>(KEPT_SCANNERS);
+  private readonly scanners = new RecentMap<Compiled>(KEPT_SCANNERS);
   private readonly builtIn = new Set([...entityNames(), ...presetNames()].map(upper));
   private readonly ofModel: readonly string[];
+  /** All that a request may name. */
+  readonly entities: readonly string[];
   /** For a request that names no entities. Keeping it keeps its compiled patterns. */
-  readonly usual: Scanner;
+  private readonly usual: Compiled;
 
   constructor(
     private readonly options: ScannerOptions,
@@ -71,13 +58,9 @@ export class Selector {
     const found = model?.entities ?? [];
     // A street is a place too.
     this.ofModel = found.includes('STREET_ADDRESS') ? [...found, 'LOCATION'] : found;
-    this.usual = this.select({ text: '' }).scanner;
-  }
-
-  /** All that a request may name. */
-  get entities(): string[] {
-    const own = [UUID, ...(this.options.recognizers ?? [])].map(({ entity }) => entity);
-    return [...new Set([...entityNames(), ...own, ...this.ofModel])].sort();
+    const own = [UUID, ...(options.recognizers ?? [])].map(({ entity }) => entity);
+    this.entities = [...new Set([...entityNames(), ...own, ...this.ofModel])].sort();
+    this.usual = this.select({ text: '' });
   }
 
   select(request: AnalyzeRequest): Selection {
@@ -95,40 +78,58 @@ export class Selector {
     const key = JSON.stringify([rest, isLow, isExact || allow_list]);
     let kept = this.scanners.get(key);
     if (kept === undefined) {
-      kept = this.compile(request, isLow);
+      kept = withoutQuotedPattern(() => this.compile(request, isLow));
       this.scanners.set(key, kept);
     }
-    let { scanner } = kept;
     const allowValues = isExact ? allow_list.filter((value) => value.trim() !== '') : [];
-    if (allowValues.length > 0) scanner = scanner.with({ allowValues });
-    if (threshold !== undefined || context.length > 0) scanner = scanner.withScoring(threshold, context);
-    const spellings = (request.ad_hoc_recognizers ?? []).map((recognizer) => entityOf(recognizer)!);
+    const forRequest = (compiled: Scanner): Scanner => {
+      const scanner = allowValues.length > 0 ? compiled.with({ allowValues }) : compiled;
+      return threshold === undefined && context.length === 0
+        ? scanner
+        : scanner.rescored(inContext(context), threshold);
+    };
+    const spellings = new Map(
+      (request.ad_hoc_recognizers ?? []).map((recognizer) => [
+        upper(entityOf(recognizer)!),
+        entityOf(recognizer)!,
+      ]),
+    );
     return {
-      scanner,
+      scanner: forRequest(kept.scanner),
+      urls: kept.urls && forRequest(kept.urls),
       view: kept.view,
-      spell: (entity) => spellings.find((name) => upper(name) === entity) ?? entity,
+      spell: (entity) => spellings.get(entity) ?? entity,
+      file: (entity) => (spellings.has(entity) && !this.entities.includes(entity) ? 'AD_HOC' : entity),
     };
   }
 
-  private compile(request: AnalyzeRequest, isLow: boolean): Omit<Selection, 'spell'> {
+  private compile(request: AnalyzeRequest, isLow: boolean): Compiled {
     const { options } = this;
     const asked = request.entities?.length ? new Set(request.entities.map(upper)) : undefined;
     const stock = asked !== undefined || options.entities === undefined ? [UUID] : [];
     const recognizers = [...stock, ...(options.recognizers ?? []), ...adHocRecognizers(request)].filter(
       ({ entity }) => asked?.has(upper(entity)) ?? true,
     );
-    for (const name of asked ?? []) this.checkFindable(name, recognizers, request.language);
-    const scanner = createSharingScanner({
+    for (const name of asked ?? []) this.checkFindable(name, recognizers, request);
+    const names = asked
+      ? [...asked].filter((name) => this.builtIn.has(name)).sort()
+      : (options.entities ?? ['default', ...STOCK_ENTITIES]);
+    const entities = selectRecognizers(names).map(({ entity }) => entity);
+    const common = {
       ...options,
       operators: undefined,
-      entities: asked
-        ? [...asked].filter((name) => this.builtIn.has(name)).sort()
-        : (options.entities ?? ['default', ...STOCK_ENTITIES]),
-      recognizers,
       minScore: isLow ? 0 : options.minScore,
       phoneRegions: options.phoneRegions ?? STOCK_PHONE_REGIONS,
       allowPatterns: [...(options.allowPatterns ?? []), ...allowPatterns(request)],
+    };
+    const scanner = createSharingScanner({
+      ...common,
+      entities: entities.filter((name) => name !== 'URL'),
+      recognizers,
     });
+    const urls = entities.includes('URL')
+      ? createSharingScanner({ ...common, entities: ['URL'], recognizers: [] })
+      : undefined;
     const isWanted = (entity: string): boolean => asked?.has(entity) ?? true;
     const nameOf = (entity: string): string =>
       entity === 'STREET_ADDRESS' && !asked?.has(entity) ? 'LOCATION' : entity;
@@ -136,14 +137,18 @@ export class Selector {
       answer
         .map((found) => ({ ...found, entity: nameOf(found.entity) }))
         .filter(({ entity }) => isWanted(entity));
-    return { scanner, view: this.ofModel.some(isWanted) ? view : undefined };
+    return {
+      scanner: scanner.rescored(asInPresidio),
+      urls,
+      view: this.ofModel.some(isWanted) ? view : undefined,
+    };
   }
 
   /** An empty result would say that the text has none. */
   private checkFindable(
     name: string,
     recognizers: readonly RecognizerDefinition[],
-    language: string | undefined,
+    { language, ad_hoc_recognizers = [] }: AnalyzeRequest,
   ): void {
     const refusal = (message: string): CommitHorizonError =>
       new CommitHorizonError('UNKNOWN_ENTITY', message);
@@ -155,9 +160,11 @@ export class Selector {
       );
     }
     if (this.builtIn.has(name) || recognizers.some(({ entity }) => upper(entity) === name)) return;
+    if (ad_hoc_recognizers.some((recognizer) => upper(entityOf(recognizer)!) === name))
+      throw refusal(`The recognizer of an entity has another supported_language than "${language}"`);
     if (!NEED_MODEL.includes(name))
       throw refusal(
-        `No recognizer finds "${safeText(this.usual, name)}".${suggest(name, this.entities) || ' See GET /supportedentities.'}`,
+        `No recognizer finds "${safeText(this.usual.scanner, name)}".${suggest(name, this.entities) || ' See GET /supportedentities.'}`,
       );
     const remedy = name === 'PERSON' || name === 'LOCATION' ? 'Start it with --ner default, or take' : 'Take';
     throw refusal(

@@ -105,7 +105,10 @@ export async function startServer<Plan extends ProcessSettings>(
       return reloading;
     },
     async drain() {
-      const error = new CommitHorizonError('UPSTREAM_FAILED', 'The server is shutting down');
+      const error = new CommitHorizonError(
+        'UPSTREAM_FAILED',
+        `The ${current.forwards ? 'proxy' : 'service'} is shutting down`,
+      );
       stopWatching?.();
       for (const table of tables) table.drain();
       await server.drain(inForce.drainMs, () => {

@@ -56,7 +56,7 @@ export class HttpServer {
     this.listener = new Listener(
       (request, response) => void this.handle(request, response),
       (request) =>
-        options.table().hasSockets &&
+        options.table().forwards &&
         isWebSocket(request) &&
         this.route(request, withOneSlash(request.url!)) !== undefined,
       options.certificate,
@@ -99,6 +99,7 @@ export class HttpServer {
   }
 
   private async handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    if (!this.options.table().forwards) request.url = withOneSlash(request.url!);
     const routed = this.route(request);
     const timeoutMs = routed?.handler.timeoutMs ?? IDLE_CONNECTION_MS;
     const release = this.options.table().use();

@@ -52,8 +52,8 @@ export abstract class Table {
   /** `url` is a request's target that `confinedPath` has accepted. */
   abstract find(url: string): { handler: Handler; target: string } | undefined;
 
-  /** Whether it takes WebSockets. */
-  abstract readonly hasSockets: boolean;
+  /** It passes requests on, WebSockets too. A path is then not its own to tidy. */
+  abstract readonly forwards: boolean;
 
   /** Returns what ends the use. */
   use(): () => void {

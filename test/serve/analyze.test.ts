@@ -63,6 +63,43 @@ describe('/analyze', () => {
     ]);
   });
 
+  it('gives a value inside a URL its own result', async () => {
+    const { found } = await serve();
+    expect(await found(`https://a.com/?card=4111111111111111&to=1 ${EMAIL}`)).toEqual([
+      'URL https://a.com/?card=',
+      'CREDIT_CARD 4111111111111111',
+      'URL &to=1',
+      `EMAIL_ADDRESS ${EMAIL}`,
+    ]);
+  });
+
+  it.each([
+    ['AC432223', ['driver', 'license'], 'US_DRIVER_LICENSE AC432223'],
+    ['945456787654', ['bank'], 'US_BANK_NUMBER 945456787654'],
+    ['My license is AC432223', [], 'US_DRIVER_LICENSE AC432223'],
+    ['Chase, account 945456787654', [], 'US_BANK_NUMBER 945456787654'],
+    ['Smith, 2126647665, NY', [], 'PHONE_NUMBER 2126647665'],
+  ])('needs no more context than Presidio for %s', async (text, context, result) => {
+    expect(await (await serve()).found(text, { context })).toEqual([result]);
+  });
+
+  it.each([
+    [String.raw`user: \w+ [\w-]+`, 'user: José Müller', 'user: José Müller'],
+    [String.raw`\bÉmile\b`, 'Über Émile x', 'Émile'],
+    [String.raw`\bX\w+|Y\w+\b`, 'Xénia', 'Xénia'],
+  ])("reads %s with Python's letters", async (regex, text, value) => {
+    const ad_hoc_recognizers = [zip({ patterns: [{ regex, score: 1 }] })];
+    expect(await (await serve()).found(text, { ad_hoc_recognizers })).toEqual([`Zip ${value}`]);
+  });
+
+  it("puts no request's own name in its metrics, and takes a doubled slash", async () => {
+    const { url, post } = await serve();
+    await post('//analyze', { text: '90210', ad_hoc_recognizers: [zip()] });
+    expect((await send(`${url}/metrics`)).text.match(/(?<=findings_total)\{.*/g)).toEqual([
+      '{entity="AD_HOC"} 1',
+    ]);
+  });
+
   it('takes every entity that it lists', async () => {
     const recognizers = [{ entity: 'TICKET', patterns: [String.raw`TK-\d{4}`] }];
     const { url, found } = await serve({ scanner: { recognizers, operators: { TICKET: 'block' } } });
@@ -125,13 +162,18 @@ describe('/analyze', () => {
     [{ text: 412_557_301 }, /text must be a string, or an array, received a number/],
     [{ text: [SSN, 412_557_301] }, /text\[1\] must be a string, received a number/],
     [{ text: undefined }, /text is required/],
-    [{ score_threshold: 2 }, /score_threshold must be a number from 0 to 1/],
+    [{ score_threshold: 2 }, /score_threshold must be a number from 0 to 1, received 2/],
     [pattern(String.raw`(\d)\1`), /ad_hoc_recognizers\[0\], pattern 1: .*[Bb]ackreference/],
     [pattern('a*'), /empty/],
     [pattern('a'.repeat(70_000)), /65536 characters/],
     [pattern(String.raw`\pL{1000}`), /too large/],
     [{ ad_hoc_recognizers: [{ supported_entity: 'A' }] }, /needs patterns or a deny_list/],
-    [{ allow_list: ['('], allow_list_match: 'regex' }, /allow_list\[0\]/],
+    [{ allow_list: [`(${SSN}`], allow_list_match: 'regex' }, /allow_list\[0\].*missing \)$/],
+    [pattern(`(${SSN}`), /missing \)$/],
+    [
+      { entities: ['Zip'], ad_hoc_recognizers: [zip({ supported_language: 'de' })] },
+      /another supported_language/,
+    ],
   ])('refuses %#, and repeats none of the text', async (options, message) => {
     const { post, log } = await serve();
     const { status, body } = await post('/analyze', { text: SSN, language: 'en', ...options });

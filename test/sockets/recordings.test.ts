@@ -95,10 +95,15 @@ describeCorpus('recorded sessions', () => {
       await cursors.freed();
       expect(log.filter((line) => !line.startsWith('SHADOW'))).toEqual([]);
       if (entrance === 'proxy') return;
-      const isEnd = ({ type, toolCall, serverContent }) =>
-        /^response\.(done|completed)$/.test(type) || toolCall || serverContent?.generationComplete;
-      const responses = sentBy(recorded, 'server').filter(isEnd);
-      await eventually(() => expect(reports.map(({ state }) => state)).toEqual(responses.map(() => 'ended')));
+      const count = (test) => sentBy(recorded, 'server').filter(test).length;
+      const ended = count(
+        ({ type, serverContent }) =>
+          /^response\.(done|completed)$/.test(type) || serverContent?.generationComplete,
+      );
+      await eventually(() => expect(reports.length).toBeGreaterThanOrEqual(ended));
+      // Gemini's call ends a response only if the model is then silent for a while.
+      expect(reports.length).toBeLessThanOrEqual(ended + count(({ toolCall }) => toolCall));
+      expect(reports.filter(({ state }) => state !== 'ended')).toEqual([]);
       expect(
         reports.flatMap(({ counts }) => Object.keys(counts)).filter((each) => each !== 'audioFrames'),
       ).toEqual([]);

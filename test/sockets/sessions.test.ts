@@ -145,7 +145,7 @@ describe.each(ENTRANCE_NAMES)('through the %s', (entrance) => {
       expect(await ends.client.closed).toEqual([1011, "The upstream's socket broke off"]);
       expect(ends.client.texts.join()).not.toContain('4929');
       expect(script.isLast(ends.client.messages.at(-1))).toBe(true);
-      expect(log).toEqual(["UPSTREAM_FAILED: The upstream's socket broke off"]);
+      expect(log).toEqual([expect.stringMatching(/^UPSTREAM_FAILED: The upstream's socket broke off/)]);
       await cursors.freed();
     });
 
@@ -502,4 +502,98 @@ describe('history', () => {
     );
     expect(live.textOf(got)).toBe(EMAIL);
   });
+});
+
+describe("Gemini's turns", () => {
+  const said = (text) => ({ serverContent: { outputTranscription: { text } } });
+  const heard = (text) => ({ serverContent: { inputTranscription: { text } } });
+  const [call, done] = [live.call('run', {}), live.answer([])];
+  const textIn = ({ messages }, key) =>
+    messages.map(({ serverContent }) => serverContent?.[key]?.text ?? '').join('');
+  async function open(settings = {}) {
+    const gateway = await startGateway('library', settings);
+    return { ...gateway, ...(await gateway.connect(PATHS.live)) };
+  }
+
+  it('go on after a call that comes within a value', async () => {
+    const { client, server } = await open();
+    server.send(said('card 4111 1111 1111'), call, said(' 1111 ok.'), done);
+    expect(textIn(await client.until(5), 'outputTranscription')).toBe('card <CREDIT_CARD> ok.');
+  });
+
+  it('are moderated across a call', async () => {
+    const { client, server } = await open({ moderation: flagging('forbidden slime') });
+    server.send(said('add forbidden'), call, said(' slime now.'), done);
+    await client.until(({ serverContent }) => serverContent?.turnComplete);
+    expect(client.texts.join()).not.toContain('slime');
+  });
+
+  it('end whole at a call that the model waits for', async () => {
+    const { client, server, reports } = await open();
+    server.send(said('Looking up order 41112222'), call);
+    expect(textIn(await client.until(2), 'outputTranscription')).toBe('Looking up order 41112222');
+    await eventually(() => expect(reports).toMatchObject([{ state: 'ended', findings: [], counts: {} }]));
+    expect(reports[0].counts).toEqual({});
+  });
+
+  it('restore the values of a result that comes at once', async () => {
+    const { client, server } = await open(MASK);
+    client.send(live.say('Hi'));
+    await server.until(1);
+    server.send(said('One'), said(' moment'), call);
+    await client.until(3);
+    client.send(live.result(EMAIL));
+    await server.until(2);
+    server.send(piecesOf(`, it is ${placeholderIn(server)}.`).map(said), done);
+    await client.until(({ serverContent }) => serverContent?.turnComplete);
+    expect(textIn(client, 'outputTranscription')).toBe(`One moment, it is ${EMAIL}.`);
+  });
+
+  it.each([
+    ['an interruption', [said('So'), { serverContent: { interrupted: true } }, done[1]]],
+    ['a call', call],
+    ['a whole turn', live.answer(['Go on.'])],
+  ])("do not end the user's value at %s", async (_, between) => {
+    const { client, server } = await open();
+    server.send(heard('card 4111'), between, heard(' 1111 1111 1111 ok.'));
+    await client.until((message) => JSON.stringify(message).includes('ok.'));
+    expect(textIn(client, 'inputTranscription')).toBe('card 4111<CREDIT_CARD> ok.');
+  });
+
+  it("let the user's last word go first, and file it with the answer", async () => {
+    const { client, server, reports } = await open();
+    const messages = [heard('SSN'), heard(' hello'), ...live.answer(['Hi.'])];
+    server.send(messages);
+    expect((await client.until(5)).messages).toEqual(messages);
+    await eventually(() => expect(reports).toHaveLength(1));
+    expect(reports[0].counts).toEqual({});
+  });
+});
+
+it('closes an unknown protocol that is refused, though no more comes', async () => {
+  const { client, server } = await (await startGateway('proxy', { unknown: 'fail' })).connect('/other');
+  server.send({ text: 'hi there.' });
+  expect([await client.closed, client.texts]).toEqual([[1011, expect.stringContaining('format')], []]);
+});
+
+it("reports a client's message that is refused", async () => {
+  const { connect, reports } = await startGateway('library', MASK);
+  (await connect(PATHS.realtime)).client.send('{"type":');
+  await eventually(() =>
+    expect(reports).toMatchObject([{ state: 'failed', error: { code: 'MALFORMED_FRAME' } }]),
+  );
+});
+
+it("masks a value in the name of a schema's property, and restores it in the call", async () => {
+  const { client, server } = await (await startGateway('library', MASK)).connect(PATHS.responses);
+  const parameters = {
+    type: 'object',
+    properties: { [EMAIL]: { type: 'boolean' }, to: {} },
+    required: [EMAIL, 'to'],
+  };
+  client.send(responses.say('Hi', { tools: [{ type: 'function', name: 'run', parameters }] }));
+  const name = placeholderIn(await server.until(1));
+  expect(server.texts[0]).toContain(JSON.stringify(parameters).replaceAll(EMAIL, name));
+  server.send(responses.call('run', { [name]: true }));
+  expect(responses.inputOf((await client.until(responses.isLast)).messages)).toEqual({ [EMAIL]: true });
 });

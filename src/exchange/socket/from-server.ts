@@ -3,7 +3,7 @@
 import { asOwnError, CommitHorizonError } from '../../core/errors.js';
 import type { Stage, Stop } from '../../core/stage.js';
 import { atOnce } from '../../core/work.js';
-import { isPause, latin1View, PAUSE, startsLikeJson } from '../../formats/codecs/envelope.js';
+import { FINISH, isMarker, latin1View, PAUSE, startsLikeJson } from '../../formats/codecs/envelope.js';
 import type { Course, Router } from '../../formats/sockets/protocol.js';
 import type { JsonNode } from '../../json/parser.js';
 import { asMessage, type SessionContext } from './context.js';
@@ -87,9 +87,11 @@ export class FromServer {
     this.router ??= session.protocol?.openRouter();
     const course = (root && this.router?.(root, (key) => this.open.has(key))) ?? FALLBACK;
     if (course === 'answers our cancel') return undefined;
+    const silenced = course.silences && this.open.get(course.silences.key);
+    if (silenced) this.silence(silenced, course.silences!.ends);
     const known = course.key === undefined ? undefined : this.open.get(course.key);
     const stream = known ?? this.begin(course, root);
-    const push = (): Promise<void> | undefined => this.push(stream, message, isBinary, course.isLast);
+    const push = (): Promise<void> | undefined => this.push(stream, message, isBinary, course);
     if (known !== undefined || course.name === undefined) return push();
     session.state.noteResponse(course.name);
     const saving = stream.exchange.saveUnderNameIn(root!);
@@ -133,7 +135,7 @@ export class FromServer {
     const isResponse = course.is === 'response';
     const exchange = isResponse ? session.exchangeFor(course.key) : session.exchange;
     const sink: Stage<Uint8Array> = {
-      push: (message) => void (isPause(message) || order.put(track, message)),
+      push: (message) => void (isMarker(message) || order.put(track, message)),
       end: (stop) => this.finish(stream, stop, isResponse ? first : undefined),
       abort() {},
       ready: () => undefined,
@@ -160,7 +162,7 @@ export class FromServer {
     stream: Stream,
     message: Uint8Array,
     isBinary: boolean,
-    isLast = false,
+    { isLast, lastUnlessMs }: Course,
   ): Promise<void> | undefined {
     const { course, track, stage } = stream;
     if (!track.isOpen) return undefined;
@@ -171,32 +173,57 @@ export class FromServer {
       if (isLast || course.key === undefined) this.order.endInput(track);
       stage.push(message);
     }
-    if (isLast || course.key === undefined) this.endInput(stream);
-    else if (course.pauseMs !== undefined) this.heardFrom(stream);
+    if (isLast || course.key === undefined) this.endInput(stream, true);
+    else this.heardFrom(stream, lastUnlessMs);
     return stream.hasStopped || !track.isOpen ? undefined : stage.ready();
   }
 
-  private heardFrom(stream: Stream): void {
-    if (stream.hasPaused) clearTimeout(stream.silence);
-    if (stream.silence === undefined || stream.hasPaused) this.afterSilence(stream, stream.course.pauseMs!);
-    else stream.silence.refresh();
+  private heardFrom(stream: Stream, lastUnlessMs?: number): void {
+    const { pauseMs } = stream.course;
+    if (pauseMs !== undefined && stream.silence !== undefined && !stream.hasPaused)
+      return void stream.silence.refresh();
+    clearTimeout(stream.silence);
+    stream.silence = undefined;
     stream.hasPaused = false;
+    if (pauseMs !== undefined) this.afterSilence(stream, pauseMs, () => this.silence(stream, false));
+    else if (lastUnlessMs !== undefined)
+      this.afterSilence(stream, lastUnlessMs, () => {
+        this.mark(stream, FINISH);
+        this.endInput(stream, true);
+      });
   }
 
-  private afterSilence(stream: Stream, ms: number): void {
-    const timer = setTimeout(() => {
-      // A message that is still waiting here has ended the silence.
-      if (this.host.isBehind()) return void timer.refresh();
-      if (stream.hasPaused) return this.endInput(stream);
-      stream.hasPaused = true;
-      stream.stage.push(PAUSE);
-      this.afterSilence(stream, this.session.policy.moderator ? END_MS.moderated : END_MS.usual);
-    }, ms);
+  private afterSilence(stream: Stream, ms: number, step: () => void): void {
+    clearTimeout(stream.silence);
+    // A message that is still waiting here has ended the silence.
+    const timer = setTimeout(() => (this.host.isBehind() ? timer.refresh() : step()), ms);
     stream.silence = timer;
   }
 
-  private endInput(stream: Stream): void {
+  /** Settles the text that it holds. A value that goes on later loses its rest, unless the stream `ends`. */
+  private silence(stream: Stream, ends: boolean): void {
+    const { moderator, wire } = this.session.policy;
+    const { course, exchange } = stream;
+    // More messages would not show a format, and all before them would go on waiting.
+    const isRefused =
+      course.table === undefined && exchange.format === undefined && (wire.unknown ?? 'scan') !== 'scan';
+    if (ends || isRefused) this.endInput(stream);
+    if (ends || isRefused || stream.hasPaused) return;
+    stream.hasPaused = true;
+    const isModerated = moderator !== undefined && course.is === 'response';
+    this.afterSilence(stream, isModerated ? END_MS.moderated : END_MS.usual, () => this.endInput(stream));
+    this.mark(stream, PAUSE);
+  }
+
+  private mark(stream: Stream, marker: Uint8Array): void {
+    if (!stream.hasStopped) stream.stage.push(marker);
+  }
+
+  private endInput(stream: Stream, hasEnded = false): void {
     clearTimeout(stream.silence);
+    // The user's words have no last message, so none is missing.
+    if (!hasEnded && stream.course.is === 'aside')
+      for (const marker of [PAUSE, FINISH]) this.mark(stream, marker);
     if (this.open.get(stream.course.key!) === stream) this.open.delete(stream.course.key!);
     if (this.latest === stream) this.latest = undefined;
     this.order.endInput(stream.track);

@@ -22,12 +22,13 @@ export interface Envelope {
 }
 
 /**
- * Stands among a socket's messages for a silence, after which no text should stay held. No message can be like it,
- * since it is not UTF-8.
+ * These stand among a socket's messages: for a silence, after which no text should stay held, and for the complete end
+ * of a response that has no last message. No message can be like them, since they are not UTF-8.
  */
 export const PAUSE: Uint8Array = Uint8Array.of(0xff);
+export const FINISH: Uint8Array = Uint8Array.of(0xfe);
 
-export const isPause = (message: Uint8Array): boolean => message.length === 1 && message[0] === PAUSE[0];
+export const isMarker = (message: Uint8Array): boolean => message.length === 1 && message[0]! >= FINISH[0]!;
 
 const MAX_LINES = 50_000;
 const BARE_START = /(?:\xef\xbb\xbf|[ \t\r\n])*/y;
@@ -143,7 +144,8 @@ export function* locatingMessage(source: JsonSource): Work<JsonNode | undefined>
 
 /** A message is one document, the marker that ends a chat, or plain text. */
 export function openMessage(frame: Uint8Array): Envelope {
-  if (isPause(frame)) return { ...EMPTY, isPause: true };
+  if (isMarker(frame))
+    return frame[0] === PAUSE[0] ? { ...EMPTY, isPause: true } : { ...EMPTY, isLast: true };
   const source = sourceOf(frame);
   if (source.text === '[DONE]') return { ...EMPTY, isLast: true };
   const root = atOnce(locatingMessage(source));

@@ -1,4 +1,4 @@
-// Gemini's Live API. A response has no id: it lasts until the model has generated all, is interrupted or calls a tool.
+// Gemini's Live API. A response has no id: it lasts until the model has generated all, is interrupted or waits for a tool.
 
 import type { JsonNode } from '../../json/parser.js';
 import { wholeMessages } from '../codecs/codec.js';
@@ -36,10 +36,14 @@ import {
   WHOLE,
 } from '../table.js';
 import { NOTICE } from './notice.js';
-import { hasOnly, type Protocol, type Router } from './protocol.js';
+import { hasOnly, type Protocol, type Router, SPEECH_PAUSE_MS } from './protocol.js';
 
 const TURN = 'turn';
-const CONTENT = 'modelTurn outputTranscription inputTranscription interimInputTranscription';
+const HEARD = 'heard';
+const HEARD_CONTENT = 'inputTranscription interimInputTranscription';
+/** The transcript lags, so it may go on after a call. If it does not, the model is waiting for the result. */
+const AFTER_CALL_MS = 500;
+const IN_VALUE = /[\d@]\S*\s*$/;
 
 /** A client may write any key in snake case. */
 const member = (node: JsonNode | undefined, camel: string, snake: string): JsonNode | undefined =>
@@ -47,9 +51,7 @@ const member = (node: JsonNode | undefined, camel: string, snake: string): JsonN
 
 const says = (root: JsonNode, flag: string): boolean => root.get('serverContent')?.field(flag) === true;
 
-/** The model is silent after a call until that is answered, so nothing may wait past one. */
 const isLast = (root: JsonNode): boolean =>
-  root.get('toolCall') !== undefined ||
   ['generationComplete', 'interrupted', 'turnComplete'].some((flag) => says(root, flag));
 
 /** The user's words have no end of their own, and give way to the answer as reasoning does. */
@@ -85,7 +87,7 @@ const table: Format = {
         at.consult() === true ? { is: 'end', channel: heard(at).channel, how: 'soft' } : undefined,
     }),
     ...under('toolCall.functionCalls[]', {
-      '': WHOLE,
+      '': (at) => [WHOLE, { is: 'call', ...inCandidate(at, 'args', 'tool'), tool: at.get('name') }],
       id: OPAQUE,
       args: (at) => ({ is: 'json', isInput: true, group: heard(at).group, tool: at.parent?.get('name') }),
     }),
@@ -101,14 +103,33 @@ const handleIn = (root: JsonNode): string | undefined =>
 function openRouter(): Router {
   // `turnComplete` comes only once the sound has had the time to play.
   let awaitsTurnComplete = false;
+  /** The user has spoken during the model's turn, or has stopped in what may be a value. */
+  let mayGoOn = false;
   return (root, isOpen) => {
     if (root.type !== 'object') return undefined;
     const content = root.get('serverContent');
-    const isOfTurn = hasAny(content, CONTENT) || hasAny(root, 'toolCall') || (content && isOpen(TURN));
-    const trails = awaitsTurnComplete && isLast(root);
-    if (isOfTurn || trails) awaitsTurnComplete = isLast(root) && !says(root, 'turnComplete');
-    if (isOfTurn) return { is: 'response', key: TURN, isLast: isLast(root), table };
-    return { ...NOTICE, trails, name: handleIn(root) };
+    const hasCall = hasAny(root, 'toolCall');
+    const isModels = hasCall || hasAny(content, 'modelTurn outputTranscription');
+    if (!isModels && !isLast(root) && hasAny(content, HEARD_CONTENT)) {
+      const words = content!.get('inputTranscription');
+      if (words) mayGoOn = isOpen(TURN) || IN_VALUE.test(stringOf(words.get('text'))?.slice(-64) ?? '');
+      // The user's words do not keep to the model's turns, so they are a stream of their own.
+      return { is: 'aside', key: HEARD, table, pauseMs: SPEECH_PAUSE_MS };
+    }
+    const isOfTurn = isModels || hasAny(content, HEARD_CONTENT) || (content && isOpen(TURN));
+    const mayEnd = hasCall || isLast(root);
+    const trails = awaitsTurnComplete && mayEnd;
+    if (isOfTurn || trails) awaitsTurnComplete = mayEnd && !says(root, 'turnComplete');
+    if (!isOfTurn) return { ...NOTICE, trails, name: handleIn(root) };
+    const ends = isLast(root) && !says(root, 'interrupted') && !mayGoOn;
+    return {
+      is: 'response',
+      key: TURN,
+      table,
+      isLast: isLast(root),
+      lastUnlessMs: hasCall ? AFTER_CALL_MS : undefined,
+      silences: isModels || ends ? { key: HEARD, ends } : undefined,
+    };
   };
 }
 

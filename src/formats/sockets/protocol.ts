@@ -20,6 +20,10 @@ export interface Course {
   table: Format | undefined;
   /** For a stream that may never have a last message: the silence after which its held text is settled. */
   pauseMs?: number;
+  /** It is the last message, unless more comes within this time. */
+  lastUnlessMs?: number | undefined;
+  /** The key of a stream that this message counts as a silence of. With `ends`, it is also that stream's end. */
+  silences?: { key: string; ends: boolean } | undefined;
   /** The provider's name for the response, or for the session so far. History may be kept under it. */
   name?: string | undefined;
   /** It only repeats that the latest response is over, so it is left out if we have ended that ourselves. */

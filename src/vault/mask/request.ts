@@ -31,7 +31,7 @@ import type { Earlier, Prose } from './earlier.js';
 import { fitted } from './fit.js';
 import type { Masker } from './masker.js';
 import { askingPart, lastSentence, MAX_REPLY_LENGTH, type Question } from './questions.js';
-import { maskingSchema } from './schema.js';
+import { maskingSchema, type SchemaMasks } from './schema.js';
 import { areAdjacent, maskingAcrossSeams, type Part } from './seams.js';
 
 export const REQUEST_CHANNEL = 'request';
@@ -39,6 +39,7 @@ export const REQUEST_CHANNEL = 'request';
 /** A longer text is no bare reply or result. An escape takes six bytes. */
 const MAX_REPLY_BYTES = 6 * MAX_REPLY_LENGTH;
 const MAX_RESULT_BYTES = 1024;
+const IDENTIFIER = /^(?!.*\d{4})[\w.$-]*$/;
 const SIGNED_TEXT = /^(?:thinking|text|content|summary)$/;
 
 /** The UTF-16 offset of each code point, and of the end. */
@@ -273,8 +274,14 @@ export class RequestMasking {
   private *maskSchemaAt(node: JsonNode): Work<Splice[]> {
     const inner = node.type === 'string' ? yield* locatingJson({ text: node.text, unit: 'text' }) : undefined;
     const edits: Splice[] = [];
-    const mask = (at: JsonNode, label: string | undefined): Work<Splice[]> =>
-      this.maskValue(at, this.originOf(inner ? node : at, 'words'), label);
+    const mask: SchemaMasks = {
+      value: (at, label) => this.maskValue(at, this.originOf(inner ? node : at, 'words'), label),
+      // An identifier is the tool's own word, whatever known value it may look like.
+      name: (text) =>
+        IDENTIFIER.test(text)
+          ? text
+          : applyEdits(text, 0, this.masker.editText(text, undefined, this.originOf(node), 'key')),
+    };
     yield* maskingSchema(inner ?? node, mask, edits);
     return inner
       ? yield* editsOfString(

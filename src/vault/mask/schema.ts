@@ -1,14 +1,20 @@
-// Masks the words and values of a JSON Schema. Its names and structure stay.
+// Masks the words and values of a JSON Schema. Its structure stays, and so does a name that has no value in it.
 
 import type { Splice } from '../../core/edits.js';
 import { isDue, type Work } from '../../core/work.js';
 import type { JsonNode } from '../../json/parser.js';
 
-/** `label` is the context of the node's value. */
-type Mask = (node: JsonNode, label: string | undefined) => Work<Splice[]>;
+export interface SchemaMasks {
+  /** `label` is the context of the node's value. */
+  value(node: JsonNode, label: string | undefined): Work<Splice[]>;
+  /** A property's name, wherever it stands. */
+  name(text: string): string;
+}
+
+const NAME_LISTS = /^(?:required|property_?[oO]rdering)$/;
 
 const STRUCTURE =
-  /^(?:type|format|name|required|dependentRequired|property_?[oO]rdering|discriminator|ref|\$(?:ref|id|schema|anchor|dynamic\w+))$/;
+  /^(?:type|format|name|dependentRequired|discriminator|ref|\$(?:ref|id|schema|anchor|dynamic\w+))$/;
 const BY_NAME = /^(?:properties|patternProperties|dependentSchemas|\$?defs|definitions)$/;
 const CHOICES = /^(?:enum|const)$/;
 const SAMPLES = /^(?:default|examples?)$/;
@@ -16,12 +22,17 @@ const SAMPLES = /^(?:default|examples?)$/;
 const CONSTRAINT = /^(?:format|pattern|m(?:in|ax)_?[lL]ength)$/;
 const NUMBER_CONSTRAINT = /^(?:minimum|maximum|exclusiveM\w+|multipleOf)$/;
 
-function* maskingValues(root: JsonNode, property: string | undefined, mask: Mask, edits: Splice[]): Work {
+function* maskingValues(
+  root: JsonNode,
+  property: string | undefined,
+  mask: SchemaMasks,
+  edits: Splice[],
+): Work {
   for (let at: JsonNode | undefined = root; at !== undefined; at = at.following(root, at.type === 'array')) {
     if (isDue()) yield;
     if (at.type === 'array' || at.type === 'literal') continue;
     // The choices of a property called `password` are words such as `required`, and no passwords.
-    for (const edit of yield* mask(at, /\d/.test(at.raw) ? property : undefined)) edits.push(edit);
+    for (const edit of yield* mask.value(at, /\d/.test(at.raw) ? property : undefined)) edits.push(edit);
   }
 }
 
@@ -34,9 +45,14 @@ function hasLostNumber(choices: readonly JsonNode[], masked: readonly Splice[]):
 }
 
 /** Adds to `edits`, in no order. `property` is the name that the schema stands under. */
-export function* maskingSchema(schema: JsonNode, mask: Mask, edits: Splice[], property?: string): Work {
+export function* maskingSchema(
+  schema: JsonNode,
+  mask: SchemaMasks,
+  edits: Splice[],
+  property?: string,
+): Work {
   if (schema.type === 'string') {
-    for (const edit of yield* mask(schema, undefined)) edits.push(edit);
+    for (const edit of yield* mask.value(schema, undefined)) edits.push(edit);
     return;
   }
   const choices: JsonNode[] = [];
@@ -48,6 +64,10 @@ export function* maskingSchema(schema: JsonNode, mask: Mask, edits: Splice[], pr
   for (const choice of choices) yield* maskingValues(choice, property, mask, edits);
   const hasMasked = edits.length > before;
   const lostNumber = hasMasked && hasLostNumber(choices, edits.slice(before));
+  const rename = (text: string, start: number, end: number): void => {
+    const name = mask.name(text);
+    if (name !== text) edits.push({ start, end, replacement: JSON.stringify(name) });
+  };
   let previous: JsonNode | undefined;
   for (let member = schema.first; member !== undefined; previous = member, member = member.next) {
     if (isDue()) yield;
@@ -61,11 +81,17 @@ export function* maskingSchema(schema: JsonNode, mask: Mask, edits: Splice[], pr
           : { start: previous!.end, end, replacement: '' },
       );
     else if (lostNumber && key === 'type') edits.push({ start, end, replacement: '["string","number"]' });
+    else if (NAME_LISTS.test(key))
+      for (let at = member.first; at !== undefined; at = at.next) {
+        if (at.type === 'string') rename(at.text, at.start, at.end);
+        if (isDue()) yield;
+      }
     else if (CHOICES.test(key) || STRUCTURE.test(key)) continue;
     else if (SAMPLES.test(key)) yield* maskingValues(member, property, mask, edits);
     else if (!BY_NAME.test(key)) yield* maskingSchema(member, mask, edits, property);
     else
       for (let child = member.first; child !== undefined; child = child.next) {
+        if (key === 'properties' && child.key !== undefined) rename(child.key, child.keyStart, child.keyEnd);
         yield* maskingSchema(child, mask, edits, child.key);
         if (isDue()) yield;
       }
