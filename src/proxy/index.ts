@@ -15,10 +15,7 @@ export async function checkPlan({ routes }: ProxyPlan): Promise<void> {
 
 export function startProxy(first: ProxyPlan, log: (line: string) => void): Promise<RunningServer<ProxyPlan>> {
   const memory = new MemoryStore();
-  return startServer(first, log, async ({ routes }, services, reports) => {
-    const table = await RouteTable.build(routes, services, memory, reports);
-    for (const { prefix, shadow } of routes)
-      if (shadow) log(`SHADOW: ${prefix || '/'} passes everything unchanged`);
-    return table;
-  });
+  return startServer(first, log, ({ routes }, services, reports) =>
+    RouteTable.build(routes, services, memory, reports),
+  );
 }

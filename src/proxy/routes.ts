@@ -87,6 +87,11 @@ export class RouteTable extends Table {
     return undefined;
   }
 
+  override announce(): void {
+    for (const { route } of this.routes)
+      if (route.isShadow) this.services.log(`SHADOW: ${route.name} passes everything unchanged`);
+  }
+
   override drain(): void {
     for (const { route } of this.routes) route.upstream.drain();
   }

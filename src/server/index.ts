@@ -48,6 +48,7 @@ export async function startServer<Plan extends ProcessSettings>(
     }
     setProcessLimits({ maxTotalBufferBytes });
     tables.add(table);
+    table.announce();
     return table;
   }
 

@@ -74,6 +74,9 @@ export abstract class Table {
     await this.services.models?.release(this);
   }
 
+  /** It is now in force. */
+  announce(): void {}
+
   /** The server takes no more requests. */
   drain(): void {}
 

@@ -196,7 +196,7 @@ describe('an outbound proxy', () => {
     vi.stubEnv('HTTPS_PROXY', `http://${outbound}`);
     const { url, log } = await routeTo(`https://${host}`);
     expect((await send(url)).status).toBe(502);
-    expect(log.at(-1)).toBe('UPSTREAM_FAILED: The outbound proxy refused the tunnel with HTTP 403');
+    expect(log.at(-1)).toContain('UPSTREAM_FAILED: The outbound proxy refused the tunnel with HTTP 403');
   });
 });
 

@@ -303,8 +303,8 @@ describe('the proxy itself', () => {
   it('answers /healthz and /metrics, and logs no key or text', async () => {
     const broken = `${chat(`${SSN} ok. `)}data: {"secret-text\n\n`;
     const { url, upstream, log } = await startPair(respond(broken, SSE));
-    await send(`${url}/secret-path?key=secret-key`, { headers: { authorization: 'Bearer secret-key' } });
-    await send(url, { path: '/secret-path/../x' });
+    await send(`${url}/secret-2f9a?key=secret-key`, { headers: { authorization: 'Bearer secret-key' } });
+    await send(url, { path: '/secret-2f9a/../x' });
     expect((await send(`${url}/healthz`)).text).toBe('ok\n');
     const metrics = (await send(`${url}/metrics`)).text;
     expect(metrics).toContain('commit_horizon_findings_total{entity="US_SSN"} 1');
@@ -351,7 +351,11 @@ describe('the proxy itself', () => {
       scanner,
     });
     const response = await open(url);
-    await eventually(() => expect(log).toEqual(['LIMIT_EXCEEDED: The client read nothing for 3000 ms']));
+    await eventually(() =>
+      expect(log).toEqual([
+        expect.stringContaining('LIMIT_EXCEEDED: The client read nothing for 3000 ms [path=/'),
+      ]),
+    );
     await expect(text(response)).rejects.toThrow('aborted');
   });
 

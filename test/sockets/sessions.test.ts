@@ -560,6 +560,14 @@ describe("Gemini's turns", () => {
     expect(textIn(client, 'inputTranscription')).toBe('card 4111<CREDIT_CARD> ok.');
   });
 
+  it('hide the rest of a value that the user says while the model speaks', async () => {
+    const { client, server } = await open();
+    for (const group of ['card 4929', ' 1827', ' 3645', ' 5466', ' ok.'])
+      server.send(heard(group), said('Well. '));
+    await client.until((message) => JSON.stringify(message).includes('ok.'));
+    expect(textIn(client, 'inputTranscription')).toMatch(/^card 4929(?: ?<CREDIT_CARD>)+ ok\.$/);
+  });
+
   it("let the user's last word go first, and file it with the answer", async () => {
     const { client, server, reports } = await open();
     const messages = [heard('SSN'), heard(' hello'), ...live.answer(['Hi.'])];
