@@ -13,7 +13,7 @@ describe('the catalogue', () => {
   it('has one file for each entity, named after it', () => {
     const files = readdirSync(join(import.meta.dirname, '../../recognizers'));
     const expected = entityNames().map((entity) => `${entity.toLowerCase().replaceAll('_', '-')}.json`);
-    expect(files.sort()).toEqual([...expected, 'shared'].sort());
+    expect(files.sort()).toEqual([...expected, 'README.md', 'shared'].sort());
   });
 
   it('describes each entity, and gives context words to each pattern that needs them', () => {
