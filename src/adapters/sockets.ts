@@ -2,7 +2,8 @@ import { wrongArgument } from '../core/errors.js';
 import { inLowerCase } from '../exchange/http.js';
 import type { OptionsFor } from '../exchange/options.js';
 import { Policy } from '../exchange/policy.js';
-import { type RelayedSocket, relay } from '../exchange/socket/relay.js';
+import { relay } from '../exchange/socket/relay.js';
+import type { RelayedSocket } from '../exchange/socket/relayed-socket.js';
 import { SocketSession } from '../exchange/socket/session.js';
 import type { Scanner } from '../scanner.js';
 

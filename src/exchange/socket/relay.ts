@@ -1,24 +1,8 @@
 // Joins two sockets of the `ws` package to a session. Neither is read faster than the other takes its messages.
 
 import { CommitHorizonError, systemCode } from '../../core/errors.js';
+import type { RelayedSocket } from './relayed-socket.js';
 import { Close, type Peer, type SocketSession } from './session.js';
-
-/** What is needed of a `WebSocket` of the `ws` package. */
-export interface RelayedSocket {
-  readonly readyState: number;
-  readonly bufferedAmount: number;
-  readonly url?: string | undefined;
-  binaryType: string;
-  on(event: 'open', listener: () => void): unknown;
-  on(event: 'message', listener: (data: unknown, isBinary: boolean) => void): unknown;
-  on(event: 'close', listener: (code: number, reason: Buffer) => void): unknown;
-  on(event: 'error', listener: (error: Error) => void): unknown;
-  send(data: Uint8Array, options: { binary: boolean }, onSent?: () => void): void;
-  close(code?: number, reason?: string): void;
-  terminate(): void;
-  pause(): void;
-  resume(): void;
-}
 
 export interface RelayOptions {
   /** A side that takes nothing for this long is dropped. */
