@@ -196,6 +196,9 @@ export function expectation(shape: Shape): string {
   }
 }
 
+export const classOf = (value: unknown): string =>
+  Object.prototype.toString.call(value).slice('[object '.length, -1);
+
 /** Strings are not echoed: an option may hold a key or a person's name. */
 function received(value: unknown): string {
   if (typeof value === 'number' || typeof value === 'boolean') return String(value);
@@ -204,7 +207,7 @@ function received(value: unknown): string {
   if (typeof value !== 'object' || value === null || Array.isArray(value) || isRecord(value)) {
     return describeType(value);
   }
-  return `a ${Object.prototype.toString.call(value).slice('[object '.length, -1)}`;
+  return `a ${classOf(value)}`;
 }
 
 function mismatch(shape: Shape, value: unknown, path: KeyPath): Problem {

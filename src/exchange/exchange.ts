@@ -69,7 +69,7 @@ export class Exchange {
   protected request: RequestStep;
   protected userTurn: string | undefined;
   protected redaction: Redaction | undefined = undefined;
-  protected refusal: { error: CommitHorizonError; reply?: Reply } | undefined = undefined;
+  private refusal: { error: CommitHorizonError; reply?: Reply } | undefined = undefined;
 
   /** `earlier` is an attempt at the same request, which is then not given again. */
   constructor(

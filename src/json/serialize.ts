@@ -2,16 +2,14 @@
 // cycle would quote keys.
 
 import { CommitHorizonError } from '../core/errors.js';
-import { isRecord } from '../core/shape.js';
+import { classOf, isRecord } from '../core/shape.js';
 import { MAX_DEPTH, MAX_VALUES, tooDeep, tooManyValues } from './parser.js';
 
 const notJson = (what: string): CommitHorizonError =>
   new CommitHorizonError('INVALID_ARGUMENT', `The value has ${what}, which JSON cannot hold`);
 
 const kindOf = (value: unknown): string =>
-  typeof value === 'number'
-    ? 'a number that is not finite'
-    : `a part of type ${Object.prototype.toString.call(value).slice('[object '.length, -1)}`;
+  typeof value === 'number' ? 'a number that is not finite' : `a part of type ${classOf(value)}`;
 
 /** `toJSON` is called, and a member that is `undefined` is left out. */
 export function toJson(root: unknown): string {

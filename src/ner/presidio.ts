@@ -1,3 +1,4 @@
+import { CodePoints } from '../core/code-points.js';
 import { type Fields, type OptionsOf, type RecordShape, SCORE, WORDS, withDefaults } from '../core/shape.js';
 import type { Finding } from '../detect/types.js';
 import { checkOptions } from '../options/index.js';
@@ -34,14 +35,14 @@ export function presidioNer(options: PresidioNerOptions): Ner {
     const request = { text: wellFormed(text), language, entities, score_threshold: minScore };
     const results = await postJson(service, request, signal);
     if (!Array.isArray(results)) throw malformedReply(named);
-    // Its offsets are code points.
-    const units = [0];
-    for (const character of text) units.push(units.at(-1)! + character.length);
+    const points = new CodePoints(text);
     return results
       .map((result): Finding => {
         const { entity_type: entity, score, start, end } = Object(result);
         const [from, to] = [start, end].map((offset) =>
-          Number.isInteger(offset) ? units[offset] : undefined,
+          Number.isInteger(offset) && offset >= 0 && offset <= points.length
+            ? points.toUnit(offset)
+            : undefined,
         );
         if (from === undefined || to === undefined || typeof entity !== 'string' || typeof score !== 'number')
           throw malformedReply(named);

@@ -1,5 +1,6 @@
 // Presidio's POST /analyze.
 
+import { CodePoints } from '../core/code-points.js';
 import { eachOf, inSlices, isDue, type Work } from '../core/work.js';
 import type { Finding } from '../detect/types.js';
 import type { Reply } from '../exchange/http.js';
@@ -7,7 +8,6 @@ import type { Scanner } from '../scanner.js';
 import { REQUEST_CHANNEL } from '../vault/mask/request.js';
 import { ANALYZE_REQUEST, type AnalyzeRequest } from './analyze-request.js';
 import type { Call } from './call.js';
-import { CodePoints } from './code-points.js';
 import { answering, readJson } from './json.js';
 import type { Selector } from './selection.js';
 

@@ -1,5 +1,6 @@
 // Presidio's POST /anonymize and POST /deanonymize. They change the spans that the client names, and scan nothing.
 
+import { CodePoints } from '../core/code-points.js';
 import { bufferExceeded, CommitHorizonError } from '../core/errors.js';
 import { formatPath, listOf, type RecordShape, WORDS } from '../core/shape.js';
 import { eachOf, inSlices, type Work } from '../core/work.js';
@@ -7,7 +8,6 @@ import type { Reply } from '../exchange/http.js';
 import { safeText } from '../exchange/report/safe-text.js';
 import { TEXTS } from './analyze-request.js';
 import { type Call, Refusal } from './call.js';
-import { CodePoints } from './code-points.js';
 import { answering, badRequest, checked, readJson } from './json.js';
 import { ANONYMIZERS, DEANONYMIZERS, type Operator, readOperators } from './operators.js';
 

@@ -52,6 +52,6 @@ const always = (): boolean => true;
 
 /** As if these words, alone or in a row, stood before every match. */
 export function inContext(words: readonly string[]): (rule: Rule) => Rule {
-  const texts = words.length === 0 ? [] : [` ${words.join(' ')} `];
-  return (rule) => (texts.some((text) => rule.hasContext?.(text)) ? { ...rule, hasContext: always } : rule);
+  const text = ` ${words.join(' ')} `;
+  return (rule) => (words.length > 0 && rule.hasContext?.(text) ? { ...rule, hasContext: always } : rule);
 }
