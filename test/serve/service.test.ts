@@ -1,11 +1,13 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
+import { request as secureRequest } from 'node:https';
 import { gzipSync } from 'node:zlib';
-import { describe, expect, it } from 'vitest';
-import { bufferedBytes } from '../../src/exchange/budget.js';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { bufferedBytes, setProcessLimits } from '../../src/exchange/budget.js';
 import { cli, startServerCommand } from '../cli/support.js';
 import { scratchFiles } from '../config/support.js';
 import { auditLines, scratchPath } from '../support/adapters.js';
+import { certificateFor, hasOpenssl } from '../support/certificate.js';
 import { eventually, JSON_TYPE, send } from '../support/upstream.js';
 import { SSN } from '../support/wire.js';
 import { serve } from './support.js';
@@ -100,6 +102,22 @@ describe('bad input', () => {
     expect(response.statusCode).toBe(408);
   });
 
+  it('is 503 for a body past the budget while another fills it, and 200 after', async () => {
+    const { url, raw } = await serve();
+    setProcessLimits({ maxTotalBufferBytes: 150_000 });
+    onTestFinished(() => setProcessLimits({}));
+    const upload = startUpload(url);
+    await eventually(() => expect(bufferedBytes()).toBe(100_000));
+    const redact = () => raw('/redact', 'a '.repeat(35_000), type('text/plain'));
+    expect(await redact()).toMatchObject({
+      status: 503,
+      text: expect.stringContaining('maxTotalBufferBytes'),
+    });
+    upload.destroy();
+    await eventually(() => expect(bufferedBytes()).toBe(0));
+    expect((await redact()).status).toBe(200);
+  });
+
   it('frees the budget of a client that leaves, and logs nothing', async () => {
     const { url, log } = await serve();
     const upload = startUpload(url);
@@ -149,6 +167,14 @@ describe('the service', () => {
       expect((await once(child, 'exit'))[0]).toBe(0);
     },
   );
+
+  it.skipIf(!hasOpenssl)('serves HTTPS from the TLS flags', async () => {
+    const { cert, certFile, keyFile } = certificateFor('IP:127.0.0.1');
+    const { url } = await startServerCommand('serve', ['--tls-cert', certFile, '--tls-key', keyFile]);
+    const asked = secureRequest(`${url}/redact`, { method: 'POST', ca: cert, agent: false }).end(SSN);
+    const [response] = await once(asked, 'response');
+    expect((await response.toArray()).join('')).toBe('<US_SSN>');
+  });
 
   it('does not start on half of the TLS flags', async () => {
     expect(await cli(['serve', '--tls-key', 'key.pem'])).toMatchObject({
