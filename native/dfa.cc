@@ -145,15 +145,15 @@ const std::vector<bool>& Dfa::AdmittedAt(StateId entry) {
 }
 
 StateId Dfa::AfterLabel(StateId context, LabelFinder::Label label) {
-  const auto [entry, is_new] = after_label_.try_emplace(uint64_t{context} << 32 | label, kDead);
-  if (!is_new) return entry->second;
-  bytes_ += kMapEntryBytes;
+  const uint64_t step = uint64_t{context} << 32 | label;
+  if (const StateId* const known = after_label_.Find(step)) return *known;
   const State from = at(context);
   const ListSet::List added = labels_.PlacesAfter(label);
   next_.Clear();
   std::set_union(from.waiting.begin(), from.waiting.end(), added.begin(), added.end(),
                  std::back_inserter(next_.waiting));
-  return entry->second = Intern(Kind::kContext, {.waiting = next_.waiting, .before = from.before});
+  return after_label_.Add(
+      step, Intern(Kind::kContext, {.waiting = next_.waiting, .before = from.before}));
 }
 
 bool Dfa::MatchesMore(StateId context, StateId other) {

@@ -100,7 +100,9 @@ class Dfa {
   uint64_t NewRound() { return ++round_; }
 
   bool is_full() const { return memory() > limit_; }
-  size_t memory() const { return bytes_ + keys_.memory() + arrivals_.memory() + labels_.memory(); }
+  size_t memory() const {
+    return bytes_ + keys_.memory() + arrivals_.memory() + labels_.memory() + after_label_.memory();
+  }
   size_t size() const { return states_.size(); }
 
   // Empties the cache. `visit` must pass every state still in use to the Keep that it is given.
@@ -155,7 +157,7 @@ class Dfa {
   // The places of all patterns after their first byte, by byte class and Neighbour.
   std::vector<std::optional<std::vector<InstructionId>>> first_steps_;
   std::unordered_map<StateId, std::vector<bool>> admitted_;  // By entry and pattern.
-  std::unordered_map<uint64_t, StateId> after_label_;
+  StepMap<StateId> after_label_;
   std::vector<StateId> starts_;  // By program and Neighbour.
   std::unordered_map<StateId, std::vector<ProgramId>> matches_at_end_;
   // Scratch.

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "lane.h"
-#include "text.h"
+#include "survey.h"
 
 namespace commit_horizon {
 
@@ -17,43 +17,40 @@ class Forecast {
   // In UTF-16 units. Less than the least is not worth the guesses, and more than the most would
   // push the lane's tables out of the processor's nearest cache.
   static constexpr Offset kLeastUnits = 96;
-  static constexpr Offset kMaxUnits = 2048;
+  static constexpr Offset kMaxUnits = Survey::kMaxUnits;
 
   // For the range as written, or as much of its start as fits. `first` is where the search stands.
-  Forecast(const Lane& lane, const Text& text, Range range, Lane::Position first);
+  Forecast(Lane& lane, const Text& text, Range range, Lane::Position first);
 
   // False once the lane has been emptied.
   bool is_current() const { return lane_.generation() == generation_; }
-  // True if the forecast too stands in `position` after the text before `offset`. Offsets must not
-  // go back.
-  bool Agrees(Lane::Position position, Offset offset) {
-    const auto unit = static_cast<size_t>(offset - start_);
-    while (next_ < size_ && units_[next_] < unit) ++next_;
-    return next_ > 0 && next_ < size_ && this->position() == position;
-  }
-  // Takes a search that agrees as far towards `to` as the forecast holds, and returns that offset.
-  Offset Follow(Offset to, Offset* slots);
-  // Where it has left that search.
-  Lane::Position position() const { return {states_[next_ - 1], words_[next_ - 1]}; }
+  // Takes a search through the range as far as the lane and the forecast go, and returns that
+  // offset. Ranges must not go back, and the next starts after any character that left the lane.
+  Offset Follow(Range range, Lane::Position& position, Offset* slots);
 
-  // Of UTF-8.
-  static constexpr size_t kMaxBytes = 3 * kMaxUnits;
+  // In bytes of UTF-8, for each of the walks at once.
+  static constexpr size_t kMaxStride = 256;
+  static constexpr size_t kRoom = 3 * kMaxUnits + 128;
+
+  // By byte: the position after it. At fixed distances, so that one register reaches them all.
+  struct Steps {
+    uint16_t states[kRoom];
+    uint16_t words[kRoom];
+  };
 
  private:
-  // For whole vectors at the end, and for a last character that reaches past the range.
-  static constexpr size_t kSpare = 2 * Text::kSpareBytes;
-
+  Lane::Position at(size_t index) const { return {steps_.states[index], steps_.words[index]}; }
+  size_t IndexOf(Offset offset) const;
   size_t BreakFrom(size_t index) const;
 
-  const Lane& lane_;
+  Lane& lane_;
   const uint64_t generation_;
   const Offset start_;
   size_t size_ = 0;
   size_t next_ = 0;  // The search has passed the bytes before it.
-  // By byte: where its character starts, from `start_`, and the position after it.
-  uint16_t units_[kMaxBytes + kSpare];
-  uint16_t states_[kMaxBytes + kSpare];
-  uint16_t words_[kMaxBytes + kSpare];
+  uint8_t bytes_[kRoom];
+  uint16_t units_[kRoom];  // Where a byte's character starts, from `start_`.
+  Steps steps_;
 };
 
 }  // namespace commit_horizon

@@ -62,17 +62,12 @@ const LabelFinder::Opening& LabelFinder::Open(Neighbour before, uint8_t byte) {
   return *opening;
 }
 
-LabelFinder::Step LabelFinder::NextSlowly(State state, uint8_t byte) {
-  const uint64_t transition = uint64_t{state} << 8 | set_->nfa.byte_class(byte);
-  const auto known = special_steps_.find(transition);
-  if (known != special_steps_.end()) return known->second;
-
+LabelFinder::Step LabelFinder::Add(State state, uint8_t byte) {
   const Step step = Compute(state, byte);
   if (step.label == 0 && std::max(state, step.next) <= UINT16_MAX) {
     table_.Set(state, byte, static_cast<uint16_t>(step.next));
   } else {
-    special_steps_.emplace(transition, step);
-    bytes_ += kMapEntryBytes;
+    special_steps_.Add(KeyOfStep(state, byte), step);
   }
   return step;
 }

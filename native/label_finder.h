@@ -10,11 +10,11 @@
 #pragma once
 
 #include <optional>
-#include <unordered_map>
 
 #include "column_table.h"
 #include "list_set.h"
 #include "pattern_set.h"
+#include "step_map.h"
 
 namespace commit_horizon {
 
@@ -40,8 +40,14 @@ class LabelFinder {
 
   static constexpr State kFirst = ColumnTable::kFirstState;
   Step Next(State state, uint8_t byte) {
+    const std::optional<Step> known = KnownNext(state, byte);
+    return known ? *known : Add(state, byte);
+  }
+  std::optional<Step> KnownNext(State state, uint8_t byte) const {
     const uint16_t next = state <= UINT16_MAX ? table_.Next(state, byte) : ColumnTable::kSpecial;
-    return next >= ColumnTable::kFirstState ? Step{next, 0} : NextSlowly(state, byte);
+    if (next >= ColumnTable::kFirstState) return Step{next, 0};
+    const Step* const special = special_steps_.Find(KeyOfStep(state, byte));
+    return special != nullptr ? std::optional(*special) : std::nullopt;
   }
   // Has the steps that complete no word.
   ColumnTable& table() { return table_; }
@@ -51,23 +57,28 @@ class LabelFinder {
   // The same state in this cache.
   State Adopt(const LabelFinder& other, State state);
   size_t size() const { return states_.size(); }
-  size_t memory() const { return table_.memory() + states_.memory() + labels_.memory() + bytes_; }
+  size_t memory() const {
+    return table_.memory() + states_.memory() + labels_.memory() + special_steps_.memory() + bytes_;
+  }
 
  private:
   // A key is these, and then the places. A state with no start has no link, and an age of 0.
   enum KeyPart : uint8_t { kBefore, kLink, kAge, kKeyHead };
 
   ListSet::List KeyOf(State state) const { return states_.at(state - kFirst); }
+  uint64_t KeyOfStep(State state, uint8_t byte) const {
+    return uint64_t{state} << 8 | set_->nfa.byte_class(byte);
+  }
   State Intern(Neighbour before, State link, uint32_t age, ListSet::List places);
   Step Compute(State state, uint8_t byte);
-  Step NextSlowly(State state, uint8_t byte);
+  Step Add(State state, uint8_t byte);
   bool Spells(InstructionId place, int bytes, int depth = 0);
 
   ColumnTable table_;
   PatternSet* set_;
   ListSet states_;
   ListSet labels_;
-  std::unordered_map<uint64_t, Step> special_steps_;
+  StepMap<Step> special_steps_;
   std::vector<std::optional<Opening>> openings_;  // By byte class and Neighbour.
   std::array<std::optional<Nfa::Choices>, kNeighbours * kNeighbours> first_choices_;
   std::vector<uint8_t> spells_;                                // By place; see Spells.

@@ -65,15 +65,16 @@ Lane::Position Lane::NextCharacter(Position from, char32_t rune) {
 
 Lane::Position Lane::NextSlowly(Position from, uint8_t byte) {
   uint16_t state = table_.Next(from.state, byte);
-  if (state == ColumnTable::kSpecial || is_full() || dfa_.is_full()) return {};
   if (state == ColumnTable::kUnknown) {
-    if (credit_ < kStepsPerTransition) return {};
+    if (credit_ < kStepsPerTransition || !MayGrow()) return {};
     credit_ -= kStepsPerTransition;
     state = std::max(Compute(from.state, byte), ColumnTable::kSpecial);
     table_.Set(from.state, byte, state);
-    if (state == ColumnTable::kSpecial) return {};
   }
-  const auto [word, label] = dfa_.labels().Next(from.word, byte);
+  LabelFinder& labels = dfa_.labels();
+  const std::optional<LabelFinder::Step> known = labels.KnownNext(from.word, byte);
+  if (state == ColumnTable::kSpecial || (!known && !MayGrow())) return {};
+  const auto [word, label] = known ? *known : labels.Next(from.word, byte);
   if (word > UINT16_MAX) return {};
   return {label == 0 ? state : AfterLabel(state, label), word};
 }
@@ -108,12 +109,13 @@ uint16_t Lane::Compute(uint32_t state, uint8_t byte) {
 }
 
 uint16_t Lane::AfterLabel(uint32_t state, LabelFinder::Label label) {
-  const auto [entry, is_new] = after_label_.try_emplace(uint64_t{label} << 16 | state, 0);
-  if (!is_new) return entry->second;
+  const uint64_t step = uint64_t{label} << 16 | state;
+  if (const uint16_t* const known = after_label_.Find(step)) return *known;
+  if (!MayGrow()) return 0;
   const ListSet::List key = KeyOf(state);
   key_.assign(key.begin(), key.end());
   key_[0] = dfa_.AfterLabel(key[0], label);
-  return entry->second = Intern();
+  return after_label_.Add(step, Intern());
 }
 
 }  // namespace commit_horizon

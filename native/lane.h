@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <unordered_map>
 #include <vector>
 
 #include "dfa.h"
@@ -66,9 +65,7 @@ class Lane {
   }
 
   bool is_full() const { return slots_.size() > UINT16_MAX || memory() > max_bytes_; }
-  size_t memory() const {
-    return states_.memory() + table_.memory() + after_label_.size() * kMapEntryBytes;
-  }
+  size_t memory() const { return states_.memory() + table_.memory() + after_label_.memory(); }
   size_t size() const { return states_.size(); }
   // Lane states refer to DFA states, so this must come before the DFA's cache is emptied.
   void Clear();
@@ -86,6 +83,7 @@ class Lane {
   ListSet::List KeyOf(uint32_t state) const { return states_.at(state - ColumnTable::kFirstState); }
   // Of `key_`. Returns 0 if there is no number left for a new state.
   uint16_t Intern();
+  bool MayGrow() const { return !is_full() && !dfa_.is_full(); }
   Position NextSlowly(Position from, uint8_t byte);
   uint16_t Compute(uint32_t state, uint8_t byte);
   uint16_t AfterLabel(uint32_t state, LabelFinder::Label label);
@@ -99,7 +97,7 @@ class Lane {
   const size_t max_bytes_;
   uint64_t generation_ = 0;
   ListSet states_;
-  std::unordered_map<uint64_t, uint16_t> after_label_;
+  StepMap<uint16_t> after_label_;
   std::vector<uint32_t> key_;
 };
 

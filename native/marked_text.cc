@@ -14,36 +14,72 @@ bool LeadsNowhere(const Text& text, Range line) {
   const Cell* const last = text.cells_from(line.end - 5);
   // Small letters and spaces have this bit, and the capital of `Tel.` has not.
   const char32_t small = last[0].rune() & last[1].rune() & last[2].rune() & 0x20;
-  return last[4].rune() == U'.' && last[3].rune() >= U'a' && small != 0;
+  return (last[4].rune() == U'.' && last[3].rune() >= U'a' && small != 0) ||
+         last[4].rune() == U'\u3002';
 }
 
 }  // namespace
 
 void MarkedText::AppendLong(std::u16string_view units) {
-  // Short, so that one bracket or escape does not keep much plain text from the quickest loop.
+  // Short, so that one bracket or escape does not keep much plain text from the quickest way.
   constexpr size_t kSlowUnits = 4;
-  constexpr size_t kSlowUnitsInRun = 24;
-  while (!units.empty()) {
-    const bool is_plain = takes_plain() && !MayOpenLine(units);
-    if (is_plain) {
-      units.remove_prefix(text_.AppendPlain(units, line_kinds_));
+  constexpr size_t kUnitsAtLineStart = 12;
+  constexpr size_t kUnitsInJson = 32;
+  for (; !units.empty() && text_.is_waiting(); units.remove_prefix(1)) Append(units.substr(0, 1));
+  Survey survey(text_, units);
+  for (size_t at = 0; at < units.size();) {
+    const bool is_plain = takes_plain();
+    if (is_plain && is_at_line_start()) at = PassDullLines(survey, units, at);
+    if (at == units.size()) return;
+    const size_t stop = text_.takes_plain() ? survey.StopFrom(at) : at;
+    const bool is_line_feed = text_.takes_plain() && stop < units.size() && units[stop] == u'\n';
+    size_t count = stop - at + (is_line_feed ? 1 : 0);
+    if (count == 0) {
+      const std::u16string_view block =
+          units.substr(at, text_.takes_plain() ? kSlowUnits : kUnitsInJson);
+      Append(block);
+      count = block.size();
+    } else if (is_plain && !MayOpenLine(units.substr(at))) {
+      text_.AppendSurveyed(count);
       end_ = text_.end();
-      if (is_at_line_feed()) {
-        EndPlainLine();
-        continue;
-      }
-      if (units.empty()) return;
-      if (IsPlainWide(units[0])) {
-        for (; !units.empty() && IsPlainWide(units[0]); units.remove_prefix(1)) {
-          AppendPlainWide(units[0]);
-        }
-        continue;
-      }
+      line_kinds_ |= survey.IsDividedBefore(stop) ? kDelimits : 0;
+      if (is_line_feed) EndPlainLine();
+    } else {
+      if (!table_.has_rows()) count = std::min(count, kUnitsAtLineStart);
+      text_.AppendSurveyed(count);
+      MarkUp(Wait::kForAll);
     }
-    const std::u16string_view block = units.substr(0, takes_plain() ? kSlowUnits : kSlowUnitsInRun);
-    Append(block);
-    units.remove_prefix(block.size());
+    at += count;
   }
+}
+
+// Of most lines EndLine would keep nothing but where they start. Returns the index after those.
+inline size_t MarkedText::PassDullLines(Survey& survey, std::u16string_view units, size_t index) {
+  if (!previous_.is_empty() || has_strings_ || follows_return_) return index;
+  const Offset base = end_ - static_cast<Offset>(index);
+  Offset last_start = -1;
+  for (size_t stop = 0; (stop = survey.StopFrom(index)) < units.size() && units[stop] == u'\n';
+       index = stop + 1) {
+    const Range line{base + static_cast<Offset>(index), base + static_cast<Offset>(stop)};
+    if (IsWatched(units.substr(index))) break;
+    text_.AppendSurveyed(stop + 1 - index);
+    const bool leads_nowhere = LeadsNowhere(text_, line);
+    if (!leads_nowhere && !(SurelyLacksPrefix(text_, line.start) &&
+                            !Table::MayStartWith(text_, line, survey.IsDividedBefore(stop)))) {
+      text_.TakeBack(stop + 1 - index);
+      break;
+    }
+    follows_indented_ = !leads_nowhere && units[index] == u' ';
+    last_start = line.start;
+  }
+  if (last_start < 0) return index;
+  end_ = text_.end();
+  line_kinds_ = 0;
+  is_indented_ = follows_indented_;
+  table_.StartLine(last_start);
+  table_.StartLine(end_);
+  StartLine(end_);
+  return index;
 }
 
 void MarkedText::MarkUp(Wait wait) {

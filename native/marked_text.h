@@ -11,6 +11,7 @@
 #include "inline_tables.h"
 #include "line_prefix.h"
 #include "markup.h"
+#include "survey.h"
 #include "table.h"
 #include "text.h"
 
@@ -37,7 +38,7 @@ class MarkedText {
     text_.Append(units);
     MarkUp(Wait::kForAll);
   }
-  // The same, and quicker if there is much. May empty the engine's cache.
+  // The same for Survey::kMaxUnits at most, and quicker. May empty the engine's cache.
   void AppendLong(std::u16string_view units);
   bool takes_plain() const {
     return text_.takes_plain() && end_ == text_.end() && !table_.has_rows() && !reads_each();
@@ -53,11 +54,6 @@ class MarkedText {
     const size_t read = text_.AppendPlain<kLook>(units, accept, line_kinds_);
     end_ = text_.end();
     return read;
-  }
-  // True for most of what lies outside ASCII: one unit that is seen as it is written.
-  static bool IsPlainWide(char16_t unit) {
-    return unit >= 0x80 && !IsHighSurrogate(unit) && Fold(unit) == unit && !MayBeUnusual(unit) &&
-           !IsBoxDrawing(unit);
   }
   void AppendPlainWide(char16_t unit) {
     text_.AppendPlain(unit);
@@ -125,6 +121,7 @@ class MarkedText {
     return end_ < watched_to_ || (inline_ != nullptr && inline_->is_open());
   }
   bool IsWatched(std::u16string_view start) const;
+  size_t PassDullLines(Survey& survey, std::u16string_view units, size_t index);
   const Mark* SeekMark(Offset offset) const;
   void MarkUp(Wait wait);
   void Read(Offset start);

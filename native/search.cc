@@ -68,7 +68,7 @@ size_t Search::PushPlainWide(MarkedText& text, std::u16string_view units) {
   Lane& lane = engine_.lane();
   Lane::Position position = lane_;
   size_t read = 0;
-  for (; read < units.size() && MarkedText::IsPlainWide(units[read]); ++read) {
+  for (; read < units.size() && IsPlainWide(units[read]); ++read) {
     const Lane::Position next = lane.NextCharacter(position, units[read]);
     if (!next.stays()) break;
     position = next;
@@ -82,8 +82,8 @@ size_t Search::PushPlainWide(MarkedText& text, std::u16string_view units) {
 void Search::ScanInLane(Forecast* forecast) {
   Lane& lane = engine_.lane();
   Lane::Position position = lane_;
-  Offset at = scanned_;
   const Offset end = text_.end();
+  Offset at = forecast != nullptr ? forecast->Follow({scanned_, end}, position, slots_) : scanned_;
   while (at < end) {
     const Cell cell = text_.at(at);
     if (cell.rune() == kInvisible) {
@@ -97,10 +97,6 @@ void Search::ScanInLane(Forecast* forecast) {
     position = next;
     slots_[lane.slots()[next.state].opened] = at;
     at += cell.units();
-    if (forecast != nullptr && forecast->Agrees(position, at)) {
-      at = forecast->Follow(end, slots_);
-      position = forecast->position();
-    }
   }
   MoveInLane(position, at);
   if (at < end) LeaveLane();

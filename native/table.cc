@@ -80,19 +80,20 @@ bool HasDigit(const Header& header) {
 }
 
 // Most lines of prose and code are known by their end. A header may end in `No.` or `Tel.`.
-bool EndsLikeHeader(const Reading& text, Range line) {
+bool EndsLikeHeader(const Text& text, Range line) {
   constexpr Offset kAbbreviationUnits = 4;
   // Markdown breaks a line with two spaces.
   for (int spaces = 0; spaces < 2 && line.start < line.end; ++spaces) {
-    if (text.written().at(line.end - 1).rune() != U' ') break;
+    if (text.at(line.end - 1).rune() != U' ') break;
     --line.end;
   }
   if (line.start == line.end) return false;
-  const char32_t last = text.written().at(line.end - 1).rune();
-  if (last != U'.') return last != U':' && last != U'{' && last != U'}' && last != U'!';
+  const char32_t last = text.at(line.end - 1).rune();
+  if (last != U'.')
+    return last != U':' && last != U'{' && last != U'}' && last != U'!' && last != U'\u3002';
   const Range word{line.end - 1 - kAbbreviationUnits, line.end - 1};
   const auto is_capital = [](Cell cell) { return cell.rune() >= U'A' && cell.rune() <= U'Z'; };
-  return word.start >= line.start && text.written().Find(word, is_capital) < word.end;
+  return word.start >= line.start && text.Find(word, is_capital) < word.end;
 }
 
 // Or a Markdown heading. The line must have ended.
@@ -118,6 +119,11 @@ bool IsCode(const Text& text, Range line) {
 }
 
 }  // namespace
+
+bool Table::MayStartWith(const Text& text, Range line, bool is_divided) {
+  return (IsInNumber(text.at(line.end - 1).rune()) && IsInNumber(text.at(line.start).rune())) ||
+         (is_divided && EndsLikeHeader(text, line) && !IsListItem(text, line.start));
+}
 
 bool Table::takes_gutter() const {
   return !has_rows() || header_->is_prefixed ||
@@ -306,7 +312,8 @@ void Table::Check(const Reading& text, Offset to, bool is_whole) {
 
 inline std::shared_ptr<Header> Table::ParseHeader(const Reading& text, Offset end) {
   if (!line_.is_possible && !line_.aligned.is_possible()) return nullptr;
-  if (!EndsLikeHeader(text, {line_.start, end}) || IsListItem(text.written(), line_.start))
+  if (!EndsLikeHeader(text.written(), {line_.start, end}) ||
+      IsListItem(text.written(), line_.start))
     return nullptr;
   std::shared_ptr<Header> header = may_be_delimited(end) ? ParseDelimited(text, end) : nullptr;
   if (header == nullptr && line_.aligned.is_possible())

@@ -19,6 +19,9 @@ class Table {
  public:
   explicit Table(Labels* labels) : labels_(labels) {}
 
+  // False if no table starts with the line, which has ended. Without `is_divided` it has one cell.
+  static bool MayStartWith(const Text& text, Range line, bool is_divided);
+
   Labels* labels() const { return labels_; }
   bool has_rows() const { return header_ != nullptr; }
   // False if a number at the start of a line is its first cell.

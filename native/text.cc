@@ -52,20 +52,18 @@ Character ReadCharacter(std::u16string_view text, bool escapes, bool final) {
   return {0x10000 + ((high.rune - 0xD800) << 10) + (low.rune - 0xDC00), high.units + low.units};
 }
 
-bool MattersInString(char16_t unit) { return unit == u'"' || unit == u'\\' || unit == u'\n'; }
+bool OpensJson(char16_t unit) { return (unit | 0x20) == u'{'; }
 
-#ifdef COMMIT_HORIZON_VECTORS
-// Flags the bytes that have one of the kinds. One comparison is left for each such character.
-template <uint8_t kKinds>
-vectors::Bytes BytesOfKinds(vectors::Bytes bytes) {
-  vectors::Bytes found{};
-  [&]<int8_t... kByte>(std::integer_sequence<int8_t, kByte...>) {
-    ((found = (kAsciiKinds[kByte] & kKinds) == 0 ? found : found | (bytes == kByte)), ...);
+// `rest` follows a bracket. Most are code's, with no quote next.
+bool MayOpenJson(std::u16string_view rest) {
+  constexpr size_t kReach = 40;
+  for (const char16_t unit : rest.substr(0, kReach)) {
+    if (unit > u' ' && !OpensJson(unit)) return unit == u'"';
   }
-  (std::make_integer_sequence<int8_t, 0x7F>());
-  return found;
+  return true;
 }
-#endif
+
+bool MattersInString(char16_t unit) { return unit == u'"' || unit == u'\\' || unit == u'\n'; }
 
 }  // namespace
 
@@ -97,7 +95,7 @@ bool Text::Matters(std::u16string_view units, size_t index) const {
     }
     case u'[':
     case u'{':
-      return next <= u' ' || next == u'"' || OpensJson(next);
+      return MayOpenJson(units.substr(index + 1));
     case u'%':
       return HexValue(next) >= 0;
     case u'&':
@@ -111,67 +109,6 @@ bool Text::Matters(std::u16string_view units, size_t index) const {
   }
 }
 
-size_t Text::AppendPlain(std::u16string_view units, uint8_t& kinds) {
-  size_t read = 0;
-#ifdef COMMIT_HORIZON_VECTORS
-  using namespace vectors;
-  Cell* const out = Reserve(units.size());
-  uint64_t delimiters = 0;
-  uint64_t stops = 0;
-  constexpr uint64_t kFirstFlag = (1U << kBitsPerFlag) - 1;
-  uint64_t follows_letter =
-      size_ > 0 && out[-1].rune() < U'A' && out[-1].units() > 0 ? 0 : kFirstFlag;
-  while (read + kWidth <= units.size()) {
-    const Shorts halves[] = {Load<Shorts>(&units[read]), Load<Shorts>(&units[read + 8])};
-    const Shorts one_unit = Shorts{} + static_cast<int16_t>(Cell::kOneUnit >> 16);
-    for (size_t half = 0; half < 2; ++half) {
-      Store(WidenFirst(halves[half], one_unit), out + read + 8 * half);
-      Store(WidenLast(halves[half], one_unit), out + read + 8 * half + 4);
-    }
-    // A unit outside ASCII becomes a negative byte or DEL.
-    const Bytes bytes = Narrow(halves[0], halves[1]);
-    const Bytes others = (bytes < 0) | (bytes == 0x7F) |
-                         BytesOfKinds<kStartsJson | kStartsMarkup | kEndsLine>(bytes);
-    const uint64_t delimits = BitsOf(BytesOfKinds<kDelimits>(bytes));
-    // No escape starts with a space. The rest of kMayMatter end a word, and so follow a letter.
-    const uint64_t equals = BitsOf(bytes == '=');
-    const uint64_t letters = BitsOf(bytes > '@');
-    stops = BitsOf(others) | (equals & ~(BitsOf(bytes == ' ') >> kBitsPerFlag)) |
-            (BitsOf(BytesOfKinds<kMayMatter>(bytes)) & (letters << kBitsPerFlag | follows_letter));
-    follows_letter = letters >> (kWidth - 1) * kBitsPerFlag;
-    // Most stops are line feeds, and the next line waits for this answer.
-    if ((BitsOf(bytes == '\n') & stops & ~(stops - 1)) != 0) {
-      // One delimiter at the end, as after a statement, divides nothing.
-      const uint64_t inside = ((stops - 1) & ~stops) >> kBitsPerFlag;
-      kinds |= kEndsLine | ((delimiters | (delimits & inside)) != 0 ? kDelimits : 0);
-      size_ += read += CountBefore(stops) + 1;
-      return read;
-    }
-    if (stops == 0) {
-      delimiters |= delimits;
-      read += kWidth;
-      continue;
-    }
-    delimiters |= delimits & (stops - 1) & ~stops;
-    read += CountBefore(stops);
-    if (units[read] >= 0x7F || EndsLine(units[read]) || Matters(units, read)) break;
-    stops = 0;
-    follows_letter = kFirstFlag;
-    ++read;
-  }
-  kinds |= delimiters != 0 ? kDelimits : 0;
-  if (stops != 0 && units[read] != 0x7F) {
-    const bool ends_line = EndsLine(units[read]);
-    kinds |= ends_line ? kEndsLine : 0;
-    size_ += read += ends_line ? 1 : 0;
-    return read;
-  }
-  size_ += read;
-#endif
-  return read + AppendPlain<Look::kClosely>(
-                    units.substr(read), [](char16_t, Offset) { return true; }, kinds);
-}
-
 bool Text::HasGap(Range range) const {
   Offset at = range.start;
 #ifdef COMMIT_HORIZON_VECTORS
@@ -179,7 +116,7 @@ bool Text::HasGap(Range range) const {
   for (; at < range.end && static_cast<size_t>(at - begin_) + kWidth <= cells_.capacity();
        at += kWidth - 1) {
     const uint64_t spaces = BitsOf(BytesAt(cells_from(at)) == ' ');
-    const uint64_t found = spaces & spaces >> kBitsPerFlag;
+    const uint64_t found = spaces & spaces >> 1;
     if (found != 0) return at + static_cast<Offset>(CountBefore(found)) < range.end;
   }
 #endif
@@ -208,8 +145,10 @@ size_t Text::Encode(Range range, uint8_t* bytes, uint16_t* starts) const {
       at += taken;
     }
 #endif
+    // One space between words of another script is no reason to go back to vectors.
     for (bool goes_on = at < count; goes_on;
-         goes_on = at < count && (!cells[at].is_ascii() || at + kSpareBytes > count)) {
+         goes_on = at < count && (at + kSpareBytes > count || !cells[at].is_ascii() ||
+                                  !cells[at + 1].is_ascii())) {
       std::fill_n(starts + size, 4, static_cast<uint16_t>(at));
       size += EncodeUtf8(cells[at].rune(), bytes + size);
       at += cells[at].units();

@@ -51,6 +51,7 @@ class Cell {
   bool is_marked() const { return (bits_ & kMarked) != 0; }
 
  private:
+  friend class Survey;
   friend class Text;
   static constexpr uint32_t kCharacter = 0x0FFFFFFF;  // The rune and the units.
   static constexpr uint32_t kOneUnit = 1U << 21;
@@ -74,6 +75,12 @@ constexpr char32_t Fold(char32_t rune) {
 
 constexpr bool IsHighSurrogate(char32_t rune) { return rune >= 0xD800 && rune < 0xDC00; }
 constexpr bool IsLowSurrogate(char32_t rune) { return rune >= 0xDC00 && rune < 0xE000; }
+
+// True for most of what lies outside ASCII: one unit that is seen as it is written.
+inline bool IsPlainWide(char16_t unit) {
+  return unit >= 0x80 && !IsHighSurrogate(unit) && Fold(unit) == unit && !MayBeUnusual(unit) &&
+         !IsBoxDrawing(unit);
+}
 
 constexpr int Utf8Length(char32_t rune) {
   return rune < 0x80 ? 1 : rune < 0x800 ? 2 : rune < 0x10000 ? 3 : rune != kInvisible ? 4 : 0;
@@ -144,7 +151,8 @@ class Text {
   // Decodes more text. An unfinished surrogate pair or JSON escape waits for the next call.
   void Append(std::u16string_view units);
   // True if AppendPlain may be called.
-  bool takes_plain() const { return json_ == Json::kOutside && waiting_.empty(); }
+  bool takes_plain() const { return json_ == Json::kOutside && !is_waiting(); }
+  bool is_waiting() const { return !waiting_.empty(); }
   // Appends the leading units that need no decoding, for as long as `accept(unit, offset)` does and
   // up to the end of the line. Returns their number, and adds their kinds to `kinds`. This lets a
   // cursor read plain text in one loop instead of three.
@@ -177,8 +185,9 @@ class Text {
     size_ += read;
     return read;
   }
-  // The same with nothing to accept, and so several units at a time.
-  size_t AppendPlain(std::u16string_view units, uint8_t& kinds);
+  // Appends units whose cells a Survey has written, where AppendPlain could.
+  void AppendSurveyed(size_t count) { size_ += count; }
+  void TakeBack(size_t count) { size_ -= count; }
   // Appends a character that is one unit and needs no decoding, where AppendPlain could.
   void AppendPlain(char16_t unit) {
     *Reserve(1) = Cell(unit, 1, JsonPlace::kOutside);
@@ -237,6 +246,8 @@ class Text {
   size_t memory() const { return cells_.heap_bytes(); }
 
  private:
+  friend class Survey;
+
   enum class Json : uint8_t { kOutside, kOpening, kBetweenValues, kInString };
   static constexpr size_t kUsualCapacity = 128;
 
@@ -250,7 +261,6 @@ class Text {
     return Narrow(Narrow(runes(0), runes(4)), Narrow(runes(8), runes(12)));
   }
 #endif
-  static bool OpensJson(char16_t unit) { return (unit | 0x20) == u'{'; }
   // False if the neighbours of a unit that would end a run show it to be plain. Those before it
   // must be in the unused cells.
   bool Matters(std::u16string_view units, size_t index) const;

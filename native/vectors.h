@@ -35,9 +35,8 @@ void Store(Vector vector, void* to) {
 }
 
 // Narrow makes of what does not fit the nearest number that does. Widen puts `high` above each of
-// the first or the last four. BitsOf gives kBitsPerFlag bits for each byte of a comparison.
+// the first or the last four. BitsOf gives a bit for each byte of a comparison.
 #if defined(__SSE2__)
-constexpr int kBitsPerFlag = 1;
 inline Bytes Narrow(Shorts a, Shorts b) { return Bytes(_mm_packs_epi16(__m128i(a), __m128i(b))); }
 inline Shorts Narrow(Words a, Words b) { return Shorts(_mm_packs_epi32(__m128i(a), __m128i(b))); }
 inline Words WidenFirst(Shorts low, Shorts high) {
@@ -48,7 +47,6 @@ inline Words WidenLast(Shorts low, Shorts high) {
 }
 inline uint64_t BitsOf(Bytes flags) { return _mm_movemask_epi8(__m128i(flags)); }
 #else
-constexpr int kBitsPerFlag = 4;
 inline Bytes Narrow(Shorts a, Shorts b) {
   return Bytes(vqmovn_high_s16(vqmovn_s16(int16x8_t(a)), int16x8_t(b)));
 }
@@ -62,12 +60,13 @@ inline Words WidenLast(Shorts low, Shorts high) {
   return Words(vzip2q_s16(int16x8_t(low), int16x8_t(high)));
 }
 inline uint64_t BitsOf(Bytes flags) {
-  return vget_lane_u64(uint64x1_t(vshrn_n_u16(uint16x8_t(flags), 4)), 0);
+  const uint8x16_t bits = uint8x16_t(flags) & uint8x16_t(vdupq_n_u64(0x8040201008040201));
+  return vaddv_u8(vget_low_u8(bits)) | vaddv_u8(vget_high_u8(bits)) << 8;
 }
 #endif
 
 // The bytes before the first flag. There must be one.
-inline size_t CountBefore(uint64_t bits) { return std::countr_zero(bits) / kBitsPerFlag; }
+inline size_t CountBefore(uint64_t bits) { return std::countr_zero(bits); }
 
 }  // namespace commit_horizon::vectors
 

@@ -1,0 +1,49 @@
+// The steps of an automaton that its table has no room for, by a key that is never zero.
+// A lookup reads one cache line, where a map of nodes reads three.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+namespace commit_horizon {
+
+template <typename Step>
+class StepMap {
+ public:
+  // Null if there is none. Valid until the next Add.
+  const Step* Find(uint64_t key) const {
+    const Entry& entry = entries_[IndexOf(key)];
+    return entry.key == key ? &entry.step : nullptr;
+  }
+  // The key must be new.
+  Step Add(uint64_t key, Step step) {
+    if (++size_ * 2 > entries_.size()) {
+      for (const Entry& old : std::exchange(entries_, std::vector<Entry>(2 * entries_.size()))) {
+        if (old.key != 0) entries_[IndexOf(old.key)] = old;
+      }
+    }
+    entries_[IndexOf(key)] = {key, step};
+    return step;
+  }
+  size_t memory() const { return entries_.size() * sizeof(Entry); }
+
+ private:
+  struct Entry {
+    uint64_t key = 0;
+    Step step{};
+  };
+
+  // Of the key, or of where it would go.
+  size_t IndexOf(uint64_t key) const {
+    for (size_t at = key * 0x9E3779B97F4A7C15 >> 40;; ++at) {
+      at &= entries_.size() - 1;
+      if (entries_[at].key == key || entries_[at].key == 0) return at;
+    }
+  }
+
+  std::vector<Entry> entries_ = std::vector<Entry>(2);  // A power of two, at most half used.
+  size_t size_ = 0;
+};
+
+}  // namespace commit_horizon
