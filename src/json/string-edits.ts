@@ -9,6 +9,8 @@ import { type JsonNode, sliceSource } from './parser.js';
 
 const BACKSLASH = 0x5c;
 const LETTER_U = 0x75;
+/** A string up to this length is quicker spelled anew as a whole. */
+const SHORT_BYTES = 256;
 
 /** Goes through the UTF-8 of a JSON string, by the UTF-16 units of its decoded text. */
 class ByteCursor {
@@ -47,7 +49,7 @@ class ByteCursor {
 }
 
 /** One edit for those that stand near each other. The text between is never copied, which could not be sliced. */
-function* editsOfBulky({ source, start }: JsonNode, edits: readonly Splice[]): Work<Splice[]> {
+function* editsOfLong({ source, start }: JsonNode, edits: readonly Splice[]): Work<Splice[]> {
   const cursor = new ByteCursor(source.bytes!, start + 1);
   const joined: Splice[] = [];
   for (let first = 0, next = 0; first < edits.length; first = next) {
@@ -71,8 +73,8 @@ function* editsOfBulky({ source, start }: JsonNode, edits: readonly Splice[]): W
 export function* editsOfString(node: JsonNode, edits: readonly Splice[]): Work<Splice[]> {
   if (edits.length === 0) return [];
   const { start, end, source } = node;
-  if (node.isBulky && source.bytes !== undefined && isUtf8(source.bytes.subarray(start, end)))
-    return yield* editsOfBulky(node, edits);
+  if (end - start > SHORT_BYTES && source.bytes !== undefined && isUtf8(source.bytes.subarray(start, end)))
+    return yield* editsOfLong(node, edits);
   const raw = yield* node.readingRaw();
   return [{ start, end, replacement: yield* rewriting(raw, edits, moverOnto(raw, 0)) }];
 }

@@ -5,7 +5,7 @@ import type { Entries, Entry } from '../entries.js';
 import { CODE_LENGTH } from '../placeholder.js';
 import { mayBeNumber } from '../places/json-types.js';
 import { depthAt, type Surroundings, urlPartAt } from '../places/surroundings.js';
-import { type ContainedCodes, type ForeignNames, looksRandom } from './foreign.js';
+import { type ContainedCodes, type ForeignNames, looksRandom, mayStartCode } from './foreign.js';
 import type { Issued, Reading } from './issued.js';
 import { isDigit, isLetter, isUpperCase, MORE, wordEnd } from './reading.js';
 import { Trail } from './trail.js';
@@ -28,6 +28,7 @@ const KINDS = Int32Array.from({ length: 128 }, (_, code) => {
 /** False if the text has no placeholder in the form in which they are issued. */
 export function hasCode(text: string, entries: Entries): boolean {
   for (let at = text.indexOf('_'); at >= 0; at = text.indexOf('_', at + 1)) {
+    if (!mayStartCode(text, at + 1)) continue;
     CODE_HERE.lastIndex = at;
     if (!CODE_HERE.test(text)) continue;
     const isAfterName = /[A-Z\d\\]/.test(text[at - 1] ?? '');

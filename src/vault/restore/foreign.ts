@@ -72,6 +72,15 @@ export class ForeignNames {
   }
 }
 
+/** Most marks are before a space or a short word, which this tells sooner than a call to a pattern would. */
+export function mayStartCode(text: string, start: number): boolean {
+  for (let at = start; at < start + CODE_LENGTH - 1; at++) {
+    const code = at < text.length ? text.charCodeAt(at) : 0;
+    if (code < FIRST || code === UNDERSCORE) return false;
+  }
+  return true;
+}
+
 /** Pairs of a start and an end: the words in a part of a body that may be a placeholder's code. */
 export function* codesIn(body: string, from: number, to: number): Work<number[]> {
   const ranges: number[] = [];
@@ -81,8 +90,7 @@ export function* codesIn(body: string, from: number, to: number): Work<number[]>
     for (const mark of '_-')
       for (let at = piece.indexOf(mark); at >= 0; at = piece.indexOf(mark, at + 1)) {
         const start = base + at + 1;
-        // Most marks are before a space or a short word.
-        if (body.charCodeAt(start) < FIRST || body.charCodeAt(start + 1) < FIRST) continue;
+        if (!mayStartCode(body, start)) continue;
         CODE.lastIndex = start;
         if (CODE.test(body)) ranges.push(start, CODE.lastIndex);
       }
