@@ -145,16 +145,11 @@ class Units {
 
 // With thousands of streams taking turns, a channel has left the processor's cache by its next
 // frame. Asking for all of it at once overlaps the waits.
-inline void Prefetch([[maybe_unused]] const Channel& channel) {
-#if defined(__GNUC__)
+inline void Prefetch(const Channel& channel) {
   if (std::exchange(channel.shared->latest_channel, &channel) == &channel) return;
-  for (size_t at = 0; at < sizeof(Channel) - sizeof(Trails); at += 64) {
-    __builtin_prefetch(reinterpret_cast<const char*>(&channel) + at);
-  }
-  for (size_t at = 0; channel.run && at < sizeof(FrameRun); at += 64) {
-    __builtin_prefetch(reinterpret_cast<const char*>(channel.run.get()) + at);
-  }
-#endif
+  for (size_t at = 0; at < sizeof(Channel) - sizeof(Trails); at += 64) PrefetchLine(&channel, at);
+  for (size_t at = 0; channel.run && at < sizeof(FrameRun); at += 64)
+    PrefetchLine(channel.run.get(), at);
 }
 
 }  // namespace commit_horizon

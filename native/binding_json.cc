@@ -2,7 +2,7 @@
 
 #include <napi.h>
 
-#include <string>
+#include <memory>
 
 #include "json_tokens.h"
 
@@ -44,9 +44,11 @@ Napi::Value JsonStringEnd(const Napi::CallbackInfo& info) {
 
 Napi::Value DecodeJsonString(const Napi::CallbackInfo& info) {
   const auto [first, at, end] = ReadRange(info);
-  std::u16string text;
-  if (at == nullptr || !AppendUtf16(at, end, true, &text)) return {};
-  return Napi::String::New(info.Env(), text);
+  if (at == nullptr) return {};
+  const std::unique_ptr<char16_t[]> text(new char16_t[end - at + 1]);
+  const char16_t* const last = DecodeUtf16(at, end, true, text.get());
+  if (last == nullptr) return {};
+  return Napi::String::New(info.Env(), text.get(), static_cast<size_t>(last - text.get()));
 }
 
 }  // namespace

@@ -6,7 +6,10 @@
 namespace commit_horizon {
 namespace {
 
+constexpr size_t kPrefetchedBytes = 512;
+
 constexpr bool IsLetter(char16_t unit) { return static_cast<char16_t>((unit | 0x20) - u'a') < 26; }
+constexpr bool IsCapital(char16_t unit) { return static_cast<char16_t>(unit - u'A') < 26; }
 constexpr bool IsAmong(uint32_t letters, char16_t letter) {
   return (letters >> (letter & 31) & 1) != 0;
 }
@@ -26,7 +29,7 @@ inline uint8_t* Copy(std::span<const uint8_t> bytes, uint8_t* to) {
 template <typename Buffer>
 void Append(std::span<const uint8_t> bytes, Buffer& buffer, uint32_t& size) {
   if (size + bytes.size() > buffer.capacity()) [[unlikely]]
-    buffer.Resize(size + 2 * bytes.size(), size);
+    buffer.Resize(size + size / 2 + 2 * bytes.size(), size);
   Copy(bytes, buffer.data() + size);
   size += bytes.size();
 }
@@ -38,6 +41,7 @@ void FrameRun::Decide(size_t max_hold_bytes, std::optional<PlaceholderStarts> st
   starts_ = starts;
   max_hold_bytes_ = static_cast<uint32_t>(max_hold_bytes);
   previous_ = before_previous_ = u'\\';
+  follows_first_ = false;
 }
 
 FrameRun::Stop FrameRun::Take(std::span<const uint8_t> bytes, size_t& at, RunOutput& output) {
@@ -93,29 +97,28 @@ inline FrameRun::Stop FrameRun::TakeFrame(std::span<const uint8_t> frame,
     output.used += frame.size();
     output.ends[output.count++] = static_cast<int32_t>(output.used);
   }
-  const size_t most = unread_frames_ < kMinUnreadFrames ? kMaxUnreadBytes : kUsualUnreadBytes;
-  return unread_bytes_ < most ? Stop::kEnd : Stop::kUnread;
+  // The next frames are written to memory that nothing has touched for long.
+  for (size_t ahead = 0; ahead < std::min(frame.size(), kPrefetchedBytes); ahead += 64) {
+    PrefetchLine(output.slab.data(), output.used + kPrefetchedBytes + ahead);
+  }
+  return unread_bytes_ < kMaxUnreadBytes && unread_frames_ < kMaxUnreadFrames ? Stop::kEnd
+                                                                              : Stop::kUnread;
 }
 
-// It must be true wherever PlaceholderFinder, in src/vault/restore/finder.ts, holds or finds.
+// It must be true wherever PlaceholderFinder, in src/vault/restore/finder.ts, finds, or holds more
+// than a last letter.
 inline bool FrameRun::NeedsCaller(std::u16string_view text) {
   if (is_json_ && text.find(u'\\') != text.npos) return true;
   if (!starts_) return false;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char16_t unit = text[at];
+  for (const char16_t unit : text) {
+    if (follows_first_ && IsLetter(unit) && IsAmong(starts_->seconds, unit)) return true;
+    if (IsCapital(previous_) && unit >= u'0' && unit <= u'_') return true;
     const bool is_in_word = IsLetter(previous_) && before_previous_ != u'\\';
+    follows_first_ =
+        (IsCapital(unit) | !is_in_word) & IsAmong(starts_->firsts, unit) & IsLetter(unit);
     before_previous_ = std::exchange(previous_, unit);
-    const bool is_capital = unit >= u'A' && unit <= u'Z';
-    const bool is_first =
-        (is_capital || !is_in_word) && IsAmong(starts_->firsts, unit) && IsLetter(unit);
-    if (!is_capital && !is_first) continue;
-    if (at + 1 == text.size()) return true;
-    const char16_t next = text[at + 1];
-    if (is_first && IsLetter(next) && IsAmong(starts_->seconds, next)) return true;
-    if (is_capital && next >= u'0' && next <= u'_') return true;
   }
-  // The quote may open a string that becomes a number.
-  return text.back() == u'"';
+  return starts_->has_numbers && previous_ == u'"';
 }
 
 // The text stands in the room that `held_` has reserved. False if the horizon alone does not say
@@ -123,8 +126,11 @@ inline bool FrameRun::NeedsCaller(std::u16string_view text) {
 inline bool FrameRun::Scan(std::u16string_view text) {
   held_.Extend(text.size(), cursor_.Push(text));
   const bool has_candidates = !cursor_.candidates().list.empty();
-  if (!has_candidates) held_.ReleaseAllBut(cursor_.unsettled());
-  has_scanned_all_ = has_candidates || held_.bytes() > max_hold_bytes_;
+  const size_t unsettled = cursor_.unsettled();
+  // A last letter may start a placeholder. The patterns nearly always hold it too.
+  const bool frees_start = unsettled == 0 && (follows_first_ || IsCapital(previous_));
+  if (!has_candidates && !frees_start) held_.ReleaseAllBut(unsettled);
+  has_scanned_all_ = has_candidates || frees_start || held_.bytes() > max_hold_bytes_;
   if (has_scanned_all_) return false;
   decided_ = {unread_units_, static_cast<uint32_t>(held_.size()),
               static_cast<uint32_t>(held_.bytes())};

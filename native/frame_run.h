@@ -28,6 +28,7 @@ struct RunOutput {
 struct PlaceholderStarts {
   uint32_t firsts;
   uint32_t seconds;
+  bool has_numbers;
 };
 
 class FrameRun {
@@ -87,8 +88,7 @@ class FrameRun {
 
  private:
   static constexpr size_t kMaxUnreadBytes = 2048;
-  static constexpr size_t kUsualUnreadBytes = 256;
-  static constexpr size_t kMinUnreadFrames = 16;
+  static constexpr size_t kMaxUnreadFrames = 192;
 
   // Only its middle is kept. The rest is the template's.
   struct HeldFrame {
@@ -115,6 +115,7 @@ class FrameRun {
   bool decides_ = false;
   bool has_scanned_all_ = false;
   std::optional<PlaceholderStarts> starts_;
+  bool follows_first_ = false;  // The last unit is one of `firsts`, where a word may start.
   // The two units before the next text. A backslash stands for one that is not known.
   char16_t previous_ = 0;
   char16_t before_previous_ = 0;
@@ -130,7 +131,7 @@ class FrameRun {
   std::array<HeldFrame, kMaxFrames> frames_{};  // Oldest first.
   SmallBuffer<uint8_t, 48> middles_;
   FrameTemplate pattern_;
-  SmallBuffer<uint8_t, kUsualUnreadBytes + 24> unread_;
+  SmallBuffer<uint8_t, 128> unread_;
 };
 
 }  // namespace commit_horizon

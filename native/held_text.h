@@ -25,8 +25,12 @@ class HeldText {
   // The view is valid until the next Reserve or Shrink.
   std::u16string_view Release(size_t count) {
     const std::u16string_view released(units_.data() + begin_, count);
-    bytes_ -= bytes_ == size() ? count : Utf8Bytes(released);
+    const bool is_ascii = bytes_ == size();
     begin_ += count;
+    // Whichever part is shorter is measured.
+    bytes_ = is_ascii         ? size()
+             : count < size() ? bytes_ - Utf8Bytes(released)
+                              : Utf8Bytes({units_.data() + begin_, size()});
     return released;
   }
 

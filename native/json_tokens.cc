@@ -1,30 +1,30 @@
 #include "json_tokens.h"
 
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstring>
 #include <string_view>
 
+#include "characters.h"
+
 namespace commit_horizon {
 namespace {
 
-int HexValue(uint8_t byte) {
-  if (byte >= '0' && byte <= '9') return byte - '0';
-  const int lower = byte | 0x20;
-  return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
-}
+// By the byte after a backslash. 0 for any that is no escape of two bytes.
+constexpr std::array<uint8_t, 256> kEscaped = [] {
+  constexpr std::string_view kLetters = "n\"\\/bfrt";
+  constexpr std::string_view kUnits = "\n\"\\/\b\f\r\t";
+  std::array<uint8_t, 256> escaped{};
+  for (size_t i = 0; i < kLetters.size(); ++i) escaped[kLetters[i]] = kUnits[i];
+  return escaped;
+}();
 
 // `at` is on the backslash.
-const uint8_t* ReadEscape(const uint8_t* at, const uint8_t* end, char16_t* unit) {
-  constexpr std::string_view kLetters = "n\"\\/bfrt";
-  constexpr std::u16string_view kUnits = u"\n\"\\/\b\f\r\t";
+inline const uint8_t* ReadEscape(const uint8_t* at, const uint8_t* end, char16_t* unit) {
   if (end - at < 2) return nullptr;
-  for (size_t i = 0; i < kLetters.size(); ++i) {
-    if (at[1] == static_cast<uint8_t>(kLetters[i])) {
-      *unit = kUnits[i];
-      return at + 2;
-    }
-  }
+  *unit = kEscaped[at[1]];
+  if (*unit != 0) return at + 2;
   if (at[1] != 'u' || end - at < 6) return nullptr;
   int value = 0;
   for (int i = 2; i < 6; ++i) {
@@ -157,12 +157,23 @@ const uint8_t* SkipJsonValue(const uint8_t* at, const uint8_t* end, bool multili
 
 char16_t* DecodeUtf16(const uint8_t* at, const uint8_t* end, bool unescape, char16_t* next) {
   while (at != nullptr && at < end) {
-    const uint8_t* const special = FindSpecial(at, end);
-    const ptrdiff_t run = special - at;
-    for (ptrdiff_t i = 0; i < run; ++i) next[i] = at[i];
-    next += run;
-    at = special;
-    if (at == end) break;
+#ifdef COMMIT_HORIZON_VECTORS
+    using namespace vectors;
+    // There is room for a unit for each byte that is left.
+    if (static_cast<size_t>(end - at) >= kWidth && *at < 0x80) {
+      const auto bytes = Load<Bytes>(at);
+      Store(WidenFirst(bytes), next);
+      Store(WidenLast(bytes), next + kWidth / 2);
+      const uint64_t specials = SpecialsIn(bytes);
+      if (specials == 0) {
+        at += kWidth;
+        next += kWidth;
+        continue;
+      }
+      at += CountBefore(specials);
+      next += CountBefore(specials);
+    }
+#endif
     if (*at >= 0x80) {
       uint32_t point = 0;
       at = ReadCodePoint(at, end, &point);

@@ -6,32 +6,36 @@
 #ifndef COMMIT_HORIZON_NATIVE_JSON_TOKENS_H_
 #define COMMIT_HORIZON_NATIVE_JSON_TOKENS_H_
 
-#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <string>
+
+#include "vectors.h"
 
 namespace commit_horizon {
 
 // SkipJsonValue refuses containers nested deeper than this.
 inline constexpr int kMaxSkippedDepth = 32;
 
-static_assert(std::endian::native == std::endian::little, "strings are searched a word at a time");
+constexpr bool IsSpecial(uint8_t byte) {
+  return byte == '"' || byte == '\\' || byte < 0x20 || byte >= 0x80;
+}
+
+#ifdef COMMIT_HORIZON_VECTORS
+inline uint64_t SpecialsIn(vectors::Bytes bytes) {
+  return vectors::BitsOf((bytes == '"') | (bytes == '\\') | (bytes < 0x20));
+}
+#endif
 
 // The first quote, backslash, control character or byte outside ASCII; else `end`.
 inline const uint8_t* FindSpecial(const uint8_t* at, const uint8_t* end) {
-  constexpr uint64_t kOnes = 0x0101010101010101;
-  constexpr uint64_t kHighBits = 0x8080808080808080;
-  for (; end - at >= 8; at += 8) {
-    uint64_t word = 0;
-    std::memcpy(&word, at, 8);
-    // A borrow can only mark bytes after a true hit, so the lowest mark is exact.
-    const uint64_t marks = (((word ^ (kOnes * '"')) - kOnes) | ((word ^ (kOnes * '\\')) - kOnes) |
-                            (word - kOnes * 0x20) | word) &
-                           kHighBits;
-    if (marks != 0) return at + std::countr_zero(marks) / 8;
+#ifdef COMMIT_HORIZON_VECTORS
+  using namespace vectors;
+  for (; static_cast<size_t>(end - at) >= kWidth; at += kWidth) {
+    if (const uint64_t found = SpecialsIn(Load<Bytes>(at))) return at + CountBefore(found);
   }
-  while (at < end && *at != '"' && *at != '\\' && *at >= 0x20 && *at < 0x80) ++at;
+#endif
+  while (at < end && !IsSpecial(*at)) ++at;
   return at;
 }
 
@@ -67,7 +71,7 @@ JsonClass ClassifyJsonValue(const uint8_t* at, const uint8_t* end);
 const uint8_t* SkipJsonValue(const uint8_t* at, const uint8_t* end, bool multiline);
 
 // Writes the range as UTF-16, resolving JSON escapes if `unescape`, and returns the end of that.
-// No byte yields more than one unit. Null on a bad escape or on invalid UTF-8.
+// It needs room for a unit a byte. Null on a bad escape or on invalid UTF-8.
 char16_t* DecodeUtf16(const uint8_t* at, const uint8_t* end, bool unescape, char16_t* next);
 
 // The same, at the end of a string. False where that gives null.

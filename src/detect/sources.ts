@@ -11,6 +11,8 @@ import type { PlaceholderMatch } from './placeholders.js';
 export interface Starts {
   readonly firsts: number;
   readonly seconds: number;
+  /** A quote at the end of the text may open a string that becomes a number. */
+  readonly hasNumbers: boolean;
 }
 
 /** Follows one text, and reports its findings to whoever opened it. Offsets are UTF-16 units of that text. */
@@ -19,7 +21,7 @@ export interface Source {
   readonly horizon: number;
   /** True if it has nothing to say: no finding, and no text that may become one. */
   push(text: string): boolean;
-  /** Set while it has nothing open. Text with none of these starts, and no quote at its end, can be pushed late. */
+  /** Set while it has nothing open. Text with none of these starts can be pushed late. */
   readonly starts?: Starts | undefined;
   /** Judges what it holds as it stands. */
   settle(): void;

@@ -31,7 +31,9 @@ export class Issued {
   /** Undefined if a name has no second letter. */
   get starts(): Starts | undefined {
     const { firsts } = this;
-    return this.#seconds === undefined ? undefined : { firsts, seconds: this.#seconds };
+    return this.#seconds === undefined
+      ? undefined
+      : { firsts, seconds: this.#seconds, hasNumbers: this.entries.hasNumbers };
   }
 
   /** The placeholder that starts at the letter at `start`. MORE if only more text can tell. */
