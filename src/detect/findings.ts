@@ -1,6 +1,8 @@
-import { addon, type CandidateBatch, Field, JsonPlace } from '../native.js';
+// Merges the findings of one text, and keeps them until the horizon has passed them.
+
+import { type CandidateBatch, JsonPlace } from '../native.js';
 import type { AllowedValues } from './allowed-values.js';
-import { scoreInContext } from './context.js';
+import { CandidateJudge } from './candidates.js';
 import { type Action, Strength } from './operators.js';
 import { outsidePlaceholders, type Placeholder, type PlaceholderMatch } from './placeholders.js';
 import type { Rule } from './rules.js';
@@ -38,58 +40,6 @@ export interface Policy {
 }
 
 type Range = Pick<PendingFinding, 'start' | 'end' | 'placeholder'>;
-
-interface ListedValue {
-  entity: string;
-  end: number;
-  value: string;
-  /** Of its column, in a table. */
-  header: string;
-}
-
-/** The most UTF-16 units between two values of a list, as in `",\n      "`. */
-const LIST_GAP = 16;
-/** Overlapping readings of a row of digits are few, and this bounds them whatever the pattern. */
-const MAX_LISTED = 16;
-const SEPARATORS = /^(?:[^\p{L}\p{N}]|\b(?:and|or)\b|\n *\d{1,3}[.)] )+$/u;
-/** Such a value is seen as it is written, which spares a call to the addon. */
-const NO_MARKUP = /^\+?[\w ().@/-]*$/;
-
-/** V8 boxes what is read from a list of floats, and then that field of every object which is like a finding. */
-const unboxed = (offset: number): number => (offset < 2 ** 30 ? offset | 0 : offset);
-
-const isGrouped = (value: string): boolean => /\d[ -]\d/.test(value);
-
-/** Allow lists hold their values as seen, and a candidate may come as written. */
-function isInAllowList({ allowed }: Rule, value: string): boolean {
-  if (allowed.length === 0) return false;
-  const seen = NO_MARKUP.test(value) ? value : addon.fold(value);
-  for (const values of allowed) if (values.has(value) || (seen !== value && values.has(seen))) return true;
-  return false;
-}
-
-const WORD = /^[^\p{L}\p{N}@]*\p{Lu}?\p{Ll}*(?:['’]\p{Ll}+)?$/u;
-const SHORT_NUMBER = /^[^\p{L}\p{N}]*(?:\d{0,7}|\d{1,5}\.\d{1,2})$/u;
-const IN_VALUE = /[\p{L}\p{N}@]/u;
-const MAX_MARKS = 8;
-
-/** A space or a full stop at the end of an unfinished match is more often punctuation than a part of the value. */
-function withoutLastMarks(text: string): string {
-  let end = text.length;
-  while (end > Math.max(0, text.length - MAX_MARKS) && !IN_VALUE.test(text[end - 1]!)) end--;
-  return text.slice(0, end);
-}
-
-/**
- * An unfinished match that is more likely prose than the start of a value. A word that `lacksOnlyGuard` may be
- * a whole value, as a password is before its URL's `@`.
- */
-const isOrdinary = (text: string, lacksOnlyGuard: boolean): boolean =>
-  SHORT_NUMBER.test(text) || (!lacksOnlyGuard && WORD.test(text));
-
-/** Digits that end a UUID or the name of a version. */
-const endsIdentifier = (text: string, before: string): boolean =>
-  /^\d{1,12}$/.test(text) && /[A-Za-z\d]-$/.test(before.slice(-2));
 
 function merge(earlier: PendingFinding, later: PendingFinding): PendingFinding {
   const lead =
@@ -132,19 +82,8 @@ export class FindingQueue {
   private placeholders: (PendingFinding & PlaceholderMatch)[] | undefined = undefined;
   /** A model's segment leaves whole, so that what is held never depends on the model's answers. */
   private segments: Range[] | undefined = undefined;
-  /** The latest allowed value of each entity. It shields shorter readings of itself. */
-  private allowed: Map<string, { start: number; end: number }> | undefined = undefined;
-
-  /** The values that the next candidate may follow in a list, as a ring. */
-  private readonly listed: ListedValue[] = [];
-  private listedCount = 0;
-
-  /** A table's header comes with each of its values. In a batch, by test: the last one, and what the test said. */
-  private headers: Map<unknown, { header: string; isContext: boolean }> | undefined = undefined;
-
-  /** The patterns of a recognizer share its allow lists. In a batch: the last value that was in none of them. */
-  private lastUnlisted = '';
-  private lastLists: Rule['allowed'] | undefined = undefined;
+  /** Most texts have no candidate. */
+  private ownJudge: CandidateJudge | undefined = undefined;
 
   constructor(private readonly policy: Policy) {}
 
@@ -190,114 +129,32 @@ export class FindingQueue {
   }
 
   /** Throws if a user's validator does. */
-  add([numbers, strings]: CandidateBatch, rules = this.policy.rules): void {
-    let accepted: Rule | undefined;
-    let acceptedStart = 0;
-    let acceptedEnd = 0;
-    let value = '';
-    let header = '';
-    let slicedEnd = 0;
-    let listEntity = '';
-    let listStart = -1;
-    for (let at = 0; at < numbers.length; at += Field.count) {
-      const rule = rules[numbers[at + Field.pattern]! | 0]!;
-      const start = unboxed(numbers[at + Field.start]!);
-      const end = unboxed(numbers[at + Field.end]!);
-      // A start's longest reading comes first, and a shorter one would add nothing to it.
-      if (accepted === rule && acceptedStart === start && end < acceptedEnd) continue;
-      const headerStart = numbers[at + Field.stringsStart]! | 0;
-      const contextStart = headerStart + (numbers[at + Field.headerLength]! | 0);
-      const valueStart = contextStart + (numbers[at + Field.contextLength]! | 0);
-      const valueEnd = valueStart + (numbers[at + Field.valueLength]! | 0);
-
-      let score = rule.score;
-      // With no value the start of the match is long gone, and what cannot be checked is redacted.
-      if (valueEnd > valueStart) {
-        if (valueEnd !== slicedEnd) {
-          value = strings.slice(valueStart, valueEnd);
-          header = strings.slice(headerStart, contextStart);
-          slicedEnd = valueEnd;
-        }
-        if (this.isAllowed(rule, value, start, end, numbers[at + Field.allowed] === 1)) continue;
-        if (rule.passesChecksum?.(value) === false) continue;
-        const needsContext = score < rule.minScore;
-        if (!needsContext && rule.isValid?.(value) === false) continue;
-        if (rule.opensList) {
-          listEntity = rule.entity;
-          listStart = start;
-          continue;
-        }
-        if (rule.hasContext !== undefined) {
-          let isInContext =
-            (start === listStart && rule.entity === listEntity) ||
-            (header !== '' && this.isContext(header, rule.hasContext));
-          if (!isInContext) {
-            const before = strings.slice(contextStart, valueStart);
-            isInContext =
-              rule.hasContext(before) ||
-              (needsContext && this.continuesList(rule.entity, start, value, before, header));
-          }
-          if (isInContext) score = scoreInContext(score);
-        }
-        if (needsContext && (score < rule.minScore || rule.isValid?.(value) === false)) continue;
-        if (rule.hasContext !== undefined) this.remember(rule.entity, end, value, header);
-      }
-      accepted = rule;
-      acceptedStart = start;
-      acceptedEnd = end;
-      const action = this.policy.actionFor(rule.entity);
-      if (action.strength !== Strength.keep && end > this.valuesEnd) this.valuesEnd = end;
-      const unsure = numbers[at + Field.unsure] === 1;
-      const last = this.pending[this.pending.length - 1];
-      // Several patterns often match one value, and `merge` would only keep the best score.
-      if (last?.start === start && last.end === end && isNamedAlike(last, rule.entity, end - start)) {
-        last.score = Math.max(last.score, score);
-        last.unsure ||= unsure;
-        continue;
-      }
-      const { entity } = rule;
-      const jsonPlace = numbers[at + Field.jsonPlace]! | 0;
-      this.insert({ entity, start, end, score, action, nameLength: end - start, jsonPlace, unsure });
-    }
-    // A part of the batch's string would keep all of it.
-    this.lastUnlisted = '';
-    this.lastLists = this.headers = undefined;
+  add(batch: CandidateBatch, rules = this.policy.rules): void {
+    this.judge.sift(batch, rules, this);
   }
 
-  /**
-   * The starts of values among unfinished matches. No checksum or validator can judge half a value, so
-   * only context and allow lists apply.
-   */
-  valuesUnderway([numbers, strings]: CandidateBatch, rules = this.policy.rules): PendingFinding[] {
-    const found: PendingFinding[] = [];
-    for (let at = 0; at < numbers.length; at += Field.count) {
-      const headerStart = numbers[at + Field.stringsStart]!;
-      const contextStart = headerStart + numbers[at + Field.headerLength]!;
-      const valueStart = contextStart + numbers[at + Field.contextLength]!;
-      const valueEnd = valueStart + numbers[at + Field.valueLength]!;
-      const rule = rules[numbers[at + Field.pattern]!]!;
-      const start = unboxed(numbers[at + Field.start]!);
-      const value = withoutLastMarks(strings.slice(valueStart, valueEnd));
-      const end = unboxed(numbers[at + Field.end]! - (valueEnd - valueStart - value.length));
-      const action = this.policy.actionFor(rule.entity);
-      const isGone = valueEnd === valueStart;
-      if (!isGone && this.isAllowed(rule, value, start, end, numbers[at + Field.allowed] === 1)) continue;
-      if (rule.isShield || rule.opensList || action.strength === Strength.keep) continue;
-      if (!isGone && isOrdinary(value, numbers[at + Field.unsure] === 1)) continue;
-      const [header, before] = [
-        strings.slice(headerStart, contextStart),
-        strings.slice(contextStart, valueStart),
-      ];
-      const isInContext =
-        rule.hasContext !== undefined &&
-        (rule.hasContext(before) || rule.hasContext(header) || this.isInList(rule.entity, start, before));
-      const score = isInContext ? scoreInContext(rule.score) : rule.score;
-      if (score < rule.minScore || (!isInContext && endsIdentifier(value, before))) continue;
-      const { entity } = rule;
-      const jsonPlace = numbers[at + Field.jsonPlace]! | 0;
-      found.push({ entity, start, end, score, action, nameLength: end - start, jsonPlace, unsure: false });
-    }
-    return found;
+  /** For a candidate that has been judged. */
+  accept(
+    entity: string,
+    start: number,
+    end: number,
+    score: number,
+    jsonPlace: number,
+    unsure: boolean,
+  ): void {
+    const action = this.policy.actionFor(entity);
+    if (action.strength !== Strength.keep && end > this.valuesEnd) this.valuesEnd = end;
+    const last = this.pending[this.pending.length - 1];
+    // Several patterns often match one value, and `merge` would only keep the best score.
+    if (last?.start === start && last.end === end && isNamedAlike(last, entity, end - start)) {
+      last.score = Math.max(last.score, score);
+      last.unsure ||= unsure;
+    } else this.insert({ entity, start, end, score, action, nameLength: end - start, jsonPlace, unsure });
+  }
+
+  /** The starts of values among unfinished matches. */
+  valuesUnderway(batch: CandidateBatch, rules = this.policy.rules): PendingFinding[] {
+    return this.judge.valuesUnderway(batch, rules);
   }
 
   /** Adds the starts of values that nothing will finish. One that is a finding as it stands stays that. */
@@ -332,71 +189,9 @@ export class FindingQueue {
     );
   }
 
-  private isContext(header: string, hasContext: (text: string) => boolean): boolean {
-    this.headers ??= new Map();
-    let last = this.headers.get(hasContext);
-    if (last?.header !== header) {
-      last = { header, isContext: hasContext(header) };
-      this.headers.set(hasContext, last);
-    }
-    return last.isContext;
-  }
-
-  /** True if a like value of the entity stands just before. Its context then lasts to the list's end. */
-  private continuesList(
-    entity: string,
-    start: number,
-    value: string,
-    before: string,
-    header: string,
-  ): boolean {
-    return this.listed.some(
-      (last) =>
-        last.entity === entity &&
-        last.header === header &&
-        last.end < start &&
-        start - last.end <= LIST_GAP &&
-        (last.value.length === value.length || (isGrouped(last.value) && isGrouped(value))) &&
-        SEPARATORS.test(before.split(last.value.slice(-4)).at(-1)!),
-    );
-  }
-
-  /** The same for an unfinished value, whose length says nothing yet. */
-  private isInList(entity: string, start: number, before: string): boolean {
-    const last = this.listed[(this.listedCount + MAX_LISTED - 1) % MAX_LISTED];
-    return last !== undefined && this.continuesList(entity, start, last.value, before, last.header);
-  }
-
-  private remember(entity: string, end: number, value: string, header: string): void {
-    const at = this.listedCount++ % MAX_LISTED;
-    if (at === this.listed.length) this.listed.push({ entity, end, value, header });
-    const slot = this.listed[at]!;
-    slot.entity = entity;
-    slot.end = end;
-    slot.value = value;
-    slot.header = header;
-  }
-
-  private isAllowed(rule: Rule, value: string, start: number, end: number, byPattern: boolean): boolean {
-    const shield = this.allowed?.get(rule.entity);
-    if (shield !== undefined && start >= shield.start && end <= shield.end) return true;
-    if (
-      !byPattern &&
-      !this.isListedAsAllowed(rule, value) &&
-      (rule.isDenied || !this.policy.allowedValues?.has(value, rule.entity))
-    )
-      return false;
-    this.allowed ??= new Map();
-    this.allowed.set(rule.entity, { start, end });
-    return true;
-  }
-
-  private isListedAsAllowed(rule: Rule, value: string): boolean {
-    if (rule.allowed === this.lastLists && value === this.lastUnlisted) return false;
-    if (isInAllowList(rule, value)) return true;
-    this.lastLists = rule.allowed;
-    this.lastUnlisted = value;
-    return false;
+  private get judge(): CandidateJudge {
+    this.ownJudge ??= new CandidateJudge(this.policy);
+    return this.ownJudge;
   }
 
   // Candidates come in order of their match's start, so nearly always belong at the end.
