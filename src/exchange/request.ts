@@ -7,7 +7,7 @@ import { isRendered } from '../formats/rendered.js';
 import type { History, RequestFormat, RequestTable } from '../formats/request.js';
 import { choosingRequestFormat, formatOfRoute, unknownRequest } from '../formats/requests.js';
 import { decodeRequest, parsingRequest, type RequestWalk } from '../formats/walk-request.js';
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { checkingWhole, checkWhole, isHuge } from '../stream/media.js';
 import type { Conversation } from '../vault/mask/conversation.js';
 import type { ResponseMemory } from '../vault/memory/response-memory.js';

@@ -6,7 +6,7 @@ import type { RequestTable } from '../formats/request.js';
 import { choosingRequestFormat } from '../formats/requests.js';
 import type { ReplyTo } from '../formats/table.js';
 import { lastUserText, parsingRequest, RequestWalk } from '../formats/walk-request.js';
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import type { Scanner } from '../scanner.js';
 import type { HeaderMap } from './http.js';
 import { takingOutValues } from './report/safe-text.js';

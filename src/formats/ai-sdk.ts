@@ -1,6 +1,6 @@
 // The Vercel AI SDK's parts, as a UI message stream sends them and as a model gives them to middleware.
 
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { ndjson, sse } from './codecs/codec.js';
 import { hasPrivateSource } from './private-sources.js';
 import {

@@ -1,6 +1,6 @@
 // Bedrock's Converse. A stream's events have their name in a header, and Nova's own have it as their one key.
 
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { eventStream } from './codecs/codec.js';
 import { EXCEPTION } from './codecs/event-stream.js';
 import { hasPrivateSource } from './private-sources.js';

@@ -1,7 +1,7 @@
 // Bedrock's InvokeModel. Requests, responses and the events in a stream's chunks are the model's own, so the
 // first of them picks a table.
 
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { anthropic, anthropicRequest } from './anthropic.js';
 import {
   bedrockConverse,

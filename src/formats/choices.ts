@@ -1,6 +1,6 @@
 // Rules for `choices[]`, which OpenAI's completions and DashScope have in common.
 
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import {
   DONE,
   each,

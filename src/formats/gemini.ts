@@ -1,4 +1,4 @@
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { jsonArray, sse } from './codecs/codec.js';
 import { hasPrivateSource } from './private-sources.js';
 import {

@@ -1,4 +1,4 @@
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { agUi } from './ag-ui.js';
 import { aiSdkUi } from './ai-sdk.js';
 import { anthropic } from './anthropic.js';

@@ -1,6 +1,6 @@
 // The Model Context Protocol. Each frame is one whole JSON-RPC message.
 
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { jsonArray, ndjson, sse } from './codecs/codec.js';
 import {
   ARGUMENTS,

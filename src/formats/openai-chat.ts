@@ -1,4 +1,4 @@
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { requestMessagePaths } from './chat-requests.js';
 import {
   asDelta,

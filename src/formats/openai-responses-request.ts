@@ -1,5 +1,5 @@
 import type { Work } from '../core/work.js';
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { hasPrivateSource } from './private-sources.js';
 import {
   ARGUMENTS,

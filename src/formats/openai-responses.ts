@@ -1,4 +1,4 @@
-import { BESIDE, type JsonNode } from '../json/parser.js';
+import { BESIDE, type JsonNode } from '../json/node.js';
 import { tokenPaths } from './choices.js';
 import { sse } from './codecs/codec.js';
 import {

@@ -1,7 +1,7 @@
 // Whether a response says that its text is complete or was cut off. Providers say so in much the same words,
 // so one rule serves the known formats, the described ones and the unknown.
 
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 
 export type Outcome = 'complete' | 'cut';
 

@@ -2,7 +2,7 @@
 // gateways pass one's on in another's format, so one rule serves all formats.
 
 import { isDue, type Work } from '../core/work.js';
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { isSchema, toSnakeCase } from './request-settings.js';
 
 const SOURCE_KEY =

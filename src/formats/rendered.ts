@@ -1,6 +1,6 @@
 // Whether a request's text is to be spoken or drawn. A placeholder cannot be restored in sound or a picture.
 
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { hasAny, stringOf } from './request.js';
 
 const ROUTE =

@@ -6,7 +6,7 @@ import { Transcoder } from '../core/decode.js';
 import { encoding, joiningBytes } from '../core/rewrite.js';
 import { asWork, bulkUnits, isDue, type Work } from '../core/work.js';
 import { MEDIA_TYPE_KEYS } from '../json/fields.js';
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { isTextType } from './table.js';
 
 export interface TextFile {

@@ -2,7 +2,7 @@
 // names their parts alike, so these rules go by keys.
 
 import { isId, PAIR_VALUE_KEY } from '../json/fields.js';
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { FILE, heldBy, NEVER, type RequestRole, SCHEMA, stringOf } from './request.js';
 
 /** What the provider logs in with, or checks. */

@@ -3,7 +3,7 @@
 
 import { detached } from '../core/detached.js';
 import { isDue, type MayBeWork, resultOf, type Work } from '../core/work.js';
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { each, type Failure, type JsonObject, type Paths, type PathTree } from './table.js';
 
 /** Whose text a value stands in. A `call` is the assistant's arguments to a tool. */

@@ -1,7 +1,7 @@
 // The tables of requests, and how one is chosen.
 
 import type { Work } from '../core/work.js';
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { agUiRequest } from './ag-ui.js';
 import { anthropicRequest } from './anthropic.js';
 import { converseRequest } from './bedrock-converse.js';

@@ -1,4 +1,4 @@
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import type { Codec } from './codecs/codec.js';
 import type { Outcome } from './outcome.js';
 

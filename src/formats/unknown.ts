@@ -9,7 +9,7 @@ import {
   tokensAt,
   wordSet,
 } from '../json/fields.js';
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { OPAQUE, type Role, type Roles, WHOLE } from './table.js';
 
 /** By a key's last word. */

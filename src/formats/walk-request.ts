@@ -6,7 +6,8 @@ import { CommitHorizonError } from '../core/errors.js';
 import { asWork, isDue, type Work } from '../core/work.js';
 import { isFile, isReadByProvider, isSignedReasoning, isText } from '../json/fields.js';
 import { labelOf } from '../json/labels.js';
-import { type JsonNode, locatingJson } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
+import { locatingJson } from '../json/parser.js';
 import { sourceOf } from './codecs/envelope.js';
 import { isRendered } from './rendered.js';
 import {

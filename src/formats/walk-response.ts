@@ -2,7 +2,7 @@
 
 import { isConstant, isMeasure, isWord } from '../json/fields.js';
 import { labelOf } from '../json/labels.js';
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { Item, type RoleFields } from './item.js';
 import { type Outcome, outcomeOf } from './outcome.js';
 import { type Format, indexIn, type PathTree, type ReadOptions, type Role, type Roles } from './table.js';

@@ -9,7 +9,8 @@ import type { Counted } from '../stream/session.js';
 import { isText, mediaTypeBeside, tokensAt } from './fields.js';
 import { keepForm, keepNumber } from './forms.js';
 import { labelOf } from './labels.js';
-import { type JsonNode, locatingJson } from './parser.js';
+import type { JsonNode } from './node.js';
+import { locatingJson } from './parser.js';
 import { FindingSpread } from './spread.js';
 
 /** JSON inside strings is decoded this many times over; what is deeper is scanned as text. */

@@ -1,7 +1,7 @@
 // What a JSON value is, by its key and its neighbours, where no format's table says. Requests and responses
 // share these rules: what a response passes must go back unmasked, and what it redacts must not go out.
 
-import type { JsonNode } from './parser.js';
+import type { JsonNode } from './node.js';
 
 export const wordSet = (list: string): Set<string> => new Set(list.split(/\s+/));
 

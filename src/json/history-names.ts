@@ -1,7 +1,7 @@
 // The strings by which a part of a response is known when it comes back in a request, in any format.
 
 import type { HistoryName } from '../stream/journal.js';
-import type { JsonNode } from './parser.js';
+import type { JsonNode } from './node.js';
 
 const SIGNATURE_KEY = /(?:^s|_s|S)ignature$|^(?:reasoningEncryptedContent|redactedContent|redactedData)$/;
 const ENCRYPTED_KEY = /^(?:encrypted_?content|data)$/i;

@@ -2,7 +2,7 @@
 // or the header of its column. Parsed and streamed JSON share these rules.
 
 import { lastWord, PAIR_VALUE_KEY, wordSet } from './fields.js';
-import { BESIDE, type JsonType } from './parser.js';
+import { BESIDE, type JsonType } from './node.js';
 
 /** What the rules see of a value. In a stream, that is only what has come so far. */
 export interface Labelled {

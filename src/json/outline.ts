@@ -1,7 +1,7 @@
 // What is kept of streamed JSON, so that its values get the labels that they would get in a parsed document.
 
 import { type Labelled, labelOf, MAX_COLUMNS } from './labels.js';
-import { BESIDE, type JsonType } from './parser.js';
+import { BESIDE, type JsonType } from './node.js';
 
 /** Bounds the values that are kept below one object or list. */
 const MAX_WEIGHT = 4096;

@@ -5,7 +5,8 @@ import type { Splice } from '../core/edits.js';
 import { moverOnto } from '../core/offsets.js';
 import { rewriting } from '../core/rewrite.js';
 import { bulkUnits, isDue, type Work } from '../core/work.js';
-import { type JsonNode, sliceSource } from './parser.js';
+import type { JsonNode } from './node.js';
+import { sliceSource } from './source.js';
 
 const BACKSLASH = 0x5c;
 const LETTER_U = 0x75;

@@ -16,7 +16,7 @@ import {
   variantOf,
 } from '../formats/requests.js';
 import { decodeRequest, parsingRequest, RequestWalk } from '../formats/walk-request.js';
-import type { JsonNode } from '../json/parser.js';
+import type { JsonNode } from '../json/node.js';
 import { checkOptions } from '../options/index.js';
 import { checkWhole } from '../stream/media.js';
 import type { Observer } from '../stream/observer.js';

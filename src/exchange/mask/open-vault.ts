@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { inSlices, type Signal } from '../../core/work.js';
 import type { History } from '../../formats/request.js';
 import type { Turn } from '../../formats/walk-request.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import type { SavedHistory } from '../../vault/memory/history.js';
 import { type Memory, Recall } from '../../vault/memory/recall.js';
 import { ResponseMemory } from '../../vault/memory/response-memory.js';

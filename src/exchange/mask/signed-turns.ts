@@ -5,7 +5,7 @@ import { CommitHorizonError } from '../../core/errors.js';
 import { inSlices, type Signal, type Work } from '../../core/work.js';
 import type { RequestTable } from '../../formats/request.js';
 import { parsingRequest } from '../../formats/walk-request.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import { createScanner, type Scanner } from '../../scanner.js';
 import { Conversation } from '../../vault/mask/conversation.js';
 import { type Memory, Recall } from '../../vault/memory/recall.js';

@@ -7,7 +7,7 @@ import { locatingMessage, sourceOf } from '../../formats/codecs/envelope.js';
 import { protocolOfMessage, protocolOfRoute } from '../../formats/sockets/index.js';
 import type { Protocol } from '../../formats/sockets/protocol.js';
 import type { JsonObject } from '../../formats/table.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import { checkingWhole } from '../../stream/media.js';
 import type { RequestHead } from '../http.js';
 import type { Policy } from '../policy.js';

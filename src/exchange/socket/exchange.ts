@@ -5,7 +5,7 @@ import { asOwnError, type CommitHorizonError } from '../../core/errors.js';
 import { type Stage, Watching } from '../../core/stage.js';
 import { wholeMessages } from '../../formats/codecs/codec.js';
 import type { Format } from '../../formats/table.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import { Share } from '../budget.js';
 import { Exchange, type JsonRequest } from '../exchange.js';
 import type { RequestHead } from '../http.js';

@@ -5,7 +5,7 @@ import { CommitHorizonError } from '../../core/errors.js';
 import { atOnce, inSlices, resultOf, type Work } from '../../core/work.js';
 import { latin1View, startsLikeJson } from '../../formats/codecs/envelope.js';
 import { choosingRequestFormat, unknownRequest } from '../../formats/requests.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import { LARGE_BYTES } from '../../stream/media.js';
 import type { JsonRequest } from '../exchange.js';
 import type { SessionContext } from './context.js';

@@ -5,7 +5,7 @@ import type { Stage, Stop } from '../../core/stage.js';
 import { atOnce } from '../../core/work.js';
 import { FINISH, isMarker, latin1View, PAUSE, startsLikeJson } from '../../formats/codecs/envelope.js';
 import type { Course, Router } from '../../formats/sockets/protocol.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import { asMessage, type SessionContext } from './context.js';
 import type { SocketExchange } from './exchange.js';
 import { Order, Track } from './order.js';

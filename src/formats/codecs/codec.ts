@@ -2,7 +2,7 @@
 // Code outside this folder asks a codec what it does, and never which one it is.
 
 import { Buffer } from 'node:buffer';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import { type Envelope, openDocument, openElement, openEvent, openMessage } from './envelope.js';
 import { KEEP_ALIVE, readMessage, rewriteMessage, unsealMessage, writeMessage } from './event-stream.js';
 

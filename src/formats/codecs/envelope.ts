@@ -1,7 +1,9 @@
 import { asBuffer } from '../../core/decode.js';
 import { CommitHorizonError } from '../../core/errors.js';
 import { atOnce, type Work } from '../../core/work.js';
-import { type JsonNode, type JsonSource, locateJson, locatingJson, sliceSource } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
+import { locateJson, locatingJson } from '../../json/parser.js';
+import { type JsonSource, sliceSource } from '../../json/source.js';
 
 /** Text of a frame that stands outside its JSON. Offsets are bytes of the frame. */
 export interface Line {

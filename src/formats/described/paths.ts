@@ -1,7 +1,7 @@
 // Follows a description's paths and matches through a frame.
 
 import { type MayBeWork, resultOf, type Work } from '../../core/work.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import { memberOf, someElement } from '../request.js';
 import { rootOf, stepsOf } from '../table.js';
 import type { Match, Place, Placed } from './definition.js';

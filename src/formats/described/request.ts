@@ -1,6 +1,6 @@
 // Makes the table of a format's requests from its description.
 
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import {
   ARGUMENTS,
   FILE,

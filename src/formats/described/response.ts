@@ -1,6 +1,6 @@
 // Makes the table of a format's responses from its description.
 
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import { ndjson, sse } from '../codecs/codec.js';
 import {
   blockFor,

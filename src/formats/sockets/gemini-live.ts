@@ -1,6 +1,6 @@
 // Gemini's Live API. A response has no id: it lasts until the model has generated all, is interrupted or waits for a tool.
 
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import { wholeMessages } from '../codecs/codec.js';
 import { contentPaths, groundingPaths, inCandidate, partPaths } from '../gemini.js';
 import { hasPrivateSource } from '../private-sources.js';

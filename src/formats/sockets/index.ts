@@ -1,4 +1,4 @@
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import { geminiLiveProtocol } from './gemini-live.js';
 import type { Protocol } from './protocol.js';
 import { realtimeProtocol } from './realtime.js';

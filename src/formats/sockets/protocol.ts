@@ -2,7 +2,7 @@
 // is told that something was refused.
 
 import type { MayBeWork } from '../../core/work.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import type { History, RequestTable } from '../request.js';
 import type { Failure, Format, JsonObject } from '../table.js';
 

@@ -2,7 +2,7 @@
 // known by its id, since the events of the conversation repeat it with no index.
 
 import { randomUUID } from 'node:crypto';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import { tokenPaths } from '../choices.js';
 import { wholeMessages } from '../codecs/codec.js';
 import { typeOf } from '../openai-responses.js';

@@ -1,6 +1,6 @@
 // OpenAI's and Azure's Realtime APIs, in their beta and their later form.
 
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import { typeOf } from '../openai-responses.js';
 import { itemPaths } from '../openai-responses-request.js';
 import { hasPrivateSource } from '../private-sources.js';

@@ -1,7 +1,7 @@
 // OpenAI's Responses API over a WebSocket. Its events are those of a stream. Responses with one `stream_id` come one
 // after the other, and those with different ones side by side.
 
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import { openaiResponses, TERMINAL, typeOf } from '../openai-responses.js';
 import { responsesRequest } from '../openai-responses-request.js';
 import { hasAny, openaiRefusal, stringOf } from '../request.js';

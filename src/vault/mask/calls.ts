@@ -3,7 +3,8 @@
 
 import type { Holder } from '../../formats/request.js';
 import { isSkipped, type RequestValue, type Turn } from '../../formats/walk-request.js';
-import { BESIDE, type JsonNode, locateJson } from '../../json/parser.js';
+import { BESIDE, type JsonNode } from '../../json/node.js';
+import { locateJson } from '../../json/parser.js';
 import { MAX_QUESTION_LENGTH, namingPart } from './questions.js';
 
 const ID_KEY = /^(?:(?:tool_?)?(?:call|use)_?)?id$/i;

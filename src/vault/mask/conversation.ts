@@ -10,7 +10,7 @@ import { bulkUnits, isDue, type Work } from '../../core/work.js';
 import type { Detector } from '../../detect/detector.js';
 import type { RequestTable } from '../../formats/request.js';
 import { type RequestWalk, rangeOf, type SkippedTurn, type Turn } from '../../formats/walk-request.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import type { Recall } from '../memory/recall.js';
 import { isModels, signedRuns } from '../memory/signed-parts.js';
 import { codesIn } from '../restore/foreign.js';

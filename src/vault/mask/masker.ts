@@ -12,7 +12,7 @@ import type { Finding, FindingPlace } from '../../detect/types.js';
 import type { Holder } from '../../formats/request.js';
 import type { Turn } from '../../formats/walk-request.js';
 import type { Origin, ValueType } from '../../json/document.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import { JsonPlace } from '../../native.js';
 import type { Session } from '../../stream/session.js';
 import { isPlainText, ValueScanner } from '../../wire/redact/values.js';

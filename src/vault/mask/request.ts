@@ -23,7 +23,8 @@ import {
   pathStep,
 } from '../../json/document.js';
 import { isText, mediaTypeBeside } from '../../json/fields.js';
-import { type JsonNode, locatingJson } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
+import { locatingJson } from '../../json/parser.js';
 import { editsOfString } from '../../json/string-edits.js';
 import type { ContainedCodes } from '../restore/foreign.js';
 import { Rounds } from './calls.js';

@@ -2,7 +2,7 @@
 
 import type { Splice } from '../../core/edits.js';
 import { isDue, type Work } from '../../core/work.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 
 export interface SchemaMasks {
   /** `label` is the context of the node's value. */

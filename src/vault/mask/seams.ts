@@ -5,7 +5,7 @@ import { applyEdits, type Splice } from '../../core/edits.js';
 import { isDue, type Work } from '../../core/work.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import type { Origin } from '../../json/document.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import type { Masker } from './masker.js';
 
 export interface Part {

@@ -3,7 +3,7 @@
 import { bulkUnits, isDue, type Work } from '../../core/work.js';
 import type { Turn } from '../../formats/walk-request.js';
 import { historyNameAt } from '../../json/history-names.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 
 /** Every key of a signature, or type of a sealed item, has one of these in it. */
 export const SIGNED = ['ignature', 'ncrypted', 'edacted'];

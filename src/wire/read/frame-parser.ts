@@ -13,7 +13,7 @@ import {
 } from '../../formats/index.js';
 import { type Item, NO_SLOT } from '../../formats/item.js';
 import type { Format, ReadOptions } from '../../formats/table.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import type { CursorHandle } from '../../native.js';
 import { LARGE_BYTES } from '../../stream/media.js';
 import type { Reading } from '../options.js';

@@ -9,7 +9,7 @@ import type { Format, ReadOptions } from '../../formats/table.js';
 import { mayStreamLines } from '../../formats/unknown.js';
 import { type Leaf, Walk } from '../../formats/walk-response.js';
 import { mayBeHistoryName } from '../../json/history-names.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 
 /**
  * `own`: the format's. `error`: a provider's error. `unclaimed`: data that no format knows.

@@ -1,6 +1,6 @@
 import type { Patch } from '../../formats/codecs/codec.js';
 import { Item } from '../../formats/item.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import type { Frame, Pending } from '../read/frame.js';
 import type { FrameParser } from '../read/frame-parser.js';
 import { PendingAudio } from './audio.js';

@@ -21,7 +21,7 @@ import {
   type ValueType,
 } from '../../json/document.js';
 import { MAX_LABELLED_LENGTH, namesIn, nearestName } from '../../json/labels.js';
-import { decodeLatin1View } from '../../json/parser.js';
+import { decodeLatin1View } from '../../json/source.js';
 import { JsonPlace } from '../../native.js';
 import type { DeferredWork } from '../../stream/deferred.js';
 import type { Session } from '../../stream/session.js';

@@ -16,8 +16,9 @@ import {
 import { FILE_KEY, MEDIA_TYPE_KEYS } from '../../../json/fields.js';
 import { holdsValue, MAX_LABELLED_LENGTH, mayBeNamedLater, mayEndEntry } from '../../../json/labels.js';
 import { JsonLexer, Token } from '../../../json/lexer.js';
+import { BESIDE, type JsonType } from '../../../json/node.js';
 import { Outline } from '../../../json/outline.js';
-import { BESIDE, JSON_NUMBER, type JsonType, MAX_DEPTH } from '../../../json/parser.js';
+import { JSON_NUMBER, MAX_DEPTH } from '../../../json/parser.js';
 import type { Window } from '../../../stream/window.js';
 import type { Call, CallContext } from './call.js';
 import { StreamedString } from './streamed-string.js';
