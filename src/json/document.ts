@@ -229,7 +229,7 @@ class DocumentScan {
     );
     if (name !== member.key)
       this.edits.push({ start: member.keyStart, end: member.keyEnd, replacement: this.quoted(name, member) });
-    return hasFinding ? undefined : labelOf(member, label);
+    return labelOf(member, label, hasFinding);
   }
 
   private originOf(start: number, end: number): Origin {

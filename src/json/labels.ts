@@ -1,6 +1,7 @@
 // A value's label, from the JSON around it: its own key, a key that encloses it, a member beside it that names it,
-// or the header of its column. Parsed and streamed JSON share these rules.
+// the element before it, or the header of its column. Parsed and streamed JSON share these rules.
 
+import { MAY_ENCLOSE, namesBelow, singularOf } from './enclosing.js';
 import { lastWord, PAIR_VALUE_KEY, wordSet } from './fields.js';
 import { BESIDE, type JsonType } from './node.js';
 
@@ -15,6 +16,8 @@ export interface Labelled {
   firstChildren(count: number): readonly Labelled[];
   /** The text of a string. One that is far too long for a name need not be read. */
   readName(): string | undefined;
+  /** The same for the element before it, if that is a string. */
+  readPrevious(): string | undefined;
 }
 
 /** A value longer than this brings its own context, and a name longer than this is none. */
@@ -23,6 +26,7 @@ export const MAX_COLUMNS = 256;
 /** A label is one string, with this between its names. The last is the nearest: a key, a column or a pair's name. */
 const SEPARATOR = '\0';
 const MAX_NAMES = 8;
+const NO_NAMES: readonly string[] = [];
 /** A title and empty rows may stand above a header. */
 const HEADER_ROWS = 4;
 /** How many levels away a header or a name may be nested. */
@@ -36,11 +40,10 @@ const CONTENT_KEY =
   /^(?:[#_]?text|contents?|data|input|keys|number|raw|plain(?:_?text)?|current|previous|old|new|before|after|from|to|primary|home|work|[sn]s?|_|\d+)$/i;
 /** Of those, what an agent types or writes somewhere. */
 const TYPED_KEY = /^(?:#?text|contents?|input|keys)$/i;
-/** A recognizer knows these in the singular. */
-const SECRETS_KEY = /(?:password|secret|api[_-]?key|(?:access|api|auth)[_-]?token)s$/i;
+/** What names the next element of its list, or the value under it: an AWS key's id, or a command's flag. */
+const LEADS_VALUE = /^(?:A[KS]IA[A-Z\d]+|--(?!no-|ask-)[a-z-]*(?:pass(?:word|phrase)?|token|secret|key))$/;
 
-/** These four sets are matched against a key's last word. */
-const NO_SECRET_WORDS = wordSet('id arn name url uri path file ref version hash');
+/** These three sets are matched against a key's last word. */
 const TARGET_WORDS = wordSet('name key label field path xpath selector locator element placeholder question');
 const KIND_WORDS =
   wordSet(`type system code display title id k column attribute property variable parameter param
@@ -75,6 +78,8 @@ export const namesIn = (label: string): string[] => label.split(SEPARATOR).slice
 export const nearestName = (label: string): string => label.slice(label.lastIndexOf(SEPARATOR) + 1);
 
 export const holdsValue = (key: string): boolean => VALUE_KEY.test(key) || CONTENT_KEY.test(key);
+
+const isContainer = ({ type }: Labelled): boolean => type === 'object' || type === 'array';
 
 function joined(names: readonly string[], nearest: string): string {
   const others = new Set(names.filter((name) => name !== '' && name !== nearest && !holdsValue(name)));
@@ -111,15 +116,23 @@ function namesFrom(at: Labelled, depth: number): string[] {
   });
 }
 
+/** What the keys around a member say of it, if its own says nothing. */
+function enclosingNames(at: Labelled, key: string, outer: string | undefined): readonly string[] {
+  if (outer === undefined || outer.length > MAX_NAMES * MAX_LABELLED_LENGTH || !MAY_ENCLOSE.test(outer))
+    return NO_NAMES;
+  return namesIn(outer).flatMap((name) => namesBelow(name, key, name === at.parent!.key, isContainer(at)));
+}
+
+function ownLabel(at: Labelled, key: string, outer: string | undefined): string {
+  const singular = isContainer(at) && MAY_ENCLOSE.test(key) ? singularOf(key) : undefined;
+  const names = singular === undefined ? enclosingNames(at, key, outer) : [singular];
+  return names.length === 0 ? key : joined(names, key);
+}
+
 function memberLabel(at: Labelled, key: string, outer: string | undefined): string {
   const isValue = VALUE_KEY.test(key);
-  if (!isValue && !CONTENT_KEY.test(key)) {
-    if (at.type !== 'string') return SECRETS_KEY.test(key) ? joined([key.slice(0, -1)], key) : key;
-    // A map of secrets may hold settings and messages too, so a member counts only if it has the form of a key.
-    const isInMap = outer !== undefined && SECRETS_KEY.test(outer) && !NO_SECRET_WORDS.has(lastWord(key));
-    return isInMap ? joined(['api_key'], key) : key;
-  }
-  const names = outer === undefined ? [] : namesIn(outer);
+  if (!isValue && !CONTENT_KEY.test(key)) return ownLabel(at, key, outer);
+  const names = outer === undefined ? [] : [...enclosingNames(at, key, outer), ...namesIn(outer)];
   if (!isValue && !TYPED_KEY.test(key)) return joined(names, key);
   const beside = at.parent!.firstChildren(BESIDE.members).filter((member) => {
     const word = lastWord(member.key!);
@@ -130,7 +143,7 @@ function memberLabel(at: Labelled, key: string, outer: string | undefined): stri
     if (!at.reaches(member)) return false;
     return isValue || (key === 'text' && mayBeNamedLater(key, textOf(at) ?? ' '));
   });
-  const isPair = PAIR_VALUE_KEY.test(key) && at.type !== 'object' && at.type !== 'array';
+  const isPair = PAIR_VALUE_KEY.test(key) && !isContainer(at);
   const pairName = isPair
     ? PAIR_NAME_KEYS.map((name) => textOf(beside.find((member) => member.key === name))).find(
         (name) => name && !ACTION.test(name),
@@ -228,11 +241,19 @@ function elementLabel(at: Labelled, outer: string | undefined): string | undefin
       ? textOf(at.parent!.firstChildren(1)[0])
       : undefined;
   const name = column || entry;
-  if (!name) return outer;
+  if (!name) {
+    const previous = at.type === 'string' ? at.readPrevious() : undefined;
+    if (previous === undefined || !LEADS_VALUE.test(previous)) return outer;
+    return outer === undefined ? previous : joined([...namesIn(outer), previous], nearestName(outer));
+  }
   return outer === undefined || ROWS_KEY.test(outer) ? name : joined(namesIn(outer), name);
 }
 
-/** The label of a member or an element. `outer` is that of its object or list. */
-export function labelOf(at: Labelled, outer: string | undefined): string | undefined {
-  return at.key === undefined ? at.parent && elementLabel(at, outer) : memberLabel(at, at.key, outer);
+/** The label of a member or an element. `outer` is that of its object or list. A key that `hasFinding` is no name. */
+export function labelOf(at: Labelled, outer: string | undefined, hasFinding = false): string | undefined {
+  const { key } = at;
+  if (key === undefined) return at.parent && elementLabel(at, outer);
+  return hasFinding && !LEADS_VALUE.test(key)
+    ? ownLabel(at, '', outer) || undefined
+    : memberLabel(at, key, outer);
 }

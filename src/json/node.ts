@@ -18,6 +18,7 @@ const MAX_KEPT_NODES = 200_000;
 const MAX_CONSULTED_SIZE = 4096;
 /** As it is written, with its escapes. */
 const MAX_NAME_UNITS = 2048;
+const MAX_PREVIOUS_UNITS = 256;
 /** What a member is may be said by one of its object's first members, before it or this soon after it. */
 export const BESIDE = { members: 16, units: 1024 } as const;
 
@@ -63,7 +64,7 @@ export class JsonNode {
   readonly key: string | undefined;
   /** A table chose by this value, so a frame with another value here may read differently. */
   consulted = false;
-  /** A label depends on this string, which is still a value with a label of its own. Its frame has no shape. */
+  /** A label depends on this string or the one before, and it is still a value. Its frame has no shape. */
   isName = false;
   /** For all of a frame's JSON: the name that its framing gives the event. */
   event: string | undefined = undefined;
@@ -78,6 +79,7 @@ export class JsonNode {
     private readonly cell: number,
     readonly parent: JsonNode | undefined,
     readonly position: number,
+    private readonly previousCell = -1,
   ) {
     this.start = tape.cells[cell]!;
     this.end = tape.cells[cell + END]!;
@@ -104,7 +106,7 @@ export class JsonNode {
   }
 
   get next(): JsonNode | undefined {
-    return this.parent?.childAt(this.tape.cells[this.cell + NEXT]!, this.position + 1);
+    return this.parent?.childAt(this.tape.cells[this.cell + NEXT]!, this.position + 1, this.cell);
   }
 
   /** The next node inside `root` in the order of the text. Without `enters`, that is none of this one's own. */
@@ -215,6 +217,17 @@ export class JsonNode {
     return isLong ? undefined : this.text;
   }
 
+  /** The text of a short string just before it. Its own label depends on that, so its frame has no shape. */
+  readPrevious(): string | undefined {
+    const { tape, previousCell } = this;
+    const start = previousCell < 0 ? undefined : tape.cells[previousCell]!;
+    if (start === undefined || tape.source.text[start] !== '"') return undefined;
+    this.isName = true;
+    return tape.cells[previousCell + END]! - start > MAX_PREVIOUS_UNITS
+      ? undefined
+      : tape.stringAt(previousCell);
+  }
+
   field(key: string): JsonScalar | undefined {
     return this.get(key)?.consult();
   }
@@ -245,8 +258,14 @@ export class JsonNode {
     return child !== undefined;
   }
 
-  private childAt(cell: number, position: number): JsonNode | undefined {
+  private childAt(cell: number, position: number, previousCell?: number): JsonNode | undefined {
     if (cell >= this.tape.cells[this.cell + NEXT]!) return undefined;
-    return new JsonNode(this.tape, this.type === 'object' ? cell + CELLS : cell, this, position);
+    return new JsonNode(
+      this.tape,
+      this.type === 'object' ? cell + CELLS : cell,
+      this,
+      position,
+      previousCell,
+    );
   }
 }

@@ -10,6 +10,9 @@ export class Outline implements Labelled {
   /** In UTF-16 units of the input. */
   end = Number.POSITIVE_INFINITY;
   private text = '';
+  /** The text of the child that has closed last, and of the one before this, if they are strings. */
+  private lastString: string | undefined = undefined;
+  private readonly previous: string | undefined;
   private weight = 1;
   private readonly children: Outline[] = [];
 
@@ -18,22 +21,23 @@ export class Outline implements Labelled {
     readonly parent: Outline | undefined,
     readonly key: string | undefined,
     readonly position: number,
-    /** A key with a finding is no label. */
-    private readonly isLabelled: boolean,
+    private readonly keyHasFinding: boolean,
   ) {
+    this.previous = parent?.lastString;
     const limit = key === undefined ? MAX_COLUMNS : BESIDE.members;
     if (position < limit && parent?.children.length === position) parent.children.push(this);
   }
 
   /** By all that has come so far. */
   get label(): string | undefined {
-    return this.isLabelled && this.parent ? labelOf(this, this.parent.label) : undefined;
+    return this.parent && labelOf(this, this.parent.label, this.keyHasFinding);
   }
 
   close(end: number, text = ''): void {
     const { parent } = this;
     this.end = end;
     this.text = text;
+    if (parent !== undefined) parent.lastString = this.type === 'string' ? text : undefined;
     if (parent?.children.at(-1) !== this) return;
     if (parent.weight + this.weight <= MAX_WEIGHT) parent.weight += this.weight;
     else this.children.length = 0;
@@ -49,5 +53,9 @@ export class Outline implements Labelled {
 
   readName(): string {
     return this.text;
+  }
+
+  readPrevious(): string | undefined {
+    return this.previous;
   }
 }

@@ -13,7 +13,7 @@ const PASSWORD = 'Tr4vel9Kite';
 
 /** A made-up key has a `·` inside, so that secret scanners pass over it. */
 const plain = (marked) => marked.replace(/[«»·]/g, '');
-const hidden = (marked) => marked.replace(/«.*?»/g, '█');
+const hidden = (marked) => plain(marked.replace(/«.*?»/g, '█'));
 /** A number that is hidden becomes a string, so quotes around a value do not count. */
 const shown = (text) =>
   text

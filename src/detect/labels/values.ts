@@ -32,6 +32,7 @@ const JSON_GOES_ON = /^[\]}]*(?:$|[,:]\s*(?:$|[{["']|-?\d[\d.e+-]*[,\]}]|(?:true
 const JSON_CONTAINER = /^[[{](?:[[\]{},\d.e+-]|true|false|null)*$/;
 /** An element's reference or state in a page's accessibility tree. */
 const ELEMENT_STATE = /^\[(?:[a-z]+=[a-z\d]+|ref_\d+)(?:\]|$)|^(?:ref|uid)=[a-z\d_]+\]?$|^value=/;
+const LONG_FLAG = /^--[a-z]+(?:-[a-z]+)*$/;
 const MESSAGE_WORD =
   /\b(?:must|should|cannot|required?|invalid|incorrect|enter|please|least|minimum|characters?|chars|match|too)\b/i;
 const ADJECTIVE = /^\p{L}{3,}(?:ed|ing|ly|[ai]ble|ive|less|ous|tion|ment|rrect|valid)!?$/iu;
@@ -47,6 +48,7 @@ function isMessage(value: string): boolean {
 /** What is no value in any place. */
 function isSyntaxOrStandIn(value: string): boolean {
   if (isKeyword(value) || isPlaceholder(value) || isTemplate(value) || isLocation(value)) return true;
+  if (LONG_FLAG.test(value)) return true;
   if ((AFTER_A_STRING.test(value) && isMadeOfWords(value)) || isPattern(value)) return true;
   return JSON_GOES_ON.test(value) || JSON_CONTAINER.test(value) || ELEMENT_STATE.test(value);
 }

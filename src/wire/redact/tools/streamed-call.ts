@@ -14,7 +14,7 @@ import {
   restoredNumber,
 } from '../../../json/document.js';
 import { FILE_KEY, MEDIA_TYPE_KEYS } from '../../../json/fields.js';
-import { holdsValue, MAX_LABELLED_LENGTH, mayBeNamedLater, mayEndEntry } from '../../../json/labels.js';
+import { MAX_LABELLED_LENGTH, mayBeNamedLater, mayEndEntry } from '../../../json/labels.js';
 import { JsonLexer, Token } from '../../../json/lexer.js';
 import { BESIDE, type JsonType } from '../../../json/node.js';
 import { Outline } from '../../../json/outline.js';
@@ -70,9 +70,7 @@ const ontoInput = ({ offsets, isJson }: OpenString, { start, end, replacement }:
 function namingObject(value: Outline, start: string): Outline | undefined {
   let object: Outline | undefined;
   for (let at = value; at.parent !== undefined; at = at.parent) {
-    if (at.key === undefined) continue;
-    if (!holdsValue(at.key)) break;
-    if (mayBeNamedLater(at.key, at === value ? start : ' ')) object = at.parent;
+    if (at.key !== undefined && mayBeNamedLater(at.key, at === value ? start : ' ')) object = at.parent;
   }
   return object;
 }
@@ -393,7 +391,7 @@ export class StreamedCall implements Call {
       level?.outline,
       level?.keys && level.key,
       level?.position ?? 0,
-      !level?.hasFinding,
+      level?.hasFinding === true,
     );
   }
 
