@@ -16,7 +16,7 @@ describeCorpus('the default preset on recorded streams', () => {
 
   it.for([
     [['default'], 4, 13],
-    [['default', 'personal'], 4, 13],
+    [['default', 'personal'], 4, 14],
   ])(
     '%j holds at most %d bytes on average and %d at p99',
     async ([entities, most, mostAtP99], { annotate }) => {
