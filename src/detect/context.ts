@@ -36,7 +36,7 @@ const ONLY_NUMBERS = /^[\d\s+,.-]*$/;
 
 /**
  * Tells whether the text before a match holds one of the words. `card*` is a stem, and no word counts inside a
- * phrase that is listed as `!tool call`.
+ * phrase that is listed as `!tool call`, unless it holds all of that phrase.
  */
 export function contextTest(words: readonly string[]): (before: string) => boolean {
   // Made on first use, to keep the scripts' tables out of start-up. The caller may change its list by then.
@@ -64,7 +64,8 @@ export function contextTest(words: readonly string[]): (before: string) => boole
       !(before[at - 1] === lower[at - 1] && before[at] !== lower[at]);
     const first = before.length === CONTEXT_UNITS ? 1 : 0;
     return terms.some(({ text, opensWord, closesWord }) => {
-      for (let at = counted.indexOf(text, first); at >= 0 && text; at = counted.indexOf(text, at + 1)) {
+      const within = ignored && text.includes(' ') && text.search(ignored) >= 0 ? lower : counted;
+      for (let at = within.indexOf(text, first); at >= 0 && text; at = within.indexOf(text, at + 1)) {
         if (!(opensWord && insideWord(at)) && !(closesWord && insideWord(at + text.length))) return true;
       }
       return false;

@@ -114,19 +114,22 @@ const CLOSED_FORM = /\d{9}$|\d[-.]\d{3,4}[-.]\d{4}$|\) ?\d{3,5}-\d{4}$/;
 const NATIONAL_FORM =
   /^(?:(?:1 )?\(?[2-9]\d\d\)? \d{3}[ -]\d{4}|0\d\d \d{4} \d{4}|0\d{3} \d{3} \d{4}|0\d{4} \d{6}|0\d(?:[ .]\d\d){4})$/;
 const MAX_NATIONAL_DIGITS = 12;
+/** Where numbers have no fixed length: an area code, and the subscriber's number in one block. */
+const AREA_AND_BLOCK = /^(?:\D*(?:00)?[1-9]\d{0,2}(?: \(0\) ?|\D+)|\(?0)\d{1,5}\D+\d{6,}$/;
+/** An extension is shorter than a postcode, and seldom looks like a year. */
+const YEAR_OR_POSTCODE = /^ (?:(?:19|20)\d\d|\d{5})(?!\d)/;
 
 /** Whether `head`, the part of `value` before a space, is a number to which the rest does not belong. */
 function endsNumber(head: string, value: string): boolean {
   const { length } = digitsOf(head);
+  const isClosed =
+    CLOSED_FORM.test(head) || (YEAR_OR_POSTCODE.test(value.slice(head.length)) && AREA_AND_BLOCK.test(head));
   if (!DIALS_ABROAD.test(head)) {
     const isTooLong = length >= 10 && digitsOf(value).length > MAX_NATIONAL_DIGITS;
-    return (
-      (isTooLong || CLOSED_FORM.test(head) || NATIONAL_FORM.test(head)) &&
-      couldBePhone(head, LEAST_WHOLE_DIGITS)
-    );
+    return (isTooLong || isClosed || NATIONAL_FORM.test(head)) && couldBePhone(head, LEAST_WHOLE_DIGITS);
   }
   if (length < 10 || !isInternational(head)) return false;
-  if (CLOSED_FORM.test(head) || !isInternational(value)) return true;
+  if (isClosed || !isInternational(value)) return true;
   return length >= DIGITS_TO_TRUST_LENGTH && isInternational(head, false) && !isInternational(value, false);
 }
 
