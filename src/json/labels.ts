@@ -11,6 +11,8 @@ export interface Labelled {
   readonly key: string | undefined;
   readonly position: number;
   readonly parent: Labelled | undefined;
+  /** In a stream that has looked ahead: the same value, with its members that are still to come. */
+  readonly ahead?: Labelled | undefined;
   /** Whether a later member of its object ends soon enough to say what it is. */
   reaches(member: this): boolean;
   firstChildren(count: number): readonly Labelled[];
@@ -182,7 +184,9 @@ function declaredIn(object: Labelled, rows: Labelled | undefined, depth = 0): st
 function declaredAround(rows: Labelled): string[] | undefined {
   const { parent } = rows;
   if (parent?.type !== 'object') return undefined;
-  return declaredIn(parent, rows) ?? (parent.parent && declaredIn(parent.parent, parent));
+  const beside = (at: Labelled): string[] | undefined =>
+    at.parent && (declaredIn(at.parent, at) ?? (at.parent.ahead && declaredIn(at.parent.ahead, at)));
+  return beside(rows) ?? beside(parent);
 }
 
 /** The cells of a row, if all of them could be names. */
@@ -226,11 +230,24 @@ function headerOf(rows: Labelled, position: number): readonly string[] {
   return header.names;
 }
 
+/** The row that a list has the cells of, if it is one of a list of rows. */
+function rowOf(cells: Labelled): Labelled | undefined {
+  const row = cells.key === undefined ? cells : CELLS_KEY.test(cells.key) ? cells.parent : undefined;
+  return row?.parent?.type === 'array' ? row : undefined;
+}
+
 function columnOf({ parent: cells, position }: Labelled): string | undefined {
-  const row = cells!.key === undefined ? cells! : cells!.parent!;
-  if (cells!.key !== undefined && !CELLS_KEY.test(cells!.key)) return undefined;
-  if (row.parent?.type === 'array') return headerOf(row.parent, row.position)[position];
+  const row = rowOf(cells!);
+  if (row !== undefined) return headerOf(row.parent!, row.position)[position];
   return cells!.key === 'row' ? headerOf(cells!, 0)[position] : undefined;
+}
+
+/** Whether a list may have the cells of a table whose columns a later member declares. */
+export function mayAwaitColumns(cells: Labelled): boolean {
+  const rows = rowOf(cells)?.parent ?? (cells.key === 'row' ? cells : undefined);
+  const parent = rows?.parent;
+  if (parent?.type !== 'object' || headers.has(rows!) || declaredIn(parent, rows) !== undefined) return false;
+  return [rows!, parent].some(({ key, position }) => key !== undefined && position < BESIDE.members - 1);
 }
 
 function elementLabel(at: Labelled, outer: string | undefined): string | undefined {

@@ -9,6 +9,7 @@ const MAX_WEIGHT = 4096;
 export class Outline implements Labelled {
   /** In UTF-16 units of the input. */
   end = Number.POSITIVE_INFINITY;
+  ahead: Labelled | undefined = undefined;
   private text = '';
   /** The text of the child that has closed last, and of the one before this, if they are strings. */
   private lastString: string | undefined = undefined;

@@ -143,6 +143,34 @@ describe('a label in JSON', () => {
     expect(shown(scan(frame(input)).text), 'unknown').toBe(frame(expected));
   });
 
+  describe('in a streamed call', () => {
+    const ROW = '[612447309,"536228145"],';
+    const streamed = (input) =>
+      chatArguments(
+        run('openai-chat', sse(...input.match(/.{1,50}/gs).map((piece) => toolChunk(piece))) + CHAT_END, {
+          tools: 'stream',
+        }).text,
+      );
+
+    it.for([
+      ['far from them', `{"rows":[${ROW.repeat(3000)}[]],"columns":["id","ssn"]}`],
+      ['in a call that is cut off', `{"rows":[${ROW}[]],"columns":["id","ssn"],"note":"and th`],
+    ])('reaches rows from columns %s', ([, input]) => {
+      expect(streamed(input)).toBe(input.replaceAll('536228145', '<US_SSN>'));
+    });
+
+    it('scans what is held after a row even if it is no JSON', () => {
+      const input = '{"rows":[[1,2]] and ana@norvale.com} too';
+      expect(streamed(input)).toBe(input.replace('ana@norvale.com', '<EMAIL_ADDRESS>'));
+    });
+
+    it('holds no row whose columns have come', () => {
+      const wire = defaultScanner.wire('openai-chat', { tools: 'stream' });
+      const frame = sse(toolChunk('{"columns":["id","total"],"rows":[[1,2],'));
+      expect(String(Buffer.concat(wire.push(Buffer.from(frame))))).toBe(frame);
+    });
+  });
+
   it('is read anew in each frame of one shape', () => {
     const frames = ['nickname', 'nickname', 'nickname', 'password'].map((label) => ({
       type: 'status',

@@ -5,6 +5,7 @@ import { BASE64 } from '../../../core/base64.js';
 import { applyEdits, type Splice } from '../../../core/edits.js';
 import { CommitHorizonError } from '../../../core/errors.js';
 import { escapeJson, OffsetCursor } from '../../../core/offsets.js';
+import { eachPiece, isLong, type Work } from '../../../core/work.js';
 import {
   editNumber,
   editString,
@@ -14,13 +15,14 @@ import {
   restoredNumber,
 } from '../../../json/document.js';
 import { FILE_KEY, MEDIA_TYPE_KEYS } from '../../../json/fields.js';
-import { MAX_LABELLED_LENGTH, mayBeNamedLater, mayEndEntry } from '../../../json/labels.js';
+import { MAX_LABELLED_LENGTH, mayAwaitColumns, mayBeNamedLater, mayEndEntry } from '../../../json/labels.js';
 import { JsonLexer, Token } from '../../../json/lexer.js';
-import { BESIDE, type JsonType } from '../../../json/node.js';
+import { BESIDE, type JsonNode, type JsonType } from '../../../json/node.js';
 import { Outline } from '../../../json/outline.js';
 import { JSON_NUMBER, MAX_DEPTH } from '../../../json/parser.js';
 import type { Window } from '../../../stream/window.js';
 import type { Call, CallContext } from './call.js';
+import { HeldRest } from './held-rest.js';
 import { StreamedString } from './streamed-string.js';
 
 /** A longer run outside a string is no number. */
@@ -38,6 +40,8 @@ interface Level {
   /** The current key has a finding. */
   hasFinding: boolean;
   outline: Outline;
+  /** Once the rest of the call is known: the current member. */
+  ahead: JsonNode | undefined;
 }
 
 /** A value whose context may still come, in a later member of its object. */
@@ -95,11 +99,14 @@ export class StreamedCall implements Call {
   private decoded = '';
   private deferred: Deferred[] = [];
   private edits: Splice[] = [];
+  private rest: HeldRest | undefined = undefined;
+  /** All of the input has come, so nothing waits for more. */
+  private isKnown = false;
 
   constructor(private readonly context: CallContext) {}
 
   get heldBytes(): number {
-    return this.length - this.judged + (this.string?.scan.extraBytes ?? 0);
+    return this.length - this.judged + (this.string?.scan.extraBytes ?? 0) + (this.rest?.bytes ?? 0);
   }
 
   /** That of the open string, if nothing else holds text back and it is read as `isJson` says. */
@@ -109,13 +116,20 @@ export class StreamedCall implements Call {
   }
 
   push(text: string): void {
+    if (this.rest !== undefined) this.rest.append(text);
+    else this.readPiece(text);
+  }
+
+  private readPiece(text: string): void {
     const isPlain =
       this.expects === 'text' || (this.string !== undefined && this.raw === '' && !NEEDS_LEXING.test(text));
     this.recent += text;
     this.received += text.length;
     let at = 0;
-    for (; !isPlain && at < text.length && this.read(text[at]!); at++) this.length++;
-    this.length += text.length - at;
+    for (; !isPlain && at < text.length && this.rest === undefined && this.read(text[at]!); at++)
+      this.length++;
+    if (this.rest === undefined) this.length += text.length - at;
+    else this.putBack(text.slice(at));
     if (this.string !== undefined)
       this.scanString(at === 0 ? this.decoded + text : this.decoded + text.slice(at), false);
     if (this.deferred.length > 0) this.resolve(({ end }) => this.length - end > BESIDE.units);
@@ -125,10 +139,49 @@ export class StreamedCall implements Call {
   }
 
   complete(): boolean {
-    return this.expects !== 'text';
+    if (this.rest === undefined) return this.expects !== 'text';
+    const nodes = this.rest.parse(false);
+    if (nodes !== undefined) this.readRest(nodes);
+    return nodes !== undefined;
   }
 
   end(isCut: boolean): void {
+    if (this.rest === undefined) this.finish(isCut);
+    else this.readRest(this.rest.parse(true) ?? [], () => this.finish(isCut));
+  }
+
+  drop(): void {
+    this.string?.scan.drop();
+  }
+
+  private putBack(text: string): void {
+    this.rest!.append(text);
+    this.recent = this.recent.slice(0, this.recent.length - text.length);
+    this.received -= text.length;
+  }
+
+  /** `nodes` has one for each open level, if the rest is JSON. */
+  private readRest(nodes: readonly JsonNode[], then?: () => void): void {
+    const { text } = this.rest!;
+    this.rest = undefined;
+    this.isKnown = true;
+    for (const [at, level] of this.levels.entries()) {
+      level.outline.ahead = nodes[at];
+      level.ahead = nodes[at + 1] ?? nodes[at]?.first;
+    }
+    this.context.inTurn(this.readingAll(text, then), isLong(text));
+  }
+
+  private *readingAll(text: string, then: (() => void) | undefined): Work {
+    try {
+      yield* eachPiece(text, (from, to) => this.readPiece(text.slice(from, to)));
+      then?.();
+    } finally {
+      this.drop();
+    }
+  }
+
+  private finish(isCut: boolean): void {
     const { raw } = this;
     if (this.string === undefined && raw !== '' && !JSON_NUMBER.test(raw.trimEnd())) this.startText();
     if (this.string !== undefined) this.endString(this.expects !== 'text' || isCut);
@@ -136,10 +189,6 @@ export class StreamedCall implements Call {
     this.raw = '';
     this.resolve();
     this.emit();
-  }
-
-  drop(): void {
-    this.string?.scan.drop();
   }
 
   /** False if the character is text, as all after it will be. */
@@ -209,7 +258,10 @@ export class StreamedCall implements Call {
     if (token === Token.colon || token === Token.comma) {
       if (expects !== (token === Token.colon ? 'colon' : 'comma') || level === undefined) return false;
       this.expects = token === Token.comma && level.keys ? 'key' : 'value';
-      if (token === Token.comma) level.position++;
+      if (token === Token.comma) {
+        level.position++;
+        level.ahead = level.ahead?.next;
+      }
       return true;
     }
     if (
@@ -228,11 +280,21 @@ export class StreamedCall implements Call {
   private open(char: string): void {
     const keys = char === '{' ? new ObjectKeys() : undefined;
     const outline = this.outlineOf(keys ? 'object' : 'array');
-    if (this.levels.push({ keys, key: '', position: 0, hasFinding: false, outline }) > MAX_DEPTH) {
+    const ahead = this.levels.at(-1)?.ahead;
+    outline.ahead = ahead;
+    if (
+      this.levels.push({ keys, key: '', position: 0, hasFinding: false, outline, ahead: ahead?.first }) >
+      MAX_DEPTH
+    ) {
       throw new CommitHorizonError('LIMIT_EXCEEDED', `JSON is nested more than ${MAX_DEPTH} levels deep`);
     }
     this.expects = keys ? 'key' : 'value';
     this.isEmpty = true;
+    // A stream that only restores has no use for a label.
+    const { rules, terms, names } = this.context.session.detector;
+    const readsLabels = rules.length + terms.length > 0 || names !== undefined;
+    if (keys === undefined && !this.isKnown && readsLabels && mayAwaitColumns(outline))
+      this.rest = new HeldRest(this.levels.map((level) => level.outline));
   }
 
   private close(): true {
