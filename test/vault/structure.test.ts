@@ -187,6 +187,25 @@ describe('a bare result', () => {
     for (const format in PROVIDERS) expectMasked(PROVIDERS[format](calls), format);
   });
 
+  const NOISE = 'npm warn this package is no longer supported\n'.repeat(1000);
+  const BASE64 = Buffer.from(Array.from({ length: 1200 }, (_, at) => (at * at * 31 + at) % 251)).toString(
+    'base64',
+  );
+
+  it.for([
+    ['before a log', 'printenv DB_PASSWORD', `«${PASSWORD}»\n${NOISE}`],
+    ['after a log', 'npm ci; printenv DB_PASSWORD', `${NOISE}«${PASSWORD}»\n`],
+    ['before a remark', 'printenv DB_PASSWORD', `«${PASSWORD}»\nThe shell went back to its folder\n`],
+    ['beside a log', 'printenv DB_PASSWORD', JSON.stringify({ stdout: '«swordfish»\n', stderr: NOISE })],
+    ['long itself', 'printenv SIGNING_KEY', `«${BASE64}»\n`],
+    ['wrapped', 'printenv SIGNING_KEY', `«${BASE64.match(/.{1,76}/g).join('\n')}»\n`],
+    ['after another call', 'printenv BUILD', `${PASSWORD}\n${NOISE}`],
+    ['in code', 'cat password/index.js', `if (a) {\n  retries2\n  check2(b);\n}\nelse\nDone\n${NOISE}`],
+    ['in a list', 'search password', JSON.stringify(Array(200).fill(['Overview', { text: 'Intro' }]))],
+  ])('is told from the rest of an output: %s', ([, command, result]) => {
+    for (const format in PROVIDERS) expectMasked(PROVIDERS[format]([['sh', { command }, result]]), format);
+  });
+
   it('is not served from the cache under another call', () => {
     const result = `${PASSWORD}${'\n'.repeat(300)}`;
     const [first, second] = ['BUILD', 'DB_PASSWORD'].map((name) =>

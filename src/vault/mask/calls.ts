@@ -5,7 +5,7 @@ import type { Holder } from '../../formats/request.js';
 import { isSkipped, type RequestValue, type Turn } from '../../formats/walk-request.js';
 import { BESIDE, type JsonNode } from '../../json/node.js';
 import { locateJson } from '../../json/parser.js';
-import { MAX_QUESTION_LENGTH, namingPart } from './questions.js';
+import { MAX_QUESTION_LENGTH, namingPart, type Question } from './questions.js';
 
 const ID_KEY = /^(?:(?:tool_?)?(?:call|use)_?)?id$/i;
 const NAME_KEY = /^(?:tool_?)?name$/i;
@@ -16,6 +16,14 @@ const PROSE_KEY =
 const MAX_ARGUMENTS = 4 * MAX_QUESTION_LENGTH;
 /** Of the values in one round, only so many calls and results are tied. */
 const MAX_VALUES = 1024;
+/** In bytes. Agents send many longer results, so each is read line by line only if a call hints at a secret. */
+const MAX_SHORT_RESULT = 1024;
+const HINT = /pass|pwd|secret|token|key|credential|auth|ssn|phone|card/i;
+/** A long result with more bare values is a listing, and each would be scanned after every word of its call. */
+const MAX_ASKED = 16;
+
+/** The words of a call that the request lacks, by its ids. */
+type Elsewhere = (ids: readonly string[]) => string | undefined;
 
 /** A call or a result. */
 interface Side {
@@ -24,6 +32,7 @@ interface Side {
   ids: string[];
   name: string | undefined;
   nodes: JsonNode[];
+  hasHint?: boolean;
 }
 
 function sideOf(node: JsonNode, turn: Turn): Side {
@@ -57,6 +66,11 @@ function argumentsIn(node: JsonNode): string[] {
 export const wordsOfCall = (name = '', inputs: readonly JsonNode[] = []): string =>
   [name, inputs.flatMap(argumentsIn).join(' ')].join('\n');
 
+function hasHint(call: Side): boolean {
+  call.hasHint ??= HINT.test(wordsOfCall(call.name, call.nodes));
+  return call.hasHint;
+}
+
 /** Calls that were made together, and the results that follow them. A result answers no call of an earlier round. */
 export class Round {
   readonly turns = new Set<Turn>();
@@ -74,15 +88,28 @@ export class Round {
     if (value.role.is !== 'key' && this.count++ < MAX_VALUES) this.unread.push([value, turn]);
   }
 
-  /** The words of the call that a value is the result of. `elsewhere` may know one that the request lacks. */
-  questionFor(value: RequestValue, elsewhere: (ids: readonly string[]) => string | undefined): string {
-    this.isNeeded = true;
+  /** What a value of a result answers. Undefined if that cannot be its label. */
+  questionFor(value: RequestValue, elsewhere: Elsewhere): Question | undefined {
+    const read = (): string => {
+      this.isNeeded = true;
+      return namingPart(this.wordsFor(value, elsewhere));
+    };
+    if (value.node.end - value.node.start <= MAX_SHORT_RESULT) return { kind: 'result', read };
+    const words = this.wordsFor(value, elsewhere);
+    // Were some of the calls left unread, a result without an id might be tied to another.
+    this.isNeeded ||= this.calls.some(hasHint);
+    if (!HINT.test(words)) return undefined;
+    let asked = 0;
+    return { kind: 'long result', read: () => (asked++ < MAX_ASKED ? read() : '') };
+  }
+
+  private wordsFor(value: RequestValue, elsewhere: Elsewhere): string {
     for (const [each, turn] of this.unread.splice(0)) this.read(each, turn);
     const result = this.resultOf.get(value);
     if (result === undefined) return '';
     const call = this.callFor(result);
     const earlier = call === undefined ? elsewhere(result.ids) : undefined;
-    return namingPart(earlier ?? wordsOfCall(call?.name ?? result.name, call?.nodes));
+    return earlier ?? wordsOfCall(call?.name ?? result.name, call?.nodes);
   }
 
   private read(value: RequestValue, turn: Turn): void {

@@ -3,13 +3,15 @@
 
 import type { Detector } from '../../detect/detector.js';
 import type { PendingFinding } from '../../detect/findings.js';
-import { holdsValue, nearestName } from '../../json/labels.js';
+import { valueCheck } from '../../detect/labels/values.js';
+import { holdsValue, MAX_LABELLED_LENGTH, nearestName } from '../../json/labels.js';
 import { JsonPlace } from '../../native.js';
+import { readResult, type Span } from './result-lines.js';
 import { isSecret } from './secrets.js';
 
 /** What a text answers. `read` is called only if the text may be a value, and makes the turns that it reads needed. */
 export interface Question {
-  kind: 'reply' | 'result';
+  kind: 'reply' | 'result' | 'long result';
   read(): string;
 }
 
@@ -41,14 +43,6 @@ const BEFORE_SECRET =
 const AFTER_SECRET = /^(?! +(?!(?:and|but|thanks?|thx|please|if|I|for|btw)\b)\p{L})/iu;
 
 const RESULT_KEY = /^(?:results?|output|stdout|response|body|secret(?:_?string)?|return)$/i;
-/** What a tool prints around its output on the same line: a line's number, a heading or a tag. */
-const OUTPUT_LINE =
-  /^(\s*(?:\d+(?:\t|→|\| ?|: )|(?:stdout|output|result|value): *|<\w+>)?\s*["'`]?)(\S+?|[+(]?\d[\d ().-]+\d)["'`]?(?:<\/\w+>)?\s*$/i;
-const WRAPPER_LINE =
-  /^\s*(?:$|```|[$>] |<\/?\w+>\s*$|<(?!stdout|output|result|value|content)\w+>.*>\s*$|[-=+]+\s*$|\(.*\)\s*$|[A-Za-z][\w ]{0,24}:(?:\s|$))|\bexit(?:ed)?[ _](?:with |code|status)/i;
-const STATUS =
-  /^(?:ok(?:ay)?|done|success|fail(?:ure)?|error|(?:un)?set|sent|(?:not_?)?found|missing|exists|present|absent|empty|complete|match|mismatch|strong|medium|weak|timeout|forbidden|unknown|written|enoent|eacces|eperm|\d{1,3})[.!]?$/i;
-const PATH = /^(?:[\w.~-]*\/)*[\w.-]+\.[a-z]{1,4}(?::\d+)*$|^[.~]*\/[a-z.]+(?:\/[\w.-]*)+$/;
 /** Such a call prints something about a value, and not the value. */
 const MEASURES =
   /(?:^|[\s|;(_])(?:wc|count|len(?:gth)?|ls|list|stat|which|(?:md5|sha\d+)(?:sum)?|git (?:log|rev-parse|commit)|grep -\w*[cl]\w*)(?:$|[\s(_])|\$\{#/im;
@@ -59,6 +53,8 @@ const VARIABLE = /\$\{?\w+/g;
 const PRINTS_VARIABLE = /\b(?:echo|printf)\b|\$env:/i;
 /** What is kept as a secret is a password, if it is no key. */
 const SECRET_STORE = /(?:get|read|fetch|access)[_-]?secret|\/secrets\//i;
+
+const isEvident = valueCheck('evident-password', 'line');
 
 const sentencesOf = (prose: string): string[] =>
   prose.slice(-MAX_QUESTION_LENGTH).replace(NOT_ASKED, '').trim().split(SENTENCE_END);
@@ -85,8 +81,6 @@ export function namingPart(call: string): string {
   return SECRET_STORE.test(named) ? `${named}\npassword` : named;
 }
 
-type Span = [start: number, end: number];
-
 const overlaps = (found: PendingFinding, start: number, end: number): boolean =>
   found.start < end && start < found.end;
 
@@ -102,20 +96,6 @@ function spansOfReply(text: string, own: readonly PendingFinding[]): Span[] {
     .map(({ index }) => index);
   const all = starts.length > 0 ? new Set([text.search(/\S/), ...starts.slice(0, MAX_VALUES)]) : [];
   return [...all].map((start) => [start, text.length]);
-}
-
-/** The lines that are one word or number, if all the others are a tool's wrapping. */
-function spansOfResult(text: string): Span[] {
-  const spans: Span[] = [];
-  for (const { 0: line, index } of text.matchAll(/.+/g)) {
-    const [, lead = '', value] = OUTPUT_LINE.exec(line) ?? [];
-    const isWrapper = WRAPPER_LINE.test(line);
-    if (value === undefined && !isWrapper) return [];
-    if (value === undefined || (isWrapper && lead.trim() === '') || STATUS.test(value) || PATH.test(value))
-      continue;
-    spans.push([index + lead.length, index + lead.length + value.length]);
-  }
-  return spans.length > MAX_VALUES ? [] : spans;
 }
 
 /** The last few words up to each word. */
@@ -151,6 +131,18 @@ function isGiven(reply: string, { entity, start, end }: PendingFinding): boolean
   );
 }
 
+/** The less a result is a bare value, the more a line of it must look like one. */
+function spansOfResult(text: string, key: string | undefined, isLong: boolean): Span[] {
+  const { spans, isBare } = readResult(text);
+  const isOneOfMany = isLong && text.length <= MAX_REPLY_LENGTH && key !== 'stdout';
+  if (isBare && !isOneOfMany) return spans;
+  return spans.filter(([from, to]) => isEvident(firstLine(text, from, to)));
+}
+
+/** A value is known by its start. */
+const firstLine = (text: string, from: number, to: number): string =>
+  /.*/.exec(text.slice(from, Math.min(to, from + MAX_LABELLED_LENGTH)))![0];
+
 /** A text's `own` findings, and those that only the question shows, in their order. `label` is the text's in JSON. */
 export function withAnswers(
   detector: Detector,
@@ -161,18 +153,20 @@ export function withAnswers(
 ): PendingFinding[] {
   const key = label && nearestName(label);
   if (key !== undefined && !holdsValue(key) && !RESULT_KEY.test(key)) return own;
-  const spans = kind === 'reply' ? spansOfReply(text, own) : spansOfResult(text);
+  const isReply = kind === 'reply';
+  const spans = isReply ? spansOfReply(text, own) : spansOfResult(text, key, kind === 'long result');
   const labels = spans.length === 0 ? [] : labelsIn(read());
   if (labels.length === 0) return own;
   const all = [...own];
   for (const [from, to] of spans) {
-    const best = findAfter(detector, labels, text.slice(from, to)).sort((a, b) => b.score - a.score);
+    const value = isReply ? text.slice(from, to) : firstLine(text, from, to);
+    const best = findAfter(detector, labels, value).sort((a, b) => b.score - a.score);
     for (const found of best) {
       // Punctuation ends no secret that a tool has printed by itself.
-      const isWhole = kind === 'result' && isSecret(found.entity);
+      const isWhole = !isReply && isSecret(found.entity);
       const [start, end] = isWhole ? [from, to] : [from + found.start, from + found.end];
       const moved = { ...found, start, end };
-      if ((kind === 'result' || isGiven(text, moved)) && !all.some((other) => overlaps(other, start, end)))
+      if ((!isReply || isGiven(text, moved)) && !all.some((other) => overlaps(other, start, end)))
         all.push(moved);
     }
   }

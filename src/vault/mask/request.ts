@@ -37,9 +37,8 @@ import { areAdjacent, maskingAcrossSeams, type Part } from './seams.js';
 
 export const REQUEST_CHANNEL = 'request';
 
-/** A longer text is no bare reply or result. An escape takes six bytes. */
+/** A longer text is no bare reply. An escape takes six bytes. */
 const MAX_REPLY_BYTES = 6 * MAX_REPLY_LENGTH;
-const MAX_RESULT_BYTES = 1024;
 const IDENTIFIER = /^(?!.*\d{4})[\w.$-]*$/;
 const SIGNED_TEXT = /^(?:thinking|text|content|summary)$/;
 
@@ -296,10 +295,8 @@ export class RequestMasking {
     const { node, role, holder } = value;
     const { earlier, before } = this;
     const bytes = node.end - node.start;
-    if (bytes > MAX_RESULT_BYTES) return undefined;
     const round = this.rounds.of(value);
-    if (round !== undefined)
-      return { kind: 'result', read: () => round.questionFor(value, (ids) => before?.wordsOfCall(ids)) };
+    if (round !== undefined) return round.questionFor(value, (ids) => before?.wordsOfCall(ids));
     if (holder !== 'user' || role.is !== 'text' || bytes > MAX_REPLY_BYTES) return undefined;
     const prose =
       this.lastProse ?? before?.prose ?? (earlier && { text: earlier.node.text, holder: 'system' });
