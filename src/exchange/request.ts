@@ -145,13 +145,14 @@ export class RequestStep {
     const openVault = (): ScopedVault => vaults.vaultFor(scanner, headers);
     const scoped = socket?.vaultFor(scanner, openVault) ?? openVault();
     const { vault } = scoped;
-    const earlier = goesOn ? socket?.earlier : undefined;
+    const sent = goesOn ? socket?.earlier : undefined;
     const readsAll = names !== undefined || socket !== undefined;
     let conversation = utf8 && (await inSlices(vault.abridging(utf8, readsAll), signal));
     for (; ; conversation = conversation!.whole) {
       const root = conversation && (await inSlices(parsingRequest(conversation.abridged), signal));
       const [table, history = {}] = await inSlices(choose(root), signal);
       const opened = await vaults.open(scoped, socket?.stillToLoad(history) ?? history);
+      const earlier = scoped.history?.takeEarlier(sent) ?? sent;
       const walk = root && (await inSlices(vault.walk(root, table, conversation), signal));
       const recall = await opened.recall(walk?.turns ?? [], utf8 ?? Buffer.alloc(0), signal, goesOn);
       if (walk && !(await inSlices(vault.fitting(conversation!, walk, history, recall), signal))) continue;

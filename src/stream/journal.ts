@@ -23,10 +23,15 @@ export interface JournalEdit {
   value?: string;
 }
 
+/** What a later request may answer without repeating it: a call by its id, with its input as JSON, or the end of a message. */
+export type Said = { id: string; name: string; input: string } | { prose: string };
+
 /** A `signature` stands beside what must come back as it was. An `item` or a `compaction` stands for history. */
 export interface HistoryName {
   kind: 'signature' | 'item' | 'compaction';
   name: string;
+  /** For an item that is complete. */
+  said?: Said | undefined;
 }
 
 export interface Journal {

@@ -12,10 +12,10 @@ import { scratchFiles } from '../config/support.js';
 import { scratchPath } from '../support/adapters.js';
 import { startServer } from '../support/processes.js';
 import { withCode } from '../support/scanners.js';
-import { eventually, JSON_TYPE, respond, send, startPair, startUpstream } from '../support/upstream.js';
+import { eventually, JSON_TYPE, respond, SSE, send, startPair, startUpstream } from '../support/upstream.js';
 import { hasValkey, startValkey } from '../support/valkey.js';
-import { defaultScanner, SSN } from '../support/wire.js';
-import { EMAIL, KEY, remembering, vaultOf } from './support.js';
+import { defaultScanner, parseEvents, SSN } from '../support/wire.js';
+import { EMAIL, KEY, remembering, responseStream, vaultOf } from './support.js';
 
 const clientOf = (baseURL, fetch?) => new OpenAI({ baseURL, apiKey: 'test', maxRetries: 0, fetch });
 const textOf = ({ output }) => output[0].content[0].text;
@@ -46,6 +46,38 @@ describe('history that the provider keeps', () => {
     const { id } = await responses.create({ model: 'm', input: 'password: Tr0ub4dor&3x' });
     await responses.create({ model: 'm', input: 'Tr0ub4dor&3x', previous_response_id: id });
     expect(requests[1].body).not.toContain('Tr0ub4dor');
+  });
+
+  describe.each([
+    { stream: false, history: { previous_response_id: 'resp_1' } },
+    { stream: true, history: { previous_response_id: 'resp_1' } },
+    { stream: true, history: { conversation: 'conv_1' } },
+  ])('labels a bare value on another replica, with %j', ({ stream, history }) => {
+    const result = [{ type: 'function_call_output', call_id: 'c', output: '536228145\n' }];
+
+    it.each([
+      [{ call: '{"command":"printenv DB_PASSWORD"}' }, result, false],
+      [{ call: '{"command":"printenv BUILD"}' }, result, true],
+      [{ text: 'What is your SSN?' }, 'sure, 536228145', false],
+      [{ text: 'Which order was it?' }, 'sure, 536228145', true],
+    ])('after %j', async (item, input, isSent) => {
+      const events = responseStream('resp_1', item);
+      const { url, requests } = await startUpstream(
+        stream
+          ? respond(events, SSE)
+          : respond(JSON.stringify(parseEvents(events).at(-1).response), JSON_TYPE),
+      );
+      const mask = { key: KEY, store: new MemoryStore(), onExpired() {} };
+      for (const request of [
+        { input: 'Go', conversation: history.conversation },
+        { input, ...history },
+      ]) {
+        const body = JSON.stringify({ model: 'm', stream, ...request });
+        const fetch = createFetch(defaultScanner, { mask });
+        await (await fetch(`${url}/responses`, { method: 'POST', headers: JSON_TYPE, body })).text();
+      }
+      expect(requests[1].body.includes('536228145')).toBe(isSent);
+    });
   });
 
   it('is restored in a conversation', async () => {

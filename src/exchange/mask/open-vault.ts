@@ -84,6 +84,8 @@ export class OpenVault {
         ...this.memory,
         standsAlone: (value) => this.vault.standsAlone(value),
         named: ({ kind, name }) => (kind === 'compaction' || this.isKept ? this.saveAs(name) : undefined),
+        said: (said) =>
+          this.isKept ? this.waitFor(this.history?.saveSaid(said, this.vault.isPrivate)) : undefined,
       })
     );
   }
@@ -96,7 +98,10 @@ export class OpenVault {
   }
 
   private saveAs(name: string): Promise<void> | undefined {
-    const saving = this.history?.save(name, this.vault.isPrivate);
+    return this.waitFor(this.history?.save(name, this.vault.isPrivate));
+  }
+
+  private waitFor(saving: Promise<void> | undefined): Promise<void> | undefined {
     if (saving === undefined || this.vault.entries.size > 0) return saving;
     return Promise.race([saving.catch(() => {}), sleep(EMPTY_SAVE_MS, undefined, { ref: false })]);
   }

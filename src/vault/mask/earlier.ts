@@ -1,10 +1,12 @@
-// A socket's message goes on from those before it, and repeats none. This keeps what a bare reply or result in it may
-// answer.
+// A socket's message goes on from those before it, and repeats none. So does a request whose history the provider
+// keeps. This has what a bare reply or result in it may answer.
 
 import { detached } from '../../core/detached.js';
 import { RecentMap } from '../../core/recent-map.js';
 import { type Holder, stringOf } from '../../formats/request.js';
 import type { Call } from '../../formats/sockets/protocol.js';
+import { locateJson } from '../../json/parser.js';
+import type { Said } from '../../stream/journal.js';
 import { wordsOfCall } from './calls.js';
 import { MAX_QUESTION_LENGTH } from './questions.js';
 
@@ -33,6 +35,14 @@ export class Earlier {
     const id = stringOf(call.id);
     if (id === undefined || call.input === undefined) return;
     this.#calls.set(detached(id), detached(wordsOfCall(stringOf(call.name), [call.input])));
+  }
+
+  noteSaid(said: Said): void {
+    if ('prose' in said) this.noteProse(said.prose, 'assistant');
+    else {
+      const input = locateJson({ text: said.input, unit: 'text' });
+      this.#calls.set(said.id, wordsOfCall(said.name, input && [input]));
+    }
   }
 
   wordsOfCall(ids: readonly string[]): string | undefined {

@@ -1,13 +1,17 @@
 // The values of history that the provider keeps. A record has those that are new in it, and names its parents.
 
 import { each, inSlices, type Work } from '../../core/work.js';
+import type { Said } from '../../stream/journal.js';
 import type { Entries, Entry } from '../entries.js';
+import { Earlier } from '../mask/earlier.js';
 import type { Records } from '../stores/records.js';
 
 interface Line {
   entries?: Entry[];
   /** The names of records in the store, nearest first. */
   parents?: string[];
+  /** By the response, for a later request that only answers it. */
+  said?: Said[];
   /** The model had a source that the client cannot see. */
   isPrivate?: boolean;
   /** When it was written, in milliseconds since 1970. */
@@ -17,6 +21,8 @@ interface Line {
 /** A record names this many ancestors besides its parents, so that a long chain is read in few rounds. */
 const MAX_ANCESTORS = 16;
 const MAX_ENTRIES_IN_LINE = 256;
+/** Only the latest calls and messages can be answered. */
+const MAX_SAID = 256;
 
 /** A record that is still built on is made to last anew at most this often in its time. */
 const REFRESHES = 32;
@@ -39,6 +45,8 @@ export class SavedHistory {
   private own: string | undefined = undefined;
   /** A later request builds on what this one saves. */
   private lasts = false;
+  /** What was loaded and not yet taken, oldest first. */
+  #said: Said[] = [];
 
   constructor(
     private readonly records: Records,
@@ -117,6 +125,20 @@ export class SavedHistory {
     this.loaded = new Map([[address.name, at], ...nearest]);
   }
 
+  /** Call after `save`. */
+  async saveSaid(said: Said[], isPrivate: boolean): Promise<void> {
+    const { records, scope, own } = this;
+    if (own === undefined) return;
+    const address = { name: own, group: records.groupOf(scope, 'history') };
+    await records.add(address, { said, isPrivate, at: Date.now() } satisfies Line);
+  }
+
+  /** What a bare reply or result may answer: that history's last calls and message, added to a socket's `earlier`. */
+  takeEarlier(earlier = new Earlier()): Earlier {
+    for (const said of this.#said.splice(0)) earlier.noteSaid(said);
+    return earlier;
+  }
+
   remove(id: string): Promise<void> {
     return this.records.remove(this.records.addressOf(this.scope, 'history', id));
   }
@@ -125,6 +147,7 @@ export class SavedHistory {
     const { entries, saved } = this;
     // Oldest first, since a value keeps the entity that it had first.
     const taken = records.reverse().flatMap((lines) => lines.flatMap((line) => line.entries ?? []));
+    this.#said = records.flatMap((lines) => lines.flatMap((line) => line.said ?? [])).slice(-MAX_SAID);
     yield* each(taken, (entry) => entries.add(entry));
     yield* each(taken, ({ code }) => saved.set(code, JSON.stringify(entries.get(code))));
   }

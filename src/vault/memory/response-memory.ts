@@ -1,6 +1,6 @@
 // What is remembered of one response. Its text must not leave before that is saved.
 
-import type { HistoryName, Journal, JournalEdit } from '../../stream/journal.js';
+import type { HistoryName, Journal, JournalEdit, Said } from '../../stream/journal.js';
 import { isDistinctive } from '../words.js';
 import type { Memory } from './recall.js';
 import { keyIn, placeOf, type ToRemember } from './scope-values.js';
@@ -10,6 +10,8 @@ export interface ResponseHost extends Memory {
   standsAlone(value: string): boolean;
   /** The provider may keep history under that name. */
   named?(name: HistoryName): Promise<void> | undefined;
+  /** The next request may answer these without repeating them. */
+  said?(said: Said[]): Promise<void> | undefined;
 }
 
 /** In UTF-16 units. A response with more cannot come back as it was written. */
@@ -19,10 +21,13 @@ const MAX_NAMES = 1024;
 
 export class ResponseMemory implements Journal {
   texts = 0;
-  /** These three are not saved yet. Edits wait for a signature, which may come last or never. */
+  /** These four are not saved yet. Edits wait for a signature, which may come last or never. */
   #edits: JournalEdit[] = [];
   #restored: ToRemember[] = [];
   private names: HistoryName[] = [];
+  #said: Said[] = [];
+  /** By item: the JSON of what it said last. A stream has each item several times. */
+  readonly #saidBy = new Map<string, string>();
   private editsLength = 0;
   private readonly seen = new Set<string>();
   private readonly signatures: string[] = [];
@@ -44,6 +49,7 @@ export class ResponseMemory implements Journal {
 
   named(names: readonly HistoryName[]): void {
     for (const each of names) {
+      if (each.said !== undefined && this.host.said !== undefined) this.noteSaid(each.name, each.said);
       if (this.seen.has(each.name) || this.seen.size >= MAX_NAMES) continue;
       this.seen.add(each.name);
       this.isDue = true;
@@ -60,9 +66,18 @@ export class ResponseMemory implements Journal {
     const saving = [
       this.#restored.length > 0 ? host.values?.keep(this.#restored.splice(0)) : undefined,
       ...this.names.splice(0).map((name) => host.named?.(name)),
+      this.#said.length > 0 ? host.said!(this.#said.splice(0)) : undefined,
       ...this.saveEdits(),
     ].filter((each) => each !== undefined);
     return saving.length > 0 ? Promise.all(saving) : undefined;
+  }
+
+  private noteSaid(item: string, said: Said): void {
+    const [json, last] = [JSON.stringify(said), this.#saidBy.get(item)];
+    if (json === last || (last === undefined && this.#saidBy.size >= MAX_NAMES)) return;
+    this.#saidBy.set(item, json);
+    this.#said.push(said);
+    this.isDue = true;
   }
 
   private saveEdits(): Promise<void>[] {
