@@ -2,7 +2,8 @@
 
 import { eachPiece, isDue, isLong, pieceEnd, type Work } from '../core/work.js';
 import { addon, type EngineHandle, Register } from '../native.js';
-import { FindingQueue, type PendingFinding, type Policy } from './findings.js';
+import { FindingQueue } from './finding-queue.js';
+import type { PendingFinding, Policy } from './findings.js';
 import type { NameSource } from './names.js';
 import type { PlaceholderSource, Source } from './sources.js';
 import { TermSource, type Terms } from './terms.js';

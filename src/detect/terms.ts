@@ -10,7 +10,8 @@ import {
   Register,
 } from '../native.js';
 import { denyListPatterns, escapeText, type TermSyntax } from './deny-list.js';
-import type { FindingQueue, PendingFinding } from './findings.js';
+import type { FindingQueue } from './finding-queue.js';
+import type { PendingFinding } from './findings.js';
 import type { Rule } from './rules.js';
 import type { Source } from './sources.js';
 

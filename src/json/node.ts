@@ -3,7 +3,6 @@
 import { isAscii } from 'node:buffer';
 import { CommitHorizonError } from '../core/errors.js';
 import { bulkUnits, isDue, type Work } from '../core/work.js';
-import type { Tape } from './parser.js';
 import { type JsonSource, sliceSource } from './source.js';
 
 export type JsonType = 'object' | 'array' | 'string' | 'number' | 'literal';
@@ -13,6 +12,18 @@ export type JsonScalar = string | number | boolean | null;
 export const END = 1;
 export const NEXT = 2;
 export const CELLS = 3;
+
+/** What the parser has written, for its nodes to read. */
+export interface Tape {
+  readonly source: JsonSource;
+  readonly cells: Int32Array;
+  readonly cutString: number;
+  keptNodes: number;
+  stringAt(cell: number): string;
+  plainText(start: number, end: number): string | undefined;
+  decode(start: number, end: number): string;
+}
+
 const MAX_KEPT_NODES = 200_000;
 /** A larger value is not kept merely because a rule looks into it. */
 const MAX_CONSULTED_SIZE = 4096;

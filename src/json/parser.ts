@@ -4,7 +4,7 @@ import { isAscii } from 'node:buffer';
 import { CommitHorizonError } from '../core/errors.js';
 import { bulkUnits, isDue, pace, type Work } from '../core/work.js';
 import { addon } from '../native.js';
-import { CELLS, END, JsonNode, NEXT, typeOf } from './node.js';
+import { CELLS, END, JsonNode, NEXT, type Tape, typeOf } from './node.js';
 import { type JsonSource, LONG_STRING, sliceSource } from './source.js';
 
 export const MAX_DEPTH = 128;
@@ -34,7 +34,7 @@ const PLAIN_RUN = /[^"\\\x00-\x1f]*/y;
 /** What is left of an escape, a number or a literal where a text is cut off. */
 const STUB = /(?:\\(?:u[\da-f]{0,3})?|[.e][+-]?|-|t(?:ru?)?|f(?:a(?:ls?)?)?|n(?:ul?)?)?$/iy;
 
-export class Tape {
+class Parser implements Tape {
   cells = new Int32Array(64 * CELLS);
   keptNodes = 0;
   /** The cell of the string that has no closing quote. */
@@ -230,13 +230,13 @@ export class Tape {
  * the start of one. Throws past a limit.
  */
 export function locateJson(source: JsonSource, start = 0, mayBeCut = false): JsonNode | undefined {
-  const tape = new Tape(source, start);
+  const tape = new Parser(source, start);
   return tape.parse(mayBeCut, source.text.length + 1) ? new JsonNode(tape, 0, undefined, 0) : undefined;
 }
 
 /** The same, as work. */
 export function* locatingJson(source: JsonSource, start = 0, mayBeCut = false): Work<JsonNode | undefined> {
-  const tape = new Tape(source, start);
+  const tape = new Parser(source, start);
   const units = pace.pieceUnits * PARSE_FACTOR;
   for (;;) {
     const isValid = tape.parse(mayBeCut, units);

@@ -1,5 +1,6 @@
 import type { Detector } from '../detect/detector.js';
-import { FindingQueue, type PendingFinding } from '../detect/findings.js';
+import { FindingQueue } from '../detect/finding-queue.js';
+import type { PendingFinding } from '../detect/findings.js';
 import { numberRestLength, replacementFor, Strength, takesNumberRest } from '../detect/operators.js';
 import type { Placeholder } from '../detect/placeholders.js';
 import { leavingOf, type ToolInput } from '../detect/provenance.js';
