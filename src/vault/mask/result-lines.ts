@@ -29,11 +29,12 @@ export interface ResultLines {
 }
 
 function* linesOf(text: string): Generator<Span> {
+  const resumes = text.lastIndexOf('\n', text.length - REACH);
   for (let start = 0; start < text.length; ) {
     const next = text.indexOf('\n', start);
     const end = next < 0 ? text.length : next;
     yield [start, text[end - 1] === '\r' ? end - 1 : end];
-    start = end < REACH ? end + 1 : Math.max(end, text.lastIndexOf('\n', text.length - REACH)) + 1;
+    start = end < REACH ? end + 1 : Math.max(end, resumes) + 1;
   }
 }
 
