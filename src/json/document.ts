@@ -9,7 +9,8 @@ import type { Counted } from '../stream/session.js';
 import { isText, mediaTypeBeside, tokensAt } from './fields.js';
 import { keepForm, keepNumber } from './forms.js';
 import { labelOf } from './labels.js';
-import { type JsonNode, locatingJson } from './parser.js';
+import type { JsonNode } from './node.js';
+import { locatingJson } from './parser.js';
 import { FindingSpread } from './spread.js';
 
 /** JSON inside strings is decoded this many times over; what is deeper is scanned as text. */
@@ -228,7 +229,7 @@ class DocumentScan {
     );
     if (name !== member.key)
       this.edits.push({ start: member.keyStart, end: member.keyEnd, replacement: this.quoted(name, member) });
-    return hasFinding ? undefined : labelOf(member, label);
+    return labelOf(member, label, hasFinding);
   }
 
   private originOf(start: number, end: number): Origin {

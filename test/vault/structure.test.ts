@@ -13,7 +13,7 @@ const PASSWORD = 'Tr4vel9Kite';
 
 /** A made-up key has a `·` inside, so that secret scanners pass over it. */
 const plain = (marked) => marked.replace(/[«»·]/g, '');
-const hidden = (marked) => marked.replace(/«.*?»/g, '█');
+const hidden = (marked) => plain(marked.replace(/«.*?»/g, '█'));
 /** A number that is hidden becomes a string, so quotes around a value do not count. */
 const shown = (text) =>
   text
@@ -143,6 +143,34 @@ describe('a label in JSON', () => {
     expect(shown(scan(frame(input)).text), 'unknown').toBe(frame(expected));
   });
 
+  describe('in a streamed call', () => {
+    const ROW = '[612447309,"536228145"],';
+    const streamed = (input) =>
+      chatArguments(
+        run('openai-chat', sse(...input.match(/.{1,50}/gs).map((piece) => toolChunk(piece))) + CHAT_END, {
+          tools: 'stream',
+        }).text,
+      );
+
+    it.for([
+      ['far from them', `{"rows":[${ROW.repeat(3000)}[]],"columns":["id","ssn"]}`],
+      ['in a call that is cut off', `{"rows":[${ROW}[]],"columns":["id","ssn"],"note":"and th`],
+    ])('reaches rows from columns %s', ([, input]) => {
+      expect(streamed(input)).toBe(input.replaceAll('536228145', '<US_SSN>'));
+    });
+
+    it('scans what is held after a row even if it is no JSON', () => {
+      const input = '{"rows":[[1,2]] and ana@norvale.com} too';
+      expect(streamed(input)).toBe(input.replace('ana@norvale.com', '<EMAIL_ADDRESS>'));
+    });
+
+    it('holds no row whose columns have come', () => {
+      const wire = defaultScanner.wire('openai-chat', { tools: 'stream' });
+      const frame = sse(toolChunk('{"columns":["id","total"],"rows":[[1,2],'));
+      expect(String(Buffer.concat(wire.push(Buffer.from(frame))))).toBe(frame);
+    });
+  });
+
   it('is read anew in each frame of one shape', () => {
     const frames = ['nickname', 'nickname', 'nickname', 'password'].map((label) => ({
       type: 'status',
@@ -157,6 +185,25 @@ describe('a bare result', () => {
     const other = [tool, { command: 'printenv BUILD' }, 'b4x7Lq92'];
     const calls = 'command' in input ? [other, [tool, input, result]] : [[tool, input, result]];
     for (const format in PROVIDERS) expectMasked(PROVIDERS[format](calls), format);
+  });
+
+  const NOISE = 'npm warn this package is no longer supported\n'.repeat(1000);
+  const BASE64 = Buffer.from(Array.from({ length: 1200 }, (_, at) => (at * at * 31 + at) % 251)).toString(
+    'base64',
+  );
+
+  it.for([
+    ['before a log', 'printenv DB_PASSWORD', `«${PASSWORD}»\n${NOISE}`],
+    ['after a log', 'npm ci; printenv DB_PASSWORD', `${NOISE}«${PASSWORD}»\n`],
+    ['before a remark', 'printenv DB_PASSWORD', `«${PASSWORD}»\nThe shell went back to its folder\n`],
+    ['beside a log', 'printenv DB_PASSWORD', JSON.stringify({ stdout: '«swordfish»\n', stderr: NOISE })],
+    ['long itself', 'printenv SIGNING_KEY', `«${BASE64}»\n`],
+    ['wrapped', 'printenv SIGNING_KEY', `«${BASE64.match(/.{1,76}/g).join('\n')}»\n`],
+    ['after another call', 'printenv BUILD', `${PASSWORD}\n${NOISE}`],
+    ['in code', 'cat password/index.js', `if (a) {\n  retries2\n  check2(b);\n}\nelse\nDone\n${NOISE}`],
+    ['in a list', 'search password', JSON.stringify(Array(200).fill(['Overview', { text: 'Intro' }]))],
+  ])('is told from the rest of an output: %s', ([, command, result]) => {
+    for (const format in PROVIDERS) expectMasked(PROVIDERS[format]([['sh', { command }, result]]), format);
   });
 
   it('is not served from the cache under another call', () => {

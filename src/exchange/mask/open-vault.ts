@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { inSlices, type Signal } from '../../core/work.js';
 import type { History } from '../../formats/request.js';
 import type { Turn } from '../../formats/walk-request.js';
-import type { JsonNode } from '../../json/parser.js';
+import type { JsonNode } from '../../json/node.js';
 import type { SavedHistory } from '../../vault/memory/history.js';
 import { type Memory, Recall } from '../../vault/memory/recall.js';
 import { ResponseMemory } from '../../vault/memory/response-memory.js';
@@ -84,6 +84,8 @@ export class OpenVault {
         ...this.memory,
         standsAlone: (value) => this.vault.standsAlone(value),
         named: ({ kind, name }) => (kind === 'compaction' || this.isKept ? this.saveAs(name) : undefined),
+        said: (said) =>
+          this.isKept ? this.waitFor(this.history?.saveSaid(said, this.vault.isPrivate)) : undefined,
       })
     );
   }
@@ -96,7 +98,10 @@ export class OpenVault {
   }
 
   private saveAs(name: string): Promise<void> | undefined {
-    const saving = this.history?.save(name, this.vault.isPrivate);
+    return this.waitFor(this.history?.save(name, this.vault.isPrivate));
+  }
+
+  private waitFor(saving: Promise<void> | undefined): Promise<void> | undefined {
     if (saving === undefined || this.vault.entries.size > 0) return saving;
     return Promise.race([saving.catch(() => {}), sleep(EMPTY_SAVE_MS, undefined, { ref: false })]);
   }

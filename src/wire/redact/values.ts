@@ -6,7 +6,8 @@ import { Transcoder } from '../../core/decode.js';
 import type { Splice } from '../../core/edits.js';
 import { rewriting } from '../../core/rewrite.js';
 import { atOnce, isDue, pace, type Work } from '../../core/work.js';
-import { FindingQueue, type PendingFinding } from '../../detect/findings.js';
+import { FindingQueue } from '../../detect/finding-queue.js';
+import type { PendingFinding } from '../../detect/findings.js';
 import { addingNames, finding } from '../../detect/long-text.js';
 import type { ToolInput } from '../../detect/provenance.js';
 import type { FindingPlace } from '../../detect/types.js';
@@ -21,7 +22,7 @@ import {
   type ValueType,
 } from '../../json/document.js';
 import { MAX_LABELLED_LENGTH, namesIn, nearestName } from '../../json/labels.js';
-import { decodeLatin1View } from '../../json/parser.js';
+import { decodeLatin1View } from '../../json/source.js';
 import { JsonPlace } from '../../native.js';
 import type { DeferredWork } from '../../stream/deferred.js';
 import type { Session } from '../../stream/session.js';
