@@ -9,6 +9,7 @@ import { Share } from '../exchange/budget.js';
 import { type HeaderMap, upstreamFailed, withoutHeaders } from '../exchange/http.js';
 import { relay } from '../exchange/socket/relay.js';
 import { Close, type SocketSession } from '../exchange/socket/session.js';
+import { passPings } from './pings.js';
 import { responseHeaders } from './target.js';
 
 const loadWs = lazy((): typeof ws => require('ws'));
@@ -169,11 +170,7 @@ export function join(
     [client, server, request.socket, 'request'],
     [server, client, accepted.connection, 'response'],
   ] as const) {
-    for (const event of ['ping', 'pong'] as const)
-      from.on(event, (data: Buffer) => {
-        if (to.readyState === to.OPEN) to[event](data, undefined, regulate);
-        regulate();
-      });
+    passPings(from, to, regulate);
     countArriving(from, connection, (error) => session.fail(error, direction));
   }
   const fail = (error: CommitHorizonError): void => {

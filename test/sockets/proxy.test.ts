@@ -104,16 +104,30 @@ describe('the handshake', () => {
 });
 
 describe('an open socket', () => {
-  it('has its pings answered by the other side', async () => {
+  it('has its pings answered by the other side, which gets none of their data', async () => {
     const { client, server } = await (await startGateway('proxy')).connect(PATHS.realtime);
     for (const [from, to] of [
       [client, server],
       [server, client],
     ]) {
-      from.socket.ping('beat');
+      from.socket.ping(SSN);
       const events = await Promise.all([once(to.socket, 'ping'), once(from.socket, 'pong')]);
-      expect(events.map(String)).toEqual(['beat', 'beat']);
+      expect(events.map(String)).toEqual(['1', SSN]);
+      from.socket.pong(SSN);
+      expect(String(await once(to.socket, 'pong'))).toBe('');
     }
+  });
+
+  it('has each ping answered in turn, and none while the other side is silent', async () => {
+    const { client, server } = await (await startGateway('proxy')).connect(PATHS.realtime);
+    const pongs = [];
+    client.socket.on('pong', (data) => pongs.push(String(data)));
+    server.socket.pause();
+    for (const data of ['a', 'b', 'c']) client.socket.ping(data);
+    await sleep(50);
+    expect(pongs).toEqual([]);
+    server.socket.resume();
+    await eventually(() => expect(pongs).toEqual(['a', 'b', 'c']));
   });
 
   it('keeps its policy over a reload, and a new one gets the new', async () => {
