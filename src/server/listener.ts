@@ -31,7 +31,7 @@ function upgradingIf(accepts: (request: IncomingMessage) => boolean): typeof Inc
 }
 
 /**
- * An HTTP or HTTPS server whose `close` waits for exactly the responses that are open. Node's own cuts one that
+ * An HTTP or HTTPS server whose `drain` waits for exactly the responses that are open. Node's `close` cuts one that
  * has ended and is still being sent, and waits for a connection that has never been used.
  */
 export class Listener {
@@ -40,6 +40,8 @@ export class Listener {
   private readonly responses = new Map<Socket, number | undefined>();
   /** Also those that are upgraded, or still in their TLS handshake. */
   private readonly connections = new Set<Socket>();
+  private readonly closed: Promise<void>;
+  private isDraining = false;
 
   /** An upgrade that `acceptsUpgrade` declines is an ordinary request. The response to any other closes its connection. */
   constructor(
@@ -56,23 +58,22 @@ export class Listener {
         })
       : new Server(options);
     this.server = server;
+    this.closed = new Promise((resolve) => server.once('close', resolve));
     // An upload may take any time, as long as it is not silent.
     server.requestTimeout = 0;
     // `close` calls this.
-    server.closeIdleConnections = () => {
-      for (const [socket, open] of this.responses) {
-        if (open === undefined) socket.setTimeout(FIRST_REQUEST_MS);
-        else if (open === 0) socket.destroy();
-      }
-    };
+    server.closeIdleConnections = () => this.closeIdleConnections();
     server.on('connection', (socket) => {
       this.connections.add(socket);
       socket.once('close', () => this.connections.delete(socket));
     });
     server.on(certificate ? 'secureConnection' : 'connection', (socket: Socket) => {
       this.responses.set(socket, undefined);
-      socket.once('close', () => this.responses.delete(socket));
-      if (!server.listening) socket.setTimeout(FIRST_REQUEST_MS);
+      socket.once('close', () => {
+        this.responses.delete(socket);
+        this.stopIfIdle();
+      });
+      if (this.isDraining) socket.setTimeout(FIRST_REQUEST_MS);
     });
     server.on('request', (request, response) => {
       const { socket } = request;
@@ -105,6 +106,18 @@ export class Listener {
     (this.server as https.Server).setSecureContext(certificate);
   }
 
+  /** Resolves once all connections have closed. It listens on for as long as any response is open. */
+  drain(): Promise<void> {
+    this.isDraining = true;
+    this.closeIdleConnections();
+    this.stopIfIdle();
+    return this.closed;
+  }
+
+  stopListening(): void {
+    if (this.server.listening) this.server.close();
+  }
+
   closeAllConnections(): void {
     for (const socket of this.connections) socket.destroy();
   }
@@ -113,6 +126,19 @@ export class Listener {
     if (!this.responses.has(socket)) return;
     const open = (this.responses.get(socket) ?? 0) + change;
     this.responses.set(socket, open);
-    if (open === 0 && !this.server.listening) socket.destroy();
+    if (open === 0 && this.isDraining) socket.destroy();
+  }
+
+  private closeIdleConnections(): void {
+    for (const [socket, open] of this.responses) {
+      if (open === undefined) socket.setTimeout(FIRST_REQUEST_MS);
+      else if (open === 0) socket.destroy();
+    }
+  }
+
+  private stopIfIdle(): void {
+    if (!this.isDraining) return;
+    for (const open of this.responses.values()) if (open) return;
+    this.stopListening();
   }
 }

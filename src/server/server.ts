@@ -18,6 +18,8 @@ const IDLE_CONNECTION_MS = 75_000;
 /** The time that clients get to read the error frames of streams that outlast a drain. */
 const LAST_WRITE_MS = 1000;
 const BACKLOG = 4096;
+/** The part of a drain in which a load balancer may not have heard of it yet. */
+const NOTICE_SHARE = 0.2;
 
 /** As nginx counts a client that leaves before its response. */
 const CLIENT_LEFT = 499;
@@ -51,6 +53,8 @@ function countUntilSent(response: ServerResponse): void {
 export class HttpServer {
   private readonly listener: Listener;
   private isDraining = false;
+  /** From then on, a request closes the port. */
+  private noticeEnd = Number.POSITIVE_INFINITY;
 
   constructor(private readonly options: ServerOptions) {
     this.listener = new Listener(
@@ -80,14 +84,16 @@ export class HttpServer {
     this.listener.useCertificate(certificate);
   }
 
-  /** Stops listening and lets open requests finish. After `drainMs`, `failAll` ends them with an error. */
+  /** Lets open requests finish, and fails `/readyz` meanwhile. After `drainMs`, `failAll` ends them with an error. */
   async drain(drainMs: number, failAll: () => void): Promise<void> {
     this.isDraining = true;
+    this.noticeEnd = performance.now() + NOTICE_SHARE * drainMs;
     let timer = setTimeout(() => {
+      this.listener.stopListening();
       failAll();
       timer = setTimeout(() => this.listener.closeAllConnections(), LAST_WRITE_MS);
     }, drainMs);
-    await new Promise((resolve) => this.listener.server.close(resolve));
+    await this.listener.drain();
     clearTimeout(timer);
   }
 
@@ -105,6 +111,8 @@ export class HttpServer {
     const release = this.options.table().use();
     const isCounted = routed !== undefined || !OWN_PATHS.includes(withoutQuery(request.url!));
     const count = isCounted ? this.options.metrics?.request(routed?.handler.name ?? 'none') : undefined;
+    // Its load balancer does not probe. It tries another replica after a refused connection, but not after a 503.
+    if (isCounted && performance.now() >= this.noticeEnd) this.listener.stopListening();
     let status = CLIENT_LEFT;
     const upstream = new AbortController();
     const { socket } = request;

@@ -34,7 +34,7 @@ describe('commit-horizon proxy', () => {
     expect(url).toMatch(/^http:\/\/127\.0\.0\.1:/);
     const response = await fetch(url);
     child.kill('SIGTERM');
-    await eventually(() => expect(send(`${url}/healthz`)).rejects.toThrow(/ECONNREFUSED/));
+    await eventually(async () => expect((await send(`${url}/readyz`)).status).toBe(503));
     gate.open();
     expect(await response.text()).toMatch(/<US_SSN>.*\[DONE\]/s);
     expect(await exit).toEqual([0, null]);

@@ -5,6 +5,7 @@ import { get } from 'node:https';
 import { connect } from 'node:net';
 import { dirname } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { WebSocket, WebSocketServer } from 'ws';
 import { readConfig } from '../../src/config/index.js';
@@ -77,6 +78,29 @@ describe('/readyz', () => {
     void proxy.drain();
     socket.write('GET /readyz HTTP/1.1\r\nhost: x\r\n\r\n');
     expect(await text(socket)).toMatch(/^HTTP\/1.1 503.*draining/s);
+  });
+
+  it('fails on new connections for as long as a drain lasts', async () => {
+    const gate = latch();
+    const upstream = await startUpstream(replay(chat({ content: 'Hi. ' }) + CHAT_END, { gate: gate.opened }));
+    const { url, proxy } = await start({
+      drainMs: 2000,
+      routes: [{ prefix: '', upstream: upstream.url, scanner: {} }],
+    });
+    const ask = (path) => send(url + path, { agent: false });
+    const responses = [await open(url)];
+    const drained = proxy.drain();
+    // A balancer needs a moment to hear of it.
+    responses.push(await open(url, { agent: false }));
+    await sleep(450);
+    expect(await ask('/readyz')).toMatchObject({ status: 503, text: 'draining\n' });
+    expect((await ask('/metrics')).status).toBe(200);
+    // One that still sends requests does not probe, and turns elsewhere only if it is refused.
+    responses.push(await open(url, { agent: false }));
+    await expect(ask('/v1')).rejects.toThrow(/ECONNREFUSED/);
+    gate.open();
+    for (const response of responses) expect(await text(response)).toMatch(/Hi\. .*\[DONE\]/s);
+    await drained;
   });
 });
 
