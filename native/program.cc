@@ -37,7 +37,8 @@ std::optional<Program> Program::Compile(std::string_view source, bool ignore_cas
   const auto flags =
       re2::Regexp::LikePerl | (ignore_case ? re2::Regexp::FoldCase : re2::Regexp::NoParseFlags);
   const RegexpRef parsed(re2::Regexp::Parse(source, flags, &status));
-  if (!parsed) return refuse("is not valid RE2: " + status.Text().substr(0, 200));
+  // The full text of the status quotes the pattern, which may spell a value.
+  if (!parsed) return refuse("is not valid RE2: " + re2::RegexpStatus::CodeText(status.code()));
 
   Program program;
   if (const std::unique_ptr<std::map<int, std::string>> names{parsed->CaptureNames()}) {

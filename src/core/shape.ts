@@ -199,8 +199,9 @@ export function expectation(shape: Shape): string {
 export const classOf = (value: unknown): string =>
   Object.prototype.toString.call(value).slice('[object '.length, -1);
 
-/** Strings are not echoed: an option may hold a key or a person's name. */
-function received(value: unknown): string {
+/** Strings are not echoed: an option may hold a key or a person's name. Nor is a number in the place of another type. */
+function received(shape: Shape, value: unknown): string {
+  if (typeof value === 'number' && !hasTypeOf(shape, value)) return 'a number';
   if (typeof value === 'number' || typeof value === 'boolean') return String(value);
   if (typeof value === 'string') return value.trim() === '' ? 'a blank string' : 'a string';
   if (value instanceof RegExp) return 'a RegExp (pass its source)';
@@ -211,7 +212,7 @@ function received(value: unknown): string {
 }
 
 function mismatch(shape: Shape, value: unknown, path: KeyPath): Problem {
-  const rest = shape.advice ? `. ${shape.advice}` : `, received ${received(value)}.`;
+  const rest = shape.advice ? `. ${shape.advice}` : `, received ${received(shape, value)}.`;
   return { path, message: `must be ${expectation(shape)}${rest}` };
 }
 

@@ -67,19 +67,6 @@ function beyondAscii<Pattern extends { regex: string }>(pattern: Pattern): Patte
   }
 }
 
-/** RE2 quotes the pattern that it refuses, which may be a value that the client allows. */
-export function withoutQuotedPattern<Result>(compile: () => Result): Result {
-  try {
-    return compile();
-  } catch (thrown) {
-    if (!(thrown instanceof CommitHorizonError) || thrown.code !== 'INVALID_PATTERN') throw thrown;
-    throw new CommitHorizonError(
-      thrown.code,
-      thrown.message.replace(/(?<=not valid RE2: [^:]*): [\s\S]*/, ''),
-    );
-  }
-}
-
 /** Those of the request's language, with their entities in upper case. */
 export function adHocRecognizers(request: AnalyzeRequest): RecognizerDefinition[] {
   const { ad_hoc_recognizers = [], language } = request;

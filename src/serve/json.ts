@@ -36,9 +36,7 @@ export function checked<Checked>(shape: Shape, value: unknown, path: (string | n
   const given = known(shape, value);
   const problem = findProblem(shape, given, path);
   if (problem === undefined) return given as Checked;
-  // A number in the place of a text is that text.
-  const message = problem.message.replace(/(?<!number.*)received -?\d[\d.e+-]*\.$/, 'received a number.');
-  throw badRequest(`${formatPath(problem.path) || 'The request'} ${message}`);
+  throw badRequest(`${formatPath(problem.path) || 'The request'} ${problem.message}`);
 }
 
 export async function readJson<Checked>(call: Call, shape: Shape): Promise<Checked> {

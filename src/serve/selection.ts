@@ -10,7 +10,7 @@ import { safeText } from '../exchange/report/safe-text.js';
 import type { NamesView } from '../ner/exchange.js';
 import { createSharingScanner, type Scanner } from '../scanner.js';
 import type { ScannerOptions } from '../scanner-options.js';
-import { adHocRecognizers, allowPatterns, entityOf, withoutQuotedPattern } from './ad-hoc.js';
+import { adHocRecognizers, allowPatterns, entityOf } from './ad-hoc.js';
 import { type AnalyzeRequest, isSameLanguage } from './analyze-request.js';
 import { asInPresidio, inContext, NEED_MODEL, STOCK_ENTITIES, STOCK_PHONE_REGIONS, UUID } from './stock.js';
 
@@ -78,7 +78,7 @@ export class Selector {
     const key = JSON.stringify([rest, isLow, isExact || allow_list]);
     let kept = this.scanners.get(key);
     if (kept === undefined) {
-      kept = withoutQuotedPattern(() => this.compile(request, isLow));
+      kept = this.compile(request, isLow);
       this.scanners.set(key, kept);
     }
     const allowValues = isExact ? allow_list.filter((value) => value.trim() !== '') : [];
