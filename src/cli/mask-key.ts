@@ -16,7 +16,7 @@ import {
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import { encodingOf } from '../core/decode.js';
-import { CommitHorizonError, systemReason } from '../core/errors.js';
+import { CommitHorizonError, invalidConfig, systemReason } from '../core/errors.js';
 import { VAULT_FIELDS } from '../vault/options.js';
 
 export interface MaskKey {
@@ -33,8 +33,6 @@ const STORED = /^v(\d+):(.*)$/s;
 /** Of the exact length, so that a file that was cut short does not pass for another key. */
 const STORED_KEY = new RegExp(`^[\\da-f]{${2 * KEY_BYTES}}$`);
 
-const mistake = (message: string): CommitHorizonError => new CommitHorizonError('INVALID_CONFIG', message);
-
 export function keyFilePath(env = process.env, platform = process.platform): string {
   const { XDG_STATE_HOME = '', LOCALAPPDATA } = env;
   const inFolder = (...parts: string[]): string => join(...parts, 'commit-horizon', 'mask-key');
@@ -42,7 +40,7 @@ export function keyFilePath(env = process.env, platform = process.platform): str
   if (platform === 'win32' && LOCALAPPDATA) return inFolder(LOCALAPPDATA);
   const home = homedir();
   // The key would land in the working folder, which may be a repository.
-  if (!isAbsolute(home)) throw mistake('There is no home folder to keep a key in. Set MASK_KEY.');
+  if (!isAbsolute(home)) throw invalidConfig('There is no home folder to keep a key in. Set MASK_KEY.');
   if (platform === 'win32') return inFolder(home, 'AppData', 'Local');
   return platform === 'darwin'
     ? inFolder(home, 'Library', 'Application Support')
@@ -52,9 +50,9 @@ export function keyFilePath(env = process.env, platform = process.platform): str
 function keyIn(path: string, bytes: Buffer): string {
   const [, version, key = ''] = STORED.exec(new TextDecoder(encodingOf(bytes)).decode(bytes).trim()) ?? [];
   if (Number(version) > VERSION)
-    throw mistake(`The key file ${path} is from a newer commit-horizon. Upgrade, or set MASK_KEY.`);
+    throw invalidConfig(`The key file ${path} is from a newer commit-horizon. Upgrade, or set MASK_KEY.`);
   if (Number(version) === VERSION && STORED_KEY.test(key)) return key;
-  throw mistake(
+  throw invalidConfig(
     `The key file ${path} is damaged: it must hold "v${VERSION}:" and ${2 * KEY_BYTES} hex digits. ` +
       'Restore it, set MASK_KEY, or delete it to get a new key and new placeholders.',
   );
@@ -92,7 +90,9 @@ export function keyFromFile(path: string): MaskKey {
     return { key, source: isNew ? `${path} (new)` : path, recordFolder: join(dirname(path), 'records') };
   } catch (error) {
     if (error instanceof CommitHorizonError) throw error;
-    throw mistake(`Cannot use the key file ${path}: ${systemReason(error)}. Set MASK_KEY to do without it.`);
+    throw invalidConfig(
+      `Cannot use the key file ${path}: ${systemReason(error)}. Set MASK_KEY to do without it.`,
+    );
   }
 }
 
@@ -101,7 +101,7 @@ export function keyFromEnvironment(): MaskKey | undefined {
   const key = process.env.MASK_KEY;
   if (key === undefined) return undefined;
   if (VAULT_FIELDS.key.pattern.test(key)) return { key, source: 'MASK_KEY' };
-  throw mistake(
+  throw invalidConfig(
     `MASK_KEY must be ${VAULT_FIELDS.key.expected}. Unset it to have a key made and kept in a file.`,
   );
 }

@@ -1,8 +1,8 @@
-import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import type { Document, LineCounter, Node, YAMLError } from 'yaml';
 import { encodingOf } from '../core/decode.js';
-import { CommitHorizonError, type KeyPath, systemReason } from '../core/errors.js';
+import { type CommitHorizonError, invalidConfig, type KeyPath } from '../core/errors.js';
+import { readNamedFile } from '../core/files.js';
 import { formatPath, looseKey } from '../core/shape.js';
 
 const MAX_CONFIG_BYTES = 16 * 1024 * 1024;
@@ -28,17 +28,8 @@ function yaml(): typeof import('yaml') {
   return require('yaml');
 }
 
-function invalidConfig(message: string): CommitHorizonError {
-  return new CommitHorizonError('INVALID_CONFIG', message);
-}
-
 export function readText(name: string): string {
-  let bytes: Buffer;
-  try {
-    bytes = readFileSync(name);
-  } catch (error) {
-    throw invalidConfig(`Cannot read ${name}: ${systemReason(error)}.`);
-  }
+  const bytes = readNamedFile(name);
   if (bytes.length > MAX_CONFIG_BYTES) throw invalidConfig(`${name} is larger than 16 MiB.`);
   const text = new TextDecoder(encodingOf(bytes)).decode(bytes).replace(/\r\n?/g, '\n');
   // A deny-list term read in the wrong encoding would never match.

@@ -48,6 +48,10 @@ export function optionError(code: ErrorCode, message: string, path: KeyPath): Co
   return Object.assign(new CommitHorizonError(code, message), { path });
 }
 
+export function invalidConfig(message: string): CommitHorizonError {
+  return new CommitHorizonError('INVALID_CONFIG', message);
+}
+
 /** Runs `read` on the option at `path`. Its error gets that path before its own, and `label` before its message. */
 export function atKey<Result>(path: KeyPath, read: () => Result, label?: string): Result {
   try {

@@ -1,8 +1,9 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
-import { readFileSync, unwatchFile, watchFile } from 'node:fs';
+import { unwatchFile, watchFile } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import { encodingOf } from '../core/decode.js';
-import { CommitHorizonError, systemReason } from '../core/errors.js';
+import { invalidConfig } from '../core/errors.js';
+import { readNamedFile } from '../core/files.js';
 import type { TlsFiles } from './settings.js';
 
 /** Polling sees a file that is replaced through a link, as a mounted secret is. */
@@ -14,22 +15,16 @@ export interface Certificate {
   key: string;
 }
 
-const refused = (message: string): CommitHorizonError => new CommitHorizonError('INVALID_CONFIG', message);
-
 function readPem(name: keyof TlsFiles, files: TlsFiles, label: string): string {
   const path = files[name];
-  if (path.includes('-----BEGIN')) throw refused(`tls.${name} must be the path of a file, not its contents.`);
-  let text: string;
-  try {
-    const bytes = readFileSync(path);
-    text = new TextDecoder(encodingOf(bytes)).decode(bytes);
-  } catch (thrown) {
-    throw refused(`Cannot read tls.${name}, ${path}: ${systemReason(thrown)}.`);
-  }
+  if (path.includes('-----BEGIN'))
+    throw invalidConfig(`tls.${name} must be the path of a file, not its contents.`);
+  const bytes = readNamedFile(path, `tls.${name}, ${path}`);
+  const text = new TextDecoder(encodingOf(bytes)).decode(bytes);
   if (!text.includes(`${label}-----`))
-    throw refused(`tls.${name}, ${path}, holds no ${label.toLowerCase()} in PEM.`);
+    throw invalidConfig(`tls.${name}, ${path}, holds no ${label.toLowerCase()} in PEM.`);
   if (name === 'key' && /ENCRYPTED PRIVATE KEY|Proc-Type: 4,ENCRYPTED/.test(text))
-    throw refused(`tls.key, ${path}, needs a passphrase. Decrypt it with openssl pkey.`);
+    throw invalidConfig(`tls.key, ${path}, needs a passphrase. Decrypt it with openssl pkey.`);
   return text;
 }
 
@@ -49,7 +44,7 @@ export function readCertificate(files: TlsFiles): Certificate {
   } catch (thrown) {
     cause = (thrown as { reason?: string }).reason ?? 'one of them is damaged';
   }
-  throw refused(`Cannot serve ${files.cert} with ${files.key}: ${cause}.`);
+  throw invalidConfig(`Cannot serve ${files.cert} with ${files.key}: ${cause}.`);
 }
 
 /** Returns what ends the watch. */
