@@ -63,6 +63,20 @@ describe('saved requests', () => {
     expect(Object.keys(microseconds)).toEqual(['vaultRequest', 'jsonRewrite']);
   });
 
+  it("are read from OpenAI's batch files", () => {
+    const lines = [
+      ['/v1/chat/completions', request(`é ${SSN}`)],
+      ['/v1/embeddings', { model: 'm', input: SSN }],
+    ].map(([url, body], at) => ({ custom_id: `é${at}`, method: 'POST', url, body }));
+    const file = Buffer.from(lines.map((line) => `${JSON.stringify(line)}\n`).join(''));
+    expect(
+      parseRequests(defaultScanner, 'batch', file).map(({ format, bytes }) => [format, JSON.parse(bytes)]),
+    ).toEqual([
+      ['openai-chat', lines[0].body],
+      ['openai-embeddings', lines[1].body],
+    ]);
+  });
+
   it('show in tune what each recognizer masks, and what a budget would let out', async () => {
     const tune = (...args) => cli(['tune', folder, '--entities', 'US_SSN,EMAIL_ADDRESS', ...args]);
     expect((await tune()).stdout).toMatch(/^3 requests, with 4 findings.*US_SSN +3\nEMAIL_ADDRESS +1/s);

@@ -109,21 +109,18 @@ function planBudget(
   }
 }
 
+const countMasked = (scanner: Scanner, requests: readonly SavedRequest[]): number =>
+  requests.reduce((sum, request) => sum + mask(scanner, request), 0);
+
 function measureRequests(
-  subsets: Subsets,
+  whole: Scanner,
   requests: readonly SavedRequest[],
-  progress: Progress,
+  recognizers: RequestCost['recognizers'],
 ): RequestCost {
-  const count = (scanner: Scanner): number =>
-    requests.reduce((sum, request) => sum + mask(scanner, request), 0);
-  const recognizers = subsets.whole.recognizers.map(({ entity }, index, all) => {
-    progress.show(`Masking ${index + 1} of ${all.length}: ${entity}`);
-    return { entity, findings: count(subsets.only([entity])) };
-  });
   return {
     files: requests.map(({ name, format, bytes }) => ({ name, format, bytes: bytes.length })),
-    findings: count(subsets.whole),
-    maskMs: timeMasking(subsets.whole, requests),
+    findings: countMasked(whole, requests),
+    maskMs: timeMasking(whole, requests),
     recognizers: recognizers.filter(({ findings }) => findings > 0).sort((a, b) => b.findings - a.findings),
   };
 }
@@ -139,12 +136,15 @@ export function buildReport(
     return { maxSpan: scanner.maxSpan, ...measureCost(scanner, recordings, tokensPerSecond) };
   };
   const set = costOf(subsets.whole, 'Replaying the whole set');
-  const recognizers = subsets.whole.recognizers
-    .map(({ entity }, index, all) => ({
-      entity,
-      ...costOf(subsets.only([entity]), `Replaying ${index + 1} of ${all.length}: ${entity}`),
-    }))
-    .sort((a, b) => b.holdBytes.mean - a.holdBytes.mean || b.holdBytes.max - a.holdBytes.max);
+  const recognizers: RecognizerCost[] = [];
+  const inRequests: RequestCost['recognizers'] = [];
+  for (const [index, { entity }] of subsets.whole.recognizers.entries()) {
+    const alone = subsets.only([entity]);
+    const status = `Measuring ${index + 1} of ${subsets.whole.recognizers.length}: ${entity}`;
+    recognizers.push({ entity, ...costOf(alone, status) });
+    inRequests.push({ entity, findings: countMasked(alone, requests) });
+  }
+  recognizers.sort((a, b) => b.holdBytes.mean - a.holdBytes.mean || b.holdBytes.max - a.holdBytes.max);
   const frames = recordings.flatMap((recording) => recording.frames);
   return {
     recordings: recordings.map(({ name, format, frames }) => ({ name, format, frames: frames.length })),
@@ -154,7 +154,7 @@ export function buildReport(
     tokensPerSecond,
     recognizers,
     set,
-    requests: requests.length > 0 ? measureRequests(subsets, requests, progress) : undefined,
+    requests: requests.length > 0 ? measureRequests(subsets.whole, requests, inRequests) : undefined,
     budget:
       budget &&
       planBudget(budget, subsets, recognizers, (keep) =>
