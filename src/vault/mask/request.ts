@@ -1,10 +1,11 @@
 // Masks a request, turn by turn. The masked form of a turn never depends on a later one.
 
+import { CodePoints } from '../../core/code-points.js';
 import { applyEdits, type Splice } from '../../core/edits.js';
 import { CommitHorizonError } from '../../core/errors.js';
 import { firstAfter, OffsetMap } from '../../core/offsets.js';
 import { rewriting } from '../../core/rewrite.js';
-import { each, eachPiece, isDue, type Work } from '../../core/work.js';
+import { each, isDue, type Work } from '../../core/work.js';
 import type { RequestRole } from '../../formats/request.js';
 import { isBareText, readingTextFile } from '../../formats/request-files.js';
 import {
@@ -42,17 +43,6 @@ const MAX_RESULT_BYTES = 1024;
 const IDENTIFIER = /^(?!.*\d{4})[\w.$-]*$/;
 const SIGNED_TEXT = /^(?:thinking|text|content|summary)$/;
 
-/** The UTF-16 offset of each code point, and of the end. */
-function* unitsOf(text: string): Work<Uint32Array> {
-  const units = new Uint32Array(text.length + 1);
-  let count = 0;
-  yield* eachPiece(text, (from, to) => {
-    for (let at = from; at < to; at += text.codePointAt(at)! > 0xffff ? 2 : 1) units[count++] = at;
-  });
-  units[count] = text.length;
-  return units.subarray(0, count + 1);
-}
-
 /** The first of a list may tell the format, and a turn with no text may name history. */
 const isSkippable = ({ node, values, isEntangled }: Turn): boolean =>
   !isEntangled &&
@@ -79,8 +69,8 @@ export class RequestMasking {
   private earlierTurn: Turn | undefined = undefined;
   /** The turn has a short reply, which is read with the prose before it. */
   private hasReply = false;
-  /** The string that was quoted last, with the UTF-16 offset of each of its code points. */
-  private quoted: { of: JsonNode; text: string; units: Uint32Array } | undefined = undefined;
+  /** The string that was quoted last. */
+  private quoted: { of: JsonNode; text: string; points: CodePoints } | undefined = undefined;
 
   private constructor(
     private readonly walk: RequestWalk,
@@ -314,10 +304,10 @@ export class RequestMasking {
   private *maskQuote(node: JsonNode, role: RequestRole & { is: 'quote' }): Work<Splice[]> {
     if (this.quoted?.of !== role.of) {
       const { text } = role.of;
-      this.quoted = { of: role.of, text, units: yield* unitsOf(text) };
+      this.quoted = { of: role.of, text, points: yield* CodePoints.of(text) };
     }
-    const { text, units } = this.quoted;
-    const [from = 0, to = 0] = role.range.map((edge) => units[Number(edge?.raw)]);
+    const { text, points } = this.quoted;
+    const [from = 0, to = 0] = role.range.map((edge) => points.toUnit(Math.max(0, Number(edge?.raw) | 0)));
     if (text.slice(from, to) !== node.text)
       return yield* this.maskValue(node, this.originOf(node), undefined);
     const edits = this.edited.get(role.of.start)?.edits ?? [];
