@@ -1,5 +1,7 @@
 // Where a stock Presidio finds more than the catalogue does by default. Its clients rely on that.
 
+import { lazy } from '../core/lazy.js';
+import { selectRecognizers } from '../detect/catalogue.js';
 import { contextTest } from '../detect/context.js';
 import { CATALOGUE_MIN_SCORE } from '../detect/detector.js';
 import type { RecognizerDefinition } from '../detect/options.js';
@@ -38,12 +40,23 @@ const CONTEXT = new Map(
   }).map(([entity, words]) => [entity, contextTest(words)]),
 );
 
+const phonePatterns = (region: string): string[] =>
+  selectRecognizers(['PHONE_NUMBER'], { phoneRegions: [region] })
+    .flatMap(({ patterns = [] }) => patterns)
+    .map((pattern) => (typeof pattern === 'string' ? pattern : pattern.regex));
+
+/** The patterns that only a North American region brings. */
+const northAmerican = lazy(() => {
+  const elsewhere = phonePatterns('GB');
+  return phonePatterns('US').filter((regex) => !elsewhere.includes(regex));
+});
+
 export function asInPresidio(rule: Rule): Rule {
-  const { entity, label, hasContext } = rule;
+  const { entity, native, score, hasContext } = rule;
   if (rule.pathOf !== undefined || hasContext === undefined) return rule;
   // Ten digits are a phone number there without any context.
-  if (entity === 'PHONE_NUMBER' && label.includes('North American, unbroken'))
-    return { ...rule, score: CATALOGUE_MIN_SCORE };
+  if (entity === 'PHONE_NUMBER' && northAmerican().includes(native.regex))
+    return { ...rule, score: Math.max(score, CATALOGUE_MIN_SCORE) };
   const more = CONTEXT.get(entity);
   return more ? { ...rule, hasContext: (before) => hasContext(before) || more(before) } : rule;
 }

@@ -148,6 +148,14 @@ describe('/analyze', () => {
     expect(await found('PROF, 90210')).toEqual([]);
   });
 
+  it('has no names without a model, and says so where Presidio lists what it finds', async () => {
+    const { post, url } = await serve();
+    expect((await post('/analyze', { text: `${NAME}, ${SSN}`, language: 'en' })).body).toMatchObject([
+      { entity_type: 'US_SSN' },
+    ]);
+    expect(await (await fetch(`${url}/supportedentities`)).json()).not.toContain('PERSON');
+  });
+
   it('explains a result on request', async () => {
     const { body } = await (await serve()).post('/analyze', { text: EMAIL, return_decision_process: true });
     expect(body[0].analysis_explanation).toMatchObject({ recognizer: 'EmailAddressRecognizer', score: 1 });
