@@ -1,6 +1,6 @@
 import { wrongArgument } from '../core/errors.js';
 import { inLowerCase } from '../exchange/http.js';
-import type { OptionsFor } from '../exchange/options.js';
+import { DEFAULT_TIMEOUT_MS, type OptionsFor } from '../exchange/options.js';
 import { Policy } from '../exchange/policy.js';
 import { relay } from '../exchange/socket/relay.js';
 import type { RelayedSocket } from '../exchange/socket/relayed-socket.js';
@@ -16,8 +16,6 @@ export interface OpeningRequest {
 }
 
 export type SocketRelay = (client: RelayedSocket, upstream: RelayedSocket, request?: OpeningRequest) => void;
-
-const STALL_MS = 600_000;
 
 const pathOf = (url: string | undefined): string | undefined =>
   url ? URL.parse(url, 'ws://host')?.pathname : undefined;
@@ -35,6 +33,9 @@ export function createSocketRelay(scanner: Scanner, options?: SocketRelayOptions
       ...(upstreamPath && { routePath: upstreamPath, upstreamPath }),
       headers: inLowerCase(request?.headers ?? {}),
     });
-    relay(session, client, upstream, { stallMs: STALL_MS, forwarding: session.opening.forward(undefined) });
+    relay(session, client, upstream, {
+      stallMs: DEFAULT_TIMEOUT_MS,
+      forwarding: session.opening.forward(undefined),
+    });
   };
 }

@@ -10,6 +10,9 @@ import { RELAY_FIELDS, REPLY_FIELD } from '../wire/options.js';
 import { MASK_OPTIONS } from './mask/options.js';
 import { REPORT_FIELDS } from './report/report.js';
 
+/** How long a side may be silent, or read nothing. A model may think for minutes. */
+export const DEFAULT_TIMEOUT_MS = 600_000;
+
 export const ROUTE_FIELDS = {
   allowUnscanned: {
     kind: 'list',

@@ -1,6 +1,6 @@
 import { COUNT, type Fields, MILLISECONDS, type OptionsOf, typeOf, WORDS } from '../core/shape.js';
 import { MASK_SETTINGS, type MaskSettings } from '../exchange/mask/options.js';
-import { ROUTE_FIELDS, UNKNOWN_IN_HTTP } from '../exchange/options.js';
+import { DEFAULT_TIMEOUT_MS, ROUTE_FIELDS, UNKNOWN_IN_HTTP } from '../exchange/options.js';
 import { REPORT_FIELDS } from '../exchange/report/report.js';
 import { RELAY_FIELDS } from '../wire/options.js';
 
@@ -10,7 +10,7 @@ export const POLICY_FIELDS = {
   timeoutMs: {
     ...MILLISECONDS,
     min: 1,
-    default: 600_000,
+    default: DEFAULT_TIMEOUT_MS,
     about: 'The longest that upstream or a client may be silent, or a client not read.',
   },
   maxDecompressedBytes: {
