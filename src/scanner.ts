@@ -159,6 +159,11 @@ export class Scanner {
     return this.#parts.settings;
   }
 
+  /** @internal */
+  get detector(): Detector {
+    return this.#parts.detector;
+  }
+
   /** @internal Its operator for the entity changes the text, and neither keeps it nor blocks. */
   edits(entity: string): boolean {
     return this.#parts.detector.actionFor(entity).strength === Strength.edit;

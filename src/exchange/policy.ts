@@ -3,7 +3,7 @@
 import { CommitHorizonError, wrongArgument } from '../core/errors.js';
 import type { Fields } from '../core/shape.js';
 import type { Moderator } from '../moderation/moderator.js';
-import type { NamesExchange, NamesView } from '../ner/exchange.js';
+import type { NamesExchange, NamesOptions } from '../ner/exchange.js';
 import type { Ner } from '../ner/model.js';
 import { checkOptions } from '../options/index.js';
 import { Scanner } from '../scanner.js';
@@ -112,10 +112,10 @@ export class Policy {
   }
 
   /** For one exchange. The model's code is loaded only by those who have one. */
-  openNames(view?: NamesView): NamesExchange | undefined {
+  openNames(options?: NamesOptions): NamesExchange | undefined {
     if (this.ner === undefined) return undefined;
     const { NamesExchange } = require('../ner/exchange.js') as typeof import('../ner/exchange.js');
-    return new NamesExchange(this.ner, view);
+    return new NamesExchange(this.ner, options);
   }
 
   /** `*` in a route stands for one segment, and so for no escaped separator. */

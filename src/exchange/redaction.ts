@@ -100,6 +100,15 @@ export class Redaction {
     return this.latest?.endOfAnswer;
   }
 
+  get awaitsRestOfValue(): boolean {
+    try {
+      return this.latest?.awaitsRestOfValue() ?? false;
+    } catch {
+      // A user's validator has thrown. Settling the text meets the same fault, and reports it.
+      return false;
+    }
+  }
+
   /** For a provider's bytes. */
   stream(
     sink: Stage<Uint8Array>,

@@ -1,5 +1,6 @@
 // What is known of a request before its body is read.
 
+import type { JsonNode } from '../json/parser.js';
 import type { NamesExchange } from '../ner/exchange.js';
 import type { Scanner } from '../scanner.js';
 import type { Share } from './budget.js';
@@ -21,6 +22,8 @@ export interface RequestContext extends RequestHead {
   socket?: SocketState | undefined;
   /** For a message: it goes on from those before it, and does not start anew. */
   goesOn?: boolean;
+  /** A socket's message has been parsed already. */
+  root?: JsonNode | undefined;
 }
 
 export const UPLOAD = /^\s*(?:(?:multipart|audio|video|image)\/|application\/vnd\.amazon\.eventstream)/i;

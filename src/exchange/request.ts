@@ -149,7 +149,9 @@ export class RequestStep {
     const readsAll = names !== undefined || socket !== undefined;
     let conversation = utf8 && (await inSlices(vault.abridging(utf8, readsAll), signal));
     for (; ; conversation = conversation!.whole) {
-      const root = conversation && (await inSlices(parsingRequest(conversation.abridged), signal));
+      const root =
+        conversation &&
+        (this.context.root ?? (await inSlices(parsingRequest(conversation.abridged), signal)));
       const [table, history = {}] = await inSlices(choose(root), signal);
       const opened = await vaults.open(scoped, socket?.stillToLoad(history) ?? history);
       const walk = root && (await inSlices(vault.walk(root, table, conversation), signal));

@@ -101,8 +101,12 @@ export class ExchangeState {
 
   /** For other work whose findings belong in its report. Returns what ends the hold. */
   holdReport(): () => void {
+    let isHeld = true;
     this.holds++;
     return () => {
+      // A stage may be aborted after its end.
+      if (!isHeld) return;
+      isHeld = false;
       if (--this.holds === 0 && this.heldBack !== undefined) this.finish(this.heldBack);
     };
   }

@@ -52,9 +52,10 @@ export function* summaryOf(
   body: Uint8Array,
   format: RequestTable | string,
   wantsUserText: boolean,
+  parsed?: JsonNode,
 ): Work<RequestSummary> {
   try {
-    const root = yield* parsingRequest(body);
+    const root = parsed ?? (yield* parsingRequest(body));
     const replyTo = replyToOf(root);
     if (!wantsUserText) return { replyTo };
     const walk = yield* RequestWalk.of(root, yield* choosingTable(scanner, root, format), () => true);

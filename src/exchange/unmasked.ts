@@ -76,7 +76,7 @@ export class UnmaskedRequest {
   private *summarizing({ chunks, format }: Unread): Work<RequestSummary> {
     const { scanner, moderator } = this.context.policy;
     const body = chunks.length === 1 ? chunks.pop()! : yield* joiningBytes(chunks.splice(0));
-    return yield* summaryOf(scanner, body, format, moderator !== undefined);
+    return yield* summaryOf(scanner, body, format, moderator !== undefined, this.context.root);
   }
 
   private undo(utf8: Buffer, format: RequestTable | string): Promise<Buffer | undefined> {

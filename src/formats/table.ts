@@ -27,8 +27,9 @@ export type Keep = 'name' | 'first' | 'last' | 'forget';
  * After a `soft` end more text may come. After a `hard` one none does. A `part` is over too, but a value
  * may run on into the next part, so its held text waits for that. `ended parts` only ends that wait.
  * A `block` is a hard end after which the response may go on. A stream that `stops` has said nothing.
+ * A `pause` is a soft end that has said nothing either.
  */
-export type EndKind = 'soft' | 'hard' | 'part' | 'ended parts' | 'block' | 'stops';
+export type EndKind = 'soft' | 'hard' | 'part' | 'ended parts' | 'block' | 'stops' | 'pause';
 
 /** What a value in a frame is. For one with no role, see unknown.ts. */
 export type Role =

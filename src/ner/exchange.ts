@@ -18,9 +18,18 @@ import { openReader } from './reader.js';
 /** Another reading of a model's answers. In it, every place counts, also a country or a large city alone. */
 export type NamesView = (answer: Answer) => Answer;
 
+export interface NamesOptions {
+  view?: NamesView | undefined;
+  /** Those of earlier exchanges on the same socket. */
+  known?: KnownNames | undefined;
+  /** The model has read this text among its neighbours, so no part of it is read alone. */
+  readText?: string | undefined;
+}
+
 /** One request and its response, as a model reads them. */
 export class NamesExchange {
   readonly questions: Questions;
+  readonly known: KnownNames;
   /** For the real redactor. */
   readonly source: NameSource;
   readonly scout: NameSource;
@@ -29,14 +38,16 @@ export class NamesExchange {
   private asking = new Round();
   private answered = new Round();
 
-  constructor(ner: Ner, view?: NamesView) {
-    const known = new KnownNames();
-    const answerTo = (text: string): Answer => view?.(this.answerTo(text)) ?? this.answerTo(text);
+  constructor(ner: Ner, { view, known = new KnownNames(), readText }: NamesOptions = {}) {
+    const isRead = (text: string): boolean => readText?.includes(text) === true;
+    const answerTo = (text: string): Answer =>
+      isRead(text) ? [] : (view?.(this.answerTo(text)) ?? this.answerTo(text));
     const note = (text: string): Answer => {
       // A scout that pauses may hear of a failure before it has asked all.
-      if (this.asking.failure === undefined) this.questions.ask(text, this.asking);
+      if (this.asking.failure === undefined && !isRead(text)) this.questions.ask(text, this.asking);
       return [];
     };
+    this.known = known;
     this.questions = new Questions(judgeOf(ner));
     this.scout = {
       isScout: true,

@@ -45,15 +45,10 @@ function around(urls: readonly Finding[], findings: readonly Finding[]): Finding
   return parts.filter(({ start, end }) => start < end);
 }
 
-function* scanningAll(
-  scanner: Scanner,
-  urls: Scanner | undefined,
-  texts: readonly string[],
-): Work<Finding[][]> {
+function* scanningAll(scanner: Scanner, texts: readonly string[]): Work<Finding[][]> {
   const found: Finding[][] = [];
   for (const text of texts) {
-    const findings = yield* scanner.scanning(text);
-    found.push(urls ? findings.concat(around(yield* urls.scanning(text), findings)) : findings);
+    found.push(yield* scanner.scanning(text));
     if (isDue(text.length)) yield;
   }
   return found;
@@ -65,19 +60,21 @@ export async function analyze(call: Call, selector: Selector): Promise<Reply> {
   const texts = [request.text].flat();
   const { scanner, urls, view, spell, file } = selector.select(request);
   const found = await call.scan(
-    (each) => scanningAll(each, urls, texts),
+    (each) => scanningAll(each, texts),
     scanner,
-    view && call.policy.openNames(view),
+    view && call.policy.openNames({ view }),
   );
   const session = call.scanner.openSession({});
 
   function* describing(): Work<Reply> {
     const lists: object[][] = [];
+    const allUrls = urls && (yield* scanningAll(urls, texts));
     for (const [index, text] of texts.entries()) {
-      const points = new CodePoints(text);
+      const points = yield* CodePoints.of(text);
+      const findings = found[index]!.concat(around(allUrls?.[index] ?? [], found[index]!));
       const results: object[] = [];
       yield* eachOf(
-        found[index]!.sort((a, b) => b.score - a.score || a.start - b.start),
+        findings.sort((a, b) => b.score - a.score || a.start - b.start),
         (finding) => {
           const { entity, start, end, score } = finding;
           session.report(

@@ -6,6 +6,7 @@ import { patching } from '../core/rewrite.js';
 import { atOnce, isDue, type Work } from '../core/work.js';
 import { entityNames } from '../detect/catalogue.js';
 import { checkEntityName, type Detector, emptyDetector } from '../detect/detector.js';
+import type { PendingFinding } from '../detect/findings.js';
 import { MODEL_ENTITIES, type NameSource } from '../detect/names.js';
 import type { Formats } from '../formats/index.js';
 import type { History, RequestTable } from '../formats/request.js';
@@ -241,6 +242,19 @@ export class Vault {
         atOnce(masker.turn(() => masker.editingArguments(text, origin, false, label))),
       );
     };
+  }
+
+  /** @internal The findings and the known values in a text, with nothing noted or reported. */
+  valuesIn(text: string): Work<PendingFinding[]> {
+    return this.#masker(this.#maskingSession()).valuesIn(text);
+  }
+
+  /** @internal For a user's value that no one string of a request shows. Throws if it is blocked. */
+  maskValue(value: string, found: PendingFinding): string {
+    const masker = this.#masker(this.#maskingSession());
+    const origin = { channel: REQUEST_CHANNEL, counted: true };
+    const masking = () => masker.applying([{ ...found, start: 0, end: value.length }], value, origin);
+    return applyEdits(value, 0, atOnce(masker.turn(masking)));
   }
 
   /** @internal */

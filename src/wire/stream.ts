@@ -38,6 +38,8 @@ export interface WireStream extends RedactionStream {
   readonly framing: Pick<FrameParser, 'format' | 'codec' | 'settings'>;
   /** @internal For a socket's response that has ended: the end of its answer, as the provider wrote it. */
   readonly endOfAnswer: string | undefined;
+  /** @internal Its latest frame stops well into a value, and nothing has said that the text is over. */
+  awaitsRestOfValue(): boolean;
   /** @internal As `push`, for a socket's message that differs from the last only in its delta. Undefined for any other. */
   offer(message: Uint8Array): Uint8Array[] | undefined;
   /** @internal Frames go to the listener, and calls return none. */
@@ -100,6 +102,12 @@ class RedactingWireStream extends SessionStream implements WireStream {
 
   get endOfAnswer(): string | undefined {
     return this.redactor.endOfAnswer;
+  }
+
+  awaitsRestOfValue(): boolean {
+    const { run, dispatcher, parser } = this.redactor;
+    run?.catchUp();
+    return dispatcher.channels.awaitsRestOfValue(parser.position - 1);
   }
 
   offer(message: Uint8Array): Uint8Array[] | undefined {

@@ -11,6 +11,7 @@ import {
   placeholderIn,
   SCRIPTS,
   startGateway,
+  turn,
 } from '../support/sockets.js';
 import { cursors, eventually } from '../support/upstream.js';
 import { SSN } from '../support/wire.js';
@@ -19,16 +20,6 @@ const EMAIL = 'ana@norvale.com';
 const MASK = { mask: { key: KEY } };
 const BLOCKING = { scanner: { operators: { US_SSN: 'block' } } };
 const { responses, realtime, live } = SCRIPTS;
-
-/** Sends the client's messages, and then the server's, and gives what the client got of those. */
-async function turn({ client, server }, script, sent, answer) {
-  const before = server.texts.length;
-  client.texts.length = 0;
-  client.send(sent);
-  await server.until(before + sent.length);
-  server.send(typeof answer === 'function' ? answer() : answer);
-  return (await client.until(script.isLast)).messages;
-}
 
 const flagging = (word) => ({
   scorer: {
@@ -374,6 +365,31 @@ describe.each(ENTRANCE_NAMES)('through the %s', (entrance) => {
       await client.until(400);
     });
 
+    it("restores the server's reason for a close, and masks the client's", async () => {
+      const { connect } = await startGateway(entrance, MASK);
+      const [first, second] = [await connect(PATHS.live), await connect(PATHS.live)];
+      first.client.send(live.say(`I am ${EMAIL}`));
+      first.server.socket.close(4001, `No user ${placeholderIn(await first.server.until(1))}`);
+      second.client.send(live.say('password: Tr4vel9Kite'));
+      second.client.socket.close(4002, 'Tr4vel9Kite failed');
+      expect(await first.client.closed).toEqual([4001, `No user ${EMAIL}`]);
+      expect(await second.server.closed).toEqual([
+        4002,
+        `${placeholderIn(second.server, 'PASSWORD')} failed`,
+      ]);
+    });
+
+    it('drops the reason for a close if that has a blocking value', async () => {
+      const { connect } = await startGateway(entrance, { ...MASK, ...BLOCKING });
+      const [first, second] = [await connect(PATHS.live), await connect(PATHS.live)];
+      first.server.socket.close(4001, `Bad input ${SSN}`);
+      second.client.socket.close(4002, `I am ${SSN}`);
+      expect([await first.client.closed, await second.server.closed]).toEqual([
+        [4001, ''],
+        [4002, ''],
+      ]);
+    });
+
     it('passes close codes on, with no value in their reasons', async () => {
       const { connect } = await startGateway(entrance, MASK);
       const [first, second] = [await connect(PATHS.live), await connect(PATHS.live)];
@@ -381,7 +397,10 @@ describe.each(ENTRANCE_NAMES)('through the %s', (entrance) => {
       second.client.send(live.say('Bye'));
       second.client.socket.close(4002, `I am ${EMAIL}`);
       expect(await first.client.closed).toEqual([4001, 'Bad input <US_SSN>']);
-      expect(await second.server.closed).toEqual([4002, 'I am <EMAIL_ADDRESS>']);
+      expect(await second.server.closed).toEqual([
+        4002,
+        expect.stringMatching(/^I am EMAIL_ADDRESS_\w{12}$/),
+      ]);
       expect(second.server.messages).toEqual(live.say('Bye'));
     });
   });
@@ -575,6 +594,56 @@ describe("Gemini's turns", () => {
     expect((await client.until(5)).messages).toEqual(messages);
     await eventually(() => expect(reports).toHaveLength(1));
     expect(reports[0].counts).toEqual({});
+  });
+});
+
+describe('a pause well into a value', () => {
+  const heard = (text) => ({ serverContent: { inputTranscription: { text } } });
+  const heardIn = ({ messages }) =>
+    messages.map(({ serverContent }) => serverContent.inputTranscription?.text ?? '').join('');
+  const open = async (path) => (await startGateway('library')).connect(path);
+
+  it.each([
+    [' is late.', 'Order 4929 1827 is late.'],
+    [' 3645 5466 is late.', 'Order <CREDIT_CARD> is late.'],
+    [undefined, 'Order <CREDIT_CARD>'],
+  ])('waits for %j in an unknown protocol', async (rest, text) => {
+    const { client, server } = await open('/chat');
+    server.send(['Order', ' 49', '29', ' 18', '27'].map((text) => ({ text })));
+    await sleep(900);
+    if (rest) server.send({ text: rest });
+    expect((await client.until(rest ? 6 : 5)).messages.map(({ text }) => text).join('')).toBe(text);
+  });
+
+  it.each([
+    [[{ text: 'Order 4929 1827' }, { over: true }], '<CREDIT_CARD>'],
+    [[{ message: 'Order 4929 1827' }], '<CREDIT_CARD>'],
+    [[{ text: 'Order 4929 1827', done: true }], '4929 1827'],
+    [[{ text: 'Order 4929 1827' }, { type: 'done' }], '4929 1827'],
+    [[{ text: 'Order 4929 1827' }, { finish_reason: 'stop' }], '4929 1827'],
+    [[{ text: 'Order 4929 1827' }, { finish_reason: 'length' }], '<CREDIT_CARD>'],
+    [[{ order: '49291827' }], '49291827'],
+  ])('does not keep back what may end a turn, and heeds what that says, in %j', async (messages, shown) => {
+    const { client, server } = await open('/chat');
+    server.send(messages);
+    await Promise.race([client.until(messages.length), sleep(3000)]);
+    expect(client.texts).toHaveLength(messages.length);
+    expect(client.texts[0]).toContain(shown);
+  });
+
+  it("waits in the user's speech, while the model's passes", async () => {
+    const { client, server } = await open(PATHS.live);
+    server.send(heard('Order 4929 1827'), live.answer(['Yes? '])[0]);
+    await client.until((message) => live.textOf([message]) === 'Yes? ');
+    await sleep(2200);
+    server.send(heard(' is late.'));
+    expect(heardIn(await client.until(3))).toBe('Order 4929 1827 is late.');
+  });
+
+  it("is over before the model's turn is", async () => {
+    const { client, server } = await open(PATHS.live);
+    server.send(heard('Card 4929 1827'), live.answer(['Yes?']));
+    expect(heardIn(await client.until(live.isLast))).toBe('Card <CREDIT_CARD>');
   });
 });
 

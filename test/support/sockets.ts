@@ -95,6 +95,16 @@ export async function startGateway(entrance, settings = {}, serverOptions = {}) 
   return { ...seen, gateway, upstream, url: gateway.url, connect };
 }
 
+/** Sends the client's messages, and then the server's, and gives what the client got of those. */
+export async function turn({ client, server }, script, sent, answer) {
+  const before = server.texts.length;
+  client.texts.length = 0;
+  client.send(sent);
+  await server.until(before + sent.length);
+  server.send(typeof answer === 'function' ? answer() : answer);
+  return (await client.until(script.isLast)).messages;
+}
+
 /** Each protocol's messages, for a user's text, for an answer in pieces, and for a call and its result. */
 export const SCRIPTS = {
   responses: {

@@ -1,13 +1,15 @@
 // The server's messages on their way to the client. Each finds the stream that it belongs to.
 
+import { asBuffer } from '../../core/decode.js';
 import { asOwnError, CommitHorizonError } from '../../core/errors.js';
-import type { Stage, Stop } from '../../core/stage.js';
+import { DISCARD, type Stage, type Stop } from '../../core/stage.js';
 import { atOnce } from '../../core/work.js';
 import { FINISH, isMarker, latin1View, PAUSE, startsLikeJson } from '../../formats/codecs/envelope.js';
-import type { Course, Router } from '../../formats/sockets/protocol.js';
+import { NOTICE } from '../../formats/sockets/notice.js';
+import type { Course, Router, Silence } from '../../formats/sockets/protocol.js';
 import type { JsonNode } from '../../json/parser.js';
 import { asMessage, type SessionContext } from './context.js';
-import type { SocketExchange } from './exchange.js';
+import type { Scanning, SocketExchange } from './exchange.js';
 import { Order, Track } from './order.js';
 
 const MAX_STREAMS = 256;
@@ -15,16 +17,18 @@ const MAX_STREAMS = 256;
 const FALLBACK: Course = { is: 'response', key: '\0', table: undefined, pauseMs: 500 };
 /** A stream with no last message is over after this long a pause. A moderator releases none of it before. */
 const END_MS = { usual: 30_000, moderated: 1000 };
+/** How much longer than its stream's pause the start of a value waits for the rest. */
+const IN_VALUE_MS = 5000;
 
 /** The messages with one key. Once it has stopped, the rest of them are dropped. */
-interface Stream {
+interface Stream extends Scanning {
   course: Course;
   exchange: SocketExchange;
   track: Track;
-  stage: Stage<Uint8Array>;
   hasStopped: boolean;
   silence: NodeJS.Timeout | undefined;
-  hasPaused: boolean;
+  /** How far the silence has gone. */
+  pause: 'none' | 'in value' | 'settled';
 }
 
 export interface FromServerHost {
@@ -88,7 +92,7 @@ export class FromServer {
     const course = (root && this.router?.(root, (key) => this.open.has(key))) ?? FALLBACK;
     if (course === 'answers our cancel') return undefined;
     const silenced = course.silences && this.open.get(course.silences.key);
-    if (silenced) this.silence(silenced, course.silences!.ends);
+    if (silenced) this.silence(silenced, course.silences!.how);
     const known = course.key === undefined ? undefined : this.open.get(course.key);
     const stream = known ?? this.begin(course, root);
     const push = (): Promise<void> | undefined => this.push(stream, message, isBinary, course);
@@ -97,6 +101,25 @@ export class FromServer {
     const saving = stream.exchange.saveUnderNameIn(root!);
     if (saving === undefined) return push();
     return saving.catch((thrown) => this.stop(stream, asOwnError(thrown))).then(push);
+  }
+
+  /** The reason for a close as the client may get it: empty if a value blocks it, or the scan fails. */
+  redactReason(reason: string): Promise<string> {
+    return new Promise((resolve) => {
+      let redacted = '';
+      const { stage } = this.session.exchange.aside(
+        {
+          ...DISCARD,
+          push(message) {
+            redacted = JSON.parse(asBuffer(message).toString()).message;
+          },
+          end: (stop) => resolve(stop === undefined ? redacted : ''),
+        },
+        NOTICE.table,
+      );
+      stage.push(asMessage({ message: reason }));
+      stage.end();
+    });
   }
 
   /** No more messages come. With an `error`, each open stream ends as failed. */
@@ -140,17 +163,17 @@ export class FromServer {
       abort() {},
       ready: () => undefined,
     };
-    const stage = isResponse
+    const scanning = isResponse
       ? exchange.response(sink, course.table, course.name, this.host.onUnknown)
       : exchange.aside(sink, course.table);
     const stream: Stream = {
       course,
       exchange,
       track,
-      stage,
+      ...scanning,
       hasStopped: false,
       silence: undefined,
-      hasPaused: false,
+      pause: 'none',
     };
     if (course.key !== undefined) this.open.set(course.key, stream);
     if (isResponse) this.latestResponse = stream;
@@ -180,12 +203,12 @@ export class FromServer {
 
   private heardFrom(stream: Stream, lastUnlessMs?: number): void {
     const { pauseMs } = stream.course;
-    if (pauseMs !== undefined && stream.silence !== undefined && !stream.hasPaused)
+    if (pauseMs !== undefined && stream.silence !== undefined && stream.pause === 'none')
       return void stream.silence.refresh();
     clearTimeout(stream.silence);
     stream.silence = undefined;
-    stream.hasPaused = false;
-    if (pauseMs !== undefined) this.afterSilence(stream, pauseMs, () => this.silence(stream, false));
+    stream.pause = 'none';
+    if (pauseMs !== undefined) this.afterSilence(stream, pauseMs, () => this.silence(stream, 'short'));
     else if (lastUnlessMs !== undefined)
       this.afterSilence(stream, lastUnlessMs, () => {
         this.mark(stream, FINISH);
@@ -200,16 +223,22 @@ export class FromServer {
     stream.silence = timer;
   }
 
-  /** Settles the text that it holds. A value that goes on later loses its rest, unless the stream `ends`. */
-  private silence(stream: Stream, ends: boolean): void {
+  /** Settles the text that it holds. A value that goes on later loses its rest, unless the silence is the last. */
+  private silence(stream: Stream, how: Silence): void {
     const { moderator, wire } = this.session.policy;
     const { course, exchange } = stream;
     // More messages would not show a format, and all before them would go on waiting.
     const isRefused =
       course.table === undefined && exchange.format === undefined && (wire.unknown ?? 'scan') !== 'scan';
-    if (ends || isRefused) this.endInput(stream);
-    if (ends || isRefused || stream.hasPaused) return;
-    stream.hasPaused = true;
+    if (how === 'last' || isRefused) this.endInput(stream);
+    if (how === 'last' || isRefused || stream.pause === 'settled') return;
+    // Only its own latest message waits so. One after that may be what the client needs to go on.
+    if (how === 'short' && (stream.pause === 'in value' || stream.redaction.awaitsRestOfValue)) {
+      if (stream.pause === 'none') this.afterSilence(stream, IN_VALUE_MS, () => this.silence(stream, 'long'));
+      stream.pause = 'in value';
+      return;
+    }
+    stream.pause = 'settled';
     const isModerated = moderator !== undefined && course.is === 'response';
     this.afterSilence(stream, isModerated ? END_MS.moderated : END_MS.usual, () => this.endInput(stream));
     this.mark(stream, PAUSE);
@@ -245,6 +274,8 @@ export class FromServer {
     if (stop !== undefined) {
       const error = exchange.stop(stop.error, 'response');
       stream.hasStopped = true;
+      // It gets no more input, so a model's look-ahead would keep its scout and its questions.
+      queueMicrotask(() => stream.stage.abort());
       session.finishIfStopped();
       // With no last message, nothing would show where the stopped text ends and the next begins.
       if (course.is === 'response' && course.pauseMs !== undefined) session.host.fail(error);

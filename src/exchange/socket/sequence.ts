@@ -1,5 +1,5 @@
 /** What a waiting message takes besides its bytes. */
-const MESSAGE_BYTES = 256;
+export const MESSAGE_BYTES = 256;
 
 /** Undefined if it is over at once. */
 export type Step = () => Promise<unknown> | undefined;

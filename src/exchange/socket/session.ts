@@ -6,10 +6,9 @@ import { MAX_BYTES_WITH_MEDIA } from '../../stream/media.js';
 import { Share } from '../budget.js';
 import type { RequestHead } from '../http.js';
 import type { Policy } from '../policy.js';
-import { safeText } from '../report/safe-text.js';
 import { type Send, SessionContext } from './context.js';
 import type { SocketExchange } from './exchange.js';
-import { fromClient } from './from-client.js';
+import { FromClient } from './from-client.js';
 import { FromServer } from './from-server.js';
 import { Sequence } from './sequence.js';
 
@@ -46,6 +45,7 @@ export class SocketSession {
   private readonly context: SessionContext;
   private readonly clientSteps: Sequence;
   private readonly serverSteps: Sequence;
+  private readonly fromClient: FromClient;
   private readonly fromServer: FromServer;
   private readonly share = new Share();
   private readonly left = new AbortController();
@@ -61,10 +61,7 @@ export class SocketSession {
   private isOver = false;
   private isDraining = false;
 
-  constructor(
-    private readonly policy: Policy,
-    head: RequestHead,
-  ) {
+  constructor(policy: Policy, head: RequestHead) {
     const onMoved = (): void => this.moved();
     const failIn = (direction: 'request' | 'response') => (thrown: unknown) =>
       this.fail(asOwnError(thrown), direction);
@@ -82,6 +79,7 @@ export class SocketSession {
     this.opening = this.context.exchange;
     this.clientSteps = new Sequence({ onMoved, onError: failIn('request') });
     this.serverSteps = new Sequence({ onMoved, onError: failIn('response') });
+    this.fromClient = new FromClient(this.context, this.clientSteps);
     this.fromServer = new FromServer(this.context, {
       onMoved,
       isBehind: () => this.serverSteps.running !== undefined,
@@ -116,18 +114,19 @@ export class SocketSession {
   clientSent(message: Uint8Array, isBinary: boolean): void {
     if (this.isShadow) this.peers!.server.send(message, isBinary);
     if (this.isEnding) return;
-    this.clientSteps.add(() => fromClient(this.context, message, isBinary), message.length);
+    this.clientSteps.add(() => this.fromClient.take(message, isBinary), message.length);
     this.count();
   }
 
   serverSent(message: Uint8Array, isBinary: boolean): void {
     if (this.isShadow) this.peers!.client.send(message, isBinary);
     const { serverSteps, clientSteps, fromServer } = this;
-    if (this.isEnding || (serverSteps.running === undefined && fromServer.offer(message, isBinary))) return;
+    const isNext = serverSteps.running === undefined;
+    if (this.isEnding || (isNext && fromServer.offer(message, isBinary))) return;
     // The copy of a request may be masked only after its answer has come.
     if (this.isShadow) serverSteps.add(() => clientSteps.running);
     serverSteps.add(
-      () => (fromServer.offer(message, isBinary) ? undefined : fromServer.take(message, isBinary)),
+      () => (!isNext && fromServer.offer(message, isBinary) ? undefined : fromServer.take(message, isBinary)),
       message.length,
     );
     this.count();
@@ -136,26 +135,32 @@ export class SocketSession {
   /** What it has sent still goes to the server. */
   clientClosed(code: number, reason: string): void {
     if (this.isShadow) this.peers!.server.close(code, reason);
-    const leave = (): undefined => {
-      this.out?.server.close(code, this.policy.vaults ? safeText(this.policy.scanner, reason) : reason);
-      this.finish();
-    };
+    if (this.isOver) return;
+    // A client that answers the server's close repeats its reason.
+    const own = this.isEnding ? '' : reason;
     this.isEnding = true;
-    if (this.isShadow) this.serverSteps.add(() => this.clientSteps.running);
-    (this.isShadow ? this.serverSteps : this.clientSteps).add(leave);
+    const leave = async (): Promise<void> => {
+      const masked = await this.fromClient.end(own);
+      this.out?.server.close(code, masked);
+      if (!this.isShadow) return this.finish();
+      // The copies of what the server has sent are still read.
+      this.serverSteps.add(() => void this.finish());
+    };
+    this.clientSteps.add(leave);
   }
 
   serverClosed(code: number, reason: string): void {
     if (this.isShadow) this.peers!.client.close(code, reason);
     if (this.isEnding) return;
     this.isEnding = true;
-    this.serverSteps.add(() => {
+    this.serverSteps.add(async () => {
       if (code === Close.abnormal)
         this.fail(new CommitHorizonError('UPSTREAM_FAILED', "The upstream's socket broke off"), 'response');
-      this.closing ??= { code, reason: safeText(this.policy.scanner, reason) };
+      const redacted = reason === '' ? reason : await this.fromServer.redactReason(reason);
+      if (this.isOver) return;
+      this.closing ??= { code, reason: redacted };
       this.fromServer.end(undefined);
       this.moved();
-      return undefined;
     });
   }
 
@@ -179,13 +184,15 @@ export class SocketSession {
     this.closing = { code, reason: error.message, error };
     this.clientSteps.clear();
     this.serverSteps.clear();
+    this.fromClient.abort();
     this.out?.server.close(Close.goingAway, '');
     this.fromServer.end(error);
     queueMicrotask(() => this.moved());
   }
 
   private count(): void {
-    const bytes = this.clientSteps.bytes + this.serverSteps.bytes + this.fromServer.order.bytes;
+    const { clientSteps, serverSteps, fromClient, fromServer } = this;
+    const bytes = clientSteps.bytes + serverSteps.bytes + fromClient.heldBytes + fromServer.order.bytes;
     try {
       this.share.resize(bytes);
       if (this.isShadow && bytes > 2 * MAX_BYTES_WITH_MEDIA)
@@ -219,6 +226,7 @@ export class SocketSession {
     this.left.abort();
     this.clientSteps.clear();
     this.serverSteps.clear();
+    this.fromClient.abort();
     this.fromServer.abort();
     this.context.finish(this.closing?.error);
     this.share.close();

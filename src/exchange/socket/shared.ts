@@ -4,10 +4,13 @@ import { createHash } from 'node:crypto';
 import { CommitHorizonError } from '../../core/errors.js';
 import { RecentMap } from '../../core/recent-map.js';
 import type { History } from '../../formats/request.js';
+import type { NamesExchange } from '../../ner/exchange.js';
+import type { KnownNames } from '../../ner/known-names.js';
 import type { Scanner } from '../../scanner.js';
 import { Earlier } from '../../vault/mask/earlier.js';
 import type { OpenVault } from '../mask/open-vault.js';
 import type { ScopedVault } from '../mask/vaults.js';
+import type { Policy } from '../policy.js';
 
 const MAX_NAMES = 2048;
 /** About as many as the largest request can have. */
@@ -22,6 +25,7 @@ export class SocketState {
   /** The user's latest text, for the moderator. */
   userTurn: string | undefined = undefined;
   private scoped: ScopedVault | undefined = undefined;
+  private knownNames: KnownNames | undefined = undefined;
   private readonly names = new RecentMap<true>(MAX_NAMES);
 
   /** The one vault, for a message that `scanner` reports. */
@@ -32,6 +36,15 @@ export class SocketState {
       throw new CommitHorizonError('LIMIT_EXCEEDED', `The session has more than ${MAX_VALUES} values`);
     vault.goOn(scanner);
     return this.scoped;
+  }
+
+  /** For one message or response. A name that any of them has had is found again in all later ones. */
+  openNames(policy: Policy, readText?: string): NamesExchange | undefined {
+    const names = policy.openNames({ known: this.knownNames, readText });
+    if (names === undefined) return undefined;
+    this.knownNames = names.known;
+    names.questions.scope = this.scoped?.scope ?? '';
+    return names;
   }
 
   noteResponse(name: string): void {

@@ -36,6 +36,7 @@ import {
   WHOLE,
 } from '../table.js';
 import { NOTICE } from './notice.js';
+import { pieceAt } from './pieces.js';
 import { hasOnly, type Protocol, type Router, SPEECH_PAUSE_MS } from './protocol.js';
 
 const TURN = 'turn';
@@ -121,14 +122,16 @@ function openRouter(): Router {
     const trails = awaitsTurnComplete && mayEnd;
     if (isOfTurn || trails) awaitsTurnComplete = mayEnd && !says(root, 'turnComplete');
     if (!isOfTurn) return { ...NOTICE, trails, name: handleIn(root) };
-    const ends = isLast(root) && !says(root, 'interrupted') && !mayGoOn;
+    // A client files the user's words with the turn, so they must not come after its end.
+    const isOver = isLast(root) && !says(root, 'interrupted');
+    const how = !isOver ? 'short' : mayGoOn ? 'long' : 'last';
     return {
       is: 'response',
       key: TURN,
       table,
       isLast: isLast(root),
       lastUnlessMs: hasCall ? AFTER_CALL_MS : undefined,
-      silences: isModels || ends ? { key: HEARD, ends } : undefined,
+      silences: isModels || isOver ? { key: HEARD, how } : undefined,
     };
   };
 }
@@ -146,6 +149,11 @@ const isRecording = (blob: JsonNode): boolean =>
     ? blob.children.every(isRecording)
     : hasOnly(blob, 'data mimeType mime_type') &&
       /^(?:audio|video|image)\//.test(stringOf(member(blob, 'mimeType', 'mime_type')) ?? '');
+
+const inputOf = (root: JsonNode): JsonNode | undefined => member(root, 'realtimeInput', 'realtime_input');
+const contentOf = (root: JsonNode): JsonNode | undefined => member(root, 'clientContent', 'client_content');
+const onlyOne = (list: JsonNode | undefined): JsonNode | undefined =>
+  list?.first?.next ? undefined : list?.first;
 
 export const geminiLiveProtocol: Protocol = {
   route: /[./]BidiGenerateContent\w*$/,
@@ -176,6 +184,12 @@ export const geminiLiveProtocol: Protocol = {
     hasOnly(root, 'realtimeInput realtime_input') &&
     root.size > 0 &&
     root.children.every(({ size, children }) => size > 0 && children.every(isRecording)),
+  pieceIn: (root) =>
+    pieceAt(inputOf(root)?.get('text')) ??
+    pieceAt(onlyOne(onlyOne(contentOf(root)?.get('turns'))?.get('parts'))?.get('text'), true),
+  endsText: (root) =>
+    hasAny(inputOf(root), 'activityEnd activity_end') ||
+    member(contentOf(root), 'turnComplete', 'turn_complete')?.raw === 'true',
   callsIn: (root) =>
     (root.get('toolCall')?.get('functionCalls')?.children ?? []).map((call) => ({
       id: call.get('id'),

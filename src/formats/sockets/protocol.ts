@@ -5,6 +5,10 @@ import type { MayBeWork } from '../../core/work.js';
 import type { JsonNode } from '../../json/parser.js';
 import type { History, RequestTable } from '../request.js';
 import type { Failure, Format, JsonObject } from '../table.js';
+import type { Piece } from './pieces.js';
+
+/** In a `short` one, text that is well into a value waits for its rest. After a `long` one, only the stream goes on. */
+export type Silence = 'short' | 'long' | 'last';
 
 /** Where a message of the server's goes. Those with one `key` are read as one stream, until one `isLast`. */
 export interface Course {
@@ -22,8 +26,8 @@ export interface Course {
   pauseMs?: number;
   /** It is the last message, unless more comes within this time. */
   lastUnlessMs?: number | undefined;
-  /** The key of a stream that this message counts as a silence of. With `ends`, it is also that stream's end. */
-  silences?: { key: string; ends: boolean } | undefined;
+  /** The key of a stream that this message counts as a silence of. */
+  silences?: { key: string; how: Silence } | undefined;
   /** The provider's name for the response, or for the session so far. History may be kept under it. */
   name?: string | undefined;
   /** It only repeats that the latest response is over, so it is left out if we have ended that ourselves. */
@@ -53,6 +57,10 @@ export interface Protocol {
   history?(root: JsonNode): MayBeWork<History>;
   /** The client's message is nothing but a piece of sound or video. */
   isMedia(root: JsonNode): boolean;
+  /** What the client's message has of a text that may go on in the next. */
+  pieceIn?(root: JsonNode): Piece | undefined;
+  /** The client's message says that such a text is complete. */
+  endsText?(root: JsonNode): boolean;
   /**
    * Only for a protocol whose session is nothing but requests: the key of the response that a message asks for. Such
    * a session loses nothing if it is closed between them.

@@ -18,6 +18,7 @@ import {
 } from '../request.js';
 import { compilePaths, under } from '../table.js';
 import { NOTICE } from './notice.js';
+import { pieceAt } from './pieces.js';
 import { type Course, hasOnly, type Protocol, type Router, SPEECH_PAUSE_MS } from './protocol.js';
 import { LAST_EVENT, newEventId, realtimeEvents } from './realtime-events.js';
 import { callsInEvent } from './responses.js';
@@ -82,6 +83,9 @@ export const realtimeProtocol: Protocol = {
     })),
   },
   isMedia: (root) => isAppend(root) && hasOnly(root, 'type event_id audio'),
+  // Speech synthesis in this protocol's form has a buffer for text, as for sound.
+  pieceIn: (root) => (typeOf(root).endsWith('text_buffer.append') ? pieceAt(root.get('text')) : undefined),
+  endsText: (root) => /text_buffer\.(?:commit|clear)$/.test(typeOf(root)),
   callsIn: callsInEvent,
   refusal: (failure, status, cause) => ({
     type: 'error',

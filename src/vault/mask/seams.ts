@@ -24,7 +24,7 @@ interface Range {
 const REACH = 256;
 const PLAIN_WORD = /^\P{L}?\p{Lu}?\p{Ll}{1,15}[.:]?$/u;
 /** Providers refuse a part that is empty or white space. This is a word joiner, which is neither and has no width. */
-const FILLER = '\u2060';
+export const FILLER = '\u2060';
 
 /** Both are prose. The strings of a list such as `prompt` are texts of their own, and no parts. */
 export function areAdjacent(first: JsonNode, second: JsonNode): boolean {

@@ -145,8 +145,8 @@ function walkFrames(
     for (const key of DETECTION_KEYS) frame.field(key);
     walk.visitFrame(frame, options.whole || verdict === 'error');
   }
-  if (verdict === 'error' || isPause) walk.placeOutcome('cut', '');
-  if (isPause) walk.place('end', { channel: '', how: 'soft' }, undefined);
+  if (verdict === 'error') walk.placeOutcome('cut', '');
+  if (isPause) walk.place('end', { channel: '', how: 'pause' }, undefined);
   if (isLast) walk.place('end', { channel: '' }, undefined);
   return walk;
 }

@@ -147,6 +147,15 @@ export class Channels {
     return true;
   }
 
+  /** Frame number `frame` has left an open text well into a value. */
+  awaitsRestOfValue(frame: number): boolean {
+    return this.unsettled.some((channel) => {
+      const isWhole = channel instanceof PieceChannel && channel.patience !== undefined;
+      const isOver = isWhole || channel.isClosed || channel.outcome !== undefined;
+      return channel.lastFrame === frame && !isOver && channel.isInValue;
+    });
+  }
+
   /** Adds text that frame number `frame` brought. */
   push(channel: Channel, text: string, frame: number): void {
     if (channel.hasEnded || channel.lastFrame < 0) this.resume(channel);
@@ -221,9 +230,10 @@ export class Channels {
   }
 
   /** Ends the channels under a prefix. The end of all of them, or of a choice, has no outcome to wait for. */
-  end(prefix: string, how: EndKind): void {
+  end(prefix: string, kind: EndKind): void {
+    const how = kind === 'pause' ? 'soft' : kind;
     const isLast = how === 'soft' || (prefix === '' && (how === 'hard' || how === 'stops'));
-    if (how === 'stops') {
+    if (kind === 'stops' || kind === 'pause') {
       for (const channel of this.open.values()) channel.outcome ??= 'cut';
     }
     for (const channel of how === 'ended parts' ? [] : this.open.values()) {
