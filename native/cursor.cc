@@ -55,7 +55,7 @@ bool Cursor::PushBlocks(std::u16string_view units) {
     }
     was_plain = was_plain && is_ascii && read > 0;
     if (read == 0) {
-      read = std::min(units.size(), kBlockUnits);
+      read = std::min(units.size(), is_plain_ ? kUnitsAtStop : kBlockUnits);
       text_.Append(units.substr(0, read));
       Scan();
     }

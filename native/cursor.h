@@ -52,6 +52,7 @@ class Cursor final : StateHolder {
 
  private:
   // Short, so that one accent or match does not keep much plain text from the quickest loop.
+  static constexpr size_t kUnitsAtStop = 4;
   static constexpr size_t kBlockUnits = 16;
 
   void CheckPlain() {

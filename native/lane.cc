@@ -2,8 +2,6 @@
 
 #include <bit>
 
-#include "text.h"
-
 namespace commit_horizon {
 
 Lane::Lane(Dfa& dfa, const Nfa& nfa, size_t max_bytes)
@@ -54,13 +52,6 @@ Lane::Position Lane::Enter(Context context) {
     idle = Intern();
   }
   return {idle, context.word};
-}
-
-Lane::Position Lane::NextCharacter(Position from, char32_t rune) {
-  uint8_t bytes[4];
-  const int length = EncodeUtf8(rune, bytes);
-  for (int i = 0; i < length && from.stays(); ++i) from = Next(from, bytes[i]);
-  return from;
 }
 
 Lane::Position Lane::NextSlowly(Position from, uint8_t byte) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "dfa.h"
+#include "text.h"
 
 namespace commit_horizon {
 
@@ -49,7 +50,12 @@ class Lane {
     const Position known{table_.Next(from.state, byte), words_.Next(from.word, byte)};
     return known.stays() ? known : NextSlowly(from, byte);
   }
-  Position NextCharacter(Position from, char32_t rune);
+  Position NextCharacter(Position from, char32_t rune) {
+    uint8_t bytes[4];
+    const int length = EncodeUtf8(rune, bytes);
+    for (int i = 0; i < length && from.stays(); ++i) from = Next(from, bytes[i]);
+    return from;
+  }
   // Text such as base64 has a new transition at almost every byte, which costs more than a step
   // outside the lane. So after a first allowance, those steps pay for new transitions.
   void CountSlowStep() { credit_ = std::min(credit_ + 1, kMaxCredit); }

@@ -121,15 +121,25 @@ class Search {
 
 template <Look kLook>
 inline size_t Search::PushPlain(MarkedText& text, std::u16string_view units) {
-  const ColumnTable& table = engine_.lane().table();
-  const ColumnTable& words = engine_.lane().words();
-  const Lane::Slots* const slots = engine_.lane().slots();
+  Lane& lane = engine_.lane();
+  const ColumnTable& table = lane.table();
+  const ColumnTable& words = lane.words();
+  const Lane::Slots* slots = lane.slots();
   size_t state = lane_.state;
   size_t word = lane_.word;
   const size_t read = text.AppendPlain<kLook>(units, [&](char16_t unit, Offset offset) {
-    const size_t next_state = table.Next(state, static_cast<uint8_t>(unit));
-    const size_t next_word = words.Next(word, static_cast<uint8_t>(unit));
-    if (next_state < ColumnTable::kFirstState || next_word < ColumnTable::kFirstState) return false;
+    const auto byte = static_cast<uint8_t>(unit);
+    size_t next_state = table.Next(state, byte);
+    size_t next_word = words.Next(word, byte);
+    if (next_state < ColumnTable::kFirstState || next_word < ColumnTable::kFirstState) {
+      if (kLook == Look::kQuickly) return false;
+      const Lane::Position next =
+          lane.Next({static_cast<uint32_t>(state), static_cast<uint32_t>(word)}, byte);
+      if (!next.stays()) return false;
+      next_state = next.state;
+      next_word = next.word;
+      slots = lane.slots();
+    }
     state = next_state;
     word = next_word;
     slots_[slots[state].opened] = offset;

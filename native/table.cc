@@ -196,14 +196,13 @@ CellEdge Table::Read(const Reading& text, Offset at) {
 
 Offset Table::SkipInCell(const Text& text, Range range) {
   const char32_t delimiter = header_->delimiter;
-  if (delimiter == 0 || delimiter == Header::kAligned || row_.last == 0 || row_.is_rule ||
-      empty_lines_ > 0)
+  if (delimiter == Header::kAligned || row_.last == 0 || row_.is_rule || empty_lines_ > 0)
     return range.start;
   return text.Find(range, [&](Cell cell) {
     const char32_t rune = cell.rune();
     if (cell.is_ascii() && rune == U' ') return false;
     if (!cell.is_ascii() || rune < U' ' || rune == U'"' || rune == delimiter ||
-        kAsciiKinds[rune] >= kStartsMarkup)
+        kAsciiKinds[rune] >= kStartsMarkup || (delimiter == 0 && !IsInNumber(rune)))
       return true;
     row_.last = rune;
     row_.has_digit |= IsDigit(rune);

@@ -249,7 +249,7 @@ class Text {
   friend class Survey;
 
   enum class Json : uint8_t { kOutside, kOpening, kBetweenValues, kInString };
-  static constexpr size_t kUsualCapacity = 128;
+  static constexpr size_t kUsualCapacity = 192;
 
 #ifdef COMMIT_HORIZON_VECTORS
   // A cell that is not ASCII gives DEL.

@@ -1,4 +1,4 @@
-import { createHmac } from 'node:crypto';
+import { crypto } from '../core/built-ins.js';
 import { CommitHorizonError, callbackFailed, describeType } from '../core/errors.js';
 import { escapeJson } from '../core/offsets.js';
 import { withDefaults } from '../core/shape.js';
@@ -62,7 +62,8 @@ export function toAction(entity: string, operator: Operator = 'replace'): Action
     case 'hash': {
       const { key, length } = withDefaults(HASH_FIELDS, spec);
       return edit(
-        (value) => `<${entity}:${createHmac('sha256', key).update(value).digest('hex').slice(0, length)}>`,
+        (value) =>
+          `<${entity}:${crypto().createHmac('sha256', key).update(value).digest('hex').slice(0, length)}>`,
       );
     }
     case 'keep':

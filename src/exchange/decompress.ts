@@ -1,6 +1,6 @@
 import { pipeline, Readable, type Transform } from 'node:stream';
+import { zlib } from '../core/built-ins.js';
 import { CommitHorizonError } from '../core/errors.js';
-import { zlib } from '../core/zlib.js';
 import { resume } from './bodies.js';
 import { forChangedBytes, isAbort, type UpstreamResponse, upstreamFailed, withoutHeaders } from './http.js';
 

@@ -259,7 +259,8 @@ export class Walk {
       }
       case 'loose tokens': {
         const path = this.options.whole || this.pieces++ >= MAX_PIECES ? undefined : `${scope.path}:tokens`;
-        this.place(role.is, { ...role, channel: scope.channel, kind: 'answer', path, label: node.key }, node);
+        const label = node.key && scope.label;
+        this.place(role.is, { ...role, channel: scope.channel, kind: 'answer', path, label }, node);
         return 'json';
       }
       case 'offset':

@@ -1,7 +1,7 @@
 // Frames that wait for a long tool call differ in a few bytes each, so they are stored deflated.
 
 import { Buffer } from 'node:buffer';
-import { zlib } from '../core/zlib.js';
+import { zlib } from '../core/built-ins.js';
 
 const HEADER_BYTES = 8;
 const FIRST_BYTES = 4 * 1024;

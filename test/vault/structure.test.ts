@@ -141,6 +141,13 @@ describe('a label in JSON', () => {
     expect(shown(run('mcp', result(input)).text), 'mcp').toBe(shown(result(hidden(json))));
     const frame = (content) => `data: {"type":"status","a":${content}}\n\n`;
     expect(shown(scan(frame(input)).text), 'unknown').toBe(frame(expected));
+    const inString = shown(scan(frame(JSON.stringify(input))).text);
+    expect(inString, 'in an unknown string').toBe(shown(frame(JSON.stringify(hidden(json)))));
+  });
+
+  it('empties an unknown list of tokens that holds a key', () => {
+    const frame = (list) => `data: {"type":"status","tokens":${list}}\n\n`;
+    expect(scan(frame(plain('["q8Zr4Lm2Xv·9Tb6Wn1Kd7·Hs3Pj5Yc0Fa"]'))).text).toBe(frame('[]'));
   });
 
   describe('in a streamed call', () => {

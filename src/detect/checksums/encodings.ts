@@ -1,5 +1,7 @@
 // Checks of values whose punctuation or letter case matters. Each takes the value as written.
 
+import { crypto } from '../../core/built-ins.js';
+
 /** An IPv6 address, with or without a zone and a prefix length. */
 export function ipv6(value: string): boolean {
   // Without a digit it is a name such as `Face::add`. Too few colons: a time of day.
@@ -22,7 +24,7 @@ export function base58Check(value: string): boolean {
   }
   const hex = number.toString(16).padStart(2 * ADDRESS_BYTES, '0');
   if (hex.length > 2 * ADDRESS_BYTES) return false;
-  const { createHash } = require('node:crypto') as typeof import('node:crypto');
+  const { createHash } = crypto();
   const once = createHash('sha256').update(hex.slice(0, -8), 'hex').digest();
   return createHash('sha256').update(once).digest('hex').startsWith(hex.slice(-8));
 }

@@ -2,8 +2,8 @@
 // a CRC of those two, the headers, a payload, and a CRC of all that. Numbers are big-endian.
 
 import { Buffer } from 'node:buffer';
+import { zlib } from '../../core/built-ins.js';
 import { CommitHorizonError } from '../../core/errors.js';
-import { zlib } from '../../core/zlib.js';
 import { locateJson } from '../../json/parser.js';
 import { latin1View } from './envelope.js';
 

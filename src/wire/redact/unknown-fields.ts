@@ -136,11 +136,11 @@ export class UnknownFields {
     const { values } = this;
     const counted = `${item.channel} ${frame.number}`;
     const origin: Origin = { channel: item.channel, counted, isUnknown: true, modelReads: 'nothing' };
-    const { joiner, path } = item.role;
+    const { joiner, path, label } = item.role;
     const words = joiner === undefined ? '' : stringsIn(json, isTokenText).join(joiner);
     const hasValue =
       values.editText(words, undefined, origin).length > 0 ||
-      (json.includes('"') && values.editJson(json, { ...origin, counted: false })!.length > 0);
+      (json.includes('"') && values.editJson(json, { ...origin, counted: false }, label)!.length > 0);
     let inChannel: PendingText | undefined;
     // They may be ahead of their text, or have none.
     if (path !== undefined && words !== '') {
@@ -207,7 +207,11 @@ export class UnknownFields {
         ? text
         : `${label}\0${text}`;
     return values.once(key, frame.number, () =>
-      applyEdits(text, 0, values.editText(text, label, { channel, counted: true, modelReads: 'words' })),
+      applyEdits(
+        text,
+        0,
+        values.editArguments(text, { channel, counted: true, modelReads: 'words' }, false, label),
+      ),
     );
   }
 }
