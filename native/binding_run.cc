@@ -121,11 +121,10 @@ napi_value Release(napi_env env, napi_callback_info info) {
 }
 
 napi_value Decide(napi_env env, napi_callback_info info) {
-  const RunCall<5> call(env, info);
+  const RunCall<6> call(env, info);
   if (call.run == nullptr) return nullptr;
-  PlaceholderStarts starts{0, call.Number(3), true};
-  napi_get_value_bool(env, call.args[4], &starts.has_numbers);
-  const bool has_starts = napi_get_value_uint32(env, call.args[2], &starts.firsts) == napi_ok;
+  PlaceholderStarts starts{{call.Number(2), call.Number(3), call.Number(4)}, false};
+  const bool has_starts = napi_get_value_bool(env, call.args[5], &starts.has_numbers) == napi_ok;
   call.run->Decide(call.Number(1), has_starts ? std::optional(starts) : std::nullopt);
   return nullptr;
 }

@@ -41,7 +41,7 @@ void FrameRun::Decide(size_t max_hold_bytes, std::optional<PlaceholderStarts> st
   starts_ = starts;
   max_hold_bytes_ = static_cast<uint32_t>(max_hold_bytes);
   previous_ = before_previous_ = u'\\';
-  follows_first_ = false;
+  letters_ = capitals_ = 0;
 }
 
 FrameRun::Stop FrameRun::Take(std::span<const uint8_t> bytes, size_t& at, RunOutput& output) {
@@ -106,17 +106,23 @@ inline FrameRun::Stop FrameRun::TakeFrame(std::span<const uint8_t> frame,
 }
 
 // It must be true wherever PlaceholderFinder, in src/vault/restore/finder.ts, finds, or holds more
-// than a last letter.
+// than the last `letters_` or `capitals_`.
 inline bool FrameRun::NeedsCaller(std::u16string_view text) {
   if (is_json_ && text.find(u'\\') != text.npos) return true;
   if (!starts_) return false;
   for (const char16_t unit : text) {
-    if (follows_first_ && IsLetter(unit) && IsAmong(starts_->seconds, unit)) return true;
-    if (IsCapital(previous_) && unit >= u'0' && unit <= u'_') return true;
+    if (capitals_ > 0 && (unit == u'_' || unit == u'\\')) return true;
+    capitals_ = IsCapital(unit) || (capitals_ > 0 && IsDigit(unit)) ? capitals_ + 1 : 0;
     const bool is_in_word = IsLetter(previous_) && before_previous_ != u'\\';
-    follows_first_ =
-        (IsCapital(unit) | !is_in_word) & IsAmong(starts_->firsts, unit) & IsLetter(unit);
     before_previous_ = std::exchange(previous_, unit);
+    const bool is_small = IsLetter(unit) && !IsCapital(unit);
+    const bool is_first =
+        (!is_small | !is_in_word) & IsAmong(starts_->letters[0], unit) & IsLetter(unit);
+    if (letters_ == 2 && (!is_small || IsAmong(starts_->letters[2], unit))) return true;
+    const bool is_second = letters_ == 1 && IsLetter(unit) && IsAmong(starts_->letters[1], unit);
+    // After a capital, the next letter may be miscopied.
+    if (is_second && (!is_small || is_first)) return true;
+    letters_ = is_second ? 2 : is_first ? 1 : 0;
   }
   return starts_->has_numbers && previous_ == u'"';
 }
@@ -127,8 +133,8 @@ inline bool FrameRun::Scan(std::u16string_view text) {
   held_.Extend(text.size(), cursor_.Push(text));
   const bool has_candidates = !cursor_.candidates().list.empty();
   const size_t unsettled = cursor_.unsettled();
-  // A last letter may start a placeholder. The patterns nearly always hold it too.
-  const bool frees_start = unsettled == 0 && (follows_first_ || IsCapital(previous_));
+  // Those may start a placeholder. The patterns nearly always hold them too.
+  const bool frees_start = unsettled < std::max(capitals_, letters_);
   if (!has_candidates && !frees_start) held_.ReleaseAllBut(unsettled);
   has_scanned_all_ = has_candidates || frees_start || held_.bytes() > max_hold_bytes_;
   if (has_scanned_all_) return false;

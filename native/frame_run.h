@@ -26,8 +26,7 @@ struct RunOutput {
 
 // Where a placeholder may start. Mirrors `Starts` in src/detect/sources.ts.
 struct PlaceholderStarts {
-  uint32_t firsts;
-  uint32_t seconds;
+  std::array<uint32_t, 3> letters;
   bool has_numbers;
 };
 
@@ -115,10 +114,12 @@ class FrameRun {
   bool decides_ = false;
   bool has_scanned_all_ = false;
   std::optional<PlaceholderStarts> starts_;
-  bool follows_first_ = false;  // The last unit is one of `firsts`, where a word may start.
   // The two units before the next text. A backslash stands for one that is not known.
   char16_t previous_ = 0;
   char16_t before_previous_ = 0;
+  // At the end of the text: the start of an issued name, and capitals with any digits after one.
+  uint32_t letters_ = 0;
+  uint32_t capitals_ = 0;
   uint32_t max_hold_bytes_ = 0;
   uint32_t count_ = 0;
   uint32_t bytes_ = 0;

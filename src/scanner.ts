@@ -19,7 +19,7 @@ import {
   checkStreamOptions,
   type ScannerOptions,
 } from './scanner-options.js';
-import { FrameRedactor, type FrameStream } from './stream/frame-stream.js';
+import type * as frameStream from './stream/frame-stream.js';
 import type { Journal } from './stream/journal.js';
 import { guardObserver, ObservedSession, type Observer } from './stream/observer.js';
 import { Session } from './stream/session.js';
@@ -56,6 +56,7 @@ export type Redacted<Value> = Value extends { toJSON(): infer Json }
 // Text alone needs none of these, and they are most of the code.
 const loadDescribed = lazy((): typeof described => require('./formats/described/check.js'));
 const loadFormats = lazy((): typeof formats => require('./formats/index.js'));
+const loadFrames = lazy((): typeof frameStream => require('./stream/frame-stream.js'));
 const loadWire = lazy((): typeof wire => require('./wire/index.js'));
 const loadRecords = lazy((): typeof record => require('./wire/record.js'));
 const loadSerialize = lazy((): typeof serialize => require('./json/serialize.js'));
@@ -131,8 +132,8 @@ export class Scanner {
     return new TextRedactor(this.#session(options));
   }
 
-  frames<Frame = unknown>(options?: StreamOptions & VaultOption): FrameStream<Frame> {
-    return new FrameRedactor<Frame>(this.#session(options));
+  frames<Frame = unknown>(options?: StreamOptions & VaultOption): frameStream.FrameStream<Frame> {
+    return new (loadFrames().FrameRedactor)<Frame>(this.#session(options));
   }
 
   /** Provider bytes in, redacted provider bytes out. */

@@ -63,7 +63,7 @@ const calls = [
       Uint32Array.of(2, 7, 8, oneOf(0, 0, 0, 1, 9), 18, 19),
     ),
   () => matcher.startRun(cursor(), mostly(Buffer.from(frameOf(delta()))), number(), mostly(random(2) === 0)),
-  () => run.decide(cursor(), mostly(oneOf(1024, 3)), number(), number()),
+  () => run.decide(cursor(), mostly(oneOf(1024, 3)), number(), number(), number(), oneOf(true, undefined)),
   () => run.take(cursor(), mostly(frames()), slab()),
   () => run.take(cursor(), mostly(frames().subarray(random(2), random(200))), slab()),
   () =>

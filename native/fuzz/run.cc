@@ -89,7 +89,7 @@ class Check {
   RunOutput Output() { return {slab_, 0, ends_}; }
 
   void Decide() {
-    const PlaceholderStarts starts{1 << ('e' & 31), 1 << ('m' & 31), true};
+    const PlaceholderStarts starts{{1 << ('e' & 31), 1 << ('m' & 31), 1 << ('a' & 31)}, true};
     run_.Decide((options_ & 8) != 0 ? 4 : 1024,
                 (options_ & 16) != 0 ? std::optional(starts) : std::nullopt);
   }

@@ -21,7 +21,12 @@ export function lazy<Value extends object>(load: () => Value): Lazy<Value> {
       // Its first use throws the same, to a caller.
     }
   };
-  return Object.assign(get, { soon: () => void (loaded ?? setImmediate(attempt).unref()) });
+  let isAsked = false;
+  const soon = (): void => {
+    if (!isAsked && loaded === undefined) setImmediate(attempt).unref();
+    isAsked = true;
+  };
+  return Object.assign(get, { soon });
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: the bound of any function

@@ -201,10 +201,10 @@ export class CandidateJudge {
   ): boolean {
     return this.listed.some(
       (last) =>
+        start - last.end <= LIST_GAP &&
+        last.end < start &&
         last.entity === entity &&
         last.header === header &&
-        last.end < start &&
-        start - last.end <= LIST_GAP &&
         (last.value.length === value.length || (isGrouped(last.value) && isGrouped(value))) &&
         SEPARATORS.test(before.split(last.value.slice(-4)).at(-1)!),
     );

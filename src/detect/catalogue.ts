@@ -3,10 +3,11 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join, sep } from 'node:path';
 import type { CountryCode } from 'libphonenumber-js';
 import { atKey, CommitHorizonError } from '../core/errors.js';
+import { lazy } from '../core/lazy.js';
 import { suggest } from '../core/suggest.js';
 import { CARD_CHECKS } from './checksums/banking.js';
 import { GRAMMAR_FRAGMENTS, PLACES, type Place } from './labels/grammar.js';
-import { type ValueKind, valueCheck } from './labels/values.js';
+import type * as values from './labels/values.js';
 import type { Guards, PatternDefinition, RecognizerDefinition } from './options.js';
 import { type PhoneRule, phoneValidator, resolveRegions } from './phone.js';
 import { SHIELD } from './rules.js';
@@ -18,7 +19,7 @@ interface CataloguePattern extends Partial<PatternDefinition> {
   /** In place of a checksum, for a match that is not one whole card number. */
   check?: keyof typeof CARD_CHECKS;
   /** The kind of labelled value. With no `regex`, it may stand in any place of the grammar. */
-  value?: ValueKind;
+  value?: values.ValueKind;
   /** How sure the place of a `value` with a `regex` is. Default `loose`. */
   place?: Place;
   /** Never a finding. It shows an exemption the text just after a value. */
@@ -106,6 +107,13 @@ function labelsOf(entry: CatalogueEntry): string[] {
   return entry.patterns.flatMap((pattern) =>
     typeof pattern === 'string' || pattern.regex ? [] : (expandGuards(pattern, entry).precededBy ?? []),
   );
+}
+
+const loadValues = lazy((): typeof values => require('./labels/values.js'));
+
+function valueCheck(kind: values.ValueKind, place: Place): (value: string) => boolean {
+  loadValues.soon();
+  return (value) => loadValues().isValue(kind, place, value);
 }
 
 function toDefinition(

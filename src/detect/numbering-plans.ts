@@ -120,7 +120,7 @@ export function judgeInternational(digits: string, trusted: number): boolean | u
   if (main === undefined) return plans && false;
   const written = digits.slice(main.code.length);
   const prefix = main.trunk?.exec(written)?.[0];
-  if (prefix !== undefined && main.rewrites) return undefined;
+  if (prefix && main.rewrites) return undefined;
   const national = prefix ? withoutTrunk(written, prefix, main) : written;
   const plan = planFor(national, main);
   const isTrusted = main.code.length + national.length >= trusted;

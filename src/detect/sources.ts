@@ -5,12 +5,13 @@ import type { PendingFinding } from './findings.js';
 import type { PlaceholderMatch } from './placeholders.js';
 
 /**
- * Where a placeholder may start: at a capital that no lower-case letter follows, or with such a first and second
- * letter. A letter's bit is its low five bits.
+ * Where a placeholder may start: at capitals that an underscore or a backslash follows, or with such a first and
+ * second letter, unless a small letter that is no such third follows a small second. A letter's bit is its low five bits.
  */
 export interface Starts {
   readonly firsts: number;
   readonly seconds: number;
+  readonly thirds: number;
   /** A quote at the end of the text may open a string that becomes a number. */
   readonly hasNumbers: boolean;
 }
@@ -21,7 +22,7 @@ export interface Source {
   readonly horizon: number;
   /** True if it has nothing to say: no finding, and no text that may become one. */
   push(text: string): boolean;
-  /** Set while it has nothing open. Text with none of these starts can be pushed late. */
+  /** Set while it has nothing open. Text that is held, or has none of these starts, can be pushed late. */
   readonly starts?: Starts | undefined;
   /** Judges what it holds as it stands. */
   settle(): void;

@@ -37,6 +37,7 @@ const observedScanner = createScanner({
   },
 });
 const vault = defaultScanner.vault({ key: 'a made-up key for testing runs' });
+const OWN_SSN = vault.mask(SSN);
 const [, EMAIL, NUMBER] = /^(\S+) \{"card":"(\S+)"\}$/.exec(vault.mask(`ana@norvale.com {"card":${CARD}}`));
 const restoring = defaultScanner.vault({ key: 'a made-up key for testing runs', responses: 'restore' });
 restoring.mask('ana@norvale.com');
@@ -117,6 +118,8 @@ const WORDS = [
   ...[` ${EMAIL} `, EMAIL.toLowerCase(), ` E${EMAIL.slice(1).toLowerCase()}`, `{"card":"${NUMBER}"}`],
   ...[' US_SSN_k3f9a2bc7dq4 ', '\\nemail_address', ' Blue Heron ', ' the', ' AI', ' use', ' em', ' A', '"'],
   ...['\n', '\\', ' é', '中文', '😀', '&#49;', '%40', 'a,b\n1,2\n', '[', 'x'.repeat(90), ' one two three.'],
+  ...[` ${OWN_SSN.toLowerCase()}`, ` ${OWN_SSN.toLowerCase().replaceAll('_', '')}`, ' us', ' ema', ' eM'],
+  ...[' US', ' IP4', '_', 'CREDIT', '\\_CARD', ` ${'API'.repeat(30)}`, ' ÉA'],
 ];
 const how = fc.record({
   setup: fc.constantFrom(...Object.keys(SETUPS)),

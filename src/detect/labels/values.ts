@@ -262,7 +262,7 @@ export type ValueKind = keyof typeof KINDS;
 /** A quote that was never closed runs on past the end of the JSON string around it. */
 const LEAVES_JSON_STRING = /"(?:[}\]]+(?:$|, ?["{[\dtfn-])|[,:] ?["{[\dtfn-])/;
 
-export function valueCheck(kind: ValueKind, place: Place): (value: string) => boolean {
-  const isValue: (value: string, place: Place) => boolean = KINDS[kind];
-  return (value) => !LEAVES_JSON_STRING.test(value) && isValue(value.slice(0, JUDGED_LENGTH), place);
+export function isValue(kind: ValueKind, place: Place, value: string): boolean {
+  const check: (value: string, place: Place) => boolean = KINDS[kind];
+  return !LEAVES_JSON_STRING.test(value) && check(value.slice(0, JUDGED_LENGTH), place);
 }

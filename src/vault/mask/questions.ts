@@ -3,7 +3,7 @@
 
 import type { Detector } from '../../detect/detector.js';
 import type { PendingFinding } from '../../detect/findings.js';
-import { valueCheck } from '../../detect/labels/values.js';
+import { isValue } from '../../detect/labels/values.js';
 import { holdsValue, MAX_LABELLED_LENGTH, nearestName } from '../../json/labels.js';
 import { JsonPlace } from '../../native.js';
 import { readResult, type Span } from './result-lines.js';
@@ -53,8 +53,6 @@ const VARIABLE = /\$\{?\w+/g;
 const PRINTS_VARIABLE = /\b(?:echo|printf)\b|\$env:/i;
 /** What is kept as a secret is a password, if it is no key. */
 const SECRET_STORE = /(?:get|read|fetch|access)[_-]?secret|\/secrets\//i;
-
-const isEvident = valueCheck('evident-password', 'line');
 
 const sentencesOf = (prose: string): string[] =>
   prose.slice(-MAX_QUESTION_LENGTH).replace(NOT_ASKED, '').trim().split(SENTENCE_END);
@@ -136,7 +134,7 @@ function spansOfResult(text: string, key: string | undefined, isLong: boolean): 
   const { spans, isBare } = readResult(text);
   const isOneOfMany = isLong && text.length <= MAX_REPLY_LENGTH && key !== 'stdout';
   if (isBare && !isOneOfMany) return spans;
-  return spans.filter(([from, to]) => isEvident(firstLine(text, from, to)));
+  return spans.filter(([from, to]) => isValue('evident-password', 'line', firstLine(text, from, to)));
 }
 
 /** A value is known by its start. */

@@ -19,6 +19,7 @@ export class Issued {
   readonly #names: string[][] = [];
   #firsts = 0;
   #seconds: number | undefined = 0;
+  #thirds = 0;
 
   constructor(readonly entries: Entries) {}
 
@@ -33,7 +34,7 @@ export class Issued {
     const { firsts } = this;
     return this.#seconds === undefined
       ? undefined
-      : { firsts, seconds: this.#seconds, hasNumbers: this.entries.hasNumbers };
+      : { firsts, seconds: this.#seconds, thirds: this.#thirds, hasNumbers: this.entries.hasNumbers };
   }
 
   /** The placeholder that starts at the letter at `start`. MORE if only more text can tell. */
@@ -122,6 +123,9 @@ export class Issued {
       const names = this.#names[first] ?? [];
       if (!names.includes(name)) this.#names[first] = [...names, name];
       this.#firsts |= 1 << first;
+      // A separator may be left out, so after a name of two letters any may come.
+      const third = name.replace('_', '').charCodeAt(2);
+      this.#thirds |= Number.isNaN(third) ? -1 : 1 << (third & 31);
       const second = name.charCodeAt(1);
       if (this.#seconds !== undefined)
         this.#seconds = isLetter(second) ? this.#seconds | (1 << (second & 31)) : undefined;

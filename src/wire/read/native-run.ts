@@ -39,12 +39,13 @@ interface NativeRun {
   takeWrapped(cursor: CursorHandle, content: Uint8Array, frame: Uint8Array, slab: ArrayBufferLike): void;
   /** Writes the frames that have no part in the last `heldUnits` of the text. */
   release(cursor: CursorHandle, slab: ArrayBufferLike, heldUnits: number): void;
-  /** Lets it scan and release by itself, until it next stops as `undecided`. The last three are those of `Starts`. */
+  /** Lets it scan and release by itself, until it next stops as `undecided`. The last four are those of `Starts`. */
   decide(
     cursor: CursorHandle,
     maxHoldBytes: number,
     firsts: number | undefined,
     seconds: number | undefined,
+    thirds: number | undefined,
     hasNumbers: boolean | undefined,
   ): void;
   /** The deltas that it has taken since the last call. */

@@ -1,3 +1,4 @@
+import { Buffer } from 'node:buffer';
 import { applyEdits, type Splice } from '../../core/edits.js';
 import {
   firstAfter,
@@ -16,6 +17,8 @@ import { TextHash } from './text-hash.js';
 
 /** A channel remembers at least this many edits for the copies and citations that may follow. */
 const MAX_HISTORY = 4096;
+/** From this length, measuring a text shows sooner than a search that it is ASCII. */
+const LEAST_MEASURED = 128;
 const NOT_ASCII = /[\x80-\uffff]/;
 const SURROGATE = /[\udc00-\udfff]/;
 
@@ -201,6 +204,7 @@ export abstract class Channel implements ChannelInfo {
   }
 
   private noteWideIn(text: string): void {
+    if (text.length > LEAST_MEASURED && Buffer.byteLength(text) === text.length) return;
     const first = text.search(this.unit === 'bytes' ? NOT_ASCII : SURROGATE);
     for (let at = first; first >= 0 && at < text.length; at++) {
       const code = text.charCodeAt(at);

@@ -242,7 +242,7 @@ export class Run {
     if (!isLevel || this.host.queue.first !== undefined || !window.isQuiet) return;
     const { starts } = window;
     const most = Math.min(this.session.settings.maxHoldBytes, MAX_RUN_BYTES);
-    decide(this.cursor, most, starts?.firsts, starts?.seconds, starts?.hasNumbers);
+    decide(this.cursor, most, starts?.firsts, starts?.seconds, starts?.thirds, starts?.hasNumbers);
   }
 
   private noteWindow(): void {
