@@ -23,7 +23,6 @@ struct Cells {
 template <size_t kCount>
 struct RunCall {
   RunCall(napi_env env, napi_callback_info info) : env(env) {
-    size_t count = kCount;
     void* data = nullptr;
     napi_get_cb_info(env, info, &count, args, nullptr, &data);
     cells = static_cast<Cells*>(data);
@@ -52,6 +51,14 @@ struct RunCall {
     return Check(status);
   }
 
+  // From the last argument, if that is given.
+  bool ReadTerms() const {
+    Channel* const terms = count < kCount ? nullptr : ChannelOf(env, args[kCount - 1]);
+    run->set_terms(terms != nullptr ? &terms->cursor : nullptr);
+    return Check(count < kCount || (terms != nullptr && terms != channel) ? napi_ok
+                                                                          : napi_invalid_arg);
+  }
+
   bool Check(napi_status status) const {
     if (status != napi_ok) napi_throw_type_error(env, nullptr, "A wrong argument");
     return status == napi_ok;
@@ -77,6 +84,7 @@ struct RunCall {
   }
 
   napi_env env;
+  size_t count = kCount;
   napi_value args[kCount];
   Cells* cells;
   Channel* channel;
@@ -84,12 +92,12 @@ struct RunCall {
 };
 
 napi_value Take(napi_env env, napi_callback_info info) {
-  const RunCall<3> call(env, info);
+  const RunCall<4> call(env, info);
   if (call.run == nullptr) return nullptr;
   Prefetch(*call.channel);
   std::span<const uint8_t> bytes;
   RunOutput output{};
-  if (!call.ReadBytes(1, bytes) || !call.ReadOutput(2, output)) {
+  if (!call.ReadBytes(1, bytes) || !call.ReadOutput(2, output) || !call.ReadTerms()) {
     return nullptr;
   }
   size_t at = static_cast<uint32_t>(call.cells->offset);
@@ -100,12 +108,12 @@ napi_value Take(napi_env env, napi_callback_info info) {
 }
 
 napi_value TakeWrapped(napi_env env, napi_callback_info info) {
-  const RunCall<4> call(env, info);
+  const RunCall<5> call(env, info);
   std::span<const uint8_t> content;
   std::span<const uint8_t> frame;
   RunOutput output{};
   if (call.run != nullptr && call.ReadBytes(1, content) && call.ReadBytes(2, frame) &&
-      call.ReadOutput(3, output)) {
+      call.ReadOutput(3, output) && call.ReadTerms()) {
     call.Report(call.run->TakeWrapped(content, frame, output), output);
   }
   return nullptr;

@@ -10,6 +10,10 @@ constexpr size_t kPrefetchedBytes = 512;
 
 constexpr bool IsLetter(char16_t unit) { return static_cast<char16_t>((unit | 0x20) - u'a') < 26; }
 constexpr bool IsCapital(char16_t unit) { return static_cast<char16_t>(unit - u'A') < 26; }
+// Mirrors ACCENTED in src/detect/terms.ts. Terms are matched in text without accents.
+constexpr bool MayHaveAccent(char16_t unit) {
+  return (unit >= 0xC0 && unit < 0x530) || (unit >= 0x1E00 && unit < 0x2000);
+}
 constexpr bool IsAmong(uint32_t letters, char16_t letter) {
   return (letters >> (letter & 31) & 1) != 0;
 }
@@ -109,6 +113,7 @@ inline FrameRun::Stop FrameRun::TakeFrame(std::span<const uint8_t> frame,
 // than the last `letters_` or `capitals_`.
 inline bool FrameRun::NeedsCaller(std::u16string_view text) {
   if (is_json_ && text.find(u'\\') != text.npos) return true;
+  if (terms_ != nullptr && std::any_of(text.begin(), text.end(), MayHaveAccent)) return true;
   if (!starts_) return false;
   for (const char16_t unit : text) {
     if (capitals_ > 0 && (unit == u'_' || unit == u'\\')) return true;
@@ -118,6 +123,9 @@ inline bool FrameRun::NeedsCaller(std::u16string_view text) {
     const bool is_small = IsLetter(unit) && !IsCapital(unit);
     const bool is_first =
         (!is_small | !is_in_word) & IsAmong(starts_->letters[0], unit) & IsLetter(unit);
+    // The quote before a start is held with it, since the string may become a number.
+    if (starts_->has_numbers && before_previous_ == u'"' && (is_first || IsCapital(unit)))
+      return true;
     if (letters_ == 2 && (!is_small || IsAmong(starts_->letters[2], unit))) return true;
     const bool is_second = letters_ == 1 && IsLetter(unit) && IsAmong(starts_->letters[1], unit);
     // After a capital, the next letter may be miscopied.
@@ -131,8 +139,13 @@ inline bool FrameRun::NeedsCaller(std::u16string_view text) {
 // what may leave.
 inline bool FrameRun::Scan(std::u16string_view text) {
   held_.Extend(text.size(), cursor_.Push(text));
-  const bool has_candidates = !cursor_.candidates().list.empty();
-  const size_t unsettled = cursor_.unsettled();
+  bool has_candidates = !cursor_.candidates().list.empty();
+  size_t unsettled = cursor_.unsettled();
+  if (terms_ != nullptr) [[unlikely]] {
+    terms_->Push(text);
+    has_candidates |= !terms_->candidates().list.empty();
+    unsettled = std::max(unsettled, terms_->unsettled());
+  }
   // Those may start a placeholder. The patterns nearly always hold them too.
   const bool frees_start = unsettled < std::max(capitals_, letters_);
   if (!has_candidates && !frees_start) held_.ReleaseAllBut(unsettled);

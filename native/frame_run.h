@@ -60,6 +60,9 @@ class FrameRun {
   // From now on it releases frames by itself, while at most `max_hold_bytes` of text are held
   // and no delta has one of `starts`.
   void Decide(size_t max_hold_bytes, std::optional<PlaceholderStarts> starts);
+  // A request's denied terms have a cursor of their own, which then gets the same text. The caller
+  // may close that at any time, so it sets this before each Take.
+  void set_terms(Cursor* terms) { terms_ = terms; }
   // Takes frames from `at` on, and moves `at` past them.
   Stop Take(std::span<const uint8_t> bytes, size_t& at, RunOutput& output);
   // Takes one frame whose JSON, `content`, is wrapped in other bytes.
@@ -109,6 +112,7 @@ class FrameRun {
   }
 
   Cursor& cursor_;
+  Cursor* terms_ = nullptr;
   HeldText& held_;
   const bool is_json_;
   bool decides_ = false;

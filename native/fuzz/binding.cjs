@@ -65,6 +65,7 @@ const calls = [
   () => matcher.startRun(cursor(), mostly(Buffer.from(frameOf(delta()))), number(), mostly(random(2) === 0)),
   () => run.decide(cursor(), mostly(oneOf(1024, 3)), number(), number(), number(), oneOf(true, undefined)),
   () => run.take(cursor(), mostly(frames()), slab()),
+  () => run.take(cursor(), mostly(frames()), slab(), cursor()),
   () => run.take(cursor(), mostly(frames().subarray(random(2), random(200))), slab()),
   () =>
     run.takeWrapped(

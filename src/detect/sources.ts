@@ -1,6 +1,7 @@
 // Findings come from more than a scanner's patterns: from a request's denied terms, a vault's placeholders and a
 // model's names. A stream releases only the text that all of them have judged.
 
+import type { CursorHandle } from '../native.js';
 import type { PendingFinding } from './findings.js';
 import type { PlaceholderMatch } from './placeholders.js';
 
@@ -16,12 +17,17 @@ export interface Starts {
   readonly hasNumbers: boolean;
 }
 
+/** A run has `scanned` a text with the source's cursor, or has also `decided` that nothing comes of it. */
+export type ByRun = 'scanned' | 'decided';
+
 /** Follows one text, and reports its findings to whoever opened it. Offsets are UTF-16 units of that text. */
 export interface Source {
   /** No finding that it has yet to report starts before this. */
   readonly horizon: number;
   /** True if it has nothing to say: no finding, and no text that may become one. */
-  push(text: string): boolean;
+  push(text: string, byRun?: ByRun): boolean;
+  /** Set if this alone finds its findings, so that a native run can feed it. */
+  readonly cursor?: CursorHandle;
   /** Set while it has nothing open. Text that is held, or has none of these starts, can be pushed late. */
   readonly starts?: Starts | undefined;
   /** Judges what it holds as it stands. */
@@ -52,10 +58,16 @@ export interface PlaceholderSource {
   offsetInDocument(document: number, offset: number, edge: 'start' | 'end'): number;
 }
 
+/** The one source that a run feeds, if any. */
+export const fedByRun = (sources: readonly Source[]): Source | undefined =>
+  sources.find(({ cursor }) => cursor !== undefined);
+
 /** Gives each source the text. True if none has anything to say. */
-export function pushToAll(sources: readonly Source[], text: string): boolean {
+export function pushToAll(sources: readonly Source[], text: string, byRun?: ByRun): boolean {
+  const fed = byRun && fedByRun(sources);
   let isQuiet = true;
-  for (let at = 0; at < sources.length; at++) isQuiet = sources[at]!.push(text) && isQuiet;
+  for (let at = 0; at < sources.length; at++)
+    isQuiet = sources[at]!.push(text, sources[at] === fed ? byRun : undefined) && isQuiet;
   return isQuiet;
 }
 

@@ -13,7 +13,7 @@ import { denyListPatterns, escapeText, type TermSyntax } from './deny-list.js';
 import type { FindingQueue } from './finding-queue.js';
 import type { PendingFinding } from './findings.js';
 import type { Rule } from './rules.js';
-import type { Source } from './sources.js';
+import type { ByRun, Source } from './sources.js';
 
 /** Stands for any combining accent. A reader does not see it, and neither does the engine. */
 const ACCENT = '\u034f';
@@ -96,7 +96,7 @@ export class Terms {
 export class TermSource implements Source {
   horizon = 0;
   private scanned = 0;
-  private readonly cursor: CursorHandle;
+  readonly cursor: CursorHandle;
   private readonly rules: readonly Rule[];
 
   constructor(
@@ -107,9 +107,11 @@ export class TermSource implements Source {
     this.rules = rules;
   }
 
-  push(text: string): boolean {
+  push(text: string, byRun?: ByRun): boolean {
     this.scanned += text.length;
-    pushAndRelease(this.cursor, withoutAccents(text));
+    // The cursor may be further on, and the next push tells the horizon.
+    if (byRun === 'decided') return true;
+    pushAndRelease(this.cursor, byRun === 'scanned' ? '' : withoutAccents(text));
     return !this.receive() && this.horizon === this.scanned;
   }
 

@@ -4,7 +4,15 @@ import type { PendingFinding } from '../detect/findings.js';
 import { numberRestLength, replacementFor, Strength, takesNumberRest } from '../detect/operators.js';
 import type { Placeholder } from '../detect/placeholders.js';
 import { leavingOf, type ToolInput } from '../detect/provenance.js';
-import { furthestCut, leastHorizon, pushToAll, type Source, type Starts } from '../detect/sources.js';
+import {
+  type ByRun,
+  fedByRun,
+  furthestCut,
+  leastHorizon,
+  pushToAll,
+  type Source,
+  type Starts,
+} from '../detect/sources.js';
 import type { FindingPlace } from '../detect/types.js';
 import { addon, type CursorHandle, Register } from '../native.js';
 import { EditTrail, LEAD_LENGTH } from './journal.js';
@@ -84,7 +92,8 @@ export class Window {
    */
   push(text: string): string {
     const { cursor, host, sources } = this;
-    const nativeMayRelease = (sources === undefined || pushToAll(sources, text)) && this.nativeMayRelease;
+    const nativeMayRelease =
+      (sources === undefined || pushToAll(sources, text, this.byRun)) && this.nativeMayRelease;
     if (this.afterNext !== undefined) {
       this.moveTo(this.scanned + text.length, this.afterNext.released, this.afterNext.heldBytes);
       this.afterNext = undefined;
@@ -110,13 +119,22 @@ export class Window {
     return '';
   }
 
-  /** The cursor alone decides what leaves, for as long as text has none of `starts`. */
+  /** Its cursor and `termsCursor` alone decide what leaves, for as long as text has none of `starts`. */
   get isQuiet(): boolean {
-    return this.nativeMayRelease && !this.overflowing && (this.sources === undefined || !!this.starts);
+    const followed = Number(this.starts !== undefined) + Number(this.termsCursor !== undefined);
+    return this.nativeMayRelease && !this.overflowing && (this.sources?.length ?? 0) === followed;
   }
 
   get starts(): Starts | undefined {
-    return this.sources?.length === 1 ? this.sources[0]!.starts : undefined;
+    return this.sources?.[0]?.starts;
+  }
+
+  get termsCursor(): CursorHandle | undefined {
+    return this.sources && fedByRun(this.sources)?.cursor;
+  }
+
+  private get byRun(): ByRun | undefined {
+    return this.afterNext !== undefined ? 'decided' : this.hasScannedNext ? 'scanned' : undefined;
   }
 
   /** Follows a run that moves the cursor. It must be moved back before the next `push`. */

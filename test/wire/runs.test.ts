@@ -49,6 +49,11 @@ const SETUPS = {
   vault: [defaultScanner, { vault, tools: 'stream' }],
   'only restoring': [defaultScanner, { vault: restoring }],
   terms: [defaultScanner.with({ deny: { PROJECT: ['blue heron'] } })],
+  'terms and a vault': [
+    defaultScanner.with({ deny: { PROJECT: ['the AI use', 'é é', 'plain words, come'] } }),
+    { vault, tools: 'stream', maxHoldBytes: 40 },
+  ],
+  'terms twice': [defaultScanner.with({ deny: { A: ['blue heron'] } }).with({ deny: { B: ['two three'] } })],
   fixed: [createScanner({ entities: ['US_SSN'], horizon: 'fixed' })],
   'a short hold': [observedScanner, { maxHoldBytes: 6, onHoldOverflow: 'emit', tools: 'stream' }],
   'a small buffer': [defaultScanner, { maxBufferBytes: 24_000, maxHoldBytes: 6 }],
@@ -227,6 +232,14 @@ it('ends where a callback aborts the stream', () => {
   const wire = defaultScanner.wire('openai-chat', { onFinding: () => wire.abort() });
   expect(wire.push(Buffer.from(chat(...cutBy([4], `${LEAD} SSN ${SSN} ${LEAD}`))))).toEqual([]);
   expect([wire.state, wire.heldBytes]).toEqual(['aborted', 0]);
+});
+
+it('holds the quote of a number with the start of its placeholder', () => {
+  const text = `${LEAD}{"card":"${NUMBER}"}`;
+  for (let size = 1; size < 10; size++) {
+    const bytes = Buffer.from(chat(...cutBy([size], text)) + CHAT_END);
+    expectSame('openai-chat', framesOf('openai-chat', bytes), { setup: 'vault' });
+  }
 });
 
 function suite(streams) {

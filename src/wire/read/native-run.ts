@@ -34,9 +34,16 @@ export const MAX_RUN_BYTES = 8192;
 
 interface NativeRun {
   readonly cells: Int32Array;
-  take(cursor: CursorHandle, bytes: Uint8Array, slab: ArrayBufferLike): void;
+  /** `terms` is a second cursor that gets the same text, and may hold it too. It is left out, and never undefined. */
+  take(cursor: CursorHandle, bytes: Uint8Array, slab: ArrayBufferLike, terms?: CursorHandle): void;
   /** For one whole frame, whose JSON is `content`. */
-  takeWrapped(cursor: CursorHandle, content: Uint8Array, frame: Uint8Array, slab: ArrayBufferLike): void;
+  takeWrapped(
+    cursor: CursorHandle,
+    content: Uint8Array,
+    frame: Uint8Array,
+    slab: ArrayBufferLike,
+    terms?: CursorHandle,
+  ): void;
   /** Writes the frames that have no part in the last `heldUnits` of the text. */
   release(cursor: CursorHandle, slab: ArrayBufferLike, heldUnits: number): void;
   /** Lets it scan and release by itself, until it next stops as `undecided`. The last four are those of `Starts`. */

@@ -41,6 +41,7 @@ export class Run {
   isUnused = true;
   private readonly session: Session;
   private readonly cursor: Window['cursor'];
+  private readonly terms: Window['cursor'] | undefined;
   /** The window, as of the last text that the channel was told of. */
   private scanned = 0;
   private released = 0;
@@ -65,6 +66,7 @@ export class Run {
   ) {
     this.session = host.session;
     this.cursor = window.cursor;
+    this.terms = window.termsCursor;
     this.noteWindow();
     this.decideIfQuiet();
   }
@@ -103,7 +105,8 @@ export class Run {
   offer(bytes: Uint8Array, from: number): boolean {
     cells[Cell.offset] = from;
     cells[Cell.slabUsed] = slab.used;
-    take(this.cursor, bytes, slab.buffer);
+    if (this.terms === undefined) take(this.cursor, bytes, slab.buffer);
+    else take(this.cursor, bytes, slab.buffer, this.terms);
     return this.receive() === Stop.end;
   }
 
@@ -134,7 +137,7 @@ export class Run {
   takeWrapped(content: Uint8Array, frame: Uint8Array): boolean {
     for (;;) {
       cells[Cell.slabUsed] = slab.used;
-      takeWrapped(this.cursor, content, frame, slab.buffer);
+      takeWrapped(this.cursor, content, frame, slab.buffer, ...(this.terms ? [this.terms] : []));
       const stop = this.receive();
       this.passOn();
       if (stop !== Stop.end) this.goesOn(stop);
