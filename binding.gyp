@@ -33,7 +33,7 @@
       "target_name": "commit_horizon",
       "dependencies": ["re2"],
       "sources": ["<!@(node scripts/vendor.cjs core binding)"],
-      "include_dirs": ["<!(node -p \"require('node-addon-api').include_dir\")"],
+      "include_dirs": ["native", "<!(node -p \"require('node-addon-api').include_dir\")"],
       "defines": ["NAPI_VERSION=8", "NAPI_DISABLE_CPP_EXCEPTIONS", "NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS"],
       "conditions": [
         ["OS=='linux'", {"cflags": ["-fno-plt"], "ldflags": ["-Wl,--gc-sections", "-Wl,--exclude-libs,ALL"]}]

@@ -50,7 +50,9 @@ const FLAGS = [
   ...['-std=c++20', '-fno-exceptions', '-fno-rtti', '-fPIC', '-fvisibility=hidden', '-g0', '-w'],
   ...['-ffunction-sections', '-fdata-sections', '-DNDEBUG', '-DNOMINMAX', '-DNAPI_VERSION=8'],
   ...['-DNAPI_DISABLE_CPP_EXCEPTIONS', '-DNODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS'],
-  ...['vendor/re2', 'vendor/abseil-cpp', addonApi.include_dir, nodeApi.include_dir].map((dir) => `-I${dir}`),
+  ...['native', 'vendor/re2', 'vendor/abseil-cpp', addonApi.include_dir, nodeApi.include_dir].map(
+    (dir) => `-I${dir}`,
+  ),
 ];
 
 /** zig links in its own memcmp and the like, which are far slower, unless a call names glibc's version. */

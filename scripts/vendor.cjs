@@ -88,8 +88,10 @@ function copyHeaders(text, from, folder) {
 }
 
 const nativeFiles = (pattern) =>
-  readdirSync(join(root, 'native'))
-    .filter((name) => pattern.test(name))
+  readdirSync(join(root, 'native'), { recursive: true })
+    .map((name) => name.replaceAll('\\', '/'))
+    .filter((name) => pattern.test(name) && !name.startsWith('fuzz/'))
+    .sort()
     .map((name) => `native/${name}`);
 
 function writeUnits() {

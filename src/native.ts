@@ -115,7 +115,7 @@ interface Addon {
   knownSpelling(known: KnownHandle, item: number): string;
   /**
    * The spellings that start before `limit` and lie inside no place of `covered`, or else an outcome; see
-   * native/known_values.h. `isCut`: a value may go on past the text.
+   * native/vault/known_values.h. `isCut`: a value may go on past the text.
    */
   findKnown(
     known: KnownHandle,

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "json_tokens.h"
-#include "marked_text.h"
+#include "frames/json_tokens.h"
 #include "re2/prog.h"
+#include "text/marked_text.h"
 
 // Unlike assert, this holds under NDEBUG.
 #define CHECK(condition)                                              \

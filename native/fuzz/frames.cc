@@ -1,7 +1,7 @@
 // Input: frames separated by tabs; each is matched, then learned. The JSON scanners must stay
 // inside their range, and a match must be the learned frame with a valid token in each hole.
 #include "check.h"
-#include "frame_shapes.h"
+#include "frames/frame_shapes.h"
 
 namespace commit_horizon {
 namespace {

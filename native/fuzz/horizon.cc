@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "check.h"
-#include "cursor.h"
+#include "scan/cursor.h"
 
 namespace commit_horizon {
 namespace {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "check.h"
-#include "hmac.h"
-#include "known_values.h"
+#include "vault/hmac.h"
+#include "vault/known_values.h"
 
 namespace commit_horizon {
 namespace {

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "check.h"
-#include "frame_run.h"
+#include "frames/frame_run.h"
 
 namespace commit_horizon {
 namespace {

@@ -1,6 +1,6 @@
 // Input: pattern, tab, text. Every match that RE2 finds must lie within the measured span.
 #include "check.h"
-#include "program.h"
+#include "patterns/program.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace commit_horizon;

@@ -1,4 +1,4 @@
-// Finds values and their echoes wherever they stand again. The tables are in native/known_values.h.
+// Finds values and their echoes wherever they stand again. The tables are in native/vault/known_values.h.
 
 import { applyEdits } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';

@@ -16,7 +16,7 @@ export function nameOf(entity: string): string {
   return words.join('_').slice(0, MAX_NAME_LENGTH).replace(/_$/, '');
 }
 
-/** The placeholders of one key, scope and entity. native/binding_vault.cc ends the message, and spells its HMAC. */
+/** The placeholders of one key, scope and entity. native/binding/binding_vault.cc ends the message, and spells its HMAC. */
 class Series {
   readonly name: string;
   /** What stands before the code. */

@@ -1,4 +1,4 @@
-// The obvious way to spell how a tool may echo a value, which native/echoes.cc must agree with.
+// The obvious way to spell how a tool may echo a value, which native/vault/echoes.cc must agree with.
 
 import { percentEncoded, unicodeEscape } from '../../src/core/escapes.js';
 

@@ -25,7 +25,7 @@ export const Cell = {
   ends: 12,
 } as const;
 
-/** Mirrors `FrameRun::Stop` in native/frame_run.h. */
+/** Mirrors `FrameRun::Stop` in native/frames/frame_run.h. */
 export const Stop = { end: 0, other: 1, noRoom: 2, undecided: 3, unread: 4 } as const;
 
 /** Mirror `kMaxFrames` and `kMaxHeldBytes`. */

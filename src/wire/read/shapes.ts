@@ -24,7 +24,7 @@ const SHAPE_CELL = 1;
 const LENGTH_CELLS = 2;
 const RANGE_CELLS = LENGTH_CELLS + 512;
 
-/** Mirrors `Hole` in native/frame_shapes.h. */
+/** Mirrors `Hole` in native/frames/frame_shapes.h. */
 const HOLES = { text: 0, json: 1, opaque: 2, number: 3, any: 4, spaces: 5, counter: 6 } as const;
 /** Mirrors `kMaxSkippedDepth`: a hole may add this much nesting. */
 const HOLE_DEPTH = 32;

@@ -5,7 +5,7 @@ import { addon } from '../../native.js';
 import { extendsText } from '../read/cumulative.js';
 
 const SEED = randomInt(2 ** 48 - 1);
-/** Mirrors `kHashedUnits` in native/text_hash.h. */
+/** Mirrors `kHashedUnits` in native/text/text_hash.h. */
 const GROUP_UNITS = 4;
 /** Text waits until it is worth a call. */
 const MAX_WAITING_UNITS = 64;

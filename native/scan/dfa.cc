@@ -1,0 +1,204 @@
+#include "scan/dfa.h"
+
+#include <algorithm>
+
+namespace commit_horizon {
+
+Dfa::Dfa(PatternSet& set, size_t max_bytes)
+    : table_(kSharedCells, kDead),  // The dead state's row.
+      set_(&set),
+      limit_(max_bytes),
+      max_bytes_(max_bytes),
+      labels_(set),
+      first_steps_(set.nfa.class_count() * kNeighbours) {
+  AddRow(2 * size_t{set.nfa.class_count()});  // At kSharedCells.
+  first_context_ = Intern(Kind::kContext, {.before = Neighbour::kEdge});
+}
+
+StateId Dfa::Intern(Kind kind, const State& lists) {
+  key_.assign({static_cast<uint32_t>(kind), static_cast<uint32_t>(lists.before),
+               static_cast<uint32_t>(lists.matches.size()),
+               static_cast<uint32_t>(lists.late_matches.size())});
+  const size_t head = key_.size();
+  for (const auto list : {lists.matches, lists.late_matches, lists.waiting}) {
+    key_.insert(key_.end(), list.begin(), list.end());
+  }
+  const auto [number, is_new] = keys_.Add(key_);
+  if (!is_new) return rows_[number];
+
+  const ListSet::List kept = keys_.at(number).subspan(head);
+  const size_t matches = lists.matches.size() + lists.late_matches.size();
+  State state{kept.subspan(matches), kept.first(lists.matches.size()),
+              kept.first(matches).subspan(lists.matches.size()), lists.before};
+  for (const InstructionId id : kind == Kind::kAnchored ? state.waiting : ListSet::List()) {
+    const ProgramId program = set_->nfa.program_of(id);
+    if (program >= set_->patterns.size()) continue;
+    state.alive |= MaskOf(program);
+    state.tries_every_end |= set_->patterns[program].selection == Selection::kEvery;
+  }
+  states_.push_back(state);
+
+  if (ReportsMatch(static_cast<StateId>(table_.size() + 1)) != (matches > 0))
+    table_.push_back(kDead);
+  table_.insert(table_.end(), {number, kSharedCells});
+  rows_.push_back(AddRow(size_t{set_->nfa.ascii_class_count()} * (kind == Kind::kContext ? 2 : 1)) -
+                  1);
+  bytes_ += sizeof(State);
+  return rows_.back();
+}
+
+StateId Dfa::AddRow(size_t cells) {
+  const auto row = static_cast<StateId>(table_.size());
+  table_.resize(row + cells, kUnknown);
+  bytes_ += cells * sizeof(StateId);
+  return row;
+}
+
+size_t Dfa::OwnCellOf(StateId state, uint8_t byte, size_t width) {
+  if (byte >= 0x80 && table_[state] == kSharedCells) {
+    const StateId cells = AddRow(width * (set_->nfa.class_count() - set_->nfa.ascii_class_count()));
+    table_[state] = cells;
+  }
+  return CellOf(state, byte, width);
+}
+
+StateId Dfa::InternAnchored(const Frontier& frontier, Neighbour before) {
+  const auto& [waiting, matches, late_matches] = frontier;
+  if (waiting.empty() && matches.empty() && late_matches.empty()) return kDead;
+  const auto is_assertion = [this](InstructionId id) { return set_->nfa.is_assertion(id); };
+  if (std::none_of(waiting.begin(), waiting.end(), is_assertion)) before = Neighbour::kOther;
+  return Intern(Kind::kAnchored, {waiting, matches, late_matches, before});
+}
+
+// The state at `places_`, with the late matches in `next_`.
+StateId Dfa::Arrive(uint8_t byte) {
+  const Neighbour before = NeighbourOf(byte);
+  if (places_.empty() && next_.late_matches.empty()) return kDead;
+  key_.assign({static_cast<uint32_t>(before), static_cast<uint32_t>(places_.size())});
+  key_.insert(key_.end(), places_.begin(), places_.end());
+  key_.insert(key_.end(), next_.late_matches.begin(), next_.late_matches.end());
+  const auto [number, is_new] = arrivals_.Add(key_);
+  if (is_new) {
+    set_->nfa.Close(places_, next_);
+    arrived_.push_back(InternAnchored(next_, before));
+  }
+  return arrived_[number];
+}
+
+StateId Dfa::ComputeNext(StateId state, uint8_t byte) {
+  set_->nfa.Take(at(state).waiting, at(state).before, byte, places_, next_.late_matches);
+  const StateId next = Arrive(byte);
+  const size_t cell = OwnCellOf(state, byte, 1);
+  return table_[cell] = next;
+}
+
+ContextStep Dfa::ComputeContext(StateId context, uint8_t byte) {
+  const State from = at(context);
+  const LabelFinder::Opening& opening = labels_.Open(from.before, byte);
+  next_.waiting = opening.others;
+  next_.matches = opening.matched;
+  set_->nfa.Read(from.waiting, from.before, byte, next_.waiting, next_.matches);
+  SortAndUnique(next_.waiting);
+  SortAndUnique(next_.matches);
+  const StateId next =
+      Intern(Kind::kContext, {.waiting = next_.waiting, .before = NeighbourOf(byte)});
+  const StateId entry = Intern(Kind::kEntry, {.matches = next_.matches, .before = from.before});
+
+  // No pattern begins with a continuation byte, so a start is always at a character's first byte.
+  const size_t known = OwnCellOf(entry, byte, 1);
+  StateId start = table_[known];
+  if (start == kUnknown) start = ComputeStart(entry, byte);
+  const size_t cell = OwnCellOf(context, byte, 2);
+  table_[cell] = next;
+  table_[cell + 1] = table_[known] = start;
+  return {next, start};
+}
+
+StateId Dfa::ComputeStart(StateId entry, uint8_t byte) {
+  Nfa& nfa = set_->nfa;
+  const Neighbour before = at(entry).before;
+  auto& all = first_steps_[nfa.byte_class(byte) * kNeighbours + static_cast<size_t>(before)];
+  if (!all) {
+    nfa.Take(set_->start.waiting, before, byte, all.emplace(), next_.late_matches);
+    bytes_ += all->size() * sizeof(InstructionId);
+  }
+  const std::vector<bool>& admitted = AdmittedAt(entry);
+  places_.clear();
+  next_.late_matches.clear();  // No pattern matches the empty text.
+  std::copy_if(all->begin(), all->end(), std::back_inserter(places_),
+               [&](InstructionId place) { return admitted[nfa.program_of(place)]; });
+  return Arrive(byte);
+}
+
+const std::vector<bool>& Dfa::AdmittedAt(StateId entry) {
+  const auto [known, is_new] = admitted_.try_emplace(entry);
+  if (!is_new) return known->second;
+  const std::span<const ProgramId> matched = at(entry).matches;
+  const auto holds = [matched](const Guard& guard) {
+    return std::binary_search(matched.begin(), matched.end(), guard.program) == guard.must_match;
+  };
+  for (const Pattern& pattern : set_->patterns) {
+    known->second.push_back(std::all_of(pattern.before.begin(), pattern.before.end(), holds));
+  }
+  bytes_ += 2 * kMapEntryBytes + set_->patterns.size() / 8;
+  return known->second;
+}
+
+StateId Dfa::AfterLabel(StateId context, LabelFinder::Label label) {
+  const uint64_t step = uint64_t{context} << 32 | label;
+  if (const StateId* const known = after_label_.Find(step)) return *known;
+  const State from = at(context);
+  const ListSet::List added = labels_.PlacesAfter(label);
+  next_.Clear();
+  std::set_union(from.waiting.begin(), from.waiting.end(), added.begin(), added.end(),
+                 std::back_inserter(next_.waiting));
+  return after_label_.Add(
+      step, Intern(Kind::kContext, {.waiting = next_.waiting, .before = from.before}));
+}
+
+bool Dfa::MatchesMore(StateId context, StateId other) {
+  // What matches the empty text matches in both.
+  std::vector<InstructionId> both = set_->guard_starts;
+  both.insert(both.end(), at(other).waiting.begin(), at(other).waiting.end());
+  const std::vector<ProgramId> own = set_->nfa.Close(at(context).waiting).matches;
+  const std::vector<ProgramId> others = set_->nfa.Close(both).matches;
+  return !std::includes(others.begin(), others.end(), own.begin(), own.end());
+}
+
+StateId Dfa::StartOf(ProgramId program, Neighbour before) {
+  const size_t index = program * kNeighbours + static_cast<size_t>(before);
+  if (index >= starts_.size()) starts_.resize(index + 1, kUnknown);
+  if (starts_[index] == kUnknown) starts_[index] = InternAnchored(set_->nfa.Start(program), before);
+  return starts_[index];
+}
+
+StateId Dfa::Without(StateId state, ProgramId pattern) {
+  next_.Clear();
+  for (const InstructionId id : at(state).waiting) {
+    if (set_->nfa.program_of(id) != pattern) next_.waiting.push_back(id);
+  }
+  return InternAnchored(next_, at(state).before);
+}
+
+const std::vector<ProgramId>& Dfa::MatchesAtEnd(StateId state) {
+  const auto [entry, is_new] = matches_at_end_.try_emplace(state);
+  if (is_new) {
+    set_->nfa.Step(at(state).waiting, at(state).before, Nfa::kEndOfText, next_);
+    entry->second = next_.late_matches;
+    bytes_ += 2 * kMapEntryBytes;
+  }
+  return entry->second;
+}
+
+void Dfa::Keep::operator()(StateId& anchored) const {
+  if (old_ == nullptr || anchored == kDead) return;
+  anchored = fresh_->Intern(Kind::kAnchored, old_->states_[old_->table_[anchored - 1]]);
+}
+
+void Dfa::Keep::operator()(Context& context) const {
+  if (old_ == nullptr) return;
+  context = {fresh_->Intern(Kind::kContext, old_->states_[old_->table_[context.state - 1]]),
+             fresh_->labels_.Adopt(old_->labels_, context.word)};
+}
+
+}  // namespace commit_horizon

@@ -1,0 +1,169 @@
+// A lazily built DFA with two kinds of state in one table.
+//
+// An anchored state is where the programs stand that began at one offset. A context state follows
+// the guards before a match, from every offset at once; its transitions also say which anchored
+// state a start at that byte enters. So a start that its guards refuse is never opened.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "scan/label_finder.h"
+
+namespace commit_horizon {
+
+// The offset of a state's row in the table. Odd for an anchored state that reports a match.
+using StateId = uint32_t;
+constexpr StateId kDead = 0;
+constexpr bool ReportsMatch(StateId state) { return (state & 1) != 0; }
+
+struct State {
+  // As in Frontier. A context state has only `waiting`, with places as Nfa::Read gives them.
+  std::span<const InstructionId> waiting = {};
+  std::span<const ProgramId> matches = {};
+  std::span<const ProgramId> late_matches = {};
+  Neighbour before = Neighbour::kOther;
+  bool tries_every_end = false;                      // A pattern with Selection::kEvery is alive.
+  uint16_t idle_lane = 0;                            // For a context state; see Lane::Enter.
+  std::optional<bool> follows_label = std::nullopt;  // The same; see Engine::IsLabel.
+  PatternMask alive = 0;
+  // Lets a cursor find two starts in one state without comparing every pair.
+  uint64_t claimed_in_round = 0;
+  size_t claimed_by = 0;
+};
+
+// All that the guards know of the text so far.
+struct Context {
+  StateId state;
+  LabelFinder::State word;
+};
+
+struct ContextStep {
+  StateId context;
+  StateId start;
+};
+
+class Dfa {
+ public:
+  // Rewrites the states that are still in use when the cache is emptied. Carrying them over,
+  // instead of rescanning held text, keeps time linear.
+  class Keep {
+   public:
+    // Leaves them as they are.
+    Keep() = default;
+    Keep(const Dfa& old, Dfa& fresh) : old_(&old), fresh_(&fresh) {}
+    void operator()(StateId& anchored) const;
+    void operator()(Context& context) const;
+
+   private:
+    const Dfa* old_ = nullptr;
+    Dfa* fresh_ = nullptr;
+  };
+
+  Dfa(PatternSet& set, size_t max_bytes);
+
+  StateId Next(StateId state, uint8_t byte) {
+    const StateId next = table_[CellOf(state, byte, 1)];
+    return next != kUnknown ? next : ComputeNext(state, byte);
+  }
+  // Moves the context past a byte, and returns the state of a start there.
+  StateId Advance(Context& context, uint8_t byte) {
+    const auto [word, label] = labels_.Next(context.word, byte);
+    const auto [state, start] = NextContext(context.state, byte);
+    context = {label == 0 ? state : AfterLabel(state, label), word};
+    return start;
+  }
+  // The parts of that, for the lane.
+  ContextStep NextContext(StateId context, uint8_t byte) {
+    const StateId* entry = &table_[CellOf(context, byte, 2)];
+    return entry[0] != kUnknown ? ContextStep{entry[0], entry[1]} : ComputeContext(context, byte);
+  }
+  StateId AfterLabel(StateId context, LabelFinder::Label label);
+  LabelFinder& labels() { return labels_; }
+
+  // The context at the start of a text.
+  Context first_context() const { return {first_context_, LabelFinder::kFirst}; }
+  // Some guard matches in the first context, whatever follows, and not in the second.
+  bool MatchesMore(StateId context, StateId other);
+  // Where one guard or allow pattern begins.
+  StateId StartOf(ProgramId program, Neighbour before);
+  StateId Without(StateId state, ProgramId pattern);
+  // The programs that match, beyond those the state reports, if the text ends here.
+  const std::vector<ProgramId>& MatchesAtEnd(StateId state);
+
+  // Valid until the next state is built. Its lists last until the cache is emptied.
+  State& at(StateId state) { return states_[table_[state - 1]]; }
+  uint64_t NewRound() { return ++round_; }
+
+  bool is_full() const { return memory() > limit_; }
+  size_t memory() const {
+    return bytes_ + keys_.memory() + arrivals_.memory() + labels_.memory() + after_label_.memory();
+  }
+  size_t size() const { return states_.size(); }
+
+  // Empties the cache. `visit` must pass every state still in use to the Keep that it is given.
+  template <typename Visit>
+  void Collect(Visit visit) {
+    const Dfa old = std::exchange(*this, Dfa(*set_, max_bytes_));
+    visit(Keep(old, *this));
+    // If the states in use fill the cache by themselves, leave room, or every byte would empty it.
+    limit_ = std::max(max_bytes_, memory() * 2);
+  }
+
+ private:
+  static constexpr StateId kUnknown = ~StateId{0};
+  // The cells beyond ASCII of every state that has none of its own.
+  static constexpr StateId kSharedCells = 256;
+
+  // An entry stands before a start's first byte. Its `matches` are the guards that hold there.
+  enum class Kind : uint8_t { kAnchored, kContext, kEntry };
+
+  size_t CellOf(StateId state, uint8_t byte, size_t width) const {
+    const size_t column = set_->nfa.byte_class(byte);
+    return byte < 0x80 ? state + 1 + width * column
+                       : table_[state] + width * (column - set_->nfa.ascii_class_count());
+  }
+  // The same, to write to.
+  size_t OwnCellOf(StateId state, uint8_t byte, size_t width);
+  StateId AddRow(size_t cells);
+  StateId Intern(Kind kind, const State& lists);
+  StateId InternAnchored(const Frontier& frontier, Neighbour before);
+  StateId Arrive(uint8_t byte);
+  StateId ComputeNext(StateId state, uint8_t byte);
+  ContextStep ComputeContext(StateId context, uint8_t byte);
+  StateId ComputeStart(StateId entry, uint8_t byte);
+  const std::vector<bool>& AdmittedAt(StateId entry);
+
+  // A state has one cell for each byte class, or two if it is a context. Its row is its index, the
+  // offset of its cells beyond ASCII, which most states never need, and those of ASCII.
+  std::vector<StateId> table_;
+  PatternSet* set_;
+  size_t bytes_ = 0;
+  size_t limit_;
+  size_t max_bytes_;
+  uint64_t round_ = 0;
+  std::vector<State> states_;
+  ListSet keys_;               // In the order of `states_`.
+  std::vector<StateId> rows_;  // The same.
+  LabelFinder labels_;
+  StateId first_context_ = kDead;
+  // Many bytes lead to the same few places, which stand for a far longer list of instructions.
+  ListSet arrivals_;
+  std::vector<StateId> arrived_;  // In the order of `arrivals_`.
+  // The places of all patterns after their first byte, by byte class and Neighbour.
+  std::vector<std::optional<std::vector<InstructionId>>> first_steps_;
+  std::unordered_map<StateId, std::vector<bool>> admitted_;  // By entry and pattern.
+  StepMap<StateId> after_label_;
+  std::vector<StateId> starts_;  // By program and Neighbour.
+  std::unordered_map<StateId, std::vector<ProgramId>> matches_at_end_;
+  // Scratch.
+  Frontier next_;
+  std::vector<uint32_t> key_;
+  std::vector<InstructionId> places_;
+};
+
+}  // namespace commit_horizon

@@ -1,0 +1,110 @@
+// The fast lane: ordinary text, in which nothing has matched, costs two table lookups a byte, which
+// do not wait for each other. One is the LabelFinder's.
+//
+// A lane state stands for a context state together with all live starts. The offsets of those
+// starts are kept outside it, in numbered slots, and each state names the slot of the start that
+// its last character opened. So stepping has no branch that depends on the text, until a label is
+// complete or a match makes the cursor leave the lane.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "scan/dfa.h"
+#include "text/text.h"
+
+namespace commit_horizon {
+
+class Lane {
+ public:
+  static constexpr uint8_t kSlots = 8;
+  // Takes the offset when no start opens. Whoever stops stepping sets it to the offset reached, so
+  // that it is the earliest slot of a state with no live start.
+  static constexpr uint8_t kSpareSlot = 0;
+
+  struct Position {
+    uint32_t state = 0;
+    uint32_t word = 0;  // The LabelFinder's state.
+
+    // False outside the lane.
+    bool stays() const {
+      return state >= ColumnTable::kFirstState && word >= ColumnTable::kFirstState;
+    }
+    bool operator==(const Position&) const = default;
+  };
+
+  struct Slots {
+    uint8_t opened;
+    uint8_t earliest;
+  };
+
+  Lane(Dfa& dfa, const Nfa& nfa, size_t max_bytes);
+
+  // The position with this context and no live start. It may fail to stay, if the lane is full.
+  Position Enter(Context context);
+  // A step that both of these have is plain, and needs no call to Next.
+  const ColumnTable& table() const { return table_; }
+  const ColumnTable& words() const { return words_; }
+  Position Next(Position from, uint8_t byte) {
+    const Position known{table_.Next(from.state, byte), words_.Next(from.word, byte)};
+    return known.stays() ? known : NextSlowly(from, byte);
+  }
+  Position NextCharacter(Position from, char32_t rune) {
+    uint8_t bytes[4];
+    const int length = EncodeUtf8(rune, bytes);
+    for (int i = 0; i < length && from.stays(); ++i) from = Next(from, bytes[i]);
+    return from;
+  }
+  // Text such as base64 has a new transition at almost every byte, which costs more than a step
+  // outside the lane. So after a first allowance, those steps pay for new transitions.
+  void CountSlowStep() { credit_ = std::min(credit_ + 1, kMaxCredit); }
+
+  // By state. Valid until the next state is built.
+  const Slots* slots() const { return slots_.data(); }
+  Context ContextAt(Position position) const { return {KeyOf(position.state)[0], position.word}; }
+  // Calls `visit(state, slot)` for each live start, earliest first.
+  template <typename Visit>
+  void ForEachStart(uint32_t state, Visit visit) const {
+    const ListSet::List key = KeyOf(state);
+    for (size_t at = kKeyHead; at < key.size(); at += 2) visit(key[at], key[at + 1]);
+  }
+
+  bool is_full() const { return slots_.size() > UINT16_MAX || memory() > max_bytes_; }
+  size_t memory() const { return states_.memory() + table_.memory() + after_label_.memory(); }
+  size_t size() const { return states_.size(); }
+  // Lane states refer to DFA states, so this must come before the DFA's cache is emptied.
+  void Clear();
+  // Gives the tables the state that most words start from; see Forecast. Call after Clear.
+  void Guess();
+  // Changes when the states lose their numbers.
+  uint64_t generation() const { return generation_; }
+
+ private:
+  static constexpr size_t kStepsPerTransition = 16;
+  static constexpr size_t kMaxCredit = kStepsPerTransition << 16;
+  // A key is the context state and the opened slot, and then each start's state and slot.
+  static constexpr size_t kKeyHead = 2;
+
+  ListSet::List KeyOf(uint32_t state) const { return states_.at(state - ColumnTable::kFirstState); }
+  // Of `key_`. Returns 0 if there is no number left for a new state.
+  uint16_t Intern();
+  bool MayGrow() const { return !is_full() && !dfa_.is_full(); }
+  Position NextSlowly(Position from, uint8_t byte);
+  uint16_t Compute(uint32_t state, uint8_t byte);
+  uint16_t AfterLabel(uint32_t state, LabelFinder::Label label);
+
+  ColumnTable table_;
+  ColumnTable& words_;
+  std::vector<Slots> slots_;
+  size_t credit_ = kMaxCredit;
+  Dfa& dfa_;
+  const Nfa& nfa_;
+  const size_t max_bytes_;
+  uint64_t generation_ = 0;
+  ListSet states_;
+  StepMap<uint16_t> after_label_;
+  std::vector<uint32_t> key_;
+};
+
+}  // namespace commit_horizon

@@ -1,0 +1,42 @@
+// The tables that are not made of lines, SQL's, HTML's and JSON's. Few texts have one, so a text
+// gets this state only at the first word that may open one.
+#pragma once
+
+#include "tables/html_table.h"
+#include "tables/json_rows.h"
+#include "tables/sql_rows.h"
+
+namespace commit_horizon {
+
+class Reading;
+
+class InlineTables {
+ public:
+  explicit InlineTables(Labels* labels)
+      : sql_(labels, places_), html_(labels, places_), json_(labels, places_) {}
+  InlineTables(const InlineTables&) = delete;
+
+  // True if the character at `at` ends such a word, or is the quote that starts a list.
+  static bool IsOpener(const Text& text, Offset at);
+
+  bool is_open() const { return is_in_statement() || json_.is_open(); }
+  // Must be given each character while a table is open, and each opener.
+  CellEdge Read(const Reading& text, Offset at, bool is_opener);
+  std::shared_ptr<Header> TakeCopied() { return sql_.TakeCopied(); }
+  Places& places() { return places_; }
+  size_t memory() const {
+    return sizeof(*this) + places_.memory() + sql_.memory() + html_.memory() + json_.memory();
+  }
+
+ private:
+  bool is_in_statement() const { return sql_.is_open() || html_.is_open(); }
+  CellEdge ReadStatement(const Reading& text, Range character, bool is_opener);
+
+  Places places_;
+  SqlRows sql_;
+  HtmlTable html_;
+  JsonRows json_;
+  bool is_in_string_ = false;  // The SQL or HTML began in a JSON string, and so ends with it.
+};
+
+}  // namespace commit_horizon

@@ -1,0 +1,121 @@
+#include "tables/json_rows.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "text/characters.h"
+
+namespace commit_horizon {
+namespace {
+
+// Within the text that is always kept.
+constexpr Offset kMaxIndentUnits = 48;
+
+bool IsInString(Cell cell) { return cell.opens_string() || cell.place() == JsonPlace::kInString; }
+
+// Words and short numbers. In a value, letters follow digits.
+bool MayFollowInName(const std::u16string& name, char32_t rune) {
+  if (name.size() == Column::kMaxNameUnits || rune < U' ' || rune > 0xFFFF) return false;
+  if (IsAsciiLetter(rune)) return name.empty() || !IsDigit(name.back());
+  return IsDigit(rune) || rune >= 0xC0 || IsAmong(rune, U" _#.:'()/%$?&-");
+}
+
+}  // namespace
+
+bool JsonRows::StartsList(const Text& text, Offset at) {
+  for (const Offset first = std::max<Offset>(at - kMaxIndentUnits, 0); at > first;) {
+    const char32_t rune = text.at(--at).rune();
+    if (rune > U' ') return rune == U'[';
+  }
+  return false;
+}
+
+void JsonRows::Open(Offset at) {
+  state_ = State::kNames;
+  listed_.line.start = at;
+  has_key_ = false;
+}
+
+void JsonRows::Close() {
+  state_ = State::kClosed;
+  listed_ = {};
+  name_.clear();
+  header_ = nullptr;
+}
+
+CellEdge JsonRows::Read(Cell cell, Range character) {
+  if (!IsInString(cell) && IsBlank(cell.rune())) return CellEdge::kNone;
+  if (state_ == State::kRow) return ReadInRow(cell, character);
+  if (!(state_ == State::kNames ? ReadInNames(cell, character) : ReadBeforeRow(cell, character))) {
+    Close();
+  }
+  return CellEdge::kNone;
+}
+
+bool JsonRows::ReadInNames(Cell cell, Range character) {
+  const char32_t rune = cell.rune();
+  if (cell.opens_string()) return listed_.columns.size() < kMaxColumns;
+  if (cell.closes_string()) {
+    listed_.columns.push_back(Column::Named(std::exchange(name_, {})));
+    return true;
+  }
+  if (IsInString(cell)) {
+    if (!MayFollowInName(name_, rune)) return false;
+    name_ += static_cast<char16_t>(rune);
+    return true;
+  }
+  if (cell.place() == JsonPlace::kOutside || rune != U']') return rune == U',';
+  // In a list of pairs, a label is the name of the value beside it.
+  if (listed_.columns.size() <= 2) listed_.columns[0].is_label = false;
+  listed_.line.end = character.end;
+  listed_.labels = labels_;
+  header_ = std::make_shared<Header>(std::exchange(listed_, {}));
+  state_ = State::kBeforeRows;
+  return true;
+}
+
+bool JsonRows::ReadBeforeRow(Cell cell, Range character) {
+  const char32_t rune = cell.rune();
+  if (cell.opens_string()) return state_ == State::kBeforeRows && !std::exchange(has_key_, true);
+  if (IsInString(cell)) return true;
+  if (cell.place() == JsonPlace::kOutside || rune != U'[') return rune == U',' || rune == U':';
+  if (state_ == State::kBeforeRows && has_key_) {
+    state_ = State::kBetweenRows;
+    return true;
+  }
+  state_ = State::kRow;
+  depth_ = 1;
+  index_ = 0;
+  StartCell(character.end);
+  return true;
+}
+
+CellEdge JsonRows::ReadInRow(Cell cell, Range character) {
+  const char32_t rune = cell.rune();
+  const bool is_labelled = header_->IsLabel(index_);
+  if (IsInString(cell) || IsDigit(rune)) {
+    const bool opens = depth_ == 1 && !std::exchange(has_value_, true);
+    return opens && is_labelled ? CellEdge::kOpens : CellEdge::kNone;
+  }
+  depth_ += IsAmong(rune, U"[{") ? 1 : IsAmong(rune, U"]}") ? -1 : 0;
+  const CellEdge edge = is_labelled && has_value_ ? CellEdge::kCloses : CellEdge::kNone;
+  if (cell.place() == JsonPlace::kOutside) {
+    Close();
+  } else if (depth_ == 0) {
+    places_.Leave(character.start);
+    state_ = State::kBetweenRows;
+  } else if (depth_ == 1 && rune == U',') {
+    ++index_;
+    StartCell(character.end);
+  } else {
+    return CellEdge::kNone;
+  }
+  return edge;
+}
+
+void JsonRows::StartCell(Offset start) {
+  places_.Enter(start, header_, index_);
+  has_value_ = false;
+}
+
+}  // namespace commit_horizon

@@ -1,0 +1,68 @@
+// What a tool prints before each line of a file: a gutter, which is the line's number or the file's
+// name or both, and then a diff's marker.
+//
+// Waiting at the start of every line would hold ordinary text. So a prefix is hidden only if the
+// line before had one of its kind, and the first of a run is only noted, once it has gone by.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "text/text.h"
+
+namespace commit_horizon {
+
+struct LinePrefix {
+  static constexpr Offset kMaxUnits = 240;
+
+  bool is_empty() const { return units == 0 && marker == 0; }
+  bool has_gutter() const { return number >= 0 || path != 0; }
+  // True if the next line's prefix may be hidden, given its first character.
+  bool MayGoOnWith(char32_t first) const { return !is_empty() && IsOfItsKind(first); }
+  bool IsOfItsKind(char32_t first) const;
+
+  int32_t number = -1;
+  uint32_t path = 0;  // A hash of the file's name.
+  uint8_t units = 0;
+  char marker = 0;       // `+`, `-`, a space or a mail's `>`. A hunk's `@` takes no units.
+  bool goes_on = false;  // It is of the kind that the line before had.
+};
+
+inline constexpr std::array<bool, 0x80> kInPath = [] {
+  std::array<bool, 0x80> table{};
+  for (char32_t rune = 0; rune < table.size(); ++rune) {
+    table[rune] = IsAlphanumeric(rune) || IsAmong(rune, U"./-_\\~");
+  }
+  return table;
+}();
+
+constexpr bool IsInPath(char32_t rune) {
+  return rune < 0x80 ? kInPath[rune] : rune >= 0xC0 && rune < 0x250;
+}
+
+// For a line after one without a prefix, once it has ended or is longer than any padding. Most are
+// known by their first word, and this spares them the call below.
+inline bool SurelyLacksPrefix(const Text& text, Offset start) {
+  const auto rune_at = [&text](Offset at) { return at < text.end() ? text.at(at).rune() : U':'; };
+  const char32_t first = rune_at(start);
+  if (first == U' ') {
+    const char32_t next = rune_at(text.Skip<u' ', u' '>(start));
+    return !IsDigit(next) && next != U'L';
+  }
+  if (IsAsciiLetter(first)) {
+    const char32_t next = rune_at(text.Skip<u'a', u'z'>(start + text.at(start).units()));
+    return !IsInPath(next) && next != U':' && next != 0;
+  }
+  if (first == U'-') return rune_at(start + 1) == U' ' && rune_at(start + 2) > U' ';
+  if (first == U'+') return IsDigit(rune_at(start + 1));
+  if (!IsDigit(first)) return !IsInPath(first) && first != U'>' && first != U'@';
+  // An item of a list, or a row of a table.
+  const Offset after = text.Skip<u'0', u'9'>(start);
+  return rune_at(after) == U',' || (rune_at(after) == U'.' && rune_at(after + 1) == U' ');
+}
+
+// The prefix of the line at `known.start`, or nothing if that depends on text after `known.end`.
+std::optional<LinePrefix> ReadLinePrefix(const Text& text, Range known, const LinePrefix& previous,
+                                         bool final);
+
+}  // namespace commit_horizon

@@ -1,0 +1,61 @@
+// Reads a short way ahead in text that is still growing, and knows when it has run out.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include "text/text.h"
+
+namespace commit_horizon {
+
+class TextReader {
+ public:
+  // True if the result might be another with more text.
+  bool starved() const { return starved_; }
+
+ protected:
+  TextReader(const Text& text, Range known, Offset max_units)
+      : text_(text),
+        start_(known.start),
+        at_(known.start),
+        end_(known.end),
+        limit_(start_ + max_units) {}
+
+  // 0 if there is no character to read.
+  char32_t Peek() {
+    if (at_ == end_) {
+      starved_ = true;
+      return 0;
+    }
+    const Cell cell = text_.at(at_);
+    // The quote that closes a JSON string is no part of what the string holds.
+    return at_ + cell.units() <= limit_ && !cell.closes_string() ? cell.rune() : 0;
+  }
+
+  char32_t Next() {
+    const char32_t rune = Peek();
+    if (rune != 0) at_ += text_.at(at_).units();
+    return rune;
+  }
+
+  // Moves past `expected`, or not at all.
+  bool Take(std::u32string_view expected) {
+    const Offset from = at_;
+    if (std::all_of(expected.begin(), expected.end(), [this](char32_t c) { return Next() == c; })) {
+      return true;
+    }
+    at_ = from;
+    return false;
+  }
+
+  const Text& text_;
+  const Offset start_;
+  Offset at_;
+
+ private:
+  const Offset end_;
+  const Offset limit_;
+  bool starved_ = false;
+};
+
+}  // namespace commit_horizon
