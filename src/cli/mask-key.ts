@@ -3,7 +3,9 @@
 
 import { randomBytes } from 'node:crypto';
 import {
+  accessSync,
   closeSync,
+  constants,
   fsyncSync,
   linkSync,
   mkdirSync,
@@ -23,8 +25,6 @@ export interface MaskKey {
   key: string;
   /** Where it came from, for the user. */
   source: string;
-  /** For a key from a file: where what is remembered under it is kept. */
-  recordFolder?: string;
 }
 
 const VERSION = 1;
@@ -87,7 +87,7 @@ export function keyFromFile(path: string): MaskKey {
         `The key file ${path} is open to other users. Run chmod 600 on it.`,
         'CommitHorizonWarning',
       );
-    return { key, source: isNew ? `${path} (new)` : path, recordFolder: join(dirname(path), 'records') };
+    return { key, source: isNew ? `${path} (new)` : path };
   } catch (error) {
     if (error instanceof CommitHorizonError) throw error;
     throw invalidConfig(
@@ -104,4 +104,16 @@ export function keyFromEnvironment(): MaskKey | undefined {
   throw invalidConfig(
     `MASK_KEY must be ${VAULT_FIELDS.key.expected}. Unset it to have a key made and kept in a file.`,
   );
+}
+
+/** Beside the key file, whichever key is used. None where nothing can be written, as in some containers. */
+export function recordFolder(): string | undefined {
+  try {
+    const folder = join(dirname(keyFilePath()), 'records');
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    accessSync(folder, constants.W_OK);
+    return folder;
+  } catch {
+    return undefined;
+  }
 }

@@ -2,7 +2,7 @@ import { proxyPlanOf } from '../config/proxy.js';
 import { type ProxyPlan, startProxy } from '../proxy/index.js';
 import { POLICY_FIELDS } from '../proxy/settings.js';
 import { type Command, type FlagValues, usageError } from './command.js';
-import { keyFilePath, keyFromEnvironment, keyFromFile, type MaskKey } from './mask-key.js';
+import { keyFilePath, keyFromEnvironment, keyFromFile, type MaskKey, recordFolder } from './mask-key.js';
 import { NER_FLAG, nerFromFlag } from './ner-flag.js';
 import { flagOf, flagsOf, optionsFromFlags } from './option-flags.js';
 import { routeSummary } from './route-summary.js';
@@ -33,9 +33,7 @@ async function planFromFlags(flags: FlagValues): Promise<ProxyPlan> {
     { ner: nerFromFlag(flags), defaultKey: readDefaultKey },
   );
   const routes = plan.routes.map((route) =>
-    route.mask && route.mask.key === defaultKey?.key
-      ? { ...route, recordFolder: defaultKey.recordFolder }
-      : route,
+    route.mask && !route.mask.store ? { ...route, recordFolder: recordFolder() } : route,
   );
   if (routes.length > 0) return { ...plan, routes };
   throw usageError('proxy needs --upstream URL, or proxy.upstream or proxy.routes in the config.');

@@ -34,7 +34,7 @@ function storeOf({ mask, recordFolder }: RoutePlan): string {
   if (!mask) return 'none';
   return mask.store
     ? `Redis or Valkey at ${new URL(mask.store.url).host}`
-    : (recordFolder ?? 'memory, until the proxy stops');
+    : (recordFolder ?? 'memory, until the proxy stops: the state folder cannot be written');
 }
 
 export function modelOf(ner: NerConfig | undefined): string {

@@ -31,14 +31,14 @@ async function startEcho() {
       JSON_TYPE,
     )(response);
   });
-  async function seenThrough(url, headers = {}) {
-    const body = JSON.stringify({ messages: [{ role: 'user', content: EMAIL }] });
+  async function seenThrough(url, content = EMAIL) {
+    const body = JSON.stringify({ messages: [{ role: 'user', content }] });
     const { text } = await send(`${url}/v1/chat/completions`, {
       method: 'POST',
-      headers: { ...JSON_TYPE, ...headers },
+      headers: JSON_TYPE,
       body,
     });
-    expect(JSON.parse(text).choices[0].message.content).toBe(EMAIL);
+    expect(JSON.parse(text).choices[0].message.content).toBe(content);
     return JSON.parse(upstream.requests.at(-1).body).messages[0].content;
   }
   return { flags: ['--upstream', upstream.url, '--mask'], url: upstream.url, seenThrough };
@@ -68,7 +68,7 @@ describe('proxy --mask', () => {
     ]);
   });
 
-  it("takes the config's key before MASK_KEY, and then makes no file", async () => {
+  it("takes the config's key before MASK_KEY, and then makes no key file", async () => {
     const [{ env, keyFile }, echo] = [await scratchUser(), await startEcho()];
     const config = save(`proxy:
   mask: { scope: a }
@@ -90,7 +90,29 @@ describe('proxy --mask', () => {
     ]);
     expect(log).toEqual(expect.arrayContaining([`  Base URL    ${url}/off`, '  Entities    EMAIL_ADDRESS']));
     expect(log.join()).not.toMatch(new RegExp(`${KEY}|${HEX}`));
-    expect(existsSync(dirname(keyFile))).toBe(false);
+    expect(existsSync(keyFile)).toBe(false);
+  });
+
+  it.each([{}, { MASK_KEY: KEY }])('remembers a password over a restart, with %j', async (more) => {
+    const [{ env }, echo] = [await scratchUser(), await startEcho()];
+    const seenAfterStart = async (content) => {
+      const { url, child } = await startProxyCommand(echo.flags, { ...env, ...more });
+      return echo.seenThrough(url, content).finally(() => child.kill());
+    };
+    const placeholder = (await seenAfterStart('password: Tr4vel9Kite')).slice(10);
+    expect(await seenAfterStart('Log in with Tr4vel9Kite')).toBe(`Log in with ${placeholder}`);
+    expect(placeholder).toMatch(/^PASSWORD_/);
+  });
+
+  it('works with a key of your own where nothing can be written, and says so', async () => {
+    const [{ env }, echo] = [await scratchUser(), await startEcho()];
+    const { url, log } = await startProxyCommand(echo.flags, {
+      ...env,
+      MASK_KEY: KEY,
+      XDG_STATE_HOME: save(''),
+    });
+    expect(await echo.seenThrough(url)).toBe(vaultOf({ key: KEY }).mask(EMAIL));
+    expect(log.join()).toContain('memory, until the proxy stops');
   });
 
   it.runIf(isPosix)('keeps masking, and its key, over a reload', async () => {

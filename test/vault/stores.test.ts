@@ -246,11 +246,15 @@ describe('a saved vault', () => {
     expect(readdirSync(folder).sort()).toEqual(['last', 'log']);
   });
 
-  it('stays in a store in memory that another scope fills', async () => {
-    const store = new MemoryStore(10_000);
-    await store.set('small', 'x', 60_000, 'one');
-    for (let at = 0; at < 50; at++) await store.set(`large ${at}`, 'x'.repeat(1000), 60_000, 'other');
-    expect([await store.get('small'), await store.get('large 0')]).toEqual(['x', undefined]);
+  it.each(['memory', 'folder'])('stays in a store in %s that another scope fills', async (kind) => {
+    const store =
+      kind === 'memory' ? new MemoryStore(30_000) : new FolderStore(await scratchPath('records'), 30_000);
+    await store.append('small', '\nx', 60_000, 'one', 100);
+    for (let at = 0; at < 50; at++)
+      await store.set(`large ${at}`, 'x'.repeat(1000), 61_000 + at * 1000, 'other');
+    await store.sweep?.();
+    const kept = await Promise.all(['small', 'large 0', 'large 49'].map((name) => store.get(name)));
+    expect(kept).toEqual(['\nx', undefined, 'x'.repeat(1000)]);
   });
 });
 
