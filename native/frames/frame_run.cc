@@ -120,14 +120,16 @@ inline bool FrameRun::NeedsCaller(std::u16string_view text) {
     capitals_ = IsCapital(unit) || (capitals_ > 0 && IsDigit(unit)) ? capitals_ + 1 : 0;
     const bool is_in_word = IsLetter(previous_) && before_previous_ != u'\\';
     before_previous_ = std::exchange(previous_, unit);
-    const bool is_small = IsLetter(unit) && !IsCapital(unit);
-    const bool is_first =
-        (!is_small | !is_in_word) & IsAmong(starts_->letters[0], unit) & IsLetter(unit);
+    const bool is_letter = IsLetter(unit);
+    const bool is_small = is_letter && !IsCapital(unit);
+    const bool may_start = IsAmong(starts_->letters[0], unit);
+    // Without a branch, which would be mispredicted at every few letters.
+    const bool is_first = (!is_small | !is_in_word) & may_start & is_letter;
     // The quote before a start is held with it, since the string may become a number.
     if (starts_->has_numbers && before_previous_ == u'"' && (is_first || IsCapital(unit)))
       return true;
     if (letters_ == 2 && (!is_small || IsAmong(starts_->letters[2], unit))) return true;
-    const bool is_second = letters_ == 1 && IsLetter(unit) && IsAmong(starts_->letters[1], unit);
+    const bool is_second = letters_ == 1 && is_letter && IsAmong(starts_->letters[1], unit);
     // After a capital, the next letter may be miscopied.
     if (is_second && (!is_small || is_first)) return true;
     letters_ = is_second ? 2 : is_first ? 1 : 0;
