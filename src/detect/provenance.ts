@@ -16,11 +16,14 @@ export interface Provenance {
   leaves(entity: string, value: string, input: ToolInput | undefined): Leaving | undefined;
 }
 
-/** A block always applies. */
-export const leavingOf = (
-  provenance: Provenance | undefined,
+/** A block always applies, and so does a term that the request denies. */
+export function leavingOf(
+  detector: { provenance: Provenance | undefined; isFreeOfTerms(value: string): boolean },
   { entity, action }: { entity: string; action: Action },
   value: string,
   input: ToolInput | undefined,
-): Leaving | undefined =>
-  action.strength === Strength.edit ? provenance?.leaves(entity, value, input) : undefined;
+): Leaving | undefined {
+  if (action.strength !== Strength.edit) return undefined;
+  const leaving = detector.provenance?.leaves(entity, value, input);
+  return leaving === 'made up' && !detector.isFreeOfTerms(value) ? undefined : leaving;
+}

@@ -168,7 +168,7 @@ export class Session implements WindowHost {
         trail?.addPlaceholder(finding, leadOf(text, start), value, placeholder, resolved?.replacement);
         continue;
       }
-      const leaving = leavingOf(this.detector.provenance, found, value, input);
+      const leaving = leavingOf(this.detector, found, value, input);
       if (counted && leaving === undefined) this.report(finding, action.name, value, copy);
       else if (counted && leaving === 'made up')
         this.report({ ...finding, isLeft: true }, 'keep', value, copy);

@@ -316,7 +316,7 @@ export class Window {
     }
     const from = this.released;
     const rest = this.consumeTo(end);
-    const leaving = isPartial ? undefined : leavingOf(host.detector.provenance, found, rest, host.input);
+    const leaving = isPartial ? undefined : leavingOf(host.detector, found, rest, host.input);
     try {
       if (leaving === 'made up') host.report({ ...finding, isLeft: true }, 'keep', rest);
       else if (!continues && !leaving) host.report(finding, action.name, rest);

@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { createFetch, createScanner } from '../../src/index.js';
 import { NAME, standIn } from '../ner/support.js';
 import { JSON_TYPE, SSE } from '../support/upstream.js';
-import { parseEvents } from '../support/wire.js';
+import { CHAT_END, chatArguments, parseEvents, sse, toolChunk } from '../support/wire.js';
 import { KEY, responseStream } from './support.js';
 
 const MADE_UP = 'nora.vik@kelt.org';
@@ -96,6 +96,16 @@ describe.each([
   it('reports a made-up value once, and a shown one not at all', async () => {
     const { findings } = await exchange({}, call({ to: MADE_UP, password: SHOWN }));
     expect(findings).toMatchObject([{ entity: 'EMAIL_ADDRESS', tool: 'send_email', isLeft: true }]);
+  });
+
+  it('does not leave a denied term as made up', () => {
+    const scanner = createScanner().with({ deny: { PROJECT: ['Blue Heron'] } });
+    const vault = scanner.vault({ key: KEY });
+    vault.request(Buffer.from('{"messages":[{"role":"user","content":"Hi"}]}'), 'openai-chat');
+    const input = sse(toolChunk(JSON.stringify({ q: 'blue heron', to: MADE_UP }))) + CHAT_END;
+    const wire = scanner.wire('openai-chat', { vault });
+    const output = String(Buffer.concat([...wire.push(Buffer.from(input)), ...wire.end()]));
+    expect(JSON.parse(chatArguments(output))).toEqual({ q: '<PROJECT>', to: MADE_UP });
   });
 
   it('still blocks', async () => {
