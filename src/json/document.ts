@@ -148,7 +148,7 @@ export function mayBecomeJson(start: string): boolean {
 }
 
 /** What passes the parser's limits is text like any other. */
-function* locatingInString(text: string, mayBeCut: boolean): Work<JsonNode | undefined> {
+export function* locatingInString(text: string, mayBeCut: boolean): Work<JsonNode | undefined> {
   try {
     return yield* locatingJson({ text, unit: 'text' }, 0, mayBeCut);
   } catch (thrown) {

@@ -50,7 +50,7 @@ class Parser implements Tape {
 
   constructor(
     readonly source: JsonSource,
-    private at: number,
+    public at: number,
   ) {
     this.text = source.text;
   }
@@ -243,6 +243,18 @@ export function* locatingJson(source: JsonSource, start = 0, mayBeCut = false): 
     if (isValid !== undefined) return isValid ? new JsonNode(tape, 0, undefined, 0) : undefined;
     if (isDue(units)) yield;
   }
+}
+
+/** How far a text goes on as JSON, within the limits. */
+export function* jsonReach(text: string, start: number): Work<number> {
+  const tape = new Parser({ text, unit: 'text' }, start);
+  const units = pace.pieceUnits * PARSE_FACTOR;
+  try {
+    while (tape.parse(false, units) === undefined) if (isDue(units)) yield;
+  } catch (thrown) {
+    if (!(thrown instanceof CommitHorizonError)) throw thrown;
+  }
+  return tape.at;
 }
 
 /** The strings of a JSON text in their order, without its keys. */

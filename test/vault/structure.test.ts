@@ -145,6 +145,24 @@ describe('a label in JSON', () => {
     expect(inString, 'in an unknown string').toBe(shown(frame(JSON.stringify(hidden(json)))));
   });
 
+  // There the words before a value are context too, so more may be masked.
+  it.for(ROWS.filter(({ json }) => /":.*«/s.test(json)))(
+    'counts amid the text of a request: $json',
+    ({ json }) => {
+      for (const around of ['Look:\n```json\n@\n```\nWhy?', `${'x '.repeat(20_000)}body=@ took 5 ms`]) {
+        const body = JSON.stringify({ messages: [user(around.replace('@', () => plain(json)))] });
+        const { content } = JSON.parse(masked(body, 'openai-chat')).messages[0];
+        for (const value of json.match(/«.*?»/g)) expect(content).not.toContain(plain(value));
+        expect(content.slice(-5)).toBe(around.slice(-5));
+      }
+    },
+  );
+
+  it('counts in JSON that breaks off, and masks only its values', () => {
+    const content = 'a[{"x" {"data":[[7,"«Zq81\\u0021mmPlw»"]],"columns":["id","password"],"more":[… {"a":';
+    expectMasked({ messages: [user(content)] }, 'openai-chat');
+  });
+
   it('empties an unknown list of tokens that holds a key', () => {
     const frame = (list) => `data: {"type":"status","tokens":${list}}\n\n`;
     expect(scan(frame(plain('["q8Zr4Lm2Xv·9Tb6Wn1Kd7·Hs3Pj5Yc0Fa"]'))).text).toBe(frame('[]'));

@@ -4,6 +4,7 @@ import { detached } from '../../core/detached.js';
 import type { Splice } from '../../core/edits.js';
 import { firstAfter } from '../../core/offsets.js';
 import { atOnce, each, eachOf, eachPiece, isDue, pace, pieceEnd, type Work } from '../../core/work.js';
+import type { Detector } from '../../detect/detector.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import { finding, mayHavePlaceholder } from '../../detect/long-text.js';
 import { Strength } from '../../detect/operators.js';
@@ -12,6 +13,7 @@ import type { Finding, FindingPlace } from '../../detect/types.js';
 import type { Holder } from '../../formats/request.js';
 import type { Turn } from '../../formats/walk-request.js';
 import type { Origin, ValueType } from '../../json/document.js';
+import { findingInEmbeddedJson, mayEmbedJson } from '../../json/embedded.js';
 import type { JsonNode } from '../../json/node.js';
 import { JsonPlace } from '../../native.js';
 import type { Session } from '../../stream/session.js';
@@ -135,6 +137,27 @@ export class Masker extends ValueScanner {
     return edits;
   }
 
+  override find(text: string, label: string | undefined, isCut = false): PendingFinding[] {
+    if (!mayEmbedJson(text)) return super.find(text, label, isCut);
+    return this.andAfterLabel(atOnce(this.finding(this.session.detector, text)), text, label, isCut);
+  }
+
+  /** A request's texts are whole, so the JSON in them can be parsed, which a stream's cannot. */
+  protected override *finding(detector: Detector, text: string): Work<PendingFinding[]> {
+    const own = yield* finding(detector, text);
+    if (!mayEmbedJson(text)) return own;
+    const more = yield* findingInEmbeddedJson(text, (value, label) =>
+      super.andAfterLabel(detector.find(value), value, label, false),
+    );
+    const all: PendingFinding[] = [];
+    let next = 0;
+    yield* each(more, (found) => {
+      while (next < own.length && own[next]!.start < found.end) all.push(own[next++]!);
+      if (!found.placeholder && (all.at(-1)?.end ?? 0) <= found.start) all.push(found);
+    });
+    return all.length === 0 ? own : all.concat(own.slice(next));
+  }
+
   protected override andAfterLabel(
     findings: PendingFinding[],
     text: string,
@@ -215,7 +238,7 @@ export class Masker extends ValueScanner {
     if (!isPlainText(text) || (yield* mayHavePlaceholder(detector.placeholders!, text)))
       return yield* this.editingArguments(text, origin, false, label);
     const { effects } = this;
-    const found = record?.findings.slice() ?? (yield* finding(cache.detector, text));
+    const found = record?.findings.slice() ?? (yield* this.finding(cache.detector, text));
     if (this.effects === effects) record ??= cache.add(name, found);
     const edits = yield* this.applying(
       this.andAfterLabel(found, text, label, false),

@@ -6,6 +6,7 @@ import { Transcoder } from '../../core/decode.js';
 import type { Splice } from '../../core/edits.js';
 import { rewriting } from '../../core/rewrite.js';
 import { atOnce, isDue, pace, type Work } from '../../core/work.js';
+import type { Detector } from '../../detect/detector.js';
 import { FindingQueue } from '../../detect/finding-queue.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import { addingNames, finding } from '../../detect/long-text.js';
@@ -94,6 +95,10 @@ export class ValueScanner implements TextEditor {
   /** A short value is scanned again after its key, which may be the context that it needs, or a part of it does. */
   find(text: string, label: string | undefined, isCut = false): PendingFinding[] {
     return this.andAfterLabel(this.session.detector.find(text, isCut), text, label, isCut);
+  }
+
+  protected finding(detector: Detector, text: string): Work<PendingFinding[]> {
+    return finding(detector, text);
   }
 
   protected andAfterLabel(
@@ -272,7 +277,7 @@ export class ValueScanner implements TextEditor {
     if (this.needsPatterns && origin.isCut) findings = this.find(text, label, true);
     else if (this.needsPatterns)
       findings = this.withFound(
-        this.andAfterLabel(yield* finding(detector, text), text, label, false),
+        this.andAfterLabel(yield* this.finding(detector, text), text, label, false),
         text,
         origin,
       );

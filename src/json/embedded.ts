@@ -1,0 +1,55 @@
+// Finds values by the structure of JSON that stands in other text, as in a code block or after a log line's start.
+
+import { moverOnto } from '../core/offsets.js';
+import { isDue, type Work } from '../core/work.js';
+import type { PendingFinding } from '../detect/findings.js';
+import { locatingInString } from './document.js';
+import { labelOf, MAX_LABELLED_LENGTH } from './labels.js';
+import type { JsonNode } from './node.js';
+import { jsonReach } from './parser.js';
+
+/** After a name, a bracket is an index. */
+const START = /(?<![\w\])])(?:\{\s*"|\[\s*[[{"])/g;
+/** A longer string is too long for a label, even if all of it is escapes. */
+const MAX_WRITTEN_LENGTH = 6 * MAX_LABELLED_LENGTH;
+
+export type FindAfterLabel = (value: string, label: string) => PendingFinding[];
+
+export const mayEmbedJson = (text: string): boolean => text.includes('":');
+
+function* findingIn(root: JsonNode, offset: number, find: FindAfterLabel, all: PendingFinding[]): Work {
+  const labels = new Map<number, string | undefined>();
+  for (let node = root.following(root); node !== undefined; node = node.following(root)) {
+    const { type, start, end } = node;
+    const label = labelOf(node, labels.get(node.parent!.start));
+    if (type === 'object' || type === 'array') labels.set(start, label);
+    // The patterns read a value's own key.
+    else if (
+      type !== 'literal' &&
+      label !== undefined &&
+      label !== node.key &&
+      end - start <= MAX_WRITTEN_LENGTH
+    ) {
+      const move = moverOnto(root.source.text, type === 'string' ? start : start - 1);
+      for (const found of find(type === 'string' ? node.text : node.raw, label)) {
+        const moved = move({ ...found, replacement: '' });
+        all.push({ ...found, start: offset + moved.start, end: offset + moved.end });
+      }
+    }
+    if (isDue()) yield;
+  }
+}
+
+/** In their order. JSON that breaks off counts as far as it goes. */
+export function* findingInEmbeddedJson(text: string, find: FindAfterLabel): Work<PendingFinding[]> {
+  const all: PendingFinding[] = [];
+  for (let end = 0; ; ) {
+    START.lastIndex = end;
+    const start = START.exec(text)?.index;
+    if (start === undefined) return all;
+    if (isDue(start - end)) yield;
+    end = Math.max(start + 1, yield* jsonReach(text, start));
+    const root = yield* locatingInString(text.slice(start, end), true);
+    if (root !== undefined) yield* findingIn(root, start, find, all);
+  }
+}
