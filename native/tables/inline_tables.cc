@@ -35,7 +35,7 @@ bool InlineTables::IsOpener(const Text& text, Offset at) {
 CellEdge InlineTables::Read(const Reading& text, Offset at, bool is_opener) {
   const Cell written = text.written().at(at);
   const Range character{at, at + text.at(at).units()};
-  if (is_opener && written.opens_string() && !is_open()) json_.Open(at);
+  if (is_opener && written.opens_string() && !is_open()) json_.Open(text.written(), at);
   const CellEdge edge = ReadStatement(text, character, is_opener && !written.opens_string());
   if (!json_.is_open()) return edge;
   const CellEdge own = json_.Read(written, character);

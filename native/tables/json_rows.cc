@@ -1,6 +1,7 @@
 #include "tables/json_rows.h"
 
 #include <algorithm>
+#include <string_view>
 #include <utility>
 
 #include "text/characters.h"
@@ -20,36 +21,71 @@ bool MayFollowInName(const std::u16string& name, char32_t rune) {
   return IsDigit(rune) || rune >= 0xC0 || IsAmong(rune, U" _#.:'()/%$?&-");
 }
 
-}  // namespace
-
-bool JsonRows::StartsList(const Text& text, Offset at) {
+// True if `marks` stand before `at`, with any blanks among them.
+bool Follows(const Text& text, Offset at, std::u32string_view marks) {
   for (const Offset first = std::max<Offset>(at - kMaxIndentUnits, 0); at > first;) {
     const char32_t rune = text.at(--at).rune();
-    if (rune > U' ') return rune == U'[';
+    if (rune <= U' ') continue;
+    if (rune != marks.back()) return false;
+    marks.remove_suffix(1);
+    if (marks.empty()) return true;
   }
   return false;
 }
 
-void JsonRows::Open(Offset at) {
-  state_ = State::kNames;
+}  // namespace
+
+bool JsonRows::StartsList(const Text& text, Offset at) {
+  return Follows(text, at, U"[") || Follows(text, at, U"olumns\":[{");
+}
+
+void JsonRows::Open(const Text& text, Offset at) {
+  is_described_ = Follows(text, at, U"{");
+  state_ = is_described_ ? State::kDescription : State::kNames;
   listed_.line.start = at;
   has_key_ = false;
+  member_ = Member::kKey;
 }
 
 void JsonRows::Close() {
   state_ = State::kClosed;
   listed_ = {};
   name_.clear();
+  described_.clear();
   header_ = nullptr;
 }
 
 CellEdge JsonRows::Read(Cell cell, Range character) {
   if (!IsInString(cell) && IsBlank(cell.rune())) return CellEdge::kNone;
   if (state_ == State::kRow) return ReadInRow(cell, character);
-  if (!(state_ == State::kNames ? ReadInNames(cell, character) : ReadBeforeRow(cell, character))) {
-    Close();
-  }
+  const bool goes_on = state_ == State::kNames         ? ReadInNames(cell, character)
+                       : state_ == State::kDescription ? ReadInDescription(cell)
+                                                       : ReadBeforeRow(cell, character);
+  if (!goes_on) Close();
   return CellEdge::kNone;
+}
+
+// A column that is an object with plain members, of which `name` is one.
+bool JsonRows::ReadInDescription(Cell cell) {
+  const char32_t rune = cell.rune();
+  if (cell.opens_string()) return true;
+  if (IsInString(cell) && !cell.closes_string()) {
+    if (member_ != Member::kOther && MayFollowInName(name_, rune))
+      name_ += static_cast<char16_t>(rune);
+    return true;
+  }
+  if (cell.closes_string()) {
+    if (member_ == Member::kName) described_ = name_;
+    member_ = member_ == Member::kKey && (name_ == u"name" || name_ == u"Name") ? Member::kName
+                                                                                : Member::kOther;
+    name_.clear();
+    return true;
+  }
+  if (rune == U',') member_ = Member::kKey;
+  if (rune != U'}') return cell.place() != JsonPlace::kOutside && !IsAmong(rune, U"[{");
+  listed_.columns.push_back(Column::Named(std::exchange(described_, {})));
+  state_ = State::kNames;
+  return listed_.columns.size() < kMaxColumns;
 }
 
 bool JsonRows::ReadInNames(Cell cell, Range character) {
@@ -64,9 +100,14 @@ bool JsonRows::ReadInNames(Cell cell, Range character) {
     name_ += static_cast<char16_t>(rune);
     return true;
   }
+  if (is_described_ && rune == U'{') {
+    state_ = State::kDescription;
+    member_ = Member::kKey;
+    return true;
+  }
   if (cell.place() == JsonPlace::kOutside || rune != U']') return rune == U',';
   // In a list of pairs, a label is the name of the value beside it.
-  if (listed_.columns.size() <= 2) listed_.columns[0].is_label = false;
+  if (!is_described_ && listed_.columns.size() <= 2) listed_.columns[0].is_label = false;
   listed_.line.end = character.end;
   listed_.labels = labels_;
   header_ = std::make_shared<Header>(std::exchange(listed_, {}));

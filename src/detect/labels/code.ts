@@ -2,8 +2,9 @@
 // Callers pass short strings only, so no expression here needs to run in linear time.
 import { hasCodeWord, isCodeWord, isMadeOfWords, namesPassword, ownNumbers, wordsOf } from './words.js';
 
-const PLACEHOLDER_WORD =
-  /^(?:your\w*|enter|insert|replace|placeholder|example|dummy|here|redacted|tu|votre|dein|ihr|sua|ваш)$/;
+const PLACEHOLDER_WORD = /^(?:your\w*|placeholder|example|dummy|here|redacted|tu|votre|dein|ihr|sua|ваш)$/;
+/** `enter-password` is a placeholder, and `enter-sandman` a password. */
+const INSTRUCTION = /^(?:enter|insert|replace)$/;
 const PLACEHOLDER = new RegExp(
   [
     /^[^\p{L}\d]*$|x{4}$|^x{3,}$|x{8}|\*{3}|\.\.\.|…|•/u,
@@ -19,10 +20,17 @@ const PLACEHOLDER = new RegExp(
 
 export function isPlaceholder(value: string): boolean {
   if (PLACEHOLDER.test(value)) return true;
+  if (!/^[\p{L}\s_.-]+$/u.test(value) || !isMadeOfWords(value)) return false;
+  const words = wordsOf(value);
+  if (words.some((word) => PLACEHOLDER_WORD.test(word))) return true;
+  const others = words.filter((word) => !INSTRUCTION.test(word));
+  if (others.length === words.length) return false;
   return (
-    /^[\p{L}\s_.-]+$/u.test(value) &&
-    isMadeOfWords(value) &&
-    wordsOf(value).some((word) => PLACEHOLDER_WORD.test(word))
+    others.length !== 1 ||
+    /\s/.test(value) ||
+    !/[a-z]/.test(value) ||
+    hasCodeWord(value) ||
+    namesPassword(value)
   );
 }
 

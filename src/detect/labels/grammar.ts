@@ -40,7 +40,7 @@ const OTHER_FIELDS = `(?:${KEY_QUOTE}${OTHER_KEY}${FIELD_VALUE}|${GAP})*`;
 const ADJACENT_KEY = '(?:(?:[a-z]+:|Parameter|Output)?[Vv]alue|[Dd]efault(?:Value)?)';
 const VALUE_KEY = anyOf(
   '(?:Parameter|Output|[Dd]efault_?|string_?|current_?)?[Vv]alue(?:String)?',
-  '[Dd]efault|VALUE|val|SecretString|plain(?:_?[Tt]ext)?|raw|current|old|new',
+  '[Dd]efault|VALUE|val|SecretString|plain(?:_?[Tt]ext)?|raw|current|previous|old|new|answer',
 );
 const OPENS_BLOCK = re`(?: *[:=]?>? *\{| => \[|: *\r?\n )\s*"?`;
 const OWN_NAME = '(?:name"? *[:=] *"[!#-~]*")?';
@@ -148,7 +148,7 @@ const LAST = re`[!#-%(+\-/-9@-\[^_a-z{~${LETTER}]`;
 /** Not the rest of an operator, of `**` or of `${…}` and `$(…)`, whose default may hold a value. */
 const FIRST = re`(?:[!#%&()+\--9?-\[^_a-{~${LETTER}]|[$*][!#%&)+\--:=?-Z^_a-z~])`;
 /** A separator belongs to the value unless the next setting, a command or a tag follows it. */
-const INNER = re`${PLAIN}*(?:(?:[,&]${NAME}*(?:${SYMBOL}${PLAIN}*)?|;[A-Za-z]*[\d!#$%*@^]${NAME}*|(?:\w'\w|[\]}]\w|<\d|\\[^\sntr"'\\\x60])${PLAIN}*))*`;
+const INNER = re`${PLAIN}*(?:(?:[,&]${NAME}*(?:${SYMBOL}${PLAIN}*)?|;[A-Za-z]*[\d!#$%*@^]${NAME}*|(?:\w["']\w|[\]}]\w|<\d|\\[^\sntr"'\\\x60])${PLAIN}*))*`;
 const BRACKETED = re`[(\[{][^\s"'\x60()\[\]{}<>;]*[)\]}]`;
 const BARE = {
   regex: anyOf(

@@ -207,6 +207,10 @@ function isKey(value: string): boolean {
   return words.length < 2 || /[!#$&*?@^]/.test(value) || !isMadeOfWords(value);
 }
 
+/** For one so short that ids and hashes are more common, which seldom have both cases. */
+const isEvidentKey = (value: string): boolean =>
+  [/[a-z]/, /[A-Z]/, /\d/].every((kind) => kind.test(value)) && !isMadeOfWords(value) && isKey(value);
+
 const USER_NAME = /^@?\p{L}[\p{L}\d._\\-]{1,39}$/u;
 const MEMBER = /^\w\.\w{1,3}$|\.[A-Z]{2}/;
 
@@ -251,6 +255,7 @@ const KINDS = {
   'evident-password': isEvidentPassword,
   'connection-password': isConnectionPassword,
   key: isKey,
+  'evident-key': isEvidentKey,
   'user-name': isUserName,
   identifier: isIdentifier,
   plate: (value) => value.length > 3 && !isPlaceholder(value),

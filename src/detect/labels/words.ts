@@ -22,7 +22,7 @@ const CODE_WORDS = wordSet(`
   line row item entry payload`);
 
 const PASSWORD_WORD =
-  /^(?:pass(?:word|wd|phrase|code|wort)?s?|pwd?|kennwort|contrase[nñ]a|passe|senha|wachtwoord|has[lł]o|пароль)$/;
+  /^(?:pass(?:word|wd|phrase|code|wort)?s?|pwd?|kennwort|contrase[nñ]a|passe|senha|wachtwoord|has[lł]o|пароль|salasana|lösenord|adgangskode|passord|heslo|jelszó|şifre|parol[aăe]|lozinka|contrasenya|geslo|slaptažodis|parool|lykilorð|κωδικός|парола|лозинка)$/;
 
 /** Names with digits that are not a person's choice. */
 const TECHNICAL =
