@@ -1,6 +1,7 @@
 // Input: one byte of options, then deltas separated by tabs. Each goes in a frame, at times beside
 // another id, number or key. A run must take only what the shapes read as the same frame with
 // another delta, and give back those frames in order, each once a plain cursor has passed its text.
+// An input of odd length also has a cursor for denied terms.
 #include <deque>
 
 #include "check.h"
@@ -22,18 +23,26 @@ std::string FrameOf(const std::string& delta) {
          "\",\"text\":\"" + delta + "\",\"x\":" + places[3] + "}\n";
 }
 
+Engine* EngineOf(const char* pattern) {
+  CompileError error;
+  return new Engine(*PatternSet::Compile({{.source = {pattern}}}, error), 1 << 16);
+}
+
 Engine& SharedEngine() {
-  static Engine* const engine = [] {
-    CompileError error;
-    return new Engine(*PatternSet::Compile({{.source = {"\\w+@é|\\d{3}-\\d"}}}, error), 1 << 16);
-  }();
+  static Engine* const engine = EngineOf("\\w+@é|\\d{3}-\\d");
+  return *engine;
+}
+
+Engine& TermsEngine() {
+  static Engine* const engine = EngineOf("a b c|--");
   return *engine;
 }
 
 class Check {
  public:
-  explicit Check(uint8_t options)
+  Check(uint8_t options, bool has_terms)
       : options_(options),
+        has_terms_(has_terms),
         cursor_(SharedEngine()),
         plain_(SharedEngine()),
         run_(cursor_, held_, (options & 1) != 0),
@@ -52,6 +61,7 @@ class Check {
     CHECK(run_.pattern().Set(bytes, shapes_.HolesOf(bytes.data(), bytes.data() + bytes.size()), 1,
                              false));
     Decide();
+    if (has_terms) run_.set_terms(&terms_);
   }
 
   void Offer(const std::string& frame) {
@@ -88,6 +98,10 @@ class Check {
  private:
   RunOutput Output() { return {slab_, 0, ends_}; }
 
+  Offset Horizon() const {
+    return has_terms_ ? std::min(plain_.horizon(), plain_terms_.horizon()) : plain_.horizon();
+  }
+
   void Decide() {
     const PlaceholderStarts starts{{1 << ('e' & 31), 1 << ('m' & 31), 1 << ('a' & 31)}, true};
     run_.Decide((options_ & 8) != 0 ? 4 : 1024,
@@ -102,6 +116,7 @@ class Check {
     std::u16string text;
     CHECK(AppendUtf16(delta.start, delta.end, true, &text));
     plain_.Push(text);
+    if (has_terms_) plain_terms_.Push(text);
     unread_ += text;
     waiting_.emplace_back(std::string(start, shapes_.frame_end()), plain_.received());
   }
@@ -112,11 +127,15 @@ class Check {
       const std::u16string_view text = std::u16string_view(unread_).substr(run_.decided().units);
       std::copy(text.begin(), text.end(), held_.Reserve(text.size()));
       held_.Extend(text.size(), cursor_.Push(text));
+      if (has_terms_) terms_.Push(text);
     }
     CHECK(cursor_.candidates().list.size() == plain_.candidates().list.size());
     cursor_.candidates().Clear();
     plain_.candidates().Clear();
-    held_.ReleaseAllBut(cursor_.unsettled());
+    CHECK(terms_.candidates().list.size() == plain_terms_.candidates().list.size());
+    terms_.candidates().Clear();
+    plain_terms_.candidates().Clear();
+    held_.ReleaseAllBut(std::max(cursor_.unsettled(), terms_.unsettled()));
     run_.MarkRead();
     unread_.clear();
   }
@@ -124,21 +143,24 @@ class Check {
   void Receive(const RunOutput& output, bool is_all) {
     int32_t start = 0;
     for (const int32_t end : output.ends.first(output.count)) {
-      CHECK(!waiting_.empty() && waiting_.front().second <= plain_.horizon());
+      CHECK(!waiting_.empty() && waiting_.front().second <= Horizon());
       CHECK(waiting_.front().first == std::string(slab_.data() + start, slab_.data() + end));
       waiting_.pop_front();
       start = end;
     }
     CHECK(run_.held_frames() == waiting_.size());
     if (!is_all) return;
-    CHECK(plain_.candidates().list.empty());
-    CHECK(waiting_.empty() || waiting_.front().second > plain_.horizon());
+    CHECK(plain_.candidates().list.empty() && plain_terms_.candidates().list.empty());
+    CHECK(waiting_.empty() || waiting_.front().second > Horizon());
   }
 
   const uint8_t options_;
+  const bool has_terms_;
   FrameShapes shapes_{false};
   Cursor cursor_;
   Cursor plain_;
+  Cursor terms_{TermsEngine()};
+  Cursor plain_terms_{TermsEngine()};
   HeldText held_;
   FrameRun run_;
   std::vector<uint8_t> slab_;
@@ -153,7 +175,7 @@ class Check {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace commit_horizon;
   if (size == 0) return 0;
-  Check check(data[0]);
+  Check check(data[0], size % 2 == 1);
   for (int round = 0; round < ((data[0] & 32) != 0 ? 12 : 1); ++round) {
     std::string_view input(reinterpret_cast<const char*>(data) + 1, size - 1);
     while (!input.empty()) {
