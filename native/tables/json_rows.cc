@@ -117,11 +117,21 @@ bool JsonRows::ReadInNames(Cell cell, Range character) {
 
 bool JsonRows::ReadBeforeRow(Cell cell, Range character) {
   const char32_t rune = cell.rune();
+  if (state_ == State::kIndex) {
+    if (IsInString(cell)) return true;
+    if (rune == U']') state_ = State::kBeforeRows;
+    has_key_ = false;
+    return cell.place() != JsonPlace::kOutside;
+  }
   if (cell.opens_string()) return state_ == State::kBeforeRows && !std::exchange(has_key_, true);
-  if (IsInString(cell)) return true;
+  if (IsInString(cell)) {
+    if (!cell.closes_string() && MayFollowInName(name_, rune)) name_ += static_cast<char16_t>(rune);
+    return true;
+  }
   if (cell.place() == JsonPlace::kOutside || rune != U'[') return rune == U',' || rune == U':';
   if (state_ == State::kBeforeRows && has_key_) {
-    state_ = State::kBetweenRows;
+    // pandas writes the rows' labels first.
+    state_ = std::exchange(name_, {}) == u"index" ? State::kIndex : State::kBetweenRows;
     return true;
   }
   state_ = State::kRow;

@@ -25,7 +25,15 @@ class JsonRows {
   size_t memory() const { return listed_.memory() + (header_ != nullptr ? header_->memory() : 0); }
 
  private:
-  enum class State : uint8_t { kClosed, kNames, kDescription, kBeforeRows, kBetweenRows, kRow };
+  enum class State : uint8_t {
+    kClosed,
+    kNames,
+    kDescription,
+    kBeforeRows,
+    kIndex,
+    kBetweenRows,
+    kRow
+  };
   // What the next string of a column's description is.
   enum class Member : uint8_t { kKey, kName, kOther };
 

@@ -91,7 +91,7 @@ export function keyFromFile(path: string): MaskKey {
   } catch (error) {
     if (error instanceof CommitHorizonError) throw error;
     throw invalidConfig(
-      `Cannot use the key file ${path}: ${systemReason(error)}. Set MASK_KEY to do without it.`,
+      `Cannot use the key file ${path}: ${systemReason(error)}. Set XDG_STATE_HOME to a folder that can be written, or set MASK_KEY and a store.`,
     );
   }
 }

@@ -34,7 +34,8 @@ function storeOf({ mask, recordFolder }: RoutePlan): string {
   if (!mask) return 'none';
   return mask.store
     ? `Redis or Valkey at ${new URL(mask.store.url).host}`
-    : (recordFolder ?? 'memory, until the proxy stops: the state folder cannot be written');
+    : (recordFolder ??
+        'memory, until the proxy stops and forgets which values to mask: the state folder cannot be written');
 }
 
 export function modelOf(ner: NerConfig | undefined): string {

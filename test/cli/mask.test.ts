@@ -176,7 +176,7 @@ describe('the key file', () => {
     const file = await fileWith('');
     mkdirSync(`${file}.d`);
     for (const path of [join(file, 'mask-key'), `${file}.d`])
-      expect(() => keyFromFile(path)).toThrow(/^Cannot use the key file .* Set MASK_KEY/);
+      expect(() => keyFromFile(path)).toThrow(/^Cannot use the key file .* set MASK_KEY/);
   });
 
   it.runIf(isPosix)('gets a warning if others can read it', async () => {
