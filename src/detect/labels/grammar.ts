@@ -54,7 +54,7 @@ const TO_VALUE_KEY = [
     `${OPENS_BLOCK}(?:[SN]|data|text)`,
   ),
   // A typed value, as in OTLP.
-  re`(?:"?: ?\{\s*"?string_?[Vv]alue)?`,
+  re`(?:"?: ?\{\s*(?:"arrayValue": ?\{\s*"values": ?\[\s*\{\s*)?"?string_?[Vv]alue)?`,
   KEY_END,
 ].join('');
 
