@@ -12,6 +12,9 @@ namespace {
 // Within the text that is always kept.
 constexpr Offset kMaxIndentUnits = 48;
 
+// Athena wraps each cell in an object, as `{"VarCharValue": "…"}`, and each row too.
+constexpr std::u32string_view kWrapper = U"VarCharValue\":";
+
 bool IsInString(Cell cell) { return cell.opens_string() || cell.place() == JsonPlace::kInString; }
 
 // Words and short numbers. In a value, letters follow digits.
@@ -36,15 +39,17 @@ bool Follows(const Text& text, Offset at, std::u32string_view marks) {
 }  // namespace
 
 bool JsonRows::StartsList(const Text& text, Offset at) {
-  return Follows(text, at, U"[") || Follows(text, at, U"olumns\":[{");
+  return Follows(text, at, U"[") || Follows(text, at, U"olumns\":[{") ||
+         Follows(text, at, kWrapper);
 }
 
 void JsonRows::Open(const Text& text, Offset at) {
-  is_described_ = Follows(text, at, U"{");
+  is_wrapped_ = Follows(text, at, kWrapper);
+  is_described_ = is_wrapped_ || Follows(text, at, U"{");
   state_ = is_described_ ? State::kDescription : State::kNames;
   listed_.line.start = at;
   has_key_ = false;
-  member_ = Member::kKey;
+  member_ = is_wrapped_ ? Member::kName : Member::kKey;
 }
 
 void JsonRows::Close() {
@@ -76,8 +81,8 @@ bool JsonRows::ReadInDescription(Cell cell) {
   }
   if (cell.closes_string()) {
     if (member_ == Member::kName) described_ = name_;
-    member_ = member_ == Member::kKey && (name_ == u"name" || name_ == u"Name") ? Member::kName
-                                                                                : Member::kOther;
+    const bool names = is_wrapped_ || name_ == u"name" || name_ == u"Name";
+    member_ = member_ == Member::kKey && names ? Member::kName : Member::kOther;
     name_.clear();
     return true;
   }
@@ -117,6 +122,9 @@ bool JsonRows::ReadInNames(Cell cell, Range character) {
 
 bool JsonRows::ReadBeforeRow(Cell cell, Range character) {
   const char32_t rune = cell.rune();
+  if (is_wrapped_ && (IsInString(cell) || rune != U'[')) {
+    return IsInString(cell) || (cell.place() != JsonPlace::kOutside && IsAmong(rune, U"{},:"));
+  }
   if (state_ == State::kIndex) {
     if (IsInString(cell)) return true;
     if (rune == U']') state_ = State::kBeforeRows;
@@ -145,9 +153,11 @@ CellEdge JsonRows::ReadInRow(Cell cell, Range character) {
   const char32_t rune = cell.rune();
   const bool is_labelled = header_->IsLabel(index_);
   if (IsInString(cell) || IsDigit(rune)) {
-    const bool opens = depth_ == 1 && !std::exchange(has_value_, true);
+    const bool is_value = is_wrapped_ ? has_key_ : depth_ == 1;
+    const bool opens = is_value && !std::exchange(has_value_, true);
     return opens && is_labelled ? CellEdge::kOpens : CellEdge::kNone;
   }
+  if (is_wrapped_) has_key_ = rune == U':';
   depth_ += IsAmong(rune, U"[{") ? 1 : IsAmong(rune, U"]}") ? -1 : 0;
   const CellEdge edge = is_labelled && has_value_ ? CellEdge::kCloses : CellEdge::kNone;
   if (cell.place() == JsonPlace::kOutside) {

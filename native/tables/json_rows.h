@@ -50,7 +50,8 @@ class JsonRows {
   State state_ = State::kClosed;
   Member member_ = Member::kKey;
   bool is_described_ = false;
-  bool has_key_ = false;    // One stands between the names and the rows.
+  bool is_wrapped_ = false;
+  bool has_key_ = false;    // One stands before the rows, or before a wrapped value.
   bool has_value_ = false;  // The current cell's value has begun.
   int64_t depth_ = 0;
   size_t index_ = 0;

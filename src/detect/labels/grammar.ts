@@ -94,7 +94,7 @@ const IN_CODE = `${CLOSING}${anyOf(
   re`(?: :?=|:) +(?:(?:Secret)?String::from|SecretStr|Some|Buffer\.from|\[\]byte|new String)\(${QUOTE}`,
   // The default in `${NAME:-value}`.
   ':-',
-  re`(?: \w+="\w+")?>(?:<!\[CDATA\[|\s*<value>|${LINE_BREAK})?|:?</(?:t[dh]|dt|key|name)>\s*<(?:[td]d|string|value)>`,
+  re`(?: \w+="\w+")?>(?:<!\[CDATA\[|\s*<value>|${LINE_BREAK})?|:?(?:</p>)?</(?:t[dh]|dt|key|name)>\s*<(?:[td]d(?: [^<>\n]*)?|string|value)>(?:<p>)?`,
   // A `meta` tag. In a chat message, `content` follows a role and no name.
   ' content="',
   re` +\| +(?:\*\*)?\x60?`,
