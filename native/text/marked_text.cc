@@ -308,6 +308,10 @@ void MarkedText::StartLine(Offset start) {
 
 void MarkedText::Add(Markup markup) {
   const Range range{end_, end_ + markup.units};
+  if (markup.cut == Cut::kGuessed && text_.at(end_).rune() == U'=') {
+    if (is_mail_ && markup.rune == U'=') markup.cut = Cut::kDropped;
+    is_mail_ |= markup.rune == U'=' || markup.rune == kInvisible || markup.units > 3;
+  }
   if (markup.rune == kInvisible) {
     if (invisible_.end != range.start) invisible_.start = range.start;
     if (range.end - invisible_.start > kMaxInvisibleUnits) {
@@ -345,7 +349,7 @@ void MarkedText::Reset() {
   end_ = 0;
   line_kinds_ = 0;
   prefix_ = {};
-  has_strings_ = is_indented_ = false;
+  has_strings_ = is_indented_ = is_mail_ = false;
   StartLine(0);
   inline_ = nullptr;
   leads_ = nullptr;

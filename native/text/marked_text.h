@@ -150,6 +150,7 @@ class MarkedText {
   bool is_outer_indented_ = false;
   bool follows_indented_ = false;
   bool has_strings_ = false;  // The written line has JSON strings, and its prefix is `outer_`.
+  bool is_mail_ = false;      // It has had quoted-printable, so `=3D` is no guess any more.
   LinePrefix outer_;
   LinePrefix prefix_;
   LinePrefix previous_;

@@ -84,7 +84,12 @@ function read(text, characterAt) {
 
 export const asWritten = (text) => read(text, plainAt);
 /** Invisible text is a character whose `seen` is empty. */
-export const asSeen = (text) => read(text, seenAt);
+export function asSeen(text) {
+  const characters = read(text, seenAt);
+  const escapes = characters.filter(({ start, cut }) => cut && text[start] === '=');
+  for (const later of escapes.slice(1)) if (later.seen === '=') later.cut = 'dropped';
+  return characters;
+}
 
 const isBlank = ({ seen, cut }) => seen === '' || (cut !== undefined && seen <= ' ');
 
