@@ -45,6 +45,9 @@ const LIKE_A_SECRET = /^(?=.*\p{L}{2})(?=.*(?:\d\d|\d\p{L}|[!@#$%^&*])).{8,}$/u;
 const BEFORE_NAME = /\b(?:on|in|at|from|with|for|of|the|an?|my|our|using|running|get(?:ting)?|got|says) $/i;
 const AFTER_SECRET = /^(?! +(?!(?:and|but|thanks?|thx|please|if|I|for|btw)\b)\p{L})/iu;
 
+/** As in `vexed.Anvil.tundra7`. After a label it would be read as code, which an answer is not. */
+const DOTTED_PHRASE = /^(?=.*\d)(?:[A-Za-z]{3,}\d*\.){2,}(?:[A-Za-z]{3,}\d+|[A-Z][a-z]{2,})$/;
+
 const RESULT_KEY = /^(?:results?|output|stdout|response|body|secret(?:_?string)?|return)$/i;
 /** Such a call prints something about a value, and not the value. */
 const MEASURES =
@@ -161,7 +164,11 @@ export function withAnswers(
   const all = [...own];
   for (const [from, to] of spans) {
     const value = isReply ? text.slice(from, to) : firstLine(text, from, to);
-    const best = findAfter(detector, labels, value).sort((a, b) => b.score - a.score);
+    const best = findAfter(
+      detector,
+      labels,
+      DOTTED_PHRASE.test(value) ? value.replaceAll('.', '-') : value,
+    ).sort((a, b) => b.score - a.score);
     for (const found of best) {
       // Punctuation ends no secret that a tool has printed by itself.
       const isWhole = !isReply && isSecret(found.entity);
