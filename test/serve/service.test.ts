@@ -140,7 +140,8 @@ describe('the service', () => {
     const { text } = await send(`${url}/metrics`);
     expect(text).toContain('commit_horizon_findings_total{entity="US_SSN"} 2');
     expect(text).toContain('commit_horizon_proxy_requests_total{route="/analyze",status="200"} 1');
-    expect(await auditLines(file, 2)).toMatchObject([
+    await eventually(() => expect(auditLines(file)).toHaveLength(2));
+    expect(auditLines(file)).toMatchObject([
       {
         requestId: 'trace-1',
         path: '/analyze',
