@@ -13,6 +13,10 @@ const AS_UTF8 = /^(?:utf.?8|(?:us-)?ascii|binary)$/i;
 export const asBuffer = (bytes: Uint8Array): Buffer =>
   Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
+/** Quicker than `subarray` on a Buffer. */
+export const viewOf = (bytes: Uint8Array, start: number, end: number): Uint8Array =>
+  new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start);
+
 function decoderFor(label: string, keepsMark = false): InstanceType<typeof TextDecoder> {
   try {
     return new TextDecoder(label, { fatal: true, ignoreBOM: keepsMark });

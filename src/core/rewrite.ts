@@ -1,6 +1,7 @@
 // Writes edits into a text or into bytes of any length, as work that may pause.
 
 import { Buffer } from 'node:buffer';
+import { viewOf } from './decode.js';
 import type { Splice } from './edits.js';
 import { bulkUnits, eachOf, eachPiece, isDue, type Work } from './work.js';
 
@@ -57,11 +58,13 @@ export function* patching(utf8: Buffer, edits: readonly Splice[]): Work<Buffer> 
   let copied = 0;
   for (const { start, end, replacement } of edits) {
     if (start < copied) continue;
-    parts.push(utf8.subarray(copied, start));
-    yield* encoding(replacement, parts);
+    parts.push(viewOf(utf8, copied, start));
+    if (replacement.length > bulkUnits()) yield* encoding(replacement, parts);
+    else parts.push(Buffer.from(replacement));
     copied = end;
+    if (isDue(replacement.length >> 6)) yield;
   }
-  parts.push(utf8.subarray(copied));
+  parts.push(viewOf(utf8, copied, utf8.length));
   return yield* joiningBytes(parts);
 }
 

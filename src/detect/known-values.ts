@@ -28,6 +28,8 @@ const SEED = [Math.random() * 2 ** 32, Math.random() * 2 ** 32] as const;
 
 type Range = Pick<Finding, 'start' | 'end'>;
 
+export type KnownChange = [value: string, entity: string, kind: number];
+
 /** The number of the value that the item is, or zero if it is only an echo or a form of one. */
 export const valueNumberOf = (item: number): number =>
   item & ((1 << NUMBER_SHIFT) - 1) ? 0 : item >>> NUMBER_SHIFT;
@@ -119,11 +121,16 @@ export class KnownValues {
   }
 
   /** Those after the first `count`. Two lists that have had the same changes find the same. */
-  changesAfter(count: number): [value: string, entity: string, kind: number][] {
+  changesAfter(count: number): KnownChange[] {
     return this.#entities.slice(count + 1).map((entity, at) => {
       const number = count + 1 + at;
       return [this.spellingAt(number << NUMBER_SHIFT), entity, this.#kinds?.get(number) ?? Kind.value];
     });
+  }
+
+  /** Makes changes that another list had after the same ones as this. */
+  repeat(changes: readonly KnownChange[]): void {
+    for (const [value, entity, kind] of changes) this.#add(value, entity, kind);
   }
 
   /** Stands for a value or an echo of one, for as long as the list lives. Zero for any other text. */

@@ -51,6 +51,8 @@ export interface SkippedTurn extends Turn {
   written: readonly { start: number; end: number; holder: Holder }[];
   /** How much of its scope's memory it was judged with. */
   seen: number;
+  /** Which of its conversation's replays is its own. -1 if masking does nothing to it. */
+  replay: number;
 }
 
 export const isSkipped = (turn: Turn): turn is SkippedTurn => 'written' in turn;

@@ -191,19 +191,32 @@ export class Entries {
 
   /** For an entry that was saved. */
   add(saved: Entry): void {
+    const { value, entity } = saved;
+    this.#withCode(saved.code)?.learnTypes(saved);
+    const entry = this.#adopt(saved, this.known.add(value, entity));
+    if (entry === undefined) return;
+    this.#knowForms(entry, value);
+    for (const { text } of saved.writings ?? []) if (text !== undefined) this.#know(text, entity);
+  }
+
+  /** For an entry as a turn left it in another vault, which had been like this one. All its forms are known. */
+  repeat(later: Entry): void {
+    if (this.#adopt(later, this.known.itemOf(later.value)) === undefined)
+      this.#withCode(later.code)!.become(later);
+  }
+
+  /** Undefined if its code is here already, and then only its holders are added. */
+  #adopt(saved: Entry, item: number): LiveEntry | undefined {
     const { value, entity, decoded } = saved;
     const entry = LiveEntry.from(saved, this.#maker.seriesOf(entity).prefix);
-    const first = this.#firstOf(this.known.itemOf(value));
+    const first = this.#firstOf(item);
     const holders = ownHolders(first ?? this.#relativeOf(value, decoded) ?? entry);
     for (const holder of saved.holders) if (!holders.includes(holder)) holders.push(holder);
     entry.holders = holders;
     this.hasNumbers ||= mayBeNumber(saved);
-    this.#withCode(saved.code)?.learnTypes(saved);
-    if (!this.#insert(entry, first)) return;
-    const item = this.known.add(value, entity);
+    if (!this.#insert(entry, first)) return undefined;
     if (first === undefined) this.#setFirst(item);
-    this.#knowForms(entry, value);
-    for (const { text } of saved.writings ?? []) if (text !== undefined) this.#know(text, entity);
+    return entry;
   }
 
   /** Of the first entry of the value that has this item, plus one. */

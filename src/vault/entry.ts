@@ -72,11 +72,9 @@ export class LiveEntry implements Entry {
 
   /** `prefix` is what stands before its code. */
   static from(saved: Entry, prefix: string): LiveEntry {
-    const { entity, value, name, code, decoded, spelling, writings } = saved;
-    const entry = new LiveEntry(entity, value, 0, name, prefix + code, [], decoded, writings !== undefined);
-    entry.learnTypes(saved);
-    entry.spelling = spelling;
-    entry.#writings = writings;
+    const { entity, value, name, code, decoded } = saved;
+    const entry = new LiveEntry(entity, value, 0, name, prefix + code, [], decoded, false);
+    entry.become(saved);
     return entry;
   }
 
@@ -120,6 +118,16 @@ export class LiveEntry implements Entry {
   learnTypes({ isNumber, otherTypeKeys = [] }: JsonTypes): void {
     this.isNumber ??= isNumber;
     for (const key of otherTypeKeys) this.noteOtherType(key);
+  }
+
+  /** Takes on what it came to later, in another vault. */
+  become({ isNumber, otherTypeKeys, spelling, writings }: Entry): void {
+    this.isNumber = isNumber;
+    if (otherTypeKeys !== undefined) this.otherTypeKeys = otherTypeKeys;
+    this.spelling = spelling;
+    this.#hasWritings = writings !== undefined;
+    this.#writings = writings;
+    this.#before = this.#later = undefined;
   }
 
   toJSON(): Entry {

@@ -1,4 +1,5 @@
 import { createSecretKey } from 'node:crypto';
+import { viewOf } from '../core/decode.js';
 import { applyEdits } from '../core/edits.js';
 import { CommitHorizonError, wrongArgument } from '../core/errors.js';
 import type { OffsetMap } from '../core/offsets.js';
@@ -170,7 +171,7 @@ export class Vault {
     return { body, state: session.state, error: session.error, stats, format: name };
   }
 
-  /** @internal Leaves out the turns that an earlier request has shown to be idle, unless it `readsAll`, as a model must. */
+  /** @internal Leaves out the turns that an earlier request has had too, unless it `readsAll`, as a model must. */
   *abridging(utf8: Buffer, readsAll = false): Work<Conversation> {
     const { cache, detector } = this.#shared;
     return readsAll || detector.names ? new Conversation(utf8) : yield* Conversation.of(utf8, cache);
@@ -211,21 +212,28 @@ export class Vault {
     session = this.#maskingSession(names),
   ): Work<MaskedJson> {
     const { contained, provenance } = this.#shared;
-    const masking = yield* RequestMasking.of(walk, this.#masker(session, recall), contained, earlier);
-    const { edits, documents, files } = masking;
+    const masking = yield* RequestMasking.of(
+      walk,
+      this.#masker(session, recall),
+      contained,
+      earlier,
+      conversation.replays,
+    );
+    const { documents, files } = masking;
     this.#shared.documents = documents;
     if (!names?.isScout) yield* contained.addingBody(walk.root.source.text, () => signedParts(walk.turns));
     const { utf8, skipped } = conversation;
     for (const { codes, written } of skipped) {
       contained.addFrom(utf8, codes);
       for (const { start, end, holder } of written) {
-        provenance?.noteUnread(new Uint8Array(utf8.buffer, utf8.byteOffset + start, end - start), holder);
+        provenance?.noteUnread(viewOf(utf8, start, end), holder);
         if (isDue((end - start) >> 3)) yield;
       }
     }
     if (provenance !== undefined) yield* provenance.packing();
     yield* conversation.remembering(walk, masking, recall);
-    const masked = edits.length === 0 ? utf8 : yield* patching(utf8, conversation.moved(edits));
+    const edits = conversation.editsOf(masking);
+    const masked = edits.length === 0 ? utf8 : yield* patching(utf8, edits);
     return { utf8: masked, files, lastProse: () => masking.lastProse, userText: () => masking.userText() };
   }
 

@@ -1,7 +1,9 @@
 // Turns that an earlier request has had are left out of what is parsed. No result may show that.
 
+import { inspect } from 'node:util';
 import fc from 'fast-check';
 import { afterEach, describe, expect, it, vi } from 'vitest';
+import { RecentMap } from '../../src/core/recent-map.js';
 import { createScanner } from '../../src/index.js';
 import { Conversation } from '../../src/vault/mask/conversation.js';
 import { KnownPrefixes } from '../../src/vault/mask/known-prefixes.js';
@@ -16,12 +18,13 @@ afterEach(() => void vi.restoreAllMocks());
 
 /** Counts the turns that were left out. A prefix is lost whenever `isLost` says so. */
 function watch(isLost = () => false) {
-  const seen = { skipped: 0 };
+  const seen = { skipped: 0, replayed: 0 };
   vi.spyOn(KnownPrefixes.prototype, 'finding').mockImplementation(function* (...given) {
     return isLost() ? undefined : yield* finding.apply(this, given);
   });
   vi.spyOn(Conversation.prototype, 'remembering').mockImplementation(function (...given) {
     seen.skipped += this.skipped.length;
+    seen.replayed += this.replays?.length ?? 0;
     return remembering.apply(this, given);
   });
   return seen;
@@ -56,24 +59,28 @@ const turns = fc.oneof(
 );
 const system = fc.constantFrom('Be brief.', 'Be brief.', 'Be brief.', 'password=Xk9#mP2vL', 'SSN: 412557309');
 /** Requests with more and more of the same turns. Now and then the last differs, or what stands after them. */
-const sessions = fc
-  .tuple(
-    fc.array(turns, { minLength: 6, maxLength: 16 }),
-    fc.array(fc.tuple(fc.nat(4), fc.option(turns, { freq: 2 }), system), { minLength: 3, maxLength: 6 }),
-    fc.boolean(),
-  )
-  .map(([all, steps, isAscii]) => {
-    let count = 3;
-    return steps.map(([more, last, description]) => {
-      count += more;
-      const body = JSON.stringify({
-        model: 'm',
-        messages: [user(FILLER), ...all.slice(0, count), ...(last ? [last] : [])],
-        tools: [{ type: 'function', function: { name: 'f', description } }],
+const sessionsOf = (turns, system) =>
+  fc
+    .tuple(
+      fc.array(turns, { minLength: 6, maxLength: 16 }),
+      fc.array(fc.tuple(fc.nat(4), fc.option(turns, { freq: 2 }), system), { minLength: 3, maxLength: 6 }),
+      fc.boolean(),
+    )
+    .map(([all, steps, isAscii]) => {
+      let count = 3;
+      return steps.map(([more, last, description]) => {
+        count += more;
+        const body = JSON.stringify({
+          model: 'm',
+          messages: [user(FILLER), ...all.slice(0, count), ...(last ? [last] : [])],
+          tools: [{ type: 'function', function: { name: 'f', description } }],
+        });
+        return isAscii ? inAscii(body) : body;
       });
-      return isAscii ? inAscii(body) : body;
     });
-  });
+
+const withValues = fc.oneof(messages, fc.record({ role: roles, content: texts }));
+const sessions = fc.oneof(sessionsOf(turns, system), sessionsOf(withValues, fc.constant('Be brief.')));
 
 /** It repeats values that a request may have shown, and placeholders that it may have had. */
 const ANSWER = 'SSN: 412557309, SSN: 412557308, password=Xk9#mP2vL PERSON_k3f9a2bc7dq5 PERSON_k3f9a2bc7dq6.';
@@ -103,6 +110,7 @@ describe('with prefixes known, unknown or lost at random', () => {
     ['an adapter', (bodies, scope) => exchanges(bodies, { mask: { key: KEY, scope } }), 80],
   ])('%s gives the same bytes, findings, counts and answers', async ([name, run, count]) => {
     let skipped = 0;
+    let replayed = 0;
     let round = 0;
     await fc.assert(
       fc.asyncProperty(sessions, fc.infiniteStream(fc.boolean()), async (bodies, losses) => {
@@ -114,13 +122,26 @@ describe('with prefixes known, unknown or lost at random', () => {
         const warm = watch();
         expect(await run(bodies, scope)).toEqual(cold);
         skipped += warm.skipped;
+        replayed += warm.replayed;
         watch(() => losses.next().value);
         expect(await run(bodies, scope)).toEqual(cold);
       }),
       runs(count),
     );
-    expect(skipped).toBeGreaterThan(count);
+    expect(Math.min(replayed, skipped - replayed)).toBeGreaterThan(count);
   });
+});
+
+it('has a replayed value remembered by a store that has not seen it', async () => {
+  const turns = [FILLER, 'password=Xk9#mP2vL', FILLER, FILLER, 'More.'].map(user);
+  const [first, summary] = [turns, [user('It was Xk9#mP2vL then.')]].map((messages) =>
+    JSON.stringify({ model: 'm', messages }),
+  );
+  const options = { mask: { key: KEY, scope: 'a store of its own' } };
+  await exchanges([first], options);
+  const seen = watch();
+  const sent = JSON.stringify(await exchanges([first, summary], options));
+  expect([sent.includes('It was PASSWORD_'), seen.replayed]).toEqual([true, 1]);
 });
 
 it.for([
@@ -161,6 +182,33 @@ describe('a known prefix', () => {
     ]);
     vaultOf().request(bodyOf(clean));
     expect(String(vaultOf().request(bodyOf(other)).body)).not.toContain(EMAIL);
+  });
+
+  it('keeps no value, and no text around one, that could be read without it', () => {
+    const set = vi.spyOn(RecentMap.prototype, 'set');
+    const body = bodyOf(['Sealed.', `Ferry mail: ${EMAIL}`, FILLER, FILLER, 'More.'].map(user));
+    vaultOf().request(body);
+    const kept = inspect(set.mock.calls, { depth: 12 });
+    const sealed = set.mock.calls.flatMap(([, entries]) => entries[0]?.sealed ?? []).join();
+    expect(sealed).not.toBe('');
+    expect(kept + sealed).not.toMatch(new RegExp(`Ferry mail|${EMAIL}`));
+    const seen = watch();
+    expect([String(vaultOf().request(body).body).includes(EMAIL), seen.replayed]).toEqual([false, 1]);
+  });
+
+  it('does not give a vault the holders that another had before its request', () => {
+    const body = bodyOf([
+      user('Used.'),
+      { role: 'system', content: `To ${EMAIL}` },
+      ...opening('').slice(1, 4),
+    ]);
+    const holdersAfter = (role) => {
+      const vault = vaultOf();
+      vault.request(bodyOf([{ role, content: EMAIL }]));
+      vault.request(body);
+      return [...vault.entries][0].holders;
+    };
+    expect([holdersAfter('user'), holdersAfter('system')]).toEqual([['user', 'system'], ['system']]);
   });
 
   it('keeps its last calls readable, and no earlier ones', () => {

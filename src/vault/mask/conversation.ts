@@ -1,7 +1,6 @@
-// An agent sends its whole conversation in each request, and masking does nothing to most of its turns. A turn's
-// masked form depends only on what stands before it. So where a request starts with the bytes of an earlier one,
-// those idle turns are not read again: a `null` takes the place of each, and the rest is masked as ever. What is
-// kept of them is offsets, and never any text.
+// An agent sends its whole conversation in each request, and a turn's masked form depends only on what stands before
+// it. So where a request starts with the bytes of an earlier one, those turns are not read again: a `null` takes the
+// place of each, and what masking did to it is replayed. Of a turn with no value, only offsets are kept.
 
 import { Buffer } from 'node:buffer';
 import { createHash } from 'node:crypto';
@@ -14,13 +13,15 @@ import type { JsonNode } from '../../json/node.js';
 import type { Recall } from '../memory/recall.js';
 import { isModels, signedRuns } from '../memory/signed-parts.js';
 import { codesIn } from '../restore/foreign.js';
-import { KnownPrefixes, MIN_PREFIX_BYTES } from './known-prefixes.js';
+import { type Found, KnownPrefixes, MIN_PREFIX_BYTES } from './known-prefixes.js';
 import type { RequestMasking } from './request.js';
 
 const STAND_IN = Buffer.from('null');
-/** In turns, for each of a scanner's two generations. */
-const MAX_WEIGHT = 131_072;
-const PREFIX_WEIGHT = 8;
+/** For each of a scanner's two generations. */
+const MAX_BYTES = 24 * 1024 * 1024;
+/** About what is kept of each. */
+const PREFIX_BYTES = 1536;
+const TURN_BYTES = 192;
 /** A client moves its cache markers along in the last turns, so a prefix ends before those. */
 const MOVING_TURNS = 8;
 const CACHE_MARKER = /^(?:cache_control|cacheControl|cachePoint|prompt_cache_breakpoint)$/;
@@ -45,7 +46,7 @@ function prefixesOf(detector: Detector): KnownPrefixes<Prefix> {
   if (!prefixesByDetector.has(detector))
     prefixesByDetector.set(
       detector,
-      new KnownPrefixes(MAX_WEIGHT, ({ turns }) => PREFIX_WEIGHT + turns.length),
+      new KnownPrefixes(MAX_BYTES, ({ turns }) => PREFIX_BYTES + turns.length * TURN_BYTES),
     );
   return prefixesByDetector.get(detector)!;
 }
@@ -94,6 +95,8 @@ function settledCount(turns: readonly Turn[]): number {
 export class Conversation {
   /** Those that are left out, in their order. */
   readonly skipped: readonly KnownTurn[];
+  /** Of those that have one. Undefined if nothing is kept of this request. */
+  readonly replays: readonly string[] | undefined;
   private stamp: string | undefined = undefined;
   /** How many of `skipped` have been met in the walk, and the bytes that they took away. */
   private met = 0;
@@ -103,16 +106,17 @@ export class Conversation {
   constructor(
     readonly utf8: Buffer,
     private readonly cache?: CacheOwner,
-    private readonly known?: Prefix,
+    private readonly found?: Found<Prefix>,
     readonly abridged = utf8,
   ) {
-    this.skipped = known?.turns ?? [];
+    this.skipped = found?.value.turns ?? [];
+    this.replays = cache && (found?.secret ? found.secret.split('\n') : []);
   }
 
   static *of(utf8: Buffer, cache: CacheOwner): Work<Conversation> {
     if (utf8.length <= MIN_PREFIX_BYTES) return new Conversation(utf8);
-    const known = yield* prefixesOf(cache.detector).finding(cache.owner, utf8);
-    return new Conversation(utf8, cache, known, known && (yield* abridging(utf8, known.turns)));
+    const found = yield* prefixesOf(cache.detector).finding(cache.owner, utf8);
+    return new Conversation(utf8, cache, found, found && (yield* abridging(utf8, found.value.turns)));
   }
 
   /** The same with nothing left out. */
@@ -130,13 +134,16 @@ export class Conversation {
   }
 
   /**
-   * False if the turns that were left out might not be idle now, so that `whole` must be read. `context` is all that
+   * False if the turns that were left out might be masked in another way now, so that `whole` must be read. `context` is all that
    * masking starts from beside the body, and undefined if that cannot be told.
    */
   *fitting(walk: RequestWalk, context: string | undefined, recall: Recall | undefined): Work<boolean> {
-    const { known, skipped } = this;
+    const { skipped } = this;
+    const known = this.found?.value;
     if (this.cache === undefined || context === undefined) return known === undefined;
-    const hash = createHash('sha256').update(JSON.stringify([context, walk.isRendered]));
+    const hash = createHash('sha256').update(
+      JSON.stringify([context, walk.isRendered, recall === undefined]),
+    );
     for (const { start, end } of walk.leading)
       for (let from = start; from < end; from += bulkUnits()) {
         hash.update(this.abridged.subarray(from, Math.min(end, from + bulkUnits())));
@@ -149,23 +156,22 @@ export class Conversation {
     return isSame && (recall === undefined || skipped.every((turn) => recall.limitOf(turn) <= turn.seen));
   }
 
-  /** Moves sorted edits of `abridged` onto `utf8`. */
-  moved(edits: readonly Splice[]): readonly Splice[] {
+  /** All its edits, in bytes of `utf8`, and sorted. */
+  editsOf({ edits, repeatedEdits }: RequestMasking): readonly Splice[] {
     if (this.skipped.length === 0) return edits;
     const move = this.mover();
-    return edits.map(({ start, end, replacement }) => {
-      const shift = move(start) - start;
-      return { start: start + shift, end: end + shift, replacement };
-    });
+    return edits
+      .map(({ start, end, replacement }) => {
+        const shift = move(start) - start;
+        return { start: start + shift, end: end + shift, replacement };
+      })
+      .concat(repeatedEdits)
+      .sort((a, b) => a.start - b.start);
   }
 
-  /** Call once it is masked. Masking did nothing to the `idle` turns, and no other turn needed them. */
-  *remembering(
-    walk: RequestWalk,
-    { idle, rounds }: Pick<RequestMasking, 'idle' | 'rounds'>,
-    recall: Recall | undefined,
-  ): Work {
-    const { cache, stamp, known } = this;
+  /** Call once it is masked. */
+  *remembering(walk: RequestWalk, { replays, rounds }: RequestMasking, recall: Recall | undefined): Work {
+    const { cache, stamp, found } = this;
     if (cache === undefined || stamp === undefined) return;
     const settled = walk.later.slice(0, settledCount(walk.later));
     const needed = new Set([
@@ -184,6 +190,7 @@ export class Conversation {
     ]);
     const move = this.mover();
     const turns: KnownTurn[] = [];
+    const lines = this.replays!.slice();
     let length = 0;
     for (const [at, turn] of settled.entries()) {
       const { node } = turn;
@@ -195,15 +202,18 @@ export class Conversation {
       const shift = move(node.start) - node.start;
       // An answer may be kept in pieces, and a value is told by what stands before it.
       const goesOn = turn.by === 'assistant' && settled[at + 1]?.by === 'assistant';
-      if (idle.has(turn) && !needed.has(turn) && !goesOn)
-        turns.push(yield* knowing(turn, shift, recall?.limitOf(turn) ?? 0));
+      const line = needed.has(turn) || goesOn ? undefined : replays.get(turn);
+      if (line !== undefined) {
+        const replay = line === '' ? -1 : lines.push(line) - 1;
+        turns.push(yield* knowing(turn, shift, recall?.limitOf(turn) ?? 0, replay));
+      }
       length = node.end + shift;
       if (isDue()) yield;
     }
     // A shorter prefix might lack the turns that made its last ones needless.
-    if (length >= (known?.length ?? MIN_PREFIX_BYTES) && turns.length > this.skipped.length) {
-      const prefix = { length, stamp, paths: walk.format.paths, turns };
-      yield* prefixesOf(cache.detector).adding(cache.owner, this.utf8.subarray(0, length), prefix, known);
+    if (length >= (found?.value.length ?? MIN_PREFIX_BYTES) && turns.length > this.skipped.length) {
+      const kept = { value: { length, stamp, paths: walk.format.paths, turns }, secret: lines.join('\n') };
+      yield* prefixesOf(cache.detector).adding(cache.owner, this.utf8.subarray(0, length), kept, found);
     }
   }
 
@@ -225,12 +235,12 @@ const isProse = ({ role, node }: Turn['values'][number]): boolean =>
 
 const NO_VALUES: Turn['values'] = [];
 
-function* knowing({ by, node, values }: Turn, shift: number, seen: number): Work<KnownTurn> {
+function* knowing({ by, node, values }: Turn, shift: number, seen: number, replay: number): Work<KnownTurn> {
   const { start, end, source } = node!;
   const written = values.map((value) => {
     const [from, to] = rangeOf(value);
     return { start: from + shift, end: to + shift, holder: value.holder };
   });
   const codes = (yield* codesIn(source.text, start, end)).map((offset) => offset + shift);
-  return { by, values: NO_VALUES, start: start + shift, end: end + shift, written, seen, codes };
+  return { by, values: NO_VALUES, start: start + shift, end: end + shift, written, seen, replay, codes };
 }

@@ -8,9 +8,10 @@ import type { Holder } from '../../formats/request.js';
 import type { ValueType } from '../../json/document.js';
 import { JSON_NUMBER } from '../../json/parser.js';
 import type { Entries } from '../entries.js';
-import type { LiveEntry } from '../entry.js';
+import type { JsonForm, LiveEntry } from '../entry.js';
 import { keyAt } from '../places/json-types.js';
 import { MaskedText } from '../places/masked-text.js';
+import type { Recording } from './replay.js';
 
 /** The findings of a text whose values are known, and their items in that list. */
 export interface Learned {
@@ -33,6 +34,7 @@ function* reaching(ranges: readonly Finding[], masked: MaskedText, step: (range:
 export class Issuer {
   /** Whose text is being masked. */
   holder: Holder = 'user';
+  recording: Recording | undefined = undefined;
 
   constructor(private readonly entries: Entries) {}
 
@@ -44,11 +46,10 @@ export class Issuer {
     path: (() => string) | undefined,
     { own, items }: Learned,
   ): Work<Splice[]> {
-    const { entries, holder } = this;
     const [first] = ranges;
     if (first && (type === 'number' || (type === 'string' && first.end - first.start === text.length))) {
       const isNumber = JSON_NUMBER.test(text) ? type === 'number' : undefined;
-      const entry = entries.issue(first.entity, text, { isNumber }, holder);
+      const entry = this.issue(first.entity, text, { isNumber });
       if (isNumber !== undefined && isNumber !== entry.isNumber) entry.noteOtherType(keyAt('', path?.()));
       return [this.editFor(entry, 0, text.length, 0)];
     }
@@ -84,7 +85,7 @@ export class Issuer {
       const numberEnd = end + numberRestLength(text, end);
       const number = text.slice(numberStart, numberEnd);
       if (JSON_NUMBER.test(number)) {
-        const entry = entries.issue(entity, number, { isNumber: true }, holder);
+        const entry = this.issue(entity, number, { isNumber: true });
         if (!entry.isNumber) entry.noteOtherType(keyAt(masked.before, undefined));
         return { start: numberStart, end: numberEnd, replacement: `"${entry.placeholder}"` };
       }
@@ -94,7 +95,10 @@ export class Issuer {
     const here = masked.placeUpTo(end);
     if (item !== undefined && type === undefined && !json.inString) {
       const replacement = entries.issuePlain(written, item, holder, here);
-      if (replacement !== undefined) return { start, end, replacement };
+      if (replacement !== undefined) {
+        this.recording?.addPlaceholder(replacement);
+        return { start, end, replacement };
+      }
     }
     const isWhole = json.valueStart === json.offset && text[end] === '"';
     const value = json.inString ? decodeJsonString(written) : written;
@@ -102,11 +106,23 @@ export class Issuer {
       spelling: json.inString ? written : undefined,
       isNumber: isWhole && JSON_NUMBER.test(value) ? false : undefined,
     };
-    const entry = entries.issue(entity, value, form, holder, masked, value === written ? item : undefined);
+    const entry = this.issue(entity, value, form, masked, value === written ? item : undefined);
     entries.note(entry, written, here, value);
     if (form.isNumber === false && entry.isNumber) entry.noteOtherType(keyAt(masked.before, undefined));
     if (type === undefined) return { start, end, replacement: entry.placeholder };
     return this.editFor(entry, start, end, here.depth);
+  }
+
+  private issue(
+    entity: string,
+    value: string,
+    form: JsonForm,
+    source?: MaskedText,
+    item?: number,
+  ): LiveEntry {
+    const entry = this.entries.issue(entity, value, form, this.holder, source, item);
+    this.recording?.addPlaceholder(entry.placeholder);
+    return entry;
   }
 
   /** For a decoded string: the edit notes how the JSON around it had the value. */

@@ -9,7 +9,7 @@ import type { PendingFinding } from '../../detect/findings.js';
 import { finding, mayHavePlaceholder } from '../../detect/long-text.js';
 import { Strength } from '../../detect/operators.js';
 import { userVerdicts } from '../../detect/rules.js';
-import type { Finding, FindingPlace } from '../../detect/types.js';
+import type { ChannelFinding, Finding, FindingPlace } from '../../detect/types.js';
 import type { Holder } from '../../formats/request.js';
 import type { Turn } from '../../formats/walk-request.js';
 import type { Origin, ValueType } from '../../json/document.js';
@@ -20,12 +20,13 @@ import type { Session } from '../../stream/session.js';
 import { isPlainText, ValueScanner } from '../../wire/redact/values.js';
 import type { Entries } from '../entries.js';
 import type { Recall } from '../memory/recall.js';
-import { keyIn } from '../memory/scope-values.js';
+import { keyIn, type ToRemember } from '../memory/scope-values.js';
 import type { Undo } from '../memory/signed-edits.js';
 import type { RequestProvenance } from '../provenance.js';
 import { isPlainWord } from '../words.js';
 import { Issuer, type Learned } from './issuer.js';
 import { type Question, withAnswers } from './questions.js';
+import type { Recording, Replay } from './replay.js';
 import { isLabelledSecret, isSecret } from './secrets.js';
 import { MIN_CACHED_BYTES, type TextCache } from './text-cache.js';
 import { UnitedRanges } from './united-ranges.js';
@@ -86,12 +87,11 @@ function startingIn<Sorted extends Range>(sorted: readonly Sorted[], from: numbe
 
 export class Masker extends ValueScanner {
   private readonly issuer: Issuer;
-  private readonly entries: Entries;
+  readonly entries: Entries;
   private found: Masked[] = [];
   /** How many values were known at the turn's first search. */
   private knownAtFirst: number | undefined = undefined;
   private isRerun = false;
-  private files = 0;
   /** All secrets where they are meant for the provider, or the new ones that only a label shows. */
   leaves: 'secrets' | 'labelled secrets' | undefined = undefined;
   /** Values get their entity's operator, for text in which a placeholder could not be restored. */
@@ -118,13 +118,21 @@ export class Masker extends ValueScanner {
     return this.host.recall?.hasUndos === true && !this.session.detector.names?.isScout;
   }
 
-  /** Goes up with each text that has a value, each file, and each verdict of a user's validator. */
-  get effects(): number {
-    return this.hits + this.files + userVerdicts.count;
+  /** What is masked from now on is written down there. */
+  set recording(recording: Recording | undefined) {
+    this.issuer.recording = recording;
+  }
+
+  /** Does all that masking the turn would do, but for its edits. */
+  repeat({ known, entries, noted, reported }: Replay): void {
+    this.entries.known.repeat(known);
+    for (const entry of entries) this.entries.repeat(entry);
+    for (const [value, isUnlabelled] of noted) this.noteMasked(value, isUnlabelled);
+    for (const [finding, value] of reported) this.report(finding, PLACEHOLDER, value);
   }
 
   override editingFile(base64: string, mediaType: string, origin: Origin): Work<Splice[] | undefined> {
-    this.files++;
+    this.issuer.recording?.spoil();
     return super.editingFile(base64, mediaType, origin);
   }
 
@@ -190,10 +198,20 @@ export class Masker extends ValueScanner {
   private reporting({ ranges, text, place, usesOperators }: Masked): Work {
     return eachOf(ranges, ({ entity, start, end, score }) => {
       const operator = usesOperators ? this.session.detector.actionFor(entity).name : PLACEHOLDER;
-      if (operator === PLACEHOLDER) this.host.onMasked(entity);
-      this.session.report({ entity, start, end, score, ...place }, operator, text.slice(start, end));
+      this.report({ entity, start, end, score, ...place }, operator, text.slice(start, end));
       return 0;
     });
+  }
+
+  private report(finding: ChannelFinding, operator: string, value: string): void {
+    if (operator === PLACEHOLDER) this.host.onMasked(finding.entity);
+    this.issuer.recording?.addReported(finding, value);
+    this.session.report(finding, operator, value);
+  }
+
+  private noteMasked(value: ToRemember, isUnlabelled: boolean): void {
+    this.issuer.recording?.addNoted(value, isUnlabelled);
+    this.host.recall!.note(value, isUnlabelled);
   }
 
   /** For a text that is signed, and so may only become what the provider wrote. */
@@ -237,9 +255,10 @@ export class Masker extends ValueScanner {
     // What counts as a placeholder depends on the vault.
     if (!isPlainText(text) || (yield* mayHavePlaceholder(detector.placeholders!, text)))
       return yield* this.editingArguments(text, origin, false, label);
-    const { effects } = this;
+    const { hits } = this;
+    const verdicts = userVerdicts.count;
     const found = record?.findings.slice() ?? (yield* this.finding(cache.detector, text));
-    if (this.effects === effects) record ??= cache.add(name, found);
+    if (userVerdicts.count === verdicts) record ??= cache.add(name, found);
     const edits = yield* this.applying(
       this.andAfterLabel(found, text, label, false),
       text,
@@ -247,7 +266,8 @@ export class Masker extends ValueScanner {
       undefined,
       note(),
     );
-    if (record !== undefined && state !== undefined && this.effects === effects) record.cleanIn = state;
+    const isClean = this.hits === hits && userVerdicts.count === verdicts;
+    if (record !== undefined && state !== undefined && isClean) record.cleanIn = state;
     return edits;
   }
 
@@ -351,7 +371,7 @@ export class Masker extends ValueScanner {
       last = Math.max(first + 1, firstAfter(own, start + pace.pieceUnits, 'end'));
       this.entries.known.addAll(text, own, first, last, items);
       for (const found of recall ? own.slice(first, last) : [])
-        recall!.note({ entity: found.entity, value: detached(text.slice(found.start, found.end)) }, false);
+        this.noteMasked({ entity: found.entity, value: detached(text.slice(found.start, found.end)) }, false);
       if (isDue(own[last - 1]!.end - start)) yield;
     }
     return { own, items };
@@ -359,6 +379,7 @@ export class Masker extends ValueScanner {
 
   private *operating(ranges: readonly Finding[], text: string, place: FindingPlace): Work<Splice[]> {
     const edits: Splice[] = [];
+    this.issuer.recording?.spoil();
     yield* each(ranges, (range) =>
       edits.push(...this.session.edit([this.asFinding(range)], text, place, false)),
     );
@@ -377,11 +398,11 @@ export class Masker extends ValueScanner {
     if (recall === undefined && this.entries.known.size === 0) return [];
     const keyOf = (): string => (this.issuer.holder === 'call' ? keyIn(origin.path?.()) : '');
     const recalled = recall?.valuesIn(text, from, to, keyOf) ?? [];
-    for (const { remembered } of recalled) recall!.note(remembered, true);
+    for (const { remembered } of recalled) this.noteMasked(remembered, true);
     const again = this.knownIn(text, from, to, own);
     for (const found of recall ? again : [])
       if (!overlapping(own, found))
-        recall!.note({ entity: found.entity, value: text.slice(found.start, found.end) }, true);
+        this.noteMasked({ entity: found.entity, value: text.slice(found.start, found.end) }, true);
     const all = recalled.length === 0 ? again : [...again, ...recalled];
     return all.filter(({ entity }) => this.takes(entity, true));
   }

@@ -6,6 +6,7 @@ import { CommitHorizonError } from '../../core/errors.js';
 import { firstAfter, OffsetMap } from '../../core/offsets.js';
 import { rewriting } from '../../core/rewrite.js';
 import { each, isDue, type Work } from '../../core/work.js';
+import { userVerdicts } from '../../detect/rules.js';
 import type { RequestRole } from '../../formats/request.js';
 import { isBareText, readingTextFile } from '../../formats/request-files.js';
 import {
@@ -13,6 +14,7 @@ import {
   lastUserText,
   type RequestValue,
   type RequestWalk,
+  type SkippedTurn,
   type Turn,
 } from '../../formats/walk-request.js';
 import {
@@ -33,6 +35,7 @@ import type { Earlier, Prose } from './earlier.js';
 import { fitted } from './fit.js';
 import type { Masker } from './masker.js';
 import { askingPart, lastSentence, MAX_REPLY_LENGTH, type Question } from './questions.js';
+import { Recording, type Replay } from './replay.js';
 import { maskingSchema, type SchemaMasks } from './schema.js';
 import { areAdjacent, maskingAcrossSeams, type Part } from './seams.js';
 
@@ -40,6 +43,8 @@ export const REQUEST_CHANNEL = 'request';
 
 /** A longer text is no bare reply. An escape takes six bytes. */
 const MAX_REPLY_BYTES = 6 * MAX_REPLY_LENGTH;
+/** Of all its turns together. They are sealed and opened in one step. */
+const MAX_REPLAY_UNITS = 1024 * 1024;
 const IDENTIFIER = /^(?!.*\d{4})[\w.$-]*$/;
 const SIGNED_TEXT = /^(?:thinking|text|content|summary)$/;
 
@@ -59,8 +64,10 @@ export class RequestMasking {
   readonly documents: (OffsetMap | undefined)[] = [];
   /** The starts of the files with content in the request that is no text. */
   private readonly unread = new Set<number>();
-  /** The turns that changed nothing, here or in the vault, and that no other turn has needed. */
-  readonly idle = new Set<Turn>();
+  /** The turns that a later request need not read, since no other turn has needed them. See `Recording.write`. */
+  readonly replays = new Map<Turn, string>();
+  /** Those of the turns that were left out, in bytes of all the request. */
+  readonly repeatedEdits: Splice[] = [];
   readonly rounds = new Rounds();
   /** By the start of each string that was edited: how offsets into it move, made when first needed. */
   private readonly edited = new Map<number, { text: string; edits: Splice[]; offsets?: OffsetMap }>();
@@ -69,6 +76,8 @@ export class RequestMasking {
   private earlierTurn: Turn | undefined = undefined;
   /** The turn has a short reply, which is read with the prose before it. */
   private hasReply = false;
+  /** In UTF-16 units. Less than zero if nothing is kept of the request. */
+  private replayRoom: number;
   /** The string that was quoted last. */
   private quoted: { of: JsonNode; text: string; points: CodePoints } | undefined = undefined;
 
@@ -77,15 +86,21 @@ export class RequestMasking {
     private readonly masker: Masker,
     private readonly contained: ContainedCodes,
     private readonly before: Earlier | undefined,
-  ) {}
+    private readonly earlierReplays: readonly string[] | undefined,
+  ) {
+    // The cache tells vaults apart by their known values, and not by what else their entries have.
+    this.replayRoom = earlierReplays === undefined ? -1 : masker.entries.size > 0 ? 0 : MAX_REPLAY_UNITS;
+  }
 
+  /** `earlierReplays` is undefined if nothing is kept of the request. */
   static *of(
     walk: RequestWalk,
     masker: Masker,
     contained: ContainedCodes,
-    before?: Earlier,
+    before: Earlier | undefined,
+    earlierReplays: readonly string[] | undefined,
   ): Work<RequestMasking> {
-    const masking = new RequestMasking(walk, masker, contained, before);
+    const masking = new RequestMasking(walk, masker, contained, before, earlierReplays);
     yield* masking.run();
     return masking;
   }
@@ -113,18 +128,19 @@ export class RequestMasking {
       throw new CommitHorizonError('UNSCANNABLE', 'The request has token ids in place of text');
     for (const turn of turns) {
       this.rounds.enter(turn);
-      if (isSkipped(turn)) continue;
-      const { earlier, effects } = this;
+      if (isSkipped(turn)) {
+        if (turn.replay >= 0) yield* this.repeating(turn);
+        continue;
+      }
+      const { earlier } = this;
       this.hasReply = false;
-      for (const edit of yield* this.masker.turn(() => this.editsOfTurn(turn, earlier), turn))
-        this.edits.push(edit);
-      if (this.effects === effects && isSkippable(turn)) this.idle.add(turn);
-      if (this.hasReply) this.idle.delete(this.earlierTurn!);
+      yield* this.masking(turn);
+      if (this.hasReply) this.replays.delete(this.earlierTurn!);
       if (this.earlier !== earlier) this.earlierTurn = turn;
       if (isDue()) yield;
     }
     for (const round of this.rounds.all)
-      if (round.isNeeded) for (const turn of round.turns) this.idle.delete(turn);
+      if (round.isNeeded) for (const turn of round.turns) this.replays.delete(turn);
     for (const { values } of this.edits.length > 0 ? turns : [])
       for (const value of values) {
         if (value.role.is === 'tokens' || value.role.is === 'offset') yield* this.follow(value);
@@ -134,8 +150,32 @@ export class RequestMasking {
     for (const text of documents) this.documents.push(yield* this.offsetsOf(text));
   }
 
-  private get effects(): number {
-    return this.edits.length + this.masker.effects + this.contained.size;
+  private *masking(turn: Turn): Work {
+    const { masker, earlier, contained, replayRoom } = this;
+    const recording = replayRoom >= 0 && isSkippable(turn) ? new Recording(masker.entries) : undefined;
+    const unrecorded = userVerdicts.count + contained.size;
+    masker.recording = recording;
+    const edits = yield* masker.turn(() => this.editsOfTurn(turn, earlier), turn);
+    masker.recording = undefined;
+    for (const edit of edits) this.edits.push(edit);
+    if (userVerdicts.count + contained.size !== unrecorded) return;
+    const replay = recording?.write(edits, turn.node!.start, replayRoom);
+    if (replay === undefined) return;
+    this.replays.set(turn, replay);
+    this.replayRoom -= replay.length;
+  }
+
+  private *repeating({ start, replay }: SkippedTurn): Work {
+    const line = this.earlierReplays![replay]!;
+    const repeated = JSON.parse(line) as Replay;
+    this.masker.repeat(repeated);
+    for (const edit of repeated.edits) {
+      edit.start += start;
+      edit.end += start;
+      this.repeatedEdits.push(edit);
+    }
+    this.replayRoom -= line.length;
+    if (isDue(line.length)) yield;
   }
 
   private editsOfTurn(turn: Turn, earlier: RequestValue | undefined): Work<Splice[]> {

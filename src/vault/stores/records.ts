@@ -3,8 +3,9 @@
 // A record is lines. Each is its version and a dot, and then the base64 of its nonce, its AES-256-GCM tag and its
 // encrypted JSON. A record of version 1 is one line with no line break before it.
 
-import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from 'node:crypto';
+import { createHmac, hkdfSync } from 'node:crypto';
 import { CommitHorizonError, describeThrown } from '../../core/errors.js';
+import { seal, unseal } from '../../core/seal.js';
 import { inSlices, isDue, type Work } from '../../core/work.js';
 import { within } from './deadline.js';
 import { appended, STORE_TIMEOUT_MS, storeFailed, storeIsLate, type VaultStore } from './store.js';
@@ -18,8 +19,6 @@ export interface Address {
 }
 
 const LINE = /^([12])\.(.*)$/;
-const NONCE_BYTES = 12;
-const TAG_BYTES = 16;
 const UNBOUNDED = 2 ** 29;
 /** For a store with no `append`, whose writers may overwrite each other. */
 const MAX_TRIES = 4;
@@ -145,26 +144,14 @@ export class Records {
   }
 
   #seal(name: string, json: unknown): string {
-    const nonce = randomBytes(NONCE_BYTES);
-    const cipher = createCipheriv('aes-256-gcm', this.#sealingKey, nonce).setAAD(Buffer.from(name));
-    const sealed = [cipher.update(JSON.stringify(json)), cipher.final()];
-    return `\n2.${Buffer.concat([nonce, cipher.getAuthTag(), ...sealed]).toString('base64')}`;
+    return `\n2.${seal(this.#sealingKey, name, JSON.stringify(json)).toString('base64')}`;
   }
 
   #unseal(name: string, line: string): unknown {
     const [, version, base64 = ''] = LINE.exec(line) ?? [];
     if (version === undefined) throw storeFailed(`has an entry of a version that is not known: ${name}`);
     try {
-      const bytes = Buffer.from(base64, 'base64');
-      const decipher = createDecipheriv('aes-256-gcm', this.#sealingKey, bytes.subarray(0, NONCE_BYTES), {
-        authTagLength: TAG_BYTES,
-      });
-      decipher.setAAD(Buffer.from(name)).setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
-      const json = Buffer.concat([
-        decipher.update(bytes.subarray(NONCE_BYTES + TAG_BYTES)),
-        decipher.final(),
-      ]);
-      return JSON.parse(json.toString());
+      return JSON.parse(unseal(this.#sealingKey, name, Buffer.from(base64, 'base64')));
     } catch {
       throw storeFailed(`has an entry that is damaged. To go on without it, delete ${name}`);
     }
