@@ -82,6 +82,16 @@ inline uint64_t BitsOf(Bytes flags) {
 }
 #endif
 
+constexpr uint64_t kAllBits = (1 << kWidth) - 1;
+
+// For ASCII. One addition moves the range to the least numbers, so that one comparison is enough.
+template <int kFirst, int kLast>
+Bytes IsIn(Bytes bytes) {
+  if (kFirst == kLast) return bytes == int8_t{kFirst};
+  using Unsigned = uint8_t __attribute__((vector_size(kWidth)));
+  return Bytes(Unsigned(bytes) + uint8_t{0x80 - kFirst}) < int8_t{kLast - kFirst - 0x7F};
+}
+
 // The bytes before the first flag. There must be one.
 inline size_t CountBefore(uint64_t bits) { return std::countr_zero(bits); }
 

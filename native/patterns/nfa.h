@@ -94,7 +94,7 @@ class Nfa {
     std::vector<Choice> bytes;
     std::vector<ProgramId> matches;
   };
-  // What Read goes by, for any byte that is such a neighbour.
+  // What Read goes by, for any byte that is such a neighbour. They are in order of preference.
   Choices ChoicesAt(std::span<const InstructionId> places, Neighbour before, Neighbour after);
   // The same if every assertion holds.
   Choices AnyChoicesAt(InstructionId place);
@@ -117,6 +117,7 @@ class Nfa {
   uint32_t class_count() const { return byte_class_[255] + 1; }
   uint32_t ascii_class_count() const { return byte_class_[0x80]; }
   size_t size() const { return instructions_.size(); }
+  size_t program_count() const { return programs_.size(); }
   size_t memory() const { return instructions_.capacity() * sizeof(Instruction); }
 
  private:

@@ -109,9 +109,7 @@ std::optional<PatternSet> PatternSet::Compile(const std::vector<PatternSpec>& sp
     if (!builder.AddGuards(specs[error.pattern], set.patterns[error.pattern])) return std::nullopt;
   }
   SortAndUnique(set.guard_starts);
-  std::vector<InstructionId> starts(specs.size());
-  for (ProgramId id = 0; id < starts.size(); ++id) starts[id] = set.nfa.start_of(id);
-  set.start = set.nfa.Close(starts);
+  for (ProgramId id = 0; id < specs.size(); ++id) set.starts.push_back(set.nfa.start_of(id));
   set.nfa.ComputeByteClasses();
   return set;
 }

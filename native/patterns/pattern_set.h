@@ -68,7 +68,7 @@ struct PatternSet {
                                            CompileError& error);
 
   std::vector<Pattern> patterns;
-  Frontier start;                           // Of all patterns.
+  std::vector<InstructionId> starts;        // Of all patterns.
   std::vector<InstructionId> guard_starts;  // Of the guards before a match, each once.
   Nfa nfa;
 };

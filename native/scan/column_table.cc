@@ -23,7 +23,7 @@ void ColumnTable::GuessFrom(size_t state) {
 void ColumnTable::Resize(size_t capacity) {
   // An odd number of cache lines, so that the columns do not all compete for the same cache sets.
   constexpr size_t kPerCacheLine = 64 / sizeof(uint16_t);
-  capacity_ = (capacity / kPerCacheLine | 1) * kPerCacheLine;
+  capacity_ = ((capacity + kPerCacheLine - 1) / kPerCacheLine | 1) * kPerCacheLine;
   for (std::vector<uint16_t>& column : stored_) {
     column.reserve(capacity_);
     column.resize(capacity_);

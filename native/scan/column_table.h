@@ -27,7 +27,7 @@ class ColumnTable {
   uint16_t Next(size_t state, uint8_t byte) const { return columns_[byte][state]; }
   // Call for each state before it is used.
   void Admit(uint16_t state) {
-    if (state >= capacity_) Resize(size_t{state} * 2);
+    if (state >= capacity_) Resize(size_t{state} * 3 / 2);
   }
   void Set(size_t state, uint8_t byte, uint16_t next);
   // From now on the two numbers that are no state have the transitions of this one.

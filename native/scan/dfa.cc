@@ -10,7 +10,9 @@ Dfa::Dfa(PatternSet& set, size_t max_bytes)
       limit_(max_bytes),
       max_bytes_(max_bytes),
       labels_(set),
-      first_steps_(set.nfa.class_count() * kNeighbours) {
+      first_choices_(set.nfa, set.starts),
+      first_steps_(set.nfa.class_count() * kNeighbours),
+      is_matched_(set.nfa.program_count()) {
   AddRow(2 * size_t{set.nfa.class_count()});  // At kSharedCells.
   first_context_ = Intern(Kind::kContext, {.before = Neighbour::kEdge});
 }
@@ -49,6 +51,8 @@ StateId Dfa::Intern(Kind kind, const State& lists) {
 
 StateId Dfa::AddRow(size_t cells) {
   const auto row = static_cast<StateId>(table_.size());
+  // Room that is not yet used costs no memory, and each move does.
+  if (row + cells + 3 > table_.capacity()) table_.reserve(4 * (row + cells));
   table_.resize(row + cells, kUnknown);
   bytes_ += cells * sizeof(StateId);
   return row;
@@ -119,29 +123,29 @@ StateId Dfa::ComputeStart(StateId entry, uint8_t byte) {
   const Neighbour before = at(entry).before;
   auto& all = first_steps_[nfa.byte_class(byte) * kNeighbours + static_cast<size_t>(before)];
   if (!all) {
-    nfa.Take(set_->start.waiting, before, byte, all.emplace(), next_.late_matches);
-    bytes_ += all->size() * sizeof(InstructionId);
+    all.emplace();
+    for (const Nfa::Choice& choice : first_choices_.At(before, byte).bytes) {
+      if (choice.Takes(byte)) all->push_back({nfa.program_of(choice.next), choice.next});
+    }
+    bytes_ += all->capacity() * sizeof(FirstStep);
   }
-  const std::vector<bool>& admitted = AdmittedAt(entry);
+  const std::span<const ProgramId> matched = at(entry).matches;
+  for (const ProgramId guard : matched) is_matched_[guard] = 1;
+  const auto holds = [this](const Guard& guard) {
+    return (is_matched_[guard.program] != 0) == guard.must_match;
+  };
   places_.clear();
   next_.late_matches.clear();  // No pattern matches the empty text.
-  std::copy_if(all->begin(), all->end(), std::back_inserter(places_),
-               [&](InstructionId place) { return admitted[nfa.program_of(place)]; });
-  return Arrive(byte);
-}
-
-const std::vector<bool>& Dfa::AdmittedAt(StateId entry) {
-  const auto [known, is_new] = admitted_.try_emplace(entry);
-  if (!is_new) return known->second;
-  const std::span<const ProgramId> matched = at(entry).matches;
-  const auto holds = [matched](const Guard& guard) {
-    return std::binary_search(matched.begin(), matched.end(), guard.program) == guard.must_match;
-  };
-  for (const Pattern& pattern : set_->patterns) {
-    known->second.push_back(std::all_of(pattern.before.begin(), pattern.before.end(), holds));
+  for (auto step = all->begin(); step != all->end();) {
+    const ProgramId pattern = step->pattern;
+    const std::vector<Guard>& guards = set_->patterns[pattern].before;
+    const bool is_admitted = std::all_of(guards.begin(), guards.end(), holds);
+    for (; step != all->end() && step->pattern == pattern; ++step) {
+      if (is_admitted) places_.push_back(step->place);
+    }
   }
-  bytes_ += 2 * kMapEntryBytes + set_->patterns.size() / 8;
-  return known->second;
+  for (const ProgramId guard : matched) is_matched_[guard] = 0;
+  return Arrive(byte);
 }
 
 StateId Dfa::AfterLabel(StateId context, LabelFinder::Label label) {

@@ -101,7 +101,8 @@ class Dfa {
 
   bool is_full() const { return memory() > limit_; }
   size_t memory() const {
-    return bytes_ + keys_.memory() + arrivals_.memory() + labels_.memory() + after_label_.memory();
+    return bytes_ + keys_.memory() + arrivals_.memory() + labels_.memory() + after_label_.memory() +
+           first_choices_.memory();
   }
   size_t size() const { return states_.size(); }
 
@@ -122,6 +123,11 @@ class Dfa {
   // An entry stands before a start's first byte. Its `matches` are the guards that hold there.
   enum class Kind : uint8_t { kAnchored, kContext, kEntry };
 
+  struct FirstStep {
+    ProgramId pattern;
+    InstructionId place;
+  };
+
   size_t CellOf(StateId state, uint8_t byte, size_t width) const {
     const size_t column = set_->nfa.byte_class(byte);
     return byte < 0x80 ? state + 1 + width * column
@@ -136,7 +142,6 @@ class Dfa {
   StateId ComputeNext(StateId state, uint8_t byte);
   ContextStep ComputeContext(StateId context, uint8_t byte);
   StateId ComputeStart(StateId entry, uint8_t byte);
-  const std::vector<bool>& AdmittedAt(StateId entry);
 
   // A state has one cell for each byte class, or two if it is a context. Its row is its index, the
   // offset of its cells beyond ASCII, which most states never need, and those of ASCII.
@@ -154,9 +159,9 @@ class Dfa {
   // Many bytes lead to the same few places, which stand for a far longer list of instructions.
   ListSet arrivals_;
   std::vector<StateId> arrived_;  // In the order of `arrivals_`.
+  FirstChoices first_choices_;
   // The places of all patterns after their first byte, by byte class and Neighbour.
-  std::vector<std::optional<std::vector<InstructionId>>> first_steps_;
-  std::unordered_map<StateId, std::vector<bool>> admitted_;  // By entry and pattern.
+  std::vector<std::optional<std::vector<FirstStep>>> first_steps_;
   StepMap<StateId> after_label_;
   std::vector<StateId> starts_;  // By program and Neighbour.
   std::unordered_map<StateId, std::vector<ProgramId>> matches_at_end_;
@@ -164,6 +169,7 @@ class Dfa {
   Frontier next_;
   std::vector<uint32_t> key_;
   std::vector<InstructionId> places_;
+  std::vector<uint8_t> is_matched_;  // By program. All zero between calls.
 };
 
 }  // namespace commit_horizon

@@ -113,6 +113,7 @@ Offset Forecast::Follow(Range range, Lane::Position& position, Offset* slots) {
   while (end > first && units_[end - 1] == units_[end]) --end;
   if (end == first) return range.start;
   next_ = end;
+  lane_.CountStride(end - first);
   position = at(end - 1);
 
   // Of the starts on the way, only those since the earliest live one matter.

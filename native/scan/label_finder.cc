@@ -19,6 +19,7 @@ LabelFinder::LabelFinder(PatternSet& set)
     : table_(set.nfa),
       set_(&set),
       openings_(set.nfa.class_count() * kNeighbours),
+      first_choices_(set.nfa, set.guard_starts),
       spells_(set.nfa.size()) {
   Intern(Neighbour::kEdge, 0, 0, {});
 }
@@ -42,16 +43,10 @@ const LabelFinder::Opening& LabelFinder::Open(Neighbour before, uint8_t byte) {
   Nfa& nfa = set_->nfa;
   auto& opening = openings_[nfa.byte_class(byte) * kNeighbours + static_cast<size_t>(before)];
   if (opening) return *opening;
-  const Neighbour after = NeighbourOf(byte);
-  auto& first =
-      first_choices_[static_cast<size_t>(before) * kNeighbours + static_cast<size_t>(after)];
-  if (!first) {
-    first = nfa.ChoicesAt(set_->guard_starts, before, after);
-    bytes_ += first->bytes.capacity() * sizeof(Nfa::Choice);
-  }
-  opening.emplace().matched = first->matches;
+  const Nfa::Choices& first = first_choices_.At(before, byte);
+  opening.emplace().matched = first.matches;
   std::vector<InstructionId> places;
-  for (const Nfa::Choice& choice : first->bytes) {
+  for (const Nfa::Choice& choice : first.bytes) {
     if (choice.Takes(byte)) places.push_back(choice.next);
   }
   SortAndUnique(places);

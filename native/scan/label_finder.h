@@ -13,6 +13,7 @@
 
 #include "patterns/pattern_set.h"
 #include "scan/column_table.h"
+#include "scan/first_choices.h"
 #include "scan/list_set.h"
 #include "scan/step_map.h"
 
@@ -58,7 +59,8 @@ class LabelFinder {
   State Adopt(const LabelFinder& other, State state);
   size_t size() const { return states_.size(); }
   size_t memory() const {
-    return table_.memory() + states_.memory() + labels_.memory() + special_steps_.memory() + bytes_;
+    return table_.memory() + states_.memory() + labels_.memory() + special_steps_.memory() +
+           first_choices_.memory() + bytes_;
   }
 
  private:
@@ -80,7 +82,7 @@ class LabelFinder {
   ListSet labels_;
   StepMap<Step> special_steps_;
   std::vector<std::optional<Opening>> openings_;  // By byte class and Neighbour.
-  std::array<std::optional<Nfa::Choices>, kNeighbours * kNeighbours> first_choices_;
+  FirstChoices first_choices_;
   std::vector<uint8_t> spells_;                                // By place; see Spells.
   std::vector<InstructionId> read_, staying_, leaving_, key_;  // Scratch.
   size_t bytes_ = 0;

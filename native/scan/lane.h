@@ -57,8 +57,12 @@ class Lane {
     return from;
   }
   // Text such as base64 has a new transition at almost every byte, which costs more than a step
-  // outside the lane. So after a first allowance, those steps pay for new transitions.
+  // outside the lane. So after a first allowance, those steps pay for new transitions, and so does
+  // text that the lane has taken in long strides.
   void CountSlowStep() { credit_ = std::min(credit_ + 1, kMaxCredit); }
+  void CountStride(size_t bytes) {
+    credit_ = std::min(credit_ + bytes / kBytesPerStep, kMaxCredit);
+  }
 
   // By state. Valid until the next state is built.
   const Slots* slots() const { return slots_.data(); }
@@ -82,6 +86,7 @@ class Lane {
 
  private:
   static constexpr size_t kStepsPerTransition = 16;
+  static constexpr size_t kBytesPerStep = 16;
   static constexpr size_t kMaxCredit = kStepsPerTransition << 16;
   // A key is the context state and the opened slot, and then each start's state and slot.
   static constexpr size_t kKeyHead = 2;

@@ -44,7 +44,7 @@ bool AlignedLine::Check(const Reading& text, Offset to, bool is_whole) {
   if (!is_possible_) return false;
   // Most lines fail here, with no look at each character.
   if (!has_gap_) {
-    const Offset start = text.written().Skip<u' ', u' '>(checked_to_);
+    const Offset start = text.written().Skip<kSpaces>(checked_to_);
     // Two spaces at the end of a line are no gap.
     const Offset end = std::min(start + kFirstGapUnits, to - 2);
     if (start - checked_to_ > kMaxWidth) return is_possible_ = false;

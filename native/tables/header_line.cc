@@ -21,17 +21,7 @@ constexpr Offset kMaxLooseCellUnits = 32;
 // A heading and the number under it must fit in the text that is always kept.
 constexpr Offset kMaxHeadingUnits = Markup::kMaxUnits;
 
-// One lookup, because the start of every line is searched.
-constexpr std::array<bool, 0x400> kDelimiterEnds = [] {
-  std::array<bool, 0x400> ends{};
-  for (const std::u32string_view set : {kDelimiters, kBoxPipes}) {
-    for (const char32_t rune : set) ends[rune % ends.size()] = true;
-  }
-  return ends;
-}();
-constexpr auto kMayBeDelimiter = [](Cell cell) {
-  return kDelimiterEnds[cell.rune() % kDelimiterEnds.size()];
-};
+bool IsDelimiter(Cell cell) { return IsAmong(AsDelimiter(cell), kDelimiters); }
 
 Column ReadColumn(const Reading& text, Range cell) {
   std::u16string name;
@@ -59,10 +49,10 @@ bool EndsLikeHeader(const Text& text, Range line) {
 // Or a Markdown heading. The line must have ended.
 bool IsListItem(const Text& text, Offset start) {
   const auto rune_at = [&text](Offset at) { return text.at(at).rune(); };
-  Offset at = text.Skip<u' ', u' '>(start);
+  Offset at = text.Skip<kSpaces>(start);
   const char32_t first = rune_at(at);
   if (first == U'#') return rune_at(at + 1) == U'#';
-  if (IsDigit(first)) at = text.Skip<u'0', u'9'>(at);
+  if (IsDigit(first)) at = text.Skip<kDigits>(at);
   const bool is_bullet = IsDigit(first) ? rune_at(at) == U'.' : first == U'-' || first == U'*';
   return is_bullet && rune_at(at + 1) == U' ';
 }
@@ -75,14 +65,35 @@ bool IsCode(const Text& text, Range line) {
     depth += rune == U'(' ? 1 : rune == U')' ? -1 : 0;
     return rune == U'=' || (rune == U',' && depth != 0);
   };
-  return text.Find(line, gives_away) < line.end || depth != 0;
+  return text.FindAmong<'=', ',', '(', ')'>(line, gives_away) < line.end || depth != 0;
+}
+
+bool MayBeHeaderText(const Text& text, Range line) {
+  return EndsLikeHeader(text, line) && !IsListItem(text, line.start);
+}
+
+// The line is short enough to have a heading, and is one number.
+bool IsNumberRow(const Reading& text, Range line) {
+  constexpr int kLeastDigits = 5;
+  if (line.end - line.start > kMaxHeadingUnits || line.end - line.start < kLeastDigits ||
+      !IsInNumber(text.at(line.end - 1).rune()) || !IsInNumber(text.at(line.end - 2).rune())) {
+    return false;
+  }
+  int digits = 0;
+  for (Offset at = line.start; at < line.end; at += text.at(at).units()) {
+    if (!IsInNumber(text.at(at).rune())) return false;
+    digits += IsDigit(text.at(at).rune()) ? 1 : 0;
+  }
+  return digits >= kLeastDigits;
 }
 
 }  // namespace
 
-bool HeaderLine::MayStartTable(const Text& text, Range line, bool is_divided) {
-  return (IsInNumber(text.at(line.end - 1).rune()) && IsInNumber(text.at(line.start).rune())) ||
-         (is_divided && EndsLikeHeader(text, line) && !IsListItem(text, line.start));
+bool HeaderLine::MayStartTable(const Reading& text, Range line, bool is_divided) {
+  if (IsNumberRow(text, line)) return true;
+  if (!is_divided || !MayBeHeaderText(text.written(), line)) return false;
+  HeaderLine own(line.start);
+  return own.FindDelimiter(text, line.end) != 0 || own.aligned_.Check(text, line.end, true);
 }
 
 bool HeaderLine::MayBeHeader(const Reading& text) {
@@ -99,13 +110,13 @@ void HeaderLine::Check(const Reading& text, Offset to, bool is_whole) {
   while (is_possible_ && at < to) {
     // Stops at the next delimiter, or where the cell becomes too long.
     const Offset limit = cell_start_ + cell_limit() + 1;
-    at = text.written().Find({at, std::min(to, limit)}, kMayBeDelimiter);
+    at = text.written().FindAmong<'|', ',', ';', '\t'>({at, std::min(to, limit)}, IsDelimiter);
     if (at == std::min(to, limit)) {
       is_possible_ = at < limit;
       break;
     }
     const size_t kind = kDelimiters.find(AsDelimiter(text.written().at(at)));
-    if (kind == kDelimiters.npos || text.at(at).units() == 0) {
+    if (text.at(at).units() == 0) {
       ++at;
       continue;
     }
@@ -125,32 +136,33 @@ void HeaderLine::Check(const Reading& text, Offset to, bool is_whole) {
 
 std::shared_ptr<Header> HeaderLine::Parse(const Reading& text, Offset end, Labels* labels) {
   if (!is_possible_ && !aligned_.is_possible()) return nullptr;
-  if (!EndsLikeHeader(text.written(), {start_, end}) || IsListItem(text.written(), start_))
-    return nullptr;
-  std::shared_ptr<Header> header = is_possible_ && (has_text_ || checked_to_ < end)
-                                       ? ParseDelimited(text, end, labels)
-                                       : nullptr;
-  if (header == nullptr && aligned_.is_possible())
-    header = aligned_.Parse(text, {start_, end}, labels);
+  if (!MayBeHeaderText(text.written(), {start_, end})) return nullptr;
+  const char32_t delimiter = FindDelimiter(text, end);
+  std::shared_ptr<Header> header =
+      delimiter != 0 ? ParseDelimited(text, end, delimiter, labels) : nullptr;
+  if (header == nullptr) header = aligned_.Parse(text, {start_, end}, labels);
   if (header != nullptr) header->is_prefixed = is_prefixed_;
   return header;
 }
 
-std::shared_ptr<Header> HeaderLine::ParseDelimited(const Reading& text, Offset end,
-                                                   Labels* labels) {
+char32_t HeaderLine::FindDelimiter(const Reading& text, Offset end) {
+  if (!is_possible_ || (!has_text_ && checked_to_ >= end)) return 0;
   Check(text, end, true);
   const auto most = std::max_element(delimiters_.begin(), delimiters_.end());
-  if (!is_possible_ || *most == 0) return nullptr;
+  if (!is_possible_ || *most == 0) return 0;
   const char32_t delimiter = kDelimiters[most - delimiters_.begin()];
-  const bool is_loose = is_loose_ && IsAmong(delimiter, U",;");
   const char32_t last = text.RuneBefore(end);
-  if (is_loose && (IsAmong(last, U".?,;[(") || IsCode(text.written(), {start_, end})))
-    return nullptr;
-  if (*most == 1 && last == delimiter) return nullptr;
+  if (IsLoose(delimiter) && (IsAmong(last, U".?,;[(") || IsCode(text.written(), {start_, end})))
+    return 0;
+  return *most == 1 && last == delimiter ? 0 : delimiter;
+}
 
+std::shared_ptr<Header> HeaderLine::ParseDelimited(const Reading& text, Offset end,
+                                                   char32_t delimiter, Labels* labels) const {
   auto header = std::make_shared<Header>();
   header->delimiter = delimiter;
-  header->is_loose = is_loose;
+  header->is_loose = IsLoose(delimiter);
+  header->columns.reserve(1 + *std::max_element(delimiters_.begin(), delimiters_.end()));
   header->line = {start_, end};
   Offset cell_start = start_;
   bool is_quoted = false;
@@ -171,17 +183,9 @@ std::shared_ptr<Header> HeaderLine::ParseDelimited(const Reading& text, Offset e
 // One column has no delimiter to tell it by, so it is known by its first row, which is a number.
 std::shared_ptr<Header> HeaderLine::ParseAsFirstRow(const Reading& text, Offset previous_line,
                                                     Offset end) const {
-  constexpr int kLeastDigits = 5;
-  if (previous_line == start_ || end - previous_line > kMaxHeadingUnits || start_ >= end ||
-      !IsInNumber(text.at(end - 1).rune())) {
+  if (previous_line == start_ || end - previous_line > kMaxHeadingUnits ||
+      !IsNumberRow(text, {start_, end}))
     return nullptr;
-  }
-  int digits = 0;
-  for (Offset at = start_; at < end; at += text.at(at).units()) {
-    if (!IsInNumber(text.at(at).rune())) return nullptr;
-    digits += IsDigit(text.at(at).rune()) ? 1 : 0;
-  }
-  if (digits < kLeastDigits) return nullptr;
   auto header = std::make_shared<Header>();
   header->is_prefixed = is_prefixed_;
   header->columns.push_back(ReadColumn(text, {previous_line, start_}));

@@ -36,7 +36,7 @@ class HeaderLine {
         is_prefixed_(follows_gutter) {}
 
   // False if no table starts with the line, which has ended. Without `is_divided` it has one cell.
-  static bool MayStartTable(const Text& text, Range line, bool is_divided);
+  static bool MayStartTable(const Reading& text, Range line, bool is_divided);
 
   Offset start() const { return start_; }
   // Spares the search of a line that is known to have no delimiter before `offset`.
@@ -56,7 +56,11 @@ class HeaderLine {
   static constexpr Offset kMaxCellUnits = 64;
 
   void Check(const Reading& text, Offset to, bool is_whole);
-  std::shared_ptr<Header> ParseDelimited(const Reading& text, Offset end, Labels* labels);
+  // 0 if the line that ends at `end` is no header with a delimiter.
+  char32_t FindDelimiter(const Reading& text, Offset end);
+  bool IsLoose(char32_t delimiter) const { return is_loose_ && IsAmong(delimiter, U",;"); }
+  std::shared_ptr<Header> ParseDelimited(const Reading& text, Offset end, char32_t delimiter,
+                                         Labels* labels) const;
 
   Offset start_;
   Offset checked_to_;

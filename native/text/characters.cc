@@ -79,6 +79,17 @@ constexpr std::array<bool, 0x2000> kUnusualBlocks = [] {
   return blocks;
 }();
 
+constexpr std::array<bool, 0x1000> kPlainBlocks = [] {
+  std::array<bool, 0x1000> blocks{};
+  for (char32_t first = 0x80; first < 0x10000; first += 16) {
+    bool is_plain = !kUnusualBlocks[first >> 4] && !IsHighSurrogate(first) && !IsBoxDrawing(first);
+    for (char32_t rune = first; rune < first + 16 && first < 0x3010; ++rune)
+      is_plain = is_plain && Fold(rune) == rune;
+    blocks[first >> 4] = is_plain && first < 0xFF00;
+  }
+  return blocks;
+}();
+
 int ForeignDigitValue(char32_t rune) {
   const char32_t* const after = std::upper_bound(std::begin(kZeros), std::end(kZeros), rune);
   return after != kZeros && rune - after[-1] < 10 ? static_cast<int>(rune - after[-1]) : -1;

@@ -28,6 +28,29 @@ constexpr int HexValue(char32_t rune) {
 extern const std::array<bool, 0x2000> kUnusualBlocks;
 inline bool MayBeUnusual(char32_t rune) { return rune >= 0x20000 || kUnusualBlocks[rune >> 4]; }
 
+// The ASCII character that a typographic one stands for, or the character itself.
+constexpr char32_t Fold(char32_t rune) {
+  if (rune < 0x660) return rune == 0xA0 ? U' ' : rune;
+  // Arabic-Indic digits, and their Persian forms.
+  if (rune <= 0x669 || (rune >= 0x6F0 && rune <= 0x6F9)) return U'0' + (rune & 0xF);
+  if (rune < 0x2000) return rune;
+  if (rune <= 0x200A || rune == 0x202F || rune == 0x205F || rune == 0x3000) return U' ';
+  if ((rune >= 0x2010 && rune <= 0x2013) || rune == 0x2212) return U'-';
+  if (rune >= 0xFF01 && rune <= 0xFF5E) return rune - 0xFEE0;
+  return rune;
+}
+
+constexpr bool IsHighSurrogate(char32_t rune) { return rune >= 0xD800 && rune < 0xDC00; }
+constexpr bool IsLowSurrogate(char32_t rune) { return rune >= 0xDC00 && rune < 0xE000; }
+
+// By block of 16 UTF-16 units: whether all of it is sure to pass IsPlainWide.
+extern const std::array<bool, 0x1000> kPlainBlocks;
+// True for most of what lies outside ASCII: one unit that is seen as it is written.
+inline bool IsPlainWide(char16_t unit) {
+  return kPlainBlocks[unit >> 4] || (unit >= 0x80 && !IsHighSurrogate(unit) && Fold(unit) == unit &&
+                                     !MayBeUnusual(unit) && !IsBoxDrawing(unit));
+}
+
 // The value of a decimal digit outside ASCII, or -1.
 int ForeignDigitValue(char32_t rune);
 // Unicode's Default_Ignorable_Code_Point.

@@ -64,9 +64,9 @@ inline size_t MarkedText::PassDullLines(Survey& survey, std::u16string_view unit
     if (IsWatched(units.substr(index))) break;
     text_.AppendSurveyed(stop + 1 - index);
     const bool leads_nowhere = LeadsNowhere(text_, line);
-    if (!leads_nowhere &&
-        !(SurelyLacksPrefix(text_, line.start) &&
-          !HeaderLine::MayStartTable(text_, line, survey.IsDividedBefore(stop)))) {
+    if (!leads_nowhere && !(SurelyLacksPrefix(text_, line.start) &&
+                            !HeaderLine::MayStartTable(Reading(*this, Reading::kAsWritten), line,
+                                                       survey.IsDividedBefore(stop)))) {
       text_.TakeBack(stop + 1 - index);
       break;
     }
@@ -188,13 +188,12 @@ Mark& MarkedText::MarkLast(Offset start) {
 }
 
 // `start` may be cut short. SQL in lower case has no rare letter to stop at.
-bool MarkedText::IsWatched(std::u16string_view start) const {
+bool MarkedText::StartsWatched(std::u16string_view start) const {
   const auto may_be = [start](std::u16string_view word) {
     return word.starts_with(start.substr(0, word.size()));
   };
   if (start[0] == u'i' || start[0] == u'c') return may_be(u"insert") || may_be(u"creat");
-  return follows_indented_ && (start[0] == u'-' || start[0] == u'+') &&
-         (may_be(u"-  ") || may_be(u"+  "));
+  return may_be(u"-  ") || may_be(u"+  ");
 }
 
 bool MarkedText::OpenLine(bool final) {

@@ -120,7 +120,13 @@ class MarkedText {
   bool reads_each() const {
     return end_ < watched_to_ || (inline_ != nullptr && inline_->is_open());
   }
-  bool IsWatched(std::u16string_view start) const;
+  bool IsWatched(std::u16string_view start) const {
+    const char16_t first = start[0];
+    const bool is_marker = ((first - u'+') & ~2) == 0;  // Or a minus.
+    return ((first == u'i') | (first == u'c') | (follows_indented_ & is_marker)) &&
+           StartsWatched(start);
+  }
+  bool StartsWatched(std::u16string_view start) const;
   size_t PassDullLines(Survey& survey, std::u16string_view units, size_t index);
   const Mark* SeekMark(Offset offset) const;
   void MarkUp(Wait wait);

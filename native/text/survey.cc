@@ -7,17 +7,19 @@
 namespace commit_horizon {
 namespace {
 
-// Stands for every unit outside ASCII, and for those around the stretch.
+// Stands for every unit outside ASCII, and for the one before the stretch.
 constexpr int8_t kOther = 0x7F;
 
 // A bit for each of 64 units.
 struct Flags {
   uint64_t feeds = 0;
+  uint64_t spaces = 0;
+  uint64_t delimiters = 0;
   uint64_t doubts = 0;  // More than those that are stops.
-  uint64_t dividers = 0;
 };
 
 #ifdef COMMIT_HORIZON_VECTORS
+using vectors::BitsOf;
 using vectors::Bytes;
 using vectors::kWidth;
 #else
@@ -27,23 +29,26 @@ constexpr size_t kWidth = 1;
 uint64_t BitsOf(int flag) { return flag & 1; }
 #endif
 
-// One comparison is left for each character that has one of the kinds.
-template <uint8_t kKinds, int8_t kFirst = 0>
-auto HasKind(Bytes bytes) {
-  decltype(bytes == 0) found{};
-  [&]<int8_t... kByte>(std::integer_sequence<int8_t, kByte...>) {
-    ((found =
-          kByte < kFirst || (kAsciiKinds[kByte] & kKinds) == 0 ? found : found | (bytes == kByte)),
-     ...);
-  }
-  (std::make_integer_sequence<int8_t, kOther>());
-  return found;
+// Each of kAsciiKinds from kStartsJson on, unless its neighbour clears it, and all outside ASCII.
+template <typename Units>
+constexpr auto AreDoubtful(Units before, Units units, Units after) {
+  // Pairs that differ in one bit take one comparison.
+  const auto marks = (units < ' ') | (units == kOther) | ((units | 0x20) == '{') |
+                     ((units | 2) == '^') | (units == '%') | (units == '&') | (units == '+');
+  // No escape starts with a space. The rest of kMayMatter end a word, and so follow a letter.
+  return marks | ((units == '=') & (after != ' ')) |
+         (((units == 'T') | (units == 'Y') | (units == '>')) & (before > '@'));
 }
 
+constexpr bool DoubtsAllKinds() {
+  for (int unit = 0; unit < kOther; ++unit) {
+    if (kAsciiKinds[unit] >= kStartsJson && AreDoubtful<int>('a', unit, 'a') == 0) return false;
+  }
+  return true;
+}
+static_assert(DoubtsAllKinds());
+
 Flags FlagsOf(const int8_t* first) {
-#ifdef COMMIT_HORIZON_VECTORS
-  using vectors::BitsOf;
-#endif
   Flags flags;
   for (size_t at = 0; at < 64; at += kWidth) {
     const auto load = [from = first + at](int offset) {
@@ -51,20 +56,31 @@ Flags FlagsOf(const int8_t* first) {
       std::memcpy(&bytes, from + offset, kWidth);
       return bytes;
     };
-    const Bytes before = load(-1), bytes = load(0), after = load(1);
-    // No escape starts with a space. The rest of kMayMatter end a word, and so follow a letter.
-    const auto doubts = ((bytes < ' ') & (bytes != '\t')) | (bytes == kOther) |
-                        HasKind<kStartsJson | kStartsMarkup, ' '>(bytes) |
-                        ((bytes == '=') & (after != ' ')) |
-                        (HasKind<kMayMatter, '>'>(bytes) & (before > '@'));
-    // One delimiter at the end, as after a statement, divides nothing. Nor does an indent.
-    const auto dividers = (HasKind<kDelimits>(bytes) & (after != '\n')) |
-                          ((bytes == ' ') & (after == ' ') & (before != ' ') & (before != '\n'));
+    const Bytes bytes = load(0);
     flags.feeds |= BitsOf(bytes == '\n') << at;
-    flags.doubts |= BitsOf(doubts) << at;
-    flags.dividers |= BitsOf(dividers) << at;
+    flags.spaces |= BitsOf(bytes == ' ') << at;
+    flags.delimiters |= BitsOf((bytes == ',') | (bytes == ';') | (bytes == '|') | (bytes == '\t'))
+                        << at;
+    flags.doubts |= BitsOf(AreDoubtful(load(-1), bytes, load(1))) << at;
   }
   return flags;
+}
+
+// One delimiter at the end, as after a statement, divides nothing. Nor does an indent.
+uint64_t DividersOf(const Flags& flags, int8_t before, int8_t after) {
+  const uint64_t before_feeds = flags.feeds >> 1 | uint64_t{after == '\n'} << 63;
+  const uint64_t before_spaces = flags.spaces >> 1 | uint64_t{after == ' '} << 63;
+  const uint64_t after_blanks =
+      (flags.spaces | flags.feeds) << 1 | uint64_t{before == ' ' || before == '\n'};
+  return (flags.delimiters & ~before_feeds) | (flags.spaces & before_spaces & ~after_blanks);
+}
+
+// For a unit outside ASCII: its cell is all that there is to it, unless it starts a line.
+bool OnlyFolds(char16_t unit) {
+  const char32_t rune = Fold(unit);
+  if (rune < 0x80) return kAsciiKinds[rune] < kStartsJson;
+  return !IsHighSurrogate(unit) &&
+         (!MayBeUnusual(unit) || (!IsIgnorable(unit) && ForeignDigitValue(unit) < 0));
 }
 
 }  // namespace
@@ -101,16 +117,28 @@ Survey::Survey(Text& text, std::u16string_view units) {
   uint16_t* stop = stops_;
   bool is_divided = false;
   for (at = 0; at <= size; at += kBits) {
-    const auto [feeds, doubts, dividers] = FlagsOf(bytes + at);
-    uint64_t stops = feeds | (size - at < kBits ? uint64_t{1} << (size - at) : 0);
-    for (uint64_t left = doubts & ~feeds; left != 0; left &= left - 1) {
+    const Flags flags = FlagsOf(bytes + at);
+    uint64_t dividers = DividersOf(flags, (bytes + at)[-1], bytes[at + kBits]);
+    uint64_t stops = flags.feeds | (size - at < kBits ? uint64_t{1} << (size - at) : 0);
+    for (uint64_t left = flags.doubts & ~flags.feeds & ~flags.delimiters; left != 0;
+         left &= left - 1) {
       const size_t index = at + std::countr_zero(left);
       const char16_t unit = units[index];
-      if (unit < 0x80 ? kAsciiKinds[unit] == 0 || !text.Matters(units, index) : IsPlainWide(unit))
-        continue;
-      // Later units are judged by their neighbours as folded.
-      cells[index] = Cell(Fold(unit), 1, JsonPlace::kOutside);
-      stops |= uint64_t{1} << (index - at);
+      const uint64_t bit = left & -left;
+      if (unit < 0x80) {
+        stops |= kAsciiKinds[unit] != 0 && text.Matters(units, index) ? bit : 0;
+      } else if (!kPlainBlocks[unit >> 4]) {
+        const char32_t rune = Fold(unit);
+        // Later units are judged by their neighbours as folded.
+        cells[index] = Cell(rune, 1, JsonPlace::kOutside);
+        const bool may_start_line = index == 0 || units[index - 1] < u' ';
+        if (!OnlyFolds(unit) || (rune != unit && may_start_line)) {
+          stops |= bit;
+        } else if (rune < 0x80 ? rune == U' ' || kAsciiKinds[rune] == kDelimits
+                               : IsBoxDrawing(rune)) {
+          dividers |= bit;
+        }
+      }
     }
     // A divider's bit carries as far as the next stop.
     const uint64_t sum = ~stops + ((dividers | (is_divided ? 1 : 0)) & ~stops);

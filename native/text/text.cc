@@ -113,8 +113,7 @@ bool Text::HasGap(Range range) const {
   Offset at = range.start;
 #ifdef COMMIT_HORIZON_VECTORS
   using namespace vectors;
-  for (; at < range.end && static_cast<size_t>(at - begin_) + kWidth <= cells_.capacity();
-       at += kWidth - 1) {
+  for (; at < range.end && HasVectorAt(at); at += kWidth - 1) {
     const uint64_t spaces = BitsOf(BytesAt(cells_from(at)) == ' ');
     const uint64_t found = spaces & spaces >> 1;
     if (found != 0) return at + static_cast<Offset>(CountBefore(found)) < range.end;
@@ -133,25 +132,29 @@ size_t Text::Encode(Range range, uint8_t* bytes, uint16_t* starts) const {
   while (at < count) {
 #ifdef COMMIT_HORIZON_VECTORS
     using namespace vectors;
-    for (uint64_t others = 0; others == 0 && at + kWidth <= count;) {
+    for (Shorts offsets = Shorts{0, 1, 2, 3, 4, 5, 6, 7} + static_cast<int16_t>(at);
+         at + kWidth <= count; offsets += int16_t{kWidth}, size += kWidth, at += kWidth) {
       const Bytes narrow = BytesAt(cells + at);
-      const Shorts offsets = Shorts{0, 1, 2, 3, 4, 5, 6, 7} + static_cast<int16_t>(at);
       Store(narrow, bytes + size);
       Store(offsets, starts + size);
       Store(offsets + 8, starts + size + 8);
-      others = BitsOf(narrow == 0x7F);
-      const size_t taken = others == 0 ? kWidth : CountBefore(others);
-      size += taken;
-      at += taken;
+      const uint64_t others = BitsOf(narrow == kNotAscii);
+      if (others == 0) [[likely]]
+        continue;
+      size += CountBefore(others);
+      at += CountBefore(others);
+      break;
     }
 #endif
     // One space between words of another script is no reason to go back to vectors.
     for (bool goes_on = at < count; goes_on;
          goes_on = at < count && (at + kSpareBytes > count || !cells[at].is_ascii() ||
                                   !cells[at + 1].is_ascii())) {
-      std::fill_n(starts + size, 4, static_cast<uint16_t>(at));
-      size += EncodeUtf8(cells[at].rune(), bytes + size);
-      at += cells[at].units();
+      const Cell cell = cells[at];
+      const uint64_t four_times = at * 0x0001000100010001;
+      std::memcpy(starts + size, &four_times, sizeof(four_times));
+      size += EncodeUtf8(cell.rune(), bytes + size);
+      at += cell.units();
     }
   }
   starts[size] = static_cast<uint16_t>(at);

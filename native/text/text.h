@@ -61,27 +61,6 @@ class Cell {
   uint32_t bits_ = 0;
 };
 
-// The ASCII character that a typographic one stands for, or the character itself.
-constexpr char32_t Fold(char32_t rune) {
-  if (rune < 0x660) return rune == 0xA0 ? U' ' : rune;
-  // Arabic-Indic digits, and their Persian forms.
-  if (rune <= 0x669 || (rune >= 0x6F0 && rune <= 0x6F9)) return U'0' + (rune & 0xF);
-  if (rune < 0x2000) return rune;
-  if (rune <= 0x200A || rune == 0x202F || rune == 0x205F || rune == 0x3000) return U' ';
-  if ((rune >= 0x2010 && rune <= 0x2013) || rune == 0x2212) return U'-';
-  if (rune >= 0xFF01 && rune <= 0xFF5E) return rune - 0xFEE0;
-  return rune;
-}
-
-constexpr bool IsHighSurrogate(char32_t rune) { return rune >= 0xD800 && rune < 0xDC00; }
-constexpr bool IsLowSurrogate(char32_t rune) { return rune >= 0xDC00 && rune < 0xE000; }
-
-// True for most of what lies outside ASCII: one unit that is seen as it is written.
-inline bool IsPlainWide(char16_t unit) {
-  return unit >= 0x80 && !IsHighSurrogate(unit) && Fold(unit) == unit && !MayBeUnusual(unit) &&
-         !IsBoxDrawing(unit);
-}
-
 constexpr int Utf8Length(char32_t rune) {
   return rune < 0x80 ? 1 : rune < 0x800 ? 2 : rune < 0x10000 ? 3 : rune != kInvisible ? 4 : 0;
 }
@@ -142,6 +121,13 @@ constexpr bool MayBeQuotedByte(char32_t before, char32_t high, char32_t low) {
   const bool follows_name = IsAsciiLetter(before) || before == U'_';
   return !follows_name || !IsDigit(high) || !IsDigit(low) || (high == U'4' && low == U'0');
 }
+
+struct AsciiRange {
+  char first;
+  char last;
+};
+inline constexpr AsciiRange kSpaces{' ', ' '};
+inline constexpr AsciiRange kDigits{'0', '9'};
 
 enum class Look : uint8_t { kQuickly, kClosely };
 
@@ -222,19 +208,41 @@ class Text {
     const Cell* const first = cells_from(range.start);
     return range.start + (std::find_if(first, first + (range.end - range.start), test) - first);
   }
-  // The first offset from `at` on that has no character from kFirst to kLast. Or end().
-  template <char16_t kFirst, char16_t kLast>
+  // The same as Find, but only the cells are tested that have one of `kAscii`, or are not ASCII.
+  template <char... kAscii, typename Test>
+  Offset FindAmong(Range range, Test test) const {
+#ifdef COMMIT_HORIZON_VECTORS
+    using namespace vectors;
+    for (; range.start < range.end && HasVectorAt(range.start); range.start += kWidth) {
+      const Bytes bytes = BytesAt(cells_from(range.start));
+      for (uint64_t left = BitsOf(((bytes == kNotAscii) | ... | (bytes == kAscii))); left != 0;
+           left &= left - 1) {
+        const Offset found = range.start + static_cast<Offset>(CountBefore(left));
+        if (found >= range.end) return range.end;
+        if (test(at(found))) return found;
+      }
+    }
+    if (range.start >= range.end) return range.end;
+#endif
+    return Find(range, [&](Cell cell) {
+      return ((!cell.is_ascii()) || ... || (cell.rune() == kAscii)) && test(cell);
+    });
+  }
+  // The first offset from `at` on that has no character of the ranges. Or end().
+  template <AsciiRange... kRanges>
   Offset Skip(Offset at) const {
 #ifdef COMMIT_HORIZON_VECTORS
     using namespace vectors;
-    if (static_cast<size_t>(at - begin_) + kWidth <= cells_.capacity()) {
+    for (; at < end() && HasVectorAt(at); at += kWidth) {
       const Bytes bytes = BytesAt(cells_from(at));
-      const uint64_t others = BitsOf((bytes < int8_t{kFirst}) | (bytes > int8_t{kLast}));
+      const uint64_t others = BitsOf((IsIn<kRanges.first, kRanges.last>(bytes) | ...)) ^ kAllBits;
       if (others != 0) return std::min(end(), at + static_cast<Offset>(CountBefore(others)));
     }
+    if (at >= end()) return end();
 #endif
     return Find({at, end()}, [](Cell cell) {
-      return !cell.is_ascii() || cell.rune() < kFirst || cell.rune() > kLast;
+      const auto rune = static_cast<int32_t>(cell.rune());
+      return !cell.is_ascii() || ((rune < kRanges.first || rune > kRanges.last) && ...);
     });
   }
   // True if two spaces in a row start in the range, which must end before end().
@@ -250,9 +258,13 @@ class Text {
 
   enum class Json : uint8_t { kOutside, kOpening, kBetweenValues, kInString };
   static constexpr size_t kUsualCapacity = 192;
+  static constexpr int8_t kNotAscii = 0x7F;
 
 #ifdef COMMIT_HORIZON_VECTORS
-  // A cell that is not ASCII gives DEL.
+  bool HasVectorAt(Offset at) const {
+    return static_cast<size_t>(at - begin_) + vectors::kWidth <= cells_.capacity();
+  }
+  // A cell that is not ASCII gives kNotAscii.
   static vectors::Bytes BytesAt(const Cell* cells) {
     using namespace vectors;
     const auto runes = [cells](size_t from) {
