@@ -235,6 +235,12 @@ void Search::RemoveDead() {
 
 // This bounds the number of live starts whatever the text, and so keeps time linear.
 void Search::MergeEqualStates(Offset now) {
+  // The usual two or three are told apart without a look at their states.
+  if (live_.size() <= 3 && live_[0].state != live_[1].state &&
+      (live_.size() == 2 ||
+       (live_[2].state != live_[0].state && live_[2].state != live_[1].state))) {
+    return;
+  }
   Dfa& dfa = engine_.dfa();
   const uint64_t round = dfa.NewRound();
   bool merged = false;

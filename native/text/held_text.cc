@@ -16,8 +16,14 @@ int UnitBytes(char16_t unit) {
 }  // namespace
 
 size_t HeldText::Utf8Bytes(std::u16string_view text) {
+  // A sum of 16 bits lets the compiler take eight units at a time.
+  constexpr size_t kUnitsInSum = UINT16_MAX / 3;
   size_t bytes = 0;
-  for (const char16_t unit : text) bytes += UnitBytes(unit);
+  for (size_t at = 0; at < text.size(); at += kUnitsInSum) {
+    uint16_t sum = 0;
+    for (const char16_t unit : text.substr(at, kUnitsInSum)) sum += UnitBytes(unit);
+    bytes += sum;
+  }
   return bytes;
 }
 

@@ -5,6 +5,7 @@ import { scoreInContext } from './context.js';
 import type { PendingFinding, Policy } from './findings.js';
 import { Strength } from './operators.js';
 import type { Rule } from './rules.js';
+import { isLabelledSecret, isSecret } from './secrets.js';
 
 /** It takes the parts one by one, so that a candidate which adds nothing makes no object. */
 interface Sink {
@@ -19,6 +20,7 @@ interface ListedValue {
   header: string;
 }
 
+const EMAIL = 'EMAIL_ADDRESS';
 /** The most UTF-16 units between two values of a list, as in `",\n      "`. */
 const LIST_GAP = 16;
 /** Overlapping readings of a row of digits are few, and this bounds them whatever the pattern. */
@@ -112,6 +114,7 @@ export class CandidateJudge {
         }
         if (this.isAllowed(rule, value, start, end, numbers[at + Field.allowed] === 1)) continue;
         if (rule.passesChecksum?.(value) === false) continue;
+        if (rule.entity === EMAIL && this.isKeyAtHost([numbers, strings], rules, at, value)) continue;
         const needsContext = score < rule.minScore;
         if (!needsContext && rule.isValid?.(value) === false) continue;
         if (rule.opensList) {
@@ -179,6 +182,29 @@ export class CandidateJudge {
       found.push({ entity, start, end, score, action, nameLength: end - start, jsonPlace, unsure: false });
     }
     return found;
+  }
+
+  /** As in a clone URL: all before the `@` is a key, whose finding is to name it and leave the host. */
+  private isKeyAtHost(
+    [numbers, strings]: CandidateBatch,
+    rules: readonly Rule[],
+    own: number,
+    address: string,
+  ): boolean {
+    const start = numbers[own + Field.start]!;
+    const end = numbers[own + Field.end]! - (address.length - address.lastIndexOf('@'));
+    let isKey = false;
+    // A start's longest match comes first.
+    for (let at = own + Field.count; numbers[at + Field.start] === start; at += Field.count) {
+      const { entity } = rules[numbers[at + Field.pattern]!]!;
+      if (numbers[at + Field.end] !== end || !isSecret(entity) || isLabelledSecret(entity)) continue;
+      new CandidateJudge(this.policy).sift([numbers.subarray(at, at + Field.count), strings], rules, {
+        accept: () => {
+          isKey = true;
+        },
+      });
+    }
+    return isKey;
   }
 
   private isContext(header: string, hasContext: (text: string) => boolean): boolean {

@@ -1,12 +1,11 @@
 // Finds values by the structure of JSON that stands in other text, as in a code block or after a log line's start.
 
 import { moverOnto } from '../core/offsets.js';
-import { isDue, type Work } from '../core/work.js';
+import { each, isDue, type Work } from '../core/work.js';
 import type { PendingFinding } from '../detect/findings.js';
-import { locatingInString } from './document.js';
 import { labelOf, MAX_LABELLED_LENGTH } from './labels.js';
 import type { JsonNode } from './node.js';
-import { jsonReach } from './parser.js';
+import { locatingStart } from './parser.js';
 
 /** After a name, a bracket is an index. */
 const START = /(?<![\w\])])(?:\{\s*"|\[\s*[[{"])/g;
@@ -17,7 +16,7 @@ export type FindAfterLabel = (value: string, label: string) => PendingFinding[];
 
 export const mayEmbedJson = (text: string): boolean => text.includes('":');
 
-function* findingIn(root: JsonNode, offset: number, find: FindAfterLabel, all: PendingFinding[]): Work {
+function* findingIn(root: JsonNode, find: FindAfterLabel, all: PendingFinding[]): Work {
   const labels = new Map<number, string | undefined>();
   for (let node = root.following(root); node !== undefined; node = node.following(root)) {
     const { type, start, end } = node;
@@ -33,23 +32,35 @@ function* findingIn(root: JsonNode, offset: number, find: FindAfterLabel, all: P
       const move = moverOnto(root.source.text, type === 'string' ? start : start - 1);
       for (const found of find(type === 'string' ? node.text : node.raw, label)) {
         const moved = move({ ...found, replacement: '' });
-        all.push({ ...found, start: offset + moved.start, end: offset + moved.end });
+        all.push({ ...found, start: moved.start, end: moved.end });
       }
     }
     if (isDue()) yield;
   }
 }
 
-/** In their order. JSON that breaks off counts as far as it goes. */
-export function* findingInEmbeddedJson(text: string, find: FindAfterLabel): Work<PendingFinding[]> {
-  const all: PendingFinding[] = [];
-  for (let end = 0; ; ) {
-    START.lastIndex = end;
+/** A text's `own` findings, and those beside them that only its JSON shows. JSON that breaks off counts as far as it goes. */
+export function* addingEmbedded(
+  own: PendingFinding[],
+  text: string,
+  find: FindAfterLabel,
+): Work<PendingFinding[]> {
+  const more: PendingFinding[] = [];
+  for (let from = 0; ; ) {
+    START.lastIndex = from;
     const start = START.exec(text)?.index;
-    if (start === undefined) return all;
-    if (isDue(start - end)) yield;
-    end = Math.max(start + 1, yield* jsonReach(text, start));
-    const root = yield* locatingInString(text.slice(start, end), true);
-    if (root !== undefined) yield* findingIn(root, start, find, all);
+    if (start === undefined) break;
+    if (isDue(start - from)) yield;
+    const { root, end } = yield* locatingStart(text, start);
+    if (root !== undefined) yield* findingIn(root, find, more);
+    from = Math.max(start + 1, end);
   }
+  if (more.length === 0) return own;
+  const all: PendingFinding[] = [];
+  let next = 0;
+  yield* each(more, (found) => {
+    while (next < own.length && own[next]!.start < found.end) all.push(own[next++]!);
+    if (!found.placeholder && (all.at(-1)?.end ?? 0) <= found.start) all.push(found);
+  });
+  return all.concat(own.slice(next));
 }

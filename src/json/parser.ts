@@ -245,16 +245,17 @@ export function* locatingJson(source: JsonSource, start = 0, mayBeCut = false): 
   }
 }
 
-/** How far a text goes on as JSON, within the limits. */
-export function* jsonReach(text: string, start: number): Work<number> {
+/** The JSON at `start` in other text, as far as it goes. It has no root if it passes a limit. */
+export function* locatingStart(text: string, start: number): Work<{ root?: JsonNode; end: number }> {
   const tape = new Parser({ text, unit: 'text' }, start);
   const units = pace.pieceUnits * PARSE_FACTOR;
   try {
     while (tape.parse(false, units) === undefined) if (isDue(units)) yield;
+    return { root: new JsonNode(tape, 0, undefined, 0), end: tape.at };
   } catch (thrown) {
-    if (!(thrown instanceof CommitHorizonError)) throw thrown;
+    if (thrown instanceof CommitHorizonError) return { end: tape.at };
+    throw thrown;
   }
-  return tape.at;
 }
 
 /** The strings of a JSON text in their order, without its keys. */

@@ -40,7 +40,7 @@ import { VAULT_FIELDS, type VaultOptions } from './options.js';
 import { nameOf } from './placeholder.js';
 import { RequestProvenance } from './provenance.js';
 import type { Lexicon } from './restore/finder.js';
-import { ContainedCodes, ForeignNames } from './restore/foreign.js';
+import { ContainedCodes, codesIn, ForeignNames } from './restore/foreign.js';
 import { Issued } from './restore/issued.js';
 import { type SourceTask, VaultSource } from './restore/source.js';
 
@@ -221,7 +221,9 @@ export class Vault {
     );
     const { documents, files } = masking;
     this.#shared.documents = documents;
-    if (!names?.isScout) yield* contained.addingBody(walk.root.source.text, () => signedParts(walk.turns));
+    const body = walk.root.source.text;
+    const ownCodes = names?.isScout ? [] : yield* codesIn(body);
+    yield* contained.addingBody(body, ownCodes, () => signedParts(walk.turns));
     const { utf8, skipped } = conversation;
     for (const { codes, written } of skipped) {
       contained.addFrom(utf8, codes);
@@ -231,7 +233,7 @@ export class Vault {
       }
     }
     if (provenance !== undefined) yield* provenance.packing();
-    yield* conversation.remembering(walk, masking, recall);
+    yield* conversation.remembering(walk, masking, ownCodes, recall);
     const edits = conversation.editsOf(masking);
     const masked = edits.length === 0 ? utf8 : yield* patching(utf8, edits);
     return { utf8: masked, files, lastProse: () => masking.lastProse, userText: () => masking.userText() };

@@ -75,20 +75,20 @@ describe('a text that was clean', () => {
 
   it('loses a value that an earlier turn now gives away', () => {
     const text = `${FILLER}412557301`;
-    for (const _ of [1, 2]) expect(mask(vaultOf(), text)).toBe(text);
+    for (const _ of [1, 2, 3]) expect(mask(vaultOf(), text)).toBe(text);
     expect(mask(vaultOf(), 'SSN: 412557301', text)).toMatch(/US_SSN_\w{12}$/);
   });
 
   it('still counts as shown to the model', () => {
     const [echo, other] = ['SSN: 412557309', 'SSN: 412557308'];
     const seen = watch();
-    for (const _ of [1, 2]) {
+    for (const _ of [1, 2, 3]) {
       const vault = vaultOf();
       mask(vault, `${FILLER}412557309`);
       const stream = defaultScanner.text({ vault });
       expect(stream.push(`${echo}, ${other}`) + stream.end()).toBe(`${echo}, SSN: <US_SSN>`);
     }
-    expect(seen.hits).toBe(1);
+    expect(seen.hits).toBe(2);
   });
 
   it.for([

@@ -103,10 +103,10 @@ const STRUCTURE = /[,;&?][A-Za-z_][\w.-]+=|;[A-Z]?[a-z]{3,}$|<\/|<[a-z]+\/?>|\]\
 
 /** A generator's output, in which punctuation separates nothing. */
 function isNoise(value: string): boolean {
-  const symbols = new Set(value.replace(/^:/, '').match(/[^\w./-]/g));
-  const isMixed = symbols.size > 1 && [/[!#%*?@^~|+]/, /[a-z]/, /[A-Z]/].every((kind) => kind.test(value));
+  const isMixed = /[!#%*?@^~|+]/.test(value) && /[a-z]/.test(value) && /[A-Z]/.test(value);
   return (
     isMixed &&
+    new Set(value.replace(/^:/, '').match(/[^\w./-]/g)).size > 1 &&
     !STRUCTURE.test(value) &&
     !/[a-z]{5}|\$[{(]/.test(value) &&
     !isPattern(value) &&
@@ -153,6 +153,8 @@ function isLiteral(value: string): boolean {
   return !isPlainlyCode(value);
 }
 
+const PLAIN_WORD = /^[A-Za-z][a-z]*$/;
+
 function isPassword(value: string, place: Place): boolean {
   if (place === 'literal') {
     // Punctuation does not make a password of `None)` or `$PW.`.
@@ -161,6 +163,8 @@ function isPassword(value: string, place: Place): boolean {
     return !value.endsWith('...') && (isPassword(core, 'setting') || isLiteral(core));
   }
   if (place === 'unbroken') return isNoise(value);
+  // Prose has a word after most labels, and no test below would take it.
+  if (place === 'loose' && PLAIN_WORD.test(value)) return false;
   if (place === 'joined') return isJoinedPassword(value);
   if (standsForValue(value, place) || isMessage(value)) return false;
   const words = isPlainName(value) && ownNumbers(value).length === 0 ? wordsOf(value) : [];

@@ -5,6 +5,7 @@
 import { Buffer } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import type { Splice } from '../../core/edits.js';
+import { firstAfter } from '../../core/offsets.js';
 import { bulkUnits, isDue, type Work } from '../../core/work.js';
 import type { Detector } from '../../detect/detector.js';
 import type { RequestTable } from '../../formats/request.js';
@@ -12,7 +13,7 @@ import { type RequestWalk, rangeOf, type SkippedTurn, type Turn } from '../../fo
 import type { JsonNode } from '../../json/node.js';
 import type { Recall } from '../memory/recall.js';
 import { isModels, signedRuns } from '../memory/signed-parts.js';
-import { codesIn } from '../restore/foreign.js';
+import type { Range } from '../restore/foreign.js';
 import { type Found, KnownPrefixes, MIN_PREFIX_BYTES } from './known-prefixes.js';
 import type { RequestMasking } from './request.js';
 
@@ -169,8 +170,13 @@ export class Conversation {
       .sort((a, b) => a.start - b.start);
   }
 
-  /** Call once it is masked. */
-  *remembering(walk: RequestWalk, { replays, rounds }: RequestMasking, recall: Recall | undefined): Work {
+  /** Call once it is masked. `codes` are those of `abridged`. */
+  *remembering(
+    walk: RequestWalk,
+    { replays, rounds }: RequestMasking,
+    codes: readonly Range[],
+    recall: Recall | undefined,
+  ): Work {
     const { cache, stamp, found } = this;
     if (cache === undefined || stamp === undefined) return;
     const settled = walk.later.slice(0, settledCount(walk.later));
@@ -205,7 +211,7 @@ export class Conversation {
       const line = needed.has(turn) || goesOn ? undefined : replays.get(turn);
       if (line !== undefined) {
         const replay = line === '' ? -1 : lines.push(line) - 1;
-        turns.push(yield* knowing(turn, shift, recall?.limitOf(turn) ?? 0, replay));
+        turns.push(knowing(turn, codes, shift, recall?.limitOf(turn) ?? 0, replay));
       }
       length = node.end + shift;
       if (isDue()) yield;
@@ -235,12 +241,20 @@ const isProse = ({ role, node }: Turn['values'][number]): boolean =>
 
 const NO_VALUES: Turn['values'] = [];
 
-function* knowing({ by, node, values }: Turn, shift: number, seen: number, replay: number): Work<KnownTurn> {
-  const { start, end, source } = node!;
+function knowing(
+  { by, node, values }: Turn,
+  all: readonly Range[],
+  shift: number,
+  seen: number,
+  replay: number,
+): KnownTurn {
+  const { start, end } = node!;
   const written = values.map((value) => {
     const [from, to] = rangeOf(value);
     return { start: from + shift, end: to + shift, holder: value.holder };
   });
-  const codes = (yield* codesIn(source.text, start, end)).map((offset) => offset + shift);
+  const codes: number[] = [];
+  for (let at = firstAfter(all, start, 'start'); at < all.length && all[at]!.start < end; at++)
+    codes.push(all[at]!.start + shift, all[at]!.end + shift);
   return { by, values: NO_VALUES, start: start + shift, end: end + shift, written, seen, replay, codes };
 }

@@ -9,11 +9,12 @@ import type { PendingFinding } from '../../detect/findings.js';
 import { finding, mayHavePlaceholder } from '../../detect/long-text.js';
 import { Strength } from '../../detect/operators.js';
 import { userVerdicts } from '../../detect/rules.js';
+import { isLabelledSecret, isSecret } from '../../detect/secrets.js';
 import type { ChannelFinding, Finding, FindingPlace } from '../../detect/types.js';
 import type { Holder } from '../../formats/request.js';
 import type { Turn } from '../../formats/walk-request.js';
 import type { Origin, ValueType } from '../../json/document.js';
-import { findingInEmbeddedJson, mayEmbedJson } from '../../json/embedded.js';
+import { addingEmbedded, mayEmbedJson } from '../../json/embedded.js';
 import type { JsonNode } from '../../json/node.js';
 import { JsonPlace } from '../../native.js';
 import type { Session } from '../../stream/session.js';
@@ -27,7 +28,6 @@ import { isPlainWord } from '../words.js';
 import { Issuer, type Learned } from './issuer.js';
 import { type Question, withAnswers } from './questions.js';
 import type { Recording, Replay } from './replay.js';
-import { isLabelledSecret, isSecret } from './secrets.js';
 import { MIN_CACHED_BYTES, type TextCache } from './text-cache.js';
 import { UnitedRanges } from './united-ranges.js';
 
@@ -154,16 +154,9 @@ export class Masker extends ValueScanner {
   protected override *finding(detector: Detector, text: string): Work<PendingFinding[]> {
     const own = yield* finding(detector, text);
     if (!mayEmbedJson(text)) return own;
-    const more = yield* findingInEmbeddedJson(text, (value, label) =>
+    return yield* addingEmbedded(own, text, (value, label) =>
       super.andAfterLabel(detector.find(value), value, label, false),
     );
-    const all: PendingFinding[] = [];
-    let next = 0;
-    yield* each(more, (found) => {
-      while (next < own.length && own[next]!.start < found.end) all.push(own[next++]!);
-      if (!found.placeholder && (all.at(-1)?.end ?? 0) <= found.start) all.push(found);
-    });
-    return all.length === 0 ? own : all.concat(own.slice(next));
   }
 
   protected override andAfterLabel(
@@ -243,8 +236,9 @@ export class Masker extends ValueScanner {
     const name = yield* cache.nameOf(written);
     // Under a label or after a question, a short text may have more findings.
     const isAlone = label === undefined && !this.question && this.leaves === undefined && !recall?.hasValues;
-    const state = isAlone ? cache.state : undefined;
     let record = cache.get(name);
+    // Most strings never come by themselves again, so their first time does not pay for the state.
+    const state = isAlone && record !== undefined ? cache.state : undefined;
     const note = (): boolean =>
       this.isRerun || provenance?.noteWritten(written, this.issuer.holder) !== false;
     if (state !== undefined && record?.cleanIn === state && note()) {

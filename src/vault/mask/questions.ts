@@ -4,10 +4,10 @@
 import type { Detector } from '../../detect/detector.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import { isValue } from '../../detect/labels/values.js';
+import { isSecret } from '../../detect/secrets.js';
 import { holdsValue, MAX_LABELLED_LENGTH, nearestName } from '../../json/labels.js';
 import { JsonPlace } from '../../native.js';
 import { readResult, type Span } from './result-lines.js';
-import { isSecret } from './secrets.js';
 
 /** What a text answers. `read` is called only if the text may be a value, and makes the turns that it reads needed. */
 export interface Question {

@@ -12,7 +12,7 @@ interface Node {
   name?: string;
 }
 
-type Range = { start: number; end: number };
+export type Range = { start: number; end: number };
 
 export interface ForeignReading {
   end: number;
@@ -81,19 +81,21 @@ export function mayStartCode(text: string, start: number): boolean {
   return true;
 }
 
-/** Pairs of a start and an end: the words in a part of a body that may be a placeholder's code. */
-export function* codesIn(body: string, from: number, to: number): Work<number[]> {
-  const ranges: number[] = [];
+/** The words in a body that may be a placeholder's code, in their order. */
+export function* codesIn(body: string): Work<Range[]> {
+  const ranges: Range[] = [];
   const step = bulkUnits();
-  for (let base = from; base < to; base += step) {
-    const piece = body.slice(base, Math.min(to, base + step));
+  for (let base = 0; base < body.length; base += step) {
+    const piece = body.slice(base, base + step);
+    const own: Range[] = [];
     for (const mark of '_-')
       for (let at = piece.indexOf(mark); at >= 0; at = piece.indexOf(mark, at + 1)) {
         const start = base + at + 1;
         if (!mayStartCode(body, start)) continue;
         CODE.lastIndex = start;
-        if (CODE.test(body)) ranges.push(start, CODE.lastIndex);
+        if (CODE.test(body)) own.push({ start, end: CODE.lastIndex });
       }
+    for (const range of own.sort((a, b) => a.start - b.start)) ranges.push(range);
     if (isDue(piece.length)) yield;
   }
   return ranges;
@@ -113,21 +115,19 @@ export class ContainedCodes {
    * Covers the fields that are not masked. Nothing of the body is kept but its codes. One in a `signed` part is
    * a placeholder of ours that could not be restored there, so a tool must not get it as if it were data.
    */
-  *addingBody(body: string, signed: () => Work<readonly Range[]>): Work {
-    const ranges = yield* codesIn(body, 0, body.length);
+  *addingBody(body: string, ranges: readonly Range[], signed: () => Work<readonly Range[]>): Work {
     const skipped = ranges.length === 0 ? [] : yield* signed();
-    const codes: string[] = [];
-    for (let at = 0; at < ranges.length; at += 2) {
-      const [start, end] = [ranges[at]!, ranges[at + 1]!];
-      if ((skipped[firstAfter(skipped, start, 'end')]?.start ?? end) > start)
-        codes.push(body.slice(start, end));
-      if (codes.length < MAX_JOINED && at + 2 < ranges.length) continue;
-      if (codes.length > 0) this.#unread.push(detached(codes.splice(0).join(' ')));
+    for (let from = 0; from < ranges.length; from += MAX_JOINED) {
+      const codes = ranges
+        .slice(from, from + MAX_JOINED)
+        .filter(({ start, end }) => (skipped[firstAfter(skipped, start, 'end')]?.start ?? end) > start)
+        .map(({ start, end }) => body.slice(start, end));
+      if (codes.length > 0) this.#unread.push(detached(codes.join(' ')));
       if (isDue(MAX_JOINED * CODE_LENGTH)) yield;
     }
   }
 
-  /** For what `codesIn` has found in those bytes before. */
+  /** For pairs of a start and an end that `codesIn` has found in those bytes before. */
   addFrom(body: Buffer, ranges: readonly number[]): void {
     for (let at = 0; at < ranges.length; at += 2)
       this.#unread.push(body.toString('latin1', ranges[at], ranges[at + 1]));

@@ -137,7 +137,8 @@ export class Run {
   takeWrapped(content: Uint8Array, frame: Uint8Array): boolean {
     for (;;) {
       cells[Cell.slabUsed] = slab.used;
-      takeWrapped(this.cursor, content, frame, slab.buffer, ...(this.terms ? [this.terms] : []));
+      if (this.terms === undefined) takeWrapped(this.cursor, content, frame, slab.buffer);
+      else takeWrapped(this.cursor, content, frame, slab.buffer, this.terms);
       const stop = this.receive();
       this.passOn();
       if (stop !== Stop.end) this.goesOn(stop);

@@ -1,4 +1,4 @@
-import { catalogue } from '../../detect/catalogue.js';
+import { catalogue } from './catalogue.js';
 
 /** A user's own entity says what it is only by its name. */
 const SECRET_NAME = /(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$/i;
