@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "re2/prog.h"
+#include "vectors.h"
 
 namespace commit_horizon {
 namespace {
@@ -139,6 +140,11 @@ int Nfa::CountChoices(std::span<const InstructionId> waiting) const {
   return static_cast<int>(taken.count());
 }
 
+// A new state is rare enough for its instructions to have left the processor's cache.
+void Nfa::Prefetch(std::span<const InstructionId> ids) const {
+  for (const InstructionId id : ids) PrefetchLine(instructions_.data(), id * sizeof(Instruction));
+}
+
 bool Nfa::IsOutranked(ProgramId program) const {
   return programs_[program].lazy && programs_[program].matched_in_pass == pass_;
 }
@@ -183,6 +189,7 @@ void Nfa::Close(std::span<const InstructionId> places, Frontier& next) {
   next.waiting.clear();
   next.matches.clear();
   ++pass_;
+  Prefetch(places);
   const auto wait = [&next](InstructionId id) { next.waiting.push_back(id); };
   for (const InstructionId place : places) Follow(place, kUndecided, wait, next.matches);
   Canonicalize(next);
@@ -197,6 +204,7 @@ void Nfa::Take(std::span<const InstructionId> waiting, Neighbour before, int byt
     if (instructions_[id].choice().Takes(byte)) places.push_back(instructions_[id].out);
   };
   ++pass_;
+  Prefetch(waiting);
   for (const InstructionId id : waiting) {
     const Instruction& instruction = instructions_[id];
     if (instruction.op != Op::kByte) {
@@ -219,6 +227,7 @@ void Nfa::Read(std::span<const InstructionId> places, Neighbour before, uint8_t 
     if (instructions_[id].choice().Takes(byte)) next.push_back(instructions_[id].out);
   };
   ++pass_;
+  Prefetch(places);
   for (const InstructionId place : places) Follow(place, facts, read, matches);
 }
 

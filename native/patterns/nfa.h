@@ -158,6 +158,7 @@ class Nfa {
   Choices ChoicesGiven(std::span<const InstructionId> places, int facts);
   void Measure(Entry& program);
   int BytesThrough(const Instruction& instruction) const;
+  void Prefetch(std::span<const InstructionId> ids) const;
   bool IsOutranked(ProgramId program) const;
   void Canonicalize(Frontier& frontier) const;
 

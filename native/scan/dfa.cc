@@ -11,8 +11,7 @@ Dfa::Dfa(PatternSet& set, size_t max_bytes)
       max_bytes_(max_bytes),
       labels_(set),
       first_choices_(set.nfa, set.starts),
-      first_steps_(set.nfa.class_count() * kNeighbours),
-      is_matched_(set.nfa.program_count()) {
+      first_steps_(set.nfa.class_count() * kNeighbours) {
   AddRow(2 * size_t{set.nfa.class_count()});  // At kSharedCells.
   first_context_ = Intern(Kind::kContext, {.before = Neighbour::kEdge});
 }
@@ -129,23 +128,32 @@ StateId Dfa::ComputeStart(StateId entry, uint8_t byte) {
     }
     bytes_ += all->capacity() * sizeof(FirstStep);
   }
-  const std::span<const ProgramId> matched = at(entry).matches;
-  for (const ProgramId guard : matched) is_matched_[guard] = 1;
-  const auto holds = [this](const Guard& guard) {
-    return (is_matched_[guard.program] != 0) == guard.must_match;
-  };
-  places_.clear();
-  next_.late_matches.clear();  // No pattern matches the empty text.
-  for (auto step = all->begin(); step != all->end();) {
-    const ProgramId pattern = step->pattern;
-    const std::vector<Guard>& guards = set_->patterns[pattern].before;
-    const bool is_admitted = std::all_of(guards.begin(), guards.end(), holds);
-    for (; step != all->end() && step->pattern == pattern; ++step) {
-      if (is_admitted) places_.push_back(step->place);
-    }
+  const std::vector<uint8_t>& admitted = AdmittedAt(entry);
+  places_.resize(all->size());
+  size_t count = 0;
+  for (const auto [pattern, place] : *all) {
+    places_[count] = place;
+    count += admitted[pattern];
   }
-  for (const ProgramId guard : matched) is_matched_[guard] = 0;
+  places_.resize(count);
+  next_.late_matches.clear();  // No pattern matches the empty text.
   return Arrive(byte);
+}
+
+const std::vector<uint8_t>& Dfa::AdmittedAt(StateId entry) {
+  const auto [known, is_new] = admitted_.try_emplace(entry, set_->patterns.size());
+  if (!is_new) return known->second;
+  std::vector<uint8_t> is_matched(set_->nfa.program_count());
+  for (const ProgramId guard : at(entry).matches) is_matched[guard] = 1;
+  std::transform(set_->patterns.begin(), set_->patterns.end(), known->second.begin(),
+                 [&](const Pattern& pattern) {
+                   bool holds = true;
+                   for (const Guard& guard : pattern.before)
+                     holds &= (is_matched[guard.program] != 0) == guard.must_match;
+                   return holds;
+                 });
+  bytes_ += 2 * kMapEntryBytes + set_->patterns.size();
+  return known->second;
 }
 
 StateId Dfa::AfterLabel(StateId context, LabelFinder::Label label) {

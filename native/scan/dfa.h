@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "scan/label_finder.h"
+#include "vectors.h"
 
 namespace commit_horizon {
 
@@ -69,6 +70,9 @@ class Dfa {
   StateId Next(StateId state, uint8_t byte) {
     const StateId next = table_[CellOf(state, byte, 1)];
     return next != kUnknown ? next : ComputeNext(state, byte);
+  }
+  void Prefetch(StateId state, uint8_t byte) const {
+    PrefetchLine(table_.data(), CellOf(state, byte & 0x7F, 1) * sizeof(StateId));
   }
   // Moves the context past a byte, and returns the state of a start there.
   StateId Advance(Context& context, uint8_t byte) {
@@ -142,6 +146,7 @@ class Dfa {
   StateId ComputeNext(StateId state, uint8_t byte);
   ContextStep ComputeContext(StateId context, uint8_t byte);
   StateId ComputeStart(StateId entry, uint8_t byte);
+  const std::vector<uint8_t>& AdmittedAt(StateId entry);
 
   // A state has one cell for each byte class, or two if it is a context. Its row is its index, the
   // offset of its cells beyond ASCII, which most states never need, and those of ASCII.
@@ -162,6 +167,7 @@ class Dfa {
   FirstChoices first_choices_;
   // The places of all patterns after their first byte, by byte class and Neighbour.
   std::vector<std::optional<std::vector<FirstStep>>> first_steps_;
+  std::unordered_map<StateId, std::vector<uint8_t>> admitted_;  // By entry and pattern.
   StepMap<StateId> after_label_;
   std::vector<StateId> starts_;  // By program and Neighbour.
   std::unordered_map<StateId, std::vector<ProgramId>> matches_at_end_;
@@ -169,7 +175,6 @@ class Dfa {
   Frontier next_;
   std::vector<uint32_t> key_;
   std::vector<InstructionId> places_;
-  std::vector<uint8_t> is_matched_;  // By program. All zero between calls.
 };
 
 }  // namespace commit_horizon

@@ -72,6 +72,7 @@ Lane::Position Lane::NextSlowly(Position from, uint8_t byte) {
 
 // Returns 0 if the byte leaves the lane.
 uint16_t Lane::Compute(uint32_t state, uint8_t byte) {
+  ForEachStart(state, [&](StateId live, uint32_t) { dfa_.Prefetch(live, byte); });
   const ContextStep step = dfa_.NextContext(KeyOf(state)[0], byte);
   key_.assign({step.context, kSpareSlot});
   bool leaves = false;

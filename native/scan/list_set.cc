@@ -8,7 +8,11 @@ namespace {
 
 uint32_t HashOf(ListSet::List list) {
   uint64_t hash = list.size();
-  for (const uint32_t item : list) hash = (std::rotl(hash, 23) ^ item) * 0x9E3779B97F4A7C15;
+  const auto mix = [&hash](uint64_t items) {
+    hash = (std::rotl(hash, 23) ^ items) * 0x9E3779B97F4A7C15;
+  };
+  for (; list.size() >= 2; list = list.subspan(2)) mix(uint64_t{list[1]} << 32 | list[0]);
+  mix(list.empty() ? 0 : list[0]);
   return static_cast<uint32_t>(hash >> 32);
 }
 

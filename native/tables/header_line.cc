@@ -75,10 +75,12 @@ bool MayBeHeaderText(const Text& text, Range line) {
 // The line is short enough to have a heading, and is one number.
 bool IsNumberRow(const Reading& text, Range line) {
   constexpr int kLeastDigits = 5;
-  if (line.end - line.start > kMaxHeadingUnits || line.end - line.start < kLeastDigits ||
-      !IsInNumber(text.at(line.end - 1).rune()) || !IsInNumber(text.at(line.end - 2).rune())) {
-    return false;
-  }
+  if (line.end - line.start < kLeastDigits) return false;
+  // Nearly all lines fail here, each for another reason.
+  const bool may_be =
+      (line.end - line.start <= kMaxHeadingUnits) & IsInNumber(text.at(line.start).rune()) &
+      IsInNumber(text.at(line.end - 1).rune()) & IsInNumber(text.at(line.end - 2).rune());
+  if (!may_be) return false;
   int digits = 0;
   for (Offset at = line.start; at < line.end; at += text.at(at).units()) {
     if (!IsInNumber(text.at(at).rune())) return false;

@@ -23,7 +23,13 @@ inline char32_t AsDelimiter(Cell written) {
 }
 
 constexpr bool IsInNumber(char32_t rune) {
-  return IsDigit(rune) || IsBlank(rune) || (rune < U'0' && IsAmong(rune, U"-+()./\""));
+  constexpr uint64_t kBelow64 = [] {
+    uint64_t bits = (uint64_t{2} << U' ') - 1;
+    for (const char32_t each : std::u32string_view(U"0123456789-+()./\""))
+      bits |= uint64_t{1} << each;
+    return bits;
+  }();
+  return ((rune < 64) & kBelow64 >> rune % 64 & 1) != 0 || rune == kInvisible;
 }
 
 class HeaderLine {

@@ -7,8 +7,8 @@ import { labelOf, MAX_LABELLED_LENGTH } from './labels.js';
 import type { JsonNode } from './node.js';
 import { locatingStart } from './parser.js';
 
-/** After a name, a bracket is an index. */
-const START = /(?<![\w\])])(?:\{\s*"|\[\s*[[{"])/g;
+/** After a name, a bracket is an index. The search is quicker with the bracket first. */
+const START = /[{[](?<![\w\])].)(?:\s*"|(?<=\[)\s*[[{])/g;
 /** A longer string is too long for a label, even if all of it is escapes. */
 const MAX_WRITTEN_LENGTH = 6 * MAX_LABELLED_LENGTH;
 

@@ -153,6 +153,7 @@ export class Rounds {
 
   /** The turns of the last round that has begun in these. */
   lastIn(turns: readonly Turn[]): Iterable<Turn> {
+    if (this.all.length === 0) return [];
     const given = new Set(turns);
     return this.all.findLast((round) => [...round.turns].some((turn) => given.has(turn)))?.turns ?? [];
   }

@@ -93,12 +93,10 @@ export class Issuer {
     masked.copyTo(start);
     const written = text.slice(start, end);
     const here = masked.placeUpTo(end);
-    if (item !== undefined && type === undefined && !json.inString) {
+    // A recording would ask for the entry's object at once.
+    if (item !== undefined && type === undefined && !json.inString && !this.recording?.isWhole) {
       const replacement = entries.issuePlain(written, item, holder, here);
-      if (replacement !== undefined) {
-        this.recording?.addPlaceholder(replacement);
-        return { start, end, replacement };
-      }
+      if (replacement !== undefined) return { start, end, replacement };
     }
     const isWhole = json.valueStart === json.offset && text[end] === '"';
     const value = json.inString ? decodeJsonString(written) : written;

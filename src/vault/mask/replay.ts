@@ -22,11 +22,12 @@ export interface Replay {
 }
 
 export class Recording {
+  /** It has all that the turn has done so far. */
+  isWhole = true;
   private readonly placeholders = new Set<string>();
   private readonly noted: Replay['noted'] = [];
   private readonly reported: Replay['reported'] = [];
   private readonly changes: number;
-  private isWhole = true;
 
   constructor(private readonly entries: Entries) {
     this.changes = entries.known.changes;

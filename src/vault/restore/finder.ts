@@ -31,8 +31,10 @@ export function hasCode(text: string, entries: Entries): boolean {
     if (!mayStartCode(text, at + 1)) continue;
     CODE_HERE.lastIndex = at;
     if (!CODE_HERE.test(text)) continue;
-    const isAfterName = /[A-Z\d\\]/.test(text[at - 1] ?? '');
-    if (isAfterName || entries.get(text.slice(at + 1, CODE_HERE.lastIndex).toLowerCase())) return true;
+    const code = text.slice(at + 1, CODE_HERE.lastIndex);
+    const lower = code.toLowerCase();
+    const isAfterName = code === lower && /[A-Z\d\\]/.test(text[at - 1] ?? '');
+    if (isAfterName || entries.get(lower)) return true;
   }
   return false;
 }
