@@ -174,3 +174,11 @@ export class FindingQueue {
     else pending.splice(from, to - from, union);
   }
 }
+
+/** The findings of one text from several scans, as one scan would have merged them. They may be in any order. */
+export function mergeAll(policy: Policy, findings: readonly PendingFinding[]): PendingFinding[] {
+  const queue = new FindingQueue(policy);
+  // Merging changes a finding, which a cache may have.
+  queue.addAgain(findings.map((each) => ({ ...each })).sort((a, b) => a.start - b.start));
+  return queue.takeBefore(Number.POSITIVE_INFINITY);
+}

@@ -32,6 +32,7 @@ import { Entries } from './entries.js';
 import { Conversation } from './mask/conversation.js';
 import type { Earlier, Prose } from './mask/earlier.js';
 import { Masker } from './mask/masker.js';
+import { Replays } from './mask/replays.js';
 import { REQUEST_CHANNEL, RequestMasking } from './mask/request.js';
 import { TextCache } from './mask/text-cache.js';
 import type { Recall } from './memory/recall.js';
@@ -212,13 +213,9 @@ export class Vault {
     session = this.#maskingSession(names),
   ): Work<MaskedJson> {
     const { contained, provenance } = this.#shared;
-    const masking = yield* RequestMasking.of(
-      walk,
-      this.#masker(session, recall),
-      contained,
-      earlier,
-      conversation.replays,
-    );
+    const masker = this.#masker(session, recall);
+    const replays = conversation.replays && new Replays(masker, contained, conversation.replays);
+    const masking = yield* RequestMasking.of(walk, masker, earlier, replays);
     const { documents, files } = masking;
     this.#shared.documents = documents;
     const body = walk.root.source.text;
@@ -233,8 +230,8 @@ export class Vault {
       }
     }
     if (provenance !== undefined) yield* provenance.packing();
-    yield* conversation.remembering(walk, masking, ownCodes, recall);
-    const edits = conversation.editsOf(masking);
+    if (replays) yield* conversation.remembering(walk, replays.made, masking.rounds, ownCodes, recall);
+    const edits = conversation.editsOf(masking.edits, replays?.edits ?? []);
     const masked = edits.length === 0 ? utf8 : yield* patching(utf8, edits);
     return { utf8: masked, files, lastProse: () => masking.lastProse, userText: () => masking.userText() };
   }

@@ -5,6 +5,7 @@ import type { Splice } from '../../core/edits.js';
 import { firstAfter } from '../../core/offsets.js';
 import { isDue, type Work } from '../../core/work.js';
 import type { Detector } from '../../detect/detector.js';
+import { mergeAll } from '../../detect/finding-queue.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import { addingNames } from '../../detect/long-text.js';
 import type { NameSource } from '../../detect/names.js';
@@ -35,21 +36,6 @@ const movedBy = (shift: number) => (found: PendingFinding) => ({
   start: found.start + shift,
   end: found.end + shift,
 });
-
-/** Sorted. Those that overlap are one, with the entity of the one that has the stronger operator. */
-function united(values: PendingFinding[]): PendingFinding[] {
-  const all: PendingFinding[] = [];
-  for (const value of values.sort((a, b) => a.start - b.start || b.end - a.end)) {
-    const last = all.at(-1);
-    if (value.action.strength === Strength.keep) continue;
-    if (last === undefined || last.end <= value.start) all.push(value);
-    else {
-      const named = value.action.strength > last.action.strength ? value : last;
-      all[all.length - 1] = { ...named, start: last.start, end: Math.max(last.end, value.end) };
-    }
-  }
-  return all;
-}
 
 export class JoinedPieces {
   private readonly text: string;
@@ -102,6 +88,11 @@ export class JoinedPieces {
   /** Call before the methods below. If the text `isCut`, a value that it is well into counts too. */
   *reading(vault: Vault, names: readonly PendingFinding[], isCut: boolean): Work {
     const { text, detector } = this;
+    const united = (values: PendingFinding[]): PendingFinding[] =>
+      mergeAll(
+        detector,
+        values.filter(({ action }) => action.strength !== Strength.keep),
+      );
     const whole = united([...(yield* vault.valuesIn(text)), ...names]);
     const from = Math.max(0, text.length - MAX_VALUE_LENGTH);
     const begun = isCut ? detector.underway(text.slice(from)).map(movedBy(from)) : [];

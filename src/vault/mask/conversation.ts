@@ -14,8 +14,8 @@ import type { JsonNode } from '../../json/node.js';
 import type { Recall } from '../memory/recall.js';
 import { isModels, signedRuns } from '../memory/signed-parts.js';
 import type { Range } from '../restore/foreign.js';
+import type { Rounds } from './calls.js';
 import { type Found, KnownPrefixes, MIN_PREFIX_BYTES } from './known-prefixes.js';
-import type { RequestMasking } from './request.js';
 
 const STAND_IN = Buffer.from('null');
 /** For each of a scanner's two generations. */
@@ -157,8 +157,8 @@ export class Conversation {
     return isSame && (recall === undefined || skipped.every((turn) => recall.limitOf(turn) <= turn.seen));
   }
 
-  /** All its edits, in bytes of `utf8`, and sorted. */
-  editsOf({ edits, repeatedEdits }: RequestMasking): readonly Splice[] {
+  /** The sorted edits of `abridged` and those of the turns left out, as one list in bytes of `utf8`. */
+  editsOf(edits: readonly Splice[], repeatedEdits: readonly Splice[]): readonly Splice[] {
     if (this.skipped.length === 0) return edits;
     const move = this.mover();
     return edits
@@ -173,7 +173,8 @@ export class Conversation {
   /** Call once it is masked. `codes` are those of `abridged`. */
   *remembering(
     walk: RequestWalk,
-    { replays, rounds }: RequestMasking,
+    replays: ReadonlyMap<Turn, string>,
+    rounds: Rounds,
     codes: readonly Range[],
     recall: Recall | undefined,
   ): Work {

@@ -11,7 +11,7 @@ import type { Entries } from '../entries.js';
 import type { JsonForm, LiveEntry } from '../entry.js';
 import { keyAt } from '../places/json-types.js';
 import { MaskedText } from '../places/masked-text.js';
-import type { Recording } from './replay.js';
+import type { Recording } from './recording.js';
 
 /** The findings of a text whose values are known, and their items in that list. */
 export interface Learned {

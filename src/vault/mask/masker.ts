@@ -27,8 +27,10 @@ import type { RequestProvenance } from '../provenance.js';
 import { isPlainWord } from '../words.js';
 import { Issuer, type Learned } from './issuer.js';
 import { type Question, withAnswers } from './questions.js';
-import type { Recording, Replay } from './replay.js';
+import { isInside, overlapping, startingIn } from './ranges.js';
+import type { Recording, Replay } from './recording.js';
 import { MIN_CACHED_BYTES, type TextCache } from './text-cache.js';
+import { undone, withUndos } from './undos.js';
 import { UnitedRanges } from './united-ranges.js';
 
 export interface MaskerHost {
@@ -43,46 +45,12 @@ const PLACEHOLDER = 'placeholder';
 
 const NOTHING_LEARNED: Learned = { own: [], items: new Uint32Array(0) };
 
-type Range = Pick<Finding, 'start' | 'end'>;
-
-/** The first of the sorted ranges that overlaps another. */
-function overlapping<Sorted extends Range>(
-  sorted: readonly Sorted[],
-  { start, end }: Range,
-): Sorted | undefined {
-  const first = sorted[firstAfter(sorted, start, 'end')];
-  return first !== undefined && first.start < end ? first : undefined;
-}
-
-function isInside(sorted: readonly Range[], range: Range): boolean {
-  const around = overlapping(sorted, range);
-  return around !== undefined && around.start <= range.start && around.end >= range.end;
-}
-
-const undone = ({ start, end, edit }: Undo): Splice[] =>
-  edit.original === edit.replacement
-    ? []
-    : [{ start, end, replacement: edit.original, isNumber: edit.isNumber }];
-
-/** Where a value reaches past one of our own edits, it is masked and the edit stays. */
-function withUndos(edits: readonly Splice[], undos: readonly Undo[]): Splice[] {
-  const rest = edits.filter((edit) => !isInside(undos, edit));
-  return [...rest, ...undos.filter((undo) => !overlapping(rest, undo)).flatMap(undone)].sort(
-    (a, b) => a.start - b.start,
-  );
-}
-
 /** The values that were masked in one text, until they are reported. */
 interface Masked {
   ranges: readonly Finding[];
   text: string;
   place: FindingPlace;
   usesOperators: boolean;
-}
-
-/** Those of the sorted ranges that start in a piece of the text. */
-function startingIn<Sorted extends Range>(sorted: readonly Sorted[], from: number, to: number): Sorted[] {
-  return sorted.slice(firstAfter(sorted, from - 1, 'start'), firstAfter(sorted, to - 1, 'start'));
 }
 
 export class Masker extends ValueScanner {
@@ -119,6 +87,10 @@ export class Masker extends ValueScanner {
   }
 
   /** What is masked from now on is written down there. */
+  get recording(): Recording | undefined {
+    return this.issuer.recording;
+  }
+
   set recording(recording: Recording | undefined) {
     this.issuer.recording = recording;
   }
@@ -132,7 +104,7 @@ export class Masker extends ValueScanner {
   }
 
   override editingFile(base64: string, mediaType: string, origin: Origin): Work<Splice[] | undefined> {
-    this.issuer.recording?.spoil();
+    this.recording?.spoil();
     return super.editingFile(base64, mediaType, origin);
   }
 
@@ -198,12 +170,12 @@ export class Masker extends ValueScanner {
 
   private report(finding: ChannelFinding, operator: string, value: string): void {
     if (operator === PLACEHOLDER) this.host.onMasked(finding.entity);
-    this.issuer.recording?.addReported(finding, value);
+    this.recording?.addReported(finding, value);
     this.session.report(finding, operator, value);
   }
 
   private noteMasked(value: ToRemember, isUnlabelled: boolean): void {
-    this.issuer.recording?.addNoted(value, isUnlabelled);
+    this.recording?.addNoted(value, isUnlabelled);
     this.host.recall!.note(value, isUnlabelled);
   }
 
@@ -373,7 +345,7 @@ export class Masker extends ValueScanner {
 
   private *operating(ranges: readonly Finding[], text: string, place: FindingPlace): Work<Splice[]> {
     const edits: Splice[] = [];
-    this.issuer.recording?.spoil();
+    this.recording?.spoil();
     yield* each(ranges, (range) =>
       edits.push(...this.session.edit([this.asFinding(range)], text, place, false)),
     );

@@ -6,7 +6,6 @@ import { CommitHorizonError } from '../../core/errors.js';
 import { firstAfter, OffsetMap } from '../../core/offsets.js';
 import { rewriting } from '../../core/rewrite.js';
 import { each, isDue, type Work } from '../../core/work.js';
-import { userVerdicts } from '../../detect/rules.js';
 import type { RequestRole } from '../../formats/request.js';
 import { isBareText, readingTextFile } from '../../formats/request-files.js';
 import {
@@ -14,7 +13,6 @@ import {
   lastUserText,
   type RequestValue,
   type RequestWalk,
-  type SkippedTurn,
   type Turn,
 } from '../../formats/walk-request.js';
 import {
@@ -29,13 +27,12 @@ import { isText, mediaTypeBeside } from '../../json/fields.js';
 import type { JsonNode } from '../../json/node.js';
 import { locatingJson } from '../../json/parser.js';
 import { editsOfString } from '../../json/string-edits.js';
-import type { ContainedCodes } from '../restore/foreign.js';
 import { Rounds } from './calls.js';
 import type { Earlier, Prose } from './earlier.js';
 import { fitted } from './fit.js';
 import type { Masker } from './masker.js';
 import { askingPart, lastSentence, MAX_REPLY_LENGTH, type Question } from './questions.js';
-import { Recording, type Replay } from './replay.js';
+import type { Replays } from './replays.js';
 import { maskingSchema, type SchemaMasks } from './schema.js';
 import { areAdjacent, maskingAcrossSeams, type Part } from './seams.js';
 
@@ -43,19 +40,8 @@ export const REQUEST_CHANNEL = 'request';
 
 /** A longer text is no bare reply. An escape takes six bytes. */
 const MAX_REPLY_BYTES = 6 * MAX_REPLY_LENGTH;
-/** Of all its turns together. They are sealed and opened in one step. */
-const MAX_REPLAY_UNITS = 1024 * 1024;
 const IDENTIFIER = /^(?!.*\d{4})[\w.$-]*$/;
 const SIGNED_TEXT = /^(?:thinking|text|content|summary)$/;
-
-/** The first of a list may tell the format, and a turn with no text may name history. */
-const isSkippable = ({ node, values, isEntangled }: Turn): boolean =>
-  !isEntangled &&
-  values.length > 0 &&
-  node?.parent?.type === 'array' &&
-  node.position > 0 &&
-  node.type !== 'number' &&
-  node.end - node.start > 'null'.length;
 
 export class RequestMasking {
   /** In bytes of the request, sorted. */
@@ -64,10 +50,6 @@ export class RequestMasking {
   readonly documents: (OffsetMap | undefined)[] = [];
   /** The starts of the files with content in the request that is no text. */
   private readonly unread = new Set<number>();
-  /** The turns that a later request need not read, since no other turn has needed them. See `Recording.write`. */
-  readonly replays = new Map<Turn, string>();
-  /** Those of the turns that were left out, in bytes of all the request. */
-  readonly repeatedEdits: Splice[] = [];
   readonly rounds = new Rounds();
   /** By the start of each string that was edited: how offsets into it move, made when first needed. */
   private readonly edited = new Map<number, { text: string; edits: Splice[]; offsets?: OffsetMap }>();
@@ -76,31 +58,24 @@ export class RequestMasking {
   private earlierTurn: Turn | undefined = undefined;
   /** The turn has a short reply, which is read with the prose before it. */
   private hasReply = false;
-  /** In UTF-16 units. Less than zero if nothing is kept of the request. */
-  private replayRoom: number;
   /** The string that was quoted last. */
   private quoted: { of: JsonNode; text: string; points: CodePoints } | undefined = undefined;
 
   private constructor(
     private readonly walk: RequestWalk,
     private readonly masker: Masker,
-    private readonly contained: ContainedCodes,
     private readonly before: Earlier | undefined,
-    private readonly earlierReplays: readonly string[] | undefined,
-  ) {
-    // The cache tells vaults apart by their known values, and not by what else their entries have.
-    this.replayRoom = earlierReplays === undefined ? -1 : masker.entries.size > 0 ? 0 : MAX_REPLAY_UNITS;
-  }
+    private readonly replays: Replays | undefined,
+  ) {}
 
-  /** `earlierReplays` is undefined if nothing is kept of the request. */
+  /** There are no `replays` if nothing is kept of the request. */
   static *of(
     walk: RequestWalk,
     masker: Masker,
-    contained: ContainedCodes,
     before: Earlier | undefined,
-    earlierReplays: readonly string[] | undefined,
+    replays: Replays | undefined,
   ): Work<RequestMasking> {
-    const masking = new RequestMasking(walk, masker, contained, before, earlierReplays);
+    const masking = new RequestMasking(walk, masker, before, replays);
     yield* masking.run();
     return masking;
   }
@@ -124,23 +99,28 @@ export class RequestMasking {
 
   private *run(): Work {
     const { turns, documents, hasTokenIds } = this.walk;
+    const { replays } = this;
     if (hasTokenIds)
       throw new CommitHorizonError('UNSCANNABLE', 'The request has token ids in place of text');
     for (const turn of turns) {
       this.rounds.enter(turn);
       if (isSkipped(turn)) {
-        if (turn.replay >= 0) yield* this.repeating(turn);
+        if (isDue(replays!.repeat(turn))) yield;
         continue;
       }
       const { earlier } = this;
       this.hasReply = false;
-      yield* this.masking(turn);
-      if (this.hasReply) this.replays.delete(this.earlierTurn!);
+      replays?.start(turn);
+      const edits = yield* this.masker.turn(() => this.editsOfTurn(turn, earlier), turn);
+      replays?.finish(turn, edits);
+      for (const edit of edits) this.edits.push(edit);
+      // A turn that another has needed must be read again with it.
+      if (this.hasReply) replays?.made.delete(this.earlierTurn!);
       if (this.earlier !== earlier) this.earlierTurn = turn;
       if (isDue()) yield;
     }
     for (const round of this.rounds.all)
-      if (round.isNeeded) for (const turn of round.turns) this.replays.delete(turn);
+      if (round.isNeeded) for (const turn of round.turns) replays?.made.delete(turn);
     for (const { values } of this.edits.length > 0 ? turns : [])
       for (const value of values) {
         if (value.role.is === 'tokens' || value.role.is === 'offset') yield* this.follow(value);
@@ -148,34 +128,6 @@ export class RequestMasking {
       }
     this.edits.sort((a, b) => a.start - b.start);
     for (const text of documents) this.documents.push(yield* this.offsetsOf(text));
-  }
-
-  private *masking(turn: Turn): Work {
-    const { masker, earlier, contained, replayRoom } = this;
-    const recording = replayRoom >= 0 && isSkippable(turn) ? new Recording(masker.entries) : undefined;
-    const unrecorded = userVerdicts.count + contained.size;
-    masker.recording = recording;
-    const edits = yield* masker.turn(() => this.editsOfTurn(turn, earlier), turn);
-    masker.recording = undefined;
-    for (const edit of edits) this.edits.push(edit);
-    if (userVerdicts.count + contained.size !== unrecorded) return;
-    const replay = recording?.write(edits, turn.node!.start, replayRoom);
-    if (replay === undefined) return;
-    this.replays.set(turn, replay);
-    this.replayRoom -= replay.length;
-  }
-
-  private *repeating({ start, replay }: SkippedTurn): Work {
-    const line = this.earlierReplays![replay]!;
-    const repeated = JSON.parse(line) as Replay;
-    this.masker.repeat(repeated);
-    for (const edit of repeated.edits) {
-      edit.start += start;
-      edit.end += start;
-      this.repeatedEdits.push(edit);
-    }
-    this.replayRoom -= line.length;
-    if (isDue(line.length)) yield;
   }
 
   private editsOfTurn(turn: Turn, earlier: RequestValue | undefined): Work<Splice[]> {

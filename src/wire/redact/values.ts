@@ -7,7 +7,7 @@ import type { Splice } from '../../core/edits.js';
 import { rewriting } from '../../core/rewrite.js';
 import { atOnce, isDue, pace, type Work } from '../../core/work.js';
 import type { Detector } from '../../detect/detector.js';
-import { FindingQueue } from '../../detect/finding-queue.js';
+import { mergeAll } from '../../detect/finding-queue.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import { addingNames, finding } from '../../detect/long-text.js';
 import type { ToolInput } from '../../detect/provenance.js';
@@ -118,17 +118,10 @@ export class ValueScanner implements TextEditor {
         // What any name would add comes from reading the text in another form, as when its quotes are taken for a part.
         if (more.length > 0 && findings.length > 0)
           more = outside(more, this.afterName(text, 'x', isQuoted, isCut));
-        if (more.length > 0) return this.merged(findings, more, text);
+        if (more.length > 0) return mergeAll(this.session.detector, [...findings, ...more]);
       }
     }
     return findings;
-  }
-
-  private merged(own: PendingFinding[], more: PendingFinding[], text: string): PendingFinding[] {
-    const queue = new FindingQueue(this.session.detector);
-    // Merging changes a finding, which a cache may have.
-    queue.addAgain([...own, ...more].map((each) => ({ ...each })).sort((a, b) => a.start - b.start));
-    return queue.takeBefore(text.length);
   }
 
   private afterName(text: string, name: string, isQuoted: boolean, isCut: boolean): PendingFinding[] {
@@ -161,7 +154,7 @@ export class ValueScanner implements TextEditor {
       start: Math.min(each.start, text.length - 1),
       end: Math.min(each.end, text.length),
     }));
-    return this.merged(own, within, text);
+    return mergeAll(this.session.detector, [...own, ...within]);
   }
 
   /** For fields that are held together: with a model, `edit` first runs dry, so that a name in one is found in all. */
