@@ -6,6 +6,8 @@
 
 namespace commit_horizon {
 
+constexpr char32_t kEscape = 0x1B;
+
 constexpr bool IsDigit(char32_t rune) { return rune >= U'0' && rune <= U'9'; }
 constexpr bool IsAsciiLetter(char32_t rune) {
   return (rune | 0x20) >= U'a' && (rune | 0x20) <= U'z';

@@ -8,6 +8,7 @@ namespace {
 
 constexpr int kMaxDigits = 6;
 constexpr int kMaxPadding = 8;
+constexpr int kDigitsOfValue = 4;
 
 bool IsSameKindOfMarker(char marker, char32_t rune) {
   if (marker == '>') return rune == U'>';
@@ -31,6 +32,33 @@ class Parser : public TextReader {
   }
 
  private:
+  // These three read through colours, which grep, git and test runners put all over a prefix.
+  char32_t Peek() {
+    const Offset from = at_;
+    const char32_t rune = Next();
+    at_ = from;
+    return rune;
+  }
+  char32_t Next() {
+    while (TextReader::Peek() == kEscape && SkipColour()) has_colour_ = true;
+    return TextReader::Next();
+  }
+  bool Take(std::u32string_view expected) {
+    const Offset from = at_;
+    if (std::all_of(expected.begin(), expected.end(), [this](char32_t c) { return Next() == c; }))
+      return true;
+    at_ = from;
+    return false;
+  }
+
+  bool SkipColour() {
+    const Offset from = at_;
+    TextReader::Next();
+    if (IsInvisibleCommand(ReadTerminalCommand())) return true;
+    at_ = from;
+    return false;
+  }
+
   // -1 if there is none, or it is too long for a line's.
   int32_t ReadNumber() {
     int32_t number = 0;
@@ -86,6 +114,7 @@ class Parser : public TextReader {
   bool ReadNamed() {
     uint32_t path = 1;
     bool has_letter = false;
+    int digits = 0;
     bool has_extension = false;  // Of the name so far.
     for (char32_t last = 0; IsInPath(Peek()) || Peek() == U':';) {
       const char32_t rune = Next();
@@ -101,13 +130,16 @@ class Parser : public TextReader {
         if (ends_name) {
           prefix_.path = path;
           prefix_.number = is_numbered ? number : -1;
-          prefix_.goes_on = is_same || (is_numbered && previous_.path != 0);
+          // Only the text as seen would show a value in a coloured name, so that stays in sight.
+          const bool may_hide = !has_colour_ || digits < kDigitsOfValue;
+          prefix_.goes_on = may_hide && (is_same || (is_numbered && previous_.path != 0));
           return true;
         }
         at_ = after;
       }
 
       if (rune == U':') return false;
+      digits += IsDigit(rune) ? 1 : 0;
       has_letter = has_letter || IsAsciiLetter(rune);
       has_extension = last == U'.' ? IsAsciiLetter(rune) : has_extension && IsAlphanumeric(rune);
       path = path * 31 + 2 * rune;  // Odd, and so never 0.
@@ -144,11 +176,13 @@ class Parser : public TextReader {
   const LinePrefix& previous_;
   LinePrefix prefix_;
   bool is_time_ = false;  // Or a date.
+  bool has_colour_ = false;
 };
 
 }  // namespace
 
 bool LinePrefix::IsOfItsKind(char32_t first) const {
+  if (first == kEscape) return true;
   if (path != 0) return IsInPath(first);
   if (number >= 0) return IsDigit(first) || first == U' ' || first == U'L' || first == U'>';
   return IsSameKindOfMarker(marker, first);

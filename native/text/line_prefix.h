@@ -47,18 +47,19 @@ inline bool SurelyLacksPrefix(const Text& text, Offset start) {
   const char32_t first = rune_at(start);
   if (first == U' ') {
     const char32_t next = rune_at(text.Skip<kSpaces>(start));
-    return !IsDigit(next) && next != U'L';
+    return !IsDigit(next) && next != U'L' && next != kEscape;
   }
   if (IsAsciiLetter(first) || first == U'/' || first == U'.' || first == U'_') {
     if (first == U'L' && IsDigit(rune_at(start + text.at(start).units()))) return false;
     // Only a colon or a dash ends a file's name.
     const char32_t next = rune_at(text.Skip<AsciiRange{'a', 'z'}, AsciiRange{'A', 'Z'},
                                             AsciiRange{'.', '9'}, AsciiRange{'_', '_'}>(start));
-    return !IsInPath(next) && next != U':' && next != 0;
+    return !IsInPath(next) && next != U':' && next != 0 && next != kEscape;
   }
   if (first == U'-') return rune_at(start + 1) == U' ' && rune_at(start + 2) > U' ';
   if (first == U'+') return IsDigit(rune_at(start + 1));
-  if (!IsDigit(first)) return !IsInPath(first) && first != U'>' && first != U'@';
+  if (!IsDigit(first))
+    return !IsInPath(first) && first != U'>' && first != U'@' && first != kEscape;
   // An item of a list, or a row of a table.
   const Offset after = text.Skip<kDigits>(start);
   return rune_at(after) == U',' || (rune_at(after) == U'.' && rune_at(after + 1) == U' ');

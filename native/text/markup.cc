@@ -12,7 +12,6 @@ namespace {
 
 // What each Read function returns if its text is no markup. Its position is then of no use.
 constexpr char32_t kNone = 0;
-constexpr char32_t kEscape = 0x1B;
 
 bool IsCharacter(char32_t rune) {
   return rune <= 0x10FFFF && !IsHighSurrogate(rune) && !IsLowSurrogate(rune) &&
@@ -205,14 +204,12 @@ class Parser : public TextReader {
     return next > U' ' && next < 0x7F && !IsAlphanumeric(next) ? next : kNone;
   }
 
-  // After the escape character. Colours and erasing leave no gap; other codes move the cursor.
+  // After the escape character. A code that moves the cursor leaves a gap.
   char32_t ReadTerminalCode() {
     if (Take(U"(B")) return kInvisible;
     if (Take(U"\\")) return U' ';
-    if (!Take(U"[")) return kNone;
-    while (Peek() >= U'0' && Peek() <= U'?') Next();
-    const char32_t command = Next();
-    if (command == U'm' || command == U'K') return kInvisible;
+    const char32_t command = ReadTerminalCommand();
+    if (IsInvisibleCommand(command)) return kInvisible;
     return IsAsciiLetter(command) ? U' ' : kNone;
   }
 

@@ -48,6 +48,15 @@ class TextReader {
     return false;
   }
 
+  // After the escape character: the letter that ends a control sequence, or 0.
+  char32_t ReadTerminalCommand() {
+    if (!Take(U"[")) return 0;
+    while (Peek() >= U'0' && Peek() <= U'?') Next();
+    return Next();
+  }
+  // Colours and erasing.
+  static bool IsInvisibleCommand(char32_t command) { return command == U'm' || command == U'K'; }
+
   const Text& text_;
   const Offset start_;
   Offset at_;

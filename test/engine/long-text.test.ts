@@ -1,4 +1,4 @@
-// A push of 256 units or more is read ahead of the search, by other code than a short one.
+// A long push is read ahead of the search, by other code than a short one.
 
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
@@ -61,6 +61,28 @@ const PIECES = [
     'data:image/png;base64,',
     '\x1b[1m',
   ],
+  // What the survey decides without the general path: folded characters, drawn tables, and lines of code.
+  ...[
+    'name，password\n',
+    'ana，Tr0ub4dor3\n',
+    'id │ ssn\n',
+    '1 │ 412557301\n',
+    'id\u00a0\u00a0SSN\n',
+    '7\u3000 412557301\n',
+  ],
+  ...[
+    '412–55–7301',
+    '４１２',
+    '＋',
+    '－',
+    '\u202f',
+    '\u2060',
+    '─',
+    'f(a, password)\n',
+    'x = a, password\n',
+    '\tssn\tpin\n',
+  ],
+  ...['a.yml:3:password:\n', 'a.yml:4:  Tr0ub4dor3\n', './B_1.yml-5-', 'L6: ', 'np.random.seed(4)\n'],
   createHash('shake256', { outputLength: 450 }).digest('base64'),
 ];
 
@@ -86,7 +108,7 @@ describe('a long push gives what short ones give', () => {
       expect(redact(detector, text, sizes)).toEqual(expected);
       expect(detector.find(text)).toMatchObject(expected.findings.map(({ start, end }) => ({ start, end })));
     });
-    fc.assert(property, runs(60));
+    fc.assert(property, runs(200));
     expect(found).toBeGreaterThan(200);
   });
 });

@@ -275,6 +275,7 @@ describe("a column's header", () => {
         '\r\n',
         '\n\n',
       ],
+      ...['\n\x1b[32m1\x1b[m:', '\n\x1b[35m\x1b[Ka.b\x1b[m:2:', '\n\x1b[31m-', '\x1b[m', '\x1b'],
       ...['\n1\t', '\n2\t', '\n3:', '\na.b:1:', '\na.b-2-', '\n+', '\n-', '\n ', '\n-  ', '=', '=3D', '=\n'],
       ...[
         '\ninsert t (secret,badge) values (',
