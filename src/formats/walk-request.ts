@@ -43,14 +43,24 @@ export interface Turn {
   isEntangled?: true;
 }
 
+/** What of its scope's remembered values a turn was masked with. */
+export interface MemoryBasis {
+  /** The copy of their log, and how many late lines that had. */
+  copy: number;
+  late: number;
+  /** With any limit on the log from the one to the other, the turn has the same values. */
+  least: number;
+  most: number;
+}
+
 /** A turn that was left out of what is parsed, and so has no node and no `values`. Offsets are bytes of all the request. */
 export interface SkippedTurn extends Turn {
   start: number;
   end: number;
   /** Where its values stand. */
   written: readonly { start: number; end: number; holder: Holder }[];
-  /** How much of its scope's memory it was judged with. */
-  seen: number;
+  /** Undefined if it was read with no memory. */
+  basis: MemoryBasis | undefined;
   /** Which of its conversation's replays is its own. -1 if masking does nothing to it. */
   replay: number;
 }

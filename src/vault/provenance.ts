@@ -5,7 +5,8 @@ import { atOnce, bulkUnits, type Work } from '../core/work.js';
 import { joins } from '../detect/known-values.js';
 import type { Leaving, Provenance, ToolInput } from '../detect/provenance.js';
 import type { Holder } from '../formats/request.js';
-import { ENCLOSED, MAX_LAYERS } from '../json/document.js';
+import { ENCLOSED, locatingInString, MAX_LAYERS } from '../json/document.js';
+import type { JsonNode } from '../json/node.js';
 import { locateJson } from '../json/parser.js';
 import { VAULT_FIELDS, type VaultOptions } from './options.js';
 
@@ -134,26 +135,24 @@ export class RequestProvenance implements Provenance {
   }
 }
 
-const ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g;
-
-/** Of JSON values with a comma before each. A string may hold JSON, and so may the strings in that. */
+/** Of JSON values with a comma before each. */
 function textsIn(written: readonly Uint8Array[]): string[] {
   const json = `[${Buffer.concat(written).toString('utf8', COMMA.length)}]`;
   const texts: string[] = [];
-  for (let node = locateJson({ text: json, unit: 'text' })!.first; node !== undefined; node = node.next) {
-    let text = node.type === 'string' ? (JSON.parse(node.raw) as string) : node.raw;
-    texts.push(text);
-    for (
-      let layer = ENCLOSED.test(text) ? 0 : MAX_LAYERS;
-      layer < MAX_LAYERS && text.includes('\\');
-      layer++
-    ) {
-      const inner = text.replace(ESCAPE, (escaped) => JSON.parse(`"${escaped}"`));
-      if (inner === text) break;
-      text = inner;
-      texts.push(text);
+  const add = (root: JsonNode, layer: number): void => {
+    for (let node: JsonNode | undefined = root; node !== undefined; node = node.following(root)) {
+      if (node.key !== undefined) texts.push(node.key);
+      if (node.type === 'number') texts.push(node.raw);
+      if (node.type !== 'string') continue;
+      // JSON in a string was read by its own strings. With no escape, those stand in it as they are.
+      const { text } = node;
+      const mayBeJson = layer < MAX_LAYERS && ENCLOSED.test(text) && text.includes('\\');
+      const inner = mayBeJson ? atOnce(locatingInString(text, true)) : undefined;
+      if (inner === undefined) texts.push(text);
+      else add(inner, layer + 1);
     }
-  }
+  };
+  add(locateJson({ text: json, unit: 'text' })!, 0);
   return texts;
 }
 

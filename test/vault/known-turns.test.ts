@@ -4,7 +4,7 @@ import { inspect } from 'node:util';
 import fc from 'fast-check';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { RecentMap } from '../../src/core/recent-map.js';
-import { createScanner } from '../../src/index.js';
+import { createFetch, createScanner } from '../../src/index.js';
 import { Conversation } from '../../src/vault/mask/conversation.js';
 import { KnownPrefixes } from '../../src/vault/mask/known-prefixes.js';
 import { runs } from '../support/arbitraries.js';
@@ -130,6 +130,104 @@ describe('with prefixes known, unknown or lost at random', () => {
     );
     expect(Math.min(replayed, skipped - replayed)).toBeGreaterThan(count);
   });
+});
+
+describe('with what a scope remembers', () => {
+  const secrets = fc.constantFrom('Tr0ub4dor3x', 'Other9Secret1');
+  const steps = fc.record({
+    gateway: fc.constantFrom(0, 0, 0, 1),
+    step: fc.oneof(
+      { arbitrary: fc.tuple(fc.constant('talk'), fc.array(fc.nat(1), { maxLength: 3 })), weight: 6 },
+      { arbitrary: fc.tuple(fc.constantFrom('learn', 'learn', 'learn slowly'), secrets), weight: 3 },
+      fc.constantFrom(['land'], ['land'], ['forget']),
+    ),
+  });
+
+  /** Two gateways on one scanner, each with a store of its own. Returns what went upstream. */
+  async function play(script, scope) {
+    const sent = [];
+    const gateways = [0, 1].map(() => {
+      const map = new Map();
+      const own = { map, isSlow: false, underway: [] };
+      const store = {
+        get: async (name) => map.get(name),
+        set: async (name, value) => void map.set(name, value),
+        async append(name, line) {
+          const land = () => map.set(name, (map.get(name) ?? '') + line);
+          if (own.isSlow) own.underway.push(land);
+          else land();
+        },
+      };
+      const fetch = async (_, { body }) => {
+        sent.push(body);
+        return Response.json({ object: 'chat.completion', choices: [] });
+      };
+      return Object.assign(own, { send: createFetch(scanner, { mask: { key: KEY, scope, store }, fetch }) });
+    });
+    const start = [FILLER, 'It was Tr0ub4dor3x.', 'Or else Other9Secret1.', 'Go on.', 'Go on.', 'Go on.'];
+    for (const [at, { gateway, step }] of script.entries()) {
+      const [kind, given] = step;
+      const own = gateways[gateway];
+      vi.setSystemTime(1e12 + at * 10);
+      own.isSlow = kind === 'learn slowly';
+      if (kind === 'forget') own.map.clear();
+      if (kind === 'land') for (const land of own.underway.splice(0)) land();
+      if (given === undefined) continue;
+      const said =
+        kind === 'talk' ? [...start, ...given.map((way) => `Way ${way}.`)] : [`password: ${given}`];
+      const body = JSON.stringify({ model: 'm', messages: said.map(user) });
+      await (await own.send('http://upstream.invalid/v1/chat/completions', { method: 'POST', body })).text();
+    }
+    return sent;
+  }
+
+  afterEach(() => void vi.useRealTimers());
+
+  it('sends the same through forks, other stores, slow writes and an emptied store', async () => {
+    let round = 0;
+    let replayed = 0;
+    await fc.assert(
+      fc.asyncProperty(fc.array(steps, { minLength: 8, maxLength: 14 }), async (script) => {
+        const scope = `remembered ${round++}`;
+        watch(() => true);
+        vi.spyOn(KnownPrefixes.prototype, 'adding').mockImplementation(function* () {});
+        const cold = await play(script, scope);
+        vi.restoreAllMocks();
+        const warm = watch();
+        expect(await play(script, scope)).toEqual(cold);
+        replayed += warm.replayed;
+      }),
+      runs(150),
+    );
+    expect(replayed).toBeGreaterThan(50);
+  });
+});
+
+it.for([
+  [
+    'across text parts',
+    [
+      { type: 'text', text: 'to ana@nor' },
+      { type: 'text', text: 'vale.com now' },
+    ],
+    'ana@norvale.com',
+  ],
+  ['as JSON writes it', JSON.stringify({ password: 'p@ss\\w0rd!77' }), 'password: p@ss\\\\w0rd!77'],
+  ['in JSON', JSON.stringify({ password: 'p@ss\\new!77' }), 'password: p@ss\\new!77'],
+  ['two strings deep', JSON.stringify({ body: '{"to":"ana\\u0040norvale.com"}' }), 'ana@norvale.com'],
+])('knows the same of a value that a known turn has shown %s', ([name, content, said]) => {
+  const body = Buffer.from(
+    JSON.stringify({ messages: [name, FILLER, content, FILLER, FILLER, 'More.'].map(user) }),
+  );
+  const answer = () => {
+    const vault = vaultOf();
+    vault.request(body, 'openai-chat');
+    const stream = scanner.text({ vault });
+    return stream.push(`${said} then`) + stream.end();
+  };
+  const cold = answer();
+  const seen = watch();
+  expect([answer(), seen.skipped > 0]).toEqual([cold, true]);
 });
 
 it('has a replayed value remembered by a store that has not seen it', async () => {

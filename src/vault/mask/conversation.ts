@@ -9,7 +9,13 @@ import { firstAfter } from '../../core/offsets.js';
 import { bulkUnits, isDue, type Work } from '../../core/work.js';
 import type { Detector } from '../../detect/detector.js';
 import type { RequestTable } from '../../formats/request.js';
-import { type RequestWalk, rangeOf, type SkippedTurn, type Turn } from '../../formats/walk-request.js';
+import {
+  type MemoryBasis,
+  type RequestWalk,
+  rangeOf,
+  type SkippedTurn,
+  type Turn,
+} from '../../formats/walk-request.js';
 import type { JsonNode } from '../../json/node.js';
 import type { Recall } from '../memory/recall.js';
 import { isModels, signedRuns } from '../memory/signed-parts.js';
@@ -22,7 +28,7 @@ const STAND_IN = Buffer.from('null');
 const MAX_BYTES = 24 * 1024 * 1024;
 /** About what is kept of each. */
 const PREFIX_BYTES = 1536;
-const TURN_BYTES = 192;
+const TURN_BYTES = 256;
 /** A client moves its cache markers along in the last turns, so a prefix ends before those. */
 const MOVING_TURNS = 8;
 const CACHE_MARKER = /^(?:cache_control|cacheControl|cachePoint|prompt_cache_breakpoint)$/;
@@ -154,7 +160,7 @@ export class Conversation {
     if (known === undefined) return true;
     const isSame =
       known.stamp === this.stamp && known.paths === walk.format.paths && this.met === skipped.length;
-    return isSame && (recall === undefined || skipped.every((turn) => recall.limitOf(turn) <= turn.seen));
+    return isSame && (recall === undefined || skipped.every((turn) => recall.fits(turn)));
   }
 
   /** The sorted edits of `abridged` and those of the turns left out, as one list in bytes of `utf8`. */
@@ -212,7 +218,7 @@ export class Conversation {
       const line = needed.has(turn) || goesOn ? undefined : replays.get(turn);
       if (line !== undefined) {
         const replay = line === '' ? -1 : lines.push(line) - 1;
-        turns.push(knowing(turn, codes, shift, recall?.limitOf(turn) ?? 0, replay));
+        turns.push(knowing(turn, codes, shift, recall?.basisOf(turn), replay));
       }
       length = node.end + shift;
       if (isDue()) yield;
@@ -246,7 +252,7 @@ function knowing(
   { by, node, values }: Turn,
   all: readonly Range[],
   shift: number,
-  seen: number,
+  basis: MemoryBasis | undefined,
   replay: number,
 ): KnownTurn {
   const { start, end } = node!;
@@ -257,5 +263,5 @@ function knowing(
   const codes: number[] = [];
   for (let at = firstAfter(all, start, 'start'); at < all.length && all[at]!.start < end; at++)
     codes.push(all[at]!.start + shift, all[at]!.end + shift);
-  return { by, values: NO_VALUES, start: start + shift, end: end + shift, written, seen, replay, codes };
+  return { by, values: NO_VALUES, start: start + shift, end: end + shift, written, basis, replay, codes };
 }

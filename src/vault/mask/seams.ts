@@ -107,6 +107,8 @@ function isNew(pieces: readonly Piece[], isKnown = false): boolean {
 }
 
 function replace(pieces: readonly Piece[], finding: PendingFinding, value: string, masker: Masker): void {
+  // No part has the value by itself, so only this shows that the request had it.
+  masker.recording?.spoil();
   const edits = masker.apply([{ ...finding, start: 0, end: value.length }], value, pieces[0]!.part.origin);
   if (edits.length === 0) return;
   const isAll = ({ part: { text }, start, end }: Piece): boolean =>

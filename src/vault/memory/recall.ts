@@ -3,7 +3,13 @@
 import { createHash } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { bulkUnits, each, inSlices, isDue, pieceEnd, type Signal, type Work } from '../../core/work.js';
-import { isSkipped, rangeOf, type Turn } from '../../formats/walk-request.js';
+import {
+  isSkipped,
+  type MemoryBasis,
+  rangeOf,
+  type SkippedTurn,
+  type Turn,
+} from '../../formats/walk-request.js';
 import { type JournalEdit, LEAD_LENGTH } from '../../stream/journal.js';
 import { isDistinctive } from '../words.js';
 import type { Recalled, ScopeValues, ToRemember } from './scope-values.js';
@@ -35,6 +41,10 @@ export class Recall {
   private readonly seen: number;
   /** By turn: the same for when it first went out, if that was less. */
   private readonly limits = new Map<Turn, number>();
+  /** The same for its late lines. */
+  private readonly late: number;
+  /** By turn: the highest `at` of the values that it has masked. */
+  private readonly needs = new Map<Turn, number>();
   private readonly undoers = new Map<Turn, Undoer>();
   private indexes: Map<Turn, number> | undefined = undefined;
   private turn: Turn | undefined = undefined;
@@ -49,6 +59,7 @@ export class Recall {
     private readonly signal: Signal,
   ) {
     this.seen = memory.values?.seen ?? 0;
+    this.late = memory.values?.late.length ?? 0;
   }
 
   /** Throws if the store fails. */
@@ -79,15 +90,25 @@ export class Recall {
   valuesIn(text: string, from: number, to: number, keyOf: () => string): Recalled[] {
     const { values } = this.memory;
     if (values === undefined || values.isEmpty) return [];
-    const limit = this.limitOf(this.turn!);
-    return values
+    const turn = this.turn!;
+    const limit = this.limitOf(turn);
+    const recalled = values
       .findIn(text, from, to, this.earlierText(), keyOf)
       .filter(({ remembered }) => remembered.at <= limit);
+    for (const { remembered } of recalled)
+      this.needs.set(turn, Math.max(this.needs.get(turn) ?? 0, remembered.at));
+    return recalled;
   }
 
-  /** How much of the scope's log applies to a turn. */
-  limitOf(turn: Turn): number {
-    return this.limits.get(turn) ?? this.seen;
+  /** Call once the turn is masked. */
+  basisOf(turn: Turn): MemoryBasis {
+    const copy = this.memory.values?.id ?? 0;
+    return { copy, late: this.late, least: this.needs.get(turn) ?? 0, most: this.limitOf(turn) };
+  }
+
+  /** True if the turn would mask the same remembered values as when it was read. */
+  fits(turn: SkippedTurn): boolean {
+    return stillHolds(turn.basis, this.memory.values, this.limitOf(turn));
   }
 
   get hasValues(): boolean {
@@ -117,6 +138,11 @@ export class Recall {
     const { labelled, unlabelled } = await inSlices(this.choosing(standsAlone), this.signal);
     await values?.keep([...labelled.slice(-MAX_LABELLED), ...unlabelled]);
     if (this.unsent !== undefined) sent!.add(scope, this.unsent, this.seen);
+  }
+
+  /** How much of the scope's log applies to a turn. */
+  private limitOf(turn: Turn): number {
+    return this.limits.get(turn) ?? this.seen;
   }
 
   private latest(isUnlabelled: boolean): Noted[] {
@@ -203,10 +229,18 @@ export class Recall {
   }
 }
 
+function stillHolds(basis: MemoryBasis | undefined, values: ScopeValues | undefined, limit: number): boolean {
+  if (basis === undefined || limit < basis.least || limit > basis.most) return false;
+  if (values === undefined || limit === 0) return true;
+  for (let at = basis.late; at < values.late.length; at++) if (values.late[at]! <= limit) return false;
+  return values.id === basis.copy;
+}
+
 /** The first turn that has a remembered value, or was skipped and so may have a new one. -1 if there is none. */
 function* firstWithValue(turns: readonly Turn[], values: ScopeValues): Work<number> {
   for (const [at, turn] of turns.entries()) {
-    if (isSkipped(turn) && turn.seen < values.seen) return at;
+    if (isSkipped(turn) && (turn.basis?.least !== 0 || !stillHolds(turn.basis, values, values.seen)))
+      return at;
     for (const { node } of turn.values) {
       const text = node.type === 'string' ? node.text : yield* node.readingRaw();
       for (let from = 0, to = 0; from < text.length; from = to) {

@@ -59,10 +59,16 @@ export const keyIn = (path: string | undefined): string => /[.[][^.[]*$/.exec(pa
 const idOf = ({ value, place }: Pick<Remembered, 'value' | 'place'>): string =>
   place === undefined ? value : `${place}\0${value}`;
 
+let copies = 0;
+
 /** One replica's copy of the log. It only grows: if the log is cut or has expired, a new copy takes its place. */
 export class ScopeValues {
+  /** No other copy in the process has it. */
+  readonly id = ++copies;
   /** The highest `at` so far. */
   seen = 0;
+  /** The lowest `at` of each line that came after one as high, as a slow writer's does. */
+  readonly late: number[] = [];
   /** How much of the sealed log it has. */
   length = 0;
   private tail = '';
@@ -94,7 +100,9 @@ export class ScopeValues {
       const [values = []] = records.open<Remembered[]>(address.name, line);
       this.length += line.length;
       this.tail = (this.tail + line).slice(-OVERLAP);
-      for (const each of values) this.take(each);
+      const { seen } = this;
+      const lowest = Math.min(...values.map((each) => this.take(each)));
+      if (lowest <= seen) this.late.push(lowest);
     }
     return this;
   }
@@ -147,16 +155,18 @@ export class ScopeValues {
     return isNextToGo || now - usedAt > this.records.ttlMs / 2;
   }
 
-  private take(remembered: Remembered): void {
+  /** Returns from when on it applies, if that is news. */
+  private take(remembered: Remembered): number {
     const key = idOf(remembered);
     const old = this.#byKey.get(key);
     this.seen = Math.max(this.seen, remembered.at);
-    if (Date.now() - remembered.usedAt > this.records.ttlMs) return;
+    if (Date.now() - remembered.usedAt > this.records.ttlMs) return Infinity;
     const first = old !== undefined && old.at <= remembered.at ? old : remembered;
     this.#byKey.set(key, { ...first, usedAt: remembered.usedAt, end: this.length });
     const { value, place } = remembered;
     this.#known.add(value, value);
     if (old === undefined && place?.includes('\0'))
       this.#shortPlaces.set(value, [...(this.#shortPlaces.get(value) ?? []), place].slice(-MAX_SHORT_PLACES));
+    return first === old ? Infinity : remembered.at;
   }
 }
