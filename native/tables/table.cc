@@ -41,8 +41,11 @@ bool HasDigit(const Header& header) {
 }  // namespace
 
 bool Table::takes_gutter() const {
-  return !has_rows() || header_->is_prefixed ||
-         (!is_confirmed_ && !header_->HasLabel() && IsAmong(header_->delimiter, U",;"));
+  if (!has_rows() || header_->is_prefixed) return true;
+  // As `bat` puts a file's name over its lines.
+  const bool is_caption = header_->columns.size() == 2 && header_->columns[0].name.empty();
+  const bool is_unsure = !is_confirmed_ && IsAmong(header_->delimiter, U",;");
+  return (is_caption || is_unsure) && !header_->HasLabel();
 }
 
 bool Table::LookAhead(const Text& text, Offset start, bool final) {

@@ -91,6 +91,8 @@ class Parser : public TextReader {
     const int32_t number = ReadNumber();
     if (number < 0) return false;
     const bool is_spaced = Take(U" ");
+    // `bat` pads before its line.
+    if (const Offset from = at_; is_spaced && Take(U"  ") && Peek() != U'\u2502') at_ = from;
     const char32_t after = Peek();
     bool is_sure = true;
     if (IsAmong(after, U"|\u2502\u2192") || (!is_spaced && after == U'\t')) {

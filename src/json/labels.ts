@@ -39,7 +39,7 @@ const VALUE_KEY =
   /^(?!min|max)\w{0,24}values?$|^(?:val|v|value_?(?:string|text|integer|number|date)|default|answer)$/i;
 /** These may as well hold prose or a record. They include DynamoDB's types, XML's text and pandas' row numbers. */
 const CONTENT_KEY =
-  /^(?:[#_]?text|contents?|data|input|keys|number|raw|plain(?:_?text)?|current|previous|old|new|before|after|from|to|primary|home|work|[sn]s?|_|\d+)$/i;
+  /^(?:(?:[#_]|rich_?)?text|contents?|data|input|keys|number|raw|plain(?:_?text)?|current|previous|old|new|before|after|from|to|primary|home|work|[sn]s?|_|\d+)$/i;
 /** Of those, what an agent types or writes somewhere. */
 const TYPED_KEY = /^(?:#?text|contents?|input|keys)$/i;
 /** What names the next element of its list, or the value under it: an AWS key's id, or a command's flag. */

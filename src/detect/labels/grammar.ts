@@ -50,7 +50,8 @@ const TO_NEXT_FIELD = re`(?:${OPENS_BLOCK}${OWN_NAME}|["'](?: |(?:\s*[}\]])*,)|,
 const TO_VALUE_KEY = [
   anyOf(
     `${TO_NEXT_FIELD}${OTHER_FIELDS}(?:- )?${KEY_QUOTE}${VALUE_KEY}`,
-    re`[,\s]+(?:[+~] +)?["']?${ADJACENT_KEY}`,
+    // On the next line, a log may have put anything before the indent.
+    re`(?:[,\s]+(?:[+~] +)?|\r?\n[\w[][^\n]*  )["']?${ADJACENT_KEY}`,
     `${OPENS_BLOCK}(?:[SN]|data|text)`,
   ),
   // A typed value, as in OTLP.
