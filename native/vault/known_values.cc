@@ -86,12 +86,10 @@ class KnownValues::Finder {
 
   void FindShort() {
     if (known_.short_lengths_ == 0) return;
-    const auto& starts = known_.short_starts_;
     covered_ = search_.covered;
-    for (size_t start = 0; start < std::min(search_.limit, text_.size()); ++start) {
+    const size_t limit = std::min(search_.limit, text_.size());
+    for (size_t start = NextShort(0, limit); start < limit; start = NextShort(start + 1, limit)) {
       const size_t most = text_.size() - start;
-      const char16_t second = most > 1 ? text_[start + 1] : 0;
-      if ((starts[text_[start] % starts.size()] >> second % 32 & 1) == 0) continue;
       Hasher hasher(text_.data() + start, known_.seed_);
       for (size_t length = CoveredFrom(start) + 1; length < kHead && length <= most; ++length) {
         if ((known_.short_lengths_ & LengthBit(length)) == 0) continue;
@@ -102,6 +100,28 @@ class KnownValues::Finder {
   }
 
  private:
+  // The first offset from `at` whose two units may start a short spelling, or else `limit`.
+  size_t NextShort(size_t at, size_t limit) const {
+    const auto& starts = known_.short_starts_;
+    const char16_t* const units = text_.data();
+    const auto bits = [&starts](char16_t first, char16_t second) {
+      return starts[first % starts.size()] >> second % 32;
+    };
+    // Most characters start none, whatever follows.
+    while (at < limit) {
+      for (; at + 4 <= limit; at += 4) {
+        if ((bits(units[at], 0) | bits(units[at + 1], 0) | bits(units[at + 2], 0) |
+             bits(units[at + 3], 0)) != 0) {
+          break;
+        }
+      }
+      for (const size_t end = std::min(at + 4, limit); at < end; ++at) {
+        if ((bits(units[at], at + 1 < text_.size() ? units[at + 1] : 0) & 1) != 0) return at;
+      }
+    }
+    return limit;
+  }
+
   // How many units from there on lie in one covered range. The start must not go back.
   size_t CoveredFrom(size_t start) {
     while (!covered_.empty() && covered_.front().end <= start) covered_ = covered_.subspan(1);

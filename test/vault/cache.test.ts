@@ -69,6 +69,23 @@ describe('with the cache warm, cold or losing records', () => {
   });
 });
 
+it('hashes an old turn only once it comes again, as in a history that is cut at its start', () => {
+  const all = Array.from({ length: 24 }, (_, at) => user(`${FILLER}${'.'.repeat(at)}`));
+  const hashed = vi.spyOn(TextCache.prototype, 'nameOf');
+  const seen = watch();
+  const counts = [0, 1, 2].map((from) => {
+    hashed.mockClear();
+    seen.hits = 0;
+    maskRequest(vaultOf({ scope: 'cut' }), { messages: all.slice(from) }, 'openai-chat');
+    return [hashed.mock.calls.length, seen.hits];
+  });
+  expect(counts).toEqual([
+    [9, 0],
+    [23, 8],
+    [22, 22],
+  ]);
+});
+
 describe('a text that was clean', () => {
   const mask = (vault, ...contents) =>
     maskRequest(vault, { messages: contents.map(user) }, 'openai-chat').json.messages.at(-1).content;

@@ -30,7 +30,7 @@ const MAX_BYTES = 24 * 1024 * 1024;
 const PREFIX_BYTES = 1536;
 const TURN_BYTES = 256;
 /** A client moves its cache markers along in the last turns, so a prefix ends before those. */
-const MOVING_TURNS = 8;
+export const MOVING_TURNS = 8;
 const CACHE_MARKER = /^(?:cache_control|cacheControl|cachePoint|prompt_cache_breakpoint)$/;
 const SHORT_COPY = 16;
 

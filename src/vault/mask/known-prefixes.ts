@@ -42,7 +42,7 @@ export interface Found<Value> extends Kept<Value> {
   parts: readonly Part[];
 }
 
-function sampleBefore(bytes: Uint8Array, end: number): number {
+export function sampleBefore(bytes: Uint8Array, end: number): number {
   let sample = EMPTY_HASH;
   for (let at = end - SAMPLE_BYTES; at < end; at++) sample = mix(sample, bytes[at]!);
   return sample;

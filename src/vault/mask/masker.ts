@@ -201,14 +201,15 @@ export class Masker extends ValueScanner {
   }
 
   /** What `editingArguments` gives for a string of the request, with no scan that an earlier request has made. */
-  *editingCached(node: JsonNode, origin: Origin, label: string | undefined): Work<Splice[]> {
+  *editingCached(node: JsonNode, origin: Origin, label: string | undefined, isOld: boolean): Work<Splice[]> {
     const { cache, provenance, recall } = this.host;
     const { detector } = this.session;
     const written = node.source.bytes!.subarray(node.start, node.end);
-    const name = yield* cache.nameOf(written);
+    // The next request leaves an old turn out as a rule, so a record must be seen to be needed.
+    const name = cache.isNew(written) && isOld ? undefined : yield* cache.nameOf(written);
     // Under a label or after a question, a short text may have more findings.
     const isAlone = label === undefined && !this.question && this.leaves === undefined && !recall?.hasValues;
-    let record = cache.get(name);
+    let record = name === undefined ? undefined : cache.get(name);
     // Most strings never come by themselves again, so their first time does not pay for the state.
     const state = isAlone && record !== undefined ? cache.state : undefined;
     const note = (): boolean =>
@@ -224,7 +225,7 @@ export class Masker extends ValueScanner {
     const { hits } = this;
     const verdicts = userVerdicts.count;
     const found = record?.findings.slice() ?? (yield* this.finding(cache.detector, text));
-    if (userVerdicts.count === verdicts) record ??= cache.add(name, found);
+    if (name !== undefined && userVerdicts.count === verdicts) record ??= cache.add(name, found);
     const edits = yield* this.applying(
       this.andAfterLabel(found, text, label, false),
       text,

@@ -28,6 +28,7 @@ import type { JsonNode } from '../../json/node.js';
 import { locatingJson } from '../../json/parser.js';
 import { editsOfString } from '../../json/string-edits.js';
 import { Rounds } from './calls.js';
+import { MOVING_TURNS } from './conversation.js';
 import type { Earlier, Prose } from './earlier.js';
 import { fitted } from './fit.js';
 import type { Masker } from './masker.js';
@@ -58,6 +59,8 @@ export class RequestMasking {
   private earlierTurn: Turn | undefined = undefined;
   /** The turn has a short reply, which is read with the prose before it. */
   private hasReply = false;
+  /** The turn is not among the last, and a later request may leave it out. */
+  private isOld = false;
   /** The string that was quoted last. */
   private quoted: { of: JsonNode; text: string; points: CodePoints } | undefined = undefined;
 
@@ -102,7 +105,9 @@ export class RequestMasking {
     const { replays } = this;
     if (hasTokenIds)
       throw new CommitHorizonError('UNSCANNABLE', 'The request has token ids in place of text');
+    let left = turns.length;
     for (const turn of turns) {
+      left--;
       this.rounds.enter(turn);
       if (isSkipped(turn)) {
         if (isDue(replays!.repeat(turn))) yield;
@@ -111,6 +116,7 @@ export class RequestMasking {
       const { earlier } = this;
       this.hasReply = false;
       replays?.start(turn);
+      this.isOld = left > MOVING_TURNS && this.masker.recording !== undefined;
       const edits = yield* this.masker.turn(() => this.editsOfTurn(turn, earlier), turn);
       replays?.finish(turn, edits);
       for (const edit of edits) this.edits.push(edit);
@@ -346,7 +352,7 @@ export class RequestMasking {
   ): Work<Splice[]> {
     const { masker } = this;
     if (mediaType === undefined && node.source.bytes !== undefined && masker.mayCache(node))
-      return yield* masker.editingCached(node, origin, label);
+      return yield* masker.editingCached(node, origin, label, this.isOld);
     const { text } = node;
     const file = mediaType === undefined ? undefined : yield* masker.editingFile(text, mediaType, origin);
     if (file !== undefined) return file;

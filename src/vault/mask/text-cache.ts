@@ -7,11 +7,12 @@ import { bulkUnits, isDue, type Work } from '../../core/work.js';
 import type { Detector } from '../../detect/detector.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import type { KnownValues } from '../../detect/known-values.js';
+import { sampleBefore } from './known-prefixes.js';
 
 /** A shorter string is scanned about as quickly as it is looked up. */
 export const MIN_CACHED_BYTES = 512;
 /** In records and findings, for each of a scanner's two generations. */
-const MAX_WEIGHT = 16_384;
+const MAX_WEIGHT = 32_768;
 const MAX_FINDINGS = 1024;
 /** Past this many new values between two long strings, the request has no `state`. */
 const MAX_NEW_VALUES = 4096;
@@ -22,6 +23,8 @@ export interface TextRecord {
   /** The `state` in which it had no known value either. */
   cleanIn?: string | undefined;
 }
+
+const GLIMPSED: TextRecord = { findings: [] };
 
 const recordsByDetector = new WeakMap<Detector, RecentMap<TextRecord>>();
 
@@ -63,6 +66,15 @@ export class TextCache {
       this.#changes = changes;
     }
     return this.#state;
+  }
+
+  /** True if no string like it has come before. That takes no pass over it. */
+  isNew(written: Uint8Array): boolean {
+    const name = `${this.owner}${written.length} ${sampleBefore(written, written.length >> 1)}`;
+    const records = recordsOf(this.detector);
+    const isNew = records.get(name) === undefined;
+    if (isNew) records.set(name, GLIMPSED);
+    return isNew;
   }
 
   /** A collision would leak a value, so the hash is cryptographic. */
