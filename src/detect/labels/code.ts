@@ -57,7 +57,7 @@ export const isLocation = (value: string): boolean =>
 
 const RELEASE = String.raw`v?(?:\d{1,3}|20\d\d)(?:\.(?:\d{1,3}|[x*]))`;
 /** `-beta.1`, `rc2`, `.RELEASE`, `@dev`, a build, and what a lock file notes after them. */
-const QUALIFIER = String.raw`(?:\.?(?:a|b|rc|post|dev)\d+|[-.@](?:alpha|beta|rc|dev|pre|snapshot|release|final)[\w.-]*)?`;
+const QUALIFIER = String.raw`(?:\.?(?:a|b|rc|post|dev|build|ubuntu)\d+|[-.@](?:alpha|beta|rc|dev|pre|snapshot|release|final)[\w.-]*)?`;
 const VERSION = String.raw`${RELEASE}(?:\.(?:\d+|[x*])){1,2}(?:[-+~_=(/:][\w.+~=@/:()-]*)?|${RELEASE}|\d:${RELEASE}[\w.+~-]*`;
 const COMPARISON = String.raw`(?:[\^~]|[<>=!~]=|~>|[<>=]) ?`;
 const BOUND = String.raw`(?:(?:${COMPARISON})?(?:${VERSION})${QUALIFIER}|${COMPARISON}v?\d{1,3})`;

@@ -35,8 +35,9 @@ const PROMISE = /^\W*(?:then|once|after|(?:I|we)(?:['’]ll| will| can))\b/i;
 
 /** A digit, an inner symbol, or a case that changes more often than in a name. */
 const UNLIKE_A_WORD = /\d|\p{L}[!@#$%^&*+=~]+\p{L}|(?:\p{Ll}\p{Lu}\p{L}?){3}/u;
-const OTHER_NUMBER =
-  /\b(?:error|order|ticket|invoice|case|version|port|page|room)(?: (?:number|code|id|is|was))*\W*$/i;
+const OTHER_THING = 'error|order|ticket|invoice|case|version|port|page|room';
+const OTHER_NUMBER = new RegExp(`\\b(?:${OTHER_THING})(?: (?:number|code|id|is|was))*\\W*$`, 'i');
+const ASKS_FOR_OTHER = new RegExp(`\\b(?:which|what) (?:${OTHER_THING})\\b`, 'i');
 /** A secret has no form, so in a reply it stands apart, or is plainly given. */
 const BEFORE_SECRET =
   /(?:^|[\n,.:;!—–\p{sc=Han}，：-]|(?:\b(?:is|was|be|its|use|try|password|key|token|ok(?:ay)?|sure|yes|ist|lautet|est|es)|['’]s|[éè]) )[\s"'`*“]*$/iu;
@@ -71,8 +72,9 @@ export function askingPart(prose: string): string {
   const sentences = sentencesOf(prose.replace(CODE_BLOCK, ''));
   const first = sentences.findIndex((sentence) => ASKS.test(sentence));
   if (first < 0) return sentences.slice(-2).join('\n');
+  const refersBack = REFERS_BACK.test(sentences[first]!) && !ASKS_FOR_OTHER.test(sentences[first]!);
   return sentences
-    .slice(first > 0 && REFERS_BACK.test(sentences[first]!) ? first - 1 : first)
+    .slice(first > 0 && refersBack ? first - 1 : first)
     .filter((sentence) => ASKS.test(sentence) || !PROMISE.test(sentence))
     .join('\n');
 }
