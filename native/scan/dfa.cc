@@ -11,7 +11,8 @@ Dfa::Dfa(PatternSet& set, size_t max_bytes)
       max_bytes_(max_bytes),
       labels_(set),
       first_choices_(set.nfa, set.starts),
-      first_steps_(set.nfa.class_count() * kNeighbours) {
+      first_steps_(set.nfa.class_count() * kNeighbours),
+      opened_(first_steps_.size()) {
   AddRow(2 * size_t{set.nfa.class_count()});  // At kSharedCells.
   first_context_ = Intern(Kind::kContext, {.before = Neighbour::kEdge});
 }
@@ -51,7 +52,10 @@ StateId Dfa::Intern(Kind kind, const State& lists) {
 StateId Dfa::AddRow(size_t cells) {
   const auto row = static_cast<StateId>(table_.size());
   // Room that is not yet used costs no memory, and each move does.
-  if (row + cells + 3 > table_.capacity()) table_.reserve(4 * (row + cells));
+  if (row + cells + 3 > table_.capacity()) {
+    const size_t usual = std::min(max_bytes_, kUsualBytes) / sizeof(StateId);
+    table_.reserve(std::max(4 * (row + cells), row > usual / 128 ? usual : 0));
+  }
   table_.resize(row + cells, kUnknown);
   bytes_ += cells * sizeof(StateId);
   return row;
@@ -98,14 +102,29 @@ StateId Dfa::ComputeNext(StateId state, uint8_t byte) {
 ContextStep Dfa::ComputeContext(StateId context, uint8_t byte) {
   const State from = at(context);
   const LabelFinder::Opening& opening = labels_.Open(from.before, byte);
-  next_.waiting = opening.others;
-  next_.matches = opening.matched;
+  next_.Clear();
   set_->nfa.Read(from.waiting, from.before, byte, next_.waiting, next_.matches);
-  SortAndUnique(next_.waiting);
-  SortAndUnique(next_.matches);
-  const StateId next =
-      Intern(Kind::kContext, {.waiting = next_.waiting, .before = NeighbourOf(byte)});
-  const StateId entry = Intern(Kind::kEntry, {.matches = next_.matches, .before = from.before});
+  // Most bytes end all guards that were underway, and lead where they would from any context.
+  Opened& plain =
+      opened_[set_->nfa.byte_class(byte) * kNeighbours + static_cast<size_t>(from.before)];
+  const auto intern = [this](std::vector<uint32_t>& own, const std::vector<uint32_t>& opened,
+                             StateId& alone, auto make) {
+    const bool is_alone = own.empty();
+    if (is_alone && alone != kUnknown) return alone;
+    SortAndUnique(own);
+    places_.resize(own.size() + opened.size());
+    places_.erase(
+        std::set_union(own.begin(), own.end(), opened.begin(), opened.end(), places_.begin()),
+        places_.end());
+    const StateId state = make(places_);
+    return is_alone ? alone = state : state;
+  };
+  const StateId next = intern(next_.waiting, opening.others, plain.context, [&](ListSet::List all) {
+    return Intern(Kind::kContext, {.waiting = all, .before = NeighbourOf(byte)});
+  });
+  const StateId entry = intern(next_.matches, opening.matched, plain.entry, [&](ListSet::List all) {
+    return Intern(Kind::kEntry, {.matches = all, .before = from.before});
+  });
 
   // No pattern begins with a continuation byte, so a start is always at a character's first byte.
   const size_t known = OwnCellOf(entry, byte, 1);

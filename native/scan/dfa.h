@@ -121,6 +121,8 @@ class Dfa {
 
  private:
   static constexpr StateId kUnknown = ~StateId{0};
+  // A table that is used in earnest grows to about this.
+  static constexpr size_t kUsualBytes = size_t{8} << 20;
   // The cells beyond ASCII of every state that has none of its own.
   static constexpr StateId kSharedCells = 256;
 
@@ -130,6 +132,12 @@ class Dfa {
   struct FirstStep {
     ProgramId pattern;
     InstructionId place;
+  };
+
+  // Where a byte leads that adds nothing to what it opens.
+  struct Opened {
+    StateId context = kUnknown;
+    StateId entry = kUnknown;
   };
 
   size_t CellOf(StateId state, uint8_t byte, size_t width) const {
@@ -167,6 +175,7 @@ class Dfa {
   FirstChoices first_choices_;
   // The places of all patterns after their first byte, by byte class and Neighbour.
   std::vector<std::optional<std::vector<FirstStep>>> first_steps_;
+  std::vector<Opened> opened_;                                  // The same.
   std::unordered_map<StateId, std::vector<uint8_t>> admitted_;  // By entry and pattern.
   StepMap<StateId> after_label_;
   std::vector<StateId> starts_;  // By program and Neighbour.

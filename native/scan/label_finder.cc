@@ -45,6 +45,7 @@ const LabelFinder::Opening& LabelFinder::Open(Neighbour before, uint8_t byte) {
   if (opening) return *opening;
   const Nfa::Choices& first = first_choices_.At(before, byte);
   opening.emplace().matched = first.matches;
+  SortAndUnique(opening->matched);
   std::vector<InstructionId> places;
   for (const Nfa::Choice& choice : first.bytes) {
     if (choice.Takes(byte)) places.push_back(choice.next);
