@@ -10,6 +10,8 @@ import { CODE_LENGTH } from '../placeholder.js';
 
 /** A turn with more is masked again. Writing it down would take longer than one step may. */
 const MAX_VALUES = 512;
+/** About what one value takes in a replay. */
+const VALUE_UNITS = 512;
 
 export interface Replay {
   known: KnownChange[];
@@ -55,7 +57,7 @@ export class Recording {
     const { entries, placeholders, noted, reported } = this;
     const units = edits.reduce((sum, { replacement }) => sum + replacement.length, 0);
     const changed = entries.known.changes - this.changes;
-    if (!this.hasRoom(changed) || units > maxUnits) return undefined;
+    if (!this.hasRoom(changed) || units + placeholders.size * VALUE_UNITS > maxUnits) return undefined;
     if (edits.length + changed + placeholders.size + noted.length + reported.length === 0) return '';
     const replay: Replay = {
       known: entries.known.changesAfter(this.changes),
