@@ -99,6 +99,14 @@ StateId Dfa::ComputeNext(StateId state, uint8_t byte) {
   return table_[cell] = next;
 }
 
+// The result is in `places_`.
+ListSet::List Dfa::Unite(std::vector<uint32_t>& own, ListSet::List sorted) {
+  SortAndUnique(own);
+  places_.resize(own.size() + sorted.size());
+  return {places_.begin(),
+          std::set_union(own.begin(), own.end(), sorted.begin(), sorted.end(), places_.begin())};
+}
+
 ContextStep Dfa::ComputeContext(StateId context, uint8_t byte) {
   const State from = at(context);
   const LabelFinder::Opening& opening = labels_.Open(from.before, byte);
@@ -107,24 +115,18 @@ ContextStep Dfa::ComputeContext(StateId context, uint8_t byte) {
   // Most bytes end all guards that were underway, and lead where they would from any context.
   Opened& plain =
       opened_[set_->nfa.byte_class(byte) * kNeighbours + static_cast<size_t>(from.before)];
-  const auto intern = [this](std::vector<uint32_t>& own, const std::vector<uint32_t>& opened,
-                             StateId& alone, auto make) {
-    const bool is_alone = own.empty();
-    if (is_alone && alone != kUnknown) return alone;
-    SortAndUnique(own);
-    places_.resize(own.size() + opened.size());
-    places_.erase(
-        std::set_union(own.begin(), own.end(), opened.begin(), opened.end(), places_.begin()),
-        places_.end());
-    const StateId state = make(places_);
-    return is_alone ? alone = state : state;
-  };
-  const StateId next = intern(next_.waiting, opening.others, plain.context, [&](ListSet::List all) {
-    return Intern(Kind::kContext, {.waiting = all, .before = NeighbourOf(byte)});
-  });
-  const StateId entry = intern(next_.matches, opening.matched, plain.entry, [&](ListSet::List all) {
-    return Intern(Kind::kEntry, {.matches = all, .before = from.before});
-  });
+  StateId next = plain.context;
+  if (next == kUnknown || !next_.waiting.empty()) {
+    next = Intern(Kind::kContext,
+                  {.waiting = Unite(next_.waiting, opening.others), .before = NeighbourOf(byte)});
+    if (next_.waiting.empty()) plain.context = next;
+  }
+  StateId entry = plain.entry;
+  if (entry == kUnknown || !next_.matches.empty()) {
+    entry = Intern(Kind::kEntry,
+                   {.matches = Unite(next_.matches, opening.matched), .before = from.before});
+    if (next_.matches.empty()) plain.entry = entry;
+  }
 
   // No pattern begins with a continuation byte, so a start is always at a character's first byte.
   const size_t known = OwnCellOf(entry, byte, 1);

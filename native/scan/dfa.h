@@ -152,6 +152,7 @@ class Dfa {
   StateId InternAnchored(const Frontier& frontier, Neighbour before);
   StateId Arrive(uint8_t byte);
   StateId ComputeNext(StateId state, uint8_t byte);
+  ListSet::List Unite(std::vector<uint32_t>& own, ListSet::List sorted);
   ContextStep ComputeContext(StateId context, uint8_t byte);
   StateId ComputeStart(StateId entry, uint8_t byte);
   const std::vector<uint8_t>& AdmittedAt(StateId entry);
