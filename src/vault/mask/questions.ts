@@ -43,11 +43,12 @@ const BEFORE_SECRET =
   /(?:^|[\n,.:;!—–\p{sc=Han}，：-]|(?:\b(?:is|was|be|its|use|try|password|key|token|ok(?:ay)?|sure|yes|ist|lautet|est|es)|['’]s|[éè]) )[\s"'`*“]*$/iu;
 /** Or it is too long and mixed for a word, and no product that one is on or has, as in "on Windows11". */
 const LIKE_A_SECRET = /^(?=.*\p{L}{2})(?=.*(?:\d\d|\d\p{L}|[!@#$%^&*])).{8,}$/u;
-const BEFORE_NAME = /\b(?:on|in|at|from|with|for|of|the|an?|my|our|using|running|get(?:ting)?|got|says) $/i;
+const BEFORE_NAME = /\b(?:on|in|at|from|with|for|of|the|an?|my|our|using|running|get(?:ting)?|got) $/i;
 const AFTER_SECRET = /^(?! +(?!(?:and|but|thanks?|thx|please|if|I|for|btw)\b)\p{L})/iu;
 
-/** As in `vexed.Anvil.tundra7`. After a label it would be read as code, which an answer is not. */
-const DOTTED_PHRASE = /^(?=.*\d)(?:[A-Za-z]{3,}\d*\.){2,}(?:[A-Za-z]{3,}\d+|[A-Z][a-z]{2,})$/;
+/** As in `blue.horse7`, which ends as no host or file does. After a label it would be read as code, which an answer is not. */
+const DOTTED_PHRASE =
+  /^(?:[A-Za-z]{3,}\d*\.)+[A-Za-z]{3,}\d[A-Za-z\d]*$|^(?=.*\d)(?:[A-Za-z]{3,}\d*\.){2,}[A-Z][a-z]{2,}$/;
 
 const RESULT_KEY = /^(?:results?|output|stdout|response|body|secret(?:_?string)?|return)$/i;
 /** Such a call prints something about a value, and not the value. */
