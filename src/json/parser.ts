@@ -21,6 +21,8 @@ export const tooDeep = (): CommitHorizonError =>
 const SHORT_STRING = 32;
 /** Parsing is this much quicker than scanning. */
 const PARSE_FACTOR = 4;
+/** The addon finds a string's end this much quicker than it is decoded. */
+const SEARCH_FACTOR = 16;
 const MAX_ESCAPE_LENGTH = 6;
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
@@ -142,7 +144,7 @@ class Parser implements Tape {
     const { bytes } = this.source;
     if (this.pausedIn < 0) this.at = this.plainEnd(this.at + 1);
     if (bytes !== undefined && this.pausedIn < 0 && text[this.at] !== '"') {
-      const reach = Math.min(bytes.length, limit + bulkUnits());
+      const reach = Math.min(bytes.length, limit + SEARCH_FACTOR * bulkUnits());
       this.at = Math.max(this.at, addon.jsonStringEnd(bytes, this.at, Math.max(this.at, reach)));
     }
     if (text[this.at] !== '"' && !this.skipContent(Math.max(limit, this.at + 1))) {

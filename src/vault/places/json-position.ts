@@ -9,6 +9,19 @@ const LINE_FEED = 0x0a;
 const SCALAR = /[\d+\-.Etruefalsn]/;
 /** JSON inside strings is followed this many times over. */
 const MAX_LAYERS = 8;
+/** A shorter text is quicker read than searched. */
+const SHORT_UNITS = 64;
+
+/** Gives the first opening bracket from an offset, or else the last unit. The offsets must not go back. */
+function bracketsOf(text: string): (from: number) => number {
+  const last = text.length - 1;
+  let [brace, square] = [-1, -1];
+  return (from) => {
+    if (brace < from) brace = Math.min(text.indexOf('{', from) >>> 0, last);
+    if (square < from) square = Math.min(text.indexOf('[', from) >>> 0, last);
+    return Math.min(brace, square);
+  };
+}
 
 export class JsonPosition {
   /** The UTF-16 offset after the opening quote of the string that is open, if that is a value. Otherwise -1. */
@@ -46,7 +59,9 @@ export class JsonPosition {
   follow(text: string, from = 0, to = text.length): void {
     const base = this.offset - from;
     this.offset += to - from;
+    const nextBracket = to - from > SHORT_UNITS ? bracketsOf(text.slice(0, to)) : undefined;
     for (let at = from; at < to; at++) {
+      if (this.lexer === undefined && nextBracket !== undefined) at = nextBracket(at);
       const code = text.charCodeAt(at);
       if (this.lexer !== undefined || (code | 0x20) === OPEN_BRACE) this.take(code, base + at);
     }
