@@ -77,10 +77,11 @@ bool IsNumberRow(const Reading& text, Range line) {
   constexpr int kLeastDigits = 5;
   if (line.end - line.start < kLeastDigits) return false;
   // Nearly all lines fail here, each for another reason.
-  const bool may_be =
-      (line.end - line.start <= kMaxHeadingUnits) & IsInNumber(text.at(line.start).rune()) &
-      IsInNumber(text.at(line.end - 1).rune()) & IsInNumber(text.at(line.end - 2).rune());
-  if (!may_be) return false;
+  const bool is_short = line.end - line.start <= kMaxHeadingUnits;
+  const bool starts = IsInNumber(text.at(line.start).rune());
+  const bool ends = IsInNumber(text.at(line.end - 1).rune());
+  const bool nears_end = IsInNumber(text.at(line.end - 2).rune());
+  if (!(is_short & starts & ends & nears_end)) return false;
   int digits = 0;
   for (Offset at = line.start; at < line.end; at += text.at(at).units()) {
     if (!IsInNumber(text.at(at).rune())) return false;

@@ -225,7 +225,7 @@ class Text {
     if (range.start >= range.end) return range.end;
 #endif
     return Find(range, [&](Cell cell) {
-      return ((!cell.is_ascii()) || ... || (cell.rune() == kAscii)) && test(cell);
+      return ((!cell.is_ascii()) || ... || (cell.rune() == char32_t{kAscii})) && test(cell);
     });
   }
   // The first offset from `at` on that has no character of the ranges. Or end().
