@@ -54,7 +54,7 @@ StateId Dfa::AddRow(size_t cells) {
   // Room that is not yet used costs no memory, and each move does.
   if (row + cells + 3 > table_.capacity()) {
     const size_t usual = std::min(max_bytes_, kUsualBytes) / sizeof(StateId);
-    table_.reserve(std::max(4 * (row + cells), row > usual / 128 ? usual : 0));
+    table_.reserve(std::max(4 * (row + cells), row > usual / 256 ? usual : 0));
   }
   table_.resize(row + cells, kUnknown);
   bytes_ += cells * sizeof(StateId);

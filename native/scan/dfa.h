@@ -122,7 +122,7 @@ class Dfa {
  private:
   static constexpr StateId kUnknown = ~StateId{0};
   // A table that is used in earnest grows to about this.
-  static constexpr size_t kUsualBytes = size_t{8} << 20;
+  static constexpr size_t kUsualBytes = size_t{16} << 20;
   // The cells beyond ASCII of every state that has none of its own.
   static constexpr StateId kSharedCells = 256;
 
