@@ -31,6 +31,10 @@ const toolCall = (id, deltas) => [
   { type: 'tool-call', toolCallId: id, toolName: 'save', input: deltas.join('') },
 ];
 
+/** The SDK's own timings have any digits. */
+const withoutTimes = (value) =>
+  JSON.stringify(value, (key, each) => (key === 'performance' ? undefined : each));
+
 function wrap(mock, { scanner = defaultScanner, ...options } = {}) {
   return wrapLanguageModel({
     model: new MockLanguageModelV3(mock),
@@ -84,7 +88,7 @@ describe('wrapStream', () => {
     const { model } = streaming(parts, { onFinding: ({ entity }) => findings.push(entity) });
     const result = streamText({ model, tools, prompt: 'Hi' });
     let everything = '';
-    for await (const each of result.fullStream) everything += JSON.stringify(each);
+    for await (const each of result.fullStream) everything += withoutTimes(each);
     expect([await result.text, await result.reasoningText]).toEqual(['SSN <US_SSN>.', 'SSN <US_SSN>.']);
     expect((await result.toolCalls)[0].input).toEqual({ ssn: '<US_SSN>', card: '<CREDIT_CARD>' });
     expect(everything).not.toMatch(/412-|7301|4929/);
@@ -254,7 +258,7 @@ describe('wrapGenerate', () => {
       '<US_SSN>',
       { a: '<US_SSN>' },
     ]);
-    expect(JSON.stringify(result.steps)).not.toMatch(/412-|7301/);
+    expect(withoutTimes(result.steps)).not.toMatch(/412-|7301/);
   });
 
   it('keeps the body and logprobs of a clean result', async () => {
@@ -270,7 +274,7 @@ describe('wrapGenerate', () => {
   it('gives content-filter and nothing else for a block', async () => {
     const result = await generate(texts, { scanner: blockingScanner });
     expect([result.text, result.finishReason]).toEqual(['', 'content-filter']);
-    expect(JSON.stringify(result.steps)).not.toMatch(/412-|7301/);
+    expect(withoutTimes(result.steps)).not.toMatch(/412-|7301/);
   });
 
   it("redacts a provider's error, which stays one", async () => {
