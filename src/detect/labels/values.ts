@@ -33,6 +33,8 @@ const JSON_CONTAINER = /^[[{](?:[[\]{},\d.e+-]|true|false|null)*$/;
 /** An element's reference or state in a page's accessibility tree. */
 const ELEMENT_STATE = /^\[(?:[a-z]+=[a-z\d]+|ref_\d+)(?:\]|$)|^(?:ref|uid)=[a-z\d_]+\]?$|^value=/;
 const LONG_FLAG = /^--[a-z]+(?:-[a-z]+)*$/;
+/** It follows the path in a request's line. */
+const PROTOCOL = /^HTTP\/\d(?:\.\d)?$/;
 const MESSAGE_WORD =
   /\b(?:must|should|cannot|required?|invalid|incorrect|enter|please|least|minimum|characters?|chars|match|too)\b/i;
 const ADJECTIVE = /^\p{L}{3,}(?:ed|ing|ly|[ai]ble|ive|less|ous|tion|ment|rrect|valid)!?$/iu;
@@ -48,7 +50,7 @@ function isMessage(value: string): boolean {
 /** What is no value in any place. */
 function isSyntaxOrStandIn(value: string): boolean {
   if (isKeyword(value) || isPlaceholder(value) || isTemplate(value) || isLocation(value)) return true;
-  if (LONG_FLAG.test(value)) return true;
+  if (LONG_FLAG.test(value) || PROTOCOL.test(value)) return true;
   if ((AFTER_A_STRING.test(value) && isMadeOfWords(value)) || isPattern(value)) return true;
   return JSON_GOES_ON.test(value) || JSON_CONTAINER.test(value) || ELEMENT_STATE.test(value);
 }
@@ -70,7 +72,7 @@ const isPlainName = (value: string): boolean => /^[\p{L}\d_-]+$/u.test(value) &&
 
 /** Sizes, counts, dates, versions and ports. */
 const QUANTITY =
-  /^[(~]?(?:\d{1,4}(?:[-.,:/]\d{1,4})*(?:[+%]|-?[a-z]+(?:-[a-z]+)?)|v?\d+(?:[-.,:/]\d+)+(?:T[\d:.]+Z?)?|[1-9]\d?0{2,}|(?:19|20)\d\d)\)?$/;
+  /^[(~]?(?:\d{1,4}(?:[-.,:/]\d{1,4})*(?:[+%]|[µμ]s|-?[a-z]+(?:-[a-z]+)?)|v?\d+(?:[-.,:/]\d+)+(?:T[\d:.]+Z?)?|[1-9]\d?0{2,}|(?:19|20)\d\d)\)?$/;
 const ASSIGNMENT_OR_ADDRESS =
   /^[A-Za-z_][\w.-]*(?:[+!-]?=(?:$|[\w$/.:-]+$))|^[\w.+-]+@[\w.-]+\.(?:com|org|net|edu|io)$/;
 
