@@ -230,12 +230,18 @@ function isUserName(value: string, place: Place): boolean {
   return place === 'line' && !ADJECTIVE.test(value) && !/^[a-z]+[A-Z]/.test(value);
 }
 
-const DATE_OR_AMOUNT =
-  /^(?:\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-]\d{4}|\d+\.\d\d?|(?!(?:\d\d\.){2}\d\d)\d\d?\.\d\d?\.\d\d?|(?:19|20)\d\d(?:-(?:20)?\d\d)?|\d+-[a-z]+)$/;
+const [YEAR, MONTH, DAY] = [/(?:19|20)\d\d/, /(?:0?[1-9]|1[0-2])/, /(?:0?[1-9]|[12]\d|3[01])/].map(
+  ({ source }) => source,
+);
+const DATE = new RegExp(
+  String.raw`^(?:${YEAR}(?:-${MONTH}-${DAY}|-(?:20)?\d\d)?|(?:${DAY}[./-]${MONTH}|${MONTH}[./-]${DAY})[./-]${YEAR})$`,
+);
+const AMOUNT_OR_VERSION = /^(?:\d+\.\d\d?|(?!(?:\d\d\.){2}\d\d)\d\d?\.\d\d?\.\d\d?|\d+-[a-z]+)$/;
 
 /** A number that an office issued. It may hold letters, and is no date, amount or word with a digit. */
 function isIdentifier(value: string): boolean {
-  if (isPlaceholder(value) || DATE_OR_AMOUNT.test(value) || isExpression(value)) return false;
+  if (isPlaceholder(value) || DATE.test(value) || AMOUNT_OR_VERSION.test(value) || isExpression(value))
+    return false;
   if (/^[A-Z]?[a-z]+ /.test(value)) return false;
   if (/^[A-Z]{2,3}-[A-Z\d]{6,}$/.test(value)) return true;
   const digits = ownNumbers(value).join('').length;
