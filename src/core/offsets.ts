@@ -8,6 +8,14 @@ export type Unit = 'codePoints' | 'bytes' | undefined;
 /** Which end of a range an offset is. A range that cuts an edit grows to hold all of it. */
 export type Edge = 'start' | 'end';
 
+export interface Range {
+  start: number;
+  end: number;
+}
+
+/** V8 boxes what is read from a list of floats, and then that field of every object of the same shape. */
+export const unboxed = (offset: number): number => (offset < 2 ** 30 ? offset | 0 : offset);
+
 const PAIR = /[\ud800-\udbff][\udc00-\udfff]/g;
 
 function pairsIn(text: string): number {

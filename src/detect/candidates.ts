@@ -1,5 +1,6 @@
 // Decides which of the engine's candidates are values: by allow lists, checksums, validators and context.
 
+import { unboxed } from '../core/offsets.js';
 import { addon, type CandidateBatch, Field } from '../native.js';
 import { scoreInContext } from './context.js';
 import type { PendingFinding, Policy } from './findings.js';
@@ -28,9 +29,6 @@ const MAX_LISTED = 16;
 const SEPARATORS = /^(?:[^\p{L}\p{N}]|\b(?:and|or)\b|\n *\d{1,3}[.)] )+$/u;
 /** Such a value is seen as it is written, which spares a call to the addon. */
 const NO_MARKUP = /^\+?[\w ().@/-]*$/;
-
-/** V8 boxes what is read from a list of floats, and then that field of every object which is like a finding. */
-const unboxed = (offset: number): number => (offset < 2 ** 30 ? offset | 0 : offset);
 
 const isGrouped = (value: string): boolean => /\d[ -]\d/.test(value);
 

@@ -6,7 +6,7 @@ import type { JudgedSegment, PendingFinding, Policy } from './findings.js';
 import { Strength } from './operators.js';
 import { outsidePlaceholders, type PlaceholderMatch } from './placeholders.js';
 
-type Range = Pick<PendingFinding, 'start' | 'end' | 'placeholder'>;
+type Pending = Pick<PendingFinding, 'start' | 'end' | 'placeholder'>;
 
 function merge(earlier: PendingFinding, later: PendingFinding): PendingFinding {
   const lead =
@@ -28,14 +28,14 @@ const isNamedAlike = (found: PendingFinding, entity: string, nameLength: number)
   found.entity === entity && found.nameLength === nameLength && found.isModels === undefined;
 
 /** The last offset, up to `horizon`, that none of the sorted ranges crosses. */
-function boundaryIn(ranges: readonly Range[], horizon: number): number {
+function boundaryIn(ranges: readonly Pending[], horizon: number): number {
   let index = ranges.length;
   while (index > 0 && ranges[index - 1]!.end > horizon) index--;
   const holds = index < ranges.length && ranges[index]!.placeholder?.isHeld !== false;
   return holds ? Math.min(horizon, ranges[index]!.start) : horizon;
 }
 
-function takeFrom<Taken extends Range>(ranges: Taken[], offset: number): Taken[] {
+function takeFrom<Taken extends Pending>(ranges: Taken[], offset: number): Taken[] {
   const count = ranges.findIndex(({ start }) => start >= offset);
   return ranges.splice(0, count < 0 ? ranges.length : count);
 }
@@ -48,7 +48,7 @@ export class FindingQueue {
   private readonly pending: PendingFinding[] = [];
   private placeholders: (PendingFinding & PlaceholderMatch)[] | undefined = undefined;
   /** A model's segment leaves whole, so that what is held never depends on the model's answers. */
-  private segments: Range[] | undefined = undefined;
+  private segments: Pending[] | undefined = undefined;
   /** Most texts have no candidate. */
   private ownJudge: CandidateJudge | undefined = undefined;
 
@@ -126,7 +126,7 @@ export class FindingQueue {
 
   /** Adds the starts of values that nothing will finish. One that is a finding as it stands stays that. */
   addCut(underway: readonly PendingFinding[]): void {
-    const isFound = ({ start, end }: Range): boolean =>
+    const isFound = ({ start, end }: Pending): boolean =>
       this.pending.some((found) => found.start <= start && found.end >= end);
     for (const found of underway.filter((each) => !isFound(each))) {
       this.valuesEnd = Math.max(this.valuesEnd, found.end);

@@ -2,7 +2,7 @@
 
 import { applyEdits } from '../core/edits.js';
 import { CommitHorizonError } from '../core/errors.js';
-import { firstAfter } from '../core/offsets.js';
+import { firstAfter, type Range } from '../core/offsets.js';
 import { addon, type KnownHandle, type KnownPlaces } from '../native.js';
 import type { Finding } from './types.js';
 
@@ -25,8 +25,6 @@ const HEAD = 8;
 const FIRST_REACH = 512;
 /** Unknown to whoever writes the values, so that they cannot be chosen to collide. */
 const SEED = [Math.random() * 2 ** 32, Math.random() * 2 ** 32] as const;
-
-type Range = Pick<Finding, 'start' | 'end'>;
 
 export type KnownChange = [value: string, entity: string, kind: number];
 

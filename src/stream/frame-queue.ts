@@ -19,9 +19,9 @@ export interface FramePacker<Entry> {
   keep(entry: Entry, isBrief: boolean): number;
   /** How much of that memory is media. */
   mediaIn?(entry: Entry): number;
-  /** JSON values and bytes that `unpack` makes the entry from, if that can be done. */
-  pack?(entry: Entry): [fields: unknown, bytes: Uint8Array] | undefined;
-  unpack?(fields: unknown, bytes: Uint8Array): Entry;
+  /** One or more offsets or indexes, and bytes, that `unpack` makes the entry from, if that can be done. */
+  pack?(entry: Entry): [fields: readonly number[], bytes: Uint8Array] | undefined;
+  unpack?(fields: readonly number[], bytes: Uint8Array): Entry;
 }
 
 export class FrameQueue<Entry extends Queued<Entry>> {
@@ -33,7 +33,7 @@ export class FrameQueue<Entry extends Queued<Entry>> {
   private tail: Entry | undefined = undefined;
   private listed = 0;
   private listedBytes = 0;
-  /** How many of the list come before `packed`. Each later one has a null record in its place. */
+  /** How many of the list come before `packed`. Each later one has an empty record in its place. */
   private leading = 0;
   private packed: PackedRecords | undefined = undefined;
 
@@ -61,7 +61,7 @@ export class FrameQueue<Entry extends Queued<Entry>> {
       return;
     }
     if (this.packed === undefined) this.leading++;
-    else this.packed.push(null, NO_BYTES);
+    else this.packed.push([], NO_BYTES);
     entry.cost = this.packer.keep(entry, isBrief);
     this.listedBytes += entry.cost;
     if (entry.cost > LARGE_BYTES) this.addMedia(entry);
@@ -104,7 +104,7 @@ export class FrameQueue<Entry extends Queued<Entry>> {
     const [fields, bytes] = packed.shift();
     if (packed.length === 0) this.packed = undefined;
     this.leading = 1;
-    if (fields === null) return;
+    if (fields.length === 0) return;
     const entry = this.packer.unpack!(fields, bytes);
     entry.next = this.head;
     this.head = entry;

@@ -2,8 +2,12 @@
 
 import { Buffer } from 'node:buffer';
 import { zlib } from '../core/built-ins.js';
+import { viewOf } from '../core/decode.js';
+import { unboxed } from '../core/offsets.js';
 
-const HEADER_BYTES = 8;
+/** A record starts with how many numbers it has, and then how many bytes. */
+const HEADER_BYTES = 5;
+const NUMBER_BYTES = 8;
 const FIRST_BYTES = 4 * 1024;
 const BLOCK_BYTES = 64 * 1024;
 /** A block's objects. */
@@ -14,7 +18,7 @@ const MIN_RECORD_BYTES = 32;
 
 const EMPTY: Buffer = Buffer.alloc(0);
 
-/** A first-in, first-out store of bytes, each with a few JSON values. */
+/** A first-in, first-out store of bytes, each with a few numbers. */
 export class PackedRecords {
   length = 0;
   private readonly blocks: { deflated: Uint8Array; cost: number }[] = [];
@@ -31,10 +35,8 @@ export class PackedRecords {
     return this.blockBytes + this.writing.length + this.reading.length;
   }
 
-  push(fields: unknown, bytes: Uint8Array): void {
-    const json = JSON.stringify(fields);
-    const jsonBytes = Buffer.byteLength(json);
-    const size = HEADER_BYTES + jsonBytes + bytes.length;
+  push(fields: readonly number[], bytes: Uint8Array): void {
+    const size = HEADER_BYTES + fields.length * NUMBER_BYTES + bytes.length;
     if (this.written + size > BLOCK_BYTES && this.written > 0) this.seal();
     const at = this.written;
     if (at + size > this.writing.length) {
@@ -44,24 +46,26 @@ export class PackedRecords {
       this.writing = grown;
     }
     const { writing } = this;
-    writing.writeUInt32LE(jsonBytes, at);
-    writing.writeUInt32LE(bytes.length, at + 4);
-    writing.write(json, at + HEADER_BYTES);
-    writing.set(bytes, at + HEADER_BYTES + jsonBytes);
+    writing[at] = fields.length;
+    let next = writing.writeUInt32LE(bytes.length, at + 1);
+    for (const field of fields) next = writing.writeDoubleLE(field, next);
+    writing.set(bytes, next);
     this.written += size;
     this.writtenRecords++;
     this.length++;
   }
 
   /** Only while `length` is above 0. */
-  shift(): [fields: unknown, bytes: Uint8Array] {
+  shift(): [fields: number[], bytes: Uint8Array] {
     if (this.readAt === this.reading.length) this.openNextBlock();
     const { reading, readAt } = this;
-    const start = readAt + HEADER_BYTES + reading.readUInt32LE(readAt);
-    this.readAt = start + reading.readUInt32LE(readAt + 4);
+    const start = readAt + HEADER_BYTES + reading[readAt]! * NUMBER_BYTES;
+    const fields: number[] = [];
+    for (let at = readAt + HEADER_BYTES; at < start; at += NUMBER_BYTES)
+      fields.push(unboxed(reading.readDoubleLE(at)));
+    this.readAt = start + reading.readUInt32LE(readAt + 1);
     this.length--;
-    const bytes = new Uint8Array(reading.buffer, reading.byteOffset + start, this.readAt - start);
-    return [JSON.parse(reading.toString('utf8', readAt + HEADER_BYTES, start)), bytes];
+    return [fields, viewOf(reading, start, this.readAt)];
   }
 
   private seal(): void {

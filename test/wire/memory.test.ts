@@ -89,8 +89,8 @@ describe('a long wait', () => {
     const entry = (id, packs) => ({ id, packs, next: undefined, cost: 0 });
     const keeper = {
       keep: () => 1,
-      pack: ({ id, packs }) => (packs ? [id, Buffer.alloc(3000, id)] : undefined),
-      unpack: (id, bytes) => entry(Buffer.alloc(3000, id).equals(bytes) ? id : -1, true),
+      pack: ({ id, packs }) => (packs ? [[id], Buffer.alloc(3000, id)] : undefined),
+      unpack: ([id], bytes) => entry(Buffer.alloc(3000, id).equals(bytes) ? id : -1, true),
     };
     const steps = fc.array(fc.constantFrom('pack', 'pack', 'pack', 'keep', 'shift'), {
       maxLength: 300,

@@ -2,7 +2,7 @@
 // so this deals only with the values that no piece shows alone. Offsets are UTF-16 units.
 
 import type { Splice } from '../../core/edits.js';
-import { firstAfter } from '../../core/offsets.js';
+import { firstAfter, type Range } from '../../core/offsets.js';
 import { isDue, type Work } from '../../core/work.js';
 import type { Detector } from '../../detect/detector.js';
 import { mergeAll } from '../../detect/finding-queue.js';
@@ -20,11 +20,6 @@ const CONTEXT = 256;
 /** Around a seam. A full stop alone may be inside an address. */
 const BEFORE_BREAK = /(?:[\n!?。！？]|\.\s)\s*$/;
 const AFTER_FULL_STOP = /^\.\s/;
-
-interface Range {
-  start: number;
-  end: number;
-}
 
 /** What one part has of a value, in that part's offsets. Part 0 has been sent. */
 interface Slice extends Range {

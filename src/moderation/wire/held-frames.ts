@@ -1,3 +1,5 @@
+import { Buffer } from 'node:buffer';
+import { asBuffer, viewOf } from '../../core/decode.js';
 import type { FramePacker, Queued } from '../../stream/frame-queue.js';
 import { LARGE_BYTES, mediaBytesIn } from '../../stream/media.js';
 import { FRAME_OVERHEAD } from '../../wire/read/frame.js';
@@ -35,6 +37,10 @@ export const HELD_FRAME_KEEPER: FramePacker<HeldFrame> = {
     return frame.bytes.length + FRAME_OVERHEAD;
   },
   mediaIn: ({ bytes }) => mediaBytesIn(bytes),
-  pack: ({ terms, bytes }) => (bytes.length > LARGE_BYTES ? undefined : [terms, bytes]),
-  unpack: (terms, bytes) => heldFrame(terms as Terms, bytes),
+  pack: ({ terms, bytes }) =>
+    bytes.length > LARGE_BYTES
+      ? undefined
+      : [[bytes.length], Buffer.concat([bytes, Buffer.from(JSON.stringify(terms))])],
+  unpack: ([length], both) =>
+    heldFrame(JSON.parse(asBuffer(both).toString('utf8', length)) as Terms, viewOf(both, 0, length!)),
 };

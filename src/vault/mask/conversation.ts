@@ -5,7 +5,7 @@
 import { Buffer } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import type { Splice } from '../../core/edits.js';
-import { firstAfter } from '../../core/offsets.js';
+import { firstAfter, type Range } from '../../core/offsets.js';
 import { bulkUnits, isDue, type Work } from '../../core/work.js';
 import type { Detector } from '../../detect/detector.js';
 import type { RequestTable } from '../../formats/request.js';
@@ -19,7 +19,6 @@ import {
 import type { JsonNode } from '../../json/node.js';
 import type { Recall } from '../memory/recall.js';
 import { isModels, signedRuns } from '../memory/signed-parts.js';
-import type { Range } from '../restore/foreign.js';
 import type { Rounds } from './calls.js';
 import { type Found, KnownPrefixes, MIN_PREFIX_BYTES } from './known-prefixes.js';
 

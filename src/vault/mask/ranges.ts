@@ -1,9 +1,6 @@
 // Questions about the sorted ranges of one text.
 
-import { firstAfter } from '../../core/offsets.js';
-import type { Finding } from '../../detect/types.js';
-
-type Range = Pick<Finding, 'start' | 'end'>;
+import { firstAfter, type Range } from '../../core/offsets.js';
 
 /** The first of the sorted ranges that overlaps another. */
 export function overlapping<Sorted extends Range>(

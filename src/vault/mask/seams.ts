@@ -2,6 +2,7 @@
 // a value that starts right after a word. What only shows across a seam is added here.
 
 import { applyEdits, type Splice } from '../../core/edits.js';
+import type { Range } from '../../core/offsets.js';
 import { isDue, type Work } from '../../core/work.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import type { Origin } from '../../json/document.js';
@@ -13,11 +14,6 @@ export interface Part {
   /** Sorted. */
   edits: Splice[];
   origin: Origin;
-}
-
-interface Range {
-  start: number;
-  end: number;
 }
 
 /** The UTF-16 units that are read on each side of a seam. */

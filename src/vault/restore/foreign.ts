@@ -1,7 +1,7 @@
 // Tells placeholders that a vault did not issue: another vault's, or ones that a model made up.
 
 import { detached } from '../../core/detached.js';
-import { firstAfter } from '../../core/offsets.js';
+import { firstAfter, type Range } from '../../core/offsets.js';
 import { bulkUnits, isDue, type Work } from '../../core/work.js';
 import { CODE_LENGTH } from '../placeholder.js';
 import { MORE, wordEnd } from './reading.js';
@@ -11,8 +11,6 @@ interface Node {
   /** Set after the underscore that ends a name. */
   name?: string;
 }
-
-export type Range = { start: number; end: number };
 
 export interface ForeignReading {
   end: number;

@@ -24,7 +24,7 @@ export interface TextPart {
 }
 
 /** A part's text stands from `base` to `end` in the window. The latest part has no end yet. */
-interface Range {
+interface PlacedPart {
   part: TextPart;
   base: number;
   end: number;
@@ -34,9 +34,9 @@ export class JoinedText {
   /** The end of the text in the window. */
   recent = '';
   private window: Window | undefined = undefined;
-  private latest: Range | undefined = undefined;
+  private latest: PlacedPart | undefined = undefined;
   /** Earlier parts that are not judged to their end, oldest first. */
-  private earlier: Range[] | undefined = undefined;
+  private earlier: PlacedPart[] | undefined = undefined;
   /** Text after a seam that is not decided yet. */
   private waiting: [part: TextPart, text: string][] | undefined = undefined;
 
@@ -197,7 +197,7 @@ export class JoinedText {
     this.deliver(window, this.latest!);
   }
 
-  private deliver(window: Window, { part, base, end }: Range): void {
+  private deliver(window: Window, { part, base, end }: PlacedPart): void {
     const upto = window.released < end ? window.released : end;
     let edits: Splice[] | undefined;
     if (!window.isClean(upto)) {

@@ -47,7 +47,7 @@ export class WireFramePacker implements FramePacker<Frame> {
     return fields.includes(-1) ? undefined : [fields, bytes];
   }
 
-  unpack(fields: unknown, bytes: Uint8Array): Frame {
+  unpack(fields: readonly number[], bytes: Uint8Array): Frame {
     const [plan, item, channel, start] = fields as Fields;
     const { list } = this.shared!;
     const frame = this.parser.restore(bytes, list[plan] as Plan);
