@@ -56,6 +56,8 @@ uint32_t FrameShapes::FindOrAddEdge(uint32_t parent, std::string_view literal, H
   const auto added = static_cast<uint32_t>(edges_.size());
   Edge& edge = edges_.emplace_back();
   edge.literal = literal;
+  if (literal.size() >= sizeof(edge.ending))
+    std::memcpy(&edge.ending, &literal[literal.size() - sizeof(edge.ending)], sizeof(edge.ending));
   edge.hole = hole;
   edge.value_class = value_class;
   edge.parent = parent;
@@ -67,7 +69,12 @@ uint32_t FrameShapes::FindOrAddEdge(uint32_t parent, std::string_view literal, H
 
 inline const uint8_t* FrameShapes::Follow(const Edge& edge, const uint8_t* at, const uint8_t* end) {
   const size_t size = edge.literal.size();
-  if (!StartsWith(at, end, edge.literal.data(), size)) return nullptr;
+  constexpr size_t kEnding = sizeof(edge.ending);
+  if (static_cast<size_t>(end - at) < size ||
+      (size >= kEnding && std::memcmp(at + size - kEnding, &edge.ending, kEnding) != 0) ||
+      !StartsWith(at, end, edge.literal.data(), size)) {
+    return nullptr;
+  }
   const uint8_t* const start = at + size;
   bool plain = edge.hole == Hole::kString;
   at = SkipHole(edge.hole, edge.value_class, start, end, multiline_, &plain);

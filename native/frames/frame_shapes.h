@@ -128,6 +128,8 @@ class FrameShapes {
   // Edge 0 is the root, so 0 also stands for "none" in `child` and `sibling`.
   struct Edge {
     std::string literal;
+    // Its last eight bytes. Siblings mostly start alike, and these tell them apart at once.
+    uint64_t ending = 0;
     Hole hole = Hole::kEnd;
     JsonClass value_class = JsonClass::kOther;
     uint32_t parent = 0;

@@ -4,3 +4,7 @@ import { lazy } from './lazy.js';
 
 export const crypto = lazy((): typeof import('node:crypto') => require('node:crypto'));
 export const zlib = lazy((): typeof import('node:zlib') => require('node:zlib'));
+const perfHooks = lazy((): typeof import('node:perf_hooks') => require('node:perf_hooks'));
+
+/** In milliseconds. Fake timers replace the global `performance`, and not this one. */
+export const now = (): number => perfHooks().performance.now();

@@ -2,8 +2,8 @@
 // runs to its end at once, or in slices between which the event loop turns.
 
 import { AsyncResource } from 'node:async_hooks';
-import { performance } from 'node:perf_hooks';
 import timers from 'node:timers';
+import { now } from './built-ins.js';
 
 /** Taken now: a turn that a user's fake timers swallowed would hold up all work from then on. */
 const { setImmediate } = timers;
@@ -33,7 +33,7 @@ export function isDue(units = 0): boolean {
   unitsSinceClock += ITEM_UNITS + units;
   if (unitsSinceClock < pace.pieceUnits) return false;
   unitsSinceClock = 0;
-  return performance.now() >= deadline;
+  return now() >= deadline;
 }
 
 /** Too long for one step. */
@@ -113,12 +113,12 @@ function awaitTurn(): void {
 }
 
 function takeTurn(): void {
-  const until = performance.now() + pace.sliceMs;
+  const until = now() + pace.sliceMs;
   hasTurn = false;
   spentMs = 0;
   for (let job = waiting.shift(); job !== undefined; job = waiting.shift()) {
     if (!job(until)) waiting.push(job);
-    if (performance.now() >= until) break;
+    if (now() >= until) break;
   }
   if (waiting.length > 0) awaitTurn();
 }
@@ -146,9 +146,9 @@ export function inSlices<Result>(work: Work<Result>, signal?: Signal): Promise<R
       reject(signal.reason);
       return true;
     };
-    const start = performance.now();
+    const start = now();
     const isOver = spentMs < pace.sliceMs && run(start + pace.sliceMs - spentMs);
-    spentMs += performance.now() - start;
+    spentMs += now() - start;
     // A user's callback must see the asynchronous context of its own request.
     if (!isOver) waiting.push(AsyncResource.bind(resume));
     awaitTurn();
@@ -159,12 +159,12 @@ export function inSlices<Result>(work: Work<Result>, signal?: Signal): Promise<R
 export function* timed<Result>(work: Work<Result>, onTime: (milliseconds: number) => void): Work<Result> {
   try {
     for (;;) {
-      const start = performance.now();
+      const start = now();
       try {
         const step = work.next();
         if (step.done) return step.value;
       } finally {
-        onTime(performance.now() - start);
+        onTime(now() - start);
       }
       yield;
     }

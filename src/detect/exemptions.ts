@@ -1,5 +1,6 @@
 // Matches that have an entity's form and are nobody's data. Like an allowed value, each also shields
 // the shorter readings of itself.
+import { lazy } from '../core/lazy.js';
 import { digitAt, digitsOf } from './checksums/algorithms.js';
 import { wordSet } from './labels/words.js';
 
@@ -24,14 +25,6 @@ const HELPLINES: Readonly<Record<string, string>> = {
   91: '9820466726 9152987821 18005990019 18602662345 9999666555 18008914416',
 };
 
-const helplines = new Set(
-  Object.entries(HELPLINES).flatMap(([country, numbers]) =>
-    [...wordSet(numbers)].flatMap((number) =>
-      ['', '0', country, `${country}0`, `00${country}`].map((prefix) => prefix + number),
-    ),
-  ),
-);
-
 /** A phone pattern may run on into "24 hours". */
 const OPENING_HOURS = / \(?(?:24|7)$/;
 
@@ -47,11 +40,18 @@ function lastDigits(value: string): number {
   return last;
 }
 
-/** They tell most numbers from a helpline with no string made. */
-const helplineEnds = new Set(Array.from(helplines, lastDigits));
+/** In every form that is dialled. Their `ends` tell most numbers from them with no string made. */
+const helplines = lazy(() => {
+  const dialled = Object.entries(HELPLINES).flatMap(([country, numbers]) =>
+    [...wordSet(numbers)].flatMap((number) =>
+      ['', '0', country, `${country}0`, `00${country}`].map((prefix) => prefix + number),
+    ),
+  );
+  return { numbers: new Set(dialled), ends: new Set(dialled.map(lastDigits)) };
+});
 
 const isListed = (value: string): boolean =>
-  helplineEnds.has(lastDigits(value)) && helplines.has(digitsOf(value));
+  helplines().ends.has(lastDigits(value)) && helplines().numbers.has(digitsOf(value));
 
 const isHelpline: Exemption = (value) =>
   isListed(value) || (OPENING_HOURS.test(value) && isListed(value.replace(OPENING_HOURS, '')));

@@ -36,12 +36,13 @@ const atStart = (pattern: string | undefined): RegExp | undefined =>
 
 class Plan {
   readonly code: string;
+  readonly callingCode: number;
   readonly lengths: readonly number[];
   readonly leading: RegExp | undefined;
   readonly exit: RegExp | undefined;
   readonly trunk: RegExp | undefined;
-  /** What follows the trunk prefix may be rewritten. */
-  readonly rewrites: boolean;
+  /** Takes the place of a trunk prefix whose last group has matched. */
+  readonly rewriting: string | undefined;
   /** What all of its numbers look like. */
   readonly shape: RegExp;
   /** By length. */
@@ -49,12 +50,13 @@ class Plan {
 
   constructor(private readonly source: PlanSource) {
     this.code = source.callingCode();
+    this.callingCode = Number(this.code);
     this.lengths = source.possibleLengths();
     this.leading = atStart(source.leadingDigits());
     this.exit = atStart(source.IDDPrefix());
     this.trunk = atStart(source.nationalPrefixForParsing());
     this.shape = atStart(`(?:${source.nationalNumberPattern()})$`)!;
-    this.rewrites = Boolean(source.nationalPrefixTransformRule());
+    this.rewriting = source.nationalPrefixTransformRule() || undefined;
   }
 
   has(national: string): boolean {
@@ -100,14 +102,18 @@ function plansAt(digits: string): Plan[] | undefined {
 
 /** Among those that share a calling code. */
 function planFor(national: string, fallback: Plan): Plan {
-  const plans = plansOf(Number(fallback.code));
+  const plans = plansOf(fallback.callingCode);
   if (plans.length === 1) return fallback;
   return plans.find((plan) => plan.leading?.test(national) ?? plan.has(national)) ?? fallback;
 }
 
 /** A trunk prefix is one, unless the number looks right only with it, or has too few digits without it. */
-function withoutTrunk(national: string, prefix: string, main: Plan): string {
-  const rest = national.slice(prefix.length);
+function withoutTrunk(national: string, main: Plan): string {
+  const { trunk, rewriting } = main;
+  const prefix = trunk?.exec(national);
+  if (!prefix?.[0]) return national;
+  const isRewritten = rewriting !== undefined && prefix.length > 1 && prefix.at(-1);
+  const rest = isRewritten ? national.replace(trunk!, rewriting) : national.slice(prefix[0].length);
   if (main.shape.test(national) && !main.shape.test(rest)) return national;
   const { lengths } = planFor(rest, main);
   return lengths.includes(rest.length) || rest.length > lengths.at(-1)! ? rest : national;
@@ -118,10 +124,7 @@ export function judgeInternational(digits: string, trusted: number): boolean | u
   const plans = plansAt(digits);
   const main = plans?.[0];
   if (main === undefined) return plans && false;
-  const written = digits.slice(main.code.length);
-  const prefix = main.trunk?.exec(written)?.[0];
-  if (prefix && main.rewrites) return undefined;
-  const national = prefix ? withoutTrunk(written, prefix, main) : written;
+  const national = withoutTrunk(digits.slice(main.code.length), main);
   const plan = planFor(national, main);
   const isTrusted = main.code.length + national.length >= trusted;
   return isTrusted ? plan.lengths.includes(national.length) : plan.has(national);
@@ -135,7 +138,7 @@ export function isValidNational(digits: string, region: CountryCode): boolean | 
   const prefix = plan.trunk?.exec(digits)?.[0];
   if (prefix === undefined) return isValid(digits);
   // The library decides whether the prefix is one.
-  return plan.rewrites || isValid(digits) || isValid(digits.slice(prefix.length)) ? undefined : false;
+  return plan.rewriting || isValid(digits) || isValid(digits.slice(prefix.length)) ? undefined : false;
 }
 
 /** Every region with the number's calling code has numbers of its length, and no trunk prefix follows the code. */

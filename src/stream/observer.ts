@@ -1,4 +1,4 @@
-import { performance } from 'node:perf_hooks';
+import { now } from '../core/built-ins.js';
 import { COUNTERS, type CounterEvent, type CounterName, STATS_COUNTERS } from '../core/counters.js';
 import { CommitHorizonError, type ErrorCode } from '../core/errors.js';
 import type { Detector } from '../detect/detector.js';
@@ -93,17 +93,17 @@ export class ObservedSession extends Session {
   override enter(): boolean {
     if (!super.enter()) return false;
     this.isInCall = true;
-    this.enteredAt = performance.now();
+    this.enteredAt = now();
     return true;
   }
 
   override leave(): boolean {
-    const now = performance.now();
+    const leftAt = now();
     const { observer, state } = this;
-    if (state === 'open' || state === 'ended') this.timeHolds(now);
+    if (state === 'open' || state === 'ended') this.timeHolds(leftAt);
     const result = super.leave();
     this.isInCall = false;
-    observer.processed((now - this.enteredAt) / 1000, state === 'open' ? this.heldBytes : 0);
+    observer.processed((leftAt - this.enteredAt) / 1000, state === 'open' ? this.heldBytes : 0);
     this.reportCounters();
     if (state !== 'open') observer.closed(state, this.error?.code);
     return result;
@@ -132,31 +132,31 @@ export class ObservedSession extends Session {
       for (; reported[at]! < (stats[name] ?? 0); reported[at]!++) observer[event]();
   }
 
-  private timeHolds(now: number): void {
+  private timeHolds(time: number): void {
     for (const [window, marks] of this.marks) {
       const { released } = window;
       while (marks.length > 0 && marks[0]!.end <= released) {
-        this.observer.held((now - marks.shift()!.since) / 1000);
+        this.observer.held((time - marks.shift()!.since) / 1000);
       }
       if (marks.length === 0 && !this.open.has(window)) this.marks.delete(window);
     }
-    const toolBytes = this.heldBytes === 0 ? 0 : this.heldBytes - this.markHeldText(now);
-    if (toolBytes < this.toolBytes) this.observer.held((now - this.toolsSince) / 1000);
-    if (toolBytes < this.toolBytes || this.toolBytes === 0) this.toolsSince = now;
+    const toolBytes = this.heldBytes === 0 ? 0 : this.heldBytes - this.markHeldText(time);
+    if (toolBytes < this.toolBytes) this.observer.held((time - this.toolsSince) / 1000);
+    if (toolBytes < this.toolBytes || this.toolBytes === 0) this.toolsSince = time;
     this.toolBytes = toolBytes;
   }
 
   /** Returns the bytes that the windows hold. */
-  private markHeldText(now: number): number {
+  private markHeldText(time: number): number {
     let bytes = 0;
     for (const window of this.open.values()) {
       const { scanned, released, heldBytes } = window;
       bytes += heldBytes;
       if (released === scanned) continue;
       const marks = this.marks.get(window);
-      if (marks === undefined) this.marks.set(window, [{ end: scanned, since: now }]);
+      if (marks === undefined) this.marks.set(window, [{ end: scanned, since: time }]);
       else if (marks.length === MAX_MARKS) marks.at(-1)!.end = scanned;
-      else if ((marks.at(-1)?.end ?? 0) < scanned) marks.push({ end: scanned, since: now });
+      else if ((marks.at(-1)?.end ?? 0) < scanned) marks.push({ end: scanned, since: time });
     }
     return bytes;
   }
