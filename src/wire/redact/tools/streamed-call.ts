@@ -14,13 +14,14 @@ import {
   pathStep,
   restoredNumber,
 } from '../../../json/document.js';
-import { FILE_KEY, MEDIA_TYPE_KEYS } from '../../../json/fields.js';
-import { MAX_LABELLED_LENGTH, mayAwaitColumns, mayBeNamedLater, mayEndEntry } from '../../../json/labels.js';
+import { FILE_KEY } from '../../../json/fields.js';
+import { MAX_LABELLED_LENGTH, mayAwaitColumns, mayEndEntry } from '../../../json/labels.js';
 import { JsonLexer, Token } from '../../../json/lexer.js';
-import { BESIDE, type JsonNode, type JsonType } from '../../../json/node.js';
+import type { JsonNode, JsonType } from '../../../json/node.js';
 import { Outline } from '../../../json/outline.js';
 import { JSON_NUMBER, MAX_DEPTH } from '../../../json/parser.js';
 import type { Window } from '../../../stream/window.js';
+import { AwaitedLabels, namingObject } from './awaited-labels.js';
 import type { Call, CallContext } from './call.js';
 import { HeldRest } from './held-rest.js';
 import { StreamedString } from './streamed-string.js';
@@ -44,14 +45,6 @@ interface Level {
   ahead: JsonNode | undefined;
 }
 
-/** A value whose context may still come, in a later member of its object. */
-interface Deferred {
-  object: Outline;
-  start: number;
-  end: number;
-  edit(): readonly Splice[];
-}
-
 /** The string that is being read. Input that is no JSON is read as one too. */
 interface OpenString {
   scan: StreamedString;
@@ -69,15 +62,6 @@ const ontoInput = ({ offsets, isJson }: OpenString, { start, end, replacement }:
   end: offsets.move(end),
   replacement: isJson ? escapeJson(replacement) : replacement,
 });
-
-/** The outermost object in which a later member may still name a value. `start` is what has come of it. */
-function namingObject(value: Outline, start: string): Outline | undefined {
-  let object: Outline | undefined;
-  for (let at = value; at.parent !== undefined; at = at.parent) {
-    if (at.key !== undefined && mayBeNamedLater(at.key, at === value ? start : ' ')) object = at.parent;
-  }
-  return object;
-}
 
 export class StreamedCall implements Call {
   readonly text = '';
@@ -97,7 +81,7 @@ export class StreamedCall implements Call {
   private raw = '';
   private string: OpenString | undefined = undefined;
   private decoded = '';
-  private deferred: Deferred[] = [];
+  private readonly awaited = new AwaitedLabels((edits) => this.add(edits));
   private edits: Splice[] = [];
   private rest: HeldRest | undefined = undefined;
   /** All of the input has come, so nothing waits for more. */
@@ -111,7 +95,7 @@ export class StreamedCall implements Call {
 
   /** That of the open string, if nothing else holds text back and it is read as `isJson` says. */
   steadyWindow(isJson: boolean): Window | undefined {
-    const isAlone = this.deferred.length === 0 && this.string?.isJson === isJson;
+    const isAlone = this.awaited.start === undefined && this.string?.isJson === isJson;
     return isAlone ? this.string!.scan.steadyWindow : undefined;
   }
 
@@ -132,7 +116,7 @@ export class StreamedCall implements Call {
     else this.putBack(text.slice(at));
     if (this.string !== undefined)
       this.scanString(at === 0 ? this.decoded + text : this.decoded + text.slice(at), false);
-    if (this.deferred.length > 0) this.resolve(({ end }) => this.length - end > BESIDE.units);
+    this.awaited.reach(this.length);
     const needed = CONTEXT + Math.min(this.raw.length, MAX_SCALAR_LENGTH);
     if (this.recent.length > 4 * needed) this.recent = this.recent.slice(-needed);
     this.emit();
@@ -187,7 +171,7 @@ export class StreamedCall implements Call {
     if (this.string !== undefined) this.endString(this.expects !== 'text' || isCut);
     else if (raw !== '') this.endScalar(raw.trimEnd() === raw);
     this.raw = '';
-    this.resolve();
+    this.awaited.end();
     this.emit();
   }
 
@@ -299,7 +283,7 @@ export class StreamedCall implements Call {
 
   private close(): true {
     const { outline } = this.levels.pop()!;
-    this.resolve(({ object, end }) => object === outline || this.length - end > BESIDE.units);
+    this.awaited.reach(this.length, outline);
     outline.close(this.length + 1);
     this.expects = 'comma';
     return true;
@@ -315,7 +299,7 @@ export class StreamedCall implements Call {
     const outline = this.outlineOf(isNumber ? 'number' : 'literal');
     outline.close(start + raw.length);
     if (isNumber) {
-      this.judge(start, outline, (label) => {
+      this.awaited.judge(start, outline, (label) => {
         const replacement = editNumber(raw, label, this.context.values, origin);
         return replacement === undefined ? [] : [{ start, end: start + raw.length, replacement }];
       });
@@ -363,7 +347,7 @@ export class StreamedCall implements Call {
       : undefined;
     const start = this.length - this.raw.length;
     const scan = new StreamedString(session, values, origin, path ?? this.labelOfText, waits);
-    this.resolve();
+    this.awaited.end();
     const end = Math.max(0, this.recent.length - (this.received - start));
     // The context's own findings have been edited already, so they are blanked.
     const context = this.recent.slice(Math.max(0, end - CONTEXT), end);
@@ -407,7 +391,7 @@ export class StreamedCall implements Call {
       );
     else {
       const end = this.length + 1;
-      this.judge(this.mayBeNumber('') ? start - 1 : start, string.outline!, (label, mediaType) => {
+      this.awaited.judge(this.mayBeNumber('') ? start - 1 : start, string.outline!, (label, mediaType) => {
         const edits = editString(text, label, mediaType, values, origin, 0, isCut);
         const number = isCut ? undefined : restoredNumber(text, edits);
         return number === undefined ? encode(edits) : [{ start: start - 1, end, replacement: number }];
@@ -415,34 +399,6 @@ export class StreamedCall implements Call {
     }
     this.string = undefined;
     if (this.expects !== 'text') this.expects = 'comma';
-  }
-
-  /** Edits a whole value now or, if a member beside it may be its context, once that has had its chance. */
-  private judge(
-    start: number,
-    value: Outline,
-    edit: (label: string | undefined, mediaType?: string) => readonly Splice[],
-  ): void {
-    const { end, parent } = value;
-    const isFile = value.type === 'string' && FILE_KEY.test(value.key ?? '');
-    const object = namingObject(value, value.readName()) ?? (isFile ? parent : undefined);
-    const beside = (key: string): string | undefined =>
-      parent!
-        .firstChildren(BESIDE.members)
-        .find((member) => member.key === key && value.reaches(member))
-        ?.readName();
-    const judged = (): readonly Splice[] =>
-      edit(value.label, isFile ? MEDIA_TYPE_KEYS.map(beside).find(Boolean) : undefined);
-    if (object === undefined) this.add(judged());
-    else this.deferred.push({ object, start, end, edit: judged });
-  }
-
-  /** Edits the deferred values that are due: by default, all. */
-  private resolve(isDue: (deferred: Deferred) => boolean = () => true): void {
-    if (this.deferred.length === 0) return;
-    const due = this.deferred.filter(isDue);
-    this.deferred = this.deferred.filter((each) => !isDue(each));
-    for (const { edit } of due) this.add(edit());
   }
 
   /** For the value that starts here. */
@@ -464,7 +420,7 @@ export class StreamedCall implements Call {
   }
 
   private add(edits: readonly Splice[]): void {
-    const from = this.expects === 'text' && this.deferred.length === 0 ? this.judged : 0;
+    const from = this.expects === 'text' && this.awaited.start === undefined ? this.judged : 0;
     for (const edit of edits) {
       // It began in the context, which has left.
       if (edit.start < from) this.context.session.stats.partialRedactions++;
@@ -480,12 +436,11 @@ export class StreamedCall implements Call {
   }
 
   private emit(): void {
-    const { string, deferred, edits } = this;
+    const { string, edits } = this;
     let judged =
       string === undefined ? this.length - this.raw.length : string.offsets.move(string.scan.judged);
     if (string?.scan.isWaiting && this.expects !== 'text' && this.mayBeNumber('')) judged--;
-    if (deferred.length > 0) judged = Math.min(judged, deferred[0]!.start);
-    judged = Math.max(judged, this.judged);
+    judged = Math.max(this.judged, Math.min(judged, this.awaited.start ?? judged));
     this.judged = judged;
     if (edits.length === 0) {
       this.context.emit(edits, judged);
