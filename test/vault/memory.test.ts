@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { streamText, wrapLanguageModel } from 'ai';
 import { MockLanguageModelV3 } from 'ai/test';
 import { describe, expect, it } from 'vitest';
@@ -206,6 +207,28 @@ it('keeps a value that is still in use when the log of its scope is cut', async 
       await ask(fetch, [user(many.map((line) => `${line}${part}`).join('\n'))]);
     await ask(fetch, [user(`Round ${round}: try Tr4vel9Kite`)]);
     expect(sent()).not.toContain('Tr4vel9Kite');
+  }
+});
+
+it('keeps a turn masked whose value the log has lost and learned again', async () => {
+  const records = new Map();
+  const store = {
+    get: async (name) => records.get(name),
+    set: async (name, value) => records.set(name, value),
+  };
+  const replica = () => start(() => [text('Ok')], { mask: { store } });
+  const [first, label, bare] = [replica(), user('DB_PASSWORD=Tr4vel9Kite'), user('Try Tr4vel9Kite again')];
+  await ask(first.fetch, [label]);
+  const [log] = records.keys();
+  await ask(first.fetch, [bare]);
+  const masked = first.sent();
+  expect(masked).not.toContain('Tr4vel9Kite');
+  records.delete(log);
+  await sleep(2);
+  await ask(first.fetch, [label]);
+  for (const { fetch, sent } of [first, replica()]) {
+    await ask(fetch, [bare]);
+    expect(sent()).toBe(masked);
   }
 });
 

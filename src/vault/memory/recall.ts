@@ -2,6 +2,7 @@
 
 import { createHash } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { detached } from '../../core/detached.js';
 import { bulkUnits, each, inSlices, isDue, pieceEnd, type Signal, type Work } from '../../core/work.js';
 import {
   isSkipped,
@@ -12,8 +13,8 @@ import {
 } from '../../formats/walk-request.js';
 import { type JournalEdit, LEAD_LENGTH } from '../../stream/journal.js';
 import { isDistinctive } from '../words.js';
-import type { Recalled, ScopeValues, ToRemember } from './scope-values.js';
-import type { SentTurns } from './sent-turns.js';
+import { idOf, type Recalled, type ScopeValues, type ToRemember } from './scope-values.js';
+import type { Sent, SentTurns } from './sent-turns.js';
 import { type SignedEdits, type Undo, Undoer } from './signed-edits.js';
 import { type SignedRun, signedRuns } from './signed-parts.js';
 
@@ -136,8 +137,11 @@ export class Recall {
   async save(standsAlone: (value: string) => boolean): Promise<void> {
     const { scope, values, sent } = this.memory;
     const { labelled, unlabelled } = await inSlices(this.choosing(standsAlone), this.signal);
+    const recalled = this.latest(true)
+      .map(idOf)
+      .filter((id) => (values?.atOf(id) ?? Number.POSITIVE_INFINITY) <= this.seen);
     await values?.keep([...labelled.slice(-MAX_LABELLED), ...unlabelled]);
-    if (this.unsent !== undefined) sent!.add(scope, this.unsent, this.seen);
+    if (this.unsent !== undefined) sent!.add(scope, this.unsent, [this.seen, ...recalled.map(detached)]);
   }
 
   /** How much of the scope's log applies to a turn. */
@@ -203,7 +207,11 @@ export class Recall {
     const { scope, values, sent } = this.memory;
     if (values === undefined || sent === undefined || turns.every((turn) => turn.values.length === 0)) return;
     const { first, digests } = await inSlices(digesting(turns, utf8, values), this.signal);
-    const seenThen = first < 0 ? [] : await this.readAll(digests, (digest) => sent.seenBy(scope, digest));
+    const seenBy = async (digest: string): Promise<number | undefined> => {
+      const record = await sent.get(scope, digest);
+      return record && limitOfSent(record, values);
+    };
+    const seenThen = first < 0 ? [] : await this.readAll(digests, seenBy);
     if (seenThen.at(-1) === undefined) this.unsent = digests.at(-1);
     let limit = this.seen;
     for (let at = seenThen.length - 1; at >= 0; at--) {
@@ -228,6 +236,10 @@ export class Recall {
     await inSlices(each(runs, addUndoer), this.signal);
   }
 }
+
+/** A value that the log has lost and learned again is later than the request that masked it, and still applies. */
+const limitOfSent = ([seen, ...masked]: Sent, values: ScopeValues): number =>
+  Math.max(seen, ...masked.map((id) => values.atOf(id) ?? 0));
 
 function stillHolds(basis: MemoryBasis | undefined, values: ScopeValues | undefined, limit: number): boolean {
   if (basis === undefined || limit < basis.least || limit > basis.most) return false;

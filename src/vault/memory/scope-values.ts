@@ -56,7 +56,7 @@ function isAtShortPlace(place: string, before: string, keyOf: () => string): boo
 /** The last step of a JSON path. An answer has no path. */
 export const keyIn = (path: string | undefined): string => /[.[][^.[]*$/.exec(path ?? '')?.[0] ?? '';
 
-const idOf = ({ value, place }: Pick<Remembered, 'value' | 'place'>): string =>
+export const idOf = ({ value, place }: Pick<Remembered, 'value' | 'place'>): string =>
   place === undefined ? value : `${place}\0${value}`;
 
 let copies = 0;
@@ -122,6 +122,11 @@ export class ScopeValues {
       const remembered = this.#byKey.get(value) ?? inPlace(value, found.start);
       return remembered === undefined ? [] : [{ ...found, entity: remembered.entity, remembered }];
     });
+  }
+
+  /** The `at` of the value with that id. Undefined if the log has none. */
+  atOf(id: string): number | undefined {
+    return this.#byKey.get(id)?.at;
   }
 
   /** True if it has any of its values, in whatever place. */

@@ -4,29 +4,34 @@
 import { RecentMap } from '../../core/recent-map.js';
 import type { Records } from '../stores/records.js';
 
+/** In records and their values. */
 const MAX_CACHED = 32_768;
+
+/** How much of the log the request had seen, and the ids of the values in that which it masked. */
+export type Sent = [seen: number, ...masked: string[]];
 
 export class SentTurns {
   /** By the record's name. Null if there is none: one that is written later has seen no less than its reader. */
-  private readonly cache = new RecentMap<number | null>(MAX_CACHED);
+  readonly #cache = new RecentMap<Sent | null>(MAX_CACHED, (sent) => sent?.length ?? 1);
 
   constructor(private readonly records: Records) {}
 
   /** `digest` is that of all of a request's turns. Undefined if no such request went out. */
-  async seenBy(scope: string, digest: string): Promise<number | undefined> {
+  async get(scope: string, digest: string): Promise<Sent | undefined> {
     const name = this.records.nameOf(scope, 'sent', digest);
-    let seen = this.cache.get(name);
-    if (seen === undefined) {
-      [seen = null] = await this.records.read<number>(name);
-      this.cache.set(name, seen);
+    let sent = this.#cache.get(name);
+    if (sent === undefined) {
+      const lines = await this.records.read<Sent>(name);
+      sent = lines.length === 0 ? null : (lines.flat() as Sent);
+      this.#cache.set(name, sent);
     }
-    return seen ?? undefined;
+    return sent ?? undefined;
   }
 
   /** No one waits for it. If it is lost, a turn may only have more masked the next time. */
-  add(scope: string, digest: string, seen: number): void {
+  add(scope: string, digest: string, sent: Sent): void {
     const address = this.records.addressOf(scope, 'sent', digest);
-    this.cache.set(address.name, seen);
-    this.records.write(address, seen).catch(() => {});
+    this.#cache.set(address.name, sent);
+    this.records.write(address, sent).catch(() => {});
   }
 }
