@@ -38,7 +38,7 @@ Range Fit(const MarkedText& text, Reading::Kind kind, const Pattern& pattern, Ra
                                        [](const Guard& guard) { return guard.must_match; });
   if (const Mark* const mark = text.MarkAt(value.start);
       is_labelled && kind == Reading::kAsWritten && mark != nullptr && mark->cut == Cut::kGutter &&
-      mark->start == value.start && value.end >= mark->end() - 1) {
+      mark->start == value.start) {
     return {};
   }
   for (const bool spaces_too : {false, true}) {

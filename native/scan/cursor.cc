@@ -78,7 +78,7 @@ void Cursor::Scan(Forecast* forecast) {
   do {
     // Two searches go a short way at a time, so that they are one again as soon as they can be.
     const Mark* const mark = text_.MarkFrom(written_.scanned());
-    const Offset parted = seen_ ? written_.scanned() : mark != nullptr ? mark->start : seen.end();
+    const Offset parted = seen_ ? written_.scanned() : mark != nullptr ? mark->end() : seen.end();
     Offset end = std::min(parted + static_cast<Offset>(kBlockUnits), seen.end());
     while (end < seen.end() && seen.at(end).units() == 0) ++end;
     ScanTo(end, forecast, spare);

@@ -73,8 +73,11 @@ Forecast::Forecast(Lane& lane, const Text& text, Range range, Lane::Position fir
 size_t Forecast::IndexOf(Offset offset) const {
   const Offset unit = offset - start_;
   if (unit >= units_[size_]) return size_;
-  return unit <= units_[next_] ? next_
-                               : std::lower_bound(units_ + next_, units_ + size_, unit) - units_;
+  if (unit <= units_[next_]) return next_;
+  // Right if all on the way is ASCII.
+  const size_t guess = next_ + static_cast<size_t>(unit - units_[next_]);
+  if (guess < size_ && units_[guess] == unit && units_[guess - 1] < unit) return guess;
+  return std::lower_bound(units_ + next_, units_ + size_, unit) - units_;
 }
 
 inline size_t Forecast::BreakFrom(size_t index) const {

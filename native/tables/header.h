@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "text/line_prefix.h"
 #include "text/text.h"
 
 namespace commit_horizon {
@@ -51,8 +52,8 @@ struct Header {
   char32_t delimiter = 0;  // 0 for a heading over one number a line, and in SQL and HTML.
   bool is_loose = false;   // It has a space after a comma, as prose and code do.
   mutable std::optional<bool> has_label;
-  bool is_prefixed = false;  // Its line has a number or a file's name before it.
-  Labels* labels = nullptr;  // If null, no name is a label.
+  Gutter gutter = Gutter::kNone;  // Of its line.
+  Labels* labels = nullptr;       // If null, no name is a label.
   Range line{};
   std::vector<Column> columns;
 };

@@ -144,7 +144,7 @@ std::shared_ptr<Header> HeaderLine::Parse(const Reading& text, Offset end, Label
   std::shared_ptr<Header> header =
       delimiter != 0 ? ParseDelimited(text, end, delimiter, labels) : nullptr;
   if (header == nullptr) header = aligned_.Parse(text, {start_, end}, labels);
-  if (header != nullptr) header->is_prefixed = is_prefixed_;
+  if (header != nullptr) header->gutter = gutter_;
   return header;
 }
 
@@ -190,7 +190,7 @@ std::shared_ptr<Header> HeaderLine::ParseAsFirstRow(const Reading& text, Offset 
       !IsNumberRow(text, {start_, end}))
     return nullptr;
   auto header = std::make_shared<Header>();
-  header->is_prefixed = is_prefixed_;
+  header->gutter = gutter_;
   header->columns.push_back(ReadColumn(text, {previous_line, start_}));
   return header;
 }

@@ -15,7 +15,7 @@ namespace commit_horizon {
 class Reading;
 
 // Box drawing has pipes of its own.
-inline constexpr std::u32string_view kBoxPipes = U"\u2502\u2503\u2551";
+inline constexpr std::u32string_view kBoxPipes = U"\u2502\u2503\u2506\u2551";
 
 inline char32_t AsDelimiter(Cell written) {
   const char32_t rune = written.rune();
@@ -34,12 +34,8 @@ constexpr bool IsInNumber(char32_t rune) {
 
 class HeaderLine {
  public:
-  explicit HeaderLine(Offset start = 0, bool follows_gutter = false)
-      : start_(start),
-        checked_to_(start),
-        cell_start_(start),
-        aligned_(start),
-        is_prefixed_(follows_gutter) {}
+  explicit HeaderLine(Offset start = 0, Gutter gutter = Gutter::kNone)
+      : start_(start), checked_to_(start), cell_start_(start), aligned_(start), gutter_(gutter) {}
 
   // False if no table starts with the line, which has ended. Without `is_divided` it has one cell.
   static bool MayStartTable(const Reading& text, Range line, bool is_divided);
@@ -72,7 +68,7 @@ class HeaderLine {
   Offset checked_to_;
   Offset cell_start_;
   AlignedLine aligned_;
-  bool is_prefixed_;
+  Gutter gutter_;
   std::array<uint16_t, 4> delimiters_{};  // How many of each kind follow some text.
   bool is_possible_ = true;
   bool has_text_ = false;

@@ -40,8 +40,8 @@ bool HasDigit(const Header& header) {
 
 }  // namespace
 
-bool Table::takes_gutter() const {
-  if (!has_rows() || header_->is_prefixed) return true;
+bool Table::TakesGutter(Gutter gutter) const {
+  if (!has_rows() || header_->gutter == gutter) return true;
   // As `bat` puts a file's name over its lines.
   const bool is_caption = header_->columns.size() == 2 && header_->columns[0].name.empty();
   const bool is_unsure = !is_confirmed_ && IsAmong(header_->delimiter, U",;");
@@ -248,7 +248,8 @@ void Table::EndRow(const Reading& text, Offset end) {
       (row_.has_digit ? fits && !is_title_ : is_aligned || header_->delimiter == U'|');
   std::shared_ptr<Header> rival = is_settled ? nullptr : line_.Parse(text, end, labels_);
   // What was skipped as a gutter is this table's first cell.
-  if (rival != nullptr && rival->is_prefixed && fits && !takes_gutter()) rival = nullptr;
+  if (rival != nullptr && rival->gutter != Gutter::kNone && fits && !TakesGutter(rival->gutter))
+    rival = nullptr;
   had_digit_ = row_.has_digit;
   if (rival != nullptr) {
     Reconsider(std::move(rival), fits, text);
@@ -309,14 +310,16 @@ void Table::Begin(std::shared_ptr<Header> header, const Reading& text) {
   header_ = std::move(header);
 }
 
-void Table::Declare(std::shared_ptr<Header> header, Cell line_break) {
+void Table::Declare(std::shared_ptr<Header> header, Cell line_break, Offset next_line) {
   header_ = std::move(header);
   is_confirmed_ = true;
   is_ruled_ = had_digit_ = follows_gap_ = is_title_ = false;
   empty_lines_ = 0;
   is_in_string_ = line_break.place() == JsonPlace::kInString;
+  // An open quote may have kept the line before from ending.
+  line_ = HeaderLine(next_line);
   row_ = {};
-  Enter(line_.start());
+  Enter(next_line);
 }
 
 void Table::StartLine(Offset start) {

@@ -18,8 +18,8 @@ class Table {
 
   Labels* labels() const { return labels_; }
   bool has_rows() const { return header_ != nullptr; }
-  // False if a number at the start of a line is its first cell.
-  bool takes_gutter() const;
+  // False if what looks like a gutter of that kind is its line's first cell.
+  bool TakesGutter(Gutter gutter) const;
   bool is_in_labelled_value() const {
     return row_.last != 0 && row_.quote_start < 0 && is_labelled();
   }
@@ -37,10 +37,10 @@ class Table {
   // Outside a table, this may stand for EndLine after a line that is no header.
   void StartLine(Offset start);
   // The line that has just begun is the first row under a header that was read elsewhere.
-  void Declare(std::shared_ptr<Header> header, Cell line_break);
+  void Declare(std::shared_ptr<Header> header, Cell line_break, Offset next_line);
   // A header would begin after the prefix.
-  void SkipPrefix(Range prefix, bool is_gutter) {
-    if (line_.start() == prefix.start) line_ = HeaderLine(prefix.end, is_gutter);
+  void SkipPrefix(Range prefix, Gutter gutter) {
+    if (line_.start() == prefix.start) line_ = HeaderLine(prefix.end, gutter);
   }
   void SkipUndelimited(Offset offset) { line_.SkipUndelimited(offset); }
   // `offset`, or less while the line at the end of the text may be a header.

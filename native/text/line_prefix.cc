@@ -1,7 +1,9 @@
 #include "text/line_prefix.h"
 
+#include <utility>
+
 #include "text/characters.h"
-#include "text/text_reader.h"
+#include "text/log_reader.h"
 
 namespace commit_horizon {
 namespace {
@@ -15,48 +17,60 @@ bool IsSameKindOfMarker(char marker, char32_t rune) {
   return marker != 0 && (rune == U'+' || rune == U'-' || rune == U' ');
 }
 
-class Parser : public TextReader {
+class Parser : public LogReader {
  public:
   Parser(const Text& text, Range known, const LinePrefix& previous)
-      : TextReader(text, known, LinePrefix::kMaxUnits), previous_(previous) {}
+      : LogReader(text, known), previous_(previous) {}
 
   LinePrefix Read() {
     const char32_t first = Peek();
-    if (previous_.has_gutter() || !IsSameKindOfMarker(previous_.marker, first)) {
-      if (!ReadNumbered()) at_ = start_;
-      if (at_ == start_ && !is_time_ && !ReadNamed()) at_ = start_;
-    }
-    ReadMarker();
+    if (previous_.has_gutter() || !IsSameKindOfMarker(previous_.marker, first))
+      prefix_.gutter = ReadGutter();
+    if (prefix_.gutter != Gutter::kComment) ReadMarker();
+    if (prefix_.gutter != Gutter::kComment && at_ > start_) ReadCommentedKey();
     prefix_.units = static_cast<uint8_t>(at_ - start_);
     return prefix_;
   }
 
  private:
-  // These three read through colours, which grep, git and test runners put all over a prefix.
-  char32_t Peek() {
-    const Offset from = at_;
-    const char32_t rune = Next();
-    at_ = from;
-    return rune;
-  }
-  char32_t Next() {
-    while (TextReader::Peek() == kEscape && SkipColour()) has_colour_ = true;
-    return TextReader::Next();
-  }
-  bool Take(std::u32string_view expected) {
-    const Offset from = at_;
-    if (std::all_of(expected.begin(), expected.end(), [this](char32_t c) { return Next() == c; }))
-      return true;
-    at_ = from;
-    return false;
+  // Most comments are prose, so a run starts only at one that may be a setting.
+  bool ReadCommented() {
+    if (!ReadComment()) return false;
+    const Offset after = at_;
+    prefix_.goes_on = previous_.gutter == Gutter::kComment;
+    bool is_setting = prefix_.goes_on;
+    while (!is_setting && at_ - start_ < LinePrefix::kSettingUnits && !EndsLine(Peek()) &&
+           Peek() != 0)
+      is_setting = IsAmong(Next(), U":={");
+    at_ = is_setting ? after : start_;
+    return is_setting;
   }
 
-  bool SkipColour() {
+  // Behind another prefix only the text as seen is of use, so a remark must stay one in that. Its
+  // mark is hidden only before a key, and below another comment.
+  void ReadCommentedKey() {
     const Offset from = at_;
-    TextReader::Next();
-    if (IsInvisibleCommand(ReadTerminalCommand())) return true;
-    at_ = from;
-    return false;
+    prefix_.has_comment = ReadComment();
+    const Offset after = std::exchange(at_, from);
+    if (!prefix_.has_comment || !previous_.has_comment) return;
+    at_ = after;
+    while (IsAmong(Peek(), U" -\"")) Next();
+    while (IsInPath(Peek())) Next();
+    while (IsAmong(Peek(), U" \"")) Next();
+    at_ = IsAmong(Peek(), U":=") ? after : from;
+  }
+
+  Gutter ReadGutter() {
+    if (ReadLog()) {
+      prefix_.goes_on = previous_.gutter == Gutter::kLog;
+      return Gutter::kLog;
+    }
+    if (ReadCommented()) return Gutter::kComment;
+    if (ReadNumbered()) return Gutter::kPlace;
+    at_ = start_;
+    if (!is_time_ && ReadNamed()) return Gutter::kPlace;
+    at_ = start_;
+    return Gutter::kNone;
   }
 
   // -1 if there is none, or it is too long for a line's.
@@ -178,13 +192,14 @@ class Parser : public TextReader {
   const LinePrefix& previous_;
   LinePrefix prefix_;
   bool is_time_ = false;  // Or a date.
-  bool has_colour_ = false;
 };
 
 }  // namespace
 
 bool LinePrefix::IsOfItsKind(char32_t first) const {
   if (first == kEscape) return true;
+  if (gutter == Gutter::kLog) return IsAlphanumeric(first) || IsAmong(first, U"[#^");
+  if (gutter == Gutter::kComment) return IsAmong(first, U" #/");
   if (path != 0) return IsInPath(first);
   if (number >= 0) return IsDigit(first) || first == U' ' || first == U'L' || first == U'>';
   return IsSameKindOfMarker(marker, first);

@@ -44,7 +44,9 @@ void MarkedText::AppendLong(std::u16string_view units) {
       line_kinds_ |= survey.IsDividedBefore(stop) ? kDelimits : 0;
       if (is_line_feed) EndPlainLine();
     } else {
-      if (!table_.has_rows()) count = std::min(count, kUnitsAtLineStart);
+      // A prefix that is cut short is read again from its start.
+      const size_t most = kUnitsAtLineStart + (is_at_line_start() ? previous_.units : 0);
+      if (!table_.has_rows()) count = std::min(count, most);
       text_.AppendSurveyed(count);
       MarkUp(Wait::kForAll);
     }
@@ -93,7 +95,7 @@ bool MarkedText::StartsWatched(std::u16string_view start) const {
 
 bool MarkedText::OpenLine(bool final) {
   if (previous_.MayGoOnWith(text_.at(end_).rune()) &&
-      (!previous_.has_gutter() || table_.takes_gutter())) {
+      (!previous_.has_gutter() || table_.TakesGutter(previous_.gutter))) {
     if (!NotePrefix(text_.end(), final)) return false;
     if (prefix_.goes_on) HidePrefix();
   }
@@ -108,8 +110,9 @@ void MarkedText::HidePrefix() {
   const bool is_changed = prefix_.marker == '-' && previous_.marker != '-';
   if (is_changed) KeepUnchanged(end_);
   const bool replaces = prefix_.marker == '+' && previous_.marker == '-' && leads_ != nullptr;
-  const bool is_sure = prefix_.path != 0 && prefix_.path == previous_.path && prefix_.number > 0 &&
-                       prefix_.number == previous_.number + 1;
+  const bool is_sure = prefix_.gutter == Gutter::kLog ||
+                       (prefix_.path != 0 && prefix_.path == previous_.path && prefix_.number > 0 &&
+                        prefix_.number == previous_.number + 1);
   for (const Offset end = line_start_ + prefix_.units; end_ < end;) {
     // A colour is no guess, so no value starts in its code.
     const bool is_colour = text_.at(end_).rune() == kEscape;
@@ -158,8 +161,9 @@ bool MarkedText::NotePrefix(Offset end, bool final) {
   if (!prefix) return false;
   prefix_ = *prefix;
   is_indented_ = text_.at(line_start_).rune() == U' ';
-  if (prefix_.units > 0)
-    table_.SkipPrefix({line_start_, line_start_ + prefix_.units}, prefix_.has_gutter());
+  // One comment over a table is as often its header.
+  if (prefix_.units > 0 && (prefix_.gutter != Gutter::kComment || prefix_.goes_on))
+    table_.SkipPrefix({line_start_, line_start_ + prefix_.units}, prefix_.gutter);
   return has_prefix_ = true;
 }
 
@@ -167,7 +171,7 @@ bool MarkedText::NotePrefix(Offset end, bool final) {
 void MarkedText::EndLine(Offset end) {
   const bool is_return = text_.at(end).rune() == U'\r';
   if (follows_return_ && end == line_start_ && !is_return) {
-    table_.SkipPrefix({end, end_}, false);
+    table_.SkipPrefix({end, end_}, Gutter::kNone);
     line_start_ = end_;
     follows_return_ = false;
     return;
@@ -186,8 +190,8 @@ void MarkedText::EndLine(Offset end) {
   table_.EndLine(Reading(*this, Reading::kAsSeen), end, end_);
   if (inline_ != nullptr) {
     if (std::shared_ptr<Header> copied = inline_->TakeCopied()) {
-      copied->is_prefixed = prefix_.has_gutter();
-      table_.Declare(std::move(copied), text_.at(end));
+      copied->gutter = prefix_.gutter;
+      table_.Declare(std::move(copied), text_.at(end), end_);
     }
   }
   if (text_.at(end).units() == 1 && std::exchange(has_strings_, false)) {

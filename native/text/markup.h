@@ -16,7 +16,7 @@ enum class Cut : uint8_t {
   kWidened,  // The value takes the backslash of its first character.
   kKept,     // It may be no escape at all, as in LIKE '%4929182736455011%'.
   kGuessed,  // It is as likely to be text, as in `x=40`, so such a value takes no notice of it.
-  kGutter,   // The same, but a file's name with its line's number is no label's value.
+  kGutter,   // The same, but a log's prefix, or a file's name and line, is no label's value.
 };
 
 constexpr bool IsGuessed(Cut cut) { return cut == Cut::kGuessed || cut == Cut::kGutter; }

@@ -19,7 +19,8 @@ class TextReader {
         start_(known.start),
         at_(known.start),
         end_(known.end),
-        limit_(start_ + max_units) {}
+        limit_(start_ + max_units),
+        readable_to_(std::min(end_, limit_)) {}
 
   // 0 if there is no character to read.
   char32_t Peek() {
@@ -30,6 +31,13 @@ class TextReader {
     const Cell cell = text_.at(at_);
     // The quote that closes a JSON string is no part of what the string holds.
     return at_ + cell.units() <= limit_ && !cell.closes_string() ? cell.rune() : 0;
+  }
+
+  // The same for printable ASCII of one unit, and quicker. 0 for a quote and all else.
+  char32_t PeekPlain() const {
+    if (at_ >= readable_to_) return 0;
+    const Cell cell = text_.at(at_);
+    return cell.is_ascii() && cell.rune() >= U' ' && cell.rune() != U'"' ? cell.rune() : 0;
   }
 
   char32_t Next() {
@@ -64,6 +72,7 @@ class TextReader {
  private:
   const Offset end_;
   const Offset limit_;
+  const Offset readable_to_;
   bool starved_ = false;
 };
 

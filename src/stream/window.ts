@@ -320,7 +320,9 @@ export class Window {
     try {
       if (leaving === 'made up') host.report({ ...finding, isLeft: true }, 'keep', rest);
       else if (!continues && !leaving) host.report(finding, action.name, rest);
-      const replacement = leaving ? rest : continues ? '' : replacementFor(action, rest, finding, jsonPlace);
+      const own = leaving ? rest : continues ? '' : replacementFor(action, rest, finding, jsonPlace);
+      // It goes with the rest of a number that has become a string.
+      const replacement = this.numberEntity !== undefined && numberRestLength(rest, 0) > 0 ? '' : own;
       this.trail?.add({ ...finding, start: from }, this.leadAt(from), rest, replacement);
       // As an edit, the same text would still move into the first of its deltas.
       if (replacement !== rest || this.output !== undefined) this.replaceFrom(from, entity, replacement);

@@ -30,6 +30,31 @@ describe('model-written cases, whole and at every split', () => {
   });
 });
 
+describe.each([
+  'api-1  | ',
+  'api-1  | 2025-03-04T10:00:01.5510233Z ',
+  '2025-03-04 10:00:01,551 INFO [main] ',
+  'Oct  8 09:13:01 web1 sync[881]: ',
+  '[pod/api-7d9/app] ',
+  '#7 0.212 ',
+  'E   ',
+  '5d7a90bc (Ana Ruiz 2024-06-02 17:40:55 +0200 12) ',
+  '# ',
+  '  // ',
+])('behind %j on each line', (prefix) => {
+  it.each([
+    '- name: DB_PASSWORD\n  value: @\n- name: HOST\n  value: db1x22',
+    'variable "db_password" {\n  type = string\n  default = "@"\n}',
+    '"name": "DB_PASSWORD",\n"value": "@"',
+    'Password:\n@',
+    'Users:\nuser    password         role\nruth    @   admin',
+    'Users:\nuser,password\nruth,@\ntom,@',
+  ])('a label still reaches its value in %j', (block) => {
+    const text = `${block.replace(/^/gm, prefix)}\n`;
+    expectAtEverySplit(scanner, text.replaceAll('@', 'rK9UQnMWtiRcfn'), text.replaceAll('@', '<PASSWORD>'));
+  });
+});
+
 describe('a generated password', () => {
   // A closing bracket or `&` at the end counts as the text's own punctuation.
   const passwords = randomStrings(1000, 12, `${ALPHANUMERIC}!@#$%^&*()_+`).map((start) => `${start}7`);

@@ -65,6 +65,7 @@ describe('an edit', () => {
     ['k=(?P<value>[^;<]+)', 'k=ab&lt;', 'k=<X>&lt;'],
     ['k:(?P<value>\\S+)', 'k:&nbsp;ab%0A', 'k:&nbsp;<X>%0A'],
     ['\\d{4}', 'a%201234', 'a%20<X>'],
+    ['\\d{6}', '["a",123456.654321]', '["a","<X>"]'],
     ['a"', '["a\\\\","a\\\\\\""]', '["a\\\\","<X>"]'],
   ])('leaves the markup around %s whole', (pattern, text, redacted) => {
     expectRedacted(scannerOf(pattern), text, redacted);
@@ -122,6 +123,9 @@ describe('the hold', () => {
     'a\tb\n',
     '1\ta\n',
     '-a\n+b\n',
+    '10:00:01 a\n',
+    '# a: ',
+    '[ab] ',
     'A  B\n',
     '<td>a</td>',
     'INSERT t (a) VALUES (1),',
@@ -164,6 +168,31 @@ describe('the hold', () => {
     });
     fc.assert(property, runs(300));
   });
+});
+
+it("hides a log's prefix or a comment's mark at the same places for every split", () => {
+  const scanner = scannerOf({ patterns: ['Q'], precededBy: '\\n *' });
+  const pieces = fc.constantFrom(
+    ...['\n', '\n', '\r\n', 'Q', 'Q', 'Q: ', ' ', '  ', ':', ',', '.', '-', '["', '"', '\\n', 'é', '\x1b[m'],
+    ...['10:00:01 ', '2025-03-04T10:00:01.5Z ', 'Oct  8 09:13:01 h p: ', '[ab] ', 'INFO ', 'x'.repeat(29)],
+    ...['# ', '// ', '#', 'E   ', 'a-1  | ', '#7 0.2 ', 'abcdef12 (A 1) ', '1\t', '2\t', '+'].map(
+      (each) => `\n${each}`,
+    ),
+    ...['\n10:00:01 ', '\n[ab] ', '\n  # ', '\nOct  8 09:13:01 h p: ', '# '],
+  );
+  let found = 0;
+  const property = fc.property(
+    fc.array(pieces, { maxLength: 120, size: 'max' }),
+    pieceSizes,
+    (parts, sizes) => {
+      const text = parts.join('');
+      const redacted = scanner.redact(text);
+      found += Number(/[#|)\]] <X>/.test(redacted));
+      expect(pushAll(scanner.text(), cut(text, sizes))).toBe(redacted);
+    },
+  );
+  fc.assert(property, runs(2000));
+  expect(found).toBeGreaterThan(50);
 });
 
 describe("a column's header", () => {
@@ -221,6 +250,11 @@ describe("a column's header", () => {
       },
     );
     fc.assert(property, runs(400));
+  });
+
+  it('stays that of its row when a dump begins inside an open quote', () => {
+    const text = `,badge\n"123456${'\nCOPY t (badge, secret) FROM stdin\n'.repeat(2)}`;
+    expect([scanner.redact(text), pushAll(scanner.text(), [...text])]).toEqual([text, text]);
   });
 
   it('is the same for every split of anything like a table', () => {

@@ -37,7 +37,8 @@ const FIELD_VALUE = anyOf(
 const OTHER_KEY = re`\w*(?:[a-df-xzA-DF-XZ]|[a-ln-tv-z]e|[a-df-z]y)`;
 const OTHER_FIELDS = `(?:${KEY_QUOTE}${OTHER_KEY}${FIELD_VALUE}|${GAP})*`;
 /** Few, since these are looked for after every label in prose. */
-const ADJACENT_KEY = '(?:(?:[a-z]+:|Parameter|Output)?[Vv]alue|[Dd]efault(?:Value)?)';
+const ADJACENT_KEY =
+  '(?:(?:[a-z]+:|Parameter|Output|(?:option|meta|config|setting)_|Type=\\w+, )?[Vv]alue|[Dd]efault(?:Value)?)';
 const VALUE_KEY = anyOf(
   '(?:Parameter|Output|[Dd]efault_?|string_?|current_?)?[Vv]alue(?:String)?',
   '[Dd]efault|VALUE|val|SecretString|plain(?:_?[Tt]ext)?|raw|current|previous|old|new|answer',
@@ -80,21 +81,27 @@ const TO_ANY_VALUE = anyOf(
   re`:(?:\*\*)?(?: [|>]-?)?${BLANK}${LINE_BREAK}(?:\x60{3}[a-z]*${LINE_BREAK})?`,
   TO_VALUE_KEY,
   TO_FORM_VALUE,
+  // A command that stores a secret under the label.
+  re` (?:--type \w+ )?--(?:value|body|secret-string)[ =]`,
 );
 
 /** After these, anything but a literal is code. */
-const TO_LITERAL = re`\)?${BLANK}(?:=${LINE_BREAK}|[(,]|\|\||\?[?:]|[=!]==?)${BLANK}|\) or |: ?\[\s*`;
+const TO_LITERAL = anyOf(
+  re`\)?${BLANK}(?:=${LINE_BREAK}|[(,]|\|\||\?[?:]|[=!]==?)${BLANK}|\) or |: ?\[\s*`,
+  // A test's assertion, and Go's dump of a value.
+  re`\)\.to(?:Be|Equal)\(|: \(string\) (?:\(len=\d+\) )?`,
+);
 
 /** In code and in config files. The branches share their endings, as each copy takes time to compile. */
 const IN_CODE = `${CLOSING}${anyOf(
   TO_ANY_VALUE + REPLACED + OPENING,
-  anyOf(TO_LITERAL) + CODE_QUOTE,
+  TO_LITERAL + CODE_QUOTE,
   // Typed into a form by a test.
   re`(?:, (?:\{ )?exact(?:: t|=T)rue)?(?: ?\})?\)${TYPED}${QUOTE}`,
   // A literal inside a type's constructor.
   re`(?: :?=|:) +(?:(?:Secret)?String::from|SecretStr|Some|Buffer\.from|\[\]byte|new String)\(${QUOTE}`,
-  // The default in `${NAME:-value}`.
-  ':-',
+  // The default in `${NAME:-value}`, and a list as Go prints it.
+  re`:[-\[]`,
   re`(?: \w+="\w+")?>(?:<!\[CDATA\[|\s*<value>|${LINE_BREAK})?|:?(?:</p>)?</(?:t[dh]|dt|key|name)>\s*<(?:[td]d(?: [^<>\n]*)?|string|value)>(?:<p>)?`,
   // A `meta` tag. In a chat message, `content` follows a role and no name.
   ' content="',

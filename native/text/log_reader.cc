@@ -1,0 +1,116 @@
+#include "text/log_reader.h"
+
+namespace commit_horizon {
+namespace {
+
+constexpr int kLeastHashDigits = 7;
+
+bool IsSpace(char32_t rune) { return rune == U' '; }
+bool IsVisible(char32_t rune) { return rune > U' '; }
+
+}  // namespace
+
+bool LogReader::ReadLog() {
+  const Offset from = at_;
+  const auto ends = [this, from](bool is_read) { return EndPart(is_read, from); };
+  if (!ends(ReadTime()) && !ends(ReadSyslog()) && !ends(ReadService()) && !ends(ReadBuildStep()) &&
+      !ends(ReadBlame()) && !ends(ReadFailure()) && !ends(ReadTag())) {
+    return false;
+  }
+  for (Offset part = at_;; part = at_) {
+    const char32_t first = Peek();
+    const bool is_read = IsDigit(first) ? ReadTime() : first == U'[' ? ReadTag() : ReadLevel();
+    if (!EndPart(is_read, part)) return true;
+  }
+}
+
+bool LogReader::ReadComment() {
+  const Offset from = at_;
+  Skip(IsSpace);
+  return EndPart(Take(U"#") || Take(U"//"), from);
+}
+
+bool LogReader::EndPart(bool is_read, Offset start) {
+  if (is_read && (Take(U" ") || EndsLine(Peek()))) return true;
+  at_ = start;
+  return false;
+}
+
+bool LogReader::TakeLike(std::u32string_view form) {
+  const Offset from = at_;
+  const auto fits = [this](char32_t wanted) {
+    const char32_t rune = Next();
+    return wanted == U'9' ? IsDigit(rune) : wanted == U'x' ? IsAsciiLetter(rune) : rune == wanted;
+  };
+  if (std::all_of(form.begin(), form.end(), fits)) return true;
+  at_ = from;
+  return false;
+}
+
+// `2025-03-04T10:00:01.5Z`, `2025/03/04 10:00:01` and `10:00:01,551`.
+bool LogReader::ReadTime() {
+  if ((TakeLike(U"9999-99-99") || TakeLike(U"9999/99/99")) && !IsAmong(Next(), U"T ")) return false;
+  if (!TakeLike(U"99:99:99")) return false;
+  if (TakeLike(U".9") || TakeLike(U",9")) Skip(IsDigit);
+  if (!Take(U"Z") && IsAmong(Peek(), U"+-")) {
+    Next();
+    return TakeLike(U"99:99") || TakeLike(U"9999");
+  }
+  return true;
+}
+
+// `Oct 08 09:13:01 web1 sync[881]:`
+bool LogReader::ReadSyslog() {
+  if (!TakeLike(U"xxx ") || !(TakeLike(U"99 ") || TakeLike(U" 9 ")) || !TakeLike(U"99:99:99 "))
+    return false;
+  Skip(IsVisible);
+  return Take(U" ") && Skip([](char32_t rune) { return IsVisible(rune) && rune != U':'; }) > 0 &&
+         Take(U":");
+}
+
+// `api-1  |`. Without its number and padding it could as well be a table's first cell.
+bool LogReader::ReadService() {
+  const auto is_in_word = [](char32_t rune) { return IsAlphanumeric(rune) || rune == U'_'; };
+  if (!IsAsciiLetter(Peek())) return false;
+  while (Skip(is_in_word) > 0 && Take(U"-")) {
+    const Offset word = at_;
+    if (Skip(IsDigit) > 0 && Skip(IsSpace) > 1) return Take(U"|");
+    at_ = word;
+  }
+  return false;
+}
+
+// Docker's `#7 0.212`.
+bool LogReader::ReadBuildStep() {
+  return Take(U"#") && Skip(IsDigit) > 0 && Take(U" ") && Skip(IsDigit) > 0 && Take(U".") &&
+         Skip(IsDigit) > 0;
+}
+
+// `5d7a90bc (Ana Ruiz 2024-06-02 17:40:55 +0200 12)`
+bool LogReader::ReadBlame() {
+  Take(U"^");
+  if (Skip([](char32_t rune) { return HexValue(rune) >= 0; }) < kLeastHashDigits || !Take(U" ("))
+    return false;
+  while (!TakeLike(U"9)")) {
+    if (Next() < U' ') return false;
+  }
+  return true;
+}
+
+// pytest's `E   `.
+bool LogReader::ReadFailure() { return Take(U"E  "); }
+
+// `[INFO]` and `[pod/api-7d9/app]`.
+bool LogReader::ReadTag() {
+  const auto is_in_tag = [](char32_t rune) { return IsInPath(rune) || IsAmong(rune, U" :+,"); };
+  return Take(U"[") && Skip(is_in_tag) > 1 && Take(U"]");
+}
+
+bool LogReader::ReadLevel() {
+  if (!Take(U"INFO") && !Take(U"DEBUG") && !Take(U"ERROR") && !Take(U"WARNING") && !Take(U"WARN"))
+    return false;
+  Take(U":");
+  return true;
+}
+
+}  // namespace commit_horizon

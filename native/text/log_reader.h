@@ -1,0 +1,40 @@
+// Reads what a log or `git blame` puts before each line, and the mark of a comment.
+#pragma once
+
+#include "text/prefix_reader.h"
+
+namespace commit_horizon {
+
+class LogReader : public PrefixReader {
+ public:
+  using PrefixReader::PrefixReader;
+
+ protected:
+  // Each moves past its prefix and the space after that, or not at all.
+  bool ReadLog();
+  bool ReadComment();
+
+ private:
+  // Takes the space after a part that `is_read`. If there is none, it goes back to `start`.
+  bool EndPart(bool is_read, Offset start);
+  // As Take, but 9 stands for a digit and x for a letter.
+  bool TakeLike(std::u32string_view form);
+  // Returns how many it has passed.
+  template <typename Test>
+  int Skip(Test test) {
+    int count = 0;
+    for (; Peek() != 0 && test(Peek()); ++count) Next();
+    return count;
+  }
+
+  bool ReadTime();
+  bool ReadSyslog();
+  bool ReadService();
+  bool ReadBuildStep();
+  bool ReadBlame();
+  bool ReadFailure();
+  bool ReadTag();
+  bool ReadLevel();
+};
+
+}  // namespace commit_horizon
