@@ -54,7 +54,8 @@ bool IsListItem(const Text& text, Offset start) {
   if (first == U'#') return rune_at(at + 1) == U'#';
   if (IsDigit(first)) at = text.Skip<kDigits>(at);
   const bool is_bullet = IsDigit(first) ? rune_at(at) == U'.' : first == U'-' || first == U'*';
-  return is_bullet && rune_at(at + 1) == U' ';
+  // A table in a comment has a star before its border.
+  return is_bullet && rune_at(at + 1) == U' ' && rune_at(at + 2) != U'|';
 }
 
 // Commas and spaces also make lists of arguments and of variables.

@@ -81,7 +81,8 @@ bool Table::LookAhead(const Text& text, Offset start, bool final) {
       cells += is_aligned ? 0 : 1;
     } else if (!is_quoted && rune == U' ') {
       const bool is_spaced = last == delimiter && IsAmong(delimiter, U",;") && !header_->is_loose;
-      if (is_spaced || (cells == 1 && ++words > kMaxWordsInFirstCell)) return settle(false);
+      words += cells == 1 && last > U' ' ? 1 : 0;
+      if (is_spaced || words > kMaxWordsInFirstCell) return settle(false);
     }
     if (is_aligned && rune != U' ' && spaces > 1 && has_text) ++cells;
     spaces = rune == U' ' ? spaces + 1 : 0;
@@ -156,7 +157,10 @@ CellEdge Table::ReadInRow(Cell written, char32_t seen, Range character) {
       Leave(character.end);
     }
   }
-  if (IsBlank(seen)) return CellEdge::kNone;
+  // The star of a comment may stand before the border.
+  const bool is_margin =
+      seen == U'*' && delimiter == U'|' && row_.index == 0 && header_->columns[0].name.empty();
+  if (IsBlank(seen) || is_margin) return CellEdge::kNone;
 
   const char32_t before = std::exchange(row_.last, seen);
   if (written.rune() == U'"' && delimiter != U'|') {
@@ -166,11 +170,13 @@ CellEdge Table::ReadInRow(Cell written, char32_t seen, Range character) {
     row_.quote_start = opens ? character.start : -1;
   }
   row_.is_blank = false;
-  row_.is_rule = row_.is_rule && (IsInRule(seen) || seen == U'"');
+  // A rule may be quoted or commented out, and a value may start in the same way.
+  const bool is_neutral = IsAmong(seen, U"\"#");
+  row_.is_rule = row_.is_rule && (IsInRule(seen) || is_neutral);
   if (before == 0 && row_.values < 2) ++row_.values;
   row_.has_digit |= IsDigit(seen);
   // The dashes under a header are no value.
-  const bool opens_value = before == 0 && (!row_.is_rule || is_confirmed_ || seen == U'"');
+  const bool opens_value = before == 0 && (!row_.is_rule || is_confirmed_ || is_neutral);
   return opens_value && is_labelled() ? CellEdge::kOpens : CellEdge::kNone;
 }
 
@@ -239,6 +245,9 @@ void Table::EndRow(const Reading& text, Offset end) {
     // Under pipes, a rule makes the line above it the header for good.
     const bool is_drawn = is_aligned || header_->delimiter == U'|';
     is_ruled_ |= is_drawn && !is_confirmed_;
+    // So it is no list of names either; see AlignedLine::Parse.
+    if (is_aligned && !is_confirmed_)
+      header_->columns[0].is_label = header_->has_label = std::nullopt;
     is_confirmed_ |= is_drawn && fits;
     follows_gap_ = !is_drawn;
     return;
@@ -293,6 +302,8 @@ void Table::Reconsider(std::shared_ptr<Header> rival, bool fits, const Reading& 
   for (size_t i = 0; i < rival->columns.size(); ++i) {
     both->columns[i].is_label = has_label && header_->IsLabel(i);
     std::u16string& name = both->columns[i].name;
+    // An empty first name says that the table has a border.
+    if (rival->columns[i].name.empty() || (i == 0 && name.empty())) continue;
     name = rival->columns[i].name + u'\n' + name.substr(name.rfind(u'\n') + 1);
     if (name.size() > Column::kMaxNameUnits) name.erase(0, name.size() - Column::kMaxNameUnits);
   }

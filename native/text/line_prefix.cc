@@ -61,7 +61,8 @@ class Parser : public LogReader {
   }
 
   Gutter ReadGutter() {
-    if (ReadLog()) {
+    // Under a line's number or file, nothing waits for another kind.
+    if (previous_.gutter != Gutter::kPlace && ReadLog()) {
       prefix_.goes_on = previous_.gutter == Gutter::kLog;
       return Gutter::kLog;
     }

@@ -73,7 +73,7 @@ inline bool SurelyLacksPrefix(const Text& text, Offset start) {
     const Offset end = text.Skip<AsciiRange{'a', 'z'}, AsciiRange{'A', 'Z'}, AsciiRange{'.', '9'},
                                  AsciiRange{'_', '_'}>(start);
     const char32_t next = rune_at(end);
-    if (next != U' ') return !IsInPath(next) && next != U':' && next != 0 && next != kEscape;
+    if (next != U' ') return !IsInPath(next) && next != U':' && (next > U' ' || EndsLine(next));
     if (first == U'/') return is_no_setting(start);
     // A log's first word is `E`, a month or a hash. The last test is for a colour or the text's
     // end.

@@ -14,7 +14,7 @@ bool LogReader::ReadLog() {
   const Offset from = at_;
   const auto ends = [this, from](bool is_read) { return EndPart(is_read, from); };
   if (!ends(ReadTime()) && !ends(ReadSyslog()) && !ends(ReadService()) && !ends(ReadBuildStep()) &&
-      !ends(ReadBlame()) && !ends(ReadFailure()) && !ends(ReadTag())) {
+      !ends(ReadBlame()) && !ends(ReadJobStep()) && !ends(ReadFailure()) && !ends(ReadTag())) {
     return false;
   }
   for (Offset part = at_;; part = at_) {
@@ -95,6 +95,13 @@ bool LogReader::ReadBlame() {
     if (Next() < U' ') return false;
   }
   return true;
+}
+
+// GitHub's job and step, each before a tab.
+bool LogReader::ReadJobStep() {
+  if (!IsAsciiLetter(Peek()) || Skip(IsInPath) == 0 || !Take(U"\t")) return false;
+  Skip([](char32_t rune) { return rune >= U' '; });
+  return Take(U"\t") && ReadTime();
 }
 
 // pytest's `E   `.

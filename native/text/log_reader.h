@@ -32,6 +32,7 @@ class LogReader : public PrefixReader {
   bool ReadService();
   bool ReadBuildStep();
   bool ReadBlame();
+  bool ReadJobStep();
   bool ReadFailure();
   bool ReadTag();
   bool ReadLevel();

@@ -36,6 +36,7 @@ describe.each([
   '2025-03-04 10:00:01,551 INFO [main] ',
   'Oct  8 09:13:01 web1 sync[881]: ',
   '[pod/api-7d9/app] ',
+  'deploy\tRun plan\t2025-03-04T10:12:44.1203918Z ',
   '#7 0.212 ',
   'E   ',
   '5d7a90bc (Ana Ruiz 2024-06-02 17:40:55 +0200 12) ',

@@ -88,8 +88,8 @@ const TO_ANY_VALUE = anyOf(
 /** After these, anything but a literal is code. */
 const TO_LITERAL = anyOf(
   re`\)?${BLANK}(?:=${LINE_BREAK}|[(,]|\|\||\?[?:]|[=!]==?)${BLANK}|\) or |: ?\[\s*`,
-  // A test's assertion, and Go's dump of a value.
-  re`\)\.to(?:Be|Equal)\(|: \(string\) (?:\(len=\d+\) )?`,
+  // A test's assertion, a dump in Go or PHP, and a field's value as Redis lists it.
+  re`\)\.to(?:Be|Equal)\(|: \(string\) (?:\(len=\d+\) )?|=>\s*string\(\d+\) |"\r?\n *\d*[02468]\) `,
 );
 
 /** In code and in config files. The branches share their endings, as each copy takes time to compile. */
@@ -99,7 +99,7 @@ const IN_CODE = `${CLOSING}${anyOf(
   // Typed into a form by a test.
   re`(?:, (?:\{ )?exact(?:: t|=T)rue)?(?: ?\})?\)${TYPED}${QUOTE}`,
   // A literal inside a type's constructor.
-  re`(?: :?=|:) +(?:(?:Secret)?String::from|SecretStr|Some|Buffer\.from|\[\]byte|new String)\(${QUOTE}`,
+  re`(?: :?=|:) +(?:(?:Secret)?String::from|SecretStr|Some|Buffer\.from|\[\]byte|new String)\(\s*${QUOTE}`,
   // The default in `${NAME:-value}`, and a list as Go prints it.
   re`:[-\[]`,
   re`(?: \w+="\w+")?>(?:<!\[CDATA\[|\s*<value>|${LINE_BREAK})?|:?(?:</p>)?</(?:t[dh]|dt|key|name)>\s*<(?:[td]d(?: [^<>\n]*)?|string|value)>(?:<p>)?`,
@@ -116,7 +116,7 @@ const VERB = anyOf(
 
 /** In a sentence, a command or SQL. */
 const IN_PROSE = `${CLOSING}${anyOf(
-  re`${WHOSE}${CLOSING}(?: ${VERB}(?::\s*|${BLANK}|\r?\n)| ?:(?:\*\*)?${BLANK})(?:\x60{3}[a-z]*${LINE_BREAK})?`,
+  re`${WHOSE}${CLOSING}(?: ${VERB}(?::\s*|${BLANK}|\r?\n ?)| ?:(?:\*\*)?${BLANK})(?:\x60{3}[a-z]*${LINE_BREAK})?`,
   re` ?(?:[是为為は는은]|设置为|改为):?${BLANK}`,
   re`(?:['’]s)?[ \t]|[ \t]+${QUOTE}`,
 )}${OPENING}`;
@@ -174,7 +174,7 @@ const LINE_END = re`\r?\n|$|"(?:[,}\]\r\n]|$)`;
 const AFTER_QUOTE = re`["'\x60“‘«„「]`;
 const IN_EXPANSION = re`\$\{\w+:`;
 const AFTER_FLAG = re` -\w ?| --?(?:[a-z]+-)?(?:pass(?:word)?|user(?:name)?) `;
-const ARGUMENT = re`(?:[(,]|[=!]=|: ?\[\s*) ?[bfruLN@]?${QUOTE}`;
+const ARGUMENT = re`(?:[(,]|[=!]=|: ?\[\s*|\n *\d+\)) ?[bfruLN@]?${QUOTE}`;
 const SETTER = re`(?:_PASSWORD["'], ?|\(["']password["'], ?|setPassword\(|${TYPED}|(?:login|auth ?= ?|Auth)\(["'][^()\n]*, ?)["']`;
 
 /** A quote is inside the value if it is escaped or doubled, or a word goes on after it. */
