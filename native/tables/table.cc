@@ -137,11 +137,13 @@ CellEdge Table::ReadInRow(Cell written, char32_t seen, Range character) {
   }
   if (delimiter != 0 && AsDelimiter(written) == delimiter && row_.quote_start < 0) {
     const bool closes = row_.last != 0 && is_labelled();
-    // Markdown lets each line leave out its first pipe, whatever the header does.
+    // Markdown lets each line leave out its first pipe, whatever the header does. With no rule
+    // under the header, such a pipe ends an empty cell, as SQLite prints it.
     if (delimiter == U'|' && row_.index == 0) {
       const bool header_has_border = header_->columns[0].name.empty();
       if (header_has_border && !row_.is_rule) ++row_.index;
-      if (!header_has_border && character.start == line_.start()) return CellEdge::kNone;
+      if (!header_has_border && is_ruled_ && character.start == line_.start())
+        return CellEdge::kNone;
     }
     ++row_.index;
     row_.last = 0;
