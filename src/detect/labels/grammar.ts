@@ -32,6 +32,8 @@ const LINES = re`[^\s"{][^\n{}]*\n(?:[^:={}\n]+\n)*`;
 const FIELD_VALUE = anyOf(
   KEY_END + anyOf(re`[^\s,{}]+[,\s]`, LINES, STRING, re`\[[^\]\n]*\]`),
   re`${KEY_QUOTE}[ :=]*\{[^{}]*\}`,
+  // HCL has one field a line. As seen, its string's inner quotes have lost their backslashes.
+  re` += "[^\n{}]*"\r?\n`,
 );
 /** Any key that does not end like `name`, `key` or `value`, with which the next pair would begin. */
 const OTHER_KEY = re`\w*(?:[a-df-xzA-DF-XZ]|[a-ln-tv-z]e|[a-df-z]y)`;
@@ -226,11 +228,11 @@ export const PLACES: readonly PlacedPattern[] = [
   { place: 'setting', regex: re`[^\s"'\\]+`, precededBy: SETTER, followedBy: re`["']\)` },
   { place: 'loose', regex: re`[^\s"'\\\x60]+`, precededBy: ARGUMENT, followedBy: re`["'\\]` },
   // From here on, values without quotes.
-  // An env file has no punctuation of its own, even inside a JSON string. An app password is printed in four groups.
+  // An env file has no punctuation of its own, even in a JSON string or behind a prefix. An app password is printed in four groups.
   {
     place: 'literal',
     regex: re`(?:${FIRST}[!#-%(-+\--:=?-\[\]-_a-~${LETTER}]*|[a-z]{4}(?: [a-z]{4}){3})`,
-    precededBy: re`(?:^|[\n"]| - )(?:export )?[A-Z][A-Z\d_]*=`,
+    precededBy: re`(?:^|[\n":\t→]|[-#>|Z ] )(?:export )?[A-Z][A-Z\d_]*=`,
     followedBy: LINE_END,
   },
   // In a query or a connection string, and before a command, the same characters do separate.
@@ -260,7 +262,7 @@ export const PLACES: readonly PlacedPattern[] = [
   {
     place: 'line',
     ...BARE,
-    precededBy: re`:(?:\*\*)? +|(?:^|\n)(?:(?:(?:db|smtp|mail|admin|root|ftp|ldap|proxy)_)?password|user|username) += +`,
+    precededBy: re`:(?:\*\*)? +|(?:^|\n|\d[\t:→])(?:(?:(?:db|smtp|mail|admin|root|ftp|ldap|proxy)_)?password|user|username) += +`,
     followedBy: re` {0,2}(?:\r?\n|$| #)`,
   },
   { place: 'loose', ...BARE, notPrecededBy: [AFTER_QUOTE, IN_EXPANSION] },
