@@ -38,7 +38,7 @@ Range Fit(const MarkedText& text, Reading::Kind kind, const Pattern& pattern, Ra
                                        [](const Guard& guard) { return guard.must_match; });
   if (const Mark* const mark = text.MarkAt(value.start);
       is_labelled && kind == Reading::kAsWritten && mark != nullptr && mark->cut == Cut::kGutter &&
-      mark->start == value.start) {
+      mark->start == value.start && value.end >= mark->end() - 1) {
     return {};
   }
   for (const bool spaces_too : {false, true}) {
@@ -48,17 +48,30 @@ Range Fit(const MarkedText& text, Reading::Kind kind, const Pattern& pattern, Ra
   return value;
 }
 
+// As seen, but with a log's prefixes.
+void AppendWords(const MarkedText& text, Range range, std::u16string& strings) {
+  const Reading seen(text, Reading::kAsSeen);
+  for (const Mark* mark = text.MarkFrom(range.start); mark != nullptr && mark->start < range.end;
+       mark = text.MarkFrom(mark->end())) {
+    if (mark->cut != Cut::kLog) continue;
+    const Range prefix{std::max(mark->start, range.start), std::min(mark->end(), range.end)};
+    seen.AppendUtf16({range.start, prefix.start}, strings);
+    Reading(text, Reading::kAsWritten).AppendUtf16(prefix, strings);
+    range.start = prefix.end;
+  }
+  seen.AppendUtf16(range, strings);
+}
+
 void AppendContext(const MarkedText& text, const Place* place, Range context,
                    std::u16string& strings) {
-  const Reading seen(text, Reading::kAsSeen);
   // The headers of other columns say nothing about this one. A loose header may be a sentence.
   if (place != nullptr && !place->header->is_loose && place->header->line.end > context.start) {
     const Range line = place->header->line;
-    seen.AppendUtf16({context.start, line.start}, strings);
+    AppendWords(text, {context.start, line.start}, strings);
     strings.append(line.end - std::max(line.start, context.start), u' ');
     context.start = line.end;
   }
-  seen.AppendUtf16(context, strings);
+  AppendWords(text, context, strings);
 }
 
 }  // namespace

@@ -32,6 +32,12 @@ bool HasNumber(const Header& header) {
   });
 }
 
+// As `Key   Value`, where the first column has the names of the second.
+bool HeadsPairs(const Header& header) {
+  const std::u16string& last = header.columns.back().name;
+  return last == u"Value" || last == u"value";
+}
+
 bool HasDigit(const Header& header) {
   return std::any_of(header.columns.begin(), header.columns.end(), [](const Column& column) {
     return std::any_of(column.name.begin(), column.name.end(), IsDigit);
@@ -248,7 +254,7 @@ void Table::EndRow(const Reading& text, Offset end) {
     const bool is_drawn = is_aligned || header_->delimiter == U'|';
     is_ruled_ |= is_drawn && !is_confirmed_;
     // So it is no list of names either; see AlignedLine::Parse.
-    if (is_aligned && !is_confirmed_)
+    if (is_aligned && !is_confirmed_ && !HeadsPairs(*header_))
       header_->columns[0].is_label = header_->has_label = std::nullopt;
     is_confirmed_ |= is_drawn && fits;
     follows_gap_ = !is_drawn;

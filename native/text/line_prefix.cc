@@ -64,6 +64,7 @@ class Parser : public LogReader {
     // Under a line's number or file, nothing waits for another kind.
     if (previous_.gutter != Gutter::kPlace && ReadLog()) {
       prefix_.goes_on = previous_.gutter == Gutter::kLog;
+      prefix_.starts_with_source = starts_with_source_;
       return Gutter::kLog;
     }
     if (ReadCommented()) return Gutter::kComment;

@@ -29,9 +29,10 @@ struct LinePrefix {
   uint32_t path = 0;  // A hash of the file's name.
   Gutter gutter = Gutter::kNone;
   uint8_t units = 0;
-  char marker = 0;           // `+`, `-`, a space or a mail's `>`. A hunk's `@` takes no units.
-  bool has_comment = false;  // After the gutter or the marker.
-  bool goes_on = false;      // It is of the kind that the line before had.
+  char marker = 0;  // `+`, `-`, a space or a mail's `>`. A hunk's `@` takes no units.
+  bool starts_with_source = false;  // See LogReader.
+  bool has_comment = false;         // After the gutter or the marker.
+  bool goes_on = false;             // It is of the kind that the line before had.
 };
 
 inline constexpr std::array<bool, 0x80> kInPath = [] {

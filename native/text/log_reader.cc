@@ -1,5 +1,7 @@
 #include "text/log_reader.h"
 
+#include "text/markup.h"
+
 namespace commit_horizon {
 namespace {
 
@@ -13,8 +15,9 @@ bool IsVisible(char32_t rune) { return rune > U' '; }
 bool LogReader::ReadLog() {
   const Offset from = at_;
   const auto ends = [this, from](bool is_read) { return EndPart(is_read, from); };
-  if (!ends(ReadTime()) && !ends(ReadSyslog()) && !ends(ReadService()) && !ends(ReadBuildStep()) &&
-      !ends(ReadBlame()) && !ends(ReadJobStep()) && !ends(ReadFailure()) && !ends(ReadTag())) {
+  starts_with_source_ = ends(ReadService()) || ends(ReadBlame()) || ends(ReadTag());
+  if (!starts_with_source_ && !ends(ReadTime()) && !ends(ReadSyslog()) && !ends(ReadBuildStep()) &&
+      !ends(ReadJobStep()) && !ends(ReadFailure())) {
     return false;
   }
   for (Offset part = at_;; part = at_) {
@@ -73,9 +76,7 @@ bool LogReader::ReadService() {
   const auto is_in_word = [](char32_t rune) { return IsAlphanumeric(rune) || rune == U'_'; };
   if (!IsAsciiLetter(Peek())) return false;
   while (Skip(is_in_word) > 0 && Take(U"-")) {
-    const Offset word = at_;
-    if (Skip(IsDigit) > 0 && Skip(IsSpace) > 1) return Take(U"|");
-    at_ = word;
+    if (TakeLike(U"9 ") || TakeLike(U"99 ")) return Skip(IsSpace) > 0 && Take(U"|");
   }
   return false;
 }
@@ -91,16 +92,17 @@ bool LogReader::ReadBlame() {
   Take(U"^");
   if (Skip([](char32_t rune) { return HexValue(rune) >= 0; }) < kLeastHashDigits || !Take(U" ("))
     return false;
-  while (!TakeLike(U"9)")) {
+  while (!TakeLike(U" 9999-99-99 99:99:99 ")) {
     if (Next() < U' ') return false;
   }
-  return true;
+  return IsAmong(Next(), U"+-") && TakeLike(U"9999") && Skip(IsSpace) > 0 && Skip(IsDigit) > 0 &&
+         Take(U")");
 }
 
 // GitHub's job and step, each before a tab.
 bool LogReader::ReadJobStep() {
   if (!IsAsciiLetter(Peek()) || Skip(IsInPath) == 0 || !Take(U"\t")) return false;
-  Skip([](char32_t rune) { return rune >= U' '; });
+  Skip([](char32_t rune) { return rune >= U' ' && !MayStartMarkup(rune); });
   return Take(U"\t") && ReadTime();
 }
 

@@ -14,6 +14,9 @@ class LogReader : public PrefixReader {
   bool ReadLog();
   bool ReadComment();
 
+  // The log starts with a service, a commit or a tag, in a form that no list of values has.
+  bool starts_with_source_ = false;
+
  private:
   // Takes the space after a part that `is_read`. If there is none, it goes back to `start`.
   bool EndPart(bool is_read, Offset start);

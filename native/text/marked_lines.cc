@@ -110,19 +110,24 @@ void MarkedText::HidePrefix() {
   const bool is_changed = prefix_.marker == '-' && previous_.marker != '-';
   if (is_changed) KeepUnchanged(end_);
   const bool replaces = prefix_.marker == '+' && previous_.marker == '-' && leads_ != nullptr;
-  const bool is_sure = prefix_.gutter == Gutter::kLog ||
-                       (prefix_.path != 0 && prefix_.path == previous_.path && prefix_.number > 0 &&
-                        prefix_.number == previous_.number + 1);
+  const bool is_sure = prefix_.path != 0 && prefix_.path == previous_.path && prefix_.number > 0 &&
+                       prefix_.number == previous_.number + 1;
+  const Cut usual = prefix_.gutter == Gutter::kLog ? Cut::kLog : Cut::kGuessed;
+  table_.SkipPrefix({line_start_, line_start_ + prefix_.units}, prefix_.gutter);
   for (const Offset end = line_start_ + prefix_.units; end_ < end;) {
     // A colour is no guess, so no value starts in its code.
     const bool is_colour = text_.at(end_).rune() == kEscape;
-    const auto ends_part = [is_colour](Cell cell) {
-      return is_colour ? IsAsciiLetter(cell.rune()) : cell.rune() == kEscape;
+    const bool is_source = prefix_.starts_with_source && end_ == line_start_;
+    const auto ends_part = [is_colour, is_source](Cell cell) {
+      if (is_colour) return IsAsciiLetter(cell.rune());
+      return cell.rune() == kEscape || (is_source && cell.rune() == U' ');
     };
-    const Offset limit = std::min(end, end_ + Markup::kMaxUnits);
+    // The words of a tag are context, so its bracket alone stands for the source.
+    const bool is_bracket = is_source && text_.at(end_).rune() == U'[';
+    const Offset limit = std::min(end, end_ + (is_bracket ? 1 : Markup::kMaxUnits));
     Offset to = std::min(limit, text_.Find({end_, limit}, ends_part) + (is_colour ? 1 : 0));
     while (to < end && text_.at(to).units() == 0) ++to;
-    const Cut guess = is_sure && end_ == line_start_ ? Cut::kGutter : Cut::kGuessed;
+    const Cut guess = (is_sure && end_ == line_start_) || is_source ? Cut::kGutter : usual;
     Add({kInvisible, static_cast<uint32_t>(to - end_), is_colour ? Cut::kDropped : guess});
     end_ = to;
   }
@@ -161,8 +166,11 @@ bool MarkedText::NotePrefix(Offset end, bool final) {
   if (!prefix) return false;
   prefix_ = *prefix;
   is_indented_ = text_.at(line_start_).rune() == U' ';
-  // One comment over a table is as often its header.
-  if (prefix_.units > 0 && (prefix_.gutter != Gutter::kComment || prefix_.goes_on))
+  // A comment or `[name]` that stays in sight is as often a table's header.
+  const bool may_be_cell =
+      prefix_.gutter == Gutter::kComment ||
+      (prefix_.gutter == Gutter::kLog && IsAmong(text_.at(line_start_).rune(), U"[E"));
+  if (prefix_.units > 0 && !may_be_cell)
     table_.SkipPrefix({line_start_, line_start_ + prefix_.units}, prefix_.gutter);
   return has_prefix_ = true;
 }

@@ -16,10 +16,11 @@ enum class Cut : uint8_t {
   kWidened,  // The value takes the backslash of its first character.
   kKept,     // It may be no escape at all, as in LIKE '%4929182736455011%'.
   kGuessed,  // It is as likely to be text, as in `x=40`, so such a value takes no notice of it.
-  kGutter,   // The same, but a log's prefix, or a file's name and line, is no label's value.
+  kGutter,   // The same, but a file's name and line, a service or a commit is no label's value.
+  kLog,      // As kGuessed, but its words are context, as in `[phone] 4158670132`.
 };
 
-constexpr bool IsGuessed(Cut cut) { return cut == Cut::kGuessed || cut == Cut::kGutter; }
+constexpr bool IsGuessed(Cut cut) { return cut >= Cut::kGuessed; }
 
 struct Markup {
   static constexpr Offset kMaxUnits = 64;

@@ -175,9 +175,18 @@ it("hides a log's prefix or a comment's mark at the same places for every split"
   const pieces = fc.constantFrom(
     ...['\n', '\n', '\r\n', 'Q', 'Q', 'Q: ', ' ', '  ', ':', ',', '.', '-', '["', '"', '\\n', 'é', '\x1b[m'],
     ...['10:00:01 ', '2025-03-04T10:00:01.5Z ', 'Oct  8 09:13:01 h p: ', '[ab] ', 'INFO ', 'x'.repeat(29)],
-    ...['# ', '// ', '#', 'E   ', 'a-1  | ', '#7 0.2 ', 'abcdef12 (A 1) ', '1\t', '2\t', '+'].map(
-      (each) => `\n${each}`,
-    ),
+    ...[
+      '# ',
+      '// ',
+      '#',
+      'E   ',
+      'a-1  | ',
+      '#7 0.2 ',
+      'abcdef12 (A 2024-06-02 17:40:55 +0200 1) ',
+      '1\t',
+      '2\t',
+      '+',
+    ].map((each) => `\n${each}`),
     ...['\n10:00:01 ', '\n[ab] ', '\n  # ', '\nOct  8 09:13:01 h p: ', '# '],
   );
   let found = 0;
