@@ -100,8 +100,9 @@ void Cursor::ScanTo(Offset end, Forecast* forecast, std::unique_ptr<Search>& spa
       seen_->ScanTo(mark->start);
       if (const std::u16string* const lead = text_.LeadAt(mark->start)) {
         seen_->Lead(*lead);
-      } else {
-        seen_->Label(text_.PlaceOf(mark->start)->column().name);
+      } else if (const Place* const place = text_.PlaceOf(mark->start)) {
+        // A table inside the cell may have ended the cell's place.
+        seen_->Label(place->column().name);
       }
     }
   }

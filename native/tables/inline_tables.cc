@@ -35,8 +35,11 @@ bool InlineTables::IsOpener(const Text& text, Offset at) {
 CellEdge InlineTables::Read(const Reading& text, Offset at, bool is_opener) {
   const Cell written = text.written().at(at);
   const Range character{at, at + text.at(at).units()};
-  if (is_opener && written.opens_string() && !is_open()) json_.Open(text.written(), at);
-  const CellEdge edge = ReadStatement(text, character, is_opener && !written.opens_string());
+  if (is_opener && written.opens_string() && !is_in_statement() && !json_.is_open())
+    json_.Open(text.written(), at);
+  const CellEdge shown = snapshot_.Read(written, text.at(at).rune(), character);
+  CellEdge edge = ReadStatement(text, character, is_opener && !written.opens_string());
+  if (edge == CellEdge::kNone) edge = shown;
   if (!json_.is_open()) return edge;
   const CellEdge own = json_.Read(written, character);
   // A cell with several lines may hold a table of its own. A statement in a cell has its own

@@ -1,9 +1,10 @@
-// The tables that are not made of lines, SQL's, HTML's and JSON's. Few texts have one, so a text
-// gets this state only at the first word that may open one.
+// The tables whose rows are not lines: SQL's, HTML's, JSON's and a browser snapshot's. Few texts
+// have one, so a text gets this state only at the first word that may open one.
 #pragma once
 
 #include "tables/html_table.h"
 #include "tables/json_rows.h"
+#include "tables/snapshot_table.h"
 #include "tables/sql_rows.h"
 
 namespace commit_horizon {
@@ -13,19 +14,28 @@ class Reading;
 class InlineTables {
  public:
   explicit InlineTables(Labels* labels)
-      : sql_(labels, places_), html_(labels, places_), json_(labels, places_) {}
+      : sql_(labels, places_), html_(labels, places_), json_(labels, places_), snapshot_(labels) {}
   InlineTables(const InlineTables&) = delete;
 
   // True if the character at `at` ends such a word, or is the quote that starts a list.
   static bool IsOpener(const Text& text, Offset at);
 
-  bool is_open() const { return is_in_statement() || json_.is_open(); }
+  bool is_open() const { return is_in_statement() || json_.is_open() || snapshot_.is_open(); }
   // Must be given each character while a table is open, and each opener.
   CellEdge Read(const Reading& text, Offset at, bool is_opener);
+  SnapshotTable& snapshot() { return snapshot_; }
   std::shared_ptr<Header> TakeCopied() { return sql_.TakeCopied(); }
-  Places& places() { return places_; }
+  const Place* PlaceOf(Offset offset) {
+    const Place* const place = places_.At(offset);
+    return place != nullptr ? place : snapshot_.places().At(offset);
+  }
+  void Forget(Offset offset) {
+    places_.Forget(offset);
+    snapshot_.places().Forget(offset);
+  }
   size_t memory() const {
-    return sizeof(*this) + places_.memory() + sql_.memory() + html_.memory() + json_.memory();
+    return sizeof(*this) + places_.memory() + sql_.memory() + html_.memory() + json_.memory() +
+           snapshot_.memory();
   }
 
  private:
@@ -36,6 +46,7 @@ class InlineTables {
   SqlRows sql_;
   HtmlTable html_;
   JsonRows json_;
+  SnapshotTable snapshot_;
   bool is_in_string_ = false;  // The SQL or HTML began in a JSON string, and so ends with it.
 };
 

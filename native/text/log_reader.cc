@@ -22,7 +22,10 @@ bool LogReader::ReadLog() {
   }
   for (Offset part = at_;; part = at_) {
     const char32_t first = Peek();
-    const bool is_read = IsDigit(first) ? ReadTime() : first == U'[' ? ReadTag() : ReadLevel();
+    const bool is_read = IsDigit(first)          ? ReadTime()
+                         : first == U'['         ? ReadTag()
+                         : IsAmong(first, U"-|") ? ReadFields()
+                                                 : ReadLevel();
     if (!EndPart(is_read, part)) return true;
   }
 }
@@ -113,6 +116,18 @@ bool LogReader::ReadFailure() { return Take(U"E  "); }
 bool LogReader::ReadTag() {
   const auto is_in_tag = [](char32_t rune) { return IsInPath(rune) || IsAmong(rune, U" :+,"); };
   return Take(U"[") && Skip(is_in_tag) > 1 && Take(U"]");
+}
+
+// Python's `- app - INFO -` and `- INFO -`, and Loguru's `| INFO     | app:run:12 -`.
+bool LogReader::ReadFields() {
+  const auto reads_name = [this] {
+    return Skip([](char32_t rune) { return IsInPath(rune) || IsAmong(rune, U":<>"); }) > 0;
+  };
+  if (Take(U"| ")) {
+    return ReadLevel() && Skip(IsSpace) > 0 && Take(U"| ") && reads_name() && Take(U" -");
+  }
+  if (!Take(U"- ")) return false;
+  return (ReadLevel() || (reads_name() && Take(U" - ") && ReadLevel())) && Take(U" -");
 }
 
 bool LogReader::ReadLevel() {

@@ -38,6 +38,7 @@ class LogReader : public PrefixReader {
   bool ReadJobStep();
   bool ReadFailure();
   bool ReadTag();
+  bool ReadFields();
   bool ReadLevel();
 };
 

@@ -65,9 +65,10 @@ inline size_t MarkedText::PassDullLines(Survey& survey, std::u16string_view unit
     if (IsWatched(units.substr(index))) break;
     text_.AppendSurveyed(stop + 1 - index);
     const bool leads_nowhere = LeadsNowhere(text_, line);
-    if (!leads_nowhere && !(SurelyLacksPrefix(text_, line.start) &&
-                            !HeaderLine::MayStartTable(Reading(*this, Reading::kAsWritten), line,
-                                                       survey.IsDividedBefore(stop)))) {
+    if (!leads_nowhere &&
+        !(SurelyLacksPrefix(text_, line.start) && !SnapshotTable::IsOpener(text_, line.end) &&
+          !HeaderLine::MayStartTable(Reading(*this, Reading::kAsWritten), line,
+                                     survey.IsDividedBefore(stop)))) {
       text_.TakeBack(stop + 1 - index);
       break;
     }
@@ -196,6 +197,7 @@ void MarkedText::EndLine(Offset end) {
   NotePassedPrefix(true);
   if ((line_kinds_ & kDelimits) == 0) table_.SkipUndelimited(end);
   table_.EndLine(Reading(*this, Reading::kAsSeen), end, end_);
+  if (SnapshotTable::IsOpener(text_, end)) Inline().snapshot().Open(text_.at(end), end_);
   if (inline_ != nullptr) {
     if (std::shared_ptr<Header> copied = inline_->TakeCopied()) {
       copied->gutter = prefix_.gutter;

@@ -61,10 +61,9 @@ void MarkedText::Read(Offset start) {
            ? IsAmong(text_.at(watched_to_ - kWatchedUnits).rune(), U"ic")
            : cell.opens_string() || (rune < 0x80 && kAsciiKinds[rune] == kMayMatter)) &&
       InlineTables::IsOpener(text_, start);
-  if (is_opener && inline_ == nullptr) inline_ = std::make_unique<InlineTables>(table_.labels());
   CellEdge edge = CellEdge::kNone;
   if (is_opener || (inline_ != nullptr && inline_->is_open())) {
-    edge = inline_->Read(seen, start, is_opener);
+    edge = Inline().Read(seen, start, is_opener);
   }
 
   if (EndsLine(rune)) {
@@ -103,6 +102,11 @@ void MarkedText::Read(Offset start) {
   }
 }
 
+InlineTables& MarkedText::Inline() {
+  if (inline_ == nullptr) inline_ = std::make_unique<InlineTables>(table_.labels());
+  return *inline_;
+}
+
 Mark& MarkedText::MarkLast(Offset start) {
   if (!text_.at(start).is_marked()) {
     marks_.push_back({start, text_.at(start), Cut::kDropped, false});
@@ -135,7 +139,7 @@ void MarkedText::Forget(Offset offset) {
   if ((line_kinds_ & kDelimits) == 0) table_.SkipUndelimited(end_);
   if (!text_.Forget(table_.FirstNeeded(Reading(*this, Reading::kAsSeen), offset))) return;
   table_.places().Forget(text_.begin());
-  if (inline_ != nullptr) inline_->places().Forget(text_.begin());
+  if (inline_ != nullptr) inline_->Forget(text_.begin());
   if (leads_ != nullptr) {
     std::erase_if(leads_->list, [this](const Lead& each) { return each.start < text_.begin(); });
   }

@@ -77,7 +77,7 @@ class MarkedText {
   const Text& written() const { return text_; }
   // Null outside a table's columns. Valid until the text changes.
   const Place* PlaceOf(Offset offset) const {
-    const Place* const place = inline_ != nullptr ? inline_->places().At(offset) : nullptr;
+    const Place* const place = inline_ != nullptr ? inline_->PlaceOf(offset) : nullptr;
     return place != nullptr ? place : table_.places().At(offset);
   }
   // Null unless a changed line of a diff has its lead there.
@@ -127,6 +127,7 @@ class MarkedText {
            StartsWatched(start);
   }
   bool StartsWatched(std::u16string_view start) const;
+  InlineTables& Inline();
   size_t PassDullLines(Survey& survey, std::u16string_view units, size_t index);
   const Mark* SeekMark(Offset offset) const;
   void MarkUp(Wait wait);

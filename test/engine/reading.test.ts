@@ -128,6 +128,7 @@ describe('the hold', () => {
     '[ab] ',
     'A  B\n',
     '<td>a</td>',
+    '- rowgroup:\n- row "a":\n - columnheader "a"\n - columnheader "b"\n- row:\n - cell "1"\n',
     'INSERT t (a) VALUES (1),',
     'CREATE TABLE t (a);',
     ' ',
@@ -334,6 +335,12 @@ describe("a column's header", () => {
         '<tr>',
         '<td>',
         '</td>',
+      ],
+      ...[
+        '\n- table:\n- row:\n - columnheader "secret"\n - columnheader "badge"\n- row "',
+        '\n- row:',
+        '\n - cell "',
+        '\n  - text: ',
       ],
       ...[
         '\nbadge   secret\n',

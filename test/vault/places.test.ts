@@ -416,3 +416,17 @@ describe("the Responses API's own tools", () => {
     }
   });
 });
+
+it("masks a password in the name of a snapshot's row, which comes before its cell", () => {
+  const row = (role, ...cells) => [
+    `- row "${cells.join(' ')}":`,
+    ...cells.map((cell) => `  - ${role} "${cell}"`),
+  ];
+  const lines = [
+    '- table:',
+    ...row('columnheader', 'User', 'Password'),
+    ...row('cell', 'rvoss', 'Fable!Iron27'),
+  ];
+  const { masked, placeholder } = having(lines.join('\n'));
+  expect(masked).toBe(lines.join('\n').replaceAll('Fable!Iron27', placeholder));
+});

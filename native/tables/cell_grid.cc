@@ -1,0 +1,64 @@
+#include "tables/cell_grid.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "text/characters.h"
+
+namespace commit_horizon {
+
+void CellGrid::Clear(Offset offset) {
+  places_.Leave(offset);
+  is_in_cell_ = false;
+  row_ = {};
+  filled_.clear();
+  header_ = nullptr;
+}
+
+bool CellGrid::StartCell(bool is_heading, Span span, Offset start) {
+  EndCell(start);
+  if (row_.cells == 0) row_.names.line.start = start;
+  size_t index = row_.next_index;
+  while (index < filled_.size() && filled_[index] > 0) ++index;
+  row_.next_index = std::min(index + span.columns, kMaxColumns);
+  if (span.rows > 1 && index < kMaxColumns) {
+    filled_.resize(std::max(filled_.size(), row_.next_index));
+    std::fill_n(&filled_[index], row_.next_index - index, static_cast<uint16_t>(span.rows));
+  }
+  row_.cells = std::min<int>(row_.cells + 1, kMaxColumns);
+  row_.headings = std::min<int>(row_.headings + (is_heading ? 1 : 0), kMaxColumns);
+  is_in_cell_ = true;
+  name_.clear();
+  places_.Enter(start, header_, index);
+  return !is_heading && header_ != nullptr && header_->IsLabel(index);
+}
+
+void CellGrid::EndCell(Offset end) {
+  if (!std::exchange(is_in_cell_, false)) return;
+  places_.Leave(end);
+  row_.has_number |= !name_.empty() && IsDigit(name_[0]);
+  if (header_ != nullptr && row_.headings < row_.cells) return;
+  // The name goes to the cell's last column, so that a title does not head every one.
+  std::vector<Column>& columns = row_.names.columns;
+  columns.resize(row_.next_index);
+  columns.back() = Column::Named(name_);
+}
+
+void CellGrid::EndRow(Offset end) {
+  EndCell(end);
+  Row row = std::exchange(row_, {});
+  if (row.cells == 0) return;
+  for (uint16_t& rows : filled_) rows -= rows > 0 ? 1 : 0;
+  const bool is_headed = row.headings == row.cells;
+  const bool is_first = header_ == nullptr && row.headings == 0 && !row.has_number;
+  // One cell across a table is its title, or that of a section.
+  if (!(row.cells > 1 ? is_headed || is_first : is_headed && header_ == nullptr)) return;
+  row.names.line.end = end;
+  row.names.labels = labels_;
+  if (row.cells == 1 && !row.names.HasLabel()) return;
+  // Two plain cells are as often a name and its value.
+  if (!is_headed && row.cells == 2) row.names.columns[0].is_label = false;
+  header_ = std::make_shared<Header>(std::move(row.names));
+}
+
+}  // namespace commit_horizon

@@ -1,0 +1,60 @@
+// Follows a table in a page's accessibility tree, which Playwright prints with one element a line:
+// `- cell "text" [ref=e7]`, or `- generic [ref=e8]: text` inside that.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "tables/cell_grid.h"
+
+namespace commit_horizon {
+
+class SnapshotTable {
+ public:
+  explicit SnapshotTable(Labels* labels) : grid_(labels, places_) {}
+
+  // True if the line that ends at `end` starts a table, or a group of its rows.
+  static bool IsOpener(const Text& text, Offset end) {
+    return end > 0 && text.at(end - 1).rune() == U':' && EndsWithTable(text, end - 1);
+  }
+
+  bool is_open() const { return is_open_; }
+  Places& places() { return places_; }
+  void Open(Cell line_break, Offset next_line);
+  CellEdge Read(Cell cell, char32_t seen, Range character) {
+    return is_open_ ? ReadInTable(cell, seen, character) : CellEdge::kNone;
+  }
+  size_t memory() const {
+    return places_.memory() + grid_.memory() + (summary_ != nullptr ? 2 * summary_->columns[0].name.size() : 0);
+  }
+
+ private:
+  enum class Part : uint8_t { kIndent, kRole, kMarks, kName, kText, kRest };
+
+  static bool EndsWithTable(const Text& text, Offset end);
+  CellEdge ReadInTable(Cell cell, char32_t seen, Range character);
+  void Close(Offset offset);
+  void StartLine();
+  void StartElement(Offset start);
+  void StartRow(Offset start);
+  CellEdge ReadText(char32_t seen);
+
+  Places places_;  // Its own, as a page may show a table of any other kind.
+  CellGrid grid_;
+  // A row's name repeats its cells, so it stands under one column with all their names.
+  std::shared_ptr<const Header> summary_;
+  std::u16string role_;
+  Offset deadline_ = 0;  // A table that has had no further cell by then has ended.
+  Offset indent_ = 0;
+  Offset cell_indent_ = 0;
+  Part part_ = Part::kIndent;
+  char32_t last_ = 0;
+  bool is_open_ = false;
+  bool is_in_string_ = false;  // It began in a JSON string, and so ends with it.
+  bool has_dash_ = false;
+  bool is_cell_ = false;      // The element of this line.
+  bool is_labelled_ = false;  // The current cell.
+  bool is_in_value_ = false;
+};
+
+}  // namespace commit_horizon
