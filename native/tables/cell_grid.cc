@@ -6,6 +6,24 @@
 #include "text/characters.h"
 
 namespace commit_horizon {
+namespace {
+
+// Arrows and shapes, and the glyphs of icon fonts.
+bool IsIcon(char16_t unit) {
+  return (unit >= 0x2190 && unit < 0x2C00) || (unit >= 0xE000 && unit < 0xF900);
+}
+
+// A page's heading may go on with its controls, as in `Password ↕` and `Password: No sort applied`.
+std::u16string WithoutControls(std::u16string name) {
+  std::replace_if(name.begin(), name.end(), IsIcon, u' ');
+  for (const std::u16string_view control :
+       {u": ", u" Sort", u" sort", u" caret", u" arrow", u" column", u" Filter", u" filter"}) {
+    name.erase(std::min(name.find(control, 1), name.size()));
+  }
+  return name;
+}
+
+}  // namespace
 
 void CellGrid::Clear(Offset offset) {
   places_.Leave(offset);
@@ -25,6 +43,8 @@ bool CellGrid::StartCell(bool is_heading, Span span, Offset start) {
     filled_.resize(std::max(filled_.size(), row_.next_index));
     std::fill_n(&filled_[index], row_.next_index - index, static_cast<uint16_t>(span.rows));
   }
+  // The corner over checkboxes or the rows' own headings is often a plain cell.
+  if (is_heading && row_.cells == 1) row_.headings = 1;
   row_.cells = std::min<int>(row_.cells + 1, kMaxColumns);
   row_.headings = std::min<int>(row_.headings + (is_heading ? 1 : 0), kMaxColumns);
   is_in_cell_ = true;
@@ -41,7 +61,7 @@ void CellGrid::EndCell(Offset end) {
   // The name goes to the cell's last column, so that a title does not head every one.
   std::vector<Column>& columns = row_.names.columns;
   columns.resize(row_.next_index);
-  columns.back() = Column::Named(name_);
+  columns.back() = Column::Named(WithoutControls(name_));
 }
 
 void CellGrid::EndRow(Offset end) {

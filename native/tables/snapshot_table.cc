@@ -14,6 +14,9 @@ constexpr size_t kMaxRoleUnits = 16;
 // Each candidate in a row's name gets a copy.
 constexpr size_t kMaxSummaryUnits = 512;
 
+constexpr std::u32string_view kOpeners[] = {U"- table", U"- grid", U"- treegrid", U"- rowgroup",
+                                            U"- row"};
+
 bool EndsWith(const Text& text, Offset end, std::u32string_view word) {
   const Offset start = end - static_cast<Offset>(word.size());
   const auto is_same = [](char32_t rune, Cell cell) { return rune == cell.rune(); };
@@ -28,8 +31,8 @@ bool SnapshotTable::EndsWithTable(const Text& text, Offset end) {
     while (end > first && text.at(end - 1).rune() != U'[') --end;
     end -= 2;
   }
-  return EndsWith(text, end, U"- table") || EndsWith(text, end, U"- rowgroup") ||
-         EndsWith(text, end, U"- grid");
+  const auto is_role = [&](std::u32string_view role) { return EndsWith(text, end, role); };
+  return std::any_of(std::begin(kOpeners), std::end(kOpeners), is_role);
 }
 
 void SnapshotTable::Open(Cell line_break, Offset next_line) {
@@ -40,9 +43,14 @@ void SnapshotTable::Open(Cell line_break, Offset next_line) {
 }
 
 void SnapshotTable::Close(Offset offset) {
+  Clear(offset);
+  is_open_ = false;
+}
+
+void SnapshotTable::Clear(Offset offset) {
   grid_.Clear(offset);
   summary_ = nullptr;
-  is_open_ = false;
+  awaits_rows_ = false;
 }
 
 void SnapshotTable::StartLine() {
@@ -54,7 +62,8 @@ void SnapshotTable::StartLine() {
 
 CellEdge SnapshotTable::ReadInTable(Cell cell, char32_t seen, Range character) {
   const char32_t written = cell.rune();
-  if (character.start > deadline_ || (is_in_string_ && cell.closes_string())) Close(character.start);
+  if (character.start > deadline_ || (is_in_string_ && cell.closes_string()))
+    Close(character.start);
   if (!is_open_ || seen == kInvisible) return CellEdge::kNone;
   const char32_t before = std::exchange(last_, seen);
   if (part_ == Part::kIndent) {
@@ -89,7 +98,7 @@ CellEdge SnapshotTable::ReadInTable(Cell cell, char32_t seen, Range character) {
   } else if (part_ == Part::kName && written == U'"') {
     part_ = Part::kMarks;
     if (std::exchange(is_in_value_, false)) return CellEdge::kCloses;
-  } else if (part_ == Part::kText || (part_ == Part::kName && is_cell_)) {
+  } else {
     return ReadText(seen);
   }
   return CellEdge::kNone;
@@ -97,34 +106,57 @@ CellEdge SnapshotTable::ReadInTable(Cell cell, char32_t seen, Range character) {
 
 CellEdge SnapshotTable::ReadText(char32_t seen) {
   if (!grid_.is_in_cell()) return CellEdge::kNone;
-  // What is inside a cell repeats its name.
-  if (is_cell_) grid_.Spell(seen);
-  return is_labelled_ && !std::exchange(is_in_value_, true) ? CellEdge::kOpens : CellEdge::kNone;
+  if (names_cell_) grid_.Spell(seen);
+  const bool is_value = is_labelled_ && (is_cell_ || (part_ == Part::kText && !is_control_));
+  return is_value && !std::exchange(is_in_value_, true) ? CellEdge::kOpens : CellEdge::kNone;
 }
 
 void SnapshotTable::StartElement(Offset start) {
   const bool is_heading = role_ == u"columnheader" || role_ == u"rowheader";
   is_cell_ = is_heading || role_ == u"cell" || role_ == u"gridcell";
-  // A control's text says what it does.
-  part_ = role_.empty() || role_ == u"button" || role_ == u"link" ? Part::kRest : Part::kMarks;
+  // A control's text says what it does. A property, such as `/url`, has no role.
+  is_control_ = role_.empty() || role_ == u"button" || role_ == u"link";
+  // What is inside a cell repeats its name, if it has one.
+  names_cell_ = is_cell_ || (!grid_.has_text() && !role_.empty());
+  part_ = Part::kMarks;
   if (is_cell_) {
-    is_labelled_ = grid_.StartCell(is_heading, {}, start);
-    cell_indent_ = indent_;
-    deadline_ = start + CellGrid::kMaxCellUnits;
+    StartCell(is_heading, start);
   } else if (role_ == u"row") {
-    StartRow(start);
+    EndRow(start);
+    places_.Enter(start, summary_, 0);
   } else if (role_ == u"table" || role_ == u"grid" || role_ == u"treegrid") {
-    grid_.Clear(start);
-    summary_ = nullptr;
+    // A header that stays in sight as the rows scroll is a table of its own.
+    EndRow(start);
+    if (!awaits_rows_) Clear(start);
   } else if (indent_ <= cell_indent_) {
     grid_.EndCell(start);
   }
 }
 
-void SnapshotTable::StartRow(Offset start) {
+void SnapshotTable::StartCell(bool is_heading, Offset start) {
+  // In a table of pairs, the first cell names the second.
+  std::shared_ptr<Header> pair;
+  if (!is_heading && grid_.cells_in_row() == 1 &&
+      (grid_.header() == nullptr || grid_.header()->columns.size() == 2)) {
+    pair = std::make_shared<Header>();
+    pair->labels = labels_;
+    pair->columns.push_back(Column::Named(grid_.text()));
+  }
+  is_labelled_ = grid_.StartCell(is_heading, {}, start);
+  if (!is_labelled_ && pair != nullptr && pair->IsLabel(0)) {
+    is_labelled_ = true;
+    places_.Enter(start, pair, 0);
+  }
+  awaits_rows_ = false;
+  cell_indent_ = indent_;
+  deadline_ = start + CellGrid::kMaxCellUnits;
+}
+
+void SnapshotTable::EndRow(Offset end) {
   const std::shared_ptr<const Header> before = grid_.header();
-  grid_.EndRow(start);
+  grid_.EndRow(end);
   if (grid_.header() != before) {
+    awaits_rows_ = true;
     auto summary = std::make_shared<Header>();
     std::u16string& names = summary->columns.emplace_back().name;
     for (const Column& column : grid_.header()->columns) {
@@ -132,7 +164,6 @@ void SnapshotTable::StartRow(Offset start) {
     }
     summary_ = std::move(summary);
   }
-  places_.Enter(start, summary_, 0);
 }
 
 }  // namespace commit_horizon

@@ -11,7 +11,7 @@ namespace commit_horizon {
 
 class SnapshotTable {
  public:
-  explicit SnapshotTable(Labels* labels) : grid_(labels, places_) {}
+  explicit SnapshotTable(Labels* labels) : labels_(labels), grid_(labels, places_) {}
 
   // True if the line that ends at `end` starts a table, or a group of its rows.
   static bool IsOpener(const Text& text, Offset end) {
@@ -25,20 +25,24 @@ class SnapshotTable {
     return is_open_ ? ReadInTable(cell, seen, character) : CellEdge::kNone;
   }
   size_t memory() const {
-    return places_.memory() + grid_.memory() + (summary_ != nullptr ? 2 * summary_->columns[0].name.size() : 0);
+    return places_.memory() + grid_.memory() +
+           (summary_ != nullptr ? 2 * summary_->columns[0].name.size() : 0);
   }
 
  private:
-  enum class Part : uint8_t { kIndent, kRole, kMarks, kName, kText, kRest };
+  enum class Part : uint8_t { kIndent, kRole, kMarks, kName, kText };
 
   static bool EndsWithTable(const Text& text, Offset end);
   CellEdge ReadInTable(Cell cell, char32_t seen, Range character);
   void Close(Offset offset);
   void StartLine();
   void StartElement(Offset start);
-  void StartRow(Offset start);
+  void StartCell(bool is_heading, Offset start);
+  void EndRow(Offset end);
   CellEdge ReadText(char32_t seen);
+  void Clear(Offset offset);
 
+  Labels* labels_;
   Places places_;  // Its own, as a page may show a table of any other kind.
   CellGrid grid_;
   // A row's name repeats its cells, so it stands under one column with all their names.
@@ -52,7 +56,11 @@ class SnapshotTable {
   bool is_open_ = false;
   bool is_in_string_ = false;  // It began in a JSON string, and so ends with it.
   bool has_dash_ = false;
-  bool is_cell_ = false;      // The element of this line.
+  bool awaits_rows_ = false;  // None has begun since the header.
+  // These three are of this line's element.
+  bool is_cell_ = false;
+  bool is_control_ = false;
+  bool names_cell_ = false;
   bool is_labelled_ = false;  // The current cell.
   bool is_in_value_ = false;
 };

@@ -131,8 +131,12 @@ bool LogReader::ReadFields() {
 }
 
 bool LogReader::ReadLevel() {
-  if (!Take(U"INFO") && !Take(U"DEBUG") && !Take(U"ERROR") && !Take(U"WARNING") && !Take(U"WARN"))
-    return false;
+  constexpr std::u32string_view kLevels[] = {U"INFO",  U"DEBUG", U"ERROR",    U"WARNING", U"WARN",
+                                             U"TRACE", U"FATAL", U"CRITICAL", U"SUCCESS"};
+  const auto is_next = [this, first = Peek()](std::u32string_view level) {
+    return level[0] == first && Take(level);
+  };
+  if (std::none_of(std::begin(kLevels), std::end(kLevels), is_next)) return false;
   Take(U":");
   return true;
 }

@@ -8,10 +8,11 @@ const FLAGS = wordSet(`
   disabled required optional hidden masked redacted removed omitted unchanged str string value prompt stdin ask
   on_create`);
 
-/** Types, and the small words that follow a label in a sentence. */
+/** Types, the buttons beside a hidden value, and the small words that follow a label in a sentence. */
 const KEYWORDS = wordSet(`
   default unknown same text bytes bool boolean int integer number char varchar any object array
   email input hash field flag option switch argument parameter file variable random strong weak
+  show hide reveal view copy edit change update reset resend re-send regenerate revoke delete eye eye-invisible
   a an the and or not to is are for from in of if as at by with when that this it instead new await`);
 
 /** Words that programmers build names from, and that a person's own password seldom holds. */
