@@ -61,7 +61,11 @@ void CellGrid::EndCell(Offset end) {
   // The name goes to the cell's last column, so that a title does not head every one.
   std::vector<Column>& columns = row_.names.columns;
   columns.resize(row_.next_index);
-  columns.back() = Column::Named(WithoutControls(name_));
+  // What follows a colon may as well be the name, as in `Step 2: SSN`.
+  columns.back() = Column::Named(name_);
+  Column plain = Column::Named(WithoutControls(name_));
+  if (plain.name != columns.back().name && labels_ != nullptr && labels_->IsLabel(plain.name))
+    columns.back() = std::move(plain);
 }
 
 void CellGrid::EndRow(Offset end) {

@@ -13,6 +13,7 @@ import { isGenericAccount, looksLikeHandle } from './handles.js';
 import {
   hasCodeWord,
   hasRareLetters,
+  isButton,
   isFlag,
   isKeyword,
   isMadeOfWords,
@@ -169,6 +170,7 @@ function isPassword(value: string, place: Place): boolean {
   if (place === 'loose' && PLAIN_WORD.test(value)) return false;
   if (place === 'joined') return isJoinedPassword(value);
   if (standsForValue(value, place) || isMessage(value)) return false;
+  if (place === 'line' && isButton(value)) return false;
   const words = isPlainName(value) && ownNumbers(value).length === 0 ? wordsOf(value) : [];
   // `db_password` and `NewPassword` name one. `BlueHorsePassword` is one.
   const isOwnPhrase = /^\p{Lu}\p{Ll}/u.test(value) && words.filter((word) => !hasCodeWord(word)).length > 1;

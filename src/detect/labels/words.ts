@@ -8,12 +8,15 @@ const FLAGS = wordSet(`
   disabled required optional hidden masked redacted removed omitted unchanged str string value prompt stdin ask
   on_create`);
 
-/** Types, the buttons beside a hidden value, and the small words that follow a label in a sentence. */
+/** Types, and the small words that follow a label in a sentence. */
 const KEYWORDS = wordSet(`
   default unknown same text bytes bool boolean int integer number char varchar any object array
   email input hash field flag option switch argument parameter file variable random strong weak
-  show hide reveal view copy edit change update reset resend re-send regenerate revoke delete eye eye-invisible
   a an the and or not to is are for from in of if as at by with when that this it instead new await`);
+
+/** What a page's table shows in place of a password, in the case that it is shown in. */
+const BUTTONS = wordSet(`
+  Show Hide Reveal View Copy Edit Change Update Reset Resend Re-send Regenerate Revoke Delete eye-invisible`);
 
 /** Words that programmers build names from, and that a person's own password seldom holds. */
 const CODE_WORDS = wordSet(`
@@ -38,6 +41,7 @@ export const wordsOf = (name: string): string[] =>
   (name.match(PIECE) ?? []).map((word) => word.toLowerCase());
 
 export const isFlag = (word: string): boolean => FLAGS.has(word.toLowerCase());
+export const isButton = (word: string): boolean => BUTTONS.has(word);
 export const isKeyword = (word: string): boolean =>
   [word.toLowerCase(), word.replace(/(?<=\w{4})s$/, '')].some(
     (form) => FLAGS.has(form) || KEYWORDS.has(form),
