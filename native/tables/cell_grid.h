@@ -24,7 +24,6 @@ class CellGrid {
   bool is_in_cell() const { return is_in_cell_; }
   // Of the current cell.
   const std::u16string& text() const { return name_; }
-  bool has_text() const { return !name_.empty(); }
   int cells_in_row() const { return row_.cells; }
   const std::shared_ptr<const Header>& header() const { return header_; }
 

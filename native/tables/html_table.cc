@@ -55,7 +55,8 @@ CellEdge HtmlTable::Read(char32_t written, char32_t seen, Range character) {
   } else if (is_in_tag_) {
     if (tag_.size() < kMaxTagUnits)
       tag_ += static_cast<char16_t>(IsAsciiLetter(seen) ? seen | 0x20 : seen);
-  } else if (grid_.is_in_cell() && !(IsBlank(seen) && (!grid_.has_text() || seen == kInvisible))) {
+  } else if (grid_.is_in_cell() &&
+             !(IsBlank(seen) && (grid_.text().empty() || seen == kInvisible))) {
     grid_.Spell(seen);
     // A brace starts a template's expression.
     if (std::exchange(awaits_value_, false) && seen != U'{') {

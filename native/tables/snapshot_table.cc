@@ -117,7 +117,7 @@ void SnapshotTable::StartElement(Offset start) {
   // A control's text says what it does. A property, such as `/url`, has no role.
   is_control_ = role_.empty() || role_ == u"button" || role_ == u"link";
   // What is inside a cell repeats its name, if it has one.
-  names_cell_ = is_cell_ || (!grid_.has_text() && !role_.empty());
+  names_cell_ = is_cell_ || (grid_.text().empty() && !role_.empty());
   part_ = Part::kMarks;
   if (is_cell_) {
     StartCell(is_heading, start);

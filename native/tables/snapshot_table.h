@@ -57,11 +57,12 @@ class SnapshotTable {
   bool is_in_string_ = false;  // It began in a JSON string, and so ends with it.
   bool has_dash_ = false;
   bool awaits_rows_ = false;  // None has begun since the header.
-  // These three are of this line's element.
+  // Of this line's element.
   bool is_cell_ = false;
   bool is_control_ = false;
   bool names_cell_ = false;
-  bool is_labelled_ = false;  // The current cell.
+  // Of the current cell.
+  bool is_labelled_ = false;
   bool is_in_value_ = false;
 };
 

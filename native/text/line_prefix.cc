@@ -55,7 +55,7 @@ class Parser : public LogReader {
     if (!prefix_.has_comment || !previous_.has_comment) return;
     at_ = after;
     while (IsAmong(Peek(), U" -\"")) Next();
-    while (IsInPath(Peek())) Next();
+    Skip(IsInPath);
     while (IsAmong(Peek(), U" \"")) Next();
     at_ = IsAmong(Peek(), U":=") ? after : from;
   }
@@ -93,7 +93,7 @@ class Parser : public LogReader {
   // As in `12:30:05` and `2024-01-02`.
   bool NumberGoesOn() {
     const Offset from = at_;
-    while (IsDigit(Peek())) Next();
+    Skip(IsDigit);
     const bool goes_on = at_ > from && IsAmong(Peek(), U":-./ T\r\n");
     at_ = from;
     return goes_on;

@@ -43,14 +43,9 @@ bool LogReader::EndPart(bool is_read, Offset start) {
 }
 
 bool LogReader::TakeLike(std::u32string_view form) {
-  const Offset from = at_;
-  const auto fits = [this](char32_t wanted) {
-    const char32_t rune = Next();
+  return Take(form, [](char32_t wanted, char32_t rune) {
     return wanted == U'9' ? IsDigit(rune) : wanted == U'x' ? IsAsciiLetter(rune) : rune == wanted;
-  };
-  if (std::all_of(form.begin(), form.end(), fits)) return true;
-  at_ = from;
-  return false;
+  });
 }
 
 // `2025-03-04T10:00:01.5Z`, `2025/03/04 10:00:01` and `10:00:01,551`.

@@ -22,13 +22,6 @@ class LogReader : public PrefixReader {
   bool EndPart(bool is_read, Offset start);
   // As Take, but 9 stands for a digit and x for a letter.
   bool TakeLike(std::u32string_view form);
-  // Returns how many it has passed.
-  template <typename Test>
-  int Skip(Test test) {
-    int count = 0;
-    for (; Peek() != 0 && test(Peek()); ++count) Next();
-    return count;
-  }
 
   bool ReadTime();
   bool ReadSyslog();

@@ -1,6 +1,8 @@
 // Reads through colours, which grep, git and test runners put all over a line's prefix.
 #pragma once
 
+#include <functional>
+
 #include "text/line_prefix.h"
 #include "text/text_reader.h"
 
@@ -21,12 +23,21 @@ class PrefixReader : public TextReader {
     ++at_;
     return plain;
   }
-  bool Take(std::u32string_view expected) {
+  // Moves past a character that fits each of `form`, or not at all.
+  template <typename Fits = std::equal_to<>>
+  bool Take(std::u32string_view form, Fits fits = {}) {
     const Offset from = at_;
-    if (std::all_of(expected.begin(), expected.end(), [this](char32_t c) { return Next() == c; }))
+    if (std::all_of(form.begin(), form.end(), [&](char32_t each) { return fits(each, Next()); }))
       return true;
     at_ = from;
     return false;
+  }
+  // Returns how many it has passed.
+  template <typename Test>
+  int Skip(Test test) {
+    int count = 0;
+    for (; Peek() != 0 && test(Peek()); ++count) Next();
+    return count;
   }
 
   bool has_colour_ = false;
