@@ -48,6 +48,16 @@ Range Fit(const MarkedText& text, Reading::Kind kind, const Pattern& pattern, Ra
   return value;
 }
 
+// Under its column's label, such a cell would read as `password: Reveal`.
+bool IsControlInCell(const MarkedText& text, Range value) {
+  const Mark* const mark = text.MarkAt(value.start);
+  const Place* const place = mark && mark->is_labelled ? text.PlaceOf(value.start) : nullptr;
+  if (place == nullptr || !place->header->is_on_page) return false;
+  std::u16string name;
+  Reading(text, Reading::kAsSeen).AppendUtf16(value, name);
+  return CellGrid::IsControl(name);
+}
+
 // As seen, but with a log's prefixes.
 void AppendWords(const MarkedText& text, Range range, std::u16string& strings) {
   const Reading seen(text, Reading::kAsSeen);
@@ -91,6 +101,7 @@ void Candidates::Add(Engine& engine, const MarkedText& text, Reading::Kind kind,
                             : match.range;
   const Range value = Fit(text, kind, pattern, located);
   if (std::max(value.start, located.start) >= value.end) return;
+  if (kind == Reading::kAsSeen && IsControlInCell(text, value)) return;
 
   // Without a backslash that Fit has added.
   const Range judged{std::max(value.start, located.start), value.end};

@@ -102,7 +102,7 @@ void Cursor::ScanTo(Offset end, Forecast* forecast, std::unique_ptr<Search>& spa
         seen_->Lead(*lead);
       } else if (const Place* const place = text_.PlaceOf(mark->start)) {
         // A table inside the cell may have ended the cell's place.
-        seen_->Label(place->column().name);
+        seen_->Label(*place);
       }
     }
   }

@@ -39,6 +39,12 @@ class Engine final : public Labels {
   bool IsAllowed(const Pattern& pattern, const Reading& text, Range value);
   // The context at the start of the line `name: `.
   Context ContextAfterLabel(std::u16string_view name) { return ContextAfter({u"\n", name, u": "}); }
+  // The same, but the line before ends with an escape, which tells guards that a cell is all value.
+  Context ContextInSavedCell(std::u16string_view name) {
+    const size_t last_line = name.rfind(u'\n') + 1;
+    return ContextAfter(
+        {u"\n", name.substr(0, last_line), u"\x1B\n", name.substr(last_line), u": "});
+  }
   Context ContextAfter(std::initializer_list<std::u16string_view> parts);
   // May empty the cache, as TrimCache does.
   bool IsLabel(std::u16string_view name) override;

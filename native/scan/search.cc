@@ -52,10 +52,12 @@ bool Search::IsLevelWith(const Search& other) const {
   return is_level;
 }
 
-void Search::Label(std::u16string_view name) {
+void Search::Label(const Place& place) {
   engine_.TrimCache();
   LeaveLane();
-  context_ = engine_.ContextAfterLabel(name);
+  const std::u16string& name = place.column().name;
+  context_ =
+      place.header->is_saved() ? engine_.ContextInSavedCell(name) : engine_.ContextAfterLabel(name);
 }
 
 void Search::Lead(std::u16string_view lead) {

@@ -27,8 +27,8 @@ class Search {
   size_t PushPlainWide(MarkedText& text, std::u16string_view units);
   // Guards look no further than `end` either, so a copy made there has assumed nothing.
   void ScanTo(Offset end, Forecast* forecast = nullptr);
-  // The guards before a match now see `name: ` in place of the text so far.
-  void Label(std::u16string_view name);
+  // The guards before a match now see the column's `name: ` in place of the text so far.
+  void Label(const Place& place);
   // They now see `lead` in its place.
   void Lead(std::u16string_view lead);
   // As those of Cursor. The text must have been scanned to its end.

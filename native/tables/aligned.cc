@@ -35,7 +35,12 @@ bool IsInCapitals(const Column& column) {
 // `password   string` is the first of a list of names, each with its type or its meaning.
 bool MayListNames(const std::vector<Column>& columns) {
   const auto capitals = std::count_if(columns.begin(), columns.end(), IsInCapitals);
-  return columns.size() == 2 && capitals < 2;
+  // An account is neither a type nor a meaning.
+  constexpr std::u16string_view kAccounts[] = {u"user", u"username", u"login", u"email",
+                                               u"account"};
+  return columns.size() == 2 && capitals < 2 &&
+         std::find(std::begin(kAccounts), std::end(kAccounts), columns[1].name) ==
+             std::end(kAccounts);
 }
 
 }  // namespace

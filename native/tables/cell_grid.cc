@@ -25,6 +25,46 @@ std::u16string WithoutControls(std::u16string name) {
 
 }  // namespace
 
+bool CellGrid::IsControl(std::u16string_view text) {
+  constexpr std::u16string_view kControls[] = {u"Show",   u"Hide",   u"Reveal",       u"View",
+                                               u"Copy",   u"Edit",   u"Change",       u"Update",
+                                               u"Reset",  u"Resend", u"Re-send",      u"Regenerate",
+                                               u"Revoke", u"Delete", u"eye-invisible"};
+  return std::find(std::begin(kControls), std::end(kControls), text) != std::end(kControls);
+}
+
+size_t CellGrid::memory() const {
+  const auto of = [](const auto& filled, const Row& row, const auto& header) {
+    return 2 * filled.capacity() + row.names.memory() + (header != nullptr ? header->memory() : 0);
+  };
+  size_t bytes = of(filled_, row_, header_) + outer_.capacity() * sizeof(Outer);
+  for (const Outer& each : outer_) bytes += of(each.filled, each.row, each.header);
+  return bytes;
+}
+
+void CellGrid::Close(Offset offset) {
+  Clear(offset);
+  outer_.clear();
+}
+
+bool CellGrid::Nest(Offset offset) {
+  EndCell(offset);
+  const bool has_room = outer_.size() < kMaxDepth;
+  if (has_room) outer_.push_back({std::move(filled_), std::move(row_), std::move(header_)});
+  Clear(offset);
+  return has_room;
+}
+
+bool CellGrid::Unnest(Offset offset) {
+  Clear(offset);
+  if (outer_.empty()) return false;
+  filled_ = std::move(outer_.back().filled);
+  row_ = std::move(outer_.back().row);
+  header_ = std::move(outer_.back().header);
+  outer_.pop_back();
+  return true;
+}
+
 void CellGrid::Clear(Offset offset) {
   places_.Leave(offset);
   is_in_cell_ = false;
@@ -79,6 +119,7 @@ void CellGrid::EndRow(Offset end) {
   if (!(row.cells > 1 ? is_headed || is_first : is_headed && header_ == nullptr)) return;
   row.names.line.end = end;
   row.names.labels = labels_;
+  row.names.is_on_page = true;
   if (row.cells == 1 && !row.names.HasLabel()) return;
   // Two plain cells are as often a name and its value.
   if (!is_headed && row.cells == 2) row.names.columns[0].is_label = false;

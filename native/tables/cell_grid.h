@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tables/header.h"
@@ -21,13 +22,23 @@ class CellGrid {
 
   CellGrid(Labels* labels, Places& places) : labels_(labels), places_(places) {}
 
+  // What a page shows in place of a secret.
+  static bool IsControl(std::u16string_view text);
+
   bool is_in_cell() const { return is_in_cell_; }
   // Of the current cell.
   const std::u16string& text() const { return name_; }
   int cells_in_row() const { return row_.cells; }
   const std::shared_ptr<const Header>& header() const { return header_; }
 
+  // Starts the innermost table afresh.
   void Clear(Offset offset);
+  // Ends all tables.
+  void Close(Offset offset);
+  // A table starts in the current cell. False if too many are around it, and it replaces the last.
+  bool Nest(Offset offset);
+  // Goes on with the table around this one. False if there is none.
+  bool Unnest(Offset offset);
   // Ends the cell before. True if the new one holds a labelled value.
   bool StartCell(bool is_heading, Span span, Offset start);
   // Adds to the current cell's text.
@@ -36,18 +47,23 @@ class CellGrid {
   }
   void EndCell(Offset end);
   void EndRow(Offset end);
-  size_t memory() const {
-    return row_.names.memory() + (header_ != nullptr ? header_->memory() : 0) +
-           2 * filled_.capacity();
-  }
+  size_t memory() const;
 
  private:
+  static constexpr size_t kMaxDepth = 8;
+
   struct Row {
     Header names;  // Kept only while the row may be a header.
     size_t next_index = 0;
     int cells = 0;
     int headings = 0;
     bool has_number = false;
+  };
+
+  struct Outer {
+    std::vector<uint16_t> filled;
+    Row row;
+    std::shared_ptr<const Header> header;
   };
 
   Labels* labels_;
@@ -58,6 +74,7 @@ class CellGrid {
   std::vector<uint16_t> filled_;
   Row row_;
   std::shared_ptr<const Header> header_;
+  std::vector<Outer> outer_;
 };
 
 }  // namespace commit_horizon

@@ -23,10 +23,14 @@ size_t SpanOf(std::u16string_view tag, std::u16string_view attribute) {
 
 }  // namespace
 
-void HtmlTable::Open(std::u16string_view before, bool is_heading, Range range) {
-  Close(range.end);
+void HtmlTable::OpenAtTag(char32_t letter, Offset end) {
   is_open_ = true;
-  deadline_ = range.end + CellGrid::kMaxCellUnits;
+  deadline_ = end + CellGrid::kMaxCellUnits;
+  if (letter != U'r') grid_.StartCell(letter == U'h', {}, end);
+}
+
+void HtmlTable::Open(std::u16string_view before, bool is_heading, Range range) {
+  OpenAtTag(U'r', range.end);
   grid_.StartCell(is_heading, {}, range.start);
   // The name may stand inside other tags.
   while (before.ends_with(u'>') && before.rfind(u"</") == before.rfind(u'<') &&
@@ -38,7 +42,7 @@ void HtmlTable::Open(std::u16string_view before, bool is_heading, Range range) {
 }
 
 void HtmlTable::Close(Offset offset) {
-  grid_.Clear(offset);
+  grid_.Close(offset);
   is_open_ = is_in_tag_ = awaits_value_ = is_in_value_ = false;
 }
 
@@ -77,8 +81,13 @@ void HtmlTable::EndTag(Offset end) {
     grid_.EndCell(end);
   } else if (name == u"tr" || name == u"/tr" || name == u"/thead") {
     grid_.EndRow(end);
-  } else if (name == u"table" || name == u"/table") {
-    Close(end);
+  } else if (name == u"table" && grid_.is_in_cell()) {
+    grid_.Nest(end);
+    awaits_value_ = false;
+  } else if (name == u"table") {
+    grid_.Clear(end);
+  } else if (name == u"/table") {
+    if (!grid_.Unnest(end)) Close(end);
   } else if (name == u"button") {
     awaits_value_ = false;
   }

@@ -12,7 +12,9 @@ class HtmlTable {
   HtmlTable(Labels* labels, Places& places) : grid_(labels, places) {}
 
   bool is_open() const { return is_open_; }
-  // A table is noticed at the end of its first cell. `before` is what precedes the closing tag.
+  // A table is noticed at its first `<tr>`, `<th>` or `<td>`. The tag's name ends with `letter`.
+  void OpenAtTag(char32_t letter, Offset end);
+  // If those have attributes, at the end of its first cell. `before` precedes the closing tag.
   void Open(std::u16string_view before, bool is_heading, Range range);
   void Close(Offset offset);
   CellEdge Read(char32_t written, char32_t seen, Range character);

@@ -16,6 +16,10 @@ bool EndsWith(const Text& text, Offset at, std::u32string_view word) {
          (word[0] == U'<' || start == 0 || !IsAlphanumeric(text.at(start - 1).rune()));
 }
 
+bool EndsWithStartTag(const Text& text, Offset at) {
+  return EndsWith(text, at, U"<tr>") || EndsWith(text, at, U"<th>") || EndsWith(text, at, U"<td>");
+}
+
 std::optional<SqlRows::Verb> VerbAt(const Text& text, Offset at) {
   if (EndsWith(text, at, U"insert") || EndsWith(text, at, U"replace int"))
     return SqlRows::Verb::kInsert;
@@ -29,7 +33,8 @@ std::optional<SqlRows::Verb> VerbAt(const Text& text, Offset at) {
 bool InlineTables::IsOpener(const Text& text, Offset at) {
   if (text.at(at).opens_string()) return JsonRows::StartsList(text, at);
   if (at < 2 || !IsAmong(text.at(at - 2).rune() | 0x20, U"eiot")) return false;
-  return VerbAt(text, at) || EndsWith(text, at, U"</th>") || EndsWith(text, at, U"</td>");
+  return VerbAt(text, at) || EndsWithStartTag(text, at) || EndsWith(text, at, U"</th>") ||
+         EndsWith(text, at, U"</td>");
 }
 
 CellEdge InlineTables::Read(const Reading& text, Offset at, bool is_opener) {
@@ -67,11 +72,16 @@ CellEdge InlineTables::ReadStatement(const Reading& text, Range character, bool 
     sql_.Open(*verb, character.end);
     return edge;
   }
+  sql_.Close(at);
+  const char32_t letter = text.written().at(at - 1).rune() | 0x20;
+  if (EndsWithStartTag(text.written(), at)) {
+    html_.OpenAtTag(letter, character.end);
+    return edge;
+  }
   const Range cell{std::max<Offset>(character.end - Markup::kMaxUnits, 0), character.end};
   std::u16string units;
   text.AppendUtf16({cell.start, character.end - 5}, units);
-  sql_.Close(at);
-  html_.Open(units, (text.written().at(at - 1).rune() | 0x20) == U'h', cell);
+  html_.Open(units, letter == U'h', cell);
   return edge;
 }
 

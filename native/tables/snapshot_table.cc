@@ -11,8 +11,6 @@ namespace {
 // Within the text that is always kept.
 constexpr Offset kMaxMarkUnits = 32;
 constexpr size_t kMaxRoleUnits = 16;
-// Each candidate in a row's name gets a copy.
-constexpr size_t kMaxSummaryUnits = 512;
 
 constexpr std::u32string_view kOpeners[] = {U"- table", U"- grid", U"- treegrid", U"- rowgroup",
                                             U"- row"};
@@ -44,6 +42,8 @@ void SnapshotTable::Open(Cell line_break, Offset next_line) {
 
 void SnapshotTable::Close(Offset offset) {
   Clear(offset);
+  grid_.Close(offset);
+  outer_.clear();
   is_open_ = false;
 }
 
@@ -112,6 +112,10 @@ CellEdge SnapshotTable::ReadText(char32_t seen) {
 }
 
 void SnapshotTable::StartElement(Offset start) {
+  for (; !outer_.empty() && indent_ <= outer_.back().cell_indent; outer_.pop_back()) {
+    grid_.Unnest(start);
+    summary_ = outer_.back().summary;
+  }
   const bool is_heading = role_ == u"columnheader" || role_ == u"rowheader";
   is_cell_ = is_heading || role_ == u"cell" || role_ == u"gridcell";
   // A control's text says what it does. A property, such as `/url`, has no role.
@@ -125,12 +129,21 @@ void SnapshotTable::StartElement(Offset start) {
     EndRow(start);
     places_.Enter(start, summary_, 0);
   } else if (role_ == u"table" || role_ == u"grid" || role_ == u"treegrid") {
-    // A header that stays in sight as the rows scroll is a table of its own.
-    EndRow(start);
-    if (!awaits_rows_) Clear(start);
+    StartTable(start);
   } else if (indent_ <= cell_indent_) {
     grid_.EndCell(start);
   }
+}
+
+void SnapshotTable::StartTable(Offset start) {
+  if (grid_.is_in_cell() && indent_ > cell_indent_) {
+    if (grid_.Nest(start)) outer_.push_back({cell_indent_, summary_});
+    summary_ = nullptr;
+    return;
+  }
+  // A header that stays in sight as the rows scroll is a table of its own.
+  EndRow(start);
+  if (!awaits_rows_) Clear(start);
 }
 
 void SnapshotTable::StartCell(bool is_heading, Offset start) {
@@ -140,6 +153,7 @@ void SnapshotTable::StartCell(bool is_heading, Offset start) {
       (grid_.header() == nullptr || grid_.header()->columns.size() == 2)) {
     pair = std::make_shared<Header>();
     pair->labels = labels_;
+    pair->is_on_page = true;
     pair->columns.push_back(Column::Named(grid_.text()));
   }
   is_labelled_ = grid_.StartCell(is_heading, {}, start);

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "tables/cell_grid.h"
 
@@ -25,18 +26,27 @@ class SnapshotTable {
     return is_open_ ? ReadInTable(cell, seen, character) : CellEdge::kNone;
   }
   size_t memory() const {
-    return places_.memory() + grid_.memory() +
-           (summary_ != nullptr ? 2 * summary_->columns[0].name.size() : 0);
+    return places_.memory() + grid_.memory() + (outer_.size() + 1) * 2 * kMaxSummaryUnits;
   }
 
  private:
   enum class Part : uint8_t { kIndent, kRole, kMarks, kName, kText };
+
+  // The table around a nested one.
+  struct Outer {
+    Offset cell_indent;
+    std::shared_ptr<const Header> summary;
+  };
+
+  // Each candidate in a row's name gets a copy.
+  static constexpr size_t kMaxSummaryUnits = 512;
 
   static bool EndsWithTable(const Text& text, Offset end);
   CellEdge ReadInTable(Cell cell, char32_t seen, Range character);
   void Close(Offset offset);
   void StartLine();
   void StartElement(Offset start);
+  void StartTable(Offset start);
   void StartCell(bool is_heading, Offset start);
   void EndRow(Offset end);
   CellEdge ReadText(char32_t seen);
@@ -47,6 +57,7 @@ class SnapshotTable {
   CellGrid grid_;
   // A row's name repeats its cells, so it stands under one column with all their names.
   std::shared_ptr<const Header> summary_;
+  std::vector<Outer> outer_;
   std::u16string role_;
   Offset deadline_ = 0;  // A table that has had no further cell by then has ended.
   Offset indent_ = 0;

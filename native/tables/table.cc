@@ -47,7 +47,7 @@ bool HasDigit(const Header& header) {
 }  // namespace
 
 bool Table::TakesGutter(Gutter gutter) const {
-  if (!has_rows() || header_->gutter == gutter) return true;
+  if (!has_rows() || header_->gutter == gutter || empty_lines_ > 0) return true;
   // As `bat` puts a file's name over its lines.
   const bool is_caption = header_->columns.size() == 2 && header_->columns[0].name.empty();
   const bool is_unsure = !is_confirmed_ && IsAmong(header_->delimiter, U",;");
@@ -59,9 +59,7 @@ bool Table::LookAhead(const Text& text, Offset start, bool final) {
   const bool is_aligned = delimiter == Header::kAligned;
   const auto settle = [&](bool is_row) {
     row_.is_doubtful = false;
-    row_.is_prose = !is_row;
-    if (!is_row) places_.Leave(start);
-    if (!is_row && empty_lines_ > 0) Leave(start);
+    if (!is_row) TakeForProse(start);
     return true;
   };
   if (EndsLine(text.at(start).rune()) ||
@@ -113,7 +111,7 @@ CellEdge Table::Read(const Reading& text, Offset at) {
     return CellEdge::kNone;
   }
   if (row_.quote_start >= 0 && at - row_.quote_start > kMaxQuotedUnits) row_.quote_start = -1;
-  if (!has_rows()) return CellEdge::kNone;
+  if (!has_rows() || row_.is_prose) return CellEdge::kNone;
   const char32_t seen = text.at(at).rune();
   return header_->delimiter == Header::kAligned ? ReadAligned(seen, character)
                                                 : ReadInRow(written, seen, character);
@@ -162,7 +160,7 @@ CellEdge Table::ReadInRow(Cell written, char32_t seen, Range character) {
     if (row_.index == 0 && row_.last != 0) places_.Leave(character.end);
     if (row_.index == 0 ? ++row_.spaces == kMaxWordsInFirstCell
                         : row_.last == 0 && IsAmong(delimiter, U",;")) {
-      Leave(character.end);
+      TakeForProse(character.end);
     }
   }
   // The star of a comment may stand before the border.
@@ -215,7 +213,7 @@ void Table::EndLine(const Reading& text, Offset end, Offset next_line) {
     return StartLine(next_line);
   }
   const auto is_row = [this] {
-    if (row_.is_blank) return false;
+    if (row_.is_blank || row_.is_prose) return false;
     if (row_.is_rule || header_->delimiter == 0) return true;
     // Pandas prints the name of its index on a line of its own.
     if (header_->delimiter == Header::kAligned) {
@@ -228,7 +226,12 @@ void Table::EndLine(const Reading& text, Offset end, Offset next_line) {
   } else {
     std::shared_ptr<Header> header = line_.Parse(text, end, labels_);
     if (header == nullptr) header = line_.ParseAsFirstRow(text, previous_line_, end);
-    if (header != nullptr || has_rows()) Begin(std::move(header), text);
+    if (header == nullptr && has_rows() && OutlastsStrayLine()) {
+      ++empty_lines_;
+      follows_gap_ = true;
+    } else if (header != nullptr || has_rows()) {
+      Begin(std::move(header), text);
+    }
   }
   StartLine(next_line);
 }
@@ -244,6 +247,17 @@ bool Table::OutlastsEmptyLine() const {
     return column.name.find_first_of(u";={<[") != column.name.npos;
   };
   return is_confirmed_ || std::none_of(header_->columns.begin(), header_->columns.end(), is_code);
+}
+
+bool Table::OutlastsStrayLine() const {
+  return !header_->is_loose && OutlastsEmptyLine() &&
+         ((is_confirmed_ && had_digit_) || header_->HasLabel());
+}
+
+void Table::TakeForProse(Offset offset) {
+  row_.is_prose = true;
+  row_.is_blank = false;
+  places_.Leave(offset);
 }
 
 void Table::EndRow(const Reading& text, Offset end) {

@@ -1,7 +1,7 @@
 // Follows Markdown, CSV, tab-separated and aligned tables, so that a value knows its column's
 // header.
 //
-// The lines after a header are rows for as long as they have its delimiter.
+// The lines after a header that have its delimiter are rows. A few others may stand between them.
 #pragma once
 
 #include <memory>
@@ -73,6 +73,10 @@ class Table {
   CellEdge ReadAligned(char32_t seen, Range character);
   void EndRow(const Reading& text, Offset end);
   bool OutlastsEmptyLine() const;
+  // As a remark, a conflict's marker or another program's line is. It counts as an empty one.
+  bool OutlastsStrayLine() const;
+  // The rest of the line is no row.
+  void TakeForProse(Offset offset);
   void Reconsider(std::shared_ptr<Header> rival, bool fits, const Reading& text);
   void Begin(std::shared_ptr<Header> header, const Reading& text);
   void Enter(Offset start);
@@ -88,7 +92,7 @@ class Table {
   bool is_title_ = false;      // It is padded as a title is.
   bool is_ruled_ = false;      // Dashes stand under it.
   bool had_digit_ = false;     // The latest row that was not empty.
-  uint8_t empty_lines_ = 0;    // Just before this one.
+  uint8_t empty_lines_ = 0;    // Just before this one, with the stray ones.
   bool follows_gap_ = false;   // The row before was empty, or had only delimiters.
   Places places_;
   Labels* labels_;

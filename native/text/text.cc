@@ -81,7 +81,7 @@ bool Text::Matters(std::u16string_view units, size_t index) const {
   const auto before = [&](size_t distance) {
     return size_ + index < distance ? U' ' : cells_.data()[size_ + index - distance].rune();
   };
-  // The ends of INSERT, CREAT, REPLACE INT, COPY, </th> and </td>.
+  // The ends of INSERT, CREAT, REPLACE INT, COPY, <tr>, <th> and <td>.
   if (units[index] == u'T') return (before(2) | 0x20) == U'e' || (before(2) | 0x20) == U'i';
   if (units[index] == u'Y') return (before(2) | 0x20) == U'o';
   if (units[index] == u'>') return (before(2) | 0x20) == U't';

@@ -32,6 +32,10 @@ function anyPhrase(phrases: readonly string[]): RegExp {
   return new RegExp(`(?:${sources.join('|')})(?![a-z])`, 'g');
 }
 
+const blank = (text: string): string => ' '.repeat(text.length);
+
+/** In a page's snapshot, this is the role of an element, and says nothing of its text. */
+const CELL_ROLE = /- '?cell(?= ["[]|:?\n)/g;
 const ONLY_NUMBERS = /^[\d\s+,.-]*$/;
 
 /**
@@ -56,7 +60,7 @@ export function contextTest(words: readonly string[]): (before: string) => boole
     const lower = lowerCase(before);
     if (!anyTerm.test(lower)) return false;
     if (phrases.length > 0) ignored ??= anyPhrase(phrases);
-    const counted = ignored ? lower.replace(ignored, (phrase) => ' '.repeat(phrase.length)) : lower;
+    const counted = (ignored ? lower.replace(ignored, blank) : lower).replace(CELL_ROLE, blank);
     // The change of case in `userSsn` separates words too.
     const insideWord = (at: number): boolean =>
       isLetter(before[at - 1]) &&

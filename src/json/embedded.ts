@@ -3,6 +3,7 @@
 import { moverOnto } from '../core/offsets.js';
 import { each, isDue, type Work } from '../core/work.js';
 import type { PendingFinding } from '../detect/findings.js';
+import { MAX_LAYERS } from './document.js';
 import { labelOf, MAX_LABELLED_LENGTH } from './labels.js';
 import type { JsonNode } from './node.js';
 import { locatingStart } from './parser.js';
@@ -16,11 +17,12 @@ export type FindAfterLabel = (value: string, label: string) => PendingFinding[];
 
 export const mayEmbedJson = (text: string): boolean => text.includes('":');
 
-function* findingIn(root: JsonNode, find: FindAfterLabel, all: PendingFinding[]): Work {
+function* findingIn(root: JsonNode, find: FindAfterLabel, all: PendingFinding[], layer: number): Work {
   const labels = new Map<number, string | undefined>();
   for (let node = root.following(root); node !== undefined; node = node.following(root)) {
     const { type, start, end } = node;
     const label = labelOf(node, labels.get(node.parent!.start));
+    let inside: PendingFinding[] = [];
     if (type === 'object' || type === 'array') labels.set(start, label);
     // The patterns read a value's own key.
     else if (
@@ -28,12 +30,16 @@ function* findingIn(root: JsonNode, find: FindAfterLabel, all: PendingFinding[])
       label !== undefined &&
       label !== node.key &&
       end - start <= MAX_WRITTEN_LENGTH
-    ) {
+    )
+      inside = find(type === 'string' ? node.text : node.raw, label);
+    if (inside.length === 0 && type === 'string' && layer < MAX_LAYERS && node.raw.includes('\\"'))
+      inside = yield* addingEmbedded([], node.text, find, layer + 1);
+    if (inside.length > 0) {
       const move = moverOnto(root.source.text, type === 'string' ? start : start - 1);
-      for (const found of find(type === 'string' ? node.text : node.raw, label)) {
+      yield* each(inside, (found) => {
         const moved = move({ ...found, replacement: '' });
         all.push({ ...found, start: moved.start, end: moved.end });
-      }
+      });
     }
     if (isDue()) yield;
   }
@@ -44,6 +50,7 @@ export function* addingEmbedded(
   own: PendingFinding[],
   text: string,
   find: FindAfterLabel,
+  layer = 0,
 ): Work<PendingFinding[]> {
   const more: PendingFinding[] = [];
   for (let from = 0; ; ) {
@@ -52,7 +59,7 @@ export function* addingEmbedded(
     if (start === undefined) break;
     if (isDue(start - from)) yield;
     const { root, end } = yield* locatingStart(text, start);
-    if (root !== undefined) yield* findingIn(root, find, more);
+    if (root !== undefined) yield* findingIn(root, find, more, layer);
     from = Math.max(start + 1, end);
   }
   if (more.length === 0) return own;

@@ -158,6 +158,15 @@ describe('a label in JSON', () => {
     },
   );
 
+  it('counts in JSON that a string of such JSON holds', () => {
+    const rows = [
+      ['id', 'name', 'password'],
+      [7, 'ana', '«Zq81!mmPlw»'],
+    ];
+    const content = `It returned ${JSON.stringify({ body: JSON.stringify({ rows }) })} today.`;
+    expectMasked({ messages: [user(content)] }, 'openai-chat');
+  });
+
   it('counts in JSON that breaks off, and masks only its values', () => {
     const content = 'a[{"x" {"data":[[7,"«Zq81\\u0021mmPlw»"]],"columns":["id","password"],"more":[… {"a":';
     expectMasked({ messages: [user(content)] }, 'openai-chat');

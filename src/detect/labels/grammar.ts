@@ -158,7 +158,7 @@ const LAST = re`[!#-%(+\-/-9@-\[^_a-z{~${LETTER}]`;
 /** Not the rest of an operator, of `**` or of `${…}` and `$(…)`, whose default may hold a value. */
 const FIRST = re`(?:[!#%&()+\--9?-\[^_a-{~${LETTER}]|[$*][!#%&)+\--:=?-Z^_a-z~])`;
 /** A separator belongs to the value unless the next setting, a command or a tag follows it. */
-const INNER = re`${PLAIN}*(?:(?:[,&]${NAME}*(?:${SYMBOL}${PLAIN}*)?|;[A-Za-z]*[\d!#$%*@^]${NAME}*|(?:\w["']\w|[\]}]\w|<\d|\\[^\sntr"'\\\x60])${PLAIN}*))*`;
+const INNER = re`${PLAIN}*(?:(?:[,&]${NAME}*(?:${SYMBOL}${PLAIN}*)?|;[A-Za-z]*[\d!#$%*@^]${NAME}*|(?:\w["'\x60]\w|[\]}]\w|<\d|\\[^\sntr"'\\\x60])${PLAIN}*))*`;
 const BRACKETED = re`[(\[{][^\s"'\x60()\[\]{}<>;]*[)\]}]`;
 const BARE = {
   regex: anyOf(
@@ -244,11 +244,11 @@ export const PLACES: readonly PlacedPattern[] = [
     followedBy: ` {0,2}(?:${LINE_END}| #)`,
   },
   { place: 'joined', regex: JOINED, precededBy: '(?: is|:) +|--password=', followedBy: re`[.,]?(?:\s|$)` },
-  // What a text box holds, in a page's accessibility tree.
+  // What a text box holds in a page's accessibility tree, and a spreadsheet's cell: see ContextInSavedCell.
   {
     place: 'quoted',
     regex: re`[^\s"'\\](?:[^\n"\\]*[^\s"\\])?`,
-    precededBy: re`textbox [^\n]*["\]]'?: `,
+    precededBy: re`textbox [^\n]*["\]]'?: |\x1B\n[^\n]*: `,
     followedBy: LINE_END,
   },
   { place: 'setting', ...BARE, precededBy: `[A-Z]=|${AFTER_FLAG}` },
@@ -268,7 +268,7 @@ export const PLACES: readonly PlacedPattern[] = [
   { place: 'loose', ...BARE, notPrecededBy: [AFTER_QUOTE, IN_EXPANSION] },
   {
     place: 'unbroken',
-    regex: re`[!#-&()+-<?-_a-~][!#-&(-_a-~]{6,}[!#-&(+\-/-9=@-\[^_a-{~]`,
+    regex: re`[!#-&()+-<?-_a-~](?:[!#-&(-_a-~]|\x60[\w!#-&@^]){6,}[!#-&(+\-/-9=@-\[^_a-{~]`,
     notPrecededBy: [AFTER_QUOTE, IN_EXPANSION],
   },
 ];

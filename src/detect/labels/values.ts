@@ -13,7 +13,6 @@ import { isGenericAccount, looksLikeHandle } from './handles.js';
 import {
   hasCodeWord,
   hasRareLetters,
-  isButton,
   isFlag,
   isKeyword,
   isMadeOfWords,
@@ -93,7 +92,7 @@ function isChosenWord(value: string): boolean {
   if (value.length < 4 || ADJECTIVE.test(value) || !/^\p{L}[\p{L}_-]*!?$/u.test(value)) return false;
   if (value === 'secret') return true;
   return (
-    !hasCodeWord(value) && !/^[a-z]+[A-Z_]|^(?:b|s)crypt$/.test(value) && !isKeyword(value.replace('!', ''))
+    !hasCodeWord(value) && !/^[a-z]+[A-Z]|^(?:b|s)crypt$/.test(value) && !isKeyword(value.replace('!', ''))
   );
 }
 
@@ -170,7 +169,6 @@ function isPassword(value: string, place: Place): boolean {
   if (place === 'loose' && PLAIN_WORD.test(value)) return false;
   if (place === 'joined') return isJoinedPassword(value);
   if (standsForValue(value, place) || isMessage(value)) return false;
-  if (place === 'line' && isButton(value)) return false;
   const words = isPlainName(value) && ownNumbers(value).length === 0 ? wordsOf(value) : [];
   // `db_password` and `NewPassword` name one. `BlueHorsePassword` is one.
   const isOwnPhrase = /^\p{Lu}\p{Ll}/u.test(value) && words.filter((word) => !hasCodeWord(word)).length > 1;

@@ -14,10 +14,6 @@ const KEYWORDS = wordSet(`
   email input hash field flag option switch argument parameter file variable random strong weak
   a an the and or not to is are for from in of if as at by with when that this it instead new await`);
 
-/** What a page's table shows in place of a password, in the case that it is shown in. */
-const BUTTONS = wordSet(`
-  Show Hide Reveal View Copy Edit Change Update Reset Resend Re-send Regenerate Revoke Delete eye-invisible`);
-
 /** Words that programmers build names from, and that a person's own password seldom holds. */
 const CODE_WORDS = wordSet(`
   secret secrets key keys token tokens hash hashed encrypted encoded plain raw cred creds credentials auth
@@ -41,7 +37,6 @@ export const wordsOf = (name: string): string[] =>
   (name.match(PIECE) ?? []).map((word) => word.toLowerCase());
 
 export const isFlag = (word: string): boolean => FLAGS.has(word.toLowerCase());
-export const isButton = (word: string): boolean => BUTTONS.has(word);
 export const isKeyword = (word: string): boolean =>
   [word.toLowerCase(), word.replace(/(?<=\w{4})s$/, '')].some(
     (form) => FLAGS.has(form) || KEYWORDS.has(form),
