@@ -198,13 +198,15 @@ void Nfa::Close(std::span<const InstructionId> places, Frontier& next) {
 void Nfa::Take(std::span<const InstructionId> waiting, Neighbour before, int byte,
                std::vector<InstructionId>& places, std::vector<ProgramId>& late_matches) {
   const int facts = FactsBetween(before, byte == kEndOfText ? Neighbour::kEdge : NeighbourOf(byte));
-  places.clear();
   late_matches.clear();
+  // No processor could foresee a branch here.
+  size_t count = 0;
   const auto read = [&](InstructionId id) {
-    if (instructions_[id].choice().Takes(byte)) places.push_back(instructions_[id].out);
+    if (count == places.size()) places.resize(count + waiting.size());
+    places[count] = instructions_[id].out;
+    count += instructions_[id].choice().Takes(byte) ? 1 : 0;
   };
   ++pass_;
-  Prefetch(waiting);
   for (const InstructionId id : waiting) {
     const Instruction& instruction = instructions_[id];
     if (instruction.op != Op::kByte) {
@@ -213,6 +215,7 @@ void Nfa::Take(std::span<const InstructionId> waiting, Neighbour before, int byt
       read(id);
     }
   }
+  places.resize(count);
 }
 
 void Nfa::Step(std::span<const InstructionId> waiting, Neighbour before, int byte, Frontier& next) {

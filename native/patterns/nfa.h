@@ -86,8 +86,8 @@ class Nfa {
     InstructionId next;
 
     bool Takes(int byte) const {
-      const int folded = byte >= 'A' && byte <= 'Z' ? byte + 'a' - 'A' : byte;
-      return static_cast<unsigned>((fold_case ? folded : byte) - lo) <= unsigned{hi} - lo;
+      const int to_small = byte >= 'A' && byte <= 'Z' ? 'a' - 'A' : 0;
+      return static_cast<unsigned>(byte + to_small * int{fold_case} - lo) <= unsigned{hi} - lo;
     }
   };
   struct Choices {

@@ -3,17 +3,37 @@
 #include <algorithm>
 
 namespace commit_horizon {
+namespace {
+
+// Room that is not yet used costs no memory, and each move does. So a list that is used in earnest
+// gets what it usually grows to at once.
+template <typename Item>
+void MakeRoom(std::vector<Item>& list, size_t more, size_t max_bytes) {
+  constexpr size_t kUsualBytes = size_t{4} << 20;
+  const size_t usual = std::min(max_bytes, kUsualBytes) / sizeof(Item);
+  const size_t size = list.size() + more;
+  if (size > list.capacity()) list.reserve(std::max(4 * size, size > usual / 256 ? usual : 0));
+}
+
+}  // namespace
 
 Dfa::Dfa(PatternSet& set, size_t max_bytes)
-    : table_(kSharedCells, kDead),  // The dead state's row.
+    : table_(kSharedCells, kDead),
+      rows_(2),
       set_(&set),
-      limit_(max_bytes),
-      max_bytes_(max_bytes),
+      limit_(std::min(max_bytes, kMaxBytes)),
+      max_bytes_(limit_),
+      states_(1),
       labels_(set),
       first_choices_(set.nfa, set.starts),
       first_steps_(set.nfa.class_count() * kNeighbours),
       opened_(first_steps_.size()) {
-  AddRow(2 * size_t{set.nfa.class_count()});  // At kSharedCells.
+  table_.resize(kSharedCells + 2 * size_t{set.nfa.class_count()}, kUnknown);
+  for (int byte = 0; byte < 256; ++byte) {
+    const uint32_t first = byte < 0x80 ? 0 : set.nfa.ascii_class_count();
+    columns_[byte] = static_cast<uint8_t>(set.nfa.byte_class(byte) - first);
+  }
+  keys_.Add({});  // The dead state's.
   first_context_ = Intern(Kind::kContext, {.before = Neighbour::kEdge});
 }
 
@@ -26,45 +46,33 @@ StateId Dfa::Intern(Kind kind, const State& lists) {
     key_.insert(key_.end(), list.begin(), list.end());
   }
   const auto [number, is_new] = keys_.Add(key_);
-  if (!is_new) return rows_[number];
+  const size_t matches = lists.matches.size() + lists.late_matches.size();
+  const StateId id = 2 * number + (matches > 0 ? 1 : 0);
+  if (!is_new) return id;
 
   const ListSet::List kept = keys_.at(number).subspan(head);
-  const size_t matches = lists.matches.size() + lists.late_matches.size();
   State state{kept.subspan(matches), kept.first(lists.matches.size()),
               kept.first(matches).subspan(lists.matches.size()), lists.before};
-  for (const InstructionId id : kind == Kind::kAnchored ? state.waiting : ListSet::List()) {
-    const ProgramId program = set_->nfa.program_of(id);
+  for (const InstructionId each : kind == Kind::kAnchored ? state.waiting : ListSet::List()) {
+    const ProgramId program = set_->nfa.program_of(each);
     if (program >= set_->patterns.size()) continue;
     state.alive |= MaskOf(program);
     state.tries_every_end |= set_->patterns[program].selection == Selection::kEvery;
   }
+  MakeRoom(states_, 1, max_bytes_);
   states_.push_back(state);
-
-  if (ReportsMatch(static_cast<StateId>(table_.size() + 1)) != (matches > 0))
-    table_.push_back(kDead);
-  table_.insert(table_.end(), {number, kSharedCells});
-  rows_.push_back(AddRow(size_t{set_->nfa.ascii_class_count()} * (kind == Kind::kContext ? 2 : 1)) -
-                  1);
-  bytes_ += sizeof(State);
-  return rows_.back();
-}
-
-StateId Dfa::AddRow(size_t cells) {
-  const auto row = static_cast<StateId>(table_.size());
-  // Room that is not yet used costs no memory, and each move does.
-  if (row + cells + 3 > table_.capacity()) {
-    const size_t usual = std::min(max_bytes_, kUsualBytes) / sizeof(StateId);
-    table_.reserve(std::max(4 * (row + cells), row > usual / 256 ? usual : 0));
-  }
-  table_.resize(row + cells, kUnknown);
-  bytes_ += cells * sizeof(StateId);
-  return row;
+  rows_.insert(rows_.end(), 2, kSharedCells);
+  bytes_ += sizeof(State) + 2 * sizeof(rows_[0]);
+  return id;
 }
 
 size_t Dfa::OwnCellOf(StateId state, uint8_t byte, size_t width) {
-  if (byte >= 0x80 && table_[state] == kSharedCells) {
-    const StateId cells = AddRow(width * (set_->nfa.class_count() - set_->nfa.ascii_class_count()));
-    table_[state] = cells;
+  if (uint32_t& row = rows_[RowOf(state, byte)]; row == kSharedCells) {
+    const size_t cells = width * (columns_[byte | 0x7F] + 1);
+    row = static_cast<uint32_t>(table_.size());
+    MakeRoom(table_, cells, max_bytes_);
+    table_.resize(row + cells, kUnknown);
+    bytes_ += cells * sizeof(StateId);
   }
   return CellOf(state, byte, width);
 }
@@ -92,9 +100,20 @@ StateId Dfa::Arrive(uint8_t byte) {
   return arrived_[number];
 }
 
-StateId Dfa::ComputeNext(StateId state, uint8_t byte) {
+StateId Dfa::StepFrom(StateId state, uint8_t byte) {
   set_->nfa.Take(at(state).waiting, at(state).before, byte, places_, next_.late_matches);
-  const StateId next = Arrive(byte);
+  return Arrive(byte);
+}
+
+StateId Dfa::NextOnce(StateId state, uint8_t byte) {
+  const uint32_t key = KeyOfStep(state, byte);
+  const StateId* const known = steps_.Find(key);
+  return known != nullptr ? *known : steps_.Add(key, StepFrom(state, byte));
+}
+
+StateId Dfa::ComputeNext(StateId state, uint8_t byte) {
+  const StateId* const known = steps_.Find(KeyOfStep(state, byte));
+  const StateId next = known != nullptr ? *known : StepFrom(state, byte);
   const size_t cell = OwnCellOf(state, byte, 1);
   return table_[cell] = next;
 }
@@ -107,7 +126,22 @@ ListSet::List Dfa::Unite(std::vector<uint32_t>& own, ListSet::List sorted) {
           std::set_union(own.begin(), own.end(), sorted.begin(), sorted.end(), places_.begin())};
 }
 
+ContextStep Dfa::NextContextOnce(StateId context, uint8_t byte) {
+  const uint32_t key = KeyOfStep(context, byte);
+  const ContextStep* const known = context_steps_.Find(key);
+  return known != nullptr ? *known : context_steps_.Add(key, StepContextFrom(context, byte));
+}
+
 ContextStep Dfa::ComputeContext(StateId context, uint8_t byte) {
+  const ContextStep* const known = context_steps_.Find(KeyOfStep(context, byte));
+  const ContextStep step = known != nullptr ? *known : StepContextFrom(context, byte);
+  const size_t cell = OwnCellOf(context, byte, 2);
+  table_[cell] = step.context;
+  table_[cell + 1] = step.start;
+  return step;
+}
+
+ContextStep Dfa::StepContextFrom(StateId context, uint8_t byte) {
   const State from = at(context);
   const LabelFinder::Opening& opening = labels_.Open(from.before, byte);
   next_.Clear();
@@ -129,13 +163,9 @@ ContextStep Dfa::ComputeContext(StateId context, uint8_t byte) {
   }
 
   // No pattern begins with a continuation byte, so a start is always at a character's first byte.
-  const size_t known = OwnCellOf(entry, byte, 1);
-  StateId start = table_[known];
-  if (start == kUnknown) start = ComputeStart(entry, byte);
-  const size_t cell = OwnCellOf(context, byte, 2);
-  table_[cell] = next;
-  table_[cell + 1] = table_[known] = start;
-  return {next, start};
+  const size_t cell = OwnCellOf(entry, byte, 1);
+  if (table_[cell] == kUnknown) table_[cell] = ComputeStart(entry, byte);
+  return {next, table_[cell]};
 }
 
 StateId Dfa::ComputeStart(StateId entry, uint8_t byte) {
@@ -225,12 +255,12 @@ const std::vector<ProgramId>& Dfa::MatchesAtEnd(StateId state) {
 
 void Dfa::Keep::operator()(StateId& anchored) const {
   if (old_ == nullptr || anchored == kDead) return;
-  anchored = fresh_->Intern(Kind::kAnchored, old_->states_[old_->table_[anchored - 1]]);
+  anchored = fresh_->Intern(Kind::kAnchored, old_->states_[anchored / 2]);
 }
 
 void Dfa::Keep::operator()(Context& context) const {
   if (old_ == nullptr) return;
-  context = {fresh_->Intern(Kind::kContext, old_->states_[old_->table_[context.state - 1]]),
+  context = {fresh_->Intern(Kind::kContext, old_->states_[context.state / 2]),
              fresh_->labels_.Adopt(old_->labels_, context.word)};
 }
 

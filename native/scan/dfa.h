@@ -3,6 +3,9 @@
 // An anchored state is where the programs stand that began at one offset. A context state follows
 // the guards before a match, from every offset at once; its transitions also say which anchored
 // state a start at that byte enters. So a start that its guards refuse is never opened.
+//
+// Most states are only met by the lane, which asks for a few of their steps once and keeps them. So
+// those steps are in a map, and a state gets a row of the table only when a search steps from it.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +20,7 @@
 
 namespace commit_horizon {
 
-// The offset of a state's row in the table. Odd for an anchored state that reports a match.
+// Twice a state's number. Odd for an anchored state that reports a match.
 using StateId = uint32_t;
 constexpr StateId kDead = 0;
 constexpr bool ReportsMatch(StateId state) { return (state & 1) != 0; }
@@ -71,9 +74,6 @@ class Dfa {
     const StateId next = table_[CellOf(state, byte, 1)];
     return next != kUnknown ? next : ComputeNext(state, byte);
   }
-  void Prefetch(StateId state, uint8_t byte) const {
-    PrefetchLine(table_.data(), CellOf(state, byte & 0x7F, 1) * sizeof(StateId));
-  }
   // Moves the context past a byte, and returns the state of a start there.
   StateId Advance(Context& context, uint8_t byte) {
     const auto [word, label] = labels_.Next(context.word, byte);
@@ -81,11 +81,14 @@ class Dfa {
     context = {label == 0 ? state : AfterLabel(state, label), word};
     return start;
   }
-  // The parts of that, for the lane.
   ContextStep NextContext(StateId context, uint8_t byte) {
     const StateId* entry = &table_[CellOf(context, byte, 2)];
     return entry[0] != kUnknown ? ContextStep{entry[0], entry[1]} : ComputeContext(context, byte);
   }
+  // The same steps, for the lane.
+  void Prefetch(StateId state, uint8_t byte) const { steps_.Prefetch(KeyOfStep(state, byte)); }
+  StateId NextOnce(StateId state, uint8_t byte);
+  ContextStep NextContextOnce(StateId context, uint8_t byte);
   StateId AfterLabel(StateId context, LabelFinder::Label label);
   LabelFinder& labels() { return labels_; }
 
@@ -100,13 +103,13 @@ class Dfa {
   const std::vector<ProgramId>& MatchesAtEnd(StateId state);
 
   // Valid until the next state is built. Its lists last until the cache is emptied.
-  State& at(StateId state) { return states_[table_[state - 1]]; }
+  State& at(StateId state) { return states_[state / 2]; }
   uint64_t NewRound() { return ++round_; }
 
   bool is_full() const { return memory() > limit_; }
   size_t memory() const {
     return bytes_ + keys_.memory() + arrivals_.memory() + labels_.memory() + after_label_.memory() +
-           first_choices_.memory();
+           first_choices_.memory() + steps_.memory() + context_steps_.memory();
   }
   size_t size() const { return states_.size(); }
 
@@ -121,9 +124,9 @@ class Dfa {
 
  private:
   static constexpr StateId kUnknown = ~StateId{0};
-  // A table that is used in earnest grows to about this.
-  static constexpr size_t kUsualBytes = size_t{16} << 20;
-  // The cells beyond ASCII of every state that has none of its own.
+  // With more, a state's number might not fit in the key of a step.
+  static constexpr size_t kMaxBytes = size_t{256} << 20;
+  // The cells of every state that has none of its own. Those before them are the dead state's.
   static constexpr StateId kSharedCells = 256;
 
   // An entry stands before a start's first byte. Its `matches` are the guards that hold there.
@@ -140,34 +143,40 @@ class Dfa {
     StateId entry = kUnknown;
   };
 
+  static size_t RowOf(StateId state, uint8_t byte) { return (state & ~1U) + byte / 0x80; }
   size_t CellOf(StateId state, uint8_t byte, size_t width) const {
-    const size_t column = set_->nfa.byte_class(byte);
-    return byte < 0x80 ? state + 1 + width * column
-                       : table_[state] + width * (column - set_->nfa.ascii_class_count());
+    return rows_[RowOf(state, byte)] + width * columns_[byte];
+  }
+  uint32_t KeyOfStep(StateId state, uint8_t byte) const {
+    return state / 2 << 8 | set_->nfa.byte_class(byte);
   }
   // The same, to write to.
   size_t OwnCellOf(StateId state, uint8_t byte, size_t width);
-  StateId AddRow(size_t cells);
   StateId Intern(Kind kind, const State& lists);
   StateId InternAnchored(const Frontier& frontier, Neighbour before);
   StateId Arrive(uint8_t byte);
+  StateId StepFrom(StateId state, uint8_t byte);
   StateId ComputeNext(StateId state, uint8_t byte);
   ListSet::List Unite(std::vector<uint32_t>& own, ListSet::List sorted);
+  ContextStep StepContextFrom(StateId context, uint8_t byte);
   ContextStep ComputeContext(StateId context, uint8_t byte);
   StateId ComputeStart(StateId entry, uint8_t byte);
   const std::vector<uint8_t>& AdmittedAt(StateId entry);
 
-  // A state has one cell for each byte class, or two if it is a context. Its row is its index, the
-  // offset of its cells beyond ASCII, which most states never need, and those of ASCII.
+  // A row has one cell for each byte class, or two if it is a context's.
   std::vector<StateId> table_;
+  // By state, where its row for ASCII starts, and the one for other bytes, which few states need.
+  std::vector<uint32_t> rows_;
+  std::array<uint8_t, 256> columns_{};  // By byte.
+  StepMap<StateId, uint32_t> steps_;
+  StepMap<ContextStep, uint32_t> context_steps_;
   PatternSet* set_;
   size_t bytes_ = 0;
   size_t limit_;
   size_t max_bytes_;
   uint64_t round_ = 0;
   std::vector<State> states_;
-  ListSet keys_;               // In the order of `states_`.
-  std::vector<StateId> rows_;  // The same.
+  ListSet keys_;  // In the order of `states_`.
   LabelFinder labels_;
   StateId first_context_ = kDead;
   // Many bytes lead to the same few places, which stand for a far longer list of instructions.

@@ -51,8 +51,11 @@ const LabelFinder::Opening& LabelFinder::Open(Neighbour before, uint8_t byte) {
     if (choice.Takes(byte)) places.push_back(choice.next);
   }
   SortAndUnique(places);
+  // What starts with these is more often ` is ` or `= "` than a label. The last starts a quote.
+  const bool may_start_word = byte != ' ' && byte != '=' && byte != ':' && byte != 0xE2;
   for (const InstructionId place : places) {
-    (Spells(place, kLeastWordBytes) ? opening->in_words : opening->others).push_back(place);
+    (may_start_word && Spells(place, kLeastWordBytes) ? opening->in_words : opening->others)
+        .push_back(place);
   }
   bytes_ += (places.size() + opening->matched.size()) * sizeof(InstructionId);
   return *opening;

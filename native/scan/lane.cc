@@ -73,7 +73,7 @@ Lane::Position Lane::NextSlowly(Position from, uint8_t byte) {
 // Returns 0 if the byte leaves the lane.
 uint16_t Lane::Compute(uint32_t state, uint8_t byte) {
   ForEachStart(state, [&](StateId live, uint32_t) { dfa_.Prefetch(live, byte); });
-  const ContextStep step = dfa_.NextContext(KeyOf(state)[0], byte);
+  const ContextStep step = dfa_.NextContextOnce(KeyOf(state)[0], byte);
   key_.assign({step.context, kSpareSlot});
   bool leaves = false;
   const auto keep = [&](StateId live, uint32_t slot) {
@@ -91,7 +91,7 @@ uint16_t Lane::Compute(uint32_t state, uint8_t byte) {
   uint32_t taken = 1 << kSpareSlot;
   ForEachStart(state, [&](StateId live, uint32_t slot) {
     taken |= 1 << slot;
-    if (keep(dfa_.Next(live, byte), slot) && is_in_character && slot == slots_[state].opened) {
+    if (keep(dfa_.NextOnce(live, byte), slot) && is_in_character && slot == slots_[state].opened) {
       key_[1] = slot;
     }
   });

@@ -156,6 +156,8 @@ char32_t HeaderLine::FindDelimiter(const Reading& text, Offset end) {
   if (!is_possible_ || *most == 0) return 0;
   const char32_t delimiter = kDelimiters[most - delimiters_.begin()];
   const char32_t last = text.RuneBefore(end);
+  // In code, pipes join types and conditions.
+  if (delimiter == U'|' && IsAmong(last, U",;(")) return 0;
   if (IsLoose(delimiter) && (IsAmong(last, U".?,;[(") || IsCode(text.written(), {start_, end})))
     return 0;
   return *most == 1 && last == delimiter ? 0 : delimiter;
