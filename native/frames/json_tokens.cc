@@ -52,6 +52,21 @@ const uint8_t* ReadCodePoint(const uint8_t* at, const uint8_t* end, uint32_t* po
   return at + length;
 }
 
+// Passes what FindSpecial stops at in most text, and needs no check: `\n`, and bytes outside ASCII.
+// `at` must not be inside an escape, and the result is not.
+const uint8_t* SkipLines(const uint8_t* at, [[maybe_unused]] const uint8_t* end) {
+#ifdef COMMIT_HORIZON_VECTORS
+  using namespace vectors;
+  for (; static_cast<size_t>(end - at) > kWidth; at += kWidth) {
+    const auto bytes = Load<Bytes>(at);
+    const auto is_escape = (bytes == '\\') & (Load<Bytes>(at + 1) != 'n');
+    const uint64_t found = BitsOf((bytes == '"') | is_escape | IsIn<0, 0x1F>(bytes));
+    if (found != 0) return at + CountBefore(found);
+  }
+#endif
+  return at;
+}
+
 const uint8_t* SkipDigits(const uint8_t* at, const uint8_t* end) {
   const uint8_t* const start = at;
   while (at < end && *at >= '0' && *at <= '9') ++at;
@@ -93,7 +108,7 @@ const uint8_t* SkipKey(const uint8_t* at, const uint8_t* end, bool multiline) {
 }  // namespace
 
 const uint8_t* FindEscapedStringEnd(const uint8_t* at, const uint8_t* end) {
-  while ((at = FindSpecial(at, end)) < end) {
+  while ((at = FindSpecial(SkipLines(at, end), end)) < end) {
     if (*at == '"') return at;
     if (*at < 0x20) return nullptr;
     if (*at == '\\') {

@@ -106,16 +106,19 @@ void Candidates::Add(Engine& engine, const MarkedText& text, Reading::Kind kind,
   // Without a backslash that Fit has added.
   const Range judged{std::max(value.start, located.start), value.end};
   Candidate candidate{match.pattern, value, text.written().at(value.start).place(), match.unsure};
-  const Subject subject{match.range.start, value.start, value.end, pattern.wants_context};
-  if (std::exchange(last_, subject) == subject && HasLastValue(reading, judged)) {
+  const Subject subject{match.range.start, value.start, pattern.wants_context};
+  const uint32_t shared =
+      std::exchange(last_, subject) == subject ? SharedUnits(reading, judged) : 0;
+  if (shared > 0) {
     const Candidate& last = list.back();
-    candidate.allowed = engine.patterns()[last.pattern].allow == pattern.allow
-                            ? last.allowed
-                            : engine.IsAllowed(pattern, reading, judged);
+    candidate.allowed =
+        shared == last.value_length && engine.patterns()[last.pattern].allow == pattern.allow
+            ? last.allowed
+            : engine.IsAllowed(pattern, reading, judged);
     candidate.strings_start = last.strings_start;
     candidate.header_length = last.header_length;
     candidate.context_length = last.context_length;
-    candidate.value_length = last.value_length;
+    candidate.value_length = shared;
     return list.push_back(candidate);
   }
 
@@ -136,14 +139,16 @@ void Candidates::Add(Engine& engine, const MarkedText& text, Reading::Kind kind,
   list.push_back(candidate);
 }
 
-bool Candidates::HasLastValue(const Reading& reading, Range value) {
+uint32_t Candidates::SharedUnits(const Reading& reading, Range value) {
   const size_t end = strings.size();
-  const size_t length = list.back().value_length;
+  const Candidate& last = list.back();
+  const size_t start = size_t{last.strings_start} + last.header_length + last.context_length;
   reading.AppendUtf16(value, strings);
   const std::u16string_view both = strings;
-  const bool is_same = both.substr(end) == both.substr(end - length, length);
+  const bool is_shared = both.substr(start, end - start).starts_with(both.substr(end));
+  const size_t length = is_shared ? both.size() - end : 0;
   strings.resize(end);
-  return is_same;
+  return static_cast<uint32_t>(length);
 }
 
 void Candidates::Clear() {

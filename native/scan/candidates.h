@@ -42,18 +42,18 @@ struct Candidates {
   std::u16string strings;  // Values in the reading that found them, and the rest as seen.
 
  private:
-  // What decides a candidate's header and context, and which text its value is.
+  // What decides a candidate's header and context, and where its value starts.
   struct Subject {
     Offset match_start;
     Offset start;
-    Offset end;
     bool wants_context;
 
     bool operator==(const Subject&) const = default;
   };
 
-  // Several patterns often match one value, and then share its strings.
-  bool HasLastValue(const Reading& reading, Range value);
+  // Several patterns often match one value or its start, and then share its strings. This gives
+  // the length of a value that starts the last one, or else 0.
+  uint32_t SharedUnits(const Reading& reading, Range value);
 
   std::optional<Subject> last_;
 };

@@ -15,9 +15,12 @@ bool IsVisible(char32_t rune) { return rune > U' '; }
 bool LogReader::ReadLog() {
   const Offset from = at_;
   const auto ends = [this, from](bool is_read) { return EndPart(is_read, from); };
-  starts_with_source_ = ends(ReadService()) || ends(ReadBlame()) || ends(ReadTag());
-  if (!starts_with_source_ && !ends(ReadTime()) && !ends(ReadSyslog()) && !ends(ReadBuildStep()) &&
-      !ends(ReadJobStep()) && !ends(ReadFailure())) {
+  const char32_t lead = Peek();
+  const bool is_word = IsAsciiLetter(lead);
+  starts_with_source_ = lead == U'[' ? ends(ReadTag()) : ends(ReadService()) || ends(ReadBlame());
+  if (!starts_with_source_ &&
+      !(is_word ? ends(ReadSyslog()) || ends(ReadJobStep()) || ends(ReadFailure())
+                : ends(IsDigit(lead) ? ReadTime() : ReadBuildStep()))) {
     return false;
   }
   for (Offset part = at_;; part = at_) {
@@ -99,7 +102,7 @@ bool LogReader::ReadBlame() {
 
 // GitHub's job and step, each before a tab.
 bool LogReader::ReadJobStep() {
-  if (!IsAsciiLetter(Peek()) || Skip(IsInPath) == 0 || !Take(U"\t")) return false;
+  if (Skip(IsInPath) == 0 || !Take(U"\t")) return false;
   Skip([](char32_t rune) { return rune >= U' ' && !MayStartMarkup(rune); });
   return Take(U"\t") && ReadTime();
 }

@@ -33,9 +33,11 @@ const LAST_SEVEN = 10_000_000;
 
 function lastDigits(value: string): number {
   let last = 0;
-  for (let at = 0; at < value.length; at++) {
+  for (let at = value.length - 1, worth = 1; at >= 0 && worth < LAST_SEVEN; at--) {
     const digit = digitAt(value, at);
-    if (digit >= 0 && digit <= 9) last = (last * 10 + digit) % LAST_SEVEN;
+    if (digit < 0 || digit > 9) continue;
+    last += digit * worth;
+    worth *= 10;
   }
   return last;
 }

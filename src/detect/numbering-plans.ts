@@ -20,7 +20,10 @@ interface PlanSource {
 const TYPES =
   'FIXED_LINE MOBILE PREMIUM_RATE TOLL_FREE SHARED_COST VOIP PERSONAL_NUMBER PAGER UAN VOICEMAIL'.split(' ');
 
-type Metadata = { country_calling_codes: Record<string, CountryCode[]>; nonGeographic: object };
+type Metadata = {
+  country_calling_codes: Record<string, CountryCode[]>;
+  nonGeographic: Record<number, unknown>;
+};
 
 const metadata = lazy((): Metadata => require('libphonenumber-js/max/metadata'));
 
@@ -47,6 +50,7 @@ class Plan {
   readonly shape: RegExp;
   /** By length. */
   private readonly valid: RegExp[] = [];
+  private least: number | undefined = undefined;
 
   constructor(private readonly source: PlanSource) {
     this.code = source.callingCode();
@@ -57,6 +61,14 @@ class Plan {
     this.trunk = atStart(source.nationalPrefixForParsing());
     this.shape = atStart(`(?:${source.nationalNumberPattern()})$`)!;
     this.rewriting = source.nationalPrefixTransformRule() || undefined;
+  }
+
+  /** Of what may be dialled after its calling code, in any region that has it. A rewriting may add digits. */
+  get leastLength(): number {
+    this.least ??= this.rewriting
+      ? 0
+      : Math.min(...plansOf(this.callingCode).flatMap(({ lengths }) => lengths));
+    return this.least;
   }
 
   has(national: string): boolean {
@@ -75,6 +87,7 @@ class Plan {
   }
 }
 
+const NONE: Plan[] = [];
 const byRegion = new Map<CountryCode, Plan>();
 const byCode: Plan[][] = Array.from({ length: 1000 });
 
@@ -91,13 +104,14 @@ function plansOf(code: number): Plan[] {
 
 /** Those of the calling code that the digits start with. Undefined if that is no region's, but is in use. */
 function plansAt(digits: string): Plan[] | undefined {
-  if (digits[0] === '0') return [];
+  if (digits[0] === '0') return NONE;
   let code = 0;
   for (let at = 0; at < Math.min(3, digits.length); at++) {
     code = code * 10 + digitAt(digits, at);
-    if (plansOf(code).length > 0) return plansOf(code);
+    const plans = plansOf(code);
+    if (plans.length > 0) return plans;
   }
-  return code in metadata().nonGeographic ? undefined : [];
+  return metadata().nonGeographic[code] ? undefined : NONE;
 }
 
 /** Among those that share a calling code. */
@@ -124,6 +138,8 @@ export function judgeInternational(digits: string, trusted: number): boolean | u
   const plans = plansAt(digits);
   const main = plans?.[0];
   if (main === undefined) return plans && false;
+  // Each start of a longer number is a candidate too.
+  if (digits.length - main.code.length < main.leastLength) return false;
   const national = withoutTrunk(digits.slice(main.code.length), main);
   const plan = planFor(national, main);
   const isTrusted = main.code.length + national.length >= trusted;

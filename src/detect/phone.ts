@@ -93,7 +93,8 @@ function isInternational(written: string, trustsLength = true): boolean {
   if (!couldBePhone(value, 7)) return false;
   const digits = digitsOf(value);
   const hasPlus = value[0] === '+';
-  const trusted = trustsLength && value.includes('+') ? DIGITS_TO_TRUST_LENGTH : Number.POSITIVE_INFINITY;
+  const trusted =
+    trustsLength && (hasPlus || value.includes('+')) ? DIGITS_TO_TRUST_LENGTH : Number.POSITIVE_INFINITY;
   if (hasPlus && digits.length >= trusted && hasPlainlyPossibleLength(digits)) return true;
   const dialled = hasPlus ? value : value.replace(/^(?:\(\+|00|011[ -])/, '+');
   if (dialled[0] === '+' && (isPlain || PLAIN.test(dialled))) {
@@ -135,6 +136,7 @@ function endsNumber(head: string, value: string): boolean {
 
 /** True if the match goes on into the next number. Its shorter reading is a candidate too. */
 function runsOn(value: string): boolean {
+  if (!value.includes(' ', LEAST_WHOLE_DIGITS)) return false;
   let digits = 0;
   for (let at = 0; at < value.length; at++) {
     if (isDigitAt(value, at)) digits++;

@@ -173,6 +173,8 @@ const JOINED = re`${VISIBLE}*(?:[;&<>]${VISIBLE}*[!#-&(-+/-9<-\[\]-_a-~${LETTER}
 /** The end of a line, or of the JSON string that holds it. */
 const LINE_END = re`\r?\n|$|"(?:[,}\]\r\n]|$)`;
 
+/** See ContextInSavedCell in native/scan/engine.h. */
+const IN_SAVED_CELL = re`\x1B\n[^\n]*: `;
 const AFTER_QUOTE = re`["'\x60“‘«„「]`;
 const IN_EXPANSION = re`\$\{\w+:`;
 const AFTER_FLAG = re` -\w ?| --?(?:[a-z]+-)?(?:pass(?:word)?|user(?:name)?) `;
@@ -202,6 +204,8 @@ interface PlacedPattern extends Omit<PatternDefinition, `${string}By`> {
 export const PLACES: readonly PlacedPattern[] = [
   { place: 'quoted', ...between('"') },
   { place: 'quoted', ...between("'") },
+  // In a spreadsheet's cell, only a doubled quote is special.
+  { place: 'quoted', regex: re`(?:[^"\n]|"")+`, precededBy: `${IN_SAVED_CELL}"`, followedBy: '"(?:[^"]|$)' },
   // Between escaped quotes, as in a shell's JSON.
   {
     place: 'quoted',
@@ -244,11 +248,11 @@ export const PLACES: readonly PlacedPattern[] = [
     followedBy: ` {0,2}(?:${LINE_END}| #)`,
   },
   { place: 'joined', regex: JOINED, precededBy: '(?: is|:) +|--password=', followedBy: re`[.,]?(?:\s|$)` },
-  // What a text box holds in a page's accessibility tree, and a spreadsheet's cell: see ContextInSavedCell.
+  // What a text box holds in a page's accessibility tree, and a spreadsheet's cell.
   {
     place: 'quoted',
     regex: re`[^\s"'\\](?:[^\n"\\]*[^\s"\\])?`,
-    precededBy: re`textbox [^\n]*["\]]'?: |\x1B\n[^\n]*: `,
+    precededBy: re`textbox [^\n]*["\]]'?: |${IN_SAVED_CELL}`,
     followedBy: LINE_END,
   },
   { place: 'setting', ...BARE, precededBy: `[A-Z]=|${AFTER_FLAG}` },

@@ -166,19 +166,19 @@ function isPassword(value: string, place: Place): boolean {
   }
   if (place === 'unbroken') return isNoise(value);
   // Prose has a word after most labels, and no test below would take it.
-  if (place === 'loose' && PLAIN_WORD.test(value)) return false;
+  if (place === 'loose' && (PLAIN_WORD.test(value) || !looksLikeSecret(value))) return false;
   if (place === 'joined') return isJoinedPassword(value);
   if (standsForValue(value, place) || isMessage(value)) return false;
   const words = isPlainName(value) && ownNumbers(value).length === 0 ? wordsOf(value) : [];
   // `db_password` and `NewPassword` name one. `BlueHorsePassword` is one.
   const isOwnPhrase = /^\p{Lu}\p{Ll}/u.test(value) && words.filter((word) => !hasCodeWord(word)).length > 1;
   if (words.some(namesPassword) && !isOwnPhrase) return false;
-  if (place === 'quoted') return true;
+  if (place === 'quoted' || place === 'loose') return true;
   if (place === 'setting') {
     const isVariable = words.length > 1 && /^[a-z]\w*$/.test(value) && hasCodeWord(value);
     return !isVariable && !(OTHER_ARGUMENT.test(value) && isMadeOfWords(value));
   }
-  return looksLikeSecret(value) || (place === 'line' && (isChosenWord(value) || isShortMix(value)));
+  return looksLikeSecret(value) || isChosenWord(value) || isShortMix(value);
 }
 
 /** Under a name that may as well be a setting about passwords, so that a word or a number says too little. */
@@ -204,14 +204,15 @@ const DATE_OR_VERSION = /^\d{4}-\d\d-\d\d|^\d+(?:\.\d+)+$/;
 const NEXT_SETTING = /^[A-Z][A-Z\d]*(?:_[A-Z\d]+)+=$/;
 const ONE_WORD = /^(?:[A-Z]?[a-z]{1,19}|[a-z]*(?:your|key|token|secret)[a-z]*)$/;
 
-function isKey(value: string): boolean {
-  if (standsForValue(value, 'loose')) return false;
+function looksLikeKey(value: string): boolean {
   if ([CONTRACT_ADDRESS, DATE_OR_VERSION, NEXT_SETTING, ONE_WORD].some((form) => form.test(value)))
     return false;
   if (/^[A-Z]+$/.test(value)) return /[^AEIOUY]{4}/.test(value);
   const words = wordsOf(value).filter((word) => !/\d/.test(word));
   return words.length < 2 || /[!#$&*?@^]/.test(value) || !isMadeOfWords(value);
 }
+
+const isKey = (value: string): boolean => looksLikeKey(value) && !standsForValue(value, 'loose');
 
 /** For one so short that ids and hashes are more common, which seldom have both cases. */
 const isEvidentKey = (value: string): boolean =>
