@@ -90,10 +90,9 @@ uint16_t Lane::Compute(uint32_t state, uint8_t byte) {
   const bool is_in_character = (byte & 0xC0) == 0x80;
   uint32_t taken = 1 << kSpareSlot;
   ForEachStart(state, [&](StateId live, uint32_t slot) {
+    if (!keep(dfa_.NextOnce(live, byte), slot)) return;
     taken |= 1 << slot;
-    if (keep(dfa_.NextOnce(live, byte), slot) && is_in_character && slot == slots_[state].opened) {
-      key_[1] = slot;
-    }
+    if (is_in_character && slot == slots_[state].opened) key_[1] = slot;
   });
   const auto free_slot = static_cast<uint32_t>(std::countr_one(taken));
   if (keep(step.start, free_slot)) key_[1] = free_slot;
