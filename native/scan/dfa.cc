@@ -136,8 +136,8 @@ ContextStep Dfa::ComputeContext(StateId context, uint8_t byte) {
   const ContextStep* const known = context_steps_.Find(KeyOfStep(context, byte));
   const ContextStep step = known != nullptr ? *known : StepContextFrom(context, byte);
   const size_t cell = OwnCellOf(context, byte, 2);
-  table_[cell] = step.context;
-  table_[cell + 1] = step.start;
+  table_[cell] = step.next;
+  table_[cell + 1] = step.entry;
   return step;
 }
 
@@ -146,6 +146,7 @@ ContextStep Dfa::StepContextFrom(StateId context, uint8_t byte) {
   const LabelFinder::Opening& opening = labels_.Open(from.before, byte);
   next_.Clear();
   set_->nfa.Read(from.waiting, from.before, byte, next_.waiting, next_.matches);
+  DropNeedlessGuards(from.before, byte);
   // Most bytes end all guards that were underway, and lead where they would from any context.
   Opened& plain =
       opened_[set_->nfa.byte_class(byte) * kNeighbours + static_cast<size_t>(from.before)];
@@ -161,34 +162,69 @@ ContextStep Dfa::StepContextFrom(StateId context, uint8_t byte) {
                    {.matches = Unite(next_.matches, opening.matched), .before = from.before});
     if (next_.matches.empty()) plain.entry = entry;
   }
-
-  // No pattern begins with a continuation byte, so a start is always at a character's first byte.
-  const size_t cell = OwnCellOf(entry, byte, 1);
-  if (table_[cell] == kUnknown) table_[cell] = ComputeStart(entry, byte);
-  return {next, table_[cell]};
+  return {next, entry};
 }
 
-StateId Dfa::ComputeStart(StateId entry, uint8_t byte) {
-  Nfa& nfa = set_->nfa;
-  const Neighbour before = at(entry).before;
-  auto& all = first_steps_[nfa.byte_class(byte) * kNeighbours + static_cast<size_t>(before)];
-  if (!all) {
-    all.emplace();
-    for (const Nfa::Choice& choice : first_choices_.At(before, byte).bytes) {
-      if (choice.Takes(byte)) all->push_back({nfa.program_of(choice.next), choice.next});
-    }
-    bytes_ += all->capacity() * sizeof(FirstStep);
+ContextStep Dfa::ComputeTail(StateId tail, uint8_t byte) {
+  next_.Clear();
+  set_->nfa.Read(at(tail).waiting, at(tail).before, byte, next_.waiting, next_.matches);
+  DropNeedlessGuards(at(tail).before, byte);
+  SortAndUnique(next_.waiting);
+  SortAndUnique(next_.matches);
+  ContextStep step{};
+  if (!next_.waiting.empty())
+    step.next = Intern(Kind::kTail, {.waiting = next_.waiting, .before = NeighbourOf(byte)});
+  if (!next_.matches.empty()) step.entry = Intern(Kind::kEntry, {.matches = next_.matches});
+  const size_t cell = OwnCellOf(tail, byte, 2);
+  table_[cell] = step.next;
+  table_[cell + 1] = step.entry;
+  return step;
+}
+
+StateId Dfa::Join(StateId entry, StateId more) {
+  const uint64_t key = uint64_t{entry} << 32 | more;
+  if (const StateId* const known = joined_.Find(key)) return *known;
+  key_.assign(at(more).matches.begin(), at(more).matches.end());
+  const State both{.matches = Unite(key_, at(entry).matches), .before = at(entry).before};
+  return joined_.Add(key, Intern(Kind::kEntry, both));
+}
+
+const Dfa::FirstSteps& Dfa::FirstStepsAt(Neighbour before, uint8_t byte) {
+  const Nfa& nfa = set_->nfa;
+  auto& steps = first_steps_[nfa.byte_class(byte) * kNeighbours + static_cast<size_t>(before)];
+  if (steps) return *steps;
+  steps.emplace().is_guard.resize(nfa.program_count());
+  for (const Nfa::Choice& choice : first_choices_.At(before, byte).bytes) {
+    if (!choice.Takes(byte)) continue;
+    const ProgramId pattern = nfa.program_of(choice.next);
+    steps->list.push_back({pattern, choice.next});
+    for (const Guard& guard : set_->patterns[pattern].before) steps->is_guard[guard.program] = 1;
   }
+  bytes_ += steps->list.capacity() * sizeof(FirstStep) + steps->is_guard.size();
+  return *steps;
+}
+
+void Dfa::DropNeedlessGuards(Neighbour before, uint8_t byte) {
+  if (next_.matches.empty()) return;
+  const std::vector<uint8_t>& is_guard = FirstStepsAt(before, byte).is_guard;
+  std::erase_if(next_.matches, [&is_guard](ProgramId guard) { return is_guard[guard] == 0; });
+}
+
+// No pattern begins with a continuation byte, so a start is always at a character's first byte.
+StateId Dfa::ComputeStart(StateId entry, uint8_t byte) {
+  const std::vector<FirstStep>& all = FirstStepsAt(at(entry).before, byte).list;
   const std::vector<uint8_t>& admitted = AdmittedAt(entry);
-  places_.resize(all->size());
+  places_.resize(all.size());
   size_t count = 0;
-  for (const auto [pattern, place] : *all) {
+  for (const auto [pattern, place] : all) {
     places_[count] = place;
     count += admitted[pattern];
   }
   places_.resize(count);
   next_.late_matches.clear();  // No pattern matches the empty text.
-  return Arrive(byte);
+  const StateId start = Arrive(byte);
+  const size_t cell = OwnCellOf(entry, byte, 1);
+  return table_[cell] = start;
 }
 
 const std::vector<uint8_t>& Dfa::AdmittedAt(StateId entry) {
@@ -207,23 +243,24 @@ const std::vector<uint8_t>& Dfa::AdmittedAt(StateId entry) {
   return known->second;
 }
 
-StateId Dfa::AfterLabel(StateId context, LabelFinder::Label label) {
-  const uint64_t step = uint64_t{context} << 32 | label;
+StateId Dfa::AfterLabel(StateId tail, LabelFinder::Label label, uint8_t byte) {
+  const Neighbour before = NeighbourOf(byte);
+  const uint64_t step = (tail * kNeighbours + static_cast<uint64_t>(before)) << 32 | label;
   if (const StateId* const known = after_label_.Find(step)) return *known;
-  const State from = at(context);
+  const State from = at(tail);
   const ListSet::List added = labels_.PlacesAfter(label);
   next_.Clear();
   std::set_union(from.waiting.begin(), from.waiting.end(), added.begin(), added.end(),
                  std::back_inserter(next_.waiting));
-  return after_label_.Add(
-      step, Intern(Kind::kContext, {.waiting = next_.waiting, .before = from.before}));
+  return after_label_.Add(step, Intern(Kind::kTail, {.waiting = next_.waiting, .before = before}));
 }
 
-bool Dfa::MatchesMore(StateId context, StateId other) {
+bool Dfa::MatchesMore(StateId state, Context other) {
   // What matches the empty text matches in both.
   std::vector<InstructionId> both = set_->guard_starts;
-  both.insert(both.end(), at(other).waiting.begin(), at(other).waiting.end());
-  const std::vector<ProgramId> own = set_->nfa.Close(at(context).waiting).matches;
+  for (const StateId each : {other.state, other.tail})
+    both.insert(both.end(), at(each).waiting.begin(), at(each).waiting.end());
+  const std::vector<ProgramId> own = set_->nfa.Close(at(state).waiting).matches;
   const std::vector<ProgramId> others = set_->nfa.Close(both).matches;
   return !std::includes(others.begin(), others.end(), own.begin(), own.end());
 }
@@ -260,8 +297,10 @@ void Dfa::Keep::operator()(StateId& anchored) const {
 
 void Dfa::Keep::operator()(Context& context) const {
   if (old_ == nullptr) return;
-  context = {fresh_->Intern(Kind::kContext, old_->states_[context.state / 2]),
-             fresh_->labels_.Adopt(old_->labels_, context.word)};
+  context = {
+      fresh_->Intern(Kind::kContext, old_->states_[context.state / 2]),
+      fresh_->labels_.Adopt(old_->labels_, context.word),
+      context.tail == kDead ? kDead : fresh_->Intern(Kind::kTail, old_->states_[context.tail / 2])};
 }
 
 }  // namespace commit_horizon

@@ -1,11 +1,14 @@
-// A lazily built DFA with two kinds of state in one table.
+// A lazily built DFA with several kinds of state.
 //
 // An anchored state is where the programs stand that began at one offset. A context state follows
-// the guards before a match, from every offset at once; its transitions also say which anchored
-// state a start at that byte enters. So a start that its guards refuse is never opened.
+// the guards before a match, from every offset at once, except on the ways that begin with a word.
+// The LabelFinder has those until the word is complete, and a tail state from there on. So what
+// follows a label multiplies no other state. The guards that hold before a byte make an entry,
+// which says where a start there goes. So a start that its guards refuse is never opened.
 //
 // Most states are only met by the lane, which asks for a few of their steps once and keeps them. So
 // those steps are in a map, and a state gets a row of the table only when a search steps from it.
+// The lane keeps no step of a tail, which therefore has a row.
 #pragma once
 
 #include <cstdint>
@@ -26,14 +29,14 @@ constexpr StateId kDead = 0;
 constexpr bool ReportsMatch(StateId state) { return (state & 1) != 0; }
 
 struct State {
-  // As in Frontier. A context state has only `waiting`, with places as Nfa::Read gives them.
+  // As in Frontier. A context or a tail has only `waiting`, with places as Nfa::Read gives them.
   std::span<const InstructionId> waiting = {};
   std::span<const ProgramId> matches = {};
   std::span<const ProgramId> late_matches = {};
   Neighbour before = Neighbour::kOther;
   bool tries_every_end = false;                      // A pattern with Selection::kEvery is alive.
   uint16_t idle_lane = 0;                            // For a context state; see Lane::Enter.
-  std::optional<bool> follows_label = std::nullopt;  // The same; see Engine::IsLabel.
+  std::optional<bool> follows_label = std::nullopt;  // Or a tail; see Engine::IsLabel.
   PatternMask alive = 0;
   // Lets a cursor find two starts in one state without comparing every pair.
   uint64_t claimed_in_round = 0;
@@ -44,15 +47,19 @@ struct State {
 struct Context {
   StateId state;
   LabelFinder::State word;
+  StateId tail = kDead;
 };
 
+// From a context or a tail. A tail's entry is kDead if none of its guards holds.
 struct ContextStep {
-  StateId context;
-  StateId start;
+  StateId next;
+  StateId entry;
 };
 
 class Dfa {
  public:
+  static constexpr StateId kUnknown = ~StateId{0};
+
   // Rewrites the states that are still in use when the cache is emptied. Carrying them over,
   // instead of rescanning held text, keeps time linear.
   class Keep {
@@ -77,25 +84,42 @@ class Dfa {
   // Moves the context past a byte, and returns the state of a start there.
   StateId Advance(Context& context, uint8_t byte) {
     const auto [word, label] = labels_.Next(context.word, byte);
-    const auto [state, start] = NextContext(context.state, byte);
-    context = {label == 0 ? state : AfterLabel(state, label), word};
-    return start;
+    const auto [state, entry] = NextContext(context.state, byte);
+    const auto [tail, more] = context.tail != kDead ? NextTail(context.tail, byte) : ContextStep{};
+    context = {state, word, label == 0 ? tail : AfterLabel(tail, label, byte)};
+    return StartAt(more == kDead ? entry : Join(entry, more), byte);
   }
   ContextStep NextContext(StateId context, uint8_t byte) {
-    const StateId* entry = &table_[CellOf(context, byte, 2)];
-    return entry[0] != kUnknown ? ContextStep{entry[0], entry[1]} : ComputeContext(context, byte);
+    const StateId* cells = &table_[CellOf(context, byte, 2)];
+    return cells[0] != kUnknown ? ContextStep{cells[0], cells[1]} : ComputeContext(context, byte);
+  }
+  // Both parts are kUnknown if the step has yet to be worked out.
+  ContextStep KnownTailStep(StateId tail, uint8_t byte) const {
+    const StateId* cells = &table_[CellOf(tail, byte, 2)];
+    return {cells[0], cells[1]};
+  }
+  ContextStep NextTail(StateId tail, uint8_t byte) {
+    const ContextStep known = KnownTailStep(tail, byte);
+    return known.next != kUnknown ? known : ComputeTail(tail, byte);
+  }
+  // The tail once `byte` has completed a label.
+  StateId AfterLabel(StateId tail, LabelFinder::Label label, uint8_t byte);
+  // A context's entry with a tail's.
+  StateId Join(StateId entry, StateId more);
+  StateId StartAt(StateId entry, uint8_t byte) {
+    const StateId start = table_[CellOf(entry, byte, 1)];
+    return start != kUnknown ? start : ComputeStart(entry, byte);
   }
   // The same steps, for the lane.
   void Prefetch(StateId state, uint8_t byte) const { steps_.Prefetch(KeyOfStep(state, byte)); }
   StateId NextOnce(StateId state, uint8_t byte);
   ContextStep NextContextOnce(StateId context, uint8_t byte);
-  StateId AfterLabel(StateId context, LabelFinder::Label label);
   LabelFinder& labels() { return labels_; }
 
   // The context at the start of a text.
   Context first_context() const { return {first_context_, LabelFinder::kFirst}; }
-  // Some guard matches in the first context, whatever follows, and not in the second.
-  bool MatchesMore(StateId context, StateId other);
+  // Some guard matches in a context or tail, whatever follows, and not in `other`.
+  bool MatchesMore(StateId state, Context other);
   // Where one guard or allow pattern begins.
   StateId StartOf(ProgramId program, Neighbour before);
   StateId Without(StateId state, ProgramId pattern);
@@ -109,7 +133,7 @@ class Dfa {
   bool is_full() const { return memory() > limit_; }
   size_t memory() const {
     return bytes_ + keys_.memory() + arrivals_.memory() + labels_.memory() + after_label_.memory() +
-           first_choices_.memory() + steps_.memory() + context_steps_.memory();
+           first_choices_.memory() + steps_.memory() + context_steps_.memory() + joined_.memory();
   }
   size_t size() const { return states_.size(); }
 
@@ -123,18 +147,23 @@ class Dfa {
   }
 
  private:
-  static constexpr StateId kUnknown = ~StateId{0};
   // With more, a state's number might not fit in the key of a step.
   static constexpr size_t kMaxBytes = size_t{256} << 20;
   // The cells of every state that has none of its own. Those before them are the dead state's.
   static constexpr StateId kSharedCells = 256;
 
   // An entry stands before a start's first byte. Its `matches` are the guards that hold there.
-  enum class Kind : uint8_t { kAnchored, kContext, kEntry };
+  enum class Kind : uint8_t { kAnchored, kContext, kTail, kEntry };
 
   struct FirstStep {
     ProgramId pattern;
     InstructionId place;
+  };
+
+  // Of all patterns, at one byte.
+  struct FirstSteps {
+    std::vector<FirstStep> list;
+    std::vector<uint8_t> is_guard;  // By program: it is a guard of one of those.
   };
 
   // Where a byte leads that adds nothing to what it opens.
@@ -160,10 +189,14 @@ class Dfa {
   ListSet::List Unite(std::vector<uint32_t>& own, ListSet::List sorted);
   ContextStep StepContextFrom(StateId context, uint8_t byte);
   ContextStep ComputeContext(StateId context, uint8_t byte);
+  ContextStep ComputeTail(StateId tail, uint8_t byte);
+  const FirstSteps& FirstStepsAt(Neighbour before, uint8_t byte);
+  // Takes from the matches in `next_` the guards of no pattern that can start at the byte.
+  void DropNeedlessGuards(Neighbour before, uint8_t byte);
   StateId ComputeStart(StateId entry, uint8_t byte);
   const std::vector<uint8_t>& AdmittedAt(StateId entry);
 
-  // A row has one cell for each byte class, or two if it is a context's.
+  // A row has one cell for each byte class, or two if it is a context's or a tail's.
   std::vector<StateId> table_;
   // By state, where its row for ASCII starts, and the one for other bytes, which few states need.
   std::vector<uint32_t> rows_;
@@ -183,11 +216,11 @@ class Dfa {
   ListSet arrivals_;
   std::vector<StateId> arrived_;  // In the order of `arrivals_`.
   FirstChoices first_choices_;
-  // The places of all patterns after their first byte, by byte class and Neighbour.
-  std::vector<std::optional<std::vector<FirstStep>>> first_steps_;
+  std::vector<std::optional<FirstSteps>> first_steps_;          // By byte class and Neighbour.
   std::vector<Opened> opened_;                                  // The same.
   std::unordered_map<StateId, std::vector<uint8_t>> admitted_;  // By entry and pattern.
   StepMap<StateId> after_label_;
+  StepMap<StateId> joined_;
   std::vector<StateId> starts_;  // By program and Neighbour.
   std::unordered_map<StateId, std::vector<ProgramId>> matches_at_end_;
   // Scratch.

@@ -80,12 +80,15 @@ Context Engine::ContextAfter(std::initializer_list<std::u16string_view> parts) {
 
 bool Engine::IsLabel(std::u16string_view name) {
   TrimCache();
-  const StateId named = ContextAfterLabel(name).state;
-  if (!dfa_.at(named).follows_label.has_value()) {
-    const bool follows_label = dfa_.MatchesMore(named, ContextAfterLabel(u"x").state);
-    dfa_.at(named).follows_label = follows_label;
-  }
-  return dfa_.at(named).follows_label == true;
+  const auto follows_label = [this](StateId state) {
+    if (!dfa_.at(state).follows_label.has_value()) {
+      const bool matches_more = dfa_.MatchesMore(state, ContextAfterLabel(u"x"));
+      dfa_.at(state).follows_label = matches_more;
+    }
+    return dfa_.at(state).follows_label == true;
+  };
+  const Context named = ContextAfterLabel(name);
+  return follows_label(named.tail) || follows_label(named.state);
 }
 
 void Engine::Collect() {

@@ -19,8 +19,8 @@ template <size_t kStride, size_t... kWalk>
 void Walk(const Lane& lane, const uint8_t* bytes, uint16_t* states, Lane::Position first) {
   const ColumnTable& table = lane.table();
   const ColumnTable& words = lane.words();
-  size_t state[] = {(kWalk == 0 ? first.state : uint32_t{ColumnTable::kUnknown})...};
-  size_t word[] = {(kWalk == 0 ? first.word : uint32_t{ColumnTable::kUnknown})...};
+  size_t state[] = {(kWalk == 0 ? first.state : ColumnTable::kUnknown)...};
+  size_t word[] = {(kWalk == 0 ? first.word : ColumnTable::kUnknown)...};
   const auto walk_to = [&](const uint8_t* end) {
 #pragma GCC unroll 1
     for (; bytes != end; ++bytes, ++states) {
@@ -102,22 +102,26 @@ Offset Forecast::Follow(Range range, Lane::Position& position, Offset* slots) {
   const size_t first = next_ = IndexOf(range.start);
   const size_t last = IndexOf(range.end);
   size_t end = first;
+  StateId tail = position.tail;  // At the latest edge of a character.
   for (Lane::Position reached = position; end < last;) {
+    const size_t from = end;
     reached = lane_.Next(reached, bytes_[end]);
     if (!reached.stays()) break;
     if (reached == at(end)) {
       end = std::min(BreakFrom(end + 1), last);
       reached = at(end - 1);
     } else {
-      steps_.states[end] = static_cast<uint16_t>(reached.state);
-      steps_.words[end++] = static_cast<uint16_t>(reached.word);
+      steps_.states[end] = reached.state;
+      steps_.words[end++] = reached.word;
     }
+    if (units_[end] != units_[from]) tail = reached.tail;
   }
   while (end > first && units_[end - 1] == units_[end]) --end;
   if (end == first) return range.start;
   next_ = end;
   lane_.CountStride(end - first);
   position = at(end - 1);
+  position.tail = tail;
 
   // Of the starts on the way, only those since the earliest live one matter.
   const Lane::Slots* const slots_of = lane_.slots();

@@ -3,7 +3,7 @@
 // A walk through the lane waits for its loads at each byte. Several walks over parts of the stretch
 // wait at the same time. Each starts from a guess, and falls in with the true walk within a word.
 // They have no branch and build nothing: after a step that the tables lack, they guess again. A
-// search that finds itself in the forecast's state may skip to the next such break, since from
+// search in the forecast's state, with no tail, may skip to the next such break, since from
 // equal states the same text leads the same way. A wrong guess only costs time.
 #pragma once
 

@@ -52,7 +52,7 @@ const LabelFinder::Opening& LabelFinder::Open(Neighbour before, uint8_t byte) {
   }
   SortAndUnique(places);
   // What starts with these is more often ` is ` or `= "` than a label. The last starts a quote.
-  const bool may_start_word = byte != ' ' && byte != '=' && byte != ':' && byte != 0xE2;
+  const bool may_start_word = byte != ' ' && byte != '=' && byte != 0xE2;
   for (const InstructionId place : places) {
     (may_start_word && Spells(place, kLeastWordBytes) ? opening->in_words : opening->others)
         .push_back(place);

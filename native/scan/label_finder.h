@@ -1,8 +1,8 @@
 // Finds the words that guards begin with, so that those multiply no other automaton's states.
 //
 // Every guard before a match starts at every offset. A way through one that must first spell out a
-// few bytes is followed here, and handed to the DFA's context only once its word is complete. Any
-// other way is the context's from its first byte. Together the two follow every way, so where the
+// few bytes is followed here, and handed to the DFA's tail once its word is complete. Any other
+// way is the context's from its first byte. Together the three follow every way, so where the
 // line is drawn changes the speed and never the result.
 //
 // A state has the places of its earliest start, and a link to the state of the later ones. So a new

@@ -29,7 +29,7 @@ void Lane::Clear() {
   table_ = ColumnTable(nfa_);
   slots_.resize(ColumnTable::kFirstState);
   states_ = {};
-  after_label_ = {};
+  guarded_ = {};
   ++generation_;
 }
 
@@ -51,30 +51,47 @@ Lane::Position Lane::Enter(Context context) {
     key_.assign({context.state, kSpareSlot});
     idle = Intern();
   }
-  return {idle, context.word};
+  return {idle, static_cast<uint16_t>(context.word), context.tail};
 }
 
 Lane::Position Lane::NextSlowly(Position from, uint8_t byte) {
-  uint16_t state = table_.Next(from.state, byte);
-  if (state == ColumnTable::kUnknown) {
-    if (credit_ < kStepsPerTransition || !MayGrow()) return {};
-    credit_ -= kStepsPerTransition;
-    state = std::max(Compute(from.state, byte), ColumnTable::kSpecial);
-    table_.Set(from.state, byte, state);
+  ContextStep tail{};
+  if (from.tail != kDead) {
+    if (dfa_.KnownTailStep(from.tail, byte).next == Dfa::kUnknown && !MayGrow()) return {};
+    tail = dfa_.NextTail(from.tail, byte);
   }
+  const uint16_t state = NextState(from.state, byte, tail.entry);
   LabelFinder& labels = dfa_.labels();
   const std::optional<LabelFinder::Step> known = labels.KnownNext(from.word, byte);
-  if (state == ColumnTable::kSpecial || (!known && !MayGrow())) return {};
+  if (state < ColumnTable::kFirstState || (!known && !MayGrow())) return {};
   const auto [word, label] = known ? *known : labels.Next(from.word, byte);
-  if (word > UINT16_MAX) return {};
-  return {label == 0 ? state : AfterLabel(state, label), word};
+  if (word > UINT16_MAX || (label != 0 && !MayGrow())) return {};
+  return {state, static_cast<uint16_t>(word),
+          label == 0 ? tail.next : dfa_.AfterLabel(tail.next, label, byte)};
 }
 
-// Returns 0 if the byte leaves the lane.
-uint16_t Lane::Compute(uint32_t state, uint8_t byte) {
+uint16_t Lane::NextState(uint32_t state, uint8_t byte, StateId more) {
+  const uint64_t key = uint64_t{more} << 24 | state << 8 | nfa_.byte_class(byte);
+  if (more == kDead) {
+    if (const uint16_t known = table_.Next(state, byte); known != ColumnTable::kUnknown)
+      return known;
+  } else if (const uint16_t* const known = guarded_.Find(key)) {
+    return *known;
+  }
+  if (credit_ < kStepsPerTransition || !MayGrow()) return 0;
+  credit_ -= kStepsPerTransition;
+  const uint16_t next = std::max(Compute(state, byte, more), ColumnTable::kSpecial);
+  if (more != kDead) return guarded_.Add(key, next);
+  table_.Set(state, byte, next);
+  return next;
+}
+
+uint16_t Lane::Compute(uint32_t state, uint8_t byte, StateId more) {
   ForEachStart(state, [&](StateId live, uint32_t) { dfa_.Prefetch(live, byte); });
   const ContextStep step = dfa_.NextContextOnce(KeyOf(state)[0], byte);
-  key_.assign({step.context, kSpareSlot});
+  const StateId start =
+      dfa_.StartAt(more == kDead ? step.entry : dfa_.Join(step.entry, more), byte);
+  key_.assign({step.next, kSpareSlot});
   bool leaves = false;
   const auto keep = [&](StateId live, uint32_t slot) {
     if (live == kDead) return false;
@@ -95,18 +112,8 @@ uint16_t Lane::Compute(uint32_t state, uint8_t byte) {
     if (is_in_character && slot == slots_[state].opened) key_[1] = slot;
   });
   const auto free_slot = static_cast<uint32_t>(std::countr_one(taken));
-  if (keep(step.start, free_slot)) key_[1] = free_slot;
+  if (keep(start, free_slot)) key_[1] = free_slot;
   return leaves || key_[1] >= kSlots ? 0 : Intern();
-}
-
-uint16_t Lane::AfterLabel(uint32_t state, LabelFinder::Label label) {
-  const uint64_t step = uint64_t{label} << 16 | state;
-  if (const uint16_t* const known = after_label_.Find(step)) return *known;
-  if (!MayGrow()) return 0;
-  const ListSet::List key = KeyOf(state);
-  key_.assign(key.begin(), key.end());
-  key_[0] = dfa_.AfterLabel(key[0], label);
-  return after_label_.Add(step, Intern());
 }
 
 }  // namespace commit_horizon

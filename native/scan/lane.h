@@ -4,7 +4,8 @@
 // A lane state stands for a context state together with all live starts. The offsets of those
 // starts are kept outside it, in numbered slots, and each state names the slot of the start that
 // its last character opened. So stepping has no branch that depends on the text, until a label is
-// complete or a match makes the cursor leave the lane.
+// complete or a match makes the cursor leave the lane. After a label, its tail is a third lookup.
+// It bears on the lane's state only where one of its guards holds.
 #pragma once
 
 #include <algorithm>
@@ -23,9 +24,11 @@ class Lane {
   // that it is the earliest slot of a state with no live start.
   static constexpr uint8_t kSpareSlot = 0;
 
+  // It fits in one register.
   struct Position {
-    uint32_t state = 0;
-    uint32_t word = 0;  // The LabelFinder's state.
+    uint16_t state = 0;
+    uint16_t word = 0;  // The LabelFinder's state.
+    StateId tail = kDead;
 
     // False outside the lane.
     bool stays() const {
@@ -43,12 +46,16 @@ class Lane {
 
   // The position with this context and no live start. It may fail to stay, if the lane is full.
   Position Enter(Context context);
-  // A step that both of these have is plain, and needs no call to Next.
+  // With no tail, a step that both of these have is plain, and needs no call to Next.
   const ColumnTable& table() const { return table_; }
   const ColumnTable& words() const { return words_; }
   Position Next(Position from, uint8_t byte) {
     const Position known{table_.Next(from.state, byte), words_.Next(from.word, byte)};
-    return known.stays() ? known : NextSlowly(from, byte);
+    if (!known.stays()) return NextSlowly(from, byte);
+    if (from.tail == kDead) return known;
+    const ContextStep step = dfa_.KnownTailStep(from.tail, byte);
+    return step.entry == kDead ? Position{known.state, known.word, step.next}
+                               : NextSlowly(from, byte);
   }
   Position NextCharacter(Position from, char32_t rune) {
     uint8_t bytes[4];
@@ -66,7 +73,9 @@ class Lane {
 
   // By state. Valid until the next state is built.
   const Slots* slots() const { return slots_.data(); }
-  Context ContextAt(Position position) const { return {KeyOf(position.state)[0], position.word}; }
+  Context ContextAt(Position position) const {
+    return {KeyOf(position.state)[0], position.word, position.tail};
+  }
   // Calls `visit(state, slot)` for each live start, earliest first.
   template <typename Visit>
   void ForEachStart(uint32_t state, Visit visit) const {
@@ -75,7 +84,7 @@ class Lane {
   }
 
   bool is_full() const { return slots_.size() > UINT16_MAX || memory() > max_bytes_; }
-  size_t memory() const { return states_.memory() + table_.memory() + after_label_.memory(); }
+  size_t memory() const { return states_.memory() + table_.memory() + guarded_.memory(); }
   size_t size() const { return states_.size(); }
   // Lane states refer to DFA states, so this must come before the DFA's cache is emptied.
   void Clear();
@@ -96,8 +105,9 @@ class Lane {
   uint16_t Intern();
   bool MayGrow() const { return !is_full() && !dfa_.is_full(); }
   Position NextSlowly(Position from, uint8_t byte);
-  uint16_t Compute(uint32_t state, uint8_t byte);
-  uint16_t AfterLabel(uint32_t state, LabelFinder::Label label);
+  // `more` is a tail's entry. Each gives less than ColumnTable::kFirstState if it leaves the lane.
+  uint16_t NextState(uint32_t state, uint8_t byte, StateId more);
+  uint16_t Compute(uint32_t state, uint8_t byte, StateId more);
 
   ColumnTable table_;
   ColumnTable& words_;
@@ -108,7 +118,7 @@ class Lane {
   const size_t max_bytes_;
   uint64_t generation_ = 0;
   ListSet states_;
-  StepMap<uint16_t> after_label_;
+  StepMap<uint16_t> guarded_;  // The steps at which a tail's guard holds.
   std::vector<uint32_t> key_;
 };
 

@@ -121,23 +121,27 @@ class Search {
 
 template <Look kLook>
 inline size_t Search::PushPlain(MarkedText& text, std::u16string_view units) {
+  if (kLook == Look::kQuickly && lane_.tail != kDead) return 0;
   Lane& lane = engine_.lane();
   const ColumnTable& table = lane.table();
   const ColumnTable& words = lane.words();
   const Lane::Slots* slots = lane.slots();
   size_t state = lane_.state;
   size_t word = lane_.word;
+  StateId tail = kLook == Look::kQuickly ? kDead : lane_.tail;
   const size_t read = text.AppendPlain<kLook>(units, [&](char16_t unit, Offset offset) {
     const auto byte = static_cast<uint8_t>(unit);
     size_t next_state = table.Next(state, byte);
     size_t next_word = words.Next(word, byte);
-    if (next_state < ColumnTable::kFirstState || next_word < ColumnTable::kFirstState) {
+    if (next_state < ColumnTable::kFirstState || next_word < ColumnTable::kFirstState ||
+        tail != kDead) {
       if (kLook == Look::kQuickly) return false;
       const Lane::Position next =
-          lane.Next({static_cast<uint32_t>(state), static_cast<uint32_t>(word)}, byte);
+          lane.Next({static_cast<uint16_t>(state), static_cast<uint16_t>(word), tail}, byte);
       if (!next.stays()) return false;
       next_state = next.state;
       next_word = next.word;
+      tail = next.tail;
       slots = lane.slots();
     }
     state = next_state;
@@ -145,7 +149,7 @@ inline size_t Search::PushPlain(MarkedText& text, std::u16string_view units) {
     slots_[slots[state].opened] = offset;
     return true;
   });
-  MoveInLane({static_cast<uint32_t>(state), static_cast<uint32_t>(word)}, text.end());
+  MoveInLane({static_cast<uint16_t>(state), static_cast<uint16_t>(word), tail}, text.end());
   return read;
 }
 

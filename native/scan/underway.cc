@@ -47,7 +47,8 @@ bool HasLabel(Engine& engine, ProgramId pattern, char32_t first) {
   uint8_t bytes[4];
   if (EncodeUtf8(first, bytes) == 0) return false;
   Dfa& dfa = engine.dfa();
-  const StateId start = dfa.NextContext(dfa.first_context().state, bytes[0]).start;
+  Context context = dfa.first_context();
+  const StateId start = dfa.Advance(context, bytes[0]);
   if (start == kDead) return true;
   const std::span<const InstructionId> waiting = dfa.at(start).waiting;
   return std::none_of(waiting.begin(), waiting.end(),
