@@ -141,9 +141,8 @@ void Cursor::Report() {
   auto match = seen.begin();
   for (; match != seen.end() && match->range.start < horizon; ++match) {
     add_written_before(match->range.start + 1);
-    const Mark* const mark = text_.MarkFrom(match->range.start);
     bool repeats = false;
-    if (!match->unsure && (mark == nullptr || mark->start >= match->range.end)) {
+    if (!match->unsure && text_.ReadsAlike(match->range)) {
       for (auto twin = next;
            twin != written.begin() && (--twin)->range.start == match->range.start;) {
         repeats |= twin->pattern == match->pattern && twin->range.end == match->range.end;

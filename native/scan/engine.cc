@@ -46,8 +46,11 @@ bool Engine::IsAllowed(const Pattern& pattern, const Reading& text, Range value)
       while (at < stop && state != kDead) {
         const Cell cell = text.at(at);
         if (cell.is_ascii()) {
-          state = dfa_.Next(state, static_cast<uint8_t>(cell.rune()));
-          ++at;
+          // Most steps stay in a `.*`. With a branch for those, none waits for the one before.
+          const StateId from = state;
+          do {
+            state = dfa_.Next(from, static_cast<uint8_t>(text.at(at).rune()));
+          } while (++at < stop && state == from && text.at(at).is_ascii());
           continue;
         }
         uint8_t bytes[4];

@@ -103,16 +103,15 @@ Offset Forecast::Follow(Range range, Lane::Position& position, Offset* slots) {
   const size_t last = IndexOf(range.end);
   size_t end = first;
   StateId tail = position.tail;  // At the latest edge of a character.
-  for (Lane::Position reached = position; end < last;) {
+  for (Lane::Walker reached(position); end < last && lane_.Step(reached, bytes_[end]);) {
     const size_t from = end;
-    reached = lane_.Next(reached, bytes_[end]);
-    if (!reached.stays()) break;
-    if (reached == at(end)) {
+    if (reached.tail == kDead && reached.state == steps_.states[end] &&
+        reached.word == steps_.words[end]) {
       end = std::min(BreakFrom(end + 1), last);
-      reached = at(end - 1);
+      reached = Lane::Walker(at(end - 1));
     } else {
-      steps_.states[end] = reached.state;
-      steps_.words[end++] = reached.word;
+      steps_.states[end] = static_cast<uint16_t>(reached.state);
+      steps_.words[end++] = static_cast<uint16_t>(reached.word);
     }
     if (units_[end] != units_[from]) tail = reached.tail;
   }

@@ -24,7 +24,6 @@ class Lane {
   // that it is the earliest slot of a state with no live start.
   static constexpr uint8_t kSpareSlot = 0;
 
-  // It fits in one register.
   struct Position {
     uint16_t state = 0;
     uint16_t word = 0;  // The LabelFinder's state.
@@ -37,6 +36,18 @@ class Lane {
     bool operator==(const Position&) const = default;
   };
 
+  // A position in a loop. With a register for each part, no step waits for them to be packed.
+  struct Walker {
+    explicit Walker(Position from) : state(from.state), word(from.word), tail(from.tail) {}
+    Position position() const {
+      return {static_cast<uint16_t>(state), static_cast<uint16_t>(word), tail};
+    }
+
+    size_t state;
+    size_t word;
+    StateId tail;
+  };
+
   struct Slots {
     uint8_t opened;
     uint8_t earliest;
@@ -46,22 +57,34 @@ class Lane {
 
   // The position with this context and no live start. It may fail to stay, if the lane is full.
   Position Enter(Context context);
-  // With no tail, a step that both of these have is plain, and needs no call to Next.
+  // With no tail, a step that both of these have is plain, and needs no call to Step.
   const ColumnTable& table() const { return table_; }
   const ColumnTable& words() const { return words_; }
-  Position Next(Position from, uint8_t byte) {
-    const Position known{table_.Next(from.state, byte), words_.Next(from.word, byte)};
-    if (!known.stays()) return NextSlowly(from, byte);
-    if (from.tail == kDead) return known;
-    const ContextStep step = dfa_.KnownTailStep(from.tail, byte);
-    return step.entry == kDead ? Position{known.state, known.word, step.next}
-                               : NextSlowly(from, byte);
+  // Each returns false, and leaves `at` as it was, if the text leaves the lane.
+  bool Step(Walker& at, uint8_t byte) {
+    const size_t state = table_.Next(at.state, byte);
+    const size_t word = words_.Next(at.word, byte);
+    const ContextStep tail = at.tail != kDead ? dfa_.KnownTailStep(at.tail, byte) : ContextStep{};
+    if (state >= ColumnTable::kFirstState && word >= ColumnTable::kFirstState &&
+        tail.entry == kDead) {
+      at.state = state;
+      at.word = word;
+      at.tail = tail.next;
+      return true;
+    }
+    const Position next = NextSlowly(at.position(), byte);
+    if (next.stays()) at = Walker(next);
+    return next.stays();
   }
-  Position NextCharacter(Position from, char32_t rune) {
+  bool StepCharacter(Walker& at, char32_t rune) {
     uint8_t bytes[4];
     const int length = EncodeUtf8(rune, bytes);
-    for (int i = 0; i < length && from.stays(); ++i) from = Next(from, bytes[i]);
-    return from;
+    Walker next = at;
+    for (int i = 0; i < length; ++i) {
+      if (!Step(next, bytes[i])) return false;
+    }
+    at = next;
+    return true;
   }
   // Text such as base64 has a new transition at almost every byte, which costs more than a step
   // outside the lane. So after a first allowance, those steps pay for new transitions, and so does

@@ -68,16 +68,14 @@ void Search::Lead(std::u16string_view lead) {
 
 size_t Search::PushPlainWide(MarkedText& text, std::u16string_view units) {
   Lane& lane = engine_.lane();
-  Lane::Position position = lane_;
+  Lane::Walker walker(lane_);
   size_t read = 0;
   for (; read < units.size() && IsPlainWide(units[read]); ++read) {
-    const Lane::Position next = lane.NextCharacter(position, units[read]);
-    if (!next.stays()) break;
-    position = next;
-    slots_[lane.slots()[next.state].opened] = text.end();
+    if (!lane.StepCharacter(walker, units[read])) break;
+    slots_[lane.slots()[walker.state].opened] = text.end();
     text.AppendPlainWide(units[read]);
   }
-  MoveInLane(position, text.end());
+  MoveInLane(walker.position(), text.end());
   return read;
 }
 
@@ -86,21 +84,20 @@ void Search::ScanInLane(Forecast* forecast) {
   Lane::Position position = lane_;
   const Offset end = text_.end();
   Offset at = forecast != nullptr ? forecast->Follow({scanned_, end}, position, slots_) : scanned_;
+  Lane::Walker walker(position);
   while (at < end) {
     const Cell cell = text_.at(at);
     if (cell.rune() == kInvisible) {
       at += cell.units();
       continue;
     }
-    const Lane::Position next = cell.rune() < 0x80
-                                    ? lane.Next(position, static_cast<uint8_t>(cell.rune()))
-                                    : lane.NextCharacter(position, cell.rune());
-    if (!next.stays()) break;
-    position = next;
-    slots_[lane.slots()[next.state].opened] = at;
+    const bool stays = cell.rune() < 0x80 ? lane.Step(walker, static_cast<uint8_t>(cell.rune()))
+                                          : lane.StepCharacter(walker, cell.rune());
+    if (!stays) break;
+    slots_[lane.slots()[walker.state].opened] = at;
     at += cell.units();
   }
-  MoveInLane(position, at);
+  MoveInLane(walker.position(), at);
   if (at < end) LeaveLane();
 }
 

@@ -126,30 +126,23 @@ inline size_t Search::PushPlain(MarkedText& text, std::u16string_view units) {
   const ColumnTable& table = lane.table();
   const ColumnTable& words = lane.words();
   const Lane::Slots* slots = lane.slots();
-  size_t state = lane_.state;
-  size_t word = lane_.word;
-  StateId tail = kLook == Look::kQuickly ? kDead : lane_.tail;
+  Lane::Walker at(lane_);
   const size_t read = text.AppendPlain<kLook>(units, [&](char16_t unit, Offset offset) {
     const auto byte = static_cast<uint8_t>(unit);
-    size_t next_state = table.Next(state, byte);
-    size_t next_word = words.Next(word, byte);
-    if (next_state < ColumnTable::kFirstState || next_word < ColumnTable::kFirstState ||
-        tail != kDead) {
-      if (kLook == Look::kQuickly) return false;
-      const Lane::Position next =
-          lane.Next({static_cast<uint16_t>(state), static_cast<uint16_t>(word), tail}, byte);
-      if (!next.stays()) return false;
-      next_state = next.state;
-      next_word = next.word;
-      tail = next.tail;
+    if constexpr (kLook == Look::kQuickly) {
+      const size_t state = table.Next(at.state, byte);
+      const size_t word = words.Next(at.word, byte);
+      if (state < ColumnTable::kFirstState || word < ColumnTable::kFirstState) return false;
+      at.state = state;
+      at.word = word;
+    } else {
+      if (!lane.Step(at, byte)) return false;
       slots = lane.slots();
     }
-    state = next_state;
-    word = next_word;
-    slots_[slots[state].opened] = offset;
+    slots_[slots[at.state].opened] = offset;
     return true;
   });
-  MoveInLane({static_cast<uint16_t>(state), static_cast<uint16_t>(word), tail}, text.end());
+  MoveInLane(at.position(), text.end());
   return read;
 }
 

@@ -170,6 +170,16 @@ size_t MarkedText::memory() const {
          (inline_ != nullptr ? inline_->memory() : 0);
 }
 
+bool MarkedText::ReadsAlike(Range range) const {
+  for (const Mark* mark = MarkFrom(range.start); mark != nullptr && mark->start < range.end;
+       mark = MarkFrom(mark->end())) {
+    if (mark->start < text_.begin()) return false;
+    const Cell written = text_.at(mark->start);
+    if (mark->seen.rune() != written.rune() || mark->seen.units() != written.units()) return false;
+  }
+  return true;
+}
+
 const Mark* MarkedText::SeekMark(Offset offset) const {
   const auto is_before = [offset](const Mark& mark) { return mark.end() <= offset; };
   return &*NearPartitionPoint(marks_, latest_mark_, is_before);

@@ -97,6 +97,8 @@ class MarkedText {
     const Mark* const mark = offset < text_.begin() ? MarkFrom(offset) : MarkAt(offset);
     return mark != nullptr && mark->start < offset ? mark : nullptr;
   }
+  // The range has no mark but those that only give a cell its label.
+  bool ReadsAlike(Range range) const;
   size_t memory() const;
 
  private:
