@@ -119,11 +119,12 @@ CellEdge Table::Read(const Reading& text, Offset at) {
 
 Offset Table::SkipInCell(const Text& text, Range range) {
   const char32_t delimiter = header_->delimiter;
-  if (delimiter == Header::kAligned || row_.last == 0 || row_.is_rule || empty_lines_ > 0)
+  if (!row_.is_prose && (delimiter == Header::kAligned || row_.last == 0 || row_.is_rule))
     return range.start;
+  const bool counts_spaces = empty_lines_ > 0 && !row_.is_prose;
   return text.Find(range, [&](Cell cell) {
     const char32_t rune = cell.rune();
-    if (cell.is_ascii() && rune == U' ') return false;
+    if (cell.is_ascii() && rune == U' ') return counts_spaces;
     if (!cell.is_ascii() || rune < U' ' || rune == U'"' || rune == delimiter ||
         kAsciiKinds[rune] >= kStartsMarkup || (delimiter == 0 && !IsInNumber(rune)))
       return true;

@@ -2,6 +2,8 @@
 // has offsets and digests, and never any text.
 
 import { createHash, createHmac, hash, type KeyObject } from 'node:crypto';
+import { mix } from '../../core/hash-index.js';
+import { lazy } from '../../core/lazy.js';
 import { RecentMap } from '../../core/recent-map.js';
 import { bulkUnits, isDue, type Work } from '../../core/work.js';
 import type { Detector } from '../../detect/detector.js';
@@ -24,7 +26,8 @@ export interface TextRecord {
   cleanIn?: string | undefined;
 }
 
-const GLIMPSED: TextRecord = { findings: [] };
+/** Hashes of a few bytes of each string that has come. One that is mistaken or lost only costs time. */
+const glimpses = lazy(() => new Int32Array(1 << 16));
 
 const recordsByDetector = new WeakMap<Detector, RecentMap<TextRecord>>();
 
@@ -40,6 +43,7 @@ export class TextCache {
   readonly #scope: string;
   readonly #known: KnownValues;
   #owner: string | undefined = undefined;
+  #seed: number | undefined = undefined;
   #state = '';
   /** The changes to the known values that `#state` stands for. */
   #changes = 0;
@@ -70,10 +74,11 @@ export class TextCache {
 
   /** True if no string like it has come before. That takes no pass over it. */
   isNew(written: Uint8Array): boolean {
-    const name = `${this.owner}${written.length} ${sampleBefore(written, written.length >> 1)}`;
-    const records = recordsOf(this.detector);
-    const isNew = records.get(name) === undefined;
-    if (isNew) records.set(name, GLIMPSED);
+    this.#seed ??= Buffer.from(this.owner, 'base64').readInt32LE();
+    const glimpse = mix(mix(this.#seed, written.length), sampleBefore(written, written.length >> 1)) | 0;
+    const seen = glimpses();
+    const isNew = seen[glimpse >>> 16] !== glimpse;
+    seen[glimpse >>> 16] = glimpse;
     return isNew;
   }
 
