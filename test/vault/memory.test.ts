@@ -84,6 +84,19 @@ describe.each([false, true])('streamed: %s', (stream) => {
     expect(sent()).not.toContain(SSN);
   });
 
+  it.each([
+    [{}, false],
+    [{ allow: ['Gx7lantern44'] }, true],
+    [{ operators: { PASSWORD: 'keep' } }, true],
+  ])('asks the policy of today, %j, about a remembered value', async (options, isLeft) => {
+    const mask = { store: new MemoryStore() };
+    const answer = (request) => [text(`Use ${placeholdersIn(request)[0]} there.`)];
+    await ask(start(answer, { mask }).fetch, [user('password: Gx7lantern44')], stream);
+    const { fetch, sent } = start(answer, { mask, scanner: createScanner(options) });
+    await ask(fetch, [user('So far: Gx7lantern44 worked.')], stream);
+    expect(sent().includes('Gx7lantern44')).toBe(isLeft);
+  });
+
   it('masks a plain word where we restored it, and nowhere else', async () => {
     const { fetch, sent } = start((request) => {
       const [placeholder] = placeholdersIn(request);

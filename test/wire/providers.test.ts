@@ -211,6 +211,13 @@ describe('AG-UI', () => {
     }
   });
 
+  it.each(['reasoning_content', 'q'])("holds a value that only a framework's events stream, in %s", (key) => {
+    const events = (pieces) =>
+      pieces.map((piece, at) => ({ ...content(`word${at} `), rawEvent: { [key]: piece } }));
+    const { text } = run('auto', sse(START, ...events([' card 4929 1827', ' 364', '5 5011 ok '])));
+    expect(text).toBe(sse(START, ...events([' card <CREDIT_CARD>', '', ' ok '])));
+  });
+
   it("edits a patch's value by its path, and its path as a snapshot's key, and holds neither", () => {
     const patch = (value, key) =>
       sse(

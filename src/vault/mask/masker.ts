@@ -364,7 +364,13 @@ export class Masker extends ValueScanner {
     const { recall } = this.host;
     if (recall === undefined && this.entries.known.size === 0) return [];
     const keyOf = (): string => (this.issuer.holder === 'call' ? keyIn(origin.path?.()) : '');
-    const recalled = recall?.valuesIn(text, from, to, keyOf) ?? [];
+    const { detector } = this.session;
+    // The policy may have changed since a value was remembered.
+    const recalled = (recall?.valuesIn(text, from, to, keyOf) ?? []).filter(
+      ({ entity, start, end }) =>
+        detector.actionFor(entity).strength !== Strength.keep &&
+        !detector.allows(text.slice(start, end), entity),
+    );
     for (const { remembered } of recalled) this.noteMasked(remembered, true);
     const again = this.knownIn(text, from, to, own);
     for (const found of recall ? again : [])

@@ -3,6 +3,7 @@
 // crosses a seam there, or a string stops well into one.
 
 import type { Item } from '../../formats/item.js';
+import { namesNoText } from '../../formats/unknown.js';
 import type { Counted, Session } from '../../stream/session.js';
 import type { Frame } from '../read/frame.js';
 import type { Channels } from './channels.js';
@@ -146,7 +147,9 @@ export class Seams {
   }
 
   private mustWait(text: string, { role }: Item): boolean {
-    const mayGoOn = !role.isWhole || (role.mayBeCut === true && this.channels.isCut);
+    // A framework's own event may stream a text that no delta has.
+    const mayStream = !role.isWhole || (role.isInTokens === true && !namesNoText(role.label));
+    const mayGoOn = mayStream || (role.mayBeCut === true && this.channels.isCut);
     return mayGoOn && this.session.detector.underway(text.slice(-END)).length > 0;
   }
 
