@@ -48,11 +48,13 @@ Range Fit(const MarkedText& text, Reading::Kind kind, const Pattern& pattern, Ra
   return value;
 }
 
-// Under its column's label, such a cell would read as `password: Reveal`.
+// Under its column's label, such a cell would read as `password: Reveal`. A page's table is also
+// copied as Markdown or with tabs.
 bool IsControlInCell(const MarkedText& text, Range value) {
   const Mark* const mark = text.MarkAt(value.start);
-  const Place* const place = mark && mark->is_labelled ? text.PlaceOf(value.start) : nullptr;
-  if (place == nullptr || !place->header->is_on_page) return false;
+  if (mark == nullptr || !mark->is_labelled || text.LeadAt(mark->start) != nullptr ||
+      !IsAsciiLetter(mark->seen.rune()))
+    return false;
   std::u16string name;
   Reading(text, Reading::kAsSeen).AppendUtf16(value, name);
   return CellGrid::IsControl(name);

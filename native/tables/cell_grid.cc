@@ -119,7 +119,6 @@ void CellGrid::EndRow(Offset end) {
   if (!(row.cells > 1 ? is_headed || is_first : is_headed && header_ == nullptr)) return;
   row.names.line.end = end;
   row.names.labels = labels_;
-  row.names.is_on_page = true;
   if (row.cells == 1 && !row.names.HasLabel()) return;
   // Two plain cells are as often a name and its value.
   if (!is_headed && row.cells == 2) row.names.columns[0].is_label = false;

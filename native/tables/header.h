@@ -51,9 +51,8 @@ struct Header {
   bool is_saved() const { return !is_loose && IsAmong(delimiter, U",;\t"); }
   size_t memory() const { return columns.capacity() * (sizeof(Column) + Column::kMaxNameUnits); }
 
-  char32_t delimiter = 0;   // 0 for a heading over one number a line, and in SQL and HTML.
-  bool is_loose = false;    // It has a space after a comma, as prose and code do.
-  bool is_on_page = false;  // So a cell may hold a control.
+  char32_t delimiter = 0;  // 0 for a heading over one number a line, and in SQL and HTML.
+  bool is_loose = false;   // It has a space after a comma, as prose and code do.
   mutable std::optional<bool> has_label;
   Gutter gutter = Gutter::kNone;  // Of its line.
   Labels* labels = nullptr;       // If null, no name is a label.

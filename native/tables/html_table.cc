@@ -43,7 +43,7 @@ void HtmlTable::Open(std::u16string_view before, bool is_heading, Range range) {
 
 void HtmlTable::Close(Offset offset) {
   grid_.Close(offset);
-  is_open_ = is_in_tag_ = awaits_value_ = is_in_value_ = false;
+  is_open_ = is_in_tag_ = is_labelled_ = awaits_value_ = is_in_value_ = false;
 }
 
 CellEdge HtmlTable::Read(char32_t written, char32_t seen, Range character) {
@@ -63,7 +63,7 @@ CellEdge HtmlTable::Read(char32_t written, char32_t seen, Range character) {
              !(IsBlank(seen) && (grid_.text().empty() || seen == kInvisible))) {
     grid_.Spell(seen);
     // A brace starts a template's expression.
-    if (std::exchange(awaits_value_, false) && seen != U'{') {
+    if (!IsBlank(seen) && std::exchange(awaits_value_, false) && seen != U'{') {
       is_in_value_ = true;
       return CellEdge::kOpens;
     }
@@ -75,7 +75,7 @@ void HtmlTable::EndTag(Offset end) {
   const auto name = std::u16string_view(tag_).substr(0, tag_.find_first_of(u" \t\r\n"));
   if (name == u"td" || name == u"th") {
     const CellGrid::Span span{SpanOf(tag_, u"colspan="), SpanOf(tag_, u"rowspan=")};
-    awaits_value_ = grid_.StartCell(name == u"th", span, end);
+    is_labelled_ = awaits_value_ = grid_.StartCell(name == u"th", span, end);
     deadline_ = end + CellGrid::kMaxCellUnits;
   } else if (name == u"/td" || name == u"/th") {
     grid_.EndCell(end);
@@ -83,13 +83,13 @@ void HtmlTable::EndTag(Offset end) {
     grid_.EndRow(end);
   } else if (name == u"table" && grid_.is_in_cell()) {
     grid_.Nest(end);
-    awaits_value_ = false;
+    is_labelled_ = awaits_value_ = false;
   } else if (name == u"table") {
     grid_.Clear(end);
   } else if (name == u"/table") {
     if (!grid_.Unnest(end)) Close(end);
-  } else if (name == u"button") {
-    awaits_value_ = false;
+  } else if (name == u"button" || name == u"/button") {
+    awaits_value_ = is_labelled_ && name == u"/button";
   }
 }
 

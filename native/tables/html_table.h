@@ -26,7 +26,8 @@ class HtmlTable {
   CellGrid grid_;
   bool is_open_ = false;
   bool is_in_tag_ = false;
-  bool awaits_value_ = false;  // In a labelled cell.
+  bool is_labelled_ = false;  // The current cell.
+  bool awaits_value_ = false;
   bool is_in_value_ = false;
   Offset deadline_ = 0;  // A table that has had no further cell by then is taken for cut off.
   std::u16string tag_;   // In lower case.

@@ -153,7 +153,6 @@ void SnapshotTable::StartCell(bool is_heading, Offset start) {
       (grid_.header() == nullptr || grid_.header()->columns.size() == 2)) {
     pair = std::make_shared<Header>();
     pair->labels = labels_;
-    pair->is_on_page = true;
     pair->columns.push_back(Column::Named(grid_.text()));
   }
   is_labelled_ = grid_.StartCell(is_heading, {}, start);

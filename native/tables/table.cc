@@ -227,7 +227,7 @@ void Table::EndLine(const Reading& text, Offset end, Offset next_line) {
   } else {
     std::shared_ptr<Header> header = line_.Parse(text, end, labels_);
     if (header == nullptr) header = line_.ParseAsFirstRow(text, previous_line_, end);
-    if (header == nullptr && has_rows() && OutlastsStrayLine()) {
+    if (has_rows() && OutlastsStrayLine(header.get())) {
       ++empty_lines_;
       follows_gap_ = true;
     } else if (header != nullptr || has_rows()) {
@@ -250,9 +250,17 @@ bool Table::OutlastsEmptyLine() const {
   return is_confirmed_ || std::none_of(header_->columns.begin(), header_->columns.end(), is_code);
 }
 
-bool Table::OutlastsStrayLine() const {
-  return !header_->is_loose && OutlastsEmptyLine() &&
-         ((is_confirmed_ && had_digit_) || header_->HasLabel());
+bool Table::OutlastsStrayLine(const Header* rival) const {
+  if (header_->is_loose) return false;
+  // A traceback's or a log's line may be divided too, but in another way.
+  if (rival != nullptr &&
+      !((rival->is_loose || rival->delimiter != header_->delimiter) && HasDigit(*rival) &&
+        rival->delimiter != 0 && header_->HasLabel() && !rival->HasLabel())) {
+    return false;
+  }
+  const bool may_go_on =
+      header_->delimiter == U'|' ? empty_lines_ < kMaxEmptyLines : OutlastsEmptyLine();
+  return may_go_on && ((is_confirmed_ && had_digit_) || header_->HasLabel());
 }
 
 void Table::TakeForProse(Offset offset) {

@@ -74,7 +74,8 @@ class Table {
   void EndRow(const Reading& text, Offset end);
   bool OutlastsEmptyLine() const;
   // As a remark, a conflict's marker or another program's line is. It counts as an empty one.
-  bool OutlastsStrayLine() const;
+  // `rival` is the line as a header, or null.
+  bool OutlastsStrayLine(const Header* rival) const;
   // The rest of the line is no row.
   void TakeForProse(Offset offset);
   void Reconsider(std::shared_ptr<Header> rival, bool fits, const Reading& text);

@@ -145,9 +145,9 @@ export const GRAMMAR_FRAGMENTS: Readonly<Record<string, string>> = {
  * How surely the syntax says that a literal stands here, from most to least: in a line of an env
  * file, between quotes, after `NAME=` or a flag, as the rest of a line, or anywhere else. `unbroken`
  * is all up to the next blank, whatever punctuation it holds. `joined` is a word with `;`, `&`, `<` or
- * `>` inside, where those seldom separate anything.
+ * `>` inside, where those seldom separate anything. `cell` is all of a spreadsheet's cell without quotes.
  */
-export type Place = 'literal' | 'quoted' | 'setting' | 'line' | 'loose' | 'unbroken' | 'joined';
+export type Place = 'literal' | 'quoted' | 'setting' | 'line' | 'loose' | 'unbroken' | 'joined' | 'cell';
 
 // The characters of a value without quotes. LAST lacks the punctuation that closes a phrase.
 const LETTER = re`\x{A1}-\x{AA}\x{AC}-\x{BA}\x{BF}-\x{24F}\x{370}-\x{4FF}€`;
@@ -248,11 +248,17 @@ export const PLACES: readonly PlacedPattern[] = [
     followedBy: ` {0,2}(?:${LINE_END}| #)`,
   },
   { place: 'joined', regex: JOINED, precededBy: '(?: is|:) +|--password=', followedBy: re`[.,]?(?:\s|$)` },
-  // What a text box holds in a page's accessibility tree, and a spreadsheet's cell.
+  // What a text box holds in a page's accessibility tree.
   {
     place: 'quoted',
     regex: re`[^\s"'\\](?:[^\n"\\]*[^\s"\\])?`,
-    precededBy: re`textbox [^\n]*["\]]'?: |${IN_SAVED_CELL}`,
+    precededBy: re`textbox [^\n]*["\]]'?: `,
+    followedBy: LINE_END,
+  },
+  {
+    place: 'cell',
+    regex: re`[^\s"'](?:(?:[^\n"]|"\w)*[^\s"])?`,
+    precededBy: IN_SAVED_CELL,
     followedBy: LINE_END,
   },
   { place: 'setting', ...BARE, precededBy: `[A-Z]=|${AFTER_FLAG}` },

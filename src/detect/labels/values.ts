@@ -13,6 +13,8 @@ import { isGenericAccount, looksLikeHandle } from './handles.js';
 import {
   hasCodeWord,
   hasRareLetters,
+  hasTechnicalName,
+  isCodeWord,
   isFlag,
   isKeyword,
   isMadeOfWords,
@@ -42,6 +44,8 @@ const ADJECTIVE = /^\p{L}{3,}(?:ed|ing|ly|[ai]ble|ive|less|ous|tion|ment|rrect|v
 /** Interface text under a key such as `password`. */
 function isMessage(value: string): boolean {
   if (/^[^\p{sc=Latin}\d]+$/u.test(value) && !/^\p{Ll}+$/u.test(value)) return true;
+  // An error's code, such as `too_weak`.
+  if (/^[a-z]+(?:_[a-z]+)+$/.test(value)) return MESSAGE_WORD.test(value.replaceAll('_', ' '));
   if (!value.includes(' ')) return false;
   if (MESSAGE_WORD.test(value) || /^--?[a-z]/.test(value) || value.split(' ').length > 12) return true;
   return !/\d/.test(value) && (namesPassword(value) || /^\p{Lu}[\p{Ll} ']+[.!?:]?$|\|/u.test(value));
@@ -155,6 +159,16 @@ function isLiteral(value: string): boolean {
   return !isPlainlyCode(value);
 }
 
+/** What a column of passwords says about one: `expired`, `not set`, `90 days`, `bcrypt`. */
+function isRemark(value: string): boolean {
+  if (value.length < 4 || /^\d+ \w+$|^[\w.-]+=| \/ /.test(value)) return true;
+  if (!isMadeOfWords(value)) return false;
+  const words = value.split(/[,.:;)]* +\(?|^\(|[.)]+$/).filter((word) => word !== '');
+  const isTelling = (word: string): boolean =>
+    isKeyword(word) || ADJECTIVE.test(word) || (words.length > 1 && isCodeWord(word.toLowerCase()));
+  return (hasTechnicalName(value) && ownNumbers(value).length === 0) || words.some(isTelling);
+}
+
 const PLAIN_WORD = /^[A-Za-z][a-z]*$/;
 
 function isPassword(value: string, place: Place): boolean {
@@ -164,6 +178,7 @@ function isPassword(value: string, place: Place): boolean {
     if (isKeyword(core)) return core.length > 3 && !isFlag(core);
     return !value.endsWith('...') && (isPassword(core, 'setting') || isLiteral(core));
   }
+  if (place === 'cell') return !isRemark(value) && isPassword(value, 'quoted');
   if (place === 'unbroken') return isNoise(value);
   // Prose has a word after most labels, and no test below would take it.
   if (place === 'loose' && (PLAIN_WORD.test(value) || !looksLikeSecret(value))) return false;

@@ -12,7 +12,7 @@ const FLAGS = wordSet(`
 const KEYWORDS = wordSet(`
   default unknown same text bytes bool boolean int integer number char varchar any object array
   email input hash field flag option switch argument parameter file variable random strong weak
-  a an the and or not to is are for from in of if as at by with when that this it instead new await`);
+  a an the and or not to is are for from in of if as at by with when that this it only instead new await`);
 
 /** Words that programmers build names from, and that a person's own password seldom holds. */
 const CODE_WORDS = wordSet(`
@@ -44,6 +44,8 @@ export const isKeyword = (word: string): boolean =>
 export const namesPassword = (name: string): boolean => wordsOf(name).some((w) => PASSWORD_WORD.test(w));
 export const isCodeWord = (word: string): boolean => CODE_WORDS.has(word) || PASSWORD_WORD.test(word);
 export const hasCodeWord = (name: string): boolean => wordsOf(name).some(isCodeWord);
+export const hasTechnicalName = (text: string): boolean =>
+  text.search(TECHNICAL) >= 0 || /[bs]crypt/i.test(text);
 /** The digits left once the likes of `base64` and `S3` are set aside. */
 export const ownNumbers = (text: string): string[] => text.replace(TECHNICAL, '').match(/\d+/g) ?? [];
 
