@@ -166,7 +166,8 @@ function isRemark(value: string): boolean {
   const words = value.split(/[,.:;)]* +\(?|^\(|[.)]+$/).filter((word) => word !== '');
   const isTelling = (word: string): boolean =>
     isKeyword(word) || ADJECTIVE.test(word) || (words.length > 1 && isCodeWord(word.toLowerCase()));
-  return (hasTechnicalName(value) && ownNumbers(value).length === 0) || words.some(isTelling);
+  const [first = ''] = words;
+  return (hasTechnicalName(first) && ownNumbers(first).length === 0) || words.some(isTelling);
 }
 
 const PLAIN_WORD = /^[A-Za-z][a-z]*$/;
