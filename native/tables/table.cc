@@ -251,7 +251,7 @@ bool Table::OutlastsEmptyLine() const {
 }
 
 bool Table::OutlastsStrayLine(const Header* rival) const {
-  if (header_->is_loose) return false;
+  if (header_->is_loose || row_.is_blank) return false;
   // A traceback's or a log's line may be divided too, but in another way.
   if (rival != nullptr &&
       !((rival->is_loose || rival->delimiter != header_->delimiter) && HasDigit(*rival) &&

@@ -46,6 +46,8 @@ const groupsOf = (text: string): string[] => text.match(/\d+/g) ?? [];
 /** As in +33 (0)1 23 45 67 89. */
 const MAX_GROUPS = 7;
 const DATE = /^(?:(?:19|20)\d\d([-./])\d\d?\1\d\d?|\d\d?([-./])\d\d?\2(?:19|20)\d\d)(?: |$)/;
+/** It starts an id or a time, as in `20250304-0042`. */
+const UNBROKEN_DATE = /^20[0-3]\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])[ -]\d{4}/;
 const YEAR_RANGE = /^(?:19|20)\d\d-(?:19|20)\d\d$/;
 const AMOUNT_OR_IP = /^\+?\d+\.\d+$|^\d\d?\.\d{3}\.\d{3}$|^(?:(?:[01]?\d?\d|2[0-4]\d|25[0-5])(?:\.|$)){4}$/;
 /** Registries write a number as +1.4158670132. */
@@ -72,7 +74,7 @@ function couldBePhone(value: string, minDigits: number): boolean {
   if (length < minDigits || length > 15 || brackets === OPENS || brackets === CLOSES) return false;
   if (groups > MAX_GROUPS) return false;
   if (marks & POINT && AMOUNT_OR_IP.test(value)) return REGISTRY_FORM.test(value);
-  return value[0] === '+' || !(DATE.test(value) || YEAR_RANGE.test(value));
+  return value[0] === '+' || !(DATE.test(value) || UNBROKEN_DATE.test(value) || YEAR_RANGE.test(value));
 }
 
 const EXTENSION = / ?(?:x|ext\.? ?)\d+$/;

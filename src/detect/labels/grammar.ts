@@ -37,7 +37,9 @@ const FIELD_VALUE = anyOf(
 );
 /** Any key that does not end like `name`, `key` or `value`, with which the next pair would begin. */
 const OTHER_KEY = re`\w*(?:[a-df-xzA-DF-XZ]|[a-ln-tv-z]e|[a-df-z]y)`;
-const OTHER_FIELDS = `(?:${KEY_QUOTE}${OTHER_KEY}${FIELD_VALUE}|${GAP})*`;
+/** In a plan, this dash begins no item. */
+const REMOVED_FIELD = `- ${OTHER_KEY} += [!-~]+ -> null`;
+const OTHER_FIELDS = `(?:${KEY_QUOTE}${OTHER_KEY}${FIELD_VALUE}|${REMOVED_FIELD}|${GAP})*`;
 /** Few, since these are looked for after every label in prose. */
 const ADJACENT_KEY =
   '(?:(?:[a-z]+:|Parameter|Output|(?:option|meta|config|setting)_|Type=\\w+, )?[Vv]alue|[Dd]efault(?:Value)?)';
@@ -47,7 +49,7 @@ const VALUE_KEY = anyOf(
 );
 const OPENS_BLOCK = re`(?: *[:=]?>? *\{| => \[|: *\r?\n )\s*"?`;
 const OWN_NAME = '(?:name"? *[:=] *"[!#-~]*")?';
-const TO_NEXT_FIELD = re`(?:${OPENS_BLOCK}${OWN_NAME}|["'](?: |(?:\s*[}\]])*,)|,?\r?\n )`;
+const TO_NEXT_FIELD = re`(?:${OPENS_BLOCK}${OWN_NAME}|["'](?: (?:-> null)?|(?:\s*[}\]])*,)|,?\r?\n )`;
 
 /** The value has a key of its own: in the label's block, or beside the field whose value the label is. */
 const TO_VALUE_KEY = [

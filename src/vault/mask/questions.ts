@@ -43,6 +43,8 @@ const BEFORE_SECRET =
   /(?:^|[\n,.:;!—–\p{sc=Han}，：-]|(?:\b(?:is|was|be|its|use|try|password|key|token|ok(?:ay)?|sure|yes|ist|lautet|est|es)|['’]s|[éè]) )[\s"'`*“]*$/iu;
 /** Or it is too long and mixed for a word, and no product that one is on or has, as in "on Windows11". */
 const LIKE_A_SECRET = /^(?=.*\p{L}{2})(?=.*(?:\d\d|\d\p{L}|[!@#$%^&*])).{8,}$/u;
+/** No name or word looks so, whatever follows it. */
+const PLAINLY_A_SECRET = /^(?=.*\p{Lu})(?=.*\p{Ll})(?=.*\d)(?=.*\w[!#$%^&*]).{8,}$/u;
 const BEFORE_NAME = /\b(?:on|in|at|from|with|for|of|the|an?|my|our|using|running|get(?:ting)?|got) $/i;
 const AFTER_SECRET = /^(?! +(?!(?:and|but|thanks?|thx|please|if|I|for|btw)\b)\p{L})/iu;
 
@@ -133,7 +135,9 @@ function isGiven(reply: string, { entity, start, end }: PendingFinding): boolean
   const value = reply.slice(start, end);
   if (!UNLIKE_A_WORD.test(value)) return false;
   if (!isSecret(entity)) return true;
-  if (/\s/.test(value) || !AFTER_SECRET.test(reply.slice(end))) return false;
+  if (/\s/.test(value)) return false;
+  if (PLAINLY_A_SECRET.test(value)) return true;
+  if (!AFTER_SECRET.test(reply.slice(end))) return false;
   const before = reply.slice(0, start);
   return BEFORE_SECRET.test(before) || (LIKE_A_SECRET.test(value) && !BEFORE_NAME.test(before));
 }
