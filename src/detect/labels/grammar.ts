@@ -172,6 +172,8 @@ const BARE = {
 
 const VISIBLE = re`[!#-&(-\[\]-_a-~${LETTER}]`;
 const JOINED = re`${VISIBLE}*(?:[;&<>]${VISIBLE}*[!#-&(-+/-9<-\[\]-_a-~${LETTER}]|[&<])`;
+/** Up to the edge of a column, or to an aligned comment. */
+const PADDING = ' {0,80}';
 /** The end of a line, or of the JSON string that holds it. */
 const LINE_END = re`\r?\n|$|"(?:[,}\]\r\n]|$)`;
 
@@ -247,7 +249,7 @@ export const PLACES: readonly PlacedPattern[] = [
     regex: JOINED,
     precededBy: '= ?',
     notPrecededBy: '[?&;] ?(?i:password|pwd)=',
-    followedBy: ` {0,2}(?:${LINE_END}| #)`,
+    followedBy: `${PADDING}(?:${LINE_END}| #)`,
   },
   { place: 'joined', regex: JOINED, precededBy: '(?: is|:) +|--password=', followedBy: re`[.,]?(?:\s|$)` },
   // What a text box holds in a page's accessibility tree.
@@ -275,7 +277,7 @@ export const PLACES: readonly PlacedPattern[] = [
     place: 'line',
     ...BARE,
     precededBy: re`:(?:\*\*)? +|(?:^|\n|\d[\t:→])(?:(?:(?:db|smtp|mail|admin|root|ftp|ldap|proxy)_)?password|user|username) += +`,
-    followedBy: re` {0,2}(?:\r?\n|$| #)`,
+    followedBy: re`${PADDING}(?:\r?\n|$| #)`,
   },
   { place: 'loose', ...BARE, notPrecededBy: [AFTER_QUOTE, IN_EXPANSION] },
   {
