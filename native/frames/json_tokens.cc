@@ -53,7 +53,7 @@ const uint8_t* ReadCodePoint(const uint8_t* at, const uint8_t* end, uint32_t* po
 }
 
 // Passes what FindSpecial stops at in most text, and needs no check: `\n`, and bytes outside ASCII.
-// `at` must not be inside an escape, and the result is not.
+// `at` must not be inside an escape. The result is in none either, unless it is on such an `n`.
 const uint8_t* SkipLines(const uint8_t* at, [[maybe_unused]] const uint8_t* end) {
 #ifdef COMMIT_HORIZON_VECTORS
   using namespace vectors;

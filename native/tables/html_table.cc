@@ -25,12 +25,14 @@ size_t SpanOf(std::u16string_view tag, std::u16string_view attribute) {
 
 void HtmlTable::OpenAtTag(char32_t letter, Offset end) {
   is_open_ = true;
-  deadline_ = end + CellGrid::kMaxCellUnits;
+  // Prose names these tags too, and no other table opens before this one has closed.
+  deadline_ = end + static_cast<Offset>(Column::kMaxNameUnits);
   if (letter != U'r') grid_.StartCell(letter == U'h', {}, end);
 }
 
 void HtmlTable::Open(std::u16string_view before, bool is_heading, Range range) {
-  OpenAtTag(U'r', range.end);
+  is_open_ = true;
+  deadline_ = range.end + CellGrid::kMaxCellUnits;
   grid_.StartCell(is_heading, {}, range.start);
   // The name may stand inside other tags.
   while (before.ends_with(u'>') && before.rfind(u"</") == before.rfind(u'<') &&
@@ -79,6 +81,7 @@ void HtmlTable::EndTag(Offset end) {
     deadline_ = end + CellGrid::kMaxCellUnits;
   } else if (name == u"/td" || name == u"/th") {
     grid_.EndCell(end);
+    deadline_ = end + CellGrid::kMaxCellUnits;
   } else if (name == u"tr" || name == u"/tr" || name == u"/thead") {
     grid_.EndRow(end);
   } else if (name == u"table" && grid_.is_in_cell()) {
