@@ -88,7 +88,10 @@ inline size_t MarkedText::PassDullLines(Survey& survey, std::u16string_view unit
 // `start` may be cut short. SQL in lower case has no rare letter to stop at.
 bool MarkedText::StartsWatched(std::u16string_view start) const {
   const auto may_be = [start](std::u16string_view word) {
-    return word.starts_with(start.substr(0, word.size()));
+    const std::u16string_view own = start.substr(0, word.size());
+    // A line that comes in pieces is read as folded.
+    return std::equal(own.begin(), own.end(), word.begin(),
+                      [](char16_t unit, char16_t wanted) { return Fold(unit) == wanted; });
   };
   if (start[0] == u'i' || start[0] == u'c') return may_be(u"insert") || may_be(u"creat");
   return may_be(u"-  ") || may_be(u"+  ");
