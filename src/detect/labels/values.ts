@@ -44,8 +44,6 @@ const ADJECTIVE = /^\p{L}{3,}(?:ed|ing|ly|[ai]ble|ive|less|ous|tion|ment|rrect|v
 /** Interface text under a key such as `password`. */
 function isMessage(value: string): boolean {
   if (/^[^\p{sc=Latin}\d]+$/u.test(value) && !/^\p{Ll}+$/u.test(value)) return true;
-  // An error's code, such as `too_weak`.
-  if (/^[a-z]+(?:_[a-z]+)+$/.test(value)) return MESSAGE_WORD.test(value.replaceAll('_', ' '));
   if (!value.includes(' ')) return false;
   if (MESSAGE_WORD.test(value) || /^--?[a-z]/.test(value) || value.split(' ').length > 12) return true;
   return !/\d/.test(value) && (namesPassword(value) || /^\p{Lu}[\p{Ll} ']+[.!?:]?$|\|/u.test(value));
@@ -95,6 +93,8 @@ function looksLikeSecret(value: string): boolean {
 function isChosenWord(value: string): boolean {
   if (value.length < 4 || ADJECTIVE.test(value) || !/^\p{L}[\p{L}_-]*!?$/u.test(value)) return false;
   if (value === 'secret') return true;
+  // An error's code, such as `too_weak`.
+  if (/^[a-z]+_/.test(value) && MESSAGE_WORD.test(value.replaceAll('_', ' '))) return false;
   return (
     !hasCodeWord(value) && !/^[a-z]+[A-Z]|^(?:b|s)crypt$/.test(value) && !isKeyword(value.replace('!', ''))
   );
@@ -161,7 +161,7 @@ function isLiteral(value: string): boolean {
 
 /** What a column of passwords says about one: `expired`, `not set`, `90 days`, `bcrypt`. */
 function isRemark(value: string): boolean {
-  if (value.length < 4 || /^\d+ \w+$|^[\w.-]+=| \/ /.test(value)) return true;
+  if (value.length < 4 || /^\d+ \w+$|^[\w.-]+=| \/ | only$/.test(value)) return true;
   if (!isMadeOfWords(value)) return false;
   const words = value.split(/[,.:;)]* +\(?|^\(|[.)]+$/).filter((word) => word !== '');
   const isTelling = (word: string): boolean =>

@@ -12,7 +12,7 @@ const FLAGS = wordSet(`
 const KEYWORDS = wordSet(`
   default unknown same text bytes bool boolean int integer number char varchar any object array
   email input hash field flag option switch argument parameter file variable random strong weak
-  a an the and or not to is are for from in of if as at by with when that this it only instead new await`);
+  a an the and or not to is are for from in of if as at by with when that this it instead new await`);
 
 /** Words that programmers build names from, and that a person's own password seldom holds. */
 const CODE_WORDS = wordSet(`
