@@ -106,9 +106,7 @@ StateId Dfa::StepFrom(StateId state, uint8_t byte) {
 }
 
 StateId Dfa::NextOnce(StateId state, uint8_t byte) {
-  const uint32_t key = KeyOfStep(state, byte);
-  const StateId* const known = steps_.Find(key);
-  return known != nullptr ? *known : steps_.Add(key, StepFrom(state, byte));
+  return steps_.FindOrAdd(KeyOfStep(state, byte), [&] { return StepFrom(state, byte); });
 }
 
 StateId Dfa::ComputeNext(StateId state, uint8_t byte) {
@@ -127,18 +125,20 @@ ListSet::List Dfa::Unite(std::vector<uint32_t>& own, ListSet::List sorted) {
 }
 
 ContextStep Dfa::NextContextOnce(StateId context, uint8_t byte) {
-  const uint32_t key = KeyOfStep(context, byte);
-  const ContextStep* const known = context_steps_.Find(key);
-  return known != nullptr ? *known : context_steps_.Add(key, StepContextFrom(context, byte));
+  return context_steps_.FindOrAdd(KeyOfStep(context, byte),
+                                  [&] { return StepContextFrom(context, byte); });
+}
+
+ContextStep Dfa::KeepStep(StateId from, uint8_t byte, ContextStep step) {
+  const size_t cell = OwnCellOf(from, byte, 2);
+  table_[cell] = step.next;
+  table_[cell + 1] = step.entry;
+  return step;
 }
 
 ContextStep Dfa::ComputeContext(StateId context, uint8_t byte) {
   const ContextStep* const known = context_steps_.Find(KeyOfStep(context, byte));
-  const ContextStep step = known != nullptr ? *known : StepContextFrom(context, byte);
-  const size_t cell = OwnCellOf(context, byte, 2);
-  table_[cell] = step.next;
-  table_[cell + 1] = step.entry;
-  return step;
+  return KeepStep(context, byte, known != nullptr ? *known : StepContextFrom(context, byte));
 }
 
 ContextStep Dfa::StepContextFrom(StateId context, uint8_t byte) {
@@ -175,10 +175,7 @@ ContextStep Dfa::ComputeTail(StateId tail, uint8_t byte) {
   if (!next_.waiting.empty())
     step.next = Intern(Kind::kTail, {.waiting = next_.waiting, .before = NeighbourOf(byte)});
   if (!next_.matches.empty()) step.entry = Intern(Kind::kEntry, {.matches = next_.matches});
-  const size_t cell = OwnCellOf(tail, byte, 2);
-  table_[cell] = step.next;
-  table_[cell + 1] = step.entry;
-  return step;
+  return KeepStep(tail, byte, step);
 }
 
 StateId Dfa::Join(StateId entry, StateId more) {

@@ -89,17 +89,13 @@ class Dfa {
     context = {state, word, label == 0 ? tail : AfterLabel(tail, label, byte)};
     return StartAt(more == kDead ? entry : Join(entry, more), byte);
   }
-  ContextStep NextContext(StateId context, uint8_t byte) {
-    const StateId* cells = &table_[CellOf(context, byte, 2)];
-    return cells[0] != kUnknown ? ContextStep{cells[0], cells[1]} : ComputeContext(context, byte);
-  }
-  // Both parts are kUnknown if the step has yet to be worked out.
-  ContextStep KnownTailStep(StateId tail, uint8_t byte) const {
-    const StateId* cells = &table_[CellOf(tail, byte, 2)];
+  // From a context or a tail. Both parts are kUnknown if the step has yet to be worked out.
+  ContextStep KnownStep(StateId from, uint8_t byte) const {
+    const StateId* cells = &table_[CellOf(from, byte, 2)];
     return {cells[0], cells[1]};
   }
   ContextStep NextTail(StateId tail, uint8_t byte) {
-    const ContextStep known = KnownTailStep(tail, byte);
+    const ContextStep known = KnownStep(tail, byte);
     return known.next != kUnknown ? known : ComputeTail(tail, byte);
   }
   // The tail once `byte` has completed a label.
@@ -187,6 +183,11 @@ class Dfa {
   StateId StepFrom(StateId state, uint8_t byte);
   StateId ComputeNext(StateId state, uint8_t byte);
   ListSet::List Unite(std::vector<uint32_t>& own, ListSet::List sorted);
+  ContextStep NextContext(StateId context, uint8_t byte) {
+    const ContextStep known = KnownStep(context, byte);
+    return known.next != kUnknown ? known : ComputeContext(context, byte);
+  }
+  ContextStep KeepStep(StateId from, uint8_t byte, ContextStep step);
   ContextStep StepContextFrom(StateId context, uint8_t byte);
   ContextStep ComputeContext(StateId context, uint8_t byte);
   ContextStep ComputeTail(StateId tail, uint8_t byte);

@@ -57,7 +57,7 @@ Lane::Position Lane::Enter(Context context) {
 Lane::Position Lane::NextSlowly(Position from, uint8_t byte) {
   ContextStep tail{};
   if (from.tail != kDead) {
-    if (dfa_.KnownTailStep(from.tail, byte).next == Dfa::kUnknown && !MayGrow()) return {};
+    if (dfa_.KnownStep(from.tail, byte).next == Dfa::kUnknown && !MayGrow()) return {};
     tail = dfa_.NextTail(from.tail, byte);
   }
   const uint16_t state = NextState(from.state, byte, tail.entry);

@@ -64,7 +64,7 @@ class Lane {
   bool Step(Walker& at, uint8_t byte) {
     const size_t state = table_.Next(at.state, byte);
     const size_t word = words_.Next(at.word, byte);
-    const ContextStep tail = at.tail != kDead ? dfa_.KnownTailStep(at.tail, byte) : ContextStep{};
+    const ContextStep tail = at.tail != kDead ? dfa_.KnownStep(at.tail, byte) : ContextStep{};
     if (state >= ColumnTable::kFirstState && word >= ColumnTable::kFirstState &&
         tail.entry == kDead) {
       at.state = state;

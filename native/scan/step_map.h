@@ -31,6 +31,12 @@ class StepMap {
     entries_[IndexOf(key)] = {key, step};
     return step;
   }
+  // `compute` must not use this map.
+  template <typename Compute>
+  Step FindOrAdd(Key key, Compute compute) {
+    const Step* const known = Find(key);
+    return known != nullptr ? *known : Add(key, compute());
+  }
   size_t memory() const { return entries_.size() * sizeof(Entry); }
 
  private:
