@@ -3,7 +3,6 @@
 
 import type { CountryCode } from 'libphonenumber-js';
 import { lazy } from '../core/lazy.js';
-import { digitAt } from './checksums/algorithms.js';
 
 /** The library's own view of its metadata, of which its types declare only a part. */
 interface PlanSource {
@@ -51,6 +50,7 @@ class Plan {
   /** By length. */
   private readonly valid: RegExp[] = [];
   private least: number | undefined = undefined;
+  private common: number | undefined = undefined;
 
   constructor(private readonly source: PlanSource) {
     this.code = source.callingCode();
@@ -71,6 +71,15 @@ class Plan {
     return this.least;
   }
 
+  /** A bit for each length that numbers have in every region with its calling code. */
+  get commonLengths(): number {
+    this.common ??= plansOf(this.callingCode).reduce(
+      (bits, { lengths }) => bits & lengths.reduce((own, length) => own | (1 << length), 0),
+      -1,
+    );
+    return this.common;
+  }
+
   has(national: string): boolean {
     const { length } = national;
     if (!this.lengths.includes(length)) return false;
@@ -87,7 +96,8 @@ class Plan {
   }
 }
 
-const NONE: Plan[] = [];
+/** Among four digits, by the length of a calling code. */
+const PLACE_AFTER_CODE = [1000, 100, 10, 1];
 const byRegion = new Map<CountryCode, Plan>();
 const byCode: Plan[][] = Array.from({ length: 1000 });
 
@@ -102,16 +112,11 @@ function plansOf(code: number): Plan[] {
   return byCode[code];
 }
 
-/** Those of the calling code that the digits start with. Undefined if that is no region's, but is in use. */
-function plansAt(digits: string): Plan[] | undefined {
-  if (digits[0] === '0') return NONE;
-  let code = 0;
-  for (let at = 0; at < Math.min(3, digits.length); at++) {
-    code = code * 10 + digitAt(digits, at);
-    const plans = plansOf(code);
-    if (plans.length > 0) return plans;
-  }
-  return metadata().nonGeographic[code] ? undefined : NONE;
+/** The main plan of the calling code that three digits start with. Null if there is none, and undefined if it is no region's. */
+function mainPlanAt(lead: number): Plan | null | undefined {
+  if (lead < 100) return null;
+  const main = plansOf((lead / 100) | 0)[0] ?? plansOf((lead / 10) | 0)[0] ?? plansOf(lead)[0];
+  return main ?? (metadata().nonGeographic[lead] ? undefined : null);
 }
 
 /** Among those that share a calling code. */
@@ -135,11 +140,8 @@ function withoutTrunk(national: string, main: Plan): string {
 
 /** For the digits after a plus: whether the number is valid or, with `trusted` digits or more, has a possible length. */
 export function judgeInternational(digits: string, trusted: number): boolean | undefined {
-  const plans = plansAt(digits);
-  const main = plans?.[0];
-  if (main === undefined) return plans && false;
-  // Each start of a longer number is a candidate too.
-  if (digits.length - main.code.length < main.leastLength) return false;
+  const main = mainPlanAt(Number(digits.slice(0, 3)));
+  if (!main) return main === null ? false : undefined;
   const national = withoutTrunk(digits.slice(main.code.length), main);
   const plan = planFor(national, main);
   const isTrusted = main.code.length + national.length >= trusted;
@@ -157,12 +159,13 @@ export function isValidNational(digits: string, region: CountryCode): boolean | 
   return plan.rewriting || isValid(digits) || isValid(digits.slice(prefix.length)) ? undefined : false;
 }
 
-/** Every region with the number's calling code has numbers of its length, and no trunk prefix follows the code. */
-export function hasPlainlyPossibleLength(digits: string): boolean {
-  const plans = plansAt(digits);
-  if (!plans?.length) return false;
-  const codeLength = plans[0]!.code.length;
-  return (
-    digits[codeLength] !== '0' && plans.every(({ lengths }) => lengths.includes(digits.length - codeLength))
-  );
+/** The same from the first four digits and the count of all, which is enough for most. */
+export function judgeByLength(lead: number, length: number, trusted: number): boolean | undefined {
+  const main = mainPlanAt((lead / 10) | 0);
+  if (!main) return main === null ? false : undefined;
+  const national = length - main.code.length;
+  // Each start of a longer number is a candidate too.
+  if (national < main.leastLength) return false;
+  const mayHaveTrunk = ((lead / PLACE_AFTER_CODE[main.code.length]!) | 0) % 10 === 0;
+  return length >= trusted && !mayHaveTrunk && main.commonLengths & (1 << national) ? true : undefined;
 }

@@ -5,7 +5,7 @@ import type { CountryCode, PhoneNumber } from 'libphonenumber-js';
 import { optionError } from '../core/errors.js';
 import { lazy } from '../core/lazy.js';
 import { digitAt, digitsOf } from './checksums/algorithms.js';
-import { hasPlainlyPossibleLength, isValidNational, judgeInternational } from './numbering-plans.js';
+import { isValidNational, judgeByLength, judgeInternational } from './numbering-plans.js';
 import { DETECTION_FIELDS, type PatternDefinition } from './options.js';
 
 /** How a catalogue pattern depends on the configured regions, and which validator it gets. */
@@ -45,6 +45,9 @@ const groupsOf = (text: string): string[] => text.match(/\d+/g) ?? [];
 
 /** As in +33 (0)1 23 45 67 89. */
 const MAX_GROUPS = 7;
+const MAX_DIGITS = 15;
+/** A shorter start of a match is never taken for the whole number. */
+const LEAST_WHOLE_DIGITS = 9;
 const DATE = /^(?:(?:19|20)\d\d([-./])\d\d?\1\d\d?|\d\d?([-./])\d\d?\2(?:19|20)\d\d)(?: |$)/;
 /** It starts an id or a time, as in `20250304-0042`. */
 const UNBROKEN_DATE = /^20[0-3]\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])[ -]\d{4}/;
@@ -55,23 +58,46 @@ const REGISTRY_FORM = /^\+[1-9]\d{0,2}\.\d{9,10}$/;
 
 const isDigitAt = (text: string, at: number): boolean => digitAt(text, at) >= 0 && digitAt(text, at) <= 9;
 
-const [OPENS, CLOSES, POINT] = [1, 2, 4];
+const [OPENS, CLOSES, POINT, LETTER] = [1, 2, 4, 8];
 
-function couldBePhone(value: string, minDigits: number): boolean {
+/** What one pass tells of a written number. */
+interface Outline {
+  /** In digits. */
+  length: number;
+  /** The first four. */
+  lead: number;
+  groups: number;
+  marks: number;
+  /** A space follows enough digits for a whole number. */
+  mayRunOn: boolean;
+}
+
+function outlineOf(value: string): Outline {
   let length = 0;
+  let lead = 0;
   let groups = 0;
-  let wasDigit = false;
   let marks = 0;
+  let wasDigit = false;
+  let mayRunOn = false;
   for (let at = 0; at < value.length; at++) {
     const code = value.charCodeAt(at);
     const isDigit = code >= 0x30 && code <= 0x39;
-    if (isDigit) length++;
-    if (isDigit && !wasDigit) groups++;
+    if (isDigit) {
+      if (length++ < 4) lead = lead * 10 + code - 0x30;
+      if (!wasDigit) groups++;
+    } else if (code === 0x20) mayRunOn ||= length >= LEAST_WHOLE_DIGITS;
+    else
+      marks |=
+        code === 0x28 ? OPENS : code === 0x29 ? CLOSES : code === 0x2e ? POINT : code > 0x40 ? LETTER : 0;
     wasDigit = isDigit;
-    marks |= code === 0x28 ? OPENS : code === 0x29 ? CLOSES : code === 0x2e ? POINT : 0;
   }
+  return { length, lead, groups, marks, mayRunOn };
+}
+
+function couldBePhone(value: string, minDigits: number, outline = outlineOf(value)): boolean {
+  const { length, groups, marks } = outline;
   const brackets = marks & (OPENS | CLOSES);
-  if (length < minDigits || length > 15 || brackets === OPENS || brackets === CLOSES) return false;
+  if (length < minDigits || length > MAX_DIGITS || brackets === OPENS || brackets === CLOSES) return false;
   if (groups > MAX_GROUPS) return false;
   if (marks & POINT && AMOUNT_OR_IP.test(value)) return REGISTRY_FORM.test(value);
   return value[0] === '+' || !(DATE.test(value) || UNBROKEN_DATE.test(value) || YEAR_RANGE.test(value));
@@ -89,18 +115,18 @@ const DIGITS_TO_TRUST_LENGTH = 11;
 const PLAIN = /^\+?[\d ().-]+$/;
 
 /** With `trustsLength`, a long number after a plus need not be valid: ranges open faster than metadata ships. */
-function isInternational(written: string, trustsLength = true): boolean {
-  const isPlain = PLAIN.test(written);
-  const value = isPlain ? written : written.replace(EXTENSION, '').replace('%2B', '+');
-  if (!couldBePhone(value, 7)) return false;
-  const digits = digitsOf(value);
+function isInternational(written: string, trustsLength = true, asWritten = outlineOf(written)): boolean {
+  const value = asWritten.marks & LETTER ? written.replace(EXTENSION, '').replace('%2B', '+') : written;
+  const outline = value === written ? asWritten : outlineOf(value);
+  if (!couldBePhone(value, 7, outline)) return false;
   const hasPlus = value[0] === '+';
   const trusted =
-    trustsLength && (hasPlus || value.includes('+')) ? DIGITS_TO_TRUST_LENGTH : Number.POSITIVE_INFINITY;
-  if (hasPlus && digits.length >= trusted && hasPlainlyPossibleLength(digits)) return true;
+    trustsLength && (hasPlus || value[1] === '+') ? DIGITS_TO_TRUST_LENGTH : Number.POSITIVE_INFINITY;
+  const plainly = hasPlus ? judgeByLength(outline.lead, outline.length, trusted) : undefined;
+  if (plainly !== undefined) return plainly;
   const dialled = hasPlus ? value : value.replace(/^(?:\(\+|00|011[ -])/, '+');
-  if (dialled[0] === '+' && (isPlain || PLAIN.test(dialled))) {
-    const verdict = judgeInternational(hasPlus ? digits : digitsOf(dialled), trusted);
+  if (dialled[0] === '+' && PLAIN.test(dialled)) {
+    const verdict = judgeInternational(digitsOf(dialled), trusted);
     if (verdict !== undefined) return verdict;
   }
   const number = library().parsePhoneNumberFromString(dialled, { extract: false });
@@ -108,8 +134,6 @@ function isInternational(written: string, trustsLength = true): boolean {
   return digitsOf(number.number).length >= trusted ? number.isPossible() : number.isValid();
 }
 
-/** A shorter start of a match is never taken for the whole number. */
-const LEAST_WHOLE_DIGITS = 9;
 const DIALS_ABROAD = /^(?:\(?\+|%2B|00|011[ -])/;
 /** Nobody writes a number so, and then its last digits after a space. */
 const CLOSED_FORM = /\d{9}$|\d[-.]\d{3,4}[-.]\d{4}$|\) ?\d{3,5}-\d{4}$/;
@@ -137,8 +161,8 @@ function endsNumber(head: string, value: string): boolean {
 }
 
 /** True if the match goes on into the next number. Its shorter reading is a candidate too. */
-function runsOn(value: string): boolean {
-  if (!value.includes(' ', LEAST_WHOLE_DIGITS)) return false;
+function runsOn(value: string, { mayRunOn }: Outline): boolean {
+  if (!mayRunOn) return false;
   let digits = 0;
   for (let at = 0; at < value.length; at++) {
     if (isDigitAt(value, at)) digits++;
@@ -148,6 +172,13 @@ function runsOn(value: string): boolean {
   }
   return false;
 }
+
+const unlessItRunsOn = (accepts: (value: string, outline: Outline) => boolean) => ({
+  validate(value: string): boolean {
+    const outline = outlineOf(value);
+    return accepts(value, outline) && !runsOn(value, outline);
+  },
+});
 
 /** In a log, `014932 18204` is a time and a thread. Few area codes have six digits. */
 const TIME_AND_NUMBER = /^0\d[0-5]\d[0-5]\d /;
@@ -195,9 +226,9 @@ export function phoneValidator(
   switch (rule) {
     case 'international':
       library.soon();
-      return { validate: (value) => isInternational(value) && !runsOn(value) };
+      return unlessItRunsOn((value, outline) => isInternational(value, true, outline));
     case 'announced':
-      return { validate: (value) => couldBePhone(value, 7) && !runsOn(value) };
+      return unlessItRunsOn((value, outline) => couldBePhone(value, 7, outline));
     case 'north-american-shape':
       return regions.some(isNorthAmerican) ? {} : undefined;
     case 'north-american':

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import examples from 'libphonenumber-js/examples.mobile.json';
 import { getCountries, getCountryCallingCode, parsePhoneNumberFromString } from 'libphonenumber-js/max';
 import { expect, it } from 'vitest';
-import { isValidNational, judgeInternational } from '../../src/detect/numbering-plans.js';
+import { isValidNational, judgeByLength, judgeInternational } from '../../src/detect/numbering-plans.js';
 import { runs } from '../support/arbitraries.js';
 
 /** The start of a region's example, with a prefix or none, and other digits to about its length. */
@@ -41,9 +41,10 @@ it.each(['valid', 'possible'] as const)(
       // One in ten has digits in the place of a code.
       const all = (digits.endsWith('7') ? '' : getCountryCallingCode(region)) + digits;
       const number = parsePhoneNumberFromString(`+${all}`, { extract: false });
-      return wanted === 'valid'
-        ? [judgeInternational(all, Number.POSITIVE_INFINITY), number?.isValid()]
-        : [judgeInternational(all, 0), number?.isPossible()];
+      const trusted = wanted === 'valid' ? Number.POSITIVE_INFINITY : 0;
+      const quick =
+        judgeByLength(Number(all.slice(0, 4)), all.length, trusted) ?? judgeInternational(all, trusted);
+      return [quick, wanted === 'valid' ? number?.isValid() : number?.isPossible()];
     }),
 );
 
