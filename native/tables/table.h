@@ -20,6 +20,7 @@ class Table {
   bool has_rows() const { return header_ != nullptr; }
   // False if what looks like a gutter of that kind is its line's first cell.
   bool TakesGutter(Gutter gutter) const;
+  bool is_labelled() const { return has_rows() && !row_.is_prose && header_->IsLabel(row_.index); }
   bool is_in_labelled_value() const {
     return row_.last != 0 && row_.quote_start < 0 && is_labelled();
   }
@@ -68,7 +69,6 @@ class Table {
     AlignedRow aligned;
   };
 
-  bool is_labelled() const { return has_rows() && !row_.is_prose && header_->IsLabel(row_.index); }
   CellEdge ReadInRow(Cell written, char32_t seen, Range character);
   CellEdge ReadAligned(char32_t seen, Range character);
   void EndRow(const Reading& text, Offset end);

@@ -40,14 +40,22 @@ void MarkedText::MarkUp(Wait wait) {
     if (starts_markup) {
       const std::optional<Markup> markup = ReadMarkup(text_, start, line_start_, final);
       if (!markup) return;
-      if (markup->units > 0) Add(*markup);
-      units = std::max(units, markup->units);
+      if (markup->units > 0 && !WouldBreakCell(*markup)) {
+        Add(*markup);
+        units = std::max(units, markup->units);
+      }
     }
     end_ += units;
     if (table_.has_rows() || start < watched_to_ || (inline_ != nullptr && inline_->is_open()) ||
         !starts_markup)
       Read(start);
   }
+}
+
+// Only the text as seen has a cell's label, and a secret may look like a URL's encoding by chance.
+bool MarkedText::WouldBreakCell(Markup markup) const {
+  return (markup.rune <= U' ' || IsAmong(markup.rune, U"\"'`")) &&
+         IsAmong(text_.at(end_).rune(), U"%+") && table_.is_labelled();
 }
 
 // Gives the character from `start` to end() to whatever follows the text's structure.

@@ -133,6 +133,7 @@ class MarkedText {
   size_t PassDullLines(Survey& survey, std::u16string_view units, size_t index);
   const Mark* SeekMark(Offset offset) const;
   void MarkUp(Wait wait);
+  bool WouldBreakCell(Markup markup) const;
   void Read(Offset start);
   // Returns false if that depends on text to come.
   bool OpenLine(bool final);

@@ -34,8 +34,8 @@ function anyPhrase(phrases: readonly string[]): RegExp {
 
 const blank = (text: string): string => ' '.repeat(text.length);
 
-/** In a page's snapshot, this is the role of an element, and says nothing of its text. */
-const CELL_ROLE = /- '?cell(?= ["[]|:?\n)/g;
+/** The role of an element in a page's snapshot, and a Markdown table that has ended. They say nothing of what follows. */
+const UNRELATED = /- '?cell(?= ["[]|:?\n)|^.*\|\r?\n\r?\n(?=[^\s|])/gs;
 const ONLY_NUMBERS = /^[\d\s+,.-]*$/;
 
 /**
@@ -60,7 +60,7 @@ export function contextTest(words: readonly string[]): (before: string) => boole
     const lower = lowerCase(before);
     if (!anyTerm.test(lower)) return false;
     if (phrases.length > 0) ignored ??= anyPhrase(phrases);
-    const counted = (ignored ? lower.replace(ignored, blank) : lower).replace(CELL_ROLE, blank);
+    const counted = (ignored ? lower.replace(ignored, blank) : lower).replace(UNRELATED, blank);
     // The change of case in `userSsn` separates words too.
     const insideWord = (at: number): boolean =>
       isLetter(before[at - 1]) &&

@@ -77,6 +77,22 @@ describe('a generated password', () => {
   });
 });
 
+describe.each([
+  ['SECRET_KEY=', '\n'],
+  ['  secret_key: ', '\n'],
+  ['app,secret_key,n\nshop,', ',1\n'],
+])('after %j', (before, after) => {
+  it.each([
+    ["Django's", 50, 'abcdefghijklmnopqrstuvwxyz0123456789!@#$%^&*(-_=+)'],
+    ['base64', 44, `${ALPHANUMERIC}+/`],
+  ])('a key in %s alphabet is redacted exactly, 97 times in 100', (_, length, alphabet) => {
+    const missed = randomStrings(500, length, alphabet).filter(
+      (key) => scanner.redact(before + key + after) !== `${before}<API_KEY>${after}`,
+    );
+    expect(missed.length, missed.join(' ')).toBeLessThanOrEqual(15);
+  });
+});
+
 describe('URL_PASSWORD keeps its labels', () => {
   const text = 'DB_PASSWORD=Made7Up, password: Made8Up';
 

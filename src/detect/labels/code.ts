@@ -1,6 +1,14 @@
 // Tells what stands for a value from a value: flags, placeholders, paths, variables and expressions.
 // Callers pass short strings only, so no expression here needs to run in linear time.
-import { hasCodeWord, isCodeWord, isMadeOfWords, namesPassword, ownNumbers, wordsOf } from './words.js';
+import {
+  hasCodeWord,
+  isCodeWord,
+  isKeyword,
+  isMadeOfWords,
+  namesPassword,
+  ownNumbers,
+  wordsOf,
+} from './words.js';
 
 const PLACEHOLDER_WORD = /^(?:your\w*|placeholder|example|dummy|here|redacted|tu|votre|dein|ihr|sua|ваш)$/;
 /** `enter-password` is a placeholder, and `enter-sandman` a password. */
@@ -36,7 +44,7 @@ export function isPlaceholder(value: string): boolean {
 
 const TEMPLATE_START = /^(?:[$#%]\{|\$\(|\{[{%$]|<[%?]|\\\()/;
 const INTERPOLATION = /\$\{\w[^{}]*\}|\{\{.*\}\}|^\{(?:\d?|[A-Za-z_][\w.[\]'"()]*(?:![rs])?)\}?$/;
-const PARAMETER = /^(?:(?:%(?:\(\w+\))?[sdvq@]\W?)+|%\w+%|[$?:]\d{1,2}|\$\$\w+)$/;
+const PARAMETER = /^(?:(?:%(?:\(\w+\))?[sdvq@]\W?)+|%(?![A-Z][a-z]+\d+%)\w+%|[$?:]\d{1,2}|\$\$\w+)$/;
 
 /** What a shell runs between backticks to make or fetch a secret. */
 const COMMAND =
@@ -78,10 +86,29 @@ export const isPattern = (value: string): boolean =>
 const EXPRESSION =
   /^[$@:&*!#([{+-]{0,2}[A-Za-z_](?:[\w.:,/\\=+|)\]}>-]|[?!]\.|[([{<][$@&*?]?|(?<=[>.,+=/:-])\$)*[!?]?$/;
 
+/** Code numbers its names in other ways, as in `$arg1` and `row.col2`. */
+const ADORNED_WORD =
+  /^\W?[A-Z][a-z]{2,}(?:\.[A-Z]?[a-z]{2,})?\d\W?$|^\W[A-Z]?[a-z]+\d(?:[A-Za-z][a-z]{2,}\W?|!)$/;
+
+/** A word that a person has given a sign and a digit, as in `$Summer4` and `#Hash9tag!`. */
+function isAdornedWord(value: string): boolean {
+  if (!ADORNED_WORD.test(value) || ownNumbers(value).length === 0) return false;
+  return value.endsWith('!') || !hasCodeWord(value);
+}
+
+/** Three or more words with one sign between them, as a password manager makes it. */
+export function isPassphrase(value: string): boolean {
+  const sign = /^[A-Z]?[a-z]{3,}([-._])[A-Z]?[a-z]{3,}(?:\1[A-Z]?[a-z]{3,})+$/.exec(value)?.[1];
+  if (sign === undefined) return false;
+  const words = wordsOf(value);
+  // Three parts are as often a host's name or a member's.
+  return (sign === '-' || words.length > 3) && !words.some((word) => isCodeWord(word) || isKeyword(word));
+}
+
 /** A variable with a sigil, a parameter, a member chain, a call or an index. */
 export function isExpression(value: string): boolean {
   if (/^(?:self|this)\.\w|^\$[a-z_]\w*(?:->|\[['"$])/.test(value)) return true;
-  if (!EXPRESSION.test(value)) return false;
+  if (!EXPRESSION.test(value) || isAdornedWord(value) || isPassphrase(value)) return false;
   if (/^\$[A-Z_][A-Z\d_]*$/.test(value) && value.includes('_')) return true;
   if (!isMadeOfWords(value)) return false;
   const callee = /^\W*([\w.:>?!-]+)[([<]/.exec(value)?.[1];

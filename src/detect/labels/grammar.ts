@@ -49,7 +49,9 @@ const VALUE_KEY = anyOf(
 );
 const OPENS_BLOCK = re`(?: *[:=]?>? *\{| => \[|: *\r?\n )\s*"?`;
 const OWN_NAME = '(?:name"? *[:=] *"[!#-~]*")?';
-const TO_NEXT_FIELD = re`(?:${OPENS_BLOCK}${OWN_NAME}|["'](?: (?:-> null)?|(?:\s*[}\]])*,)|,?\r?\n )`;
+/** Either side of a merge conflict goes on from the line above it. */
+const CONFLICT = re`["':]?\r?\n<{7} [^\n]*\n(?:(?:[^\n=][^\n]*\n)*={7}\r?\n)?`;
+const TO_NEXT_FIELD = re`(?:${CONFLICT}|${OPENS_BLOCK}${OWN_NAME}|["'](?: (?:-> null)?|(?:\s*[}\]])*,)|,?\r?\n )`;
 
 /** The value has a key of its own: in the label's block, or beside the field whose value the label is. */
 const TO_VALUE_KEY = [
@@ -172,6 +174,7 @@ const BARE = {
 
 const VISIBLE = re`[!#-&(-\[\]-_a-~${LETTER}]`;
 const JOINED = re`${VISIBLE}*(?:[;&<>]${VISIBLE}*[!#-&(-+/-9<-\[\]-_a-~${LETTER}]|[&<])`;
+const UNBROKEN = re`(?:[!#-&(-_a-~]|\x60[\w!#-&@^]){6,}[!#-&(+\-/-9=@-\[^_a-{~]`;
 /** Up to the edge of a column, or to an aligned comment. */
 const PADDING = ' {0,80}';
 /** The end of a line, or of the JSON string that holds it. */
@@ -181,7 +184,7 @@ const LINE_END = re`\r?\n|$|"(?:[,}\]\r\n]|$)`;
 const IN_SAVED_CELL = re`\x1B\n[^\n]*: `;
 const AFTER_QUOTE = re`["'\x60“‘«„「]`;
 const IN_EXPANSION = re`\$\{\w+:`;
-const AFTER_FLAG = re` -\w ?| --?(?:[a-z]+-)?(?:pass(?:word)?|user(?:name)?) `;
+const AFTER_FLAG = re` '?-\w ?| --?(?:[a-z]+-)?(?:pass(?:word)?|user(?:name)?) `;
 const ARGUMENT = re`(?:[(,]|[=!]=|: ?\[\s*|\n *\d+\)) ?[bfruLN@]?${QUOTE}`;
 const SETTER = re`(?:_PASSWORD["'], ?|\(["']password["'], ?|setPassword\(|${TYPED}|(?:login|auth ?= ?|Auth)\(["'][^()\n]*, ?)["']`;
 
@@ -280,9 +283,7 @@ export const PLACES: readonly PlacedPattern[] = [
     followedBy: re`${PADDING}(?:\r?\n|$| #)`,
   },
   { place: 'loose', ...BARE, notPrecededBy: [AFTER_QUOTE, IN_EXPANSION] },
-  {
-    place: 'unbroken',
-    regex: re`[!#-&()+-<?-_a-~](?:[!#-&(-_a-~]|\x60[\w!#-&@^]){6,}[!#-&(+\-/-9=@-\[^_a-{~]`,
-    notPrecededBy: [AFTER_QUOTE, IN_EXPANSION],
-  },
+  { place: 'unbroken', regex: `[!#-&()+-<?-_a-~]${UNBROKEN}`, notPrecededBy: [AFTER_QUOTE, IN_EXPANSION] },
+  // Elsewhere these are the rest of an operator.
+  { place: 'unbroken', regex: `[=>]${UNBROKEN}`, precededBy: '[A-Z]=|[\\w"](?::| =| is) +' },
 ];

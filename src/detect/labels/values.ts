@@ -2,6 +2,7 @@
 import {
   isExpression,
   isLocation,
+  isPassphrase,
   isPattern,
   isPlaceholder,
   isPlainlyCode,
@@ -86,7 +87,7 @@ function looksLikeSecret(value: string): boolean {
   if (value.length < 6 || ASSIGNMENT_OR_ADDRESS.test(value)) return false;
   const numbers = ownNumbers(value).join('');
   if (numbers.length === 1 && /^[a-z_][\w-]*$/.test(value) && hasCodeWord(value)) return false;
-  return numbers !== '' || /[\p{L}\d][!@#$%^&*~]+[\p{L}\d]/u.test(value);
+  return numbers !== '' || isPassphrase(value) || /[\p{L}\d][!@#$%^&*~]+[\p{L}\d]/u.test(value);
 }
 
 /** A word or two that could as well be a variable, a type or a remark. */
@@ -109,7 +110,7 @@ const STRUCTURE = /[,;&?][A-Za-z_][\w.-]+=|;[A-Z]?[a-z]{3,}$|<\/|<[a-z]+\/?>|\]\
 
 /** A generator's output, in which punctuation separates nothing. */
 function isNoise(value: string): boolean {
-  const isMixed = /[!#%*?@^~|+]/.test(value) && /[a-z]/.test(value) && /[A-Z]/.test(value);
+  const isMixed = /[!#%*?@^~|+]|^[=)\]}]/.test(value) && /[a-z]/.test(value) && /[A-Z]/.test(value);
   return (
     isMixed &&
     new Set(value.replace(/^:/, '').match(/[^\w./-]/g)).size > 1 &&
@@ -118,6 +119,13 @@ function isNoise(value: string): boolean {
     !isPattern(value) &&
     !isExpression(value)
   );
+}
+
+/** Random, and in the alphabet of Django's keys and most password managers, in which little code can be written. */
+function isGenerated(value: string): boolean {
+  if (!/^[\w!@#$%^&*()+=-]{12,}$/.test(value) || !/\d/.test(value)) return false;
+  const signs = new Set(value.match(/[!@#$%^&*]/g)).size;
+  return signs > 3 || (signs > 1 && !isMadeOfWords(value) && !goesOnToSetting(value));
 }
 
 const TAG_TYPE_OR_COMMAND =
@@ -180,6 +188,7 @@ function isPassword(value: string, place: Place): boolean {
     return !value.endsWith('...') && (isPassword(core, 'setting') || isLiteral(core));
   }
   if (place === 'cell') return !isRemark(value) && isPassword(value, 'quoted');
+  if ((place === 'quoted' || place === 'unbroken') && isGenerated(value)) return true;
   if (place === 'unbroken') return isNoise(value);
   // Prose has a word after most labels, and no test below would take it.
   if (place === 'loose' && (PLAIN_WORD.test(value) || !looksLikeSecret(value))) return false;
@@ -285,6 +294,7 @@ const KINDS = {
   'connection-password': isConnectionPassword,
   key: isKey,
   'evident-key': isEvidentKey,
+  'generated-key': isGenerated,
   'user-name': isUserName,
   identifier: isIdentifier,
   plate: (value) => value.length > 3 && !isPlaceholder(value),
