@@ -285,5 +285,5 @@ export const PLACES: readonly PlacedPattern[] = [
   { place: 'loose', ...BARE, notPrecededBy: [AFTER_QUOTE, IN_EXPANSION] },
   { place: 'unbroken', regex: `[!#-&()+-<?-_a-~]${UNBROKEN}`, notPrecededBy: [AFTER_QUOTE, IN_EXPANSION] },
   // Elsewhere these are the rest of an operator.
-  { place: 'unbroken', regex: `[=>]${UNBROKEN}`, precededBy: '[A-Z]=|[\\w"](?::| =| is) +' },
+  { place: 'unbroken', regex: `[=>]${UNBROKEN}`, precededBy: '[A-Z]=|[:=] +' },
 ];
