@@ -1,6 +1,7 @@
 #include "scan/engine.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace commit_horizon {
 
@@ -70,15 +71,21 @@ bool Engine::IsAllowed(const Pattern& pattern, const Reading& text, Range value)
 }
 
 Context Engine::ContextAfter(std::initializer_list<std::u16string_view> parts) {
-  Context context = dfa_.first_context();
+  // The lane's tables are in the processor's cache, and the DFA's seldom are.
+  const Lane::Position first = lane_.Enter(dfa_.first_context());
+  Lane::Walker walker(first);
+  std::optional<Context> context;
+  if (!first.stays()) context = dfa_.first_context();
   for (const std::u16string_view part : parts) {
     for (const char16_t unit : part) {
+      if (!context && unit < 0x80 && lane_.Step(walker, static_cast<uint8_t>(unit))) continue;
+      if (!context) context = lane_.ContextAt(walker.position());
       uint8_t bytes[4];
       const int length = EncodeUtf8(unit, bytes);
-      for (int i = 0; i < length; ++i) dfa_.Advance(context, bytes[i]);
+      for (int i = 0; i < length; ++i) dfa_.Advance(*context, bytes[i]);
     }
   }
-  return context;
+  return context ? *context : lane_.ContextAt(walker.position());
 }
 
 bool Engine::IsLabel(std::u16string_view name) {
