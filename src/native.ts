@@ -79,6 +79,8 @@ interface Addon {
   scanUnderway(engine: EngineHandle, text: string): CandidateBatch | undefined;
   /** The same for a cursor's text so far. It changes nothing. */
   underway(cursor: CursorHandle): CandidateBatch | undefined;
+  /** True if neither text has a match, and any text would have the same matches after both. */
+  leadAlike(engine: EngineHandle, text: string, other: string): boolean;
   open(engine: EngineHandle): CursorHandle;
   /** Scans more text, and holds all of it. */
   pushAndHold(cursor: CursorHandle, text: string): undefined;
@@ -102,6 +104,8 @@ interface Addon {
   jsonStringEnd(bytes: Uint8Array, start: number, end: number): number;
   /** A string's content with its escapes resolved. Undefined if it is not UTF-8. */
   decodeJsonString(bytes: Uint8Array, start: number, end: number): string | undefined;
+  /** The offset of the first `_` or `-` that has eleven small letters or digits after it, all in the range. -1 if none. */
+  nextCodeMark(bytes: Uint8Array, start: number, end: number): number;
   /** Goes on from a hash, over the text's whole groups of four units. */
   hashText(hash: number, text: string): number;
   /** A list of known values. It adds to `blocks`, which must live as long as it does. */

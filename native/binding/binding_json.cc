@@ -1,10 +1,11 @@
-// Node-API binding for long JSON strings; src/native.ts documents each function.
+// Node-API binding for long JSON; src/native.ts documents each function.
 
 #include <napi.h>
 
 #include <memory>
 
 #include "frames/json_tokens.h"
+#include "vault/codes.h"
 
 namespace commit_horizon {
 namespace {
@@ -51,10 +52,19 @@ Napi::Value DecodeJsonString(const Napi::CallbackInfo& info) {
   return Napi::String::New(info.Env(), text.get(), static_cast<size_t>(last - text.get()));
 }
 
+Napi::Value NextCodeMark(const Napi::CallbackInfo& info) {
+  constexpr ptrdiff_t kLeastCodeBytes = 11;
+  const auto [first, at, end] = ReadRange(info);
+  if (at == nullptr) return {};
+  const uint8_t* const mark = FindCodeMark(at, end, kLeastCodeBytes);
+  return Napi::Number::New(info.Env(), mark != end ? static_cast<double>(mark - first) : -1);
+}
+
 }  // namespace
 
 void InitJson(Napi::Env env, Napi::Object exports) {
   exports.Set("jsonStringEnd", Napi::Function::New<JsonStringEnd>(env));
+  exports.Set("nextCodeMark", Napi::Function::New<NextCodeMark>(env));
   exports.Set("decodeJsonString", Napi::Function::New<DecodeJsonString>(env));
 }
 

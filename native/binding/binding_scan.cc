@@ -259,6 +259,28 @@ napi_value Scan(napi_env env, napi_callback_info info) {
   return result;
 }
 
+napi_value LeadAlike(napi_env env, napi_callback_info info) {
+  const Call<3> call(env, info);
+  const EngineHandle* handle = Unwrap<EngineHandle>(env, call.args[0]);
+  Units text;
+  Units other;
+  if (handle == nullptr || !text.Read(env, call.args[1]) || !other.Read(env, call.args[2]))
+    return call.Refuse();
+  SharedEngine& shared = *handle->shared;
+  const auto lead_of = [&cursor = shared.whole_text](const Units& units) {
+    cursor.Push(units.text());
+    const std::optional<Lane::Position> lead = cursor.lead();
+    cursor.Reset();
+    return lead;
+  };
+  const uint64_t generation = shared.engine.lane().generation();
+  const std::optional<Lane::Position> lead = lead_of(text);
+  const bool is_alike =
+      lead && lead == lead_of(other) && generation == shared.engine.lane().generation();
+  shared.ReportMemory();
+  return Napi::Boolean::New(env, is_alike);
+}
+
 napi_value Open(napi_env env, napi_callback_info info) {
   const Call<1> call(env, info);
   const EngineHandle* engine = Unwrap<EngineHandle>(env, call.args[0]);
@@ -298,6 +320,7 @@ void InitScan(Napi::Env env, Napi::Object exports) {
       {"scan", Scan<Wanted::kMatches>},
       {"scanUnderway", Scan<Wanted::kUnderway>},
       {"underway", Underway},
+      {"leadAlike", LeadAlike},
       {"open", Open},
       {"pushAndHold", Push<SafeText::kHold>},
       {"pushAndRelease", Push<SafeText::kRelease>},

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "scan/candidates.h"
@@ -44,6 +45,12 @@ class Cursor final : StateHolder {
   // UTF-16 units behind the horizon.
   size_t unsettled() const {
     return static_cast<size_t>(is_plain_ ? written_.held_in_lane() : received() - horizon());
+  }
+  // Null unless that is all that the text so far means for any to come.
+  std::optional<Lane::Position> lead() {
+    CheckPlain();
+    const bool is_all = is_plain_ && unsettled() == 0 && candidates_.list.empty();
+    return is_all ? std::optional(written_.position()) : std::nullopt;
   }
   Candidates& candidates() { return candidates_; }
   size_t memory() const {

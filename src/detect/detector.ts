@@ -8,6 +8,7 @@ import { allowPatternTest, checkAllowPatterns, compile } from './compile.js';
 import { exemptionsOf } from './exemptions.js';
 import { FindingQueue } from './finding-queue.js';
 import type { PendingFinding, Policy } from './findings.js';
+import { LabelNames } from './label-names.js';
 import { addingNames } from './long-text.js';
 import { MODEL_ENTITIES, type NameSource } from './names.js';
 import { type Action, toAction } from './operators.js';
@@ -99,6 +100,8 @@ function termRules(deny: NonNullable<Overlay['deny']>): Rule[] {
 }
 
 let detectors = 0;
+/** Overlays share their parent's rules. */
+const labelNames = new WeakMap<readonly Rule[], LabelNames>();
 
 /** A compiled set of recognizers. It keeps nothing of any text, so streams can share it. */
 export class Detector implements Policy {
@@ -234,6 +237,13 @@ export class Detector implements Policy {
   /** What `find` has found in a text, merged with the model's findings. */
   addNames(found: PendingFinding[], text: string, label?: string): PendingFinding[] {
     return this.names === undefined ? found : atOnce(addingNames(this, found, text, label));
+  }
+
+  /** False for a key or a column's name that tells the patterns nothing of its value. */
+  mayLabel(name: string): boolean {
+    const { engine, rules } = this;
+    if (!labelNames.has(rules)) labelNames.set(rules, new LabelNames(engine, rules));
+    return labelNames.get(rules)!.mayLabel(name);
   }
 
   isClean(text: string): boolean {

@@ -218,8 +218,8 @@ export class Vault {
     const masking = yield* RequestMasking.of(walk, masker, earlier, replays);
     const { documents, files } = masking;
     this.#shared.documents = documents;
-    const body = walk.root.source.text;
-    const ownCodes = names?.isScout ? [] : yield* codesIn(body);
+    const { text: body, bytes } = walk.root.source;
+    const ownCodes = names?.isScout ? [] : yield* codesIn(bytes!, body);
     yield* contained.addingBody(body, ownCodes, () => signedParts(walk.turns));
     const { utf8, skipped } = conversation;
     for (const { codes, written } of skipped) {

@@ -181,9 +181,9 @@ describe('streamed arguments', () => {
       '',
       '',
       // In a short string, the key may make the address a part of a longer value.
-      '',
-      '',
-      '<EMAIL_ADDRESS> and\\n"}',
+      '<EMAIL_ADDRESS>',
+      ' and\\n',
+      '"}',
     ]);
   });
 

@@ -178,7 +178,7 @@ function isRemark(value: string): boolean {
   return (hasTechnicalName(first) && ownNumbers(first).length === 0) || words.some(isTelling);
 }
 
-const PLAIN_WORD = /^[A-Za-z][a-z]*$/;
+const PLAIN_WORD = /^[A-Za-z][a-z]*=?$/;
 
 function isPassword(value: string, place: Place): boolean {
   if (place === 'literal') {
@@ -190,7 +190,7 @@ function isPassword(value: string, place: Place): boolean {
   if (place === 'cell') return !isRemark(value) && isPassword(value, 'quoted');
   if ((place === 'quoted' || place === 'unbroken') && isGenerated(value)) return true;
   if (place === 'unbroken') return isNoise(value);
-  // Prose has a word after most labels, and no test below would take it.
+  // Prose has a word after most labels, and HTML the next attribute, and no test below would take it.
   if (place === 'loose' && (PLAIN_WORD.test(value) || !looksLikeSecret(value))) return false;
   if (place === 'joined') return isJoinedPassword(value);
   if (standsForValue(value, place) || isMessage(value)) return false;

@@ -127,7 +127,9 @@ export class Masker extends ValueScanner {
     const own = yield* finding(detector, text);
     if (!mayEmbedJson(text)) return own;
     return yield* addingEmbedded(own, text, (value, label) =>
-      super.andAfterLabel(detector.find(value), value, label, false),
+      this.labellingNames(label).length > 0
+        ? super.andAfterLabel(detector.find(value), value, label, false)
+        : [],
     );
   }
 

@@ -5,7 +5,7 @@ import type { Entries, Entry } from '../entries.js';
 import { CODE_LENGTH } from '../placeholder.js';
 import { mayBeNumber } from '../places/json-types.js';
 import { depthAt, type Surroundings, urlPartAt } from '../places/surroundings.js';
-import { type ContainedCodes, type ForeignNames, looksRandom, mayStartCode } from './foreign.js';
+import { type ContainedCodes, type ForeignNames, looksRandom } from './foreign.js';
 import type { Issued, Reading } from './issued.js';
 import { isDigit, isLetter, isUpperCase, MORE, wordEnd } from './reading.js';
 import { Trail } from './trail.js';
@@ -15,6 +15,8 @@ const MAX_DOMAIN_LENGTH = 255;
 const DOMAIN = /^@[a-z\d-]+(?:\.[a-z\d-]+)+/i;
 const OPEN_DOMAIN = /^(?:@[a-z\d.-]*)?$/i;
 const QUOTE = 0x22;
+const ZERO = 0x30;
+const UNDERSCORE = 0x5f;
 const BACKSLASH = 0x5c;
 const OPEN_PARENTHESIS = 0x28;
 const CAPITAL = 1 << 27;
@@ -24,6 +26,15 @@ const KINDS = Int32Array.from({ length: 128 }, (_, code) => {
   if (isLetter(code)) return (1 << (code & 31)) | (isUpperCase(code) ? CAPITAL : 0);
   return '{[<('.includes(String.fromCharCode(code)) ? OPENER : 0;
 });
+
+/** Most marks are before a space or a short word, which this tells sooner than a call to a pattern would. */
+function mayStartCode(text: string, start: number): boolean {
+  for (let at = start; at < start + CODE_LENGTH - 1; at++) {
+    const code = at < text.length ? text.charCodeAt(at) : 0;
+    if (code < ZERO || code === UNDERSCORE) return false;
+  }
+  return true;
+}
 
 /** False if the text has no placeholder in the form in which they are issued. */
 export function hasCode(text: string, entries: Entries): boolean {

@@ -3,6 +3,7 @@
 import { detached } from '../../core/detached.js';
 import { firstAfter, type Range } from '../../core/offsets.js';
 import { bulkUnits, isDue, type Work } from '../../core/work.js';
+import { addon } from '../../native.js';
 import { CODE_LENGTH } from '../placeholder.js';
 import { MORE, wordEnd } from './reading.js';
 
@@ -70,31 +71,17 @@ export class ForeignNames {
   }
 }
 
-/** Most marks are before a space or a short word, which this tells sooner than a call to a pattern would. */
-export function mayStartCode(text: string, start: number): boolean {
-  for (let at = start; at < start + CODE_LENGTH - 1; at++) {
-    const code = at < text.length ? text.charCodeAt(at) : 0;
-    if (code < FIRST || code === UNDERSCORE) return false;
-  }
-  return true;
-}
-
-/** The words in a body that may be a placeholder's code, in their order. */
-export function* codesIn(body: string): Work<Range[]> {
+/** The words in a body that may be a placeholder's code, in their order. `body` is the Latin-1 view of `bytes`. */
+export function* codesIn(bytes: Uint8Array, body: string): Work<Range[]> {
   const ranges: Range[] = [];
-  const step = bulkUnits();
-  for (let base = 0; base < body.length; base += step) {
-    const piece = body.slice(base, base + step);
-    const own: Range[] = [];
-    for (const mark of '_-')
-      for (let at = piece.indexOf(mark); at >= 0; at = piece.indexOf(mark, at + 1)) {
-        const start = base + at + 1;
-        if (!mayStartCode(body, start)) continue;
-        CODE.lastIndex = start;
-        if (CODE.test(body)) own.push({ start, end: CODE.lastIndex });
-      }
-    for (const range of own.sort((a, b) => a.start - b.start)) ranges.push(range);
-    if (isDue(piece.length)) yield;
+  for (let from = 0; from < bytes.length; ) {
+    const to = from + bulkUnits();
+    const mark = addon.nextCodeMark(bytes, from, Math.min(bytes.length, to + CODE_LENGTH));
+    CODE.lastIndex = mark + 1;
+    if (mark >= 0 && CODE.test(body)) ranges.push({ start: mark + 1, end: CODE.lastIndex });
+    const next = mark < 0 ? to : mark + 1;
+    if (isDue((next - from) >> 4)) yield;
+    from = next;
   }
   return ranges;
 }

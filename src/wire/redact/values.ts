@@ -9,6 +9,7 @@ import { atOnce, isDue, pace, type Work } from '../../core/work.js';
 import type { Detector } from '../../detect/detector.js';
 import { mergeAll } from '../../detect/finding-queue.js';
 import type { PendingFinding } from '../../detect/findings.js';
+import { labelPrefixes, NO_LABEL } from '../../detect/label-names.js';
 import { addingNames, finding } from '../../detect/long-text.js';
 import type { ToolInput } from '../../detect/provenance.js';
 import type { FindingPlace } from '../../detect/types.js';
@@ -42,12 +43,6 @@ const dataUrlOf = (text: string): RegExpExecArray | undefined =>
 
 /** It is scanned as it stands, and not as JSON or a file. */
 export const isPlainText = (text: string): boolean => !ENCLOSED.test(text) && dataUrlOf(text) === undefined;
-
-/** What stands before a value when it is read after its key. In quotes it may have spaces; a user's own pattern may expect none. */
-export const labelPrefixes = (label: string): [quoted: string, plain: string] => [
-  `"${label}": "`,
-  `${label}: `,
-];
 
 /** Keeps the offsets. */
 export const inQuotes = (text: string): string => text.replace(/["\\]/g, '/');
@@ -111,17 +106,21 @@ export class ValueScanner implements TextEditor {
     // What stands beside a placeholder was left there when the request was masked.
     if (findings.some(({ start, end, placeholder }) => placeholder || end - start === text.length))
       return findings;
-    for (const name of namesIn(label).reverse()) {
-      if (name.length > MAX_LABELLED_LENGTH) continue;
+    for (const name of this.labellingNames(label).reverse()) {
       for (const isQuoted of [true, false]) {
         let more = outside(this.afterName(text, name, isQuoted, isCut), findings);
         // What any name would add comes from reading the text in another form, as when its quotes are taken for a part.
-        if (more.length > 0 && findings.length > 0)
-          more = outside(more, this.afterName(text, 'x', isQuoted, isCut));
+        if (more.length > 0) more = outside(more, this.afterName(text, NO_LABEL, isQuoted, isCut));
         if (more.length > 0) return mergeAll(this.session.detector, [...findings, ...more]);
       }
     }
     return findings;
+  }
+
+  /** Those of a label after which a value may have more findings. */
+  labellingNames(label: string): string[] {
+    const { detector } = this.session;
+    return namesIn(label).filter((name) => name.length <= MAX_LABELLED_LENGTH && detector.mayLabel(name));
   }
 
   private afterName(text: string, name: string, isQuoted: boolean, isCut: boolean): PendingFinding[] {

@@ -2,13 +2,14 @@
 // still be JSON or a file, and while it is short, it holds what its key could make a finding.
 
 import type { Splice } from '../../../core/edits.js';
+import { labelPrefixes } from '../../../detect/label-names.js';
 import { mayBecomeJson, type Origin } from '../../../json/document.js';
-import { MAX_LABELLED_LENGTH, namesIn } from '../../../json/labels.js';
+import { MAX_LABELLED_LENGTH } from '../../../json/labels.js';
 import { addon, type CursorHandle, Register } from '../../../native.js';
 import { GrowingText } from '../../../stream/growing-text.js';
 import type { Session } from '../../../stream/session.js';
 import { Window, type WindowHost } from '../../../stream/window.js';
-import { inQuotes, labelPrefixes, mayBecomeDataUrl, type ValueScanner } from '../values.js';
+import { inQuotes, mayBecomeDataUrl, type ValueScanner } from '../values.js';
 import { isSampleLiteral, LITERAL_CONTEXT } from './literals.js';
 
 const NO_EDITS: readonly Splice[] = [];
@@ -123,9 +124,10 @@ export class StreamedString {
     };
     this.window = new Window(this.host, origin.channel, () => this.values.placeOf(origin));
     this.window.journalWith(this);
-    if (label === undefined || this.length > MAX_LABELLED_LENGTH) return;
+    const names = label === undefined ? [] : this.values.labellingNames(label);
+    if (names.length === 0 || this.length > MAX_LABELLED_LENGTH) return;
     // The first has no key. It sees what the window would, before that reports a part of a longer value.
-    this.labelled = ['', ...namesIn(label).flatMap(labelPrefixes)].map((prefix) => {
+    this.labelled = ['', ...names.flatMap(labelPrefixes)].map((prefix) => {
       const cursor = addon.open(session.detector.engine);
       addon.pushAndHold(cursor, prefix);
       return cursor;
