@@ -180,11 +180,17 @@ describe('streamed arguments', () => {
       '12, "text":"Hello, ',
       '',
       '',
-      // In a short string, the key may make the address a part of a longer value.
       '<EMAIL_ADDRESS>',
       ' and\\n',
       '"}',
     ]);
+  });
+
+  it('wait while a key may make a finding a part of a longer value', () => {
+    const wire = defaultScanner.wire('openai-chat', { tools: 'stream' });
+    const pieces = ['{"password":"', 'ana@norvale.com', ' and', ' 7', '"}'];
+    const left = pieces.map((piece) => chatArguments(pushText(wire, sse(toolChunk(piece)))));
+    expect(left).toEqual(['{"password":"', '', '', '', '<PASSWORD>"}']);
   });
 
   it.for([
