@@ -96,14 +96,13 @@ function isAdornedWord(value: string): boolean {
   return value.endsWith('!') || !hasCodeWord(value);
 }
 
-/** Three or more words with one sign between them, as a password manager makes it. */
-export function isPassphrase(value: string): boolean {
-  const sign = /^[A-Z]?[a-z]{3,}([-._])[A-Z]?[a-z]{3,}(?:\1[A-Z]?[a-z]{3,})+$/.exec(value)?.[1];
-  if (sign === undefined) return false;
-  const words = wordsOf(value);
-  // Three parts are as often a host's name or a member's.
-  return (sign === '-' || words.length > 3) && !words.some((word) => isCodeWord(word) || isKeyword(word));
-}
+/** Three parts with dots or underscores are as often a host's name or a member's. */
+const PASSPHRASE =
+  /^(?:(?:[A-Z][a-z]{2,}){3,}|[A-Z]?[a-z]{3,}(?:(?:-[A-Z]?[a-z]{3,}){2,}|([._])(?:[A-Z]?[a-z]{3,}\1){2,}[A-Z]?[a-z]{3,}))$/;
+
+/** Several words, joined as a password manager joins them. */
+export const isPassphrase = (value: string): boolean =>
+  PASSPHRASE.test(value) && !wordsOf(value).some((word) => isCodeWord(word) || isKeyword(word));
 
 /** A variable with a sigil, a parameter, a member chain, a call or an index. */
 export function isExpression(value: string): boolean {

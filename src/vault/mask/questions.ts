@@ -33,8 +33,9 @@ const NOT_ASKED =
 const CODE_BLOCK = /```[\s\S]*?(?:```|$)/g;
 const PROMISE = /^\W*(?:then|once|after|(?:I|we)(?:['’]ll| will| can))\b/i;
 
-/** A digit, an inner symbol, or a case that changes more often than in a name. */
-const UNLIKE_A_WORD = /\d|\p{L}[!@#$%^&*+=~]+\p{L}|(?:\p{Ll}\p{Lu}\p{L}?){3}/u;
+/** A digit, an inner symbol, three joined words, or a case that changes more often than in a name. */
+const UNLIKE_A_WORD =
+  /\d|\p{L}[!@#$%^&*+=~]+\p{L}|\p{L}{3}([-._])\p{L}{3,24}\1\p{L}{3}|\p{Ll}\p{Lu}\p{L}{0,24}\p{Ll}\p{Lu}|\p{Ll}\p{Lu}{2}\p{L}{0,8}\p{Ll}/u;
 const OTHER_THING = 'error|order|ticket|invoice|case|version|port|page|room';
 const OTHER_NUMBER = new RegExp(`\\b(?:${OTHER_THING})(?: (?:number|code|id|is|was))*\\W*$`, 'i');
 const ASKS_FOR_OTHER = new RegExp(`\\b(?:which|what) (?:${OTHER_THING})\\b`, 'i');
