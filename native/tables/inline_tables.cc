@@ -32,6 +32,7 @@ std::optional<SqlRows::Verb> VerbAt(const Text& text, Offset at) {
 
 bool InlineTables::IsOpener(const Text& text, Offset at) {
   if (text.at(at).opens_string()) return JsonRows::StartsList(text, at);
+  if (text.at(at).rune() == U'\'') return SqlRows::BracketOfPrinted(text, at) != 0;
   if (at < 2 || !IsAmong(text.at(at - 2).rune() | 0x20, U"eiot")) return false;
   return VerbAt(text, at) || EndsWithStartTag(text, at) || EndsWith(text, at, U"</th>") ||
          EndsWith(text, at, U"</td>");
@@ -68,6 +69,10 @@ CellEdge InlineTables::ReadStatement(const Reading& text, Range character, bool 
   if (sql_.is_open()) edge = sql_.Read(written.rune(), seen.rune(), character);
   if (!is_opener || sql_.is_in_list()) return edge;
   is_in_string_ = written.place() == JsonPlace::kInString;
+  if (written.rune() == U'\'') {
+    sql_.OpenPrinted(SqlRows::BracketOfPrinted(text.written(), at), character);
+    return edge;
+  }
   if (const std::optional<SqlRows::Verb> verb = VerbAt(text.written(), at)) {
     sql_.Open(*verb, character.end);
     return edge;

@@ -1,5 +1,5 @@
-// The tables whose rows are not lines: SQL's, HTML's, JSON's and a browser snapshot's. Few texts
-// have one, so a text gets this state only at the first word that may open one.
+// The tables whose rows are not lines: SQL's, Python's, HTML's, JSON's and a browser snapshot's.
+// Few texts have one, so a text gets this state only at the first word that may open one.
 #pragma once
 
 #include "tables/html_table.h"

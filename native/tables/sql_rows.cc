@@ -13,6 +13,8 @@ constexpr size_t kMaxTables = 8;
 constexpr Offset kMaxHeadUnits = 160;
 constexpr Offset kMaxItemUnits = 512;
 constexpr Offset kMaxQuotedUnits = 65536;
+// Between two printed rows, as in `,\n ` and `\nRow 12: `.
+constexpr Offset kMaxGapUnits = 24;
 
 bool IsInWord(char32_t rune) {
   return IsAlphanumeric(rune) || rune == U'_' || (rune >= 0xC0 && rune < 0xD800);
@@ -23,6 +25,30 @@ void Extend(std::u16string& word, char32_t rune) {
 }
 
 }  // namespace
+
+// Such a list in a program is indented or assigned, and seldom has Node's space.
+char32_t SqlRows::BracketOfPrinted(const Text& text, Offset at) {
+  const auto previous = [&] {
+    while (--at >= 0 && text.at(at).units() == 0) continue;
+    return at < 0 || text.at(at).opens_string() ? U'\n' : text.at(at).rune();
+  };
+  const char32_t bracket = previous();
+  if (bracket == U' ') return previous() == U'[' && previous() <= U' ' ? U'[' : 0;
+  if (!IsAmong(bracket, U"([")) return 0;
+  char32_t before = previous();
+  if (before == U'[') before = previous();
+  if (EndsLine(before)) return bracket;
+  const char32_t lead = IsAmong(before, U" \t") ? previous() : 0;
+  return IsDigit(lead) || IsAmong(lead, U":|") ? bracket : 0;
+}
+
+void SqlRows::OpenPrinted(char32_t bracket, Range quote) {
+  Open(Verb::kPrint, quote.start);
+  state_ = State::kColumns;
+  listed_.line.start = quote.start;
+  bracket_ = bracket;
+  FollowQuotes(U'\'', quote.start);
+}
 
 void SqlRows::Open(Verb verb, Offset offset) {
   Close(offset);
@@ -50,10 +76,11 @@ CellEdge SqlRows::Read(char32_t written, char32_t seen, Range character) {
       ReadInHead(seen, character);
       break;
     case State::kColumns:
-      ReadInColumns(seen, character);
+      verb_ == Verb::kPrint ? ReadInPrintedNames(seen, character) : ReadInColumns(seen, character);
       break;
     case State::kBetweenRows:
-      ReadBetweenRows(seen, character);
+      verb_ == Verb::kPrint ? ReadBetweenPrinted(seen, character)
+                            : ReadBetweenRows(seen, character);
       break;
     case State::kComment:
       if (seen == U'\n') state_ = State::kBetweenRows;
@@ -140,6 +167,28 @@ void SqlRows::ReadInColumns(char32_t rune, Range character) {
   if (depth_ == 0) EndColumns(character.end);
 }
 
+// A row with a number, or with one name and `None`, is data or a title.
+void SqlRows::ReadInPrintedNames(char32_t rune, Range character) {
+  const bool was_quoted = quote_ != 0;
+  if (FollowQuotes(rune, character.start)) {
+    if (was_quoted && quote_ != 0) Extend(word_, rune);
+    if (EndsLine(rune)) Close(character.start);
+    return;
+  }
+  if (IsBlank(rune) || IsAmong(rune, U"None")) return;
+  if (!IsAmong(rune, U",)]") || listed_.columns.size() == kMaxColumns)
+    return Close(character.start);
+  listed_.columns.push_back(Column::Named(std::exchange(word_, {})));
+  if (rune == U',') return;
+  const auto names = std::count_if(listed_.columns.begin(), listed_.columns.end(),
+                                   [](const Column& column) { return !column.name.empty(); });
+  if (names < 2) return Close(character.start);
+  // In a list of pairs, a label is the name of the value beside it.
+  if (listed_.columns.size() == 2) listed_.columns[0].is_label = false;
+  EndColumns(character.end);
+  AwaitRow(character.end);
+}
+
 void SqlRows::EndColumns(Offset end) {
   listed_.line.end = end;
   listed_.labels = labels_;
@@ -154,10 +203,7 @@ void SqlRows::EndColumns(Offset end) {
 
 void SqlRows::ReadBetweenRows(char32_t rune, Range character) {
   if (rune == U'(' && awaits_row_) {
-    state_ = State::kRow;
-    depth_ = 1;
-    index_ = 0;
-    StartCell(character.end);
+    StartRow(character.end);
   } else if (rune == U',' && !awaits_row_) {
     awaits_row_ = true;
   } else if (rune == U'-') {
@@ -167,13 +213,34 @@ void SqlRows::ReadBetweenRows(char32_t rune, Range character) {
   }
 }
 
+void SqlRows::ReadBetweenPrinted(char32_t rune, Range character) {
+  if (rune == bracket_ && awaits_row_) return StartRow(character.end);
+  awaits_row_ = IsBlank(rune) || rune == U',';
+  if (IsAmong(rune, U"()[]{}'\"`=")) Close(character.start);
+}
+
+void SqlRows::AwaitRow(Offset end) {
+  places_.Leave(end);
+  state_ = State::kBetweenRows;
+  awaits_row_ = false;
+  if (verb_ == Verb::kPrint) deadline_ = end + kMaxGapUnits;
+}
+
+void SqlRows::StartRow(Offset start) {
+  state_ = State::kRow;
+  depth_ = 1;
+  index_ = 0;
+  StartCell(start);
+}
+
 // Only a literal is labelled. Anything else is a parameter, a keyword or a call.
 CellEdge SqlRows::ReadInRow(char32_t written, char32_t seen, Range character) {
   const bool is_labelled = header_->IsLabel(index_);
   const char32_t before = last_;
   if (!IsBlank(seen) || quote_ != 0) last_ = written;
-  // A program that builds the statement ends its own string here.
-  if (quote_ == U'\'' && written == U'"' && before == U'\'') {
+  // A program that builds the statement ends its own string here. No printed cell has two lines.
+  if (verb_ == Verb::kPrint ? quote_ != 0 && EndsLine(written)
+                            : quote_ == U'\'' && written == U'"' && before == U'\'') {
     Close(character.start);
     return is_labelled ? CellEdge::kCloses : CellEdge::kNone;
   }
@@ -184,9 +251,7 @@ CellEdge SqlRows::ReadInRow(char32_t written, char32_t seen, Range character) {
   if (depth_ > 1 || (depth_ == 1 && written != U',')) return CellEdge::kNone;
   const bool closes = is_labelled && has_value_;
   if (depth_ == 0) {
-    places_.Leave(character.start);
-    state_ = State::kBetweenRows;
-    awaits_row_ = false;
+    AwaitRow(character.start);
   } else {
     ++index_;
     StartCell(character.end);

@@ -1,5 +1,6 @@
 // Follows INSERT and COPY, so that each value knows its column. An INSERT that names no columns has
-// those of an earlier CREATE TABLE.
+// those of an earlier CREATE TABLE. Python and Node print rows much as SQL writes them, and there
+// the first row has the names.
 #pragma once
 
 #include <memory>
@@ -12,15 +13,20 @@ namespace commit_horizon {
 
 class SqlRows {
  public:
-  enum class Verb : uint8_t { kInsert, kCreate, kCopy };
+  enum class Verb : uint8_t { kInsert, kCreate, kCopy, kPrint };
 
   SqlRows(Labels* labels, Places& places) : labels_(labels), places_(places) {}
+
+  // The bracket of a printed row whose first cell starts with the quote at `at`, or 0.
+  static char32_t BracketOfPrinted(const Text& text, Offset at);
 
   bool is_open() const { return state_ != State::kClosed; }
   // A verb here is a name or a part of a value.
   bool is_in_list() const { return state_ == State::kColumns || state_ == State::kRow; }
   // The verb ends at `offset`, or with the word that it is in.
   void Open(Verb verb, Offset offset);
+  // After reading such a quote.
+  void OpenPrinted(char32_t bracket, Range quote);
   void Close(Offset offset);
   CellEdge Read(char32_t written, char32_t seen, Range character);
   // At the end of a COPY's line, the header of the lines that follow. Otherwise null.
@@ -38,8 +44,12 @@ class SqlRows {
   void ReadInHead(char32_t rune, Range character);
   void EndWord(Offset offset);
   void ReadInColumns(char32_t rune, Range character);
+  void ReadInPrintedNames(char32_t rune, Range character);
   void EndColumns(Offset end);
   void ReadBetweenRows(char32_t rune, Range character);
+  void ReadBetweenPrinted(char32_t rune, Range character);
+  void AwaitRow(Offset end);
+  void StartRow(Offset start);
   CellEdge ReadInRow(char32_t written, char32_t seen, Range character);
   void StartCell(Offset start);
   // Returns true if the character is a quote or stands between quotes.
@@ -58,6 +68,7 @@ class SqlRows {
   bool has_value_ = false;   // The current cell's value has begun.
   bool awaits_row_ = false;  // After VALUES or a comma.
   char32_t quote_ = 0;       // That will close the open one.
+  char32_t bracket_ = 0;     // That opens a printed row.
   char32_t last_ = 0;
   int depth_ = 0;
   size_t index_ = 0;

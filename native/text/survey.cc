@@ -35,14 +35,15 @@ constexpr auto AreDoubtful(Units before, Units units, Units after) {
   // Pairs that differ in one bit take one comparison.
   const auto marks = (units < ' ') | (units == kOther) | ((units | 0x20) == '{') |
                      ((units | 2) == '^') | (units == '%') | (units == '&') | (units == '+');
-  // No escape starts with a space. The rest of kMayMatter end a word, and so follow a letter.
+  // No escape starts with a space, and no row in a word. The rest of kMayMatter end a word.
   return marks | ((units == '=') & (after != ' ')) |
+         ((units == '\'') & ((before < ')') | (before == '[') | (before == kOther))) |
          (((units == 'T') | (units == 'Y') | (units == '>')) & (before > '@'));
 }
 
 constexpr bool DoubtsAllKinds() {
   for (int unit = 0; unit < kOther; ++unit) {
-    if (kAsciiKinds[unit] >= kStartsJson && AreDoubtful<int>('a', unit, 'a') == 0) return false;
+    if (kAsciiKinds[unit] >= kStartsJson && AreDoubtful<int>(kOther, unit, 'a') == 0) return false;
   }
   return true;
 }

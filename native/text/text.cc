@@ -85,6 +85,11 @@ bool Text::Matters(std::u16string_view units, size_t index) const {
   if (units[index] == u'T') return (before(2) | 0x20) == U'e' || (before(2) | 0x20) == U'i';
   if (units[index] == u'Y') return (before(2) | 0x20) == U'o';
   if (units[index] == u'>') return (before(2) | 0x20) == U't';
+  // The first name in a printed row. After a word, the bracket is a call's or an index's.
+  if (units[index] == u'\'') {
+    return IsAmong(before(1), U"([") ? !IsAlphanumeric(before(2))
+                                     : before(1) == U' ' && before(2) == U'[';
+  }
   if (units[index] == u'+') return before(1) != U' ';
   if (index + 1 == units.size() || units[index + 1] >= 0x80) return true;
   const char16_t next = units[index + 1];

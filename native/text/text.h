@@ -108,7 +108,7 @@ inline constexpr std::array<uint8_t, 0x80> kAsciiKinds = [] {
   kinds['{'] = kinds['['] = kStartsJson;
   kinds['%'] = kinds['&'] = kinds['\\'] = kinds['+'] = kinds['^'] = kinds[0x1B] = kStartsMarkup;
   kinds['\n'] = kinds['\r'] = kEndsLine;
-  kinds['='] = kinds['T'] = kinds['Y'] = kinds['>'] = kMayMatter;
+  kinds['='] = kinds['T'] = kinds['Y'] = kinds['>'] = kinds['\''] = kMayMatter;
   return kinds;
 }();
 
