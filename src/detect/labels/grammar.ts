@@ -81,19 +81,30 @@ const TO_FORM_VALUE = anyOf(
 /** The old value in a plan's `"old" -> "new"`. */
 const REPLACED = re`(?:(?:${STRING}|\w*\d\w*|null|\(sensitive(?: value)?\)) +(?:[-=]>|→) +)?`;
 
+/** An earlier item of a list. With no digit it is more often a rule, such as `required`. */
+const ITEM = re`(?:["'][^"'\n\d]*\d[^"'\n]*["']|\w+),\s*`;
+const ROW_NUMBER = re`"?\d+"?: ?`;
+/** Any value of a column: as pandas writes it, as psql prints it by itself, and as a YAML list. */
+const TO_COLUMN_VALUE = anyOf(
+  re`: ?\{\s*(?:${ROW_NUMBER}[^,{}\n]*,\s*)*${ROW_NUMBER}`,
+  re` *\r?\n-{3,}\r?\n(?: \S*\r?\n)* `,
+  re`s?:\r?\n(?: *- \S*\d\S*\r?\n)* *- `,
+);
+
 /** After these, a value may stand with or without quotes. */
 const TO_ANY_VALUE = anyOf(
   re`${TYPE}${BLANK}(?:(?:[:?+]|\|\||\?\?)?=|=>|<-|:)(?:\*\*|</(?:b|strong)>)?${BLANK}`,
   re`:(?:\*\*)?(?: [|>]-?)?${BLANK}${LINE_BREAK}(?:\x60{3}[a-z]*${LINE_BREAK})?`,
   TO_VALUE_KEY,
   TO_FORM_VALUE,
+  TO_COLUMN_VALUE,
   // A command that stores a secret under the label.
   re` (?:--type \w+ )?--(?:value|body|secret-string)[ =]`,
 );
 
 /** After these, anything but a literal is code. */
 const TO_LITERAL = anyOf(
-  re`\)?${BLANK}(?:=${LINE_BREAK}|[(,]|\|\||\?[?:]|[=!]==?)${BLANK}|\) or |: ?\[\s*`,
+  re`\)?${BLANK}(?:=${LINE_BREAK}|[(,]|\|\||\?[?:]|[=!]==?)${BLANK}|\) or |: ?\[\s*(?:${ITEM})*`,
   // A test's assertion, a dump in Go or PHP, and a field's value as Redis lists it.
   re`\)\.to(?:Be|Equal)\(|: \(string\) (?:\(len=\d+\) )?|=>\s*string\(\d+\) |"\r?\n *\d*[02468]\) `,
 );
@@ -139,6 +150,7 @@ export const GRAMMAR_FRAGMENTS: Readonly<Record<string, string>> = {
   'code-assignment': IN_CODE,
   'config-assignment': IN_CONFIG,
   'prose-assignment': IN_PROSE,
+  'column-assignment': `["']?${TO_COLUMN_VALUE}["']?`,
   // A key has a form of its own, so it is still known on the next line or after blanks inside its quotes.
   padding: re`(?:\s|\\\r?\n)*(?:["'][ \t]*)?`,
   opening: OPENING,
