@@ -24,13 +24,16 @@ type Reader = Pick<Source, 'settle' | 'close'> & { push(text: string): void };
 
 function openPatterns({ engine }: Sources, queue: FindingQueue): Reader {
   const cursor = addon.open(engine);
-  const receive = (): void => {
-    if (addon.registers[Register.hasCandidates] === 1) queue.add(addon.take(cursor));
+  const receive = (): boolean => {
+    const hasCandidates = addon.registers[Register.hasCandidates] === 1;
+    if (hasCandidates) queue.add(addon.take(cursor));
+    return hasCandidates;
   };
   return {
     push(text) {
       addon.pushAndRelease(cursor, text);
-      receive();
+      // A cursor that has candidates releases nothing, and so would keep all of a dense text.
+      if (receive()) addon.pushAndRelease(cursor, '');
     },
     settle() {
       addon.settle(cursor);
