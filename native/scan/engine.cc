@@ -7,8 +7,10 @@ namespace commit_horizon {
 
 Verdict Engine::JudgeGuards(const Pattern& pattern, const Reading& text, Offset end, bool final) {
   Verdict verdict = Verdict::kAccepted;
+  if (pattern.after.empty()) return verdict;
+  const Neighbour before = NeighbourOf(text.RuneBefore(end));
   for (const Guard& guard : pattern.after) {
-    const Verdict matched = MatchesFrom(guard.program, text, end, final);
+    const Verdict matched = MatchesFrom(dfa_.StartOf(guard.program, before), text, end, final);
     if (matched == Verdict::kUndecided) {
       verdict = Verdict::kUndecided;
     } else if ((matched == Verdict::kAccepted) != guard.must_match) {
@@ -18,8 +20,7 @@ Verdict Engine::JudgeGuards(const Pattern& pattern, const Reading& text, Offset 
   return verdict;
 }
 
-Verdict Engine::MatchesFrom(ProgramId guard, const Reading& text, Offset at, bool final) {
-  StateId state = dfa_.StartOf(guard, NeighbourOf(text.RuneBefore(at)));
+Verdict Engine::MatchesFrom(StateId state, const Reading& text, Offset at, bool final) {
   const auto is_open = [&state] { return state != kDead && !ReportsMatch(state); };
   for (; is_open() && at < text.end(); at += text.at(at).units()) {
     uint8_t bytes[4];

@@ -59,7 +59,7 @@ class Engine final : public Labels {
   size_t memory() const { return set_.nfa.memory() + dfa_.memory() + lane_.memory(); }
 
  private:
-  Verdict MatchesFrom(ProgramId guard, const Reading& text, Offset at, bool final);
+  Verdict MatchesFrom(StateId state, const Reading& text, Offset at, bool final);
   void Collect();
 
   PatternSet set_;
