@@ -34,8 +34,8 @@ function anyPhrase(phrases: readonly string[]): RegExp {
 
 const blank = (text: string): string => ' '.repeat(text.length);
 
-/** The role of an element in a page's snapshot, and a Markdown table that has ended. They say nothing of what follows. */
-const UNRELATED = /- '?cell(?= ["[]|:?\n)|^.*\|\r?\n\r?\n(?=[^\s|])/gs;
+/** These say nothing of what follows: a role in a page's snapshot, a tool call's id, and an ended Markdown table. */
+const UNRELATED = /- '?cell(?= ["[]|:?\n)|\bcall_(?=\w*\d)\w{6,}|^.*\|\r?\n\r?\n(?=[^\s|])/gs;
 const ONLY_NUMBERS = /^[\d\s+,.-]*$/;
 
 /**

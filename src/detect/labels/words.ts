@@ -5,7 +5,7 @@ export const wordSet = (words: string): ReadonlySet<string> => new Set(words.tri
 /** What an env file has in place of a password. */
 const FLAGS = wordSet(`
   true false yes no y n on off null nil none undefined empty blank unset n/a na tbd todo auto never always enabled
-  disabled required optional hidden masked redacted removed omitted unchanged str string value prompt stdin ask
+  disabled required optional hidden masked hashed redacted removed omitted unchanged str string value prompt stdin ask
   on_create`);
 
 /** Types, and the small words that follow a label in a sentence. */
