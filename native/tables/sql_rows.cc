@@ -44,7 +44,7 @@ char32_t SqlRows::BracketOfPrinted(const Text& text, Offset at) {
 
 void SqlRows::OpenPrinted(char32_t bracket, Range quote) {
   Open(Verb::kPrint, quote.start);
-  state_ = State::kColumns;
+  state_ = State::kPrintedNames;
   listed_.line.start = quote.start;
   bracket_ = bracket;
   FollowQuotes(U'\'', quote.start);
@@ -76,11 +76,16 @@ CellEdge SqlRows::Read(char32_t written, char32_t seen, Range character) {
       ReadInHead(seen, character);
       break;
     case State::kColumns:
-      verb_ == Verb::kPrint ? ReadInPrintedNames(seen, character) : ReadInColumns(seen, character);
+      ReadInColumns(seen, character);
+      break;
+    case State::kPrintedNames:
+      ReadInPrintedNames(seen, character);
       break;
     case State::kBetweenRows:
-      verb_ == Verb::kPrint ? ReadBetweenPrinted(seen, character)
-                            : ReadBetweenRows(seen, character);
+      ReadBetweenRows(seen, character);
+      break;
+    case State::kBetweenPrinted:
+      ReadBetweenPrinted(seen, character);
       break;
     case State::kComment:
       if (seen == U'\n') state_ = State::kBetweenRows;
@@ -167,7 +172,7 @@ void SqlRows::ReadInColumns(char32_t rune, Range character) {
   if (depth_ == 0) EndColumns(character.end);
 }
 
-// A row with a number, or with one name and `None`, is data or a title.
+// A row with a number is data. One that is padded with `None` is a title, unless it has a label.
 void SqlRows::ReadInPrintedNames(char32_t rune, Range character) {
   const bool was_quoted = quote_ != 0;
   if (FollowQuotes(rune, character.start)) {
@@ -180,13 +185,12 @@ void SqlRows::ReadInPrintedNames(char32_t rune, Range character) {
     return Close(character.start);
   listed_.columns.push_back(Column::Named(std::exchange(word_, {})));
   if (rune == U',') return;
-  const auto names = std::count_if(listed_.columns.begin(), listed_.columns.end(),
-                                   [](const Column& column) { return !column.name.empty(); });
-  if (names < 2) return Close(character.start);
+  if (listed_.columns.size() < 2) return Close(character.start);
   // In a list of pairs, a label is the name of the value beside it.
   if (listed_.columns.size() == 2) listed_.columns[0].is_label = false;
   EndColumns(character.end);
   AwaitRow(character.end);
+  if (header_->columns.back().name.empty() && !header_->HasLabel()) Close(character.start);
 }
 
 void SqlRows::EndColumns(Offset end) {
@@ -216,13 +220,16 @@ void SqlRows::ReadBetweenRows(char32_t rune, Range character) {
 void SqlRows::ReadBetweenPrinted(char32_t rune, Range character) {
   if (rune == bracket_ && awaits_row_) return StartRow(character.end);
   awaits_row_ = IsBlank(rune) || rune == U',';
-  if (IsAmong(rune, U"()[]{}'\"`=")) Close(character.start);
+  // After a line that is no row, such as the next sheet's name, comes another table.
+  if (IsAmong(rune, U"()[]{}'\"`=") || (rune == U'\n' && !std::exchange(is_in_line_, false)))
+    Close(character.start);
 }
 
 void SqlRows::AwaitRow(Offset end) {
   places_.Leave(end);
-  state_ = State::kBetweenRows;
+  state_ = verb_ == Verb::kPrint ? State::kBetweenPrinted : State::kBetweenRows;
   awaits_row_ = false;
+  is_in_line_ = true;
   if (verb_ == Verb::kPrint) deadline_ = end + kMaxGapUnits;
 }
 

@@ -22,7 +22,9 @@ class SqlRows {
 
   bool is_open() const { return state_ != State::kClosed; }
   // A verb here is a name or a part of a value.
-  bool is_in_list() const { return state_ == State::kColumns || state_ == State::kRow; }
+  bool is_in_list() const {
+    return state_ == State::kColumns || state_ == State::kPrintedNames || state_ == State::kRow;
+  }
   // The verb ends at `offset`, or with the word that it is in.
   void Open(Verb verb, Offset offset);
   // After reading such a quote.
@@ -34,7 +36,16 @@ class SqlRows {
   size_t memory() const;
 
  private:
-  enum class State : uint8_t { kClosed, kHead, kColumns, kBetweenRows, kComment, kRow };
+  enum class State : uint8_t {
+    kClosed,
+    kHead,
+    kColumns,
+    kPrintedNames,
+    kBetweenRows,
+    kBetweenPrinted,
+    kComment,
+    kRow
+  };
 
   struct Created {
     std::u16string name;
@@ -67,6 +78,7 @@ class SqlRows {
   bool has_name_ = false;    // The current column's name is complete.
   bool has_value_ = false;   // The current cell's value has begun.
   bool awaits_row_ = false;  // After VALUES or a comma.
+  bool is_in_line_ = false;  // The printed row's line has not ended.
   char32_t quote_ = 0;       // That will close the open one.
   char32_t bracket_ = 0;     // That opens a printed row.
   char32_t last_ = 0;
