@@ -7,8 +7,8 @@ import type { Rule } from './rules.js';
 
 /** No recognizer knows it, so what is found after it needs no label. */
 export const NO_LABEL = 'x';
-/** Other names may be anyone's text, and are not kept. */
-const FIELD_NAME = /^[A-Za-z_-]{1,40}$/;
+/** A key or a path of keys. Other names may be anyone's text, and are not kept. */
+const FIELD_NAME = /^(?:[A-Za-z_-]{1,40}|\$(?:\.[A-Za-z_]{1,40}|\[\d{1,3}\]){1,8})$/;
 const MAX_KEPT_NAMES = 1024;
 
 /** What stands before a value when it is read after its key. In quotes it may have spaces; a user's own pattern may expect none. */
