@@ -239,7 +239,9 @@ void Text::Drop(Offset offset) {
 }
 
 void Text::Reset() {
-  Drop(end());
+  // The next text is likely to need as much room.
+  if (cells_.capacity() > 4 * kLargeCapacity) cells_.Resize(0, 0);
+  size_ = 0;
   begin_ = 0;
   json_ = Json::kOutside;
   waiting_.clear();

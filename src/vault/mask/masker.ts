@@ -1,9 +1,20 @@
 // Puts placeholders in the place of findings, and of values that the vault knows or its scope remembers.
 
+import { viewOf } from '../../core/decode.js';
 import { detached } from '../../core/detached.js';
 import type { Splice } from '../../core/edits.js';
 import { firstAfter } from '../../core/offsets.js';
-import { atOnce, each, eachOf, eachPiece, isDue, pace, pieceEnd, type Work } from '../../core/work.js';
+import {
+  atOnce,
+  each,
+  eachOf,
+  eachPiece,
+  isDue,
+  isLong,
+  pace,
+  pieceEnd,
+  type Work,
+} from '../../core/work.js';
 import type { Detector } from '../../detect/detector.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import { finding, mayHavePlaceholder } from '../../detect/long-text.js';
@@ -124,7 +135,7 @@ export class Masker extends ValueScanner {
 
   /** A request's texts are whole, so the JSON in them can be parsed, which a stream's cannot. */
   protected override *finding(detector: Detector, text: string): Work<PendingFinding[]> {
-    const own = yield* finding(detector, text);
+    const own = isLong(text) ? yield* finding(detector, text) : detector.find(text);
     if (!mayEmbedJson(text)) return own;
     return yield* addingEmbedded(own, text, (value, label) =>
       this.labellingNames(label).length > 0
@@ -206,7 +217,7 @@ export class Masker extends ValueScanner {
   *editingCached(node: JsonNode, origin: Origin, label: string | undefined, isOld: boolean): Work<Splice[]> {
     const { cache, provenance, recall } = this.host;
     const { detector } = this.session;
-    const written = node.source.bytes!.subarray(node.start, node.end);
+    const written = viewOf(node.source.bytes!, node.start, node.end);
     // The next request leaves an old turn out as a rule, so a record must be seen to be needed.
     const name = cache.isNew(written) && isOld ? undefined : yield* cache.nameOf(written);
     // Under a label or after a question, a short text may have more findings.
@@ -222,19 +233,21 @@ export class Masker extends ValueScanner {
     }
     const { text } = node;
     // What counts as a placeholder depends on the vault.
-    if (!isPlainText(text) || (yield* mayHavePlaceholder(detector.placeholders!, text)))
-      return yield* this.editingArguments(text, origin, false, label);
+    const placeholders = detector.placeholders!;
+    const mayHaveOne = isLong(text)
+      ? yield* mayHavePlaceholder(placeholders, text)
+      : placeholders.mayBeIn(text);
+    if (mayHaveOne || !isPlainText(text)) return yield* this.editingArguments(text, origin, false, label);
     const { hits } = this;
     const verdicts = userVerdicts.count;
     const found = record?.findings.slice() ?? (yield* this.finding(cache.detector, text));
     if (name !== undefined && userVerdicts.count === verdicts) record ??= cache.add(name, found);
-    const edits = yield* this.applying(
-      this.andAfterLabel(found, text, label, false),
-      text,
-      origin,
-      undefined,
-      note(),
-    );
+    const own = this.andAfterLabel(found, text, label, false);
+    const isNoted = note();
+    const edits =
+      isNoted && !isLong(text) && this.passes(own, text, origin)
+        ? []
+        : yield* this.applying(own, text, origin, undefined, isNoted);
     const isClean = this.hits === hits && userVerdicts.count === verdicts;
     if (record !== undefined && state !== undefined && isClean) record.cleanIn = state;
     return edits;
@@ -252,13 +265,18 @@ export class Masker extends ValueScanner {
     origin: Origin,
     type?: ValueType,
   ): Splice[] {
-    const isClean = findings.length === 0 && this.needsPatterns && !this.hasUndos;
-    if (!isClean || this.unlabelledIn(text, 0, text.length, findings, origin).length > 0)
+    if (!this.passes(findings, text, origin))
       return atOnce(this.applying(findings.slice(), text, origin, type));
-    // Most texts are short and clean, and are spared the cost of work.
     if (!this.isRerun) this.host.provenance?.note(text, this.issuer.holder);
-    this.knownAtFirst ??= this.entries.known.size;
     return [];
+  }
+
+  /** True if a short text has nothing to mask. Most have not, and are spared the cost of work. */
+  private passes(findings: readonly PendingFinding[], text: string, origin: Origin): boolean {
+    if (findings.length > 0 || !this.needsPatterns || this.hasUndos) return false;
+    if (this.unlabelledIn(text, 0, text.length, findings, origin).length > 0) return false;
+    this.knownAtFirst ??= this.entries.known.size;
+    return true;
   }
 
   /** A scout's edits are dropped, and no question to the model depends on them. */
