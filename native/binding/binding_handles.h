@@ -136,7 +136,8 @@ class Units {
   std::u16string_view text() const { return text_; }
 
  private:
-  static constexpr size_t kShortUnits = 512;
+  // Enough for a piece of long work.
+  static constexpr size_t kShortUnits = 4608;
 
   char16_t short_[kShortUnits];
   std::unique_ptr<char16_t[]> long_;

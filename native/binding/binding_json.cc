@@ -46,10 +46,14 @@ Napi::Value JsonStringEnd(const Napi::CallbackInfo& info) {
 Napi::Value DecodeJsonString(const Napi::CallbackInfo& info) {
   const auto [first, at, end] = ReadRange(info);
   if (at == nullptr) return {};
-  const std::unique_ptr<char16_t[]> text(new char16_t[end - at + 1]);
-  const char16_t* const last = DecodeUtf16(at, end, true, text.get());
+  constexpr ptrdiff_t kShortBytes = 8192;
+  char16_t short_text[kShortBytes];
+  const std::unique_ptr<char16_t[]> long_text(end - at < kShortBytes ? nullptr
+                                                                     : new char16_t[end - at + 1]);
+  char16_t* const text = long_text ? long_text.get() : short_text;
+  const char16_t* const last = DecodeUtf16(at, end, true, text);
   if (last == nullptr) return {};
-  return Napi::String::New(info.Env(), text.get(), static_cast<size_t>(last - text.get()));
+  return Napi::String::New(info.Env(), text, static_cast<size_t>(last - text));
 }
 
 Napi::Value NextCodeMark(const Napi::CallbackInfo& info) {

@@ -82,7 +82,10 @@ bool Text::Matters(std::u16string_view units, size_t index) const {
     return size_ + index < distance ? U' ' : cells_.data()[size_ + index - distance].rune();
   };
   // The ends of INSERT, CREAT, REPLACE INT, COPY, <tr>, <th> and <td>.
-  if (units[index] == u'T') return (before(2) | 0x20) == U'e' || (before(2) | 0x20) == U'i';
+  if (units[index] == u'T') {
+    const char32_t last = before(1) | 0x20;
+    return (before(2) | 0x20) == (last == U'n' ? U'i' : U'e') && IsAmong(last, U"ran");
+  }
   if (units[index] == u'Y') return (before(2) | 0x20) == U'o';
   if (units[index] == u'>') return (before(2) | 0x20) == U't';
   // The first name in a printed row. After a word, the bracket is a call's or an index's.

@@ -139,6 +139,12 @@ const scopeOfTurn = (turn: Turn, holder: Holder): Scope => ({
 const isNumberList = ({ type, size, source, start, end }: JsonNode): boolean =>
   type === 'array' && size >= MANY_NUMBERS && !source.text.slice(start, end).includes('"');
 
+/** A string there has no label, whatever stands beside it. */
+function isAlwaysProse({ rule, elements }: PathTree<RequestRule>): boolean {
+  if (elements !== undefined) return rule === undefined && isAlwaysProse(elements);
+  return typeof rule === 'object' && rule.is === 'text';
+}
+
 function unlistedRole(node: JsonNode, { settings }: Scope): RequestRole | undefined {
   if (isFile(node)) return FILE;
   return settings && settingRole(node);
@@ -275,8 +281,12 @@ export class RequestWalk {
     const known = tree?.members.get(this.format.takesSnakeCase ? toCamelCase(key) : key);
     if (known === undefined && isClosed) return;
     if (known === undefined && !(WORD.test(key) && this.isClean(key))) this.add(child, KEY, scope);
-    const label = labelOf(child, known === undefined ? scope.label : undefined);
-    this.visit(child, known, { ...scope, label }, isClosed);
+    if (known !== undefined && child.type === 'string' && isAlwaysProse(known))
+      this.visit(child, known, scope, isClosed);
+    else {
+      const label = labelOf(child, known === undefined ? scope.label : undefined);
+      this.visit(child, known, { ...scope, label }, isClosed);
+    }
   }
 
   private visitFile(node: JsonNode, scope: Scope): void {
