@@ -41,6 +41,7 @@ export const REQUEST_CHANNEL = 'request';
 
 /** A longer text is no bare reply. An escape takes six bytes. */
 const MAX_REPLY_BYTES = 6 * MAX_REPLY_LENGTH;
+const MAX_STEPS = 64;
 const IDENTIFIER = /^(?!.*\d{4})[\w.$-]*$/;
 const SIGNED_TEXT = /^(?:thinking|text|content|summary)$/;
 
@@ -61,6 +62,8 @@ export class RequestMasking {
   private hasReply = false;
   /** The turn is not among the last, and a later request may leave it out. */
   private isOld = false;
+  /** By key, since most paths have the same few and each takes a scan. */
+  private readonly steps = new Map<string, string>();
   /** The string that was quoted last. */
   private quoted: { of: JsonNode; text: string; points: CodePoints } | undefined = undefined;
 
@@ -387,9 +390,15 @@ export class RequestMasking {
     return offsets;
   }
 
+  private stepTo(key: string | number): string {
+    if (typeof key === 'number' || this.steps.size >= MAX_STEPS) return pathStep(key, this.masker);
+    if (!this.steps.has(key)) this.steps.set(key, pathStep(key, this.masker));
+    return this.steps.get(key)!;
+  }
+
   private originOf(node: JsonNode, modelReads?: 'words'): Origin {
     const pathOf = ({ parent, key, position }: JsonNode): string =>
-      parent === undefined ? '$' : pathOf(parent) + pathStep(key ?? position, this.masker);
+      parent === undefined ? '$' : pathOf(parent) + this.stepTo(key ?? position);
     return { channel: REQUEST_CHANNEL, counted: true, path: () => pathOf(node), modelReads };
   }
 }

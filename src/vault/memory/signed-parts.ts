@@ -25,6 +25,10 @@ export function* includesAny(utf8: Buffer, parts: readonly string[]): Work<boole
   return false;
 }
 
+/** Its role and its text are all that it has. */
+const isPlainMessage = ({ node, values }: Turn): boolean =>
+  node?.size === 4 && node.get('role') !== undefined && values[0]?.role.is === 'text';
+
 export function* signedRuns(turns: readonly Turn[]): Work<SignedRun[]> {
   const runs: SignedRun[] = [];
   for (const [index, turn] of turns.entries()) {
@@ -32,6 +36,7 @@ export function* signedRuns(turns: readonly Turn[]): Work<SignedRun[]> {
     if (index === 0 || !isModels(turns[index - 1]!)) runs.push({ turns: [], signatures: [] });
     const run = runs.at(-1)!;
     run.turns.push(turn);
+    if (isPlainMessage(turn)) continue;
     for (let at: JsonNode | undefined = turn.node; at !== undefined; at = at.following(turn.node!)) {
       if (historyNameAt(at)?.kind === 'signature') run.signatures.push(at);
       if (isDue()) yield;
