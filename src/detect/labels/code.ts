@@ -86,9 +86,9 @@ export const isPattern = (value: string): boolean =>
 const EXPRESSION =
   /^[$@:&*!#([{+-]{0,2}[A-Za-z_](?:[\w.:,/\\=+|)\]}>-]|[?!]\.|[([{<][$@&*?]?|(?<=[>.,+=/:-])\$)*[!?]?$/;
 
-/** Code numbers its names in other ways, as in `$arg1` and `row.col2`. */
+/** Code numbers its names in other ways, as in `$arg1`, `row.col2` and SQL's `@Param1`. */
 const ADORNED_WORD =
-  /^\W?[A-Z][a-z]{2,}(?:\.[A-Z]?[a-z]{2,})?\d\W?$|^\W[A-Z]?[a-z]+\d(?:[A-Za-z][a-z]{2,}\W?|!)$/;
+  /^(?!\WParam\d$)\W?[A-Z][a-z]{2,}(?:\.[A-Z]?[a-z]{2,})?\d\W?$|^\W[A-Z]?[a-z]+\d(?:[A-Za-z][a-z]{2,}\W?|!)$/;
 
 /** A word that a person has given a sign and a digit, as in `$Summer4` and `#Hash9tag!`. */
 function isAdornedWord(value: string): boolean {

@@ -97,10 +97,7 @@ function isChosenWord(value: string): boolean {
   // An error's code, such as `too_weak`.
   if (/^[a-z]+_/.test(value) && MESSAGE_WORD.test(value.replaceAll('_', ' '))) return false;
   return (
-    !hasCodeWord(value) &&
-    !/^[a-z]+[A-Z]/.test(value) &&
-    !hasTechnicalName(value) &&
-    !isKeyword(value.replace('!', ''))
+    !hasCodeWord(value) && !/^[a-z]+[A-Z]|^(?:b|s)crypt$/.test(value) && !isKeyword(value.replace('!', ''))
   );
 }
 

@@ -17,7 +17,7 @@ const KEYWORDS = wordSet(`
 /** Words that programmers build names from, and that a person's own password seldom holds. */
 const CODE_WORDS = wordSet(`
   secret secrets key keys token tokens hash hashed encrypted encoded plain raw cred creds credentials auth
-  env environ config cfg conf settings options opts arg args argv param params props process self this os var vars
+  env environ config cfg conf settings options opts args argv params props process self this os var vars
   req request body form data input entered value values result response field str string type text name
   user username uid url db database get read load vault ssm ref current old new stored generated
   line row item entry payload`);
