@@ -34,18 +34,26 @@ function expectAgreement(verdicts) {
   expect(accepted / asked).toBeGreaterThan(0.1);
 }
 
-it.each(['valid', 'possible'] as const)(
-  'says as the library does whether a number after a plus is %s',
-  (wanted) =>
-    expectAgreement(({ region, digits }) => {
-      // One in ten has digits in the place of a code.
-      const all = (digits.endsWith('7') ? '' : getCountryCallingCode(region)) + digits;
-      const number = parsePhoneNumberFromString(`+${all}`, { extract: false });
-      const trusted = wanted === 'valid' ? Number.POSITIVE_INFINITY : 0;
-      const quick =
-        judgeByLength(Number(all.slice(0, 4)), all.length, trusted) ?? judgeInternational(all, trusted);
-      return [quick, wanted === 'valid' ? number?.isValid() : number?.isPossible()];
-    }),
+const JUDGES = {
+  'its digits': judgeInternational,
+  'its length first': (all, trusted) =>
+    judgeByLength(Number(all.slice(0, 4)), all.length, trusted) ?? judgeInternational(all, trusted),
+};
+
+it.each(
+  Object.keys(JUDGES).flatMap((by) => [
+    ['valid', by],
+    ['possible', by],
+  ]),
+)('says as the library does whether a number after a plus is %s, by %s', (wanted, by) =>
+  expectAgreement(({ region, digits }) => {
+    // One in ten has digits in the place of a code.
+    const all = (digits.endsWith('7') ? '' : getCountryCallingCode(region)) + digits;
+    const number = parsePhoneNumberFromString(`+${all}`, { extract: false });
+    return wanted === 'valid'
+      ? [JUDGES[by](all, Number.POSITIVE_INFINITY), number?.isValid()]
+      : [JUDGES[by](all, 0), number?.isPossible()];
+  }),
 );
 
 it('says as the library does whether a national number is valid', () =>
