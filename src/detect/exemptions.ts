@@ -55,10 +55,8 @@ const helplines = lazy(() => {
 const isListed = (value: string): boolean =>
   helplines().ends.has(lastDigits(value)) && helplines().numbers.has(digitsOf(value));
 
-const mayEndInHours = (value: string): boolean => value.endsWith('24') || value.endsWith('7');
-
 const isHelpline: Exemption = (value) =>
-  isListed(value) || (mayEndInHours(value) && isListed(value.replace(OPENING_HOURS, '')));
+  isListed(value) || (OPENING_HOURS.test(value) && isListed(value.replace(OPENING_HOURS, '')));
 
 /** Longer than any address, so that the expressions below stay quick. */
 const MAX_ADDRESS_LENGTH = 320;

@@ -135,7 +135,7 @@ export class Masker extends ValueScanner {
 
   /** A request's texts are whole, so the JSON in them can be parsed, which a stream's cannot. */
   protected override *finding(detector: Detector, text: string): Work<PendingFinding[]> {
-    const own = isLong(text) ? yield* finding(detector, text) : detector.find(text);
+    const own = yield* finding(detector, text);
     if (!mayEmbedJson(text)) return own;
     return yield* addingEmbedded(own, text, (value, label) =>
       this.labellingNames(label).length > 0
@@ -233,11 +233,8 @@ export class Masker extends ValueScanner {
     }
     const { text } = node;
     // What counts as a placeholder depends on the vault.
-    const placeholders = detector.placeholders!;
-    const mayHaveOne = isLong(text)
-      ? yield* mayHavePlaceholder(placeholders, text)
-      : placeholders.mayBeIn(text);
-    if (mayHaveOne || !isPlainText(text)) return yield* this.editingArguments(text, origin, false, label);
+    if (!isPlainText(text) || (yield* mayHavePlaceholder(detector.placeholders!, text)))
+      return yield* this.editingArguments(text, origin, false, label);
     const { hits } = this;
     const verdicts = userVerdicts.count;
     const found = record?.findings.slice() ?? (yield* this.finding(cache.detector, text));
