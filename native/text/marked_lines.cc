@@ -72,7 +72,7 @@ inline size_t MarkedText::PassDullLines(Survey& survey, std::u16string_view unit
       text_.TakeBack(stop + 1 - index);
       break;
     }
-    follows_indented_ = !leads_nowhere && units[index] == u' ';
+    follows_indented_ = !leads_nowhere && text_.at(line.start).rune() == U' ';
     last_start = line.start;
   }
   if (last_start < 0) return index;
@@ -93,8 +93,7 @@ bool MarkedText::StartsWatched(std::u16string_view start) const {
     return std::equal(own.begin(), own.end(), word.begin(),
                       [](char16_t unit, char16_t wanted) { return Fold(unit) == wanted; });
   };
-  if (start[0] == u'i' || start[0] == u'c') return may_be(u"insert") || may_be(u"creat");
-  return may_be(u"-  ") || may_be(u"+  ");
+  return may_be(u"insert") || may_be(u"creat") || may_be(u"-  ") || may_be(u"+  ");
 }
 
 bool MarkedText::OpenLine(bool final) {

@@ -46,7 +46,7 @@ class MarkedText {
   bool is_at_line_start() const { return end_ == line_start_; }
   // True if `units` start a line in a way that AppendPlain must not take.
   bool MayOpenLine(std::u16string_view units) const {
-    return is_at_line_start() && (previous_.MayGoOnWith(units[0]) || IsWatched(units));
+    return is_at_line_start() && (previous_.MayGoOnWith(Fold(units[0])) || IsWatched(units));
   }
   // As Text::AppendPlain. If it has read a line feed, the caller must call EndPlainLine next.
   template <Look kLook, typename Accept>
@@ -123,7 +123,7 @@ class MarkedText {
     return end_ < watched_to_ || (inline_ != nullptr && inline_->is_open());
   }
   bool IsWatched(std::u16string_view start) const {
-    const char16_t first = start[0];
+    const char32_t first = Fold(start[0]);
     const bool is_marker = ((first - u'+') & ~2) == 0;  // Or a minus.
     return ((first == u'i') | (first == u'c') | (follows_indented_ & is_marker)) &&
            StartsWatched(start);

@@ -76,7 +76,7 @@ uint64_t DividersOf(const Flags& flags, int8_t before, int8_t after) {
   return (flags.delimiters & ~before_feeds) | (flags.spaces & before_spaces & ~after_blanks);
 }
 
-// For a unit outside ASCII: its cell is all that there is to it, unless it starts a line.
+// For a unit outside ASCII: its cell is all that there is to it.
 bool OnlyFolds(char16_t unit) {
   const char32_t rune = Fold(unit);
   if (rune < 0x80) return kAsciiKinds[rune] < kStartsJson;
@@ -132,8 +132,7 @@ Survey::Survey(Text& text, std::u16string_view units) {
         const char32_t rune = Fold(unit);
         // Later units are judged by their neighbours as folded.
         cells[index] = Cell(rune, 1, JsonPlace::kOutside);
-        const bool may_start_line = index == 0 || units[index - 1] < u' ';
-        if (!OnlyFolds(unit) || (rune != unit && may_start_line)) {
+        if (!OnlyFolds(unit)) {
           stops |= bit;
         } else if (rune < 0x80 ? rune == U' ' || kAsciiKinds[rune] == kDelimits
                                : IsBoxDrawing(rune)) {
