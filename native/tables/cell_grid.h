@@ -42,9 +42,7 @@ class CellGrid {
   // Ends the cell before. True if the new one holds a labelled value.
   bool StartCell(bool is_heading, Span span, Offset start);
   // Adds to the current cell's text.
-  void Spell(char32_t seen) {
-    if (name_.size() < Column::kMaxNameUnits) name_ += static_cast<char16_t>(seen);
-  }
+  void Spell(char32_t seen) { Column::Extend(name_, seen); }
   void EndCell(Offset end);
   void EndRow(Offset end);
   size_t memory() const;

@@ -26,6 +26,10 @@ struct Column {
 
   // Without the quotes and blanks around the name.
   static Column Named(std::u16string name);
+  // For a name that is read one character at a time.
+  static void Extend(std::u16string& name, char32_t rune) {
+    if (name.size() < kMaxNameUnits) name += static_cast<char16_t>(rune);
+  }
 
   std::u16string name;                   // As seen.
   mutable std::optional<bool> is_label;  // Asked late, as most headers turn out to have no rows.

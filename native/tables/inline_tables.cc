@@ -32,7 +32,7 @@ std::optional<SqlRows::Verb> VerbAt(const Text& text, Offset at) {
 
 bool InlineTables::IsOpener(const Text& text, Offset at) {
   if (text.at(at).opens_string()) return JsonRows::StartsList(text, at);
-  if (text.at(at).rune() == U'\'') return SqlRows::BracketOfPrinted(text, at) != 0;
+  if (text.at(at).rune() == U'\'') return PrintedRows::BracketBefore(text, at) != 0;
   if (at < 2 || !IsAmong(text.at(at - 2).rune() | 0x20, U"eiot")) return false;
   return VerbAt(text, at) || EndsWithStartTag(text, at) || EndsWith(text, at, U"</th>") ||
          EndsWith(text, at, U"</td>");
@@ -61,23 +61,26 @@ CellEdge InlineTables::ReadStatement(const Reading& text, Range character, bool 
   const Cell seen = text.at(at);
   if (written.closes_string() && is_in_string_ && is_in_statement()) {
     sql_.Close(at);
+    printed_.Close(at);
     html_.Close(at);
     return CellEdge::kNone;
   }
   CellEdge edge = CellEdge::kNone;
   if (html_.is_open()) return html_.Read(written.rune(), seen.rune(), character);
   if (sql_.is_open()) edge = sql_.Read(written.rune(), seen.rune(), character);
-  if (!is_opener || sql_.is_in_list()) return edge;
+  if (printed_.is_open()) edge = printed_.Read(written.rune(), seen.rune(), character);
+  if (!is_opener || sql_.is_in_list() || printed_.is_in_list()) return edge;
+  sql_.Close(at);
+  printed_.Close(at);
   is_in_string_ = written.place() == JsonPlace::kInString;
   if (written.rune() == U'\'') {
-    sql_.OpenPrinted(SqlRows::BracketOfPrinted(text.written(), at), character);
+    printed_.Open(PrintedRows::BracketBefore(text.written(), at), at);
     return edge;
   }
   if (const std::optional<SqlRows::Verb> verb = VerbAt(text.written(), at)) {
     sql_.Open(*verb, character.end);
     return edge;
   }
-  sql_.Close(at);
   const char32_t letter = text.written().at(at - 1).rune() | 0x20;
   if (EndsWithStartTag(text.written(), at)) {
     html_.OpenAtTag(letter, character.end);

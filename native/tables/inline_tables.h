@@ -4,6 +4,7 @@
 
 #include "tables/html_table.h"
 #include "tables/json_rows.h"
+#include "tables/printed_rows.h"
 #include "tables/snapshot_table.h"
 #include "tables/sql_rows.h"
 
@@ -14,7 +15,11 @@ class Reading;
 class InlineTables {
  public:
   explicit InlineTables(Labels* labels)
-      : sql_(labels, places_), html_(labels, places_), json_(labels, places_), snapshot_(labels) {}
+      : sql_(labels, places_),
+        printed_(labels, places_),
+        html_(labels, places_),
+        json_(labels, places_),
+        snapshot_(labels) {}
   InlineTables(const InlineTables&) = delete;
 
   // True if the character at `at` ends such a word, or is the quote that starts a list.
@@ -34,20 +39,22 @@ class InlineTables {
     snapshot_.places().Forget(offset);
   }
   size_t memory() const {
-    return sizeof(*this) + places_.memory() + sql_.memory() + html_.memory() + json_.memory() +
-           snapshot_.memory();
+    return sizeof(*this) + places_.memory() + sql_.memory() + printed_.memory() + html_.memory() +
+           json_.memory() + snapshot_.memory();
   }
 
  private:
-  bool is_in_statement() const { return sql_.is_open() || html_.is_open(); }
+  // In SQL, printed rows or HTML, of which one at most is open.
+  bool is_in_statement() const { return sql_.is_open() || printed_.is_open() || html_.is_open(); }
   CellEdge ReadStatement(const Reading& text, Range character, bool is_opener);
 
   Places places_;
   SqlRows sql_;
+  PrintedRows printed_;
   HtmlTable html_;
   JsonRows json_;
   SnapshotTable snapshot_;
-  bool is_in_string_ = false;  // The SQL or HTML began in a JSON string, and so ends with it.
+  bool is_in_string_ = false;  // The statement began in a JSON string, and so ends with it.
 };
 
 }  // namespace commit_horizon

@@ -1,34 +1,26 @@
 // Follows INSERT and COPY, so that each value knows its column. An INSERT that names no columns has
-// those of an earlier CREATE TABLE. Python and Node print rows much as SQL writes them, and there
-// the first row has the names.
+// those of an earlier CREATE TABLE.
 #pragma once
 
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "tables/header.h"
+#include "tables/tuple_row.h"
 
 namespace commit_horizon {
 
 class SqlRows {
  public:
-  enum class Verb : uint8_t { kInsert, kCreate, kCopy, kPrint };
+  enum class Verb : uint8_t { kInsert, kCreate, kCopy };
 
-  SqlRows(Labels* labels, Places& places) : labels_(labels), places_(places) {}
-
-  // The bracket of a printed row whose first cell starts with the quote at `at`, or 0.
-  static char32_t BracketOfPrinted(const Text& text, Offset at);
+  SqlRows(Labels* labels, Places& places) : labels_(labels), places_(places), row_(places) {}
 
   bool is_open() const { return state_ != State::kClosed; }
   // A verb here is a name or a part of a value.
-  bool is_in_list() const {
-    return state_ == State::kColumns || state_ == State::kPrintedNames || state_ == State::kRow;
-  }
-  // The verb ends at `offset`, or with the word that it is in.
+  bool is_in_list() const { return state_ == State::kColumns || state_ == State::kRow; }
+  // Call when it is closed. The verb ends at `offset`, or with the word that it is in.
   void Open(Verb verb, Offset offset);
-  // After reading such a quote.
-  void OpenPrinted(char32_t bracket, Range quote);
   void Close(Offset offset);
   CellEdge Read(char32_t written, char32_t seen, Range character);
   // At the end of a COPY's line, the header of the lines that follow. Otherwise null.
@@ -36,16 +28,7 @@ class SqlRows {
   size_t memory() const;
 
  private:
-  enum class State : uint8_t {
-    kClosed,
-    kHead,
-    kColumns,
-    kPrintedNames,
-    kBetweenRows,
-    kBetweenPrinted,
-    kComment,
-    kRow
-  };
+  enum class State : uint8_t { kClosed, kHead, kColumns, kBetweenRows, kComment, kRow };
 
   struct Created {
     std::u16string name;
@@ -55,19 +38,13 @@ class SqlRows {
   void ReadInHead(char32_t rune, Range character);
   void EndWord(Offset offset);
   void ReadInColumns(char32_t rune, Range character);
-  void ReadInPrintedNames(char32_t rune, Range character);
   void EndColumns(Offset end);
   void ReadBetweenRows(char32_t rune, Range character);
-  void ReadBetweenPrinted(char32_t rune, Range character);
-  void AwaitRow(Offset end);
-  void StartRow(Offset start);
   CellEdge ReadInRow(char32_t written, char32_t seen, Range character);
-  void StartCell(Offset start);
-  // Returns true if the character is a quote or stands between quotes.
-  bool FollowQuotes(char32_t rune, Offset offset);
 
   Labels* labels_;
   Places& places_;
+  TupleRow row_;
   State state_ = State::kClosed;
   Verb verb_ = Verb::kInsert;
   Offset deadline_ = 0;  // A statement that has got no further by then is taken for cut off.
@@ -76,14 +53,10 @@ class SqlRows {
   bool has_keyword_ = false;  // TABLE after CREATE, or STDIN after COPY.
   bool is_csv_ = false;
   bool has_name_ = false;    // The current column's name is complete.
-  bool has_value_ = false;   // The current cell's value has begun.
   bool awaits_row_ = false;  // After VALUES or a comma.
-  bool is_in_line_ = false;  // The printed row's line has not ended.
   char32_t quote_ = 0;       // That will close the open one.
-  char32_t bracket_ = 0;     // That opens a printed row.
   char32_t last_ = 0;
   int depth_ = 0;
-  size_t index_ = 0;
   Header listed_;  // While its columns are read.
   std::shared_ptr<const Header> header_;
   std::shared_ptr<Header> copied_;
