@@ -115,9 +115,9 @@ export class Redaction {
     own: { tellsFailures?: boolean; onUnknown?: (() => void) | undefined } = {},
   ): Stage<Uint8Array> {
     const { settings, moderation, reporter, onStop, memory } = this.context;
-    const next = memory ? new Saving(memory, sink) : sink;
     const { keepAliveMs = DEFAULT_KEEP_ALIVE_MS } = settings;
     const wire = this.openWire(this.realScanner);
+    const next = memory ? new Saving(memory, wire, () => this.reading(AFTER_GATE), sink) : sink;
     const options = { ...own, keepAliveMs, onStop };
     this.latest = wire;
     reporter?.follow(wire, moderation !== undefined);

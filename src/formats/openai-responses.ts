@@ -259,9 +259,10 @@ function ending(received: Received, before: JsonObject[], status: string, detail
     { type: `response.${status}`, response: { ...first, status, output, ...details } },
   ];
   const { stream_id } = received.has('response') ? received.frame('response') : unsent;
+  const next = Math.max(received.frameCount, Number(unsent.sequence_number) || 0);
   return events.map((event, i) => ({
     lines: [`event: ${event.type}`],
-    data: { ...event, sequence_number: received.frameCount + i, stream_id },
+    data: { ...event, sequence_number: next + i, stream_id },
   }));
 }
 
