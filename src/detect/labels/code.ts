@@ -1,6 +1,7 @@
 // Tells what stands for a value from a value: flags, placeholders, paths, variables and expressions.
 // Callers pass short strings only, so no expression here needs to run in linear time.
 import {
+  clearLength,
   hasCodeWord,
   isCodeWord,
   isKeyword,
@@ -104,11 +105,30 @@ const PASSPHRASE =
 export const isPassphrase = (value: string): boolean =>
   PASSPHRASE.test(value) && !wordsOf(value).some((word) => isCodeWord(word) || isKeyword(word));
 
+const CHAIN = /^[A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w*)+$/;
+/** In letters and digits, as in `secp256k1`. */
+const MAX_ODD_NAME = 9;
+
+/** Names joined by `.` or `::`. Libraries have odd ones, such as `ed448` and `PKey`, so only half need be words. */
+export function isMemberChain(value: string): boolean {
+  if (!CHAIN.test(value)) return false;
+  const names = value.split(/\.|::/);
+  const oddLength = (name: string): number => name.replace(/[\W_]/g, '').length - clearLength(name);
+  return (
+    isMadeOfWords(names.at(-1)!) &&
+    names.every((name) => isMadeOfWords(name) || oddLength(name) <= MAX_ODD_NAME) &&
+    (isMadeOfWords(value) || oddLength(value) <= clearLength(value))
+  );
+}
+
 /** A variable with a sigil, a parameter, a member chain, a call or an index. */
 export function isExpression(value: string): boolean {
   if (/^(?:self|this)\.\w|^\$[a-z_]\w*(?:->|\[['"$])/.test(value)) return true;
   if (!EXPRESSION.test(value) || isAdornedWord(value) || isPassphrase(value)) return false;
   if (/^\$[A-Z_][A-Z\d_]*$/.test(value) && value.includes('_')) return true;
+  // The arguments may be any names.
+  const [method = '', call] = value.split('(', 2);
+  if (call !== undefined && isMemberChain(method) && clearLength(method) > MAX_ODD_NAME) return true;
   if (!isMadeOfWords(value)) return false;
   const callee = /^\W*([\w.:>?!-]+)[([<]/.exec(value)?.[1];
   if (callee) return /[._]/.test(callee) || hasCodeWord(callee) || ownNumbers(callee).length === 0;

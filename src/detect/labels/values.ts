@@ -2,6 +2,7 @@
 import {
   isExpression,
   isLocation,
+  isMemberChain,
   isPassphrase,
   isPattern,
   isPlaceholder,
@@ -19,6 +20,7 @@ import {
   isFlag,
   isKeyword,
   isMadeOfWords,
+  isValidationError,
   namesPassword,
   ownNumbers,
   wordsOf,
@@ -194,6 +196,7 @@ function isPassword(value: string, place: Place): boolean {
   if (place === 'loose' && (PLAIN_WORD.test(value) || !looksLikeSecret(value))) return false;
   if (place === 'joined') return isJoinedPassword(value);
   if (standsForValue(value, place) || isMessage(value)) return false;
+  if (place !== 'setting' && isValidationError(value)) return false;
   const words = isPlainName(value) && ownNumbers(value).length === 0 ? wordsOf(value) : [];
   // `db_password` and `NewPassword` name one. `BlueHorsePassword` is one.
   const isOwnPhrase = /^\p{Lu}\p{Ll}/u.test(value) && words.filter((word) => !hasCodeWord(word)).length > 1;
@@ -237,11 +240,15 @@ function looksLikeKey(value: string): boolean {
   return words.length < 2 || /[!#$&*?@^]/.test(value) || !isMadeOfWords(value);
 }
 
-const isKey = (value: string): boolean => looksLikeKey(value) && !standsForValue(value, 'loose');
+const isKey = (value: string): boolean =>
+  looksLikeKey(value) && !isMemberChain(value) && !standsForValue(value, 'loose');
 
 /** For one so short that ids and hashes are more common, which seldom have both cases. */
 const isEvidentKey = (value: string): boolean =>
   [/[a-z]/, /[A-Z]/, /\d/].every((kind) => kind.test(value)) && !isMadeOfWords(value) && isKey(value);
+
+/** Under a name that only credentials have, even words are one, unless they are what code looks up. */
+const isCredential = (value: string): boolean => !(isMemberChain(value) && isPlainlyCode(value));
 
 const USER_NAME = /^@?\p{L}[\p{L}\d._\\-]{1,39}$/u;
 const MEMBER = /^\w\.\w{1,3}$|\.[A-Z]{2}/;
@@ -295,6 +302,7 @@ const KINDS = {
   key: isKey,
   'evident-key': isEvidentKey,
   'generated-key': isGenerated,
+  credential: isCredential,
   'user-name': isUserName,
   identifier: isIdentifier,
   plate: (value) => value.length > 3 && !isPlaceholder(value),

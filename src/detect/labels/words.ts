@@ -22,6 +22,32 @@ const CODE_WORDS = wordSet(`
   user username uid url db database get read load vault ssm ref current old new stored generated
   line row item entry payload`);
 
+/** What a validator says is wrong, and the words that it says so with. */
+const FAULTS = wordSet(`
+  too not no cannot can't doesn't isn't must should needs missing invalid required expected already previously before
+  min max minimum maximum mismatch weak compromised breached`);
+const FAULT_DETAILS = wordSet(`
+  a an the is was has have be been in of to at least one any enough err error errors validation auth password
+  short long small big common simple similar strong complex valid blank empty taken used reused allowed appeared data
+  breach match contain include received length size type format string number numbers digit digits letter letters
+  uppercase lowercase upper lower case special symbol symbols char chars character characters confirmation`);
+/** Alone, these are nobody's choice, as `incorrect` and `pwned` are. */
+const LONE_FAULT = /^(?:invalid|taken|mismatch|confirmation|compromised|breached|m(?:in|ax)length)$/i;
+
+/** A validation error's code or message, such as `too_weak`, `min:8` or `can't be blank`. Any other word makes it a password. */
+export function isValidationError(text: string): boolean {
+  if (LONE_FAULT.test(text)) return true;
+  const words = text
+    .replace(/^(m(?:in|ax)\D*[_:])\d{1,3}$/, '$1length')
+    .split(/[_./:-]|,? |(?<=^[a-z]\w*)(?=[A-Z][a-z])/)
+    .map((word) => word.toLowerCase());
+  return (
+    words.length > 1 &&
+    words.some((word) => FAULTS.has(word)) &&
+    words.every((word) => FAULTS.has(word) || FAULT_DETAILS.has(word))
+  );
+}
+
 const PASSWORD_WORD =
   /^(?:pass(?:word|wd|phrase|code|wort)?s?|pwd?|kennwort|contrase[nñ]a|passe|senha|wachtwoord|has[lł]o|пароль|salasana|lösenord|adgangskode|passord|heslo|jelszó|şifre|parol[aăe]|lozinka|contrasenya|geslo|slaptažodis|parool|lykilorð|κωδικός|парола|лозинка)$/;
 
@@ -65,6 +91,10 @@ function oddness(piece: string): number {
 
 const isClearWord = (piece: string): boolean =>
   /^[A-Za-z][a-z]{3,}$/.test(piece) && !/[^aeiouy]{4}/i.test(piece) && oddness(piece) === 0;
+/** How many of its letters are in words that random text seldom holds. */
+export const clearLength = (text: string): number =>
+  (text.match(PIECE) ?? []).filter((piece) => isClearWord(piece) || isCodeWord(piece.toLowerCase())).join('')
+    .length;
 const totalOddness = (pieces: readonly string[]): number =>
   pieces.reduce((sum, piece) => sum + oddness(piece), 0);
 
