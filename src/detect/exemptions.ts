@@ -122,7 +122,29 @@ const TEST_CARDS = wordSet(`
   6011000000000012 6011981111111113 30569309025904 38520000023237 36227206271667 3056930009020004
   3530111333300000 3566002020360505 6200000000000005 6205500000000000004 5610591081018250`);
 
+const ROW = /^\d{4}(?: \d{4}){4,6}$/;
+/** With these, a card and the number beside it make a series less than once in ten million times. */
+const MAX_SPREAD = 100;
+const ROUND = 100;
+const COMMON_PORTS = wordSet(`
+  1433 1521 1883 2181 2222 2375 2379 3001 3306 3389 4317 4318 5001 5173 5432 5601 5672 6379 6443 8001 8008 8080 8081
+  8082 8443 8888 9001 9042 9090 9092 9093 9229`);
+
+/** Five or more numbers that are close, round or evenly spaced, as readings, prices and ports are. A test card repeats a group. */
+function isSeries(value: string): boolean {
+  if (!ROW.test(value)) return false;
+  const numbers = value.split(' ').map(Number);
+  const steps = numbers.slice(1).map((number, at) => number - numbers[at]!);
+  return (
+    new Set(numbers).size > 3 &&
+    (Math.max(...numbers) - Math.min(...numbers) <= MAX_SPREAD ||
+      numbers.every((number) => number % ROUND === 0 || COMMON_PORTS.has(`${number}`)) ||
+      new Set(steps).size === 1)
+  );
+}
+
 const ALWAYS: Readonly<Record<string, Exemption>> = {
+  CREDIT_CARD: isSeries,
   EMAIL_ADDRESS: isCodeOrLogin,
   PHONE_NUMBER: isHelpline,
 };
