@@ -77,6 +77,20 @@ describe('a generated password', () => {
   });
 });
 
+describe('a password with any punctuation', () => {
+  const alphabet = Array.from({ length: 94 }, (_, at) => String.fromCharCode(33 + at));
+  // A quote at the start opens a string.
+  const passwords = randomStrings(1000, 16, alphabet).filter((password) => !/^["'`]/.test(password));
+
+  it.each([
+    ['password: ', '\n'],
+    ['my password is ', ' and it fails'],
+  ])('is found after %j, 98 times in 100', (before, after) => {
+    const missed = passwords.filter((password) => scanner.scan(before + password + after).length === 0);
+    expect(missed.length, missed.join(' ')).toBeLessThanOrEqual(20);
+  });
+});
+
 describe.each([
   ['SECRET_KEY=', '\n'],
   ['  secret_key: ', '\n'],

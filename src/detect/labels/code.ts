@@ -106,19 +106,18 @@ export const isPassphrase = (value: string): boolean =>
   PASSPHRASE.test(value) && !wordsOf(value).some((word) => isCodeWord(word) || isKeyword(word));
 
 const CHAIN = /^[A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w*)+$/;
-/** In letters and digits, as in `secp256k1`. */
-const MAX_ODD_NAME = 9;
+/** What libraries are called that reads as no word: `PKey`, `secp256k1`, `Ed448PrivateKey`. */
+const ODD_NAME = /^(?:[A-Za-z]{1,7}|[A-Za-z]{1,5}\d{1,5}(?:[a-z]\d)?(?:[A-Z][a-z]{2,})*)$/;
+/** Random text has fewer letters in words before a bracket. */
+const LEAST_METHOD_LETTERS = 10;
 
-/** Names joined by `.` or `::`. Libraries have odd ones, such as `ed448` and `PKey`, so only half need be words. */
+/** Names joined by `.` or `::`, of which at least half is words. */
 export function isMemberChain(value: string): boolean {
   if (!CHAIN.test(value)) return false;
+  const readable = value.replace(/\b[A-Z]+(?:_[A-Z]+)+$/, (name) => name.toLowerCase());
+  if (clearLength(readable) * 2 < value.replace(/[\W_]/g, '').length) return false;
   const names = value.split(/\.|::/);
-  const oddLength = (name: string): number => name.replace(/[\W_]/g, '').length - clearLength(name);
-  return (
-    isMadeOfWords(names.at(-1)!) &&
-    names.every((name) => isMadeOfWords(name) || oddLength(name) <= MAX_ODD_NAME) &&
-    (isMadeOfWords(value) || oddLength(value) <= clearLength(value))
-  );
+  return isMadeOfWords(names.pop()!) && names.every((name) => isMadeOfWords(name) || ODD_NAME.test(name));
 }
 
 /** A variable with a sigil, a parameter, a member chain, a call or an index. */
@@ -128,7 +127,7 @@ export function isExpression(value: string): boolean {
   if (/^\$[A-Z_][A-Z\d_]*$/.test(value) && value.includes('_')) return true;
   // The arguments may be any names.
   const [method = '', call] = value.split('(', 2);
-  if (call !== undefined && isMemberChain(method) && clearLength(method) > MAX_ODD_NAME) return true;
+  if (call !== undefined && isMemberChain(method) && clearLength(method) >= LEAST_METHOD_LETTERS) return true;
   if (!isMadeOfWords(value)) return false;
   const callee = /^\W*([\w.:>?!-]+)[([<]/.exec(value)?.[1];
   if (callee) return /[._]/.test(callee) || hasCodeWord(callee) || ownNumbers(callee).length === 0;

@@ -13,6 +13,7 @@ import {
 import type { Place } from './grammar.js';
 import { isGenericAccount, looksLikeHandle } from './handles.js';
 import {
+  clearLength,
   hasCodeWord,
   hasRareLetters,
   hasTechnicalName,
@@ -217,6 +218,35 @@ function isEvidentPassword(value: string, place: Place): boolean {
   return !/^[a-z]+(?:[-_./][a-z]+)*[-_./]v?\d$/.test(value) && isPassword(value, place);
 }
 
+/** A short word and its digits, as in `king8`. */
+const SHORT_PASSWORD = /^(?=.{5}$)[A-Za-z]{3,4}\d+$/;
+/** Names and literals with operators between them, once each bracket and string is reduced to a name. */
+const OPERANDS =
+  /^[!$@&*#:~-]{0,2}\w[\w$]*(?:(?:[.,:;=|/+*%<>-]|[?!]\.|->|=>|::|\|\||&&|\?\??|[!=]==?)[!$]?\w[\w$]*)*[!?]?$/;
+const GROUP = /\([^()[\]{}]*\)|\[[^()[\]{}]*\]|\{[^()[\]{}]*\}|<[\w,.|]*>|'[^']*'|"[^"]*"/g;
+
+/** A tag, an entity, a link, or a part left out. */
+const MARKUP_OR_GAP = /<\/\w|<(?:br|hr|p)\b|&(?:[lg]t|amp|nbsp|quot)\b|\]\([#/.]|:\/\/|\*{3}|\.{3}/;
+
+/** The match may end inside a bracket or a string, so what is open counts as closed. */
+function couldBeCode(value: string): boolean {
+  let rest = value;
+  for (let before = ''; before !== rest; ) [before, rest] = [rest, rest.replace(GROUP, '_')];
+  return OPERANDS.test(rest.replace(/[([{]+["']?/g, '_'));
+}
+
+/** All up to the next blank, where a sentence or YAML says that the password follows. */
+function isStatedPassword(value: string): boolean {
+  if (SHORT_PASSWORD.test(value)) return isShortMix(value) && !isPlaceholder(value);
+  const signs = new Set(value.match(/[^\w./-]/g)).size;
+  const kinds = [/[a-z]/, /[A-Z]/, /\d/].filter((kind) => kind.test(value)).length;
+  if (value.length < 7 || signs === 0 || kinds < 2) return false;
+  if (clearLength(value) * 3 > value.length || isTemplate(value) || isVersion(value) || isPattern(value))
+    return false;
+  if (goesOnToSetting(value) || MARKUP_OR_GAP.test(value)) return false;
+  return !isMadeOfWords(value) || (signs > 1 && !couldBeCode(value));
+}
+
 /** After a label that only a URL, a connection string or the environment has. */
 function isConnectionPassword(value: string, place: Place): boolean {
   if (isPassword(value, place)) return true;
@@ -299,6 +329,7 @@ const KINDS = {
   password: isPassword,
   'evident-password': isEvidentPassword,
   'connection-password': isConnectionPassword,
+  'stated-password': isStatedPassword,
   key: isKey,
   'evident-key': isEvidentKey,
   'generated-key': isGenerated,
