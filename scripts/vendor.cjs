@@ -72,6 +72,8 @@ function sourceInUnit(path, text) {
   if (path.endsWith('_win.cc')) return `#ifdef _WIN32\n${source}#endif\n`;
   // Nothing asks for the local time zone, and Apple's way to find it needs an SDK that zig lacks.
   if (path.endsWith('time_zone_lookup.cc')) return source.replaceAll('defined(__APPLE__)', '0');
+  // Only RE2's own DFA reads the byte map, which takes a seventh of the time to compile a pattern.
+  if (path.endsWith('re2/compile.cc')) return source.replace('prog_->ComputeByteMap();', '');
   return source;
 }
 

@@ -63,14 +63,23 @@ export function catalogue(): readonly CatalogueEntry[] {
   return entries;
 }
 
+/** By entity and name. Most patterns of an entry share their long guards. */
+const expansions = new Map<string, string>();
+
+function expandFragment(name: string, entry: CatalogueEntry): string {
+  sharedFragments ??= { ...GRAMMAR_FRAGMENTS, ...readJson<Fragments>(join('shared', 'fragments.json')) };
+  const fragment = entry.fragments?.[name] ?? sharedFragments[name];
+  if (fragment === undefined) {
+    throw new CommitHorizonError('INVALID_PATTERN', `${entry.entity} uses the unknown fragment "${name}"`);
+  }
+  return `(?:${expand(fragment, entry)})`;
+}
+
 function expand(source: string, entry: CatalogueEntry): string {
   return source.replace(/\{\{([\w-]+)\}\}/g, (_, name: string) => {
-    sharedFragments ??= { ...GRAMMAR_FRAGMENTS, ...readJson<Fragments>(join('shared', 'fragments.json')) };
-    const fragment = entry.fragments?.[name] ?? sharedFragments[name];
-    if (fragment === undefined) {
-      throw new CommitHorizonError('INVALID_PATTERN', `${entry.entity} uses the unknown fragment "${name}"`);
-    }
-    return `(?:${expand(fragment, entry)})`;
+    const key = `${entry.entity} ${name}`;
+    if (!expansions.has(key)) expansions.set(key, expandFragment(name, entry));
+    return expansions.get(key)!;
   });
 }
 

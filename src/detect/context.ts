@@ -1,3 +1,4 @@
+import { lazy } from '../core/lazy.js';
 import { addon, CONTEXT_UNITS } from '../native.js';
 import { escapeRegex } from './deny-list.js';
 
@@ -5,11 +6,14 @@ const BOOST = 0.35;
 const LEAST_SCORE_IN_CONTEXT = 0.4;
 
 // Scripts that separate words with spaces. A word in another script may touch its neighbours.
-const SPACED_LETTER = /[\p{sc=Latin}\p{sc=Greek}\p{sc=Cyrillic}\p{sc=Armenian}\p{sc=Arabic}\p{sc=Hebrew}]/u;
+const SPACED_SCRIPTS = ['Latin', 'Greek', 'Cyrillic', 'Armenian', 'Arabic', 'Hebrew'];
+const spacedLetter = lazy(
+  () => new RegExp(`[${SPACED_SCRIPTS.map((name) => `\\p{sc=${name}}`).join('')}]`, 'u'),
+);
 
 function isLetter(character: string | undefined): boolean {
   if (character === undefined) return false;
-  return character < '\x80' ? /[a-z]/i.test(character) : SPACED_LETTER.test(character);
+  return character < '\x80' ? /[a-z]/i.test(character) : spacedLetter().test(character);
 }
 
 export function scoreInContext(score: number): number {

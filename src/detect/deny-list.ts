@@ -1,3 +1,4 @@
+import { lazy } from '../core/lazy.js';
 import type { PatternDefinition } from './options.js';
 
 /**
@@ -109,8 +110,8 @@ function* batches(sortedTerms: readonly string[]): Generator<string[]> {
 }
 
 const WORD_EDGE = `(?![${notWordCharacters('sc=')}])[\\p{L}\\p{M}\\p{Nd}]`;
-const STARTS_WORD = new RegExp(`^${WORD_EDGE}`, 'u');
-const ENDS_WORD = new RegExp(`${WORD_EDGE}$`, 'u');
+const startsWord = lazy(() => new RegExp(`^${WORD_EDGE}`, 'u'));
+const endsWord = lazy(() => new RegExp(`${WORD_EDGE}$`, 'u'));
 
 /** Patterns that find each term as a whole word, where its script has such a thing. */
 export function denyListPatterns(
@@ -122,7 +123,7 @@ export function denyListPatterns(
   const groups: string[][] = [[], [], [], []];
   for (const spelling of new Set(terms.flatMap((term) => spellings(term, ignoreCase, syntax)))) {
     if (spelling)
-      groups[Number(STARTS_WORD.test(spelling)) + 2 * Number(ENDS_WORD.test(spelling))]!.push(spelling);
+      groups[Number(startsWord().test(spelling)) + 2 * Number(endsWord().test(spelling))]!.push(spelling);
   }
   return groups.flatMap((group, edges) =>
     Array.from(batches(group.sort()), (batch) => ({

@@ -1,8 +1,9 @@
 // Matches that have an entity's form and are nobody's data. Like an allowed value, each also shields
 // the shorter readings of itself.
+
 import { lazy } from '../core/lazy.js';
+import { wordSet } from '../core/word-set.js';
 import { digitAt, digitsOf } from './checksums/algorithms.js';
-import { wordSet } from './labels/words.js';
 
 export type Exemption = (value: string) => boolean;
 

@@ -1,4 +1,5 @@
 import { atKey, CommitHorizonError, callbackFailed, describeType, type KeyPath } from '../core/errors.js';
+import { lazyFunction } from '../core/lazy.js';
 import { addon, type NativeGuard, type NativePattern } from '../native.js';
 import { areTwoCards } from './checksums/banking.js';
 import { resolveChecksum } from './checksums/index.js';
@@ -13,7 +14,9 @@ import {
   type PatternDefinition,
   type RecognizerDefinition,
 } from './options.js';
-import { toRe2 } from './syntax.js';
+import type * as syntax from './syntax.js';
+
+const toRe2 = lazyFunction((): typeof syntax => require('./syntax.js'), 'toRe2');
 
 /** One regex of a rule, with the option that it belongs to. */
 export interface RulePart {

@@ -1,5 +1,6 @@
 // Which strings that no table knows may be pieces of a streamed text, and which pieces belong to one text.
 
+import { wordSet } from '../core/word-set.js';
 import {
   isMeasure,
   isNestedToken,
@@ -7,7 +8,6 @@ import {
   mediaTypeBeside,
   namesContinuation,
   tokensAt,
-  wordSet,
 } from '../json/fields.js';
 import type { JsonNode } from '../json/node.js';
 import { OPAQUE, type Role, type Roles, WHOLE } from './table.js';

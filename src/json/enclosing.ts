@@ -1,7 +1,8 @@
 // What a key such as `passwords` or `apiKey` says of the members below it, whatever they are called. Each is read as
 // if the two keys were one name with a suffix. Under such a name, recognizers take only what looks like a value.
 
-import { isMeasure, lastWord, namesContinuation, wordSet } from './fields.js';
+import { wordSet } from '../core/word-set.js';
+import { isMeasure, lastWord, namesContinuation } from './fields.js';
 
 const ENCLOSING_KEY = /(password|secret|credential|token|api[_ -]?key|ssn|phone|number)(s?)$/i;
 /** Rules out most labels at a glance. */

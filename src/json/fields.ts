@@ -1,9 +1,8 @@
 // What a JSON value is, by its key and its neighbours, where no format's table says. Requests and responses
 // share these rules: what a response passes must go back unmasked, and what it redacts must not go out.
 
+import { wordSet } from '../core/word-set.js';
 import type { JsonNode } from './node.js';
-
-export const wordSet = (list: string): Set<string> => new Set(list.split(/\s+/));
 
 /** These two sets are matched against a key's last word. */
 const MEASURE_WORDS =

@@ -1,8 +1,9 @@
 // A value's label, from the JSON around it: its own key, a key that encloses it, a member beside it that names it,
 // the element before it, or the header of its column. Parsed and streamed JSON share these rules.
 
+import { wordSet } from '../core/word-set.js';
 import { MAY_ENCLOSE, namesBelow, singularOf } from './enclosing.js';
-import { lastWord, PAIR_VALUE_KEY, wordSet } from './fields.js';
+import { lastWord, PAIR_VALUE_KEY } from './fields.js';
 import { BESIDE, type JsonType } from './node.js';
 
 /** What the rules see of a value. In a stream, that is only what has come so far. */

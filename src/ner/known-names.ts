@@ -2,10 +2,10 @@
 
 import { detached } from '../core/detached.js';
 import { CommitHorizonError } from '../core/errors.js';
+import { wordSet } from '../core/word-set.js';
 import { lowerCase } from '../detect/context.js';
 import { joins, KnownValues } from '../detect/known-values.js';
 import type { Finding } from '../detect/types.js';
-import { wordSet } from '../json/fields.js';
 
 /** Spellings, of which a name has up to five. */
 const MAX_KNOWN = 200_000;

@@ -1,5 +1,6 @@
 // Tells a user name from a word, where the label before it could be followed by either.
-import { ownNumbers, wordSet } from './words.js';
+import { wordSet } from '../../core/word-set.js';
+import { ownNumbers } from './words.js';
 
 /** Accounts of machines and roles, and the stand-ins of examples. They name nobody. */
 const GENERIC_ACCOUNTS = wordSet(`

@@ -1,6 +1,6 @@
 // Reads a value as words: which they are, and whether they are words at all or random text.
 
-export const wordSet = (words: string): ReadonlySet<string> => new Set(words.trim().split(/\s+/));
+import { wordSet } from '../../core/word-set.js';
 
 /** What an env file has in place of a password. */
 const FLAGS = wordSet(`

@@ -1,7 +1,7 @@
 // An organisation's contacts, which a system prompt has so that the model gives them out.
 
+import { wordSet } from '../../core/word-set.js';
 import { digitsOf } from '../../detect/checksums/algorithms.js';
-import { wordSet } from '../../detect/labels/words.js';
 import type { Entry } from '../entries.js';
 
 /** Without `admin` and `root`, which are logins. */
