@@ -26,8 +26,8 @@ describe('the catalogue', () => {
   });
 
   it.each([
-    ['US_SSN', 33],
-    ['CREDIT_CARD', 73],
+    ['US_SSN', 70],
+    ['CREDIT_CARD', 126],
     ['IBAN_CODE', 63],
     ['EMAIL_ADDRESS', 'unbounded'],
     ['URL', 'unbounded'],

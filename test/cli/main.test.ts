@@ -88,15 +88,15 @@ describe.concurrent('the command line', () => {
 describe.concurrent('explain', () => {
   it('prints the span of each recognizer and of the set', async () => {
     const { stdout } = await cli(['explain', '--entities', 'us_ssn', '--entities', 'URL']);
-    expect(stdout).toMatch(/^US_SSN +33\nURL +unbounded\nWhole set +unbounded$/m);
+    expect(stdout).toMatch(/^US_SSN +70\nURL +unbounded\nWhole set +unbounded$/m);
   });
 
   it("replaces a config's entities and keeps its recognizers", async () => {
     const args = ['--config', fixture('presidio-recognizers.yaml'), '--entities', 'US_SSN', '--json'];
     expect(JSON.parse((await cli(['explain', ...args])).stdout)).toEqual({
-      maxSpan: 33,
+      maxSpan: 70,
       recognizers: [
-        { entity: 'US_SSN', maxSpan: 33 },
+        { entity: 'US_SSN', maxSpan: 70 },
         { entity: 'LOCKER', maxSpan: 5 },
         { entity: 'RANK', maxSpan: 9 },
       ],

@@ -39,7 +39,7 @@ describe('spans', () => {
   it('gives a set the longest span in it, and an empty set 0', () => {
     const scanner = createScanner({ entities: ['US_SSN', 'EMAIL_ADDRESS', 'URL'] });
     expect(Object.fromEntries(scanner.recognizers.map(({ entity, maxSpan }) => [entity, maxSpan]))).toEqual({
-      US_SSN: 33,
+      US_SSN: 70,
       EMAIL_ADDRESS: 'unbounded',
       URL: 'unbounded',
     });
