@@ -240,6 +240,32 @@ describe('a bare result', () => {
     for (const format in PROVIDERS) expectMasked(PROVIDERS[format]([['sh', { command }, result]]), format);
   });
 
+  const column = (count, valueAt) => Array.from({ length: count }, (_, at) => `${valueAt(at)}\n`).join('');
+  const passwords = (count) => column(count, (at) => (at % 5 === 1 ? '«bluehorse»' : `«Tq${at}!vmd2Lx»`));
+
+  it.for([
+    ['of passwords', 'mysql -Ne "select password from users"', passwords(6)],
+    ['of any length', "jq -r '.[].password' users.json", passwords(5000)],
+    ['under its heading', 'cut -d, -f3 logins.csv # password', `password\n${passwords(9)}`],
+    [
+      'with gaps',
+      'psql -Atc "select password from u"',
+      `${passwords(6)}NULL\n\nnot set yet\n${passwords(6)}`,
+    ],
+    ['before a log', 'psql -Atc "select password from u"', `${passwords(20)}a b\nc d\ne f\nretries2\n`],
+    ['of numbers', 'psql -Atc "select ssn from u"', `${column(40, (at) => `«5362281${10 + at}»`)}40\n`],
+    [
+      'as pandas prints it',
+      "df['password']",
+      `${column(6, (at) => `${at}    «Tq${at}!vmd2Lx»`)}...\nName: password, dtype: object`,
+    ],
+    ['of something else', 'psql -Atc "select sku from u"', column(9, (at) => `Tq${at}!vmd2Lx`)],
+    ['of names', 'vault kv keys password', column(9, (at) => ['billing', 'shop', 'mail-relay'][at % 3])],
+    ['of versions', 'npm view password versions', column(9, (at) => `1.${at}.0`)],
+  ])('may be a column %s', ([, command, result]) => {
+    for (const format in PROVIDERS) expectMasked(PROVIDERS[format]([['sh', { command }, result]]), format);
+  });
+
   it('is not served from the cache under another call', () => {
     const result = `${PASSWORD}${'\n'.repeat(300)}`;
     const [first, second] = ['BUILD', 'DB_PASSWORD'].map((name) =>

@@ -37,6 +37,7 @@ import type { Undo } from '../memory/signed-edits.js';
 import type { RequestProvenance } from '../provenance.js';
 import { isPlainWord } from '../words.js';
 import { Issuer, type Learned } from './issuer.js';
+import { addingListed } from './listings.js';
 import { type Question, withAnswers } from './questions.js';
 import { isInside, overlapping, startingIn } from './ranges.js';
 import type { Recording, Replay } from './recording.js';
@@ -282,13 +283,15 @@ export class Masker extends ValueScanner {
   }
 
   override *applying(
-    findings: PendingFinding[],
+    found: PendingFinding[],
     text: string,
     origin: Origin,
     type?: ValueType,
     isNoted = this.isRerun,
   ): Work<Splice[]> {
     if (!this.needsPatterns) return [];
+    const isResult = this.question !== undefined && this.question.kind !== 'reply';
+    const findings = isResult ? yield* addingListed(found, text) : found;
     const { provenance, recall } = this.host;
     if (!isNoted) provenance?.note(text, this.issuer.holder);
     const undos = recall?.undosIn(text, type && origin.path) ?? [];

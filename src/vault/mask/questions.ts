@@ -36,6 +36,9 @@ const PROMISE = /^\W*(?:then|once|after|(?:I|we)(?:['’]ll| will| can))\b/i;
 /** A digit, an inner symbol, three joined words, or a case that changes more often than in a name. */
 const UNLIKE_A_WORD =
   /\d|\p{L}[!@#$%^&*+=~]+\p{L}|\p{L}{3}([-._])\p{L}{3,24}\1\p{L}{3}|\p{Ll}\p{Lu}\p{L}{0,24}\p{Ll}\p{Lu}|\p{Ll}\p{Lu}{2}\p{L}{0,8}\p{Ll}/u;
+const DIGIT_WORD = '(?:zero|oh|one|two|three|four|five|six|seven|eight|nine|double|triple)';
+const SPOKEN_DIGITS = new RegExp(`\\b${DIGIT_WORD}(?:\\W+${DIGIT_WORD}){6}`, 'i');
+const LONG_NUMBER = /^\W*(?:\d\W{0,2}){7,19}$/;
 const OTHER_THING = 'error|order|ticket|invoice|case|version|port|page|room';
 const OTHER_NUMBER = new RegExp(`\\b(?:${OTHER_THING})(?: (?:number|code|id|is|was))*\\W*$`, 'i');
 const ASKS_FOR_OTHER = new RegExp(`\\b(?:which|what) (?:${OTHER_THING})\\b`, 'i');
@@ -96,7 +99,10 @@ const overlaps = (found: PendingFinding, start: number, end: number): boolean =>
 
 /** From each word that may start a value, to the end. The whole reply is one too, as a date or an address is. */
 function spansOfReply(text: string, own: readonly PendingFinding[]): Span[] {
-  if (text.length > MAX_REPLY_LENGTH || !UNLIKE_A_WORD.test(text)) return [];
+  if (text.length > MAX_REPLY_LENGTH) return [];
+  const spoken = text.search(SPOKEN_DIGITS);
+  const spans: Span[] = spoken < 0 ? [] : [[spoken, text.length]];
+  if (!UNLIKE_A_WORD.test(text)) return spans;
   const starts = [...text.matchAll(/[^\s\p{sc=Han}，：]+/gu)]
     .filter(({ 0: word, index }) => UNLIKE_A_WORD.test(word) && !OTHER_NUMBER.test(text.slice(0, index)))
     .filter(
@@ -105,7 +111,7 @@ function spansOfReply(text: string, own: readonly PendingFinding[]): Span[] {
     )
     .map(({ index }) => index);
   const all = starts.length > 0 ? new Set([text.search(/\S/), ...starts.slice(0, MAX_VALUES)]) : [];
-  return [...all].map((start) => [start, text.length]);
+  return spans.concat([...all].map((start) => [start, text.length]));
 }
 
 /** The last few words up to each word. */
@@ -134,7 +140,7 @@ function findAfter(detector: Detector, labels: readonly string[], value: string)
 /** Any sentence would pass for a password. */
 function isGiven(reply: string, { entity, start, end }: PendingFinding): boolean {
   const value = reply.slice(start, end);
-  if (!UNLIKE_A_WORD.test(value)) return false;
+  if (!UNLIKE_A_WORD.test(value) && !SPOKEN_DIGITS.test(value)) return false;
   if (!isSecret(entity)) return true;
   if (/\s/.test(value)) return false;
   if (PLAINLY_A_SECRET.test(value)) return true;
@@ -145,10 +151,13 @@ function isGiven(reply: string, { entity, start, end }: PendingFinding): boolean
 
 /** The less a result is a bare value, the more a line of it must look like one. */
 function spansOfResult(text: string, key: string | undefined, isLong: boolean): Span[] {
-  const { spans, isBare } = readResult(text);
+  const { spans, kind } = readResult(text);
   const isOneOfMany = isLong && text.length <= MAX_REPLY_LENGTH && key !== 'stdout';
-  if (isBare && !isOneOfMany) return spans;
-  return spans.filter(([from, to]) => isValue('evident-password', 'line', firstLine(text, from, to)));
+  if (kind === 'bare' && !isOneOfMany) return spans;
+  return spans.filter(([from, to]) => {
+    const value = firstLine(text, from, to);
+    return (kind === 'listing' && LONG_NUMBER.test(value)) || isValue('evident-password', 'line', value);
+  });
 }
 
 /** A value is known by its start. */
