@@ -36,8 +36,20 @@ const PLAIN_RUN = /[^"\\\x00-\x1f]*/y;
 /** What is left of an escape, a number or a literal where a text is cut off. */
 const STUB = /(?:\\(?:u[\da-f]{0,3})?|[.e][+-]?|-|t(?:ru?)?|f(?:a(?:ls?)?)?|n(?:ul?)?)?$/iy;
 
+const FIRST_CELLS = 64 * CELLS;
+const TAPES_PER_BLOCK = 32;
+let block = new Int32Array(0);
+let blockUsed = 0;
+
+/** Memory of its own would cost a short text more than parsing it does. No part of a block is given out twice. */
+function firstCells(): Int32Array {
+  if (blockUsed === block.length) [block, blockUsed] = [new Int32Array(TAPES_PER_BLOCK * FIRST_CELLS), 0];
+  blockUsed += FIRST_CELLS;
+  return block.subarray(blockUsed - FIRST_CELLS, blockUsed);
+}
+
 class Parser implements Tape {
-  cells = new Int32Array(64 * CELLS);
+  cells = firstCells();
   keptNodes = 0;
   /** The cell of the string that has no closing quote. */
   cutString = -1;
