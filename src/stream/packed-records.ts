@@ -16,7 +16,16 @@ const BLOCK_OVERHEAD = 256;
 const MAX_RATIO = 16;
 const MIN_RECORD_BYTES = 32;
 
-const EMPTY: Buffer = Buffer.alloc(0);
+/** A view reads and writes numbers several times as fast as a Buffer's methods. */
+class Block {
+  readonly numbers: DataView;
+
+  constructor(readonly bytes: Uint8Array) {
+    this.numbers = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  }
+}
+
+const EMPTY = new Block(new Uint8Array(0));
 
 /** A first-in, first-out store of bytes, each with a few numbers. */
 export class PackedRecords {
@@ -32,24 +41,28 @@ export class PackedRecords {
 
   /** The memory in use. */
   get bytes(): number {
-    return this.blockBytes + this.writing.length + this.reading.length;
+    return this.blockBytes + this.writing.bytes.length + this.reading.bytes.length;
   }
 
   push(fields: readonly number[], bytes: Uint8Array): void {
     const size = HEADER_BYTES + fields.length * NUMBER_BYTES + bytes.length;
     if (this.written + size > BLOCK_BYTES && this.written > 0) this.seal();
     const at = this.written;
-    if (at + size > this.writing.length) {
-      const room = Math.min(BLOCK_BYTES, Math.max(FIRST_BYTES, 2 * this.writing.length));
-      const grown = Buffer.allocUnsafeSlow(Math.max(room, at + size));
-      this.writing.copy(grown, 0, 0, at);
-      this.writing = grown;
+    const old = this.writing.bytes;
+    if (at + size > old.length) {
+      const room = Math.min(BLOCK_BYTES, Math.max(FIRST_BYTES, 2 * old.length));
+      this.writing = new Block(Buffer.allocUnsafeSlow(Math.max(room, at + size)));
+      this.writing.bytes.set(old);
     }
-    const { writing } = this;
-    writing[at] = fields.length;
-    let next = writing.writeUInt32LE(bytes.length, at + 1);
-    for (const field of fields) next = writing.writeDoubleLE(field, next);
-    writing.set(bytes, next);
+    const { numbers } = this.writing;
+    numbers.setUint8(at, fields.length);
+    numbers.setUint32(at + 1, bytes.length, true);
+    let next = at + HEADER_BYTES;
+    for (const field of fields) {
+      numbers.setFloat64(next, field, true);
+      next += NUMBER_BYTES;
+    }
+    this.writing.bytes.set(bytes, next);
     this.written += size;
     this.writtenRecords++;
     this.length++;
@@ -57,21 +70,22 @@ export class PackedRecords {
 
   /** Only while `length` is above 0. */
   shift(): [fields: number[], bytes: Uint8Array] {
-    if (this.readAt === this.reading.length) this.openNextBlock();
-    const { reading, readAt } = this;
-    const start = readAt + HEADER_BYTES + reading[readAt]! * NUMBER_BYTES;
+    if (this.readAt === this.reading.bytes.length) this.openNextBlock();
+    const { readAt } = this;
+    const { bytes, numbers } = this.reading;
+    const start = readAt + HEADER_BYTES + numbers.getUint8(readAt) * NUMBER_BYTES;
     const fields: number[] = [];
     for (let at = readAt + HEADER_BYTES; at < start; at += NUMBER_BYTES)
-      fields.push(unboxed(reading.readDoubleLE(at)));
-    this.readAt = start + reading.readUInt32LE(readAt + 1);
+      fields.push(unboxed(numbers.getFloat64(at, true)));
+    this.readAt = start + numbers.getUint32(readAt + 1, true);
     this.length--;
-    return [fields, viewOf(reading, start, this.readAt)];
+    return [fields, viewOf(bytes, start, this.readAt)];
   }
 
   private seal(): void {
     // A copy, since zlib's result is a view of a larger buffer.
     const deflated = new Uint8Array(
-      zlib().deflateRawSync(this.writing.subarray(0, this.written), { level: 1 }),
+      zlib().deflateRawSync(this.writing.bytes.subarray(0, this.written), { level: 1 }),
     );
     const least = Math.max(this.written / MAX_RATIO, this.writtenRecords * MIN_RECORD_BYTES);
     const cost = Math.ceil(Math.max(deflated.length + BLOCK_OVERHEAD, least));
@@ -85,10 +99,10 @@ export class PackedRecords {
     this.readAt = 0;
     if (block !== undefined) {
       this.blockBytes -= block.cost;
-      this.reading = zlib().inflateRawSync(block.deflated, { chunkSize: BLOCK_BYTES + 1 });
+      this.reading = new Block(zlib().inflateRawSync(block.deflated, { chunkSize: BLOCK_BYTES + 1 }));
       return;
     }
-    this.reading = this.writing.subarray(0, this.written);
+    this.reading = new Block(this.writing.bytes.subarray(0, this.written));
     this.writing = EMPTY;
     this.written = this.writtenRecords = 0;
   }
