@@ -89,6 +89,10 @@ export class Frame {
     return item.keySlot === NO_SLOT ? undefined : this.values[item.keySlot];
   }
 
+  toolOf(item: Item): string | undefined {
+    return item.toolSlot === NO_SLOT ? item.role.builtIn : this.values[item.toolSlot];
+  }
+
   /** The name of an item's channel or note, with its key. */
   nameOf(item: Item): string {
     const key = this.keyOf(item);

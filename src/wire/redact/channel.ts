@@ -19,6 +19,8 @@ import { TextHash } from './text-hash.js';
 const MAX_HISTORY = 4096;
 /** From this length, measuring a text shows sooner than a search that it is ASCII. */
 const LEAST_MEASURED = 128;
+/** Up to this length, looking at each unit is quicker than starting a search. */
+const MOST_UNSEARCHED = 16;
 const NOT_ASCII = /[\x80-\uffff]/;
 const SURROGATE = /[\udc00-\udfff]/;
 
@@ -205,7 +207,8 @@ export abstract class Channel implements ChannelInfo {
 
   private noteWideIn(text: string): void {
     if (text.length > LEAST_MEASURED && Buffer.byteLength(text) === text.length) return;
-    const first = text.search(this.unit === 'bytes' ? NOT_ASCII : SURROGATE);
+    const first =
+      text.length <= MOST_UNSEARCHED ? 0 : text.search(this.unit === 'bytes' ? NOT_ASCII : SURROGATE);
     for (let at = first; first >= 0 && at < text.length; at++) {
       const code = text.charCodeAt(at);
       if (code > 0x7f) this.noteWide(this.received + at, surplus(code, this.unit));

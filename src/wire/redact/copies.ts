@@ -94,6 +94,8 @@ export class Copies {
     let redacted: string;
     if (isExactCopy) {
       redacted = wasEdited ? deltas.rewrite(streamed, 0) : given;
+    } else if (given === '{}') {
+      redacted = given;
     } else if (item.role.keyIfString !== undefined) {
       const path = frame.keyOf(item) ?? '';
       redacted = applyEdits(
@@ -102,7 +104,11 @@ export class Copies {
         values.editJson(json, { ...origin, path: values.reportable(path) }, path)!,
       );
     } else if (item.role.hasLaterCopies) {
-      redacted = values.once(`${channel}\0${given}`, frame.number, () => atOnce(redacting()));
+      redacted = values.once(
+        () => `${channel}\0${given}`,
+        frame.number,
+        () => atOnce(redacting()),
+      );
     } else if (values.deferred?.takes(isLong(given))) {
       const pending = new PendingDeferred(item);
       addPending(frame, pending);

@@ -175,7 +175,7 @@ export class Dispatcher {
   }
 
   private startCall(frame: Frame, item: Item): void {
-    const tool = frame.values[item.toolSlot] ?? item.role.builtIn;
+    const tool = frame.toolOf(item);
     // A Responses item is repeated while later text streams.
     if (item.is !== 'copy') this.channels.moveOn(item.group, 'tool', frame.number);
     if (!tool || item.channel === '') return;
@@ -190,7 +190,7 @@ export class Dispatcher {
     const { channels, policy } = this;
     const json = frame.values[item.slot]!;
     const name = frame.nameOf(item);
-    const tool = frame.values[item.toolSlot] ?? item.role.builtIn ?? policy.toolOf(name);
+    const tool = frame.toolOf(item) ?? policy.toolOf(name);
     // Anthropic opens a call with empty arguments.
     if (!item.role.isLaterCopy) channels.moveOn(item.group, 'tool', frame.number, json !== '{}');
     if (tool && item.keySlot !== NO_SLOT) policy.name(name, tool);

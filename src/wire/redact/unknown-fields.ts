@@ -104,7 +104,7 @@ export class UnknownFields {
     const { hits } = values;
     const origin: Origin = { channel: item.channel, counted: true, isUnknown: true };
     const redact = (): string => applyEdits(json, 0, values.editJson(json, origin, item.role.label)!);
-    const redacted = values.once(`${item.role.label}\0${json}`, frame.number, redact);
+    const redacted = values.once(() => `${item.role.label}\0${json}`, frame.number, redact);
     if (values.hits === hits) item.remember(json, this.session.detector.id);
     if (redacted !== json) addPending(frame, new PendingSettled(item, redacted));
   }
@@ -202,11 +202,11 @@ export class UnknownFields {
   private redact(frame: Frame, text: string, label: string | undefined, channel: string): string {
     const { values } = this;
     // A string that only its key makes a finding must not pass for the same string elsewhere.
-    const key =
+    const keyOf = (): string =>
       label === undefined || text.length > MAX_LABELLED_LENGTH || !values.isClean(text)
         ? text
         : `${label}\0${text}`;
-    return values.once(key, frame.number, () =>
+    return values.once(keyOf, frame.number, () =>
       applyEdits(
         text,
         0,

@@ -341,10 +341,10 @@ export class ValueScanner implements TextEditor {
     );
   }
 
-  /** What `redact` gives, unless a frame before number `frame` had findings under the same key. */
-  once(key: string, frame: number, redact: () => string): string {
+  /** What `redact` gives, unless a frame before number `frame` had findings under the same key. Most streams need no key. */
+  once(keyOf: () => string, frame: number, redact: () => string): string {
     // Looking a long key up means hashing it.
-    const earlier = frame === this.firstFrame ? undefined : this.remembered?.get(key);
+    const earlier = frame === this.firstFrame ? undefined : this.remembered?.get(keyOf());
     if (earlier !== undefined && earlier.frame !== frame) {
       this.hits++;
       return earlier.redacted;
@@ -353,7 +353,7 @@ export class ValueScanner implements TextEditor {
     const count = (): number => stats.findings + (stats.restored ?? 0) + (stats.unknownPlaceholders ?? 0);
     const before = count();
     const redacted = redact();
-    if (count() !== before) this.remember(key, redacted, frame);
+    if (count() !== before) this.remember(keyOf(), redacted, frame);
     return redacted;
   }
 

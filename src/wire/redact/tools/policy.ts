@@ -19,6 +19,13 @@ export function hasOwnMode(modes: WireOptions['tools'], tool: string | undefined
   );
 }
 
+/** `a.b:key` is under `a.b`, and that is under `a`. */
+function parentOf(channel: string): string | undefined {
+  const colon = channel.indexOf(':');
+  const end = colon >= 0 ? colon : channel.lastIndexOf('.');
+  return end < 0 ? undefined : channel.slice(0, end);
+}
+
 /** Which tool each call of a response is for, and how it is treated. */
 export class ToolPolicy {
   /** By the call's channel, or by what that is under. `isUsed`: a call has started under that name. */
@@ -56,13 +63,13 @@ export class ToolPolicy {
 
   /** With `isNext`, for a call that follows another in its channel, and so needs a name of its own. */
   toolOf(channel: string, isNext = false): string | undefined {
+    const { names } = this;
     for (
-      let name = channel, before = '';
-      this.names !== undefined && name !== before;
-      name = name.replace(/:.*|\.[^.:]*$/s, '')
+      let name: string | undefined = channel;
+      names !== undefined && name !== undefined;
+      name = parentOf(name)
     ) {
-      const entry = this.names.get(name);
-      before = name;
+      const entry = names.get(name);
       if (entry === undefined) continue;
       if (isNext && entry.isUsed) return undefined;
       entry.isUsed = true;
