@@ -30,28 +30,42 @@ constexpr size_t kMaxKeptTextUnits = 1 << 16;
 constexpr size_t kMaxShapeBytes = 1 << 20;
 
 struct Matcher {
-  explicit Matcher(bool multiline) : shapes(multiline) {}
+  static constexpr uint32_t kKind = 0x43484d33;
 
+  Matcher(napi_env env, bool multiline) : env(env), shapes(multiline) {}
+  ~Matcher() { memory.Update(env, 0, 0); }
+
+  uint32_t kind = kKind;
+  napi_env env;
   FrameShapes shapes;
   std::u16string text;
-  // Keeps `cells` alive.
-  Napi::Reference<Napi::Int32Array> cell_array;
-  int32_t* cells = nullptr;
-  int64_t reported_bytes = 0;
+  MemoryReport memory;
 };
 
-using SharedMatcher = std::shared_ptr<Matcher>;
+// These functions are the same for every matcher, which lets V8 call them directly.
+template <size_t kCount>
+struct MatcherCall {
+  MatcherCall(napi_env env, napi_callback_info info) {
+    size_t count = kCount;
+    void* data = nullptr;
+    napi_get_cb_info(env, info, &count, args, nullptr, &data);
+    cells = static_cast<int32_t*>(data);
+    matcher = Unwrap<Matcher>(env, args[0]);
+    if (matcher == nullptr)
+      napi_throw_type_error(env, nullptr, "A wrong argument");
+    else if (!ReadArray(env, args[1], napi_uint8_array, &bytes))
+      matcher = nullptr;
+  }
 
-void ReportMemory(napi_env env, Matcher& matcher, size_t bytes) {
-  int64_t total = 0;
-  napi_adjust_external_memory(env, static_cast<int64_t>(bytes) - matcher.reported_bytes, &total);
-  matcher.reported_bytes = static_cast<int64_t>(bytes);
-}
+  napi_value args[kCount];
+  int32_t* cells;
+  Matcher* matcher;  // Null if an exception is pending.
+  std::span<const uint8_t> bytes;
+};
 
 // The captures joined into one string, with their lengths in the cells.
 // Leaves `*joined` null if there is no text. False on invalid UTF-8.
-bool JoinCaptures(napi_env env, Matcher& matcher, napi_value* joined) {
-  int32_t* const lengths = matcher.cells + kLengthCells;
+bool JoinCaptures(napi_env env, Matcher& matcher, int32_t* lengths, napi_value* joined) {
   const std::span<const Capture> captures = matcher.shapes.captures();
   // Most frames have a few bytes of plain text, which need no decoding.
   char plain[kMaxPlainBytes];
@@ -83,25 +97,22 @@ bool JoinCaptures(napi_env env, Matcher& matcher, napi_value* joined) {
   return valid;
 }
 
-// match(bytes): string | undefined. It runs once a frame, so it uses the C interface.
-napi_value Match(napi_env env, napi_callback_info info) {
-  size_t count = 1;
-  napi_value argument = nullptr;
-  void* data = nullptr;
-  napi_get_cb_info(env, info, &count, &argument, nullptr, &data);
-  Matcher& matcher = **static_cast<SharedMatcher*>(data);
-  int32_t* const cells = matcher.cells;
+// It runs once a frame, so it uses the C interface.
+napi_value MatchFrame(napi_env env, napi_callback_info info) {
+  const MatcherCall<2> call(env, info);
+  int32_t* const cells = call.cells;
   cells[kShapeCell] = FrameShapes::kNoShape;
-
-  std::span<const uint8_t> bytes;
-  if (!ReadArray(env, argument, napi_uint8_array, &bytes)) return nullptr;
+  if (call.matcher == nullptr) return nullptr;
+  Matcher& matcher = *call.matcher;
+  const std::span<const uint8_t> bytes = call.bytes;
   const auto offset = static_cast<size_t>(static_cast<uint32_t>(cells[kOffsetCell]));
   const auto max_size = static_cast<size_t>(std::numeric_limits<int32_t>::max());
   if (offset >= bytes.size() || bytes.size() > max_size) return nullptr;
 
   const int shape = matcher.shapes.Match(bytes.data() + offset, bytes.data() + bytes.size());
   napi_value joined = nullptr;
-  if (shape == FrameShapes::kNoShape || !JoinCaptures(env, matcher, &joined)) return nullptr;
+  if (shape == FrameShapes::kNoShape || !JoinCaptures(env, matcher, cells + kLengthCells, &joined))
+    return nullptr;
   cells[kOffsetCell] = static_cast<int32_t>(matcher.shapes.frame_end() - bytes.data());
   cells[kShapeCell] = shape;
   int32_t* range = cells + kRangeCells;
@@ -113,20 +124,14 @@ napi_value Match(napi_env env, napi_callback_info info) {
   return joined;
 }
 
-// learn(frame, holes): number. `holes` lists a kind, a start and an end for each.
 napi_value Learn(napi_env env, napi_callback_info info) {
-  size_t count = 2;
-  napi_value arguments[2] = {};
-  void* data = nullptr;
-  napi_get_cb_info(env, info, &count, arguments, nullptr, &data);
-  Matcher& matcher = **static_cast<SharedMatcher*>(data);
-
-  std::span<const uint8_t> frame;
+  const MatcherCall<3> call(env, info);
   std::span<const uint32_t> numbers;
-  if (!ReadArray(env, arguments[0], napi_uint8_array, &frame) ||
-      !ReadArray(env, arguments[1], napi_uint32_array, &numbers)) {
+  if (call.matcher == nullptr || !ReadArray(env, call.args[2], napi_uint32_array, &numbers)) {
     return nullptr;
   }
+  Matcher& matcher = *call.matcher;
+  const std::span<const uint8_t> frame = call.bytes;
   std::vector<HoleRange> holes;
   for (size_t i = 0; i + 2 < numbers.size(); i += 3) {
     holes.push_back({static_cast<Hole>(numbers[i] & 0xFF), numbers[i + 1], numbers[i + 2]});
@@ -134,26 +139,21 @@ napi_value Learn(napi_env env, napi_callback_info info) {
   if (matcher.shapes.memory_bytes() > kMaxShapeBytes) matcher.shapes.Clear();
   const int shape =
       matcher.shapes.Learn({reinterpret_cast<const char*>(frame.data()), frame.size()}, holes);
-  ReportMemory(env, matcher, matcher.shapes.memory_bytes());
+  matcher.memory.Update(env, matcher.shapes.memory_bytes(), 0);
   return Napi::Number::New(env, shape);
 }
 
-// startRun(cursor, frame, slot, isJson): number. The shape, or -1 if such frames cannot form a run.
 napi_value StartRun(napi_env env, napi_callback_info info) {
-  size_t count = 4;
-  napi_value arguments[4] = {};
-  void* data = nullptr;
-  napi_get_cb_info(env, info, &count, arguments, nullptr, &data);
-  FrameShapes& shapes = (*static_cast<SharedMatcher*>(data))->shapes;
-
-  Channel* const channel = ChannelOf(env, arguments[0]);
-  std::span<const uint8_t> frame;
+  const MatcherCall<5> call(env, info);
+  if (call.matcher == nullptr) return nullptr;
+  FrameShapes& shapes = call.matcher->shapes;
+  const std::span<const uint8_t> frame = call.bytes;
+  Channel* const channel = ChannelOf(env, call.args[2]);
   uint32_t slot = 0;
   bool is_json = false;
-  napi_get_value_bool(env, arguments[3], &is_json);
-  if (!ReadArray(env, arguments[1], napi_uint8_array, &frame)) return nullptr;
+  napi_get_value_bool(env, call.args[4], &is_json);
   bool has_started =
-      channel != nullptr && napi_get_value_uint32(env, arguments[2], &slot) == napi_ok;
+      channel != nullptr && napi_get_value_uint32(env, call.args[3], &slot) == napi_ok;
   if (has_started) {
     channel->run = std::make_unique<FrameRun>(channel->cursor, channel->held, is_json);
     const auto holes = shapes.HolesOf(frame.data(), frame.data() + frame.size());
@@ -163,45 +163,27 @@ napi_value StartRun(napi_env env, napi_callback_info info) {
   return Napi::Number::New(env, has_started ? shapes.last_shape() : FrameShapes::kNoShape);
 }
 
-// Each function owns a share of the matcher, so that none can outlive it.
-void AddFunction(Napi::Object object, const char* name, napi_callback callback,
-                 const SharedMatcher& matcher) {
-  const auto release = [](napi_env env, void* data, void*) {
-    const std::unique_ptr<SharedMatcher> share(static_cast<SharedMatcher*>(data));
-    if (share->use_count() == 1) ReportMemory(env, **share, 0);
-  };
-  napi_env env = object.Env();
-  auto share = std::make_unique<SharedMatcher>(matcher);
-  napi_value function = nullptr;
-  if (napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, share.get(), &function) !=
-          napi_ok ||
-      napi_add_finalizer(env, function, share.get(), release, nullptr, nullptr) != napi_ok) {
-    return;
-  }
-  static_cast<void>(share.release());
-  napi_set_named_property(env, object, name, function);
-}
-
-// createShapeMatcher(multiline): { cells, match, learn, startRun }
-Napi::Value CreateShapeMatcher(const Napi::CallbackInfo& info) {
-  const Napi::Env env = info.Env();
-  Napi::Int32Array cells = Napi::Int32Array::New(env, kCellCount);
-  if (cells.IsEmpty()) return env.Undefined();
-  const auto matcher = std::make_shared<Matcher>(info[0].ToBoolean().Value());
-  matcher->cell_array = Napi::Persistent(cells);
-  matcher->cells = cells.Data();
-  Napi::Object result = Napi::Object::New(env);
-  result.Set("cells", cells);
-  AddFunction(result, "match", Match, matcher);
-  AddFunction(result, "learn", Learn, matcher);
-  AddFunction(result, "startRun", StartRun, matcher);
-  return result;
+napi_value Create(napi_env env, napi_callback_info info) {
+  const Napi::CallbackInfo call(env, info);
+  return Wrap(env, new Matcher(env, call[0].ToBoolean().Value()));
 }
 
 }  // namespace
 
 void InitFrames(Napi::Env env, Napi::Object exports) {
-  exports.Set("createShapeMatcher", Napi::Function::New(env, CreateShapeMatcher));
+  // The reference keeps the array, which the functions write to, for as long as the thread lives.
+  Napi::Int32Array cells = Napi::Int32Array::New(env, kCellCount);
+  Napi::Persistent(cells).SuppressDestruct();
+  Napi::Object shapes = Napi::Object::New(env);
+  shapes.Set("cells", cells);
+  constexpr std::pair<const char*, napi_callback> kFunctions[] = {
+      {"create", Create}, {"match", MatchFrame}, {"learn", Learn}, {"startRun", StartRun}};
+  for (const auto& [name, callback] : kFunctions) {
+    napi_value function = nullptr;
+    napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, cells.Data(), &function);
+    shapes.Set(name, function);
+  }
+  exports.Set("shapes", shapes);
 }
 
 }  // namespace commit_horizon

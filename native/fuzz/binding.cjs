@@ -7,7 +7,7 @@ const assert = require('node:assert/strict');
 
 const addon = require(process.argv[2]);
 const seconds = Number(process.argv[3]);
-const { run } = addon;
+const { run, shapes } = addon;
 
 let seed = 1;
 function random(below) {
@@ -18,7 +18,7 @@ const oneOf = (...choices) => choices[random(choices.length)];
 
 const pattern = { regex: '\\w+@\\w', ignoreCase: false, before: [], after: [], allow: [] };
 const { engine } = addon.compile([{ ...pattern, validated: false, wantsContext: false }], 1 << 16);
-const matcher = addon.createShapeMatcher(false);
+const matcher = shapes.create(false);
 const frameOf = (text) => `{"id":"${oneOf('a', 'a', 'bb')}","text":"${text}"}\n`;
 const delta = () =>
   oneOf('a', 'b c', ' ', '@d', '\\n', '\\"', 'é', '\\ud83d', 'Em', '', '\\', 'x'.repeat(random(5000)));
@@ -47,6 +47,7 @@ const wrong = () =>
     'a',
     {},
     engine,
+    matcher,
     new Uint16Array(4),
     detached(),
     detached().buffer,
@@ -58,11 +59,20 @@ const number = () => mostly(oneOf(0, 0, 0, 1, 7, 1024, 2 ** 31));
 
 const calls = [
   () =>
-    matcher.learn(
+    shapes.learn(
+      mostly(matcher),
       Buffer.from('{"id":"a","text":"t"}\n'),
       Uint32Array.of(2, 7, 8, oneOf(0, 0, 0, 1, 9), 18, 19),
     ),
-  () => matcher.startRun(cursor(), mostly(Buffer.from(frameOf(delta()))), number(), mostly(random(2) === 0)),
+  () =>
+    shapes.startRun(
+      mostly(matcher),
+      mostly(Buffer.from(frameOf(delta()))),
+      cursor(),
+      number(),
+      mostly(random(2) === 0),
+    ),
+  () => shapes.match(mostly(matcher), mostly(frames())),
   () => run.decide(cursor(), mostly(oneOf(1024, 3)), number(), number(), number(), oneOf(true, undefined)),
   () => run.take(cursor(), mostly(frames()), slab()),
   () => run.take(cursor(), mostly(frames()), slab(), cursor()),

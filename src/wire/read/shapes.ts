@@ -5,19 +5,21 @@ import { addon, type CursorHandle } from '../../native.js';
 import { nativeRun } from './native-run.js';
 import type { ParsedFrame, Plan } from './plan.js';
 
-interface ShapeMatcher {
+type Matcher = { readonly brand: 'matcher' };
+
+interface NativeShapes {
   /** In: the offset to match at. Out: the frame's end, its shape or -1, and each value's length and range. */
-  cells: Int32Array;
+  readonly cells: Int32Array;
+  create(multiline: boolean): Matcher;
   /** Returns the values joined. */
-  match(bytes: Uint8Array): string | undefined;
-  learn(frame: Uint8Array, holes: Uint32Array): number;
+  match(matcher: Matcher, bytes: Uint8Array): string | undefined;
+  /** `holes` lists a kind, a start and an end for each. Returns the shape, or -1. */
+  learn(matcher: Matcher, frame: Uint8Array, holes: Uint32Array): number;
   /** Returns the frame's shape, or -1 if no run has started. */
-  startRun(cursor: CursorHandle, frame: Uint8Array, slot: number, isJson: boolean): number;
+  startRun(matcher: Matcher, frame: Uint8Array, cursor: CursorHandle, slot: number, isJson: boolean): number;
 }
 
-interface FrameAddon {
-  createShapeMatcher(multiline: boolean): ShapeMatcher;
-}
+const { cells, create, match, learn, startRun } = (addon as unknown as { shapes: NativeShapes }).shapes;
 
 const OFFSET_CELL = 0;
 const SHAPE_CELL = 1;
@@ -52,21 +54,18 @@ export class Shapes {
   /** Results of the last successful `match`. */
   end = 0;
   values: Values = [];
-  private readonly matcher: ShapeMatcher;
-  private readonly cells: Int32Array;
+  private readonly matcher: Matcher;
   private readonly plans: Plan[] = [];
 
   /** With `multiline`, a line break does not end a frame, so a value may hold one. */
   constructor(multiline: boolean) {
-    this.matcher = (addon as unknown as FrameAddon).createShapeMatcher(multiline);
-    this.cells = this.matcher.cells;
+    this.matcher = create(multiline);
   }
 
   /** The plan of the frame at `start`, if all of it is there and its shape is known. */
   match(bytes: Uint8Array, start: number): Plan | undefined {
-    const cells = this.cells;
     cells[OFFSET_CELL] = start;
-    const joined = this.matcher.match(bytes) ?? '';
+    const joined = match(this.matcher, bytes) ?? '';
     const shape = cells[SHAPE_CELL]!;
     if (shape < 0) return undefined;
     const plan = this.plans[shape]!;
@@ -81,14 +80,14 @@ export class Shapes {
     return plan;
   }
 
-  /** The bytes of a value in the last frame matched, without the quotes of a string. */
+  /** The bytes of a value in the last frame that any shapes matched, without the quotes of a string. */
   rangeOf(slot: number): [start: number, end: number] {
-    return [this.cells[RANGE_CELLS + 2 * slot]!, this.cells[RANGE_CELLS + 2 * slot + 1]!];
+    return [cells[RANGE_CELLS + 2 * slot]!, cells[RANGE_CELLS + 2 * slot + 1]!];
   }
 
   /** Starts a native run of frames that have all of this one's values, but for the text in `slot`. */
   startRun(cursor: CursorHandle, frame: Uint8Array, plan: Plan, slot: number, isJson: boolean): boolean {
-    const shape = this.matcher.startRun(cursor, frame, slot, isJson);
+    const shape = startRun(this.matcher, frame, cursor, slot, isJson);
     if (shape < 0) return false;
     if (this.plans[shape] !== plan) nativeRun.end(cursor);
     return this.plans[shape] === plan;
@@ -114,7 +113,7 @@ export class Shapes {
     holes.sort((a, b) => a[1] - b[1]);
     if (holes.reduce((bytes, [, start, end]) => bytes - (end - start), frame.length) > MAX_LITERAL_BYTES)
       return;
-    const shape = this.matcher.learn(frame, Uint32Array.from(holes.flat()));
+    const shape = learn(this.matcher, frame, Uint32Array.from(holes.flat()));
     // Ids start again from 0 when the matcher has outgrown its memory and forgotten every shape.
     if (shape >= 0) this.plans[shape] = full.plan;
   }
