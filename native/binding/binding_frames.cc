@@ -144,20 +144,22 @@ napi_value Learn(napi_env env, napi_callback_info info) {
 }
 
 napi_value StartRun(napi_env env, napi_callback_info info) {
-  const MatcherCall<5> call(env, info);
+  const MatcherCall<6> call(env, info);
   if (call.matcher == nullptr) return nullptr;
   FrameShapes& shapes = call.matcher->shapes;
   const std::span<const uint8_t> frame = call.bytes;
   Channel* const channel = ChannelOf(env, call.args[2]);
   uint32_t slot = 0;
   bool is_json = false;
-  napi_get_value_bool(env, call.args[4], &is_json);
+  uint32_t copies = 0;
+  napi_get_value_uint32(env, call.args[4], &copies);
+  napi_get_value_bool(env, call.args[5], &is_json);
   bool has_started =
       channel != nullptr && napi_get_value_uint32(env, call.args[3], &slot) == napi_ok;
   if (has_started) {
     channel->run = std::make_unique<FrameRun>(channel->cursor, channel->held, is_json);
     const auto holes = shapes.HolesOf(frame.data(), frame.data() + frame.size());
-    has_started = channel->run->pattern().Set(frame, holes, slot, shapes.is_multiline());
+    has_started = channel->run->pattern().Set(frame, holes, slot, copies, shapes.is_multiline());
     if (!has_started) channel->run = nullptr;
   }
   return Napi::Number::New(env, has_started ? shapes.last_shape() : FrameShapes::kNoShape);

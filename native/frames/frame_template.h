@@ -2,7 +2,8 @@
 //
 // A shape has a hole for each value that may differ between streams. Within one stream most of
 // those stay the same, so a template compares them as literal bytes until it has seen them change.
-// Captured values other than the text must never change: the caller has judged only these.
+// Captured values other than the text must never change: the caller has judged only these. The
+// exception is a copy of the text, which must have the text's bytes in each frame.
 #pragma once
 
 #include <span>
@@ -16,10 +17,11 @@ class FrameTemplate {
  public:
   static constexpr size_t kMaxBytes = 4096;
 
-  // `holes` are those of the frame's shape, and capture number `text` is its delta. False if that
-  // is no string, or the frame is too long.
+  // `holes` are those of the frame's shape, and capture number `text` is its delta. `copies` has a
+  // bit for each capture that repeats it. False if the delta is no string, or the frame is too
+  // long.
   bool Set(std::span<const uint8_t> frame, std::span<const FilledHole> holes, size_t text,
-           bool multiline);
+           uint32_t copies, bool multiline);
 
   struct Found {
     Capture text;
@@ -51,6 +53,7 @@ class FrameTemplate {
     const uint8_t* const frame = frame_.data();
     size_t from = 0;
     found.head = size_;
+    found.text.start = nullptr;
     for (Gap& gap : std::span(gaps_.data(), gap_count_)) {
       if (!kTriesAll && !gap.varies) continue;
       if (!StartsWith(at, end, frame + from, gap.start - from)) return nullptr;
@@ -58,7 +61,11 @@ class FrameTemplate {
       bool plain = true;
       at = SkipHole(gap.kind, gap.value_class, start, end, multiline_, &plain);
       if (at == nullptr) return nullptr;
-      if (gap.kind == Hole::kString) found.text = {gap.kind, plain, start, at};
+      if (gap.kind == Hole::kString) {
+        const Capture& text = found.text;
+        if (text.start != nullptr && !std::equal(start, at, text.start, text.end)) return nullptr;
+        found.text = {gap.kind, plain, start, at};
+      }
       if (kTriesAll) gap.varies |= !std::equal(start, at, frame + gap.start, frame + gap.end);
       found.head = std::min(found.head, gap.start);
       from = gap.end;

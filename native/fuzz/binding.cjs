@@ -70,6 +70,7 @@ const calls = [
       mostly(Buffer.from(frameOf(delta()))),
       cursor(),
       number(),
+      number(),
       mostly(random(2) === 0),
     ),
   () => shapes.match(mostly(matcher), mostly(frames())),

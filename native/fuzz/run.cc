@@ -1,7 +1,8 @@
 // Input: one byte of options, then deltas separated by tabs. Each goes in a frame, at times beside
 // another id, number or key. A run must take only what the shapes read as the same frame with
 // another delta, and give back those frames in order, each once a plain cursor has passed its text.
-// An input of odd length also has a cursor for denied terms.
+// An input of odd length also has a cursor for denied terms. In one whose length is a multiple of
+// three, the key is a copy of the delta.
 #include <deque>
 
 #include "check.h"
@@ -15,8 +16,8 @@ std::span<const uint8_t> BytesOf(std::string_view text) {
 }
 
 // A delta that starts with a digit below 4 has the rest of it in that other place too.
-std::string FrameOf(const std::string& delta) {
-  std::string places[] = {"a", "1", "k", "null"};
+std::string FrameOf(const std::string& delta, bool has_copy) {
+  std::string places[] = {"a", "1", has_copy ? delta : "k", "null"};
   const auto place = static_cast<size_t>(delta.empty() ? 4 : delta[0] - '0');
   if (place < 4) places[place] = delta.substr(1);
   return "{\"id\":\"" + places[0] + "\",\"n\":" + places[1] + ",\"key\":\"" + places[2] +
@@ -40,14 +41,15 @@ Engine& TermsEngine() {
 
 class Check {
  public:
-  Check(uint8_t options, bool has_terms)
+  Check(uint8_t options, bool has_terms, bool has_copy)
       : options_(options),
         has_terms_(has_terms),
+        has_copy_(has_copy),
         cursor_(SharedEngine()),
         plain_(SharedEngine()),
         run_(cursor_, held_, (options & 1) != 0),
         slab_((options & 2) != 0 ? FrameRun::kMaxHeldBytes * 2 : 200) {
-    const std::string first = FrameOf("t");
+    const std::string first = FrameOf("t", has_copy);
     const auto around = [&](Hole kind, std::string_view key, size_t size) {
       const size_t start = first.find(key) + key.size();
       return HoleRange{kind, start, start + size};
@@ -59,7 +61,7 @@ class Check {
     shapes_.Learn(first, holes);
     const auto bytes = BytesOf(first);
     CHECK(run_.pattern().Set(bytes, shapes_.HolesOf(bytes.data(), bytes.data() + bytes.size()), 1,
-                             false));
+                             has_copy ? 1 : 0, false));
     Decide();
     if (has_terms) run_.set_terms(&terms_);
   }
@@ -112,7 +114,8 @@ class Check {
     CHECK(shapes_.Match(start, end) == 0);
     const Capture key = shapes_.captures()[0];
     const Capture delta = shapes_.captures()[1];
-    CHECK(key.end - key.start == 1 && *key.start == 'k');
+    CHECK(has_copy_ ? std::equal(key.start, key.end, delta.start, delta.end)
+                    : key.end - key.start == 1 && *key.start == 'k');
     std::u16string text;
     CHECK(AppendUtf16(delta.start, delta.end, true, &text));
     plain_.Push(text);
@@ -156,6 +159,7 @@ class Check {
 
   const uint8_t options_;
   const bool has_terms_;
+  const bool has_copy_;
   FrameShapes shapes_{false};
   Cursor cursor_;
   Cursor plain_;
@@ -175,13 +179,15 @@ class Check {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace commit_horizon;
   if (size == 0) return 0;
-  Check check(data[0], size % 2 == 1);
+  const bool has_copy = size % 3 == 0;
+  Check check(data[0], size % 2 == 1, has_copy);
   for (int round = 0; round < ((data[0] & 32) != 0 ? 12 : 1); ++round) {
     std::string_view input(reinterpret_cast<const char*>(data) + 1, size - 1);
     while (!input.empty()) {
       std::string delta = TakeField(input);
       while ((data[0] & 64) != 0 && !delta.empty() && delta.size() < 300) delta += delta;
-      check.Offer(FrameOf(delta) + ((data[0] & 128) != 0 ? FrameOf(TakeField(input)) : ""));
+      check.Offer(FrameOf(delta, has_copy) +
+                  ((data[0] & 128) != 0 ? FrameOf(TakeField(input), has_copy) : ""));
     }
   }
   return 0;

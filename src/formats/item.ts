@@ -35,6 +35,8 @@ export class Item {
   toolSlot = NO_SLOT;
   /** For a delta: its frame may be sent twice, since it holds nothing else that a client must get only once. */
   isSplittable = false;
+  /** Its value tells channels or notes apart. */
+  isKey = false;
   /** Where its value stands: positions in the JSON or, for a line, among the frame's lines. */
   route: readonly number[] = [];
   rangeSlots: readonly number[] | undefined = undefined;

@@ -170,6 +170,19 @@ const STREAMS = {
     (text, cut) => responses('response.custom_tool_call_input.delta', cut(LEAD + text)),
   ],
   responses: ['openai-responses', (text, cut) => responses('response.output_text.delta', cut(text))],
+  'AG-UI with raw events': [
+    'ag-ui',
+    (text, cut) =>
+      sse(
+        { type: 'TEXT_MESSAGE_START', messageId: 'm', rawEvent: { model: 'a model' } },
+        ...cut(text).map((delta, at) => ({
+          type: 'TEXT_MESSAGE_CONTENT',
+          messageId: 'm',
+          delta,
+          rawEvent: { text: at === 20 ? SSN : delta, model: 'the same model' },
+        })),
+      ),
+  ],
   ollama: [
     'ollama',
     (text, cut) => ndjson(...cut(text).map((response) => ({ model: 'm', response, done: false }))),
@@ -226,6 +239,12 @@ it('gives the same at every split of a stream', () => {
   const bytes = Buffer.from(chat(...cutBy([5], `Write to ${EMAIL}, é, about ${SSN} soon.`)) + CHAT_END);
   for (let at = 1; at < bytes.length; at++)
     expectSame('openai-chat', [bytes.subarray(0, at), bytes.subarray(at)], { setup: 'vault' });
+});
+
+it('does not take a key for a copy of its delta', () => {
+  const event = (messageId, delta) => ({ type: 'TEXT_MESSAGE_CONTENT', messageId, delta });
+  const bytes = Buffer.from(sse(...['a ', 'a ', 'a ', 'b ', 'c '].map((text) => event(text, text))));
+  expectSame('ag-ui', framesOf('ag-ui', bytes), { lookEvery: 1 });
 });
 
 it('ends where a callback aborts the stream', () => {

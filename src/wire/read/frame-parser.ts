@@ -18,7 +18,7 @@ import type { CursorHandle } from '../../native.js';
 import { LARGE_BYTES } from '../../stream/media.js';
 import type { Reading } from '../options.js';
 import { CumulativeGate } from './cumulative.js';
-import { Frame, type FrameSink } from './frame.js';
+import { Frame, type FrameSink, followsDelta } from './frame.js';
 import { type Place, type Plan, readFrame, type Verdict } from './plan.js';
 import { type Shapes, shapesFor } from './shapes.js';
 import { copyBytes } from './slab.js';
@@ -129,13 +129,10 @@ export class FrameParser {
   /** Starts a native run of frames like one that was delivered. False if they must still be read. */
   startRun(frame: Frame, delta: Item, cursor: CursorHandle, isJson: boolean): boolean {
     if (this.shapes === undefined || this.gate?.isWatching(delta.channel)) return false;
-    return this.shapes.startRun(
-      cursor,
-      this.framer.codecSoFar.contentOf(frame.bytes),
-      frame.plan,
-      delta.slot,
-      isJson,
-    );
+    let copies = 0;
+    for (const item of frame.plan.items) if (followsDelta(frame, item)) copies |= 1 << item.slot;
+    const content = this.framer.codecSoFar.contentOf(frame.bytes);
+    return this.shapes.startRun(cursor, content, frame.plan, { slot: delta.slot, copies, isJson });
   }
 
   /** Counts frames that a run has taken, and returns the number of the last. */

@@ -1,6 +1,7 @@
 import type { Detector } from '../../detect/detector.js';
 import { type Item, NO_SLOT } from '../../formats/item.js';
 import type { TextKind } from '../../formats/table.js';
+import { MAX_COPY_SLOTS } from './native-run.js';
 import type { FixedText, Plan } from './plan.js';
 import type { Values } from './shapes.js';
 import { copyBytes } from './slab.js';
@@ -130,6 +131,14 @@ export function isCopyOfDelta({ plan: { deltas }, values }: Frame, loose: Item):
   for (const { slot } of deltas) if (values[slot] === values[loose.slot]) return true;
   return false;
 }
+
+/** In a frame with one delta: such a copy that a run can take for granted, since nothing else depends on it. */
+export const followsDelta = (frame: Frame, item: Item): boolean =>
+  item.is === 'loose' &&
+  !item.isKey &&
+  item.slot < MAX_COPY_SLOTS &&
+  frame.values[item.slot] !== '' &&
+  isCopyOfDelta(frame, item);
 
 export const NO_COPY = -1;
 

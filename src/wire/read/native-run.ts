@@ -32,6 +32,17 @@ export const Stop = { end: 0, other: 1, noRoom: 2, undecided: 3, unread: 4 } as 
 export const MAX_RUN_FRAMES = 12;
 export const MAX_RUN_BYTES = 8192;
 
+/** Where the frames of a run differ. */
+export interface RunDelta {
+  slot: number;
+  /** A bit for each slot below `MAX_COPY_SLOTS` that has the same text again. */
+  copies: number;
+  /** The text is the content of a JSON string. */
+  isJson: boolean;
+}
+
+export const MAX_COPY_SLOTS = 31;
+
 interface NativeRun {
   readonly cells: Int32Array;
   /** `terms` is a second cursor that gets the same text, and may hold it too. It is left out, and never undefined. */

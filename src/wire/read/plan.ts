@@ -25,6 +25,11 @@ export interface Plan {
   /** Those of the items that are deltas. */
   deltas: readonly Item[];
   notes: readonly Item[];
+  /**
+   * One of the items: tokens that may spell any text so far, and are tied to none in their frame. They wait for
+   * nothing, and are emptied once a text has been edited.
+   */
+  spelling: Item | undefined;
   /** Where each value stands, and whether it is taken as JSON text. */
   slots: readonly { route: readonly number[]; isJson: boolean }[];
   tokenFieldCount: number;
@@ -75,6 +80,11 @@ const MAX_SPLIT_VALUES = 256;
 /** All values that detection may choose by. A frame must read the same whether or not that has run. */
 const DETECTION_KEYS = ['type', 'object', 'event', 'event_type'];
 
+/** What tokens are tied to, in their group. */
+const TIED: readonly Item['is'][] = ['text', 'copy', 'json', 'tokens', 'token text'];
+/** What a frame may have beside the delta of a run. */
+const REPEATABLE: readonly Item['is'][] = ['text', 'loose', 'data', 'lane'];
+
 /** Whole values come first, so that a frame with one that cannot be judged has added to no channel. */
 function phaseOf({ is, role }: Item): number {
   if (is === 'outcome') return role.isEarly ? -1 : 2.5;
@@ -98,6 +108,14 @@ function hasFieldCopies(deltas: readonly Item[]): boolean {
     );
   }
   return found;
+}
+
+function spellingAmong(items: readonly Item[]): Item | undefined {
+  const tokens = items.find(({ is }) => is === 'tokens');
+  if (!tokens?.role.cumulative) return undefined;
+  const isTied = (item: Item): boolean =>
+    item !== tokens && item.group === tokens.group && TIED.includes(item.is);
+  return items.some(isTied) ? undefined : tokens;
 }
 
 const isCounter = (line: Line): boolean =>
@@ -219,6 +237,7 @@ export function readFrame(
     item.slot = slotOf(node);
     item.route = routes[item.slot]?.route ?? node?.route ?? [];
     item.keySlot = role.key && keys.has(role.key) ? slotOf(role.key) : NO_SLOT;
+    item.isKey = node !== undefined && keys.has(node);
     item.toolSlot = role.tool?.type === 'string' ? slotOf(role.tool) : NO_SLOT;
     item.isSplittable = item.is === 'text' && isPlain && standsAlone(node!);
     item.rangeSlots = role.range?.map(slotOf);
@@ -234,8 +253,9 @@ export function readFrame(
   const deltas = items.filter(({ is }) => is === 'text');
   const notes = walk.placed.filter(({ item }) => item.is === 'note').map(({ item }) => item);
   const mayHaveNames = walk.leaves.some(({ node }) => mayBeHistoryName(node));
+  const spelling = walk.isAhead ? undefined : spellingAmong(items);
   const isRepeatable =
-    items.every(({ is }) => is === 'text' || is === 'loose' || is === 'data' || is === 'lane') &&
+    items.every((item) => REPEATABLE.includes(item.is) || item === spelling) &&
     notes.every(({ role }) => role.keep === 'first' || role.keep === 'name');
   const plan: Plan = {
     format,
@@ -243,6 +263,7 @@ export function readFrame(
     items,
     deltas,
     notes,
+    spelling,
     slots: routes,
     tokenFieldCount: items.filter(({ is }) => is === 'tokens').length,
     hasFieldCopies: hasFieldCopies(deltas),

@@ -2,7 +2,7 @@ import { CODECS, type Codec } from '../../formats/codecs/codec.js';
 import type { Format, ReadOptions } from '../../formats/table.js';
 import type { Leaf } from '../../formats/walk-response.js';
 import { addon, type CursorHandle } from '../../native.js';
-import { nativeRun } from './native-run.js';
+import { nativeRun, type RunDelta } from './native-run.js';
 import type { ParsedFrame, Plan } from './plan.js';
 
 type Matcher = { readonly brand: 'matcher' };
@@ -16,7 +16,14 @@ interface NativeShapes {
   /** `holes` lists a kind, a start and an end for each. Returns the shape, or -1. */
   learn(matcher: Matcher, frame: Uint8Array, holes: Uint32Array): number;
   /** Returns the frame's shape, or -1 if no run has started. */
-  startRun(matcher: Matcher, frame: Uint8Array, cursor: CursorHandle, slot: number, isJson: boolean): number;
+  startRun(
+    matcher: Matcher,
+    frame: Uint8Array,
+    cursor: CursorHandle,
+    slot: number,
+    copies: number,
+    isJson: boolean,
+  ): number;
 }
 
 const { cells, create, match, learn, startRun } = (addon as unknown as { shapes: NativeShapes }).shapes;
@@ -85,9 +92,9 @@ export class Shapes {
     return [cells[RANGE_CELLS + 2 * slot]!, cells[RANGE_CELLS + 2 * slot + 1]!];
   }
 
-  /** Starts a native run of frames that have all of this one's values, but for the text in `slot`. */
-  startRun(cursor: CursorHandle, frame: Uint8Array, plan: Plan, slot: number, isJson: boolean): boolean {
-    const shape = startRun(this.matcher, frame, cursor, slot, isJson);
+  /** Starts a native run of frames that have all of this one's values, but for the text of `delta`. */
+  startRun(cursor: CursorHandle, frame: Uint8Array, plan: Plan, delta: RunDelta): boolean {
+    const shape = startRun(this.matcher, frame, cursor, delta.slot, delta.copies, delta.isJson);
     if (shape < 0) return false;
     if (this.plans[shape] !== plan) nativeRun.end(cursor);
     return this.plans[shape] === plan;

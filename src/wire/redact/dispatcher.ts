@@ -6,7 +6,8 @@ import type { EndKind } from '../../formats/table.js';
 import type { Session } from '../../stream/session.js';
 import type { WireStats } from '../../stream/types.js';
 import type { WireOptions } from '../options.js';
-import { type Frame, findFieldCopy, NO_COPY } from '../read/frame.js';
+import { type Frame, findFieldCopy, followsDelta, NO_COPY } from '../read/frame.js';
+import type { Plan } from '../read/plan.js';
 import { Audio } from './audio.js';
 import type { Channel } from './channel.js';
 import { Channels } from './channels.js';
@@ -78,13 +79,26 @@ export class Dispatcher {
 
   /** Frames like the last one, with other text in `delta`, would only add that to its channel. */
   isSteady(frame: Frame, delta: Item, channel: Channel): boolean {
-    if (this.logprobs || this.audio || this.hasForks || delta !== this.lastItem) return false;
+    if (
+      this.logprobs?.isWaiting ||
+      this.empties(frame.plan) ||
+      this.audio ||
+      this.hasForks ||
+      delta !== this.lastItem
+    )
+      return false;
     for (const item of frame.plan.items) {
-      if (item === delta || item.is === 'lane') continue;
+      if (item === delta || item.is === 'lane' || item === frame.plan.spelling || followsDelta(frame, item))
+        continue;
       if (item.is === 'text' ? item.toolSlot !== NO_SLOT : !this.unknown.isConstant(frame, item))
         return false;
     }
     return this.channels.isSteady(channel);
+  }
+
+  /** Every frame of that plan that leaves from now on loses its `spelling`. */
+  empties({ spelling }: Plan): boolean {
+    return spelling !== undefined && this.hasEditedText;
   }
 
   end(prefix: string, how: EndKind, frame?: Frame): void {
@@ -227,6 +241,7 @@ export class Dispatcher {
         this.takeLooseTokens(frame, item);
         break;
       case 'tokens':
+        if (item === frame.plan.spelling) break;
         this.logprobs ??= new Logprobs(this.channels);
         addPending(frame, new PendingTokens(item, this.logprobs.tie(item, frame), this));
         break;

@@ -62,6 +62,11 @@ export class Logprobs {
 
   constructor(private readonly channels: Channels) {}
 
+  /** If not, a frame without tokens changes nothing here. */
+  get isWaiting(): boolean {
+    return this.ahead !== undefined || this.waiting.size > 0 || this.idsAhead.size > 0;
+  }
+
   /** Call when a frame has brought text or a tool call, before its own logprobs. */
   follow(frame: Frame, group: string): void {
     const ids = this.idsAhead.get(group);

@@ -266,7 +266,12 @@ export class Redactor implements FrameSink, RunHost {
   private release(frame: Frame, salvaged: Replacements | undefined): void {
     const { listener, progress } = this;
     const isUndone = salvaged !== undefined;
-    if (!isUndone && listener === undefined && isPlainlyClean(frame)) {
+    if (
+      !isUndone &&
+      listener === undefined &&
+      isPlainlyClean(frame) &&
+      !this.dispatcher.empties(frame.plan)
+    ) {
       this.put(frame.bytes);
       progress.record(frame, frame.bytes, false);
       return;

@@ -62,8 +62,11 @@ export function collectReplacements(
     stream.hasEditedText = true;
     stream.hasEditedAnswer ||= pending.place.kind === 'answer';
   }
-  if (dependents === undefined) return replacements;
   const isEdited = replacements !== undefined && replacements.size > 0;
+  const { spelling } = frame.plan;
+  if (spelling !== undefined && stream.hasEditedText)
+    replacements = (replacements ?? new Map()).set(spelling, spelling.role.blank!);
+  if (dependents === undefined) return replacements;
   for (const pending of dependents) {
     const json = pending instanceof PendingAudio ? pending.replacement(isEdited) : pending.replacement();
     if (json !== undefined) replacements = (replacements ?? new Map()).set(pending.place, json);

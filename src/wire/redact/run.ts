@@ -215,15 +215,15 @@ export class Run {
     this.catchUp();
     if (stop !== Stop.undecided) return stop === Stop.unread;
     const { channel, host } = this;
-    if (
-      this.session.state !== 'open' ||
-      channel.touches(channel.received - this.frameUnits, channel.received)
-    ) {
+    const isClean =
+      this.session.state === 'open' && !channel.touches(channel.received - this.frameUnits, channel.received);
+    if (isClean) host.drain();
+    // An edit in a frame that has just left may empty a part of the run's own.
+    if (!isClean || host.dispatcher.empties(this.plan)) {
       host.endRun();
       host.drain();
       return false;
     }
-    host.drain();
     if (host.queue.first !== undefined) return true;
     this.write(channel.received - channel.judged);
     this.passOn();
