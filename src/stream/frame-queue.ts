@@ -101,7 +101,7 @@ export class FrameQueue<Entry extends Queued<Entry>> {
   }
 
   private unpackNext(packed: PackedRecords): void {
-    const [fields, bytes] = packed.shift();
+    const { fields, bytes } = packed.shift();
     if (packed.length === 0) this.packed = undefined;
     this.leading = 1;
     if (fields.length === 0) return;

@@ -69,7 +69,7 @@ export class PackedRecords {
   }
 
   /** Only while `length` is above 0. */
-  shift(): [fields: number[], bytes: Uint8Array] {
+  shift(): { fields: number[]; bytes: Uint8Array } {
     if (this.readAt === this.reading.bytes.length) this.openNextBlock();
     const { readAt } = this;
     const { bytes, numbers } = this.reading;
@@ -79,7 +79,7 @@ export class PackedRecords {
       fields.push(unboxed(numbers.getFloat64(at, true)));
     this.readAt = start + numbers.getUint32(readAt + 1, true);
     this.length--;
-    return [fields, viewOf(bytes, start, this.readAt)];
+    return { fields, bytes: viewOf(bytes, start, this.readAt) };
   }
 
   private seal(): void {

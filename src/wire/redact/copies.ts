@@ -51,18 +51,17 @@ export class Copies {
     const { snapshot, final, mayBeMoved } = item.role;
     const name = frame.nameOf(item);
     let channel = channels.find(name);
-    if (mayBeMoved && !channel?.isStartOf(text, false))
-      channel = channels.findByText(text, frame.number) ?? channel;
-    if (channel === undefined && !snapshot) channel = channels.get(name, item, frame.plan.format);
+    let isStart = channel?.isStartOf(text, false) === true;
+    const original = mayBeMoved && !isStart ? channels.findByText(text, frame.number) : undefined;
+    if (original !== undefined || (channel === undefined && !snapshot)) {
+      channel = original ?? channels.get(name, item, frame.plan.format);
+      // It has all of the text, or none yet.
+      isStart = true;
+    }
     // A snapshot may not run ahead of its channel: the deltas would bring the same text again.
     const mayGrow = !snapshot && !channel?.isClosed;
-    if (
-      channel === undefined ||
-      !(mayGrow || text.length === channel.received) ||
-      !channel.isStartOf(text, false)
-    ) {
+    if (channel === undefined || !isStart || !(mayGrow || text.length === channel.received))
       channel = this.channelOfCopies(item, text, frame);
-    }
     if (channel.name !== name && !snapshot) {
       if (this.moved?.frame !== frame.number) this.moved = { frame: frame.number, channels: new Map() };
       this.moved.channels.set(name, channel);

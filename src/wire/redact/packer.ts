@@ -48,7 +48,7 @@ export class WireFramePacker implements FramePacker<Frame> {
   }
 
   unpack(fields: readonly number[], bytes: Uint8Array): Frame {
-    const [plan, item, channel, start] = fields as Fields;
+    const { 0: plan, 1: item, 2: channel, 3: start } = fields as Fields;
     const { list } = this.shared!;
     const frame = this.parser.restore(bytes, list[plan] as Plan);
     if (item === undefined) return frame;

@@ -30,7 +30,7 @@ export class ToolChannel extends Channel {
   /** The end of an input that is not JSON. */
   private recent = '';
   /** Undefined once the text is known not to be JSON. */
-  private lexer: JsonLexer | undefined = new JsonLexer();
+  private lexer: JsonLexer | undefined;
 
   constructor(
     info: ChannelInfo,
@@ -43,7 +43,7 @@ export class ToolChannel extends Channel {
     private readonly path: string | undefined,
   ) {
     super(info, format);
-    if (path !== undefined) this.lexer = undefined;
+    this.lexer = path === undefined ? new JsonLexer() : undefined;
   }
 
   /** A held input from its start, while the channel is open. */
@@ -147,7 +147,8 @@ export class ToolChannel extends Channel {
   }
 
   private afterJudging(step: () => void): void {
-    this.inTurn(asWork(step), false);
+    if (this.session.deferred?.takes(false)) this.inTurn(asWork(step), false);
+    else step();
   }
 
   private give(text: string): Call {
@@ -159,7 +160,7 @@ export class ToolChannel extends Channel {
 
   private startCall(base: number): Call {
     this.catchUp();
-    const { session, values, policy, path, label, counted } = this;
+    const { policy, path, label, counted } = this;
     const tool = policy?.toolOf(this.name, base > 0);
     const mode = policy?.modeOf(tool, !this.isSide) ?? 'hold';
     const origin = {
@@ -168,7 +169,7 @@ export class ToolChannel extends Channel {
       tool,
       isInput: policy !== undefined,
       isCut: false,
-      path: path === undefined ? undefined : values.reportable(path),
+      path: path === undefined ? undefined : this.values.reportable(path),
     };
     const emit: CallContext['emit'] = (edits, judged) => {
       if (edits.length > 0)
@@ -179,16 +180,9 @@ export class ToolChannel extends Channel {
     this.isHeld = mode === 'hold';
     this.isPassed = mode === 'pass';
     const restorer = this.isPassed ? policy?.restorer : undefined;
+    const { session, values } = restorer ?? { session: this.session, values: this.values };
     const inTurn = this.inTurn.bind(this);
-    return new CALLS[restorer ? 'stream' : mode]({
-      session,
-      values,
-      origin,
-      path,
-      emit,
-      inTurn,
-      ...restorer,
-    });
+    return new CALLS[restorer ? 'stream' : mode]({ session, values, origin, path, emit, inTurn });
   }
 
   /** The offset after the next outermost closing bracket, or -1. */
