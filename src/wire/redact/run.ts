@@ -8,15 +8,18 @@ import type { Session } from '../../stream/session.js';
 import type { Window } from '../../stream/window.js';
 import type { Frame } from '../read/frame.js';
 import type { FrameParser } from '../read/frame-parser.js';
-import { Cell, MAX_RUN_BYTES, MAX_RUN_FRAMES, nativeRun, Stop } from '../read/native-run.js';
+import * as native from '../read/native-run.js';
 import type { Plan } from '../read/plan.js';
-import { slab } from '../read/slab.js';
+import * as slabs from '../read/slab.js';
 import type { Channel } from './channel.js';
 import type { Dispatcher } from './dispatcher.js';
 import { overheadOf } from './packer.js';
 import { PendingText } from './pending.js';
 import type { Progress } from './progress.js';
 
+// V8 folds a module's own constants into the code for each frame, and looks up an import at each use.
+const { Cell, MAX_RUN_BYTES, MAX_RUN_FRAMES, nativeRun, Stop } = native;
+const { slab } = slabs;
 const { cells, take, takeWrapped, release, decide, read, end } = nativeRun;
 
 /** With more frames in the queue, those that a run hands back would be packed. */
