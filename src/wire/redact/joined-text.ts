@@ -115,7 +115,9 @@ export class JoinedText {
     this.recent += text;
     window.push(text);
     const needed = CONTEXT + window.scanned - window.released;
-    if (this.recent.length > 2 * needed) this.recent = this.recent.slice(-needed);
+    // Slicing the joined strings would copy all of a long text first.
+    if (this.recent.length > 2 * needed)
+      this.recent = (text.length >= needed ? text : this.recent).slice(-needed);
     this.collect();
   }
 
