@@ -56,6 +56,11 @@ const SETUPS = {
   'terms twice': [defaultScanner.with({ deny: { A: ['blue heron'] } }).with({ deny: { B: ['two three'] } })],
   fixed: [createScanner({ entities: ['US_SSN'], horizon: 'fixed' })],
   'a short hold': [observedScanner, { maxHoldBytes: 6, onHoldOverflow: 'emit', tools: 'stream' }],
+  'own format': [
+    createScanner({
+      formats: [{ name: 'keyed', detect: { id: '*', text: '*' }, deltas: [{ path: 'text', key: 'id' }] }],
+    }),
+  ],
   'a small buffer': [defaultScanner, { maxBufferBytes: 24_000, maxHoldBytes: 6 }],
 };
 
@@ -242,9 +247,14 @@ it('gives the same at every split of a stream', () => {
 });
 
 it('does not take a key for a copy of its delta', () => {
-  const event = (messageId, delta) => ({ type: 'TEXT_MESSAGE_CONTENT', messageId, delta });
-  const bytes = Buffer.from(sse(...['a ', 'a ', 'a ', 'b ', 'c '].map((text) => event(text, text))));
-  expectSame('ag-ui', framesOf('ag-ui', bytes), { lookEvery: 1 });
+  const bytes = Buffer.from(sse(...['a ', 'a ', 'a ', 'b ', 'c '].map((text) => ({ id: text, text }))));
+  expectSame('keyed', cutBy([bytes.length / 5], bytes), { setup: 'own format', lookEvery: 1 });
+});
+
+it('empties the raw events that follow an edited frame in a run', () => {
+  const deltas = ['One ', 'two ', `SSN ${SSN} and a wo`, 'r', 'd ', 'more ', 'words '];
+  const bytes = Buffer.from(STREAMS['AG-UI with raw events'][1]('', () => deltas));
+  expectSame('ag-ui', framesOf('ag-ui', bytes));
 });
 
 it('ends where a callback aborts the stream', () => {

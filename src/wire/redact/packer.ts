@@ -48,6 +48,7 @@ export class WireFramePacker implements FramePacker<Frame> {
   }
 
   unpack(fields: readonly number[], bytes: Uint8Array): Frame {
+    // By index, since an array pattern would go through an iterator for each frame.
     const { 0: plan, 1: item, 2: channel, 3: start } = fields as Fields;
     const { list } = this.shared!;
     const frame = this.parser.restore(bytes, list[plan] as Plan);
