@@ -56,11 +56,6 @@ const SETUPS = {
   'terms twice': [defaultScanner.with({ deny: { A: ['blue heron'] } }).with({ deny: { B: ['two three'] } })],
   fixed: [createScanner({ entities: ['US_SSN'], horizon: 'fixed' })],
   'a short hold': [observedScanner, { maxHoldBytes: 6, onHoldOverflow: 'emit', tools: 'stream' }],
-  'own format': [
-    createScanner({
-      formats: [{ name: 'keyed', detect: { id: '*', text: '*' }, deltas: [{ path: 'text', key: 'id' }] }],
-    }),
-  ],
   'a small buffer': [defaultScanner, { maxBufferBytes: 24_000, maxHoldBytes: 6 }],
 };
 
@@ -71,7 +66,7 @@ function transcript(
   { setup = 'default', lookEvery = 0, failAt = -1, harm = 'reset' },
   withoutRuns,
 ) {
-  const [scanner, { tools, ...options } = {}] = SETUPS[setup];
+  const [scanner, { tools, ...options } = {}] = Array.isArray(setup) ? setup : SETUPS[setup];
   const seen = [];
   const session = scanner.openSession({
     ...options,
@@ -247,8 +242,12 @@ it('gives the same at every split of a stream', () => {
 });
 
 it('does not take a key for a copy of its delta', () => {
+  const format = { name: 'keyed', detect: { id: '*', text: '*' }, deltas: [{ path: 'text', key: 'id' }] };
   const bytes = Buffer.from(sse(...['a ', 'a ', 'a ', 'b ', 'c '].map((text) => ({ id: text, text }))));
-  expectSame('keyed', cutBy([bytes.length / 5], bytes), { setup: 'own format', lookEvery: 1 });
+  expectSame('keyed', cutBy([bytes.length / 5], bytes), {
+    setup: [createScanner({ formats: [format] })],
+    lookEvery: 1,
+  });
 });
 
 it('empties the raw events that follow an edited frame in a run', () => {
