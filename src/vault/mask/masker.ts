@@ -131,14 +131,16 @@ export class Masker extends ValueScanner {
 
   override find(text: string, label: string | undefined, isCut = false): PendingFinding[] {
     if (!mayEmbedJson(text)) return super.find(text, label, isCut);
-    return this.andAfterLabel(atOnce(this.finding(this.session.detector, text)), text, label, isCut);
+    return this.andAfterLabel(atOnce(this.findingWithJson(this.session.detector, text)), text, label, isCut);
   }
 
   /** A request's texts are whole, so the JSON in them can be parsed, which a stream's cannot. */
-  protected override *finding(detector: Detector, text: string): Work<PendingFinding[]> {
-    const own = yield* finding(detector, text);
-    if (!mayEmbedJson(text)) return own;
-    return yield* addingEmbedded(own, text, (value, label) =>
+  protected override finding(detector: Detector, text: string): Work<PendingFinding[]> {
+    return mayEmbedJson(text) ? this.findingWithJson(detector, text) : finding(detector, text);
+  }
+
+  private *findingWithJson(detector: Detector, text: string): Work<PendingFinding[]> {
+    return yield* addingEmbedded(yield* finding(detector, text), text, (value, label) =>
       this.labellingNames(label).length > 0
         ? super.andAfterLabel(detector.find(value), value, label, false)
         : [],

@@ -347,16 +347,25 @@ export class RequestMasking {
   }
 
   /** In the string's decoded text. */
-  private *editsOfText(
+  private editsOfText(
     node: JsonNode,
     origin: Origin,
     label: string | undefined,
     mediaType = mediaTypeBeside(node),
   ): Work<Splice[]> {
     const { masker } = this;
-    if (mediaType === undefined && node.source.bytes !== undefined && masker.mayCache(node))
-      return yield* masker.editingCached(node, origin, label, this.isOld);
-    const { text } = node;
+    return mediaType === undefined && node.source.bytes !== undefined && masker.mayCache(node)
+      ? masker.editingCached(node, origin, label, this.isOld)
+      : this.editingAnew(node.text, origin, label, mediaType);
+  }
+
+  private *editingAnew(
+    text: string,
+    origin: Origin,
+    label: string | undefined,
+    mediaType?: string,
+  ): Work<Splice[]> {
+    const { masker } = this;
     const file = mediaType === undefined ? undefined : yield* masker.editingFile(text, mediaType, origin);
     if (file !== undefined) return file;
     return isShortText(text)

@@ -157,10 +157,14 @@ export class ValueScanner implements TextEditor {
   }
 
   /** For fields that are held together: with a model, `edit` first runs dry, so that a name in one is found in all. */
-  *workingTogether<Result>(edit: () => Work<Result>): Work<Result> {
-    this.isLearning = this.session.detector.names !== undefined;
+  workingTogether<Result>(edit: () => Work<Result>): Work<Result> {
+    return this.session.detector.names === undefined ? edit() : this.afterDryRun(edit);
+  }
+
+  private *afterDryRun<Result>(edit: () => Work<Result>): Work<Result> {
+    this.isLearning = true;
     try {
-      if (this.isLearning) yield* edit();
+      yield* edit();
     } finally {
       this.isLearning = false;
     }
