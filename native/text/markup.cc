@@ -1,6 +1,7 @@
 #include "text/markup.h"
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -134,6 +135,20 @@ class Parser : public TextReader {
     return !follows_name || byte == U'=' || IsAsciiLetter(Peek()) ? byte : kNone;
   }
 
+  // The line is `name: value` or `name=value`, and too short for mail to have broken it.
+  bool EndsSetting() const {
+    if (line_start_ < reach()) return false;
+    const auto is_in_name = [](Cell cell) {
+      return IsAlphanumeric(cell.rune()) || IsAmong(cell.rune(), U"_.-");
+    };
+    const Offset name =
+        text_.Find({line_start_, start_}, [](Cell cell) { return !IsAmong(cell.rune(), U" -"); });
+    const Offset sign = text_.Find({name, start_}, std::not_fn(is_in_name));
+    if (sign + 2 >= start_ || text_.at(sign).is_marked() || !IsAmong(text_.at(sign).rune(), U":="))
+      return false;
+    return text_.Find({sign + 2, start_}, [](Cell cell) { return cell.rune() == U' '; }) == start_;
+  }
+
   // Mail breaks a line anywhere, but settings and base64 end in an equals sign too.
   bool IsSoftBreak(bool is_bare) const {
     constexpr Offset kFullLine = 75;
@@ -141,12 +156,14 @@ class Parser : public TextReader {
     Offset run = start_;  // Of base64, in either alphabet.
     bool has_lower = false;
     bool has_upper = false;
+    bool has_digit = false;
     bool has_dash = false;
     for (; run > reach() && !text_.at(run - 1).is_marked(); --run) {
       const char32_t rune = text_.at(run - 1).rune();
       if (!IsAlphanumeric(rune) && !IsAmong(rune, U"+/-_")) break;
       has_lower |= rune >= U'a';
       has_upper |= rune >= U'A' && rune <= U'Z';
+      has_digit |= IsDigit(rune);
       has_dash |= rune == U'-' || rune == U'_';
     }
     // Mail would have written the setting's own sign as `=3D`.
@@ -159,6 +176,7 @@ class Parser : public TextReader {
         (length == 0 || (IsAsciiLetter(text_.at(run).rune()) && (is_bare || !has_lower)))) {
       return false;
     }
+    if (is_bare && has_lower && (has_upper || has_digit) && EndsSetting()) return false;
     if (!has_lower || !has_upper) return true;
     // One sign of padding follows three characters, the last with two bits to spare.
     const bool is_cut = run == reach() && run > 0;

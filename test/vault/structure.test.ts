@@ -261,6 +261,18 @@ describe('a bare result', () => {
     ],
     ['of something else', 'psql -Atc "select sku from u"', column(9, (at) => `Tq${at}!vmd2Lx`)],
     ['of names', 'vault kv keys password', column(9, (at) => ['billing', 'shop', 'mail-relay'][at % 3])],
+    ['under a plural', 'redis-cli hvals user:passwords', column(7, (at) => `${at + 1}) "«Tq${at}!vmd2Lx»"`)],
+    ['from a file', 'cut -d, -f3 passwords.csv', `${passwords(6)}""\n`],
+    [
+      'after a warning',
+      'psql -tc "select password from u"',
+      `WARN[0000] this is obsolete\n${column(6, (at) => ` «Tq${at}!vmd2Lx»`)}`,
+    ],
+    ['of commits', 'git rev-list HEAD --grep token', column(9, (at) => `ae6732d6756c${at}`.repeat(3))],
+    ['of digests', 'crane ls token', column(9, (at) => `sha256:${`8010ef2d6756c9b${at}`.repeat(4)}`)],
+    ['of tests', 'go test -list Password', column(9, (at) => `TestPasswordMin1${at}Chars`)],
+    ['of ids', 'psql -Atc "select id from u where phone is null"', column(9, (at) => `415867187${at}`)],
+    ['of resources', 'kubectl get secret -o name', column(9, (at) => `db-credentials-7h9g5f4m${at}t`)],
     ['of versions', 'npm view password versions', column(9, (at) => `1.${at}.0`)],
   ])('may be a column %s', ([, command, result]) => {
     for (const format in PROVIDERS) expectMasked(PROVIDERS[format]([['sh', { command }, result]]), format);

@@ -72,7 +72,7 @@ const COMPARISON = String.raw`(?:[\^~]|[<>=!~]=|~>|[<>=]) ?`;
 const BOUND = String.raw`(?:(?:${COMPARISON})?(?:${VERSION})${QUALIFIER}|${COMPARISON}v?\d{1,3})`;
 const RANGE = new RegExp(String.raw`^[[(]?${BOUND}(?:[ ,|-]{1,4}${BOUND}){0,7},?[\])]?$`, 'i');
 const PACKAGE_SOURCE =
-  /^(?:(?:npm|jsr|workspace|catalog|link|portal|patch|github|gitlab|jar):|(?:latest|next|canary|dev-(?:main|master)|\d\d?)$|@?[a-z][a-z\d/._-]*@[\^~]?\d+\.\d+\.\d)/;
+  /^(?:(?:npm|jsr|workspace|catalog|link|portal|patch|github|gitlab|jar):|(?:latest|next|canary|dev-(?:main|master)|\d\d?)$|@?[a-z][a-z\d/._-]*@[\^~]?\d+\.\d+\.\d|[A-Za-z][\w.-]*[=>~]=\d+\.\d)/;
 
 /** What a manifest or a lock file has after a package's name, which may well end in `password` or `token`. */
 export const isVersion = (value: string): boolean =>

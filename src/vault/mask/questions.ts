@@ -7,7 +7,7 @@ import { isValue } from '../../detect/labels/values.js';
 import { isSecret } from '../../detect/secrets.js';
 import { holdsValue, MAX_LABELLED_LENGTH, nearestName } from '../../json/labels.js';
 import { JsonPlace } from '../../native.js';
-import { readResult, type Span } from './result-lines.js';
+import { type ResultLines, readResult, type Span } from './result-lines.js';
 
 /** What a text answers. `read` is called only if the text may be a value, and makes the turns that it reads needed. */
 export interface Question {
@@ -62,7 +62,15 @@ const MEASURES =
   /(?:^|[\s|;(_])(?:wc|count|len(?:gth)?|ls|list|stat|which|(?:md5|sha\d+)(?:sum)?|git (?:log|rev-parse|commit)|grep -\w*[cl]\w*)(?:$|[\s(_])|\$\{#/im;
 /** A file's ending, and what a call is given and does not print: a setting, a flag's value, a header or a lookup's key. */
 const NOT_PRINTED =
-  /\.(?:txt|key|secret|env)\b|\b\w+ ?=|(?<=\s)--[\w-]+(?= [^\s|>-])|-H ?(["']).*?\1|_(?:by|for|of|from)_\w+/g;
+  /\.(?:txt|[ct]sv|key|secret|env)\b|\b\w+ ?=|(?<=\s)--[\w-]+(?= [^\s|>-])|-H ?(["']).*?\1|_(?:by|for|of|from)_\w+/g;
+/** As in `api_keys`. Labels are in the singular. */
+const PLURAL = /(?<=password|key|token|secret|ssn|phone|card|number)s\b/gi;
+/** Such a call lists things by their names or hashes. */
+const LISTS_NAMES = /\b(?:git|docker (?:images|ps))\b|[\s.]names?(?:$|[\s"'|}])/m;
+/** What chooses a listing's rows is not what it prints. */
+const CONDITION = /\b(?:where|order by)\b.*/gi;
+/** A line with the label in it is a name that the label has found. */
+const HAS_LABEL = /passw|token|secret/i;
 const VARIABLE = /\$\{?\w+/g;
 const PRINTS_VARIABLE = /\b(?:echo|printf)\b|\$env:/i;
 /** What is kept as a secret is a password, if it is no key. */
@@ -89,9 +97,15 @@ export function askingPart(prose: string): string {
 /** What may name a call's result, given the tool's name and its arguments. */
 export function namingPart(call: string): string {
   if (MEASURES.test(call)) return '';
-  const words = call.slice(0, MAX_QUESTION_LENGTH).replace(NOT_PRINTED, ' ');
+  const words = call.slice(0, MAX_QUESTION_LENGTH).replace(NOT_PRINTED, ' ').replace(PLURAL, '');
   const named = PRINTS_VARIABLE.test(words) ? words : words.replace(VARIABLE, ' ');
   return SECRET_STORE.test(named) ? `${named}\npassword` : named;
+}
+
+/** The same for a result of many values, where a wrong label would do more harm. */
+function listedPart(named: string): string {
+  const printed = named.replace(CONDITION, '');
+  return LISTS_NAMES.test(printed) ? '' : printed;
 }
 
 const overlaps = (found: PendingFinding, start: number, end: number): boolean =>
@@ -150,12 +164,17 @@ function isGiven(reply: string, { entity, start, end }: PendingFinding): boolean
 }
 
 /** The less a result is a bare value, the more a line of it must look like one. */
-function spansOfResult(text: string, key: string | undefined, isLong: boolean): Span[] {
-  const { spans, kind } = readResult(text);
+function spansOfResult(
+  text: string,
+  { spans, kind }: ResultLines,
+  key: string | undefined,
+  isLong: boolean,
+): Span[] {
   const isOneOfMany = isLong && text.length <= MAX_REPLY_LENGTH && key !== 'stdout';
   if (kind === 'bare' && !isOneOfMany) return spans;
   return spans.filter(([from, to]) => {
     const value = firstLine(text, from, to);
+    if (kind === 'listing' && HAS_LABEL.test(value)) return false;
     return (kind === 'listing' && LONG_NUMBER.test(value)) || isValue('evident-password', 'line', value);
   });
 }
@@ -175,8 +194,10 @@ export function withAnswers(
   const key = label && nearestName(label);
   if (key !== undefined && !holdsValue(key) && !RESULT_KEY.test(key)) return own;
   const isReply = kind === 'reply';
-  const spans = isReply ? spansOfReply(text, own) : spansOfResult(text, key, kind === 'long result');
-  const labels = spans.length === 0 ? [] : labelsIn(read());
+  const lines = isReply ? undefined : readResult(text);
+  const spans = lines ? spansOfResult(text, lines, key, kind === 'long result') : spansOfReply(text, own);
+  const question = spans.length === 0 ? '' : read();
+  const labels = labelsIn(lines?.kind === 'listing' ? listedPart(question) : question);
   if (labels.length === 0) return own;
   const all = [...own];
   for (const [from, to] of spans) {

@@ -13,11 +13,11 @@ const LINE_ENDS = 256;
 
 /** What a tool prints around its output on the same line: a line's or row's number, a heading or a tag. */
 const OUTPUT_LINE =
-  /^(\s*(?:\d+(?:\t|→|\| ?|: | {3,})|(?:stdout|output|result|value): *|<\w+>)?\s*["'`]?)(\S+?|[+(]?\d[\d ().-]+\d)(["'`]?(?:<\/\w+>)?\s*)$/i;
+  /^(\s*(?:\d+(?:\t|→|\| ?|[:)] | {3,})|(?:stdout|output|result|value): *|<\w+>)?\s*["'`]?)(\S+?|[+(]?\d[\d ().-]+\d)(["'`]?(?:<\/\w+>)?\s*)$/i;
 const WRAPPER_LINE =
   /^\s*(?:$|```|[$>] |<\/?\w+>\s*$|<(?!stdout|output|result|value|content)\w+>.*>\s*$|[-=+]+\s*$|\(.*\)\s*$|[A-Za-z][\w ]{0,24}:(?:\s|$))|\bexit(?:ed)?[ _](?:with |code|status)/i;
 const STATUS =
-  /^(?:ok(?:ay)?|done|success|fail(?:ure)?|error|(?:un)?set|sent|(?:not_?)?found|missing|exists|present|absent|empty|complete|match|mismatch|strong|medium|weak|timeout|forbidden|unknown|written|null|none|nan|\\N|\.{2,}|enoent|eacces|eperm|\d{1,3})[.!]?$/i;
+  /^(?:ok(?:ay)?|done|success|fail(?:ure)?|error|(?:un)?set|sent|(?:not_?)?found|missing|exists|present|absent|empty|complete|match|mismatch|strong|medium|weak|timeout|forbidden|unknown|written|null|none|nan|\\N|[^\p{L}\d]+|enoent|eacces|eperm|\d{1,3})[.!]?$|^sha\d+:/iu;
 const PATH = /^(?:[\w.~-]*\/)*[\w.-]+\.[a-z]{1,4}(?::\d+)*$|^[.~]*\/[a-z.]+(?:\/[\w.-]*)+$/;
 /** A full line of base64, which the next one continues. */
 const WRAPPED = /^(?:[A-Za-z\d+/]{4}){15,19}$/;
@@ -86,7 +86,7 @@ export function readResult(text: string): ResultLines {
       });
     wrappedEnd = WRAPPED.test(value) ? span[1] : -1;
   }
-  if (found.length > MAX_VALUES * (1 + textLines))
+  if (found.length > MAX_VALUES * Math.max(1, textLines))
     return { spans: found.slice(0, SAMPLE_LINES).map(({ span }) => span), kind: 'listing' };
   const isBare = textLines === 0;
   const spans = found.filter(({ standsOut }) => isBare || standsOut).map(({ span }) => span);
