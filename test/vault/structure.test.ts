@@ -241,6 +241,7 @@ describe('a bare result', () => {
   });
 
   const column = (count, valueAt) => Array.from({ length: count }, (_, at) => `${valueAt(at)}\n`).join('');
+  const uuids = column(9, (at) => `9c5d7988-241c-4003-a705-761a69c767e${at}`);
   const passwords = (count) => column(count, (at) => (at % 5 === 1 ? '«bluehorse»' : `«Tq${at}!vmd2Lx»`));
 
   it.for([
@@ -272,6 +273,8 @@ describe('a bare result', () => {
     ['of digests', 'crane ls token', column(9, (at) => `sha256:${`8010ef2d6756c9b${at}`.repeat(4)}`)],
     ['of tests', 'go test -list Password', column(9, (at) => `TestPasswordMin1${at}Chars`)],
     ['of ids', 'psql -Atc "select id from u where phone is null"', column(9, (at) => `415867187${at}`)],
+    ['of key ids', 'psql -Atc "select id from api_keys"', uuids],
+    ['of the same from JSON', "aws kms list-keys --query 'Keys[].KeyId'", uuids],
     ['of resources', 'kubectl get secret -o name', column(9, (at) => `db-credentials-7h9g5f4m${at}t`)],
     ['of versions', 'npm view password versions', column(9, (at) => `1.${at}.0`)],
   ])('may be a column %s', ([, command, result]) => {

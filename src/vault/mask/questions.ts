@@ -59,7 +59,7 @@ const DOTTED_PHRASE =
 const RESULT_KEY = /^(?:results?|output|stdout|response|body|secret(?:_?string)?|return)$/i;
 /** Such a call prints something about a value, and not the value. */
 const MEASURES =
-  /(?:^|[\s|;(_])(?:wc|count|len(?:gth)?|ls|list|stat|which|(?:md5|sha\d+)(?:sum)?|git (?:log|rev-parse|commit)|grep -\w*[cl]\w*)(?:$|[\s(_])|\$\{#/im;
+  /(?:^|[\s|;(_])(?:wc|count|len(?:gth)?|ls|list|stat|which|(?:md5|sha\d+)(?:sum)?|git (?:log|rev-parse|commit)|grep -\w*[cl]\w*)(?:$|[\s(_])|\$\{#|\bselect \w*id from\b|\]\.(?:key_?)?id\b/im;
 /** A file's ending, and what a call is given and does not print: a setting, a flag's value, a header or a lookup's key. */
 const NOT_PRINTED =
   /\.(?:txt|[ct]sv|key|secret|env)\b|\b\w+ ?=|(?<=\s)--[\w-]+(?= [^\s|>-])|-H ?(["']).*?\1|_(?:by|for|of|from)_\w+/g;
