@@ -66,7 +66,7 @@ inline bool SurelyLacksPrefix(const Text& text, Offset start) {
   }
   if (first == U'#') {
     const char32_t next = rune_at(start + 1);
-    return next == U'#' || (next == U' ' && is_no_setting(start));
+    return next == U'#' || IsAsciiLetter(next) || (next == U' ' && is_no_setting(start));
   }
   if (IsAsciiLetter(first) || first == U'/' || first == U'.' || first == U'_') {
     if (first == U'L' && IsDigit(rune_at(start + text.at(start).units()))) return false;
@@ -74,7 +74,12 @@ inline bool SurelyLacksPrefix(const Text& text, Offset start) {
     const Offset end = text.Skip<AsciiRange{'a', 'z'}, AsciiRange{'A', 'Z'}, AsciiRange{'.', '9'},
                                  AsciiRange{'_', '_'}>(start);
     const char32_t next = rune_at(end);
-    if (next != U' ') return !IsInPath(next) && next != U':' && (next > U' ' || EndsLine(next));
+    // With no number after it, a name must have an extension.
+    if (next == U':') {
+      return IsAmong(rune_at(end + 1), U" \n") &&
+             text.FindAmong<'.'>({start, end}, [](Cell) { return true; }) == end;
+    }
+    if (next != U' ') return !IsInPath(next) && (next > U' ' || EndsLine(next));
     if (first == U'/') return is_no_setting(start);
     // A log's first word is `E`, a month or a hash. The last test is for a colour or the text's
     // end.
@@ -83,10 +88,14 @@ inline bool SurelyLacksPrefix(const Text& text, Offset start) {
     return !(may_be_log | ((end - start >= 7) & (after == U'(')) | (after == kEscape) |
              (after == U':'));
   }
-  if (first == U'-') return rune_at(start + 1) == U' ' && rune_at(start + 2) > U' ';
+  if (first == U'-') {
+    const char32_t next = rune_at(start + 1);
+    return next == U' ' ? rune_at(start + 2) > U' ' : next == U'-' && rune_at(start + 2) == U'-';
+  }
+  if (first == U'@') return IsAsciiLetter(rune_at(start + 1));
   if (first == U'+') return IsDigit(rune_at(start + 1));
   if (!IsDigit(first))
-    return !IsInPath(first) && first != U'>' && !IsAmong(first, U"@[^") && first != kEscape;
+    return !IsInPath(first) && first != U'>' && !IsAmong(first, U"[^") && first != kEscape;
   // An item of a list, or a row of a table.
   const Offset after = text.Skip<kDigits>(start);
   return rune_at(after) == U',' || (rune_at(after) == U'.' && rune_at(after + 1) == U' ');
