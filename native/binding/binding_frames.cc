@@ -166,8 +166,12 @@ napi_value StartRun(napi_env env, napi_callback_info info) {
 }
 
 napi_value Create(napi_env env, napi_callback_info info) {
-  const Napi::CallbackInfo call(env, info);
-  return Wrap(env, new Matcher(env, call[0].ToBoolean().Value()));
+  size_t count = 1;
+  napi_value argument = nullptr;
+  bool multiline = false;
+  napi_get_cb_info(env, info, &count, &argument, nullptr, nullptr);
+  napi_get_value_bool(env, argument, &multiline);
+  return Wrap(env, new Matcher(env, multiline));
 }
 
 }  // namespace

@@ -158,7 +158,7 @@ export class RequestMasking {
 
   private *maskTurn({ values }: Turn, earlier: RequestValue | undefined): Work<Splice[]> {
     this.earlier = earlier;
-    const keys = new Map<JsonNode, ObjectKeys>();
+    let keys: Map<JsonNode, ObjectKeys> | undefined;
     const edits: Splice[] = [];
     const add = (more: readonly Splice[]): void => {
       for (const edit of more) edits.push(edit);
@@ -183,7 +183,10 @@ export class RequestMasking {
         if (run !== undefined && areAdjacent(run.at(-1)!.node, node)) run.push(value);
         else runs.push([value]);
       } else if (role.is === 'quote') quotes.push(value);
-      else add(role.is === 'key' ? this.maskKey(value, keys) : yield* this.maskOther(value));
+      else if (role.is === 'key') {
+        keys ??= new Map();
+        add(this.maskKey(value, keys));
+      } else add(yield* this.maskOther(value));
       this.masker.question = undefined;
       if (isDue(node.end - node.start)) yield;
     }
