@@ -233,6 +233,21 @@ describe('a bare result', () => {
     ['beside a log', 'printenv DB_PASSWORD', JSON.stringify({ stdout: '«swordfish»\n', stderr: NOISE })],
     ['long itself', 'printenv SIGNING_KEY', `«${BASE64}»\n`],
     ['wrapped', 'printenv SIGNING_KEY', `«${BASE64.match(/.{1,76}/g).join('\n')}»\n`],
+    [
+      'wrapped and padded',
+      'printenv SIGNING_KEY',
+      `«${BASE64.slice(0, 132)
+        .match(/.{1,64}/g)
+        .join('  \n')}»\n`,
+    ],
+    [
+      'after indented names',
+      'tree; printenv DB_PASSWORD',
+      `In this folder\n${'  src\n'.repeat(10)}«${PASSWORD}»\n`,
+    ],
+    ['beside ids', 'psql -Atc "select id from u; select password from u"', `«${PASSWORD}»\n`],
+    ['beside ids in JSON', "jq -r '.[].id, .[].password' u.json", `«${PASSWORD}»\n`],
+    ['under a name that ends in id', 'psql -Atc "select tax_id from u"', '«912701234»\n'],
     ['after another call', 'printenv BUILD', `${PASSWORD}\n${NOISE}`],
     ['in code', 'cat password/index.js', `if (a) {\n  retries2\n  check2(b);\n}\nelse\nDone\n${NOISE}`],
     ['in a list', 'search password', JSON.stringify(Array(200).fill(['Overview', { text: 'Intro' }]))],

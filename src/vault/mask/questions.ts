@@ -59,14 +59,14 @@ const DOTTED_PHRASE =
 const RESULT_KEY = /^(?:results?|output|stdout|response|body|secret(?:_?string)?|return)$/i;
 /** Such a call prints something about a value, and not the value. */
 const MEASURES =
-  /(?:^|[\s|;(_])(?:wc|count|len(?:gth)?|ls|list|stat|which|(?:md5|sha\d+)(?:sum)?|git (?:log|rev-parse|commit)|grep -\w*[cl]\w*)(?:$|[\s(_])|\$\{#|\bselect \w*id from\b|\]\.(?:key_?)?id\b/im;
-/** A file's ending, and what a call is given and does not print: a setting, a flag's value, a header or a lookup's key. */
+  /(?:^|[\s|;(_])(?:wc|count|len(?:gth)?|ls|list|stat|which|(?:md5|sha\d+)(?:sum)?|git (?:log|rev-parse|commit)|grep -\w*[cl]\w*)(?:$|[\s(_])|\$\{#/im;
+/** A file's ending, and what a call is given and does not print: a setting, a flag's value, a header, a lookup's key or a table of which only ids are read. */
 const NOT_PRINTED =
-  /\.(?:txt|[ct]sv|key|secret|env)\b|\b\w+ ?=|(?<=\s)--[\w-]+(?= [^\s|>-])|-H ?(["']).*?\1|_(?:by|for|of|from)_\w+/g;
+  /\.(?:txt|[ct]sv|key|secret|env)\b|\b\w+ ?=|(?<=\s)--[\w-]+(?= [^\s|>-])|-H ?(["']).*?\1|_(?:by|for|of|from)_\w+|\b(?:select id from|SELECT id FROM) \w+/g;
 /** As in `api_keys`. Labels are in the singular. */
 const PLURAL = /(?<=password|key|token|secret|ssn|phone|card|number)s\b/gi;
-/** Such a call lists things by their names or hashes. */
-const LISTS_NAMES = /\b(?:git|docker (?:images|ps))\b|[\s.]names?(?:$|[\s"'|}])/m;
+/** Such a call lists things by their names, ids or hashes. */
+const LISTS_NAMES = /\b(?:git|docker (?:images|ps))\b|[\s.]names?(?:$|[\s"'|}])|\.KeyId\b/m;
 /** What chooses a listing's rows is not what it prints. */
 const CONDITION = /\b(?:where|order by)\b.*/gi;
 /** A line with the label in it is a name that the label has found. */

@@ -36,6 +36,7 @@ interface Line {
   value: string | undefined;
   span: Span;
   lead: string;
+  end: number;
   /** It is neither one word nor a tool's wrapping. */
   isText: boolean;
 }
@@ -62,6 +63,7 @@ function readLine(text: string, start: number, end: number): Line {
     value: isWrapper && lead.trim() === '' ? undefined : word,
     span: [start + lead.length, end - tail.length],
     lead,
+    end,
     isText: word === undefined && !isWrapper,
   };
 }
@@ -73,7 +75,7 @@ export function readResult(text: string): ResultLines {
   const found: { span: Span; standsOut: boolean }[] = [];
   let textLines = 0;
   let wrappedEnd = -1;
-  for (const { value, span, lead, isText } of linesOf(text, REACH)) {
+  for (const { value, span, lead, end, isText } of linesOf(text, REACH)) {
     if (isText) textLines++;
     if (value === undefined) continue;
     if (wrappedEnd >= 0 && span[0] - lead.length - wrappedEnd <= 2 && /^[A-Za-z\d+/=]+$/.test(value))
@@ -84,11 +86,12 @@ export function readResult(text: string): ResultLines {
         span,
         standsOut: value.length > LINE_ENDS || WRAPPED.test(value) || !IN_CODE.test(lead + value),
       });
-    wrappedEnd = WRAPPED.test(value) ? span[1] : -1;
+    wrappedEnd = WRAPPED.test(value) ? end : -1;
   }
-  if (found.length > MAX_VALUES * Math.max(1, textLines))
-    return { spans: found.slice(0, SAMPLE_LINES).map(({ span }) => span), kind: 'listing' };
   const isBare = textLines === 0;
   const spans = found.filter(({ standsOut }) => isBare || standsOut).map(({ span }) => span);
-  return { spans: spans.length > MAX_VALUES ? [] : spans, kind: isBare ? 'bare' : 'mixed' };
+  if (spans.length > 0 && spans.length <= MAX_VALUES) return { spans, kind: isBare ? 'bare' : 'mixed' };
+  return found.length > MAX_VALUES * Math.max(1, textLines)
+    ? { spans: found.slice(0, SAMPLE_LINES).map(({ span }) => span), kind: 'listing' }
+    : { spans: [], kind: 'mixed' };
 }
