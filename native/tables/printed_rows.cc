@@ -59,8 +59,7 @@ CellEdge PrintedRows::Read(char32_t written, char32_t seen, Range character) {
 
 // A row with a number is data. One that is padded with `None` is a title, unless it has a label.
 void PrintedRows::ReadInNames(char32_t rune, Range character) {
-  if (quote_ != 0 ? rune == quote_ : TupleRow::IsQuote(rune)) {
-    quote_ = quote_ == 0 ? rune : 0;
+  if (TupleRow::FollowQuote(quote_, rune)) {
     deadline_ = character.start + TupleRow::kMaxItemUnits;
     return;
   }

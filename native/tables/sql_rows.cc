@@ -108,10 +108,8 @@ void SqlRows::ReadInColumns(char32_t rune, Range character) {
   }
   last_ = rune;
   const bool was_quoted = quote_ != 0;
-  if (was_quoted ? rune == quote_ : TupleRow::IsQuote(rune) || rune == U'[') {
-    quote_ = was_quoted ? 0 : rune == U'[' ? U']' : rune;
-    deadline_ = character.start + TupleRow::kMaxItemUnits;
-  }
+  if (!was_quoted && rune == U'[') quote_ = U']';
+  if (TupleRow::FollowQuote(quote_, rune)) deadline_ = character.start + TupleRow::kMaxItemUnits;
   if (IsInWord(rune) || (was_quoted && quote_ != 0)) {
     if (!has_name_) Column::Extend(word_, rune);
     return;

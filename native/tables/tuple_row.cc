@@ -22,13 +22,12 @@ void TupleRow::Start(std::shared_ptr<const Header> header, Offset start) {
 // Only a literal is labelled. Anything else is a parameter, a keyword or a call.
 CellEdge TupleRow::Read(char32_t written, char32_t seen, Range character) {
   const bool is_labelled = header_->IsLabel(index_);
-  const bool is_literal = quote_ != 0 || IsQuote(written) || (last_ == 0 && IsDigit(seen));
+  const bool is_literal = quote_ != 0 || (last_ == 0 && IsDigit(seen));
   if (!IsBlank(seen) || quote_ != 0) last_ = written;
-  if (quote_ != 0 ? written == quote_ : IsQuote(written)) {
-    quote_ = quote_ == 0 ? written : 0;
+  if (FollowQuote(quote_, written)) {
     deadline_ = character.start + (quote_ != 0 ? kMaxQuotedUnits : kMaxItemUnits);
   }
-  if (is_literal) {
+  if (is_literal || quote_ != 0) {
     return !std::exchange(has_value_, true) && is_labelled ? CellEdge::kOpens : CellEdge::kNone;
   }
   depth_ += IsAmong(written, U"([") ? 1 : IsAmong(written, U")]") ? -1 : 0;

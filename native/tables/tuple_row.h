@@ -12,7 +12,12 @@ class TupleRow {
   // In UTF-16 units, for a cell or a name without quotes.
   static constexpr Offset kMaxItemUnits = 512;
 
-  static bool IsQuote(char32_t rune) { return rune == U'\'' || rune == U'"' || rune == U'`'; }
+  // `awaited` is what will close the open quote, or 0. True if the character opens or closes one.
+  static bool FollowQuote(char32_t& awaited, char32_t rune) {
+    if (awaited != 0 ? rune != awaited : !IsAmong(rune, U"'\"`")) return false;
+    awaited = awaited == 0 ? rune : 0;
+    return true;
+  }
 
   explicit TupleRow(Places& places) : places_(places) {}
 
