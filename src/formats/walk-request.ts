@@ -55,17 +55,27 @@ export interface MemoryBasis {
 
 /** A turn that was left out of what is parsed, and so has no node and no `values`. Offsets are bytes of all the request. */
 export interface SkippedTurn extends Turn {
-  start: number;
-  end: number;
   /** Where its values stand. */
   written: readonly { start: number; end: number; holder: Holder }[];
   /** Undefined if it was read with no memory. */
   basis: MemoryBasis | undefined;
-  /** Which of its conversation's replays is its own. -1 if masking does nothing to it. */
-  replay: number;
+}
+
+/** Such turns in a row, which the walk lists as one. It is `by` the author of the last. */
+export interface Stretch extends Turn {
+  readonly start: number;
+  readonly end: number;
+  readonly turns: readonly SkippedTurn[];
+  /** Calls and results as they take turns in it. */
+  readonly sides: readonly Holder[];
+  /** For each turn that masking does something to: its line among the conversation's replays, and where it starts. */
+  readonly replays: readonly { line: number; start: number }[];
+  /** Pairs of a start and an end: what may be a placeholder's code. */
+  readonly codes: readonly number[];
 }
 
 export const isSkipped = (turn: Turn): turn is SkippedTurn => 'written' in turn;
+export const isStretch = (turn: Turn): turn is Stretch => 'turns' in turn;
 
 /** Where a value's JSON stands. */
 export const rangeOf = ({ node, role }: RequestValue): [start: number, end: number] =>
@@ -86,6 +96,8 @@ interface Level {
   scope: Scope;
   isProse: boolean;
   isClosed: boolean;
+  /** The items so far that a list had, and that what is parsed lacks. */
+  missing: number;
 }
 
 export interface RequestJson {
@@ -151,8 +163,8 @@ function unlistedRole(node: JsonNode, { settings }: Scope): RequestRole | undefi
 }
 
 interface Skipped {
-  /** The turn that a literal stands for, if any. */
-  turnAt(node: JsonNode): Turn | undefined;
+  /** The turns that a literal stands for, if any. */
+  stretchAt(node: JsonNode): Stretch | undefined;
 }
 
 export class RequestWalk {
@@ -171,6 +183,8 @@ export class RequestWalk {
   /** What stands in no turn may differ from one request to the next, so it comes last. */
   private readonly rest: Turn = { by: 'system', values: [] };
   private readonly levels: Level[] = [];
+  /** By their start, the items that follow a stretch: their index in the list as it was sent. */
+  private readonly indexes = new Map<number, number>();
   private heldNodes = 0;
   /** Of the latest value. A node that starts no later is counted already. */
   private lastStart = -1;
@@ -214,17 +228,18 @@ export class RequestWalk {
     return [this.tools, ...this.first, ...this.later, this.rest];
   }
 
+  /** Its place in a list of the request, with the turns that were left out. */
+  indexOf({ start, position }: JsonNode): number {
+    return this.indexes.get(start) ?? position;
+  }
+
   private visit(
     node: JsonNode,
     tree: PathTree<RequestRule> | undefined,
     outer: Scope,
     isClosed: boolean,
   ): void {
-    if (node.type === 'literal') {
-      const turn = this.skipped?.turnAt(node);
-      if (turn !== undefined) this.later.push(turn);
-      return;
-    }
+    if (node.type === 'literal') return;
     const listed = typeof tree?.rule === 'function' ? tree.rule(node) : tree?.rule;
     const role = listed ?? (isClosed ? undefined : unlistedRole(node, outer));
     const scope = this.scopeOf(node, role, outer);
@@ -266,12 +281,20 @@ export class RequestWalk {
     const isProse = role?.is === 'text' || role?.is === 'turn';
     const isLoose = role === undefined && tree === undefined && !isClosed && scope.settings === undefined;
     if (isLoose && isNumberList(node)) this.add(node, NUMBERS, scope);
-    else this.levels.push({ next: node.first, tree, scope, isProse, isClosed });
+    else this.levels.push({ next: node.first, tree, scope, isProse, isClosed, missing: 0 });
   }
 
-  private visitChild(child: JsonNode, { tree, scope, isProse, isClosed }: Level): void {
+  private visitChild(child: JsonNode, level: Level): void {
+    const { tree, scope, isProse, isClosed } = level;
     const { key } = child;
     if (key === undefined) {
+      const stretch = child.type === 'literal' ? this.skipped?.stretchAt(child) : undefined;
+      if (stretch !== undefined) {
+        this.later.push(stretch);
+        level.missing += stretch.turns.length - 1;
+        return;
+      }
+      if (level.missing > 0) this.indexes.set(child.start, child.position + level.missing);
       this.hasTokenIds ||= isProse && child.type === 'number';
       if (isClosed && !tree?.elements) return;
       const label = tree === undefined ? labelOf(child, scope.label) : scope.label;

@@ -1,6 +1,5 @@
 // The values of one vault. They stand in private fields, so that no log of a vault or a stream shows one.
 
-import type { KeyObject } from 'node:crypto';
 import { detached } from '../core/detached.js';
 import { CommitHorizonError } from '../core/errors.js';
 import { HashIndex, hashOf } from '../core/hash-index.js';
@@ -72,7 +71,7 @@ export class Entries {
   /** By the decoded value: the first entry that has it in some encoding. */
   #byDecoded: HashIndex | undefined = undefined;
 
-  constructor(key: KeyObject, scope: string) {
+  constructor(key: string, scope: string) {
     this.#maker = new PlaceholderMaker(key, scope);
   }
 

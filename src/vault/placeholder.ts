@@ -1,6 +1,6 @@
 // A placeholder's form and derivation. Both are stored with users' history, so version 1 must never change.
 
-import { createHash, type KeyObject } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { escapeJson } from '../core/offsets.js';
 import { addon, type SeedHandle } from '../native.js';
 
@@ -8,6 +8,7 @@ export const CODE_LENGTH = 12;
 const MAX_NAME_LENGTH = 40;
 /** HMAC takes the hash of a longer key. */
 const MAX_KEY_BYTES = 64;
+const encoder = new TextEncoder();
 
 /** An entity's name as a placeholder has it: capitals, digits and single underscores, from a letter on. */
 export function nameOf(entity: string): string {
@@ -23,8 +24,9 @@ class Series {
   readonly prefix: string;
   readonly #seed: SeedHandle;
 
-  constructor(key: KeyObject, scope: string, entity: string) {
-    const given = key.export();
+  constructor(key: string, scope: string, entity: string) {
+    // Not in the pool of buffers, which other buffers show.
+    const given = encoder.encode(key);
     const bytes = given.length > MAX_KEY_BYTES ? createHash('sha256').update(given).digest() : given;
     const start = `${JSON.stringify(['placeholder', 1, scope, entity]).slice(0, -1)},"`;
     this.name = nameOf(entity);
@@ -42,11 +44,11 @@ class Series {
 
 /** For one key and scope. */
 export class PlaceholderMaker {
-  readonly #key: KeyObject;
+  readonly #key: string;
   readonly #scope: string;
   readonly #entities = new Map<string, Series>();
 
-  constructor(key: KeyObject, scope: string) {
+  constructor(key: string, scope: string) {
     this.#key = key;
     this.#scope = scope;
   }

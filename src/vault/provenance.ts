@@ -1,10 +1,12 @@
 // With `responses: 'auto'`, where a value in a response came from decides whether it is redacted.
 
+import { viewOf } from '../core/decode.js';
 import { encoding, joiningBytes, toUtf8 } from '../core/rewrite.js';
-import { atOnce, bulkUnits, type Work } from '../core/work.js';
+import { atOnce, bulkUnits, isDue, type Work } from '../core/work.js';
 import { joins } from '../detect/known-values.js';
 import type { Leaving, Provenance, ToolInput } from '../detect/provenance.js';
 import type { Holder } from '../formats/request.js';
+import type { Stretch } from '../formats/walk-request.js';
 import { ENCLOSED, locatingInString, MAX_LAYERS } from '../json/document.js';
 import type { JsonNode } from '../json/node.js';
 import { locateJson } from '../json/parser.js';
@@ -18,6 +20,8 @@ const MAX_WRITTEN_BYTES = 2 * 1024 * 1024;
 const MAX_KEPT_BYTES = 2 * 1024 * 1024;
 /** Shorter ones are joined, since each would keep a pool of buffers alive. */
 const LEAST_PACK_BYTES = 8192;
+/** The allocator takes a larger block from the system, whose new pages cost ten times what filling them does. */
+const PIECE_BYTES = 64 * 1024;
 const SEPARATOR = Buffer.alloc(1);
 const COMMA = Buffer.from(',');
 /** Holds the three characters on each side that show whether a value is part of a word. */
@@ -32,6 +36,8 @@ export class RequestProvenance implements Provenance {
   readonly #long: string[] = [];
   /** Texts as JSON values with a comma before each. They are decoded only if a response asks. */
   #written: Uint8Array[] = [];
+  /** The same for turns that were left out, with a copy of their bytes. */
+  readonly #unread: { stretch: Stretch; pieces: Buffer[] }[] = [];
   #writtenBytes = 0;
   readonly #answers = new Map<string, boolean>();
   private readonly roles: readonly string[];
@@ -69,9 +75,26 @@ export class RequestProvenance implements Provenance {
     return true;
   }
 
-  /** For any JSON value of the request, of which no text has been read. */
-  noteUnread(json: Uint8Array, holder: Holder): void {
-    if (!this.noteWritten(json, holder)) for (const text of textsIn([COMMA, json])) this.note(text, holder);
+  /** For turns of the request, of which no text has been read. */
+  *notingUnread(utf8: Buffer, stretch: Stretch): Work {
+    const { start, end } = stretch;
+    if (this.#writtenBytes + end - start <= MAX_WRITTEN_BYTES) {
+      const pieces: Buffer[] = [];
+      for (let from = start; from < end; from += PIECE_BYTES)
+        pieces.push(Buffer.from(viewOf(utf8, from, Math.min(end, from + PIECE_BYTES))));
+      this.#answers.clear();
+      this.#unread.push({ stretch, pieces });
+      this.#writtenBytes += end - start;
+      if (isDue((end - start) >> 6)) yield;
+      return;
+    }
+    for (const { written } of stretch.turns)
+      for (const { start, end, holder } of written) {
+        const json = viewOf(utf8, start, end);
+        if (!this.noteWritten(json, holder))
+          for (const text of textsIn([COMMA, json])) this.note(text, holder);
+        if (isDue(json.length >> 3)) yield;
+      }
   }
 
   /** Call once a request is masked, to let go of it. */
@@ -111,6 +134,12 @@ export class RequestProvenance implements Provenance {
   }
 
   private decodeWritten(): void {
+    for (const { stretch, pieces } of this.#unread.splice(0)) {
+      const bytes = Buffer.concat(pieces);
+      for (const { start, end, holder } of stretch.turns.flatMap(({ written }) => written))
+        if (this.shows(holder))
+          this.#written.push(COMMA, viewOf(bytes, start - stretch.start, end - stretch.start));
+    }
     if (this.#written.length === 0) return;
     this.#short.push(textsIn(this.#written.splice(0)).join('\0'));
   }

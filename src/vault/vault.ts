@@ -1,10 +1,8 @@
-import { createSecretKey } from 'node:crypto';
-import { viewOf } from '../core/decode.js';
 import { applyEdits } from '../core/edits.js';
 import { CommitHorizonError, wrongArgument } from '../core/errors.js';
 import type { OffsetMap } from '../core/offsets.js';
 import { patching } from '../core/rewrite.js';
-import { atOnce, isDue, type Work } from '../core/work.js';
+import { atOnce, type Work } from '../core/work.js';
 import { entityNames } from '../detect/catalogue.js';
 import { checkEntityName, type Detector, emptyDetector } from '../detect/detector.js';
 import type { PendingFinding } from '../detect/findings.js';
@@ -222,12 +220,9 @@ export class Vault {
     const ownCodes = names?.isScout ? [] : yield* codesIn(bytes!, body);
     yield* contained.addingBody(body, ownCodes, () => signedParts(walk.turns));
     const { utf8, skipped } = conversation;
-    for (const { codes, written } of skipped) {
-      contained.addFrom(utf8, codes);
-      for (const { start, end, holder } of written) {
-        provenance?.noteUnread(viewOf(utf8, start, end), holder);
-        if (isDue((end - start) >> 3)) yield;
-      }
+    for (const stretch of skipped) {
+      contained.addFrom(utf8, stretch.codes);
+      if (provenance !== undefined) yield* provenance.notingUnread(utf8, stretch);
     }
     if (provenance !== undefined) yield* provenance.packing();
     if (replays) yield* conversation.remembering(walk, replays.made, masking.rounds, ownCodes, recall);
@@ -341,9 +336,8 @@ export function createVault(host: VaultHost, given: VaultOptions): Vault {
   if (key === undefined) throw new CommitHorizonError('INVALID_OPTION', 'Option key is required.');
   for (const name of options.neverRestore ?? [])
     checkEntityName('neverRestore', name, host.detector.spans.keys());
-  const secret = createSecretKey(key, 'utf8');
-  const entries = new Entries(secret, scope);
-  const cache = new TextCache(host.detector, secret, scope, entries.known);
+  const entries = new Entries(key, scope);
+  const cache = new TextCache(host.detector, key, scope, entries.known);
   const lexicon = {
     issued: new Issued(entries),
     foreign: placeholderNames(host.detector),

@@ -23,7 +23,7 @@ function watch(isLost = () => false) {
     return isLost() ? undefined : yield* finding.apply(this, given);
   });
   vi.spyOn(Conversation.prototype, 'remembering').mockImplementation(function (...given) {
-    seen.skipped += this.skipped.length;
+    seen.skipped += this.skipped.flatMap(({ turns }) => turns).length;
     seen.replayed += this.replays?.length ?? 0;
     return remembering.apply(this, given);
   });

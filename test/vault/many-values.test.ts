@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { createHmac, createSecretKey } from 'node:crypto';
+import { createHmac } from 'node:crypto';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
@@ -17,7 +17,7 @@ it("derives a code as Node's HMAC does, for keys and values of any length", () =
   );
   const variant = fc.constantFrom('', '', '[true,null]');
   const property = fc.property(text, text, text, text, variant, (key, scope, entity, value, variant) => {
-    const secret = createSecretKey(`k${key}`, 'utf8');
+    const secret = `k${key}`;
     const digest = createHmac('sha256', secret)
       .update(JSON.stringify(['placeholder', 1, scope, entity, value, variant]))
       .digest();

@@ -2,7 +2,7 @@
 // alike, so this goes by keys.
 
 import type { Holder } from '../../formats/request.js';
-import { isSkipped, type RequestValue, type Turn } from '../../formats/walk-request.js';
+import { isStretch, type RequestValue, type Turn } from '../../formats/walk-request.js';
 import { BESIDE, type JsonNode } from '../../json/node.js';
 import { locateJson } from '../../json/parser.js';
 import { MAX_QUESTION_LENGTH, namingPart, type Question } from './questions.js';
@@ -138,7 +138,7 @@ export class Rounds {
 
   enter(turn: Turn): void {
     this.byResult.clear();
-    if (isSkipped(turn)) for (const { holder } of turn.written) this.roundFor(holder, turn);
+    if (isStretch(turn)) for (const holder of turn.sides) this.roundFor(holder, turn);
     for (const value of turn.values) {
       const round = this.roundFor(value.holder, turn);
       round?.add(value, turn);

@@ -1,26 +1,21 @@
 // An agent sends its whole conversation in each request, and a turn's masked form depends only on what stands before
 // it. So where a request starts with the bytes of an earlier one, those turns are not read again: a `null` takes the
-// place of each, and what masking did to it is replayed. Of a turn with no value, only offsets are kept.
+// place of each stretch of them, and what masking did there is replayed. Of a turn with no value, only offsets are kept.
 
 import { Buffer } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import type { Splice } from '../../core/edits.js';
-import { firstAfter, type Range } from '../../core/offsets.js';
+import type { Range } from '../../core/offsets.js';
 import { bulkUnits, isDue, type Work } from '../../core/work.js';
 import type { Detector } from '../../detect/detector.js';
 import type { RequestTable } from '../../formats/request.js';
-import {
-  type MemoryBasis,
-  type RequestWalk,
-  rangeOf,
-  type SkippedTurn,
-  type Turn,
-} from '../../formats/walk-request.js';
+import { isStretch, type RequestWalk, type Stretch, type Turn } from '../../formats/walk-request.js';
 import type { JsonNode } from '../../json/node.js';
 import type { Recall } from '../memory/recall.js';
 import { isModels, signedRuns } from '../memory/signed-parts.js';
 import type { Rounds } from './calls.js';
 import { type Found, KnownPrefixes, MIN_PREFIX_BYTES } from './known-prefixes.js';
+import { Stretches } from './stretches.js';
 
 const STAND_IN = Buffer.from('null');
 /** For each of a scanner's two generations. */
@@ -31,20 +26,17 @@ const TURN_BYTES = 256;
 /** A client moves its cache markers along in the last turns, so a prefix ends before those. */
 export const MOVING_TURNS = 8;
 const CACHE_MARKER = /^(?:cache_control|cacheControl|cachePoint|prompt_cache_breakpoint)$/;
-const SHORT_COPY = 16;
-
-export interface KnownTurn extends SkippedTurn {
-  /** Pairs of a start and an end: what may be a placeholder's code. */
-  codes: readonly number[];
-}
 
 interface Prefix {
   length: number;
   /** Stand for all that its turns depended on, apart from its own bytes. */
   stamp: string;
   paths: RequestTable['paths'];
-  turns: readonly KnownTurn[];
+  stretches: readonly Stretch[];
 }
+
+const turnsIn = (stretches: readonly Stretch[]): number =>
+  stretches.reduce((sum, { turns }) => sum + turns.length, 0);
 
 const prefixesByDetector = new WeakMap<Detector, KnownPrefixes<Prefix>>();
 
@@ -52,7 +44,7 @@ function prefixesOf(detector: Detector): KnownPrefixes<Prefix> {
   if (!prefixesByDetector.has(detector))
     prefixesByDetector.set(
       detector,
-      new KnownPrefixes(MAX_BYTES, ({ turns }) => PREFIX_BYTES + turns.length * TURN_BYTES),
+      new KnownPrefixes(MAX_BYTES, ({ stretches }) => PREFIX_BYTES + turnsIn(stretches) * TURN_BYTES),
     );
   return prefixesByDetector.get(detector)!;
 }
@@ -64,18 +56,16 @@ export interface CacheOwner {
   readonly owner: string;
 }
 
-function* abridging(utf8: Buffer, turns: readonly KnownTurn[]): Work<Buffer> {
-  const saved = turns.reduce((sum, { start, end }) => sum + end - start - STAND_IN.length, 0);
+function* abridging(utf8: Buffer, stretches: readonly Stretch[]): Work<Buffer> {
+  const saved = stretches.reduce((sum, { start, end }) => sum + end - start - STAND_IN.length, 0);
   const abridged = Buffer.allocUnsafe(utf8.length - saved);
   let from = 0;
   let at = 0;
-  for (const { start, end } of turns) {
-    const length = start - from;
-    if (length > SHORT_COPY) at += utf8.copy(abridged, at, from, start);
-    else while (from < start) abridged[at++] = utf8[from++]!;
-    for (let unit = 0; unit < STAND_IN.length; unit++) abridged[at++] = STAND_IN[unit]!;
+  for (const { start, end } of stretches) {
+    at += utf8.copy(abridged, at, from, start);
+    at += STAND_IN.copy(abridged, at);
+    if (isDue((start - from) >> 6)) yield;
     from = end;
-    if (isDue(length >> 6)) yield;
   }
   utf8.copy(abridged, at, from);
   return abridged;
@@ -91,8 +81,11 @@ function hasCacheMarker(node: JsonNode): boolean {
 /** How many of the turns a later request is likely to repeat. A model's turns in a row are one response, and stay together. */
 function settledCount(turns: readonly Turn[]): number {
   let count = turns.length - 1;
-  for (let at = count - 1; at >= Math.max(0, turns.length - MOVING_TURNS); at--)
-    if (turns[at]!.node !== undefined && hasCacheMarker(turns[at]!.node!)) count = at;
+  for (let at = count - 1, left = MOVING_TURNS - 1; at >= 0 && left > 0; at--) {
+    const turn = turns[at]!;
+    left -= isStretch(turn) ? turn.turns.length : 1;
+    if (turn.node !== undefined && hasCacheMarker(turn.node)) count = at;
+  }
   while (count > 0 && isModels(turns[count - 1]!)) count--;
   return count;
 }
@@ -100,8 +93,8 @@ function settledCount(turns: readonly Turn[]): number {
 /** One request's bytes, and what is left of them to read. */
 export class Conversation {
   /** Those that are left out, in their order. */
-  readonly skipped: readonly KnownTurn[];
-  /** Of those that have one. Undefined if nothing is kept of this request. */
+  readonly skipped: readonly Stretch[];
+  /** Of the turns that have one. Undefined if nothing is kept of this request. */
   readonly replays: readonly string[] | undefined;
   private stamp: string | undefined = undefined;
   /** How many of `skipped` have been met in the walk, and the bytes that they took away. */
@@ -115,14 +108,14 @@ export class Conversation {
     private readonly found?: Found<Prefix>,
     readonly abridged = utf8,
   ) {
-    this.skipped = found?.value.turns ?? [];
+    this.skipped = found?.value.stretches ?? [];
     this.replays = cache && (found?.secret ? found.secret.split('\n') : []);
   }
 
   static *of(utf8: Buffer, cache: CacheOwner): Work<Conversation> {
     if (utf8.length <= MIN_PREFIX_BYTES) return new Conversation(utf8);
     const found = yield* prefixesOf(cache.detector).finding(cache.owner, utf8);
-    return new Conversation(utf8, cache, found, found && (yield* abridging(utf8, found.value.turns)));
+    return new Conversation(utf8, cache, found, found && (yield* abridging(utf8, found.value.stretches)));
   }
 
   /** The same with nothing left out. */
@@ -130,13 +123,13 @@ export class Conversation {
     return new Conversation(this.utf8, this.cache);
   }
 
-  /** The turn that a `null` stands for, if any. The walk asks in the order of the text. */
-  turnAt({ start }: JsonNode): Turn | undefined {
-    const turn = this.skipped[this.met];
-    if (turn?.start !== start + this.shift) return undefined;
+  /** The turns that a `null` stands for, if any. The walk asks in the order of the text. */
+  stretchAt({ start }: JsonNode): Stretch | undefined {
+    const stretch = this.skipped[this.met];
+    if (stretch?.start !== start + this.shift) return undefined;
     this.met++;
-    this.shift += turn.end - turn.start - STAND_IN.length;
-    return turn;
+    this.shift += stretch.end - stretch.start - STAND_IN.length;
+    return stretch;
   }
 
   /**
@@ -159,7 +152,10 @@ export class Conversation {
     if (known === undefined) return true;
     const isSame =
       known.stamp === this.stamp && known.paths === walk.format.paths && this.met === skipped.length;
-    return isSame && (recall === undefined || skipped.every((turn) => recall.fits(turn)));
+    return (
+      isSame &&
+      (recall === undefined || skipped.every(({ turns }) => turns.every((turn) => recall.fits(turn))))
+    );
   }
 
   /** The sorted edits of `abridged` and those of the turns left out, as one list in bytes of `utf8`. */
@@ -201,30 +197,34 @@ export class Conversation {
       ),
     ]);
     const move = this.mover();
-    const turns: KnownTurn[] = [];
+    const stretches = new Stretches(this.utf8, codes);
     const lines = this.replays!.slice();
     let length = 0;
     for (const [at, turn] of settled.entries()) {
-      const { node } = turn;
-      if (node === undefined) {
-        turns.push(turn as KnownTurn);
-        length = (turn as KnownTurn).end;
+      if (isStretch(turn)) {
+        stretches.addKnown(turn);
+        length = turn.end;
         continue;
       }
+      const node = turn.node!;
       const shift = move(node.start) - node.start;
       // An answer may be kept in pieces, and a value is told by what stands before it.
-      const goesOn = turn.by === 'assistant' && settled[at + 1]?.by === 'assistant';
+      const goesOn = turn.by === 'assistant' && firstOf(settled[at + 1])?.by === 'assistant';
       const line = needed.has(turn) || goesOn ? undefined : replays.get(turn);
-      if (line !== undefined) {
-        const replay = line === '' ? -1 : lines.push(line) - 1;
-        turns.push(knowing(turn, codes, shift, recall?.basisOf(turn), replay));
-      }
+      if (line !== undefined)
+        stretches.addRead(turn, shift, recall?.basisOf(turn), line === '' ? undefined : lines.push(line) - 1);
       length = node.end + shift;
       if (isDue()) yield;
     }
     // A shorter prefix might lack the turns that made its last ones needless.
-    if (length >= (found?.value.length ?? MIN_PREFIX_BYTES) && turns.length > this.skipped.length) {
-      const kept = { value: { length, stamp, paths: walk.format.paths, turns }, secret: lines.join('\n') };
+    if (
+      length >= (found?.value.length ?? MIN_PREFIX_BYTES) &&
+      turnsIn(stretches.list) > turnsIn(this.skipped)
+    ) {
+      const kept = {
+        value: { length, stamp, paths: walk.format.paths, stretches: stretches.list },
+        secret: lines.join('\n'),
+      };
       yield* prefixesOf(cache.detector).adding(cache.owner, this.utf8.subarray(0, length), kept, found);
     }
   }
@@ -242,25 +242,8 @@ export class Conversation {
   }
 }
 
+const firstOf = (turn: Turn | undefined): Turn | undefined =>
+  turn && isStretch(turn) ? turn.turns[0] : turn;
+
 const isProse = ({ role, node }: Turn['values'][number]): boolean =>
   role.is === 'text' && node.type === 'string';
-
-const NO_VALUES: Turn['values'] = [];
-
-function knowing(
-  { by, node, values }: Turn,
-  all: readonly Range[],
-  shift: number,
-  basis: MemoryBasis | undefined,
-  replay: number,
-): KnownTurn {
-  const { start, end } = node!;
-  const written = values.map((value) => {
-    const [from, to] = rangeOf(value);
-    return { start: from + shift, end: to + shift, holder: value.holder };
-  });
-  const codes: number[] = [];
-  for (let at = firstAfter(all, start, 'start'); at < all.length && all[at]!.start < end; at++)
-    codes.push(all[at]!.start + shift, all[at]!.end + shift);
-  return { by, values: NO_VALUES, start: start + shift, end: end + shift, written, basis, replay, codes };
-}

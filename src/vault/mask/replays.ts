@@ -2,7 +2,7 @@
 
 import type { Splice } from '../../core/edits.js';
 import { userVerdicts } from '../../detect/rules.js';
-import type { SkippedTurn, Turn } from '../../formats/walk-request.js';
+import type { Stretch, Turn } from '../../formats/walk-request.js';
 import type { ContainedCodes } from '../restore/foreign.js';
 import type { Masker } from './masker.js';
 import { Recording, type Replay } from './recording.js';
@@ -37,9 +37,8 @@ export class Replays {
   }
 
   /** Does what masking the turn would do. Returns the units that it has read. */
-  repeat({ start, replay }: SkippedTurn): number {
-    if (replay < 0) return 0;
-    const line = this.given[replay]!;
+  repeat({ start, line: index }: Stretch['replays'][number]): number {
+    const line = this.given[index]!;
     const repeated = JSON.parse(line) as Replay;
     this.masker.repeat(repeated);
     for (const edit of repeated.edits) {

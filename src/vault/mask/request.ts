@@ -5,11 +5,11 @@ import { applyEdits, type Splice } from '../../core/edits.js';
 import { CommitHorizonError } from '../../core/errors.js';
 import { firstAfter, OffsetMap } from '../../core/offsets.js';
 import { rewriting } from '../../core/rewrite.js';
-import { each, isDue, type Work } from '../../core/work.js';
+import { each, eachOf, isDue, type Work } from '../../core/work.js';
 import type { RequestRole } from '../../formats/request.js';
 import { isBareText, readingTextFile } from '../../formats/request-files.js';
 import {
-  isSkipped,
+  isStretch,
   lastUserText,
   type RequestValue,
   type RequestWalk,
@@ -112,8 +112,8 @@ export class RequestMasking {
     for (const turn of turns) {
       left--;
       this.rounds.enter(turn);
-      if (isSkipped(turn)) {
-        if (isDue(replays!.repeat(turn))) yield;
+      if (isStretch(turn)) {
+        yield* eachOf(turn.replays, (replay) => replays!.repeat(replay));
         continue;
       }
       const { earlier } = this;
@@ -409,8 +409,11 @@ export class RequestMasking {
   }
 
   private originOf(node: JsonNode, modelReads?: 'words'): Origin {
-    const pathOf = ({ parent, key, position }: JsonNode): string =>
-      parent === undefined ? '$' : pathOf(parent) + this.stepTo(key ?? position);
-    return { channel: REQUEST_CHANNEL, counted: true, path: () => pathOf(node), modelReads };
+    return { channel: REQUEST_CHANNEL, counted: true, path: () => this.pathOf(node), modelReads };
+  }
+
+  private pathOf(node: JsonNode): string {
+    const { parent, key } = node;
+    return parent === undefined ? '$' : this.pathOf(parent) + this.stepTo(key ?? this.walk.indexOf(node));
   }
 }

@@ -1,7 +1,7 @@
 // What the long strings of earlier requests came to, since a conversation sends them again in every turn. A record
 // has offsets and digests, and never any text.
 
-import { createHash, createHmac, hash, type KeyObject } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 import { mix } from '../../core/hash-index.js';
 import { lazy } from '../../core/lazy.js';
 import { RecentMap } from '../../core/recent-map.js';
@@ -39,7 +39,7 @@ function recordsOf(detector: Detector): RecentMap<TextRecord> {
 
 /** One vault's view. It finds only the records of its own scanner, key and scope. */
 export class TextCache {
-  readonly #key: KeyObject;
+  readonly #key: string;
   readonly #scope: string;
   readonly #known: KnownValues;
   #owner: string | undefined = undefined;
@@ -51,7 +51,7 @@ export class TextCache {
   constructor(
     /** The scanner's own, which knows no placeholders and no model. */
     readonly detector: Detector,
-    key: KeyObject,
+    key: string,
     scope: string,
     known: KnownValues,
   ) {
@@ -107,9 +107,7 @@ export class TextCache {
 
   /** Stands for the key and the scope. */
   get owner(): string {
-    this.#owner ??= createHmac('sha256', this.#key)
-      .update(JSON.stringify(['cache', this.#scope]))
-      .digest('base64');
+    this.#owner ??= hash('sha256', JSON.stringify(['cache', this.#key, this.#scope]), 'base64');
     return this.#owner;
   }
 }

@@ -6,6 +6,7 @@ import { detached } from '../../core/detached.js';
 import { bulkUnits, each, inSlices, isDue, pieceEnd, type Signal, type Work } from '../../core/work.js';
 import {
   isSkipped,
+  isStretch,
   type MemoryBasis,
   rangeOf,
   type SkippedTurn,
@@ -64,7 +65,8 @@ export class Recall {
   }
 
   /** Throws if the store fails. */
-  static async of(memory: Memory, turns: readonly Turn[], utf8: Buffer, signal?: Signal): Promise<Recall> {
+  static async of(memory: Memory, listed: readonly Turn[], utf8: Buffer, signal?: Signal): Promise<Recall> {
+    const turns = listed.flatMap((turn): readonly Turn[] => (isStretch(turn) ? turn.turns : [turn]));
     const recall = new Recall(memory, turns, signal);
     // What stands in no turn may differ from one request to the next.
     const own = turns.slice(0, -1);
