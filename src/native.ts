@@ -81,7 +81,8 @@ interface Addon {
   underway(cursor: CursorHandle): CandidateBatch | undefined;
   /** True if neither text has a match, and any text would have the same matches after both. */
   leadAlike(engine: EngineHandle, text: string, other: string): boolean;
-  open(engine: EngineHandle): CursorHandle;
+  /** A `closed` handle is used again, and returned. Nothing else may have it. */
+  open(engine: EngineHandle, closed?: CursorHandle): CursorHandle;
   /** Scans more text, and holds all of it. */
   pushAndHold(cursor: CursorHandle, text: string): undefined;
   /** Also releases the text before the horizon, unless there are candidates. */

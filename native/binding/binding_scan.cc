@@ -282,12 +282,14 @@ napi_value LeadAlike(napi_env env, napi_callback_info info) {
 }
 
 napi_value Open(napi_env env, napi_callback_info info) {
-  const Call<1> call(env, info);
+  const Call<2> call(env, info);
   const EngineHandle* engine = Unwrap<EngineHandle>(env, call.args[0]);
-  if (engine == nullptr) return call.Refuse();
-  auto* handle = new CursorHandle{.channel = std::make_unique<Channel>(engine->shared)};
+  CursorHandle* const closed = Unwrap<CursorHandle>(env, call.args[1]);
+  if (engine == nullptr || (closed != nullptr && closed->channel != nullptr)) return call.Refuse();
+  CursorHandle* const handle = closed != nullptr ? closed : new CursorHandle;
+  handle->channel = std::make_unique<Channel>(engine->shared);
   handle->channel->ReportMemory();
-  return Wrap(env, handle);
+  return closed != nullptr ? call.args[1] : napi_value{Wrap(env, handle)};
 }
 
 napi_value Close(napi_env env, napi_callback_info info) {

@@ -39,6 +39,12 @@ export const DROPPED = 'DROPPED';
 const { registers, pushAndHold, pushAndRelease, pushAndReturn } = addon;
 const { heldUnits, heldBytes, unsettledUnits, hasCandidates } = Register;
 
+/** The collector must finalize each handle, which costs more than all else in opening a window. So they are used again. */
+const spareCursors: CursorHandle[] = [];
+const MAX_SPARE_CURSORS = 64;
+/** Every call refuses it. */
+const NO_CURSOR = {} as CursorHandle;
+
 /** One channel's growing text: its horizon and its queued edits. Offsets are UTF-16 units. */
 export class Window {
   scanned = 0;
@@ -56,7 +62,8 @@ export class Window {
   /** A run has given the cursor the text of the next `push`. With `afterNext`, it has also seen all that comes of it. */
   hasScannedNext = false;
   afterNext: { released: number; heldBytes: number } | undefined = undefined;
-  readonly cursor: CursorHandle;
+  /** Read it for each use: once the window is closed, another has it. */
+  cursor: CursorHandle;
   /** True while the native horizon alone decides: it is adaptive, and no finding is pending. */
   private nativeMayRelease: boolean;
   private overflowing = false;
@@ -80,7 +87,7 @@ export class Window {
     readonly channel: string,
     private readonly placeOf?: () => FindingPlace,
   ) {
-    this.cursor = addon.open(host.detector.engine);
+    this.cursor = addon.open(host.detector.engine, spareCursors.pop());
     this.findings = new FindingQueue(host.detector);
     this.sources = host.detector.hasOwnSources ? host.detector.openSources(this.findings) : undefined;
     this.nativeMayRelease = host.settings.horizon === 'adaptive';
@@ -91,7 +98,7 @@ export class Window {
    * set, the usual push returns the text that it releases instead of appending it there.
    */
   push(text: string): string {
-    const { cursor, host, sources } = this;
+    const { host, sources } = this;
     const nativeMayRelease =
       (sources === undefined || pushToAll(sources, text, this.byRun)) && this.nativeMayRelease;
     if (this.afterNext !== undefined) {
@@ -99,6 +106,7 @@ export class Window {
       this.afterNext = undefined;
       return '';
     }
+    const { cursor } = this;
     let safe: string | undefined;
     const unscanned = this.hasScannedNext ? '' : text;
     this.hasScannedNext = false;
@@ -211,7 +219,11 @@ export class Window {
 
   /** Frees the native state and forgets the held text. Queued edits can still be taken. */
   close(): void {
-    addon.close(this.cursor);
+    const { cursor } = this;
+    if (cursor === NO_CURSOR) return;
+    this.cursor = NO_CURSOR;
+    addon.close(cursor);
+    if (spareCursors.length < MAX_SPARE_CURSORS) spareCursors.push(cursor);
     if (this.sources !== undefined) for (const source of this.sources) source.close?.();
     this.setHeldBytes(0);
   }

@@ -43,7 +43,6 @@ export class Run {
   /** No frame has fitted. */
   isUnused = true;
   private readonly session: Session;
-  private readonly cursor: Window['cursor'];
   private readonly terms: Window['cursor'] | undefined;
   /** The window, as of the last text that the channel was told of. */
   private scanned = 0;
@@ -68,7 +67,6 @@ export class Run {
     private readonly window: Window,
   ) {
     this.session = host.session;
-    this.cursor = window.cursor;
     this.terms = window.termsCursor;
     this.noteWindow();
     this.decideIfQuiet();
@@ -108,8 +106,8 @@ export class Run {
   offer(bytes: Uint8Array, from: number): boolean {
     cells[Cell.offset] = from;
     cells[Cell.slabUsed] = slab.used;
-    if (this.terms === undefined) take(this.cursor, bytes, slab.buffer);
-    else take(this.cursor, bytes, slab.buffer, this.terms);
+    if (this.terms === undefined) take(this.window.cursor, bytes, slab.buffer);
+    else take(this.window.cursor, bytes, slab.buffer, this.terms);
     return this.receive() === Stop.end;
   }
 
@@ -140,8 +138,8 @@ export class Run {
   takeWrapped(content: Uint8Array, frame: Uint8Array): boolean {
     for (;;) {
       cells[Cell.slabUsed] = slab.used;
-      if (this.terms === undefined) takeWrapped(this.cursor, content, frame, slab.buffer);
-      else takeWrapped(this.cursor, content, frame, slab.buffer, this.terms);
+      if (this.terms === undefined) takeWrapped(this.window.cursor, content, frame, slab.buffer);
+      else takeWrapped(this.window.cursor, content, frame, slab.buffer, this.terms);
       const stop = this.receive();
       this.passOn();
       if (stop !== Stop.end) this.goesOn(stop);
@@ -154,7 +152,7 @@ export class Run {
     const { unreadFrames, decidedUnits, channel, window } = this;
     if (unreadFrames === 0) return;
     const { parser, dispatcher } = this.host;
-    const text = read(this.cursor);
+    const text = read(this.window.cursor);
     this.isUnused = false;
     this.unreadFrames = this.decidedUnits = 0;
     if (this.plan.format.endingsRepeatText) this.unrecordedText += text;
@@ -183,7 +181,7 @@ export class Run {
     const count = this.frames === 0 ? 0 : this.write(0);
     const held: Uint8Array[] = [];
     for (let at = 0; at < count; at++) held.push(slab.take(cells[Cell.ends + at]!));
-    end(this.cursor);
+    end(this.window.cursor);
     for (const bytes of held) {
       const frame = host.parser.restore(bytes, plan);
       const text = frame.values[delta.slot]!;
@@ -238,7 +236,7 @@ export class Run {
   private write(heldUnits: number): number {
     if (slab.used + this.frameBytes > slab.bytes.length) slab.renew();
     cells[Cell.slabUsed] = slab.used;
-    release(this.cursor, slab.buffer, heldUnits);
+    release(this.window.cursor, slab.buffer, heldUnits);
     return cells[Cell.written]!;
   }
 
@@ -249,7 +247,7 @@ export class Run {
     if (!isLevel || this.host.queue.first !== undefined || !window.isQuiet) return;
     const { starts } = window;
     const most = Math.min(this.session.settings.maxHoldBytes, MAX_RUN_BYTES);
-    decide(this.cursor, most, starts?.firsts, starts?.seconds, starts?.thirds, starts?.hasNumbers);
+    decide(this.window.cursor, most, starts?.firsts, starts?.seconds, starts?.thirds, starts?.hasNumbers);
   }
 
   private noteWindow(): void {
