@@ -144,7 +144,7 @@ napi_value Learn(napi_env env, napi_callback_info info) {
 }
 
 napi_value StartRun(napi_env env, napi_callback_info info) {
-  const MatcherCall<6> call(env, info);
+  const MatcherCall<8> call(env, info);
   if (call.matcher == nullptr) return nullptr;
   FrameShapes& shapes = call.matcher->shapes;
   const std::span<const uint8_t> frame = call.bytes;
@@ -152,12 +152,17 @@ napi_value StartRun(napi_env env, napi_callback_info info) {
   uint32_t slot = 0;
   bool is_json = false;
   uint32_t copies = 0;
+  uint32_t frames = 0;
+  uint32_t bytes = 0;
   napi_get_value_uint32(env, call.args[4], &copies);
   napi_get_value_bool(env, call.args[5], &is_json);
+  napi_get_value_uint32(env, call.args[6], &frames);
+  napi_get_value_uint32(env, call.args[7], &bytes);
+  const FrameRun::Room room{static_cast<uint16_t>(frames), static_cast<uint16_t>(bytes)};
   bool has_started =
       channel != nullptr && napi_get_value_uint32(env, call.args[3], &slot) == napi_ok;
   if (has_started) {
-    channel->run = std::make_unique<FrameRun>(channel->cursor, channel->held, is_json);
+    channel->run = std::make_unique<FrameRun>(channel->cursor, channel->held, is_json, room);
     const auto holes = shapes.HolesOf(frame.data(), frame.data() + frame.size());
     has_started = channel->run->pattern().Set(frame, holes, slot, copies, shapes.is_multiline());
     if (!has_started) channel->run = nullptr;

@@ -4,6 +4,8 @@
 namespace commit_horizon {
 namespace {
 
+constexpr size_t kMaxListed = 244;
+
 struct Cells {
   int32_t offset;
   int32_t slab_used;
@@ -17,7 +19,8 @@ struct Cells {
   int32_t frames;
   int32_t frame_bytes;
   int32_t frame_units;
-  int32_t ends[244];
+  int32_t ends[kMaxListed];
+  int32_t units[kMaxListed];
 };
 
 template <size_t kCount>
@@ -156,6 +159,14 @@ napi_value Read(napi_env env, napi_callback_info info) {
   return result;
 }
 
+napi_value ListUnits(napi_env env, napi_callback_info info) {
+  const RunCall<1> call(env, info);
+  if (call.run == nullptr) return nullptr;
+  for (size_t at = 0; at < std::min(call.run->held_frames(), kMaxListed); ++at)
+    call.cells->units[at] = call.run->units_of(at);
+  return nullptr;
+}
+
 napi_value End(napi_env env, napi_callback_info info) {
   const RunCall<1> call(env, info);
   if (call.run != nullptr) call.channel->run = nullptr;
@@ -171,9 +182,8 @@ void InitRun(Napi::Env env, Napi::Object exports) {
   Napi::Object run = Napi::Object::New(env);
   run.Set("cells", cells);
   constexpr std::pair<const char*, napi_callback> kFunctions[] = {
-      {"take", Take},       {"takeWrapped", TakeWrapped},
-      {"release", Release}, {"decide", Decide},
-      {"read", Read},       {"end", End}};
+      {"take", Take}, {"takeWrapped", TakeWrapped}, {"release", Release}, {"decide", Decide},
+      {"read", Read}, {"listUnits", ListUnits},     {"end", End}};
   for (const auto& [name, callback] : kFunctions) {
     napi_value function = nullptr;
     napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, cells.Data(), &function);

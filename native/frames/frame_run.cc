@@ -74,7 +74,7 @@ inline FrameRun::Stop FrameRun::TakeFrame(std::span<const uint8_t> frame,
                                           const FrameTemplate::Found& found, RunOutput& output) {
   const Capture& delta = found.text;
   const auto size = static_cast<size_t>(delta.end - delta.start);
-  if (size == 0 || count_ == kMaxFrames || bytes_ + std::max(frame.size(), size) > kMaxHeldBytes) {
+  if (size == 0 || count_ == room_.frames || bytes_ + std::max(frame.size(), size) > room_.bytes) {
     return Stop::kOther;
   }
   if (!Fits(frame.size(), output)) return Stop::kNoRoom;
@@ -167,8 +167,9 @@ bool FrameRun::Release(size_t held_units, RunOutput& output) {
 inline void FrameRun::Write(size_t held_units, RunOutput& output) {
   size_t count = 0;
   const uint8_t* middle = middles_.data();
-  for (; count < count_ && units_ - frames_[count].units >= held_units; ++count) {
-    const HeldFrame& frame = frames_[count];
+  HeldFrame* const frames = frames_.data();
+  for (; count < count_ && units_ - frames[count].units >= held_units; ++count) {
+    const HeldFrame& frame = frames[count];
     uint8_t* const start = output.slab.data() + output.used;
     uint8_t* end = Copy(pattern_.bytes().first(frame.head), start);
     end = Copy({middle, frame.middle}, end);
@@ -183,7 +184,7 @@ inline void FrameRun::Write(size_t held_units, RunOutput& output) {
   count_ -= count;
   if (count == 0 || count_ == 0) return;
   std::memmove(middles_.data(), middle, middle_bytes_);
-  std::copy_n(frames_.begin() + count, count_, frames_.begin());
+  std::copy_n(frames + count, count_, frames);
 }
 
 inline void FrameRun::Hold(std::span<const uint8_t> frame, const FrameTemplate::Found& found,
@@ -192,8 +193,9 @@ inline void FrameRun::Hold(std::span<const uint8_t> frame, const FrameTemplate::
   Append(frame.subspan(found.head, middle), middles_, middle_bytes_);
   bytes_ += frame.size();
   units_ += units;
-  frames_[count_++] = {found.head, static_cast<uint16_t>(middle), found.tail,
-                       static_cast<uint16_t>(units)};
+  if (count_ == frames_.capacity()) frames_.Resize(size_t{4} * count_, count_);
+  frames_.data()[count_++] = {found.head, static_cast<uint16_t>(middle), found.tail,
+                              static_cast<uint16_t>(units)};
 }
 
 }  // namespace commit_horizon

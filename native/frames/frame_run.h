@@ -48,13 +48,16 @@ class FrameRun {
     uint32_t held_bytes = 0;
   };
 
-  static constexpr size_t kMaxFrames = 12;
-  static constexpr size_t kMaxHeldBytes = 8192;
+  // How much it may hold. All of that must fit in one output.
+  struct Room {
+    uint16_t frames;
+    uint16_t bytes;
+  };
 
   // With `is_json` the deltas are the content of a JSON string. A frame with a quote, which may end
   // that, is not taken, and one with a backslash is left to the caller to scan.
-  FrameRun(Cursor& cursor, HeldText& held, bool is_json)
-      : cursor_(cursor), held_(held), is_json_(is_json) {}
+  FrameRun(Cursor& cursor, HeldText& held, bool is_json, Room room)
+      : cursor_(cursor), held_(held), room_(room), is_json_(is_json) {}
 
   FrameTemplate& pattern() { return pattern_; }
   // From now on it releases frames by itself, while at most `max_hold_bytes` of text are held
@@ -87,6 +90,8 @@ class FrameRun {
   size_t held_bytes() const { return bytes_; }
   // UTF-16 units of the held frames' deltas.
   size_t held_units() const { return units_; }
+  // By the frames that Release has yet to write, oldest first.
+  uint16_t units_of(size_t frame) const { return frames_.data()[frame].units; }
 
  private:
   static constexpr size_t kMaxUnreadBytes = 2048;
@@ -114,6 +119,7 @@ class FrameRun {
   Cursor& cursor_;
   Cursor* terms_ = nullptr;
   HeldText& held_;
+  const Room room_;
   const bool is_json_;
   bool decides_ = false;
   bool has_scanned_all_ = false;
@@ -133,7 +139,7 @@ class FrameRun {
   uint32_t unread_units_ = 0;
   Decided decided_;
   uint32_t unread_frames_ = 0;
-  std::array<HeldFrame, kMaxFrames> frames_{};  // Oldest first.
+  SmallBuffer<HeldFrame, 8> frames_;  // Oldest first.
   SmallBuffer<uint8_t, 48> middles_;
   FrameTemplate pattern_;
   SmallBuffer<uint8_t, 128> unread_;

@@ -72,6 +72,8 @@ const calls = [
       number(),
       number(),
       mostly(random(2) === 0),
+      mostly(oneOf(12, 224, 999)),
+      mostly(oneOf(8192, 65535)),
     ),
   () => shapes.match(mostly(matcher), mostly(frames())),
   () => run.decide(cursor(), mostly(oneOf(1024, 3)), number(), number(), number(), oneOf(true, undefined)),
@@ -86,7 +88,7 @@ const calls = [
       slab(),
     ),
   () => run.release(cursor(), slab(), number()),
-  () => run.read(cursor()),
+  () => oneOf(run.read, run.listUnits)(cursor()),
   () => addon.nextCodeMark(mostly(Buffer.from(`${delta()}_${delta()}`)), number(), mostly(random(99))),
   () => addon.hashText(number(), mostly(delta())),
   () => addon.scan(mostly(engine), mostly([delta(), mostly(delta())])),
@@ -103,7 +105,7 @@ const calls = [
     if (random(8)) return;
     const at = random(2);
     addon.close(cursors[at]);
-    if (random(4)) cursors[at] = addon.open(engine);
+    if (random(4)) cursors[at] = addon.open(engine, mostly(oneOf(undefined, ...cursors)));
   },
 ];
 

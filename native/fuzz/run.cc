@@ -39,6 +39,8 @@ Engine& TermsEngine() {
   return *engine;
 }
 
+constexpr FrameRun::Room kRoom{40, 8192};
+
 class Check {
  public:
   Check(uint8_t options, bool has_terms, bool has_copy)
@@ -47,8 +49,8 @@ class Check {
         has_copy_(has_copy),
         cursor_(SharedEngine()),
         plain_(SharedEngine()),
-        run_(cursor_, held_, (options & 1) != 0),
-        slab_((options & 2) != 0 ? FrameRun::kMaxHeldBytes * 2 : 200) {
+        run_(cursor_, held_, (options & 1) != 0, kRoom),
+        slab_((options & 2) != 0 ? size_t{kRoom.bytes} * 2 : 200) {
     const std::string first = FrameOf("t", has_copy);
     const auto around = [&](Hole kind, std::string_view key, size_t size) {
       const size_t start = first.find(key) + key.size();
@@ -152,6 +154,8 @@ class Check {
       start = end;
     }
     CHECK(run_.held_frames() == waiting_.size());
+    for (size_t at = 1; at < waiting_.size(); ++at)
+      CHECK(run_.units_of(at) == waiting_[at].second - waiting_[at - 1].second);
     if (!is_all) return;
     CHECK(plain_.candidates().list.empty() && plain_terms_.candidates().list.empty());
     CHECK(waiting_.empty() || waiting_.front().second > Horizon());
@@ -168,7 +172,7 @@ class Check {
   HeldText held_;
   FrameRun run_;
   std::vector<uint8_t> slab_;
-  int32_t ends_[FrameRun::kMaxFrames + 2] = {};
+  int32_t ends_[kRoom.frames + 2] = {};
   std::u16string unread_;
   std::deque<std::pair<std::string, Offset>> waiting_;  // Each frame, and where its text ends.
 };

@@ -235,6 +235,16 @@ describe.for(Object.keys(STREAMS))('a run of %s', (name) => {
   });
 });
 
+it.for([100, 700, 1000, 2500])('holds a word of %i letters as the general path does', (length) => {
+  for (const [format, write] of [STREAMS.chat, STREAMS.responses, STREAMS['AG-UI with raw events']])
+    for (const rest of ['', ' and more', '@norvale.com now']) {
+      const bytes = Buffer.from(
+        write(`${LEAD}${'é1'.repeat(2)}${'ab'.repeat(length / 2)}${rest}`, (text) => cutBy([4, 3], text)),
+      );
+      for (const failAt of [-1, 100]) expectSame(format, framesOf(format, bytes), { failAt });
+    }
+});
+
 it('gives the same at every split of a stream', () => {
   const bytes = Buffer.from(chat(...cutBy([5], `Write to ${EMAIL}, é, about ${SSN} soon.`)) + CHAT_END);
   for (let at = 1; at < bytes.length; at++)

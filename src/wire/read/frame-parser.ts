@@ -19,6 +19,7 @@ import { LARGE_BYTES } from '../../stream/media.js';
 import type { Reading } from '../options.js';
 import { CumulativeGate } from './cumulative.js';
 import { Frame, type FrameSink, followsDelta } from './frame.js';
+import type { RunRoom } from './native-run.js';
 import { type Place, type Plan, readFrame, type Verdict } from './plan.js';
 import { type Shapes, shapesFor } from './shapes.js';
 import { copyBytes } from './slab.js';
@@ -126,13 +127,29 @@ export class FrameParser {
     this.end();
   }
 
-  /** Starts a native run of frames like one that was delivered. False if they must still be read. */
-  startRun(frame: Frame, delta: Item, cursor: CursorHandle, isJson: boolean): boolean {
-    if (this.shapes === undefined || this.gate?.isWatching(delta.channel)) return false;
+  /**
+   * Starts a native run of frames like one that was delivered. Returns a bit for each slot that is a copy of the
+   * delta, or undefined if the frames must still be read.
+   */
+  startRun(
+    frame: Frame,
+    delta: Item,
+    cursor: CursorHandle,
+    isJson: boolean,
+    room: RunRoom,
+  ): number | undefined {
+    if (this.shapes === undefined || this.gate?.isWatching(delta.channel)) return undefined;
     let copies = 0;
     for (const item of frame.plan.items) if (followsDelta(frame, item)) copies |= 1 << item.slot;
     const content = this.framer.codecSoFar.contentOf(frame.bytes);
-    return this.shapes.startRun(cursor, content, frame.plan, { slot: delta.slot, copies, isJson });
+    const hasStarted = this.shapes.startRun(
+      cursor,
+      content,
+      frame.plan,
+      { slot: delta.slot, copies, isJson },
+      room,
+    );
+    return hasStarted ? copies : undefined;
   }
 
   /** Counts frames that a run has taken, and returns the number of the last. */
@@ -166,8 +183,8 @@ export class FrameParser {
   }
 
   /** A frame that was handled before, from its bytes. By now they may match another shape, or none. */
-  restore(bytes: Uint8Array, plan: Plan): Frame {
-    const frame = new Frame(bytes, false, plan, this.valuesOf(bytes, plan));
+  restore(bytes: Uint8Array, plan: Plan, values = this.valuesOf(bytes, plan)): Frame {
+    const frame = new Frame(bytes, false, plan, values);
     frame.handled = plan.items.length;
     return frame;
   }

@@ -23,14 +23,18 @@ export const Cell = {
   frameBytes: 10,
   frameUnits: 11,
   ends: 12,
+  /** After `listUnits`. */
+  units: 256,
 } as const;
 
 /** Mirrors `FrameRun::Stop` in native/frames/frame_run.h. */
 export const Stop = { end: 0, other: 1, noRoom: 2, undecided: 3, unread: 4 } as const;
 
-/** Mirror `kMaxFrames` and `kMaxHeldBytes`. */
-export const MAX_RUN_FRAMES = 12;
-export const MAX_RUN_BYTES = 8192;
+/** How much a run may hold: less than a slab, and fewer frames than there are cells for their ends. */
+export interface RunRoom {
+  frames: number;
+  bytes: number;
+}
 
 /** Where the frames of a run differ. */
 export interface RunDelta {
@@ -68,6 +72,8 @@ interface NativeRun {
   ): void;
   /** The deltas that it has taken since the last call. */
   read(cursor: CursorHandle): string;
+  /** Writes the UTF-16 units of each held frame's delta to the cells. */
+  listUnits(cursor: CursorHandle): void;
   end(cursor: CursorHandle): void;
 }
 

@@ -2,7 +2,7 @@ import { CODECS, type Codec } from '../../formats/codecs/codec.js';
 import type { Format, ReadOptions } from '../../formats/table.js';
 import type { Leaf } from '../../formats/walk-response.js';
 import { addon, type CursorHandle } from '../../native.js';
-import { nativeRun, type RunDelta } from './native-run.js';
+import { nativeRun, type RunDelta, type RunRoom } from './native-run.js';
 import type { ParsedFrame, Plan } from './plan.js';
 
 type Matcher = { readonly brand: 'matcher' };
@@ -23,6 +23,8 @@ interface NativeShapes {
     slot: number,
     copies: number,
     isJson: boolean,
+    maxFrames: number,
+    maxBytes: number,
   ): number;
 }
 
@@ -93,8 +95,9 @@ export class Shapes {
   }
 
   /** Starts a native run of frames that have all of this one's values, but for the text of `delta`. */
-  startRun(cursor: CursorHandle, frame: Uint8Array, plan: Plan, delta: RunDelta): boolean {
-    const shape = startRun(this.matcher, frame, cursor, delta.slot, delta.copies, delta.isJson);
+  startRun(cursor: CursorHandle, frame: Uint8Array, plan: Plan, delta: RunDelta, room: RunRoom): boolean {
+    const { slot, copies, isJson } = delta;
+    const shape = startRun(this.matcher, frame, cursor, slot, copies, isJson, room.frames, room.bytes);
     if (shape < 0) return false;
     if (this.plans[shape] !== plan) nativeRun.end(cursor);
     return this.plans[shape] === plan;

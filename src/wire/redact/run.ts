@@ -18,12 +18,19 @@ import { PendingText } from './pending.js';
 import type { Progress } from './progress.js';
 
 // V8 folds a module's own constants into the code for each frame, and looks up an import at each use.
-const { Cell, MAX_RUN_BYTES, MAX_RUN_FRAMES, nativeRun, Stop } = native;
+const { Cell, nativeRun, Stop } = native;
 const { slab } = slabs;
-const { cells, take, takeWrapped, release, decide, read, end } = nativeRun;
+const { cells, take, takeWrapped, release, decide, read, listUnits, end } = nativeRun;
 
 /** With more frames in the queue, those that a run hands back would be packed. */
 const MAX_QUEUED = 4;
+/** Enough for a word, and for a long key or URL if the stream's limit is far off. */
+const SMALL_ROOM: native.RunRoom = { frames: 12, bytes: 8 * 1024 };
+const LARGE_ROOM: native.RunRoom = { frames: 240, bytes: 60 * 1024 };
+
+/** The limit is not checked within a run, so all that one can hold must fit: as frames, and as text. */
+const costOf = ({ frames, bytes }: native.RunRoom, plan: Plan): number =>
+  2 * bytes + frames * overheadOf(plan);
 
 export interface RunHost {
   readonly session: Session;
@@ -55,14 +62,17 @@ export class Run {
   private frames = 0;
   private frameBytes = 0;
   private frameUnits = 0;
-  /** What `progress` has yet to hear of: frames that have left, and text from their start on. */
+  /** What `progress` has yet to hear of: frames that have left, and text from their start on, the held frames' too. */
   private unrecordedFrames = 0;
   private unrecordedText = '';
 
   private constructor(
     private readonly host: RunHost,
     private readonly plan: Plan,
+    /** Those of its frames, but for the delta and the slots that `copies` has a bit for. */
+    private readonly values: readonly string[],
     private readonly delta: Item,
+    private readonly copies: number,
     private readonly channel: Channel,
     private readonly window: Window,
   ) {
@@ -80,15 +90,13 @@ export class Run {
     const window = channel.steadyWindow;
     if (window === undefined || !frame.isPlain || !host.queue.hasAtMost(MAX_QUEUED)) return undefined;
     const { queue, session, dispatcher, parser } = host;
-    // The limit is not checked within a run, so all that one can hold must fit: as frames, and as text.
-    const most = 2 * MAX_RUN_BYTES + MAX_RUN_FRAMES * overheadOf(plan);
-    if (queue.bytes + session.heldBytes + most > session.settings.maxBufferBytes) return undefined;
-    if (
-      !dispatcher.isSteady(frame, place, channel) ||
-      !parser.startRun(frame, place, window.cursor, channel.isJson)
-    )
-      return undefined;
-    return new Run(host, plan, place, channel, window);
+    const free = session.settings.maxBufferBytes - queue.bytes - session.heldBytes;
+    const room = costOf(LARGE_ROOM, plan) <= free ? LARGE_ROOM : SMALL_ROOM;
+    if (costOf(room, plan) > free || !dispatcher.isSteady(frame, place, channel)) return undefined;
+    const copies = parser.startRun(frame, place, window.cursor, channel.isJson, room);
+    return copies === undefined
+      ? undefined
+      : new Run(host, plan, frame.values, place, copies, channel, window);
   }
 
   /** The memory of its frames, as the queue would count it. */
@@ -155,7 +163,7 @@ export class Run {
     const text = read(this.window.cursor);
     this.isUnused = false;
     this.unreadFrames = this.decidedUnits = 0;
-    if (this.plan.format.endingsRepeatText) this.unrecordedText += text;
+    this.unrecordedText += text;
     // Only the last frame can have anything to say, so an error has its number.
     const last = parser.skip(unreadFrames - 1) + 1;
     if (decidedUnits > 0) {
@@ -177,18 +185,24 @@ export class Run {
     const { plan, delta, channel, host } = this;
     this.catchUp();
     this.record();
-    let start = channel.received - this.frameUnits;
+    const start = channel.received - this.frameUnits;
+    if (this.frames > 0) listUnits(this.window.cursor);
     const count = this.frames === 0 ? 0 : this.write(0);
-    const held: Uint8Array[] = [];
-    for (let at = 0; at < count; at++) held.push(slab.take(cells[Cell.ends + at]!));
     end(this.window.cursor);
-    for (const bytes of held) {
-      const frame = host.parser.restore(bytes, plan);
-      const text = frame.values[delta.slot]!;
-      frame.pending = new PendingText(delta, channel, start, text, 0);
+    for (let at = 0, offset = 0; at < count; at++) {
+      const text = this.unrecordedText.slice(offset, offset + cells[Cell.units + at]!);
+      const frame = host.parser.restore(slab.take(cells[Cell.ends + at]!), plan, this.valuesWith(text));
+      frame.pending = new PendingText(delta, channel, start + offset, text, 0);
       host.queue.push(frame);
-      start += text.length;
+      offset += text.length;
     }
+  }
+
+  private valuesWith(text: string): string[] {
+    const values = this.values.slice();
+    values[this.delta.slot] = text;
+    for (let slot = 0, left = this.copies; left !== 0; slot++, left >>= 1) if (left & 1) values[slot] = text;
+    return values;
   }
 
   /** Notes how far the last native call has come, and returns why it stopped. */
@@ -246,7 +260,7 @@ export class Run {
     const isLevel = channel.received - channel.judged === window.scanned - window.released;
     if (!isLevel || this.host.queue.first !== undefined || !window.isQuiet) return;
     const { starts } = window;
-    const most = Math.min(this.session.settings.maxHoldBytes, MAX_RUN_BYTES);
+    const most = Math.min(this.session.settings.maxHoldBytes, SMALL_ROOM.bytes);
     decide(this.window.cursor, most, starts?.firsts, starts?.seconds, starts?.thirds, starts?.hasNumbers);
   }
 
@@ -268,7 +282,8 @@ export class Run {
     this.unrecordedFrames = 0;
     const sent = this.unrecordedText.length - this.frameUnits;
     if (sent <= 0) return;
-    progress.addText(this.channel.name, this.unrecordedText.slice(0, sent));
+    if (this.plan.format.endingsRepeatText)
+      progress.addText(this.channel.name, this.unrecordedText.slice(0, sent));
     this.unrecordedText = this.unrecordedText.slice(sent);
   }
 }
