@@ -3,24 +3,11 @@ import { CommitHorizonError } from '../core/errors.js';
 import { bothReady, Passing, type Stage, type Stop } from '../core/stage.js';
 import { latin1View } from '../formats/codecs/envelope.js';
 import type { ResponseMemory } from '../vault/memory/response-memory.js';
+import { lateEnding } from '../wire/late-ending.js';
 import type { Reading } from '../wire/options.js';
-import { readingSession } from '../wire/reader.js';
-import { Progress } from '../wire/redact/progress.js';
-import type { WireFrame } from '../wire/redact/released.js';
-import { createWireStream, type WireStream } from '../wire/stream.js';
+import type { WireStream } from '../wire/stream.js';
 
 const OPENING_BRACE = 0x7b;
-
-function firstWithJson(chunk: Uint8Array, reading: Reading): WireFrame | undefined {
-  const reader = createWireStream(readingSession(), reading);
-  let first: WireFrame | undefined;
-  reader.listen((frame) => {
-    if (!frame.step.hasNoJson) first ??= { ...frame, bytes: new Uint8Array(frame.bytes) };
-  });
-  reader.push(chunk);
-  if (reader.state === 'open') reader.end();
-  return first;
-}
 
 /** The last stage of a response that may come back. A chunk leaves once what is remembered of it is in the store. */
 export class Saving extends Passing<Uint8Array> {
@@ -80,7 +67,11 @@ export class Saving extends Passing<Uint8Array> {
   }
 
   private fail(error: unknown, unsent: Uint8Array): void {
-    const ending = error instanceof CommitHorizonError ? this.endingFor(error, unsent) : [];
+    const opening = this.opening === undefined ? undefined : Buffer.from(this.opening, 'latin1');
+    const ending =
+      error instanceof CommitHorizonError
+        ? lateEnding(this.wire, this.reading(), { opening, unsent }, error)
+        : [];
     for (const frame of ending) this.next.push(frame);
     this.stop({ error, isTold: ending.length > 0 });
   }
@@ -89,22 +80,5 @@ export class Saving extends Passing<Uint8Array> {
     if (this.isOver) return;
     this.isOver = true;
     this.next.end(stop);
-  }
-
-  /**
-   * The stream's own ending would repeat text that is not saved, and it has none once it has read its last frame.
-   * This one knows only the ids that the response opened with, so that no stream need be followed twice.
-   */
-  private endingFor(error: CommitHorizonError, unsent: Uint8Array): Uint8Array[] {
-    const { format, codec, settings } = this.wire.framing;
-    const progress = new Progress('privacy', settings.replyTo);
-    progress.firstUnsent = firstWithJson(unsent, this.reading())?.bytes;
-    if (this.opening !== undefined) {
-      const first = firstWithJson(Buffer.from(this.opening, 'latin1'), this.reading());
-      // A part that the frame began may have ended since.
-      const notes = first?.step.notes?.filter(([, keep]) => keep !== 'name') ?? [];
-      progress.follow({ notes }, first?.bytes ?? new Uint8Array(0));
-    }
-    return progress.ending(format, codec, error);
   }
 }
