@@ -1,6 +1,8 @@
 // Answers and code: as one text beside Vectorscan, and as messages beside JSON's own cost.
 import { createHash } from 'node:crypto';
+import { Detector } from '../dist/detect/detector.js';
 import { createScanner } from '../dist/index.js';
+import { addon } from '../dist/native.js';
 import { againstTarget, measurePrepared, printTable } from './measure.mjs';
 import { loadVectorscan } from './peers/vectorscan.js';
 import { chatRequest, flat, halvesOf, megabyteOf, modelAnswers, sourceFiles } from './samples.mjs';
@@ -60,6 +62,20 @@ function textRows(input, all, vectorscan) {
   });
 }
 
+function stateRow(input, texts) {
+  const [usual, more] = [withLabels(1), withLabels(1001)].map((options) => {
+    const detector = new Detector(options);
+    detector.find(texts.join('\n\n'));
+    return addon.statesOf(detector.engine);
+  });
+  return {
+    input,
+    'with one label of its own': usual,
+    'with 1,000 more': more,
+    ratio: againstTarget(more / usual, '≤', 1.1),
+  };
+}
+
 const customer = (at) =>
   `${at},ana.holt${at}@norvale.com,(415) 867-${1000 + (at % 9000)},${100 + (at % 500)}-55-${1000 + (at % 8999)}`;
 const token = (at) => `GET /v1/items 200 Authorization: Bearer ${digestOf(at).toString('base64url')}`;
@@ -101,5 +117,6 @@ export function bodyRows({ corpusDir }) {
     ...textRows('answers', answers, vectorscan),
     ...textRows('code', sourceFiles(), vectorscan),
   ]);
+  printTable('States built', [stateRow('answers', answers), stateRow('code', sourceFiles())]);
   printTable('vault.request', requestRows(answers));
 }

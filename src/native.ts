@@ -139,6 +139,8 @@ interface Addon {
   /** For tests: cursors open on this thread, and the external memory that V8 knows of. */
   openCursors(): number;
   externalBytes(): number;
+  /** For the benchmark: how many states an engine has built, in all its automata. */
+  statesOf(engine: EngineHandle): number;
 }
 
 const BUNDLED =

@@ -304,6 +304,13 @@ napi_value CountOpenCursors(napi_env env, napi_callback_info) {
   return Napi::Number::New(env, static_cast<double>(Channel::open_count));
 }
 
+napi_value CountStates(napi_env env, napi_callback_info info) {
+  const Call<1> call(env, info);
+  const EngineHandle* handle = Unwrap<EngineHandle>(env, call.args[0]);
+  if (handle == nullptr) return call.Refuse();
+  return Napi::Number::New(env, static_cast<double>(handle->shared->engine.states()));
+}
+
 napi_value ExternalBytes(napi_env env, napi_callback_info) {
   int64_t total = 0;
   napi_adjust_external_memory(env, 0, &total);
@@ -336,6 +343,7 @@ void InitScan(Napi::Env env, Napi::Object exports) {
       {"hashText", Hash},
       {"close", Close},
       {"openCursors", CountOpenCursors},
+      {"statesOf", CountStates},
       {"externalBytes", ExternalBytes}};
   for (const auto& [name, callback] : kFunctions) {
     napi_value function = nullptr;

@@ -57,6 +57,7 @@ class Engine final : public Labels {
   }
 
   size_t memory() const { return set_.nfa.memory() + dfa_.memory() + lane_.memory(); }
+  size_t states() { return dfa_.size() + dfa_.labels().size() + lane_.size(); }
 
  private:
   Verdict MatchesFrom(StateId state, const Reading& text, Offset at, bool final);
