@@ -38,8 +38,20 @@ function anyPhrase(phrases: readonly string[]): RegExp {
 
 const blank = (text: string): string => ' '.repeat(text.length);
 
-/** These say nothing of what follows: a role in a page's snapshot, a tool call's id, and an ended Markdown table. */
-const UNRELATED = /- '?cell(?= ["[]|:?\n)|\bcall_(?=\w*\d)\w{6,}|^.*\|\r?\n\r?\n(?=[^\s|])/gs;
+/** These say nothing of what follows. */
+const UNRELATED = new RegExp(
+  [
+    // A role in a page's snapshot, and a tool call's id.
+    /- '?cell(?= ["[]|:?\n)|\bcall_(?=\w*\d)\w{6,}/,
+    // A Markdown table that has ended.
+    /^.*\|\r?\n\r?\n(?=[^\s|])/,
+    // A word that has had its number, before a field that is named as an id.
+    /^.*\d{3}[ -]?\d{2,3}[ -]?\d{4}(?=\D*id["']? ?[:=] ?["']?$)/,
+  ]
+    .map(({ source }) => source)
+    .join('|'),
+  'gs',
+);
 const ONLY_NUMBERS = /^[\d\s+,.-]*$/;
 
 /**

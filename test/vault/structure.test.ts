@@ -296,6 +296,66 @@ describe('a bare result', () => {
     for (const format in PROVIDERS) expectMasked(PROVIDERS[format]([['sh', { command }, result]]), format);
   });
 
+  const rows = (count, rowAt, joint) => Array.from({ length: count }, (_, at) => rowAt(at)).join(joint);
+  const key = (at) => `«726703da7dfce4406967·c85aa9d58cd6357e5${100 + at}»`;
+  const ssn = (at) => `«53622${1000 + at}»`;
+  const QUERY = 'select id, api_key from clients';
+
+  it.for([
+    ['as tuples', QUERY, `[${rows(2, (at) => `(${at}, '${key(at)}')`, ', ')}]`],
+    ['as many tuples', QUERY, `[${rows(300, (at) => `(${at}, '${key(at)}')`, ',\n ')}]`],
+    ['as a tuple a line', QUERY, rows(3, (at) => `(${at}, '${key(at)}')`, '\n')],
+    ['as tuples of one', 'select api_key from clients', `[('${key(1)}',)]`],
+    ['as a query set', "Client.objects.values_list('id', 'api_key')", `<QuerySet [(1, '${key(1)}')]>`],
+    ['as lists in JSON', QUERY, `{"rows":[[1,"${key(1)}"]]}`],
+    ['as a plain list', 'df["phone"].tolist()', `[${rows(200, (at) => `'«612844${7000 + at}»'`, ', ')}]`],
+    [
+      'with calls in cells',
+      'select u.created, u.ssn, u.card_ref from u',
+      `[${rows(60, (at) => `(datetime.date(2024, 1, 2), '${ssn(at)}', 41255${7300 + at})`, ', ')}]`,
+    ],
+    [
+      'between padded pipes',
+      'psql -tc "select id, ssn from c"',
+      rows(90, (at) => ` 48291${1000 + at} | ${ssn(at)}`, '\n'),
+    ],
+    ['inside borders', 'select ssn, team from c', rows(90, (at) => `| ${ssn(at)} | red |`, '\n')],
+    [
+      'between tabs',
+      'select id, name, password from u',
+      rows(50, (at) => `${at}\tana${at}\t«${at % 4 ? `Tq${at}!vmd2Lx` : 'bluehorse'}»`, '\r\n'),
+    ],
+    ['with a name before the last', 'select id, username, password from u', '1|admin|«Gr33n!Door»\n'],
+    [
+      'with a pipe in a late value',
+      'select id, login, password from u',
+      `${rows(40, (at) => `${at}|ana|«Tq${at}!vmd2Lx»`, '\n')}\n9|bo|«ab|Cd9»`,
+    ],
+    [
+      'of other things',
+      'select id, sku from u where password is null',
+      `[${rows(9, (at) => `(${at}, 'Tq${at}!vmd2Lx')`, ', ')}]`,
+    ],
+    [
+      'of a table named like a label',
+      'select id, owner from api_keys',
+      rows(9, (at) => `9c5d7988-241c-4003-a705-761a69c767e${at} | 7`, '\n'),
+    ],
+    [
+      'with long cells',
+      'select notes, ssn from u',
+      rows(9, (at) => `${'a note '.repeat(700)}| ${ssn(at)}`, '\n'),
+    ],
+    [
+      'before other output',
+      'select id, password from u',
+      `${rows(60, (at) => `${at}\t«Tq${at}!vmd2Lx»`, '\n')}\n${rows(60, (at) => `${at}\t${at < 5 ? 'a b' : 'retries2'}`, '\n')}`,
+    ],
+    ['after a listing', 'ls secrets && cat secrets/db_password', `«${PASSWORD}»\n`],
+  ])('may be rows with no header: %s', ([, command, result]) => {
+    for (const format in PROVIDERS) expectMasked(PROVIDERS[format]([['sh', { command }, result]]), format);
+  });
+
   it('is not served from the cache under another call', () => {
     const result = `${PASSWORD}${'\n'.repeat(300)}`;
     const [first, second] = ['BUILD', 'DB_PASSWORD'].map((name) =>

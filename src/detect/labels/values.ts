@@ -134,7 +134,8 @@ function isGenerated(value: string): boolean {
 const TAG_TYPE_OR_COMMAND =
   /[;&]\.?\/|<\/|<(?:br|hr|p|b|i|td|li|div|span)\/?>|^[A-Za-z:.]+<[\w&,:.<[\]]+>+$|^[=>]|[-=]>/;
 const NEXT_PAIR = /[;&,]([A-Za-z_][\w.-]*)[=:]([^;&,]*)/g;
-const SETTING_NAME = /^[A-Z_]{3,}$|_|^(?:host|port|server|ssl|tls|encrypt|login|submit|remember|scope|next)/;
+const SETTING_NAME =
+  /^[A-Z_]{3,}$|_|^(?:host|port|server|ssl|tls|encrypt|login|submit|remember|scope|next|commit$|csrf|redirect)/;
 
 /** Whether what follows a separator is a setting of its own, and not more of the password. */
 function goesOnToSetting(value: string): boolean {

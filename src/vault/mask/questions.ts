@@ -7,7 +7,8 @@ import { isValue } from '../../detect/labels/values.js';
 import { isSecret } from '../../detect/secrets.js';
 import { holdsValue, MAX_LABELLED_LENGTH, nearestName } from '../../json/labels.js';
 import { JsonPlace } from '../../native.js';
-import { type ResultLines, readResult, type Span } from './result-lines.js';
+import { firstCells } from './result-cells.js';
+import { isStatusOrPath, type ResultLines, readResult, SAMPLE_LINES, type Span } from './result-lines.js';
 
 /** What a text answers. `read` is called only if the text may be a value, and makes the turns that it reads needed. */
 export interface Question {
@@ -56,10 +57,10 @@ const AFTER_SECRET = /^(?! +(?!(?:and|but|thanks?|thx|please|if|I|for|btw)\b)\p{
 const DOTTED_PHRASE =
   /^(?:[A-Za-z]{3,}\d*\.)+[A-Za-z]{3,}\d[A-Za-z\d]*$|^(?=.*\d)(?:[A-Za-z]{3,}\d*\.){2,}[A-Z][a-z]{2,}$/;
 
-const RESULT_KEY = /^(?:results?|output|stdout|response|body|secret(?:_?string)?|return)$/i;
+const RESULT_KEY = /^(?:results?|rows|output|stdout|response|body|secret(?:_?string)?|return)$/i;
 /** Such a call prints something about a value, and not the value. */
 const MEASURES =
-  /(?:^|[\s|;(_])(?:wc|count|len(?:gth)?|ls|list|stat|which|(?:md5|sha\d+)(?:sum)?|git (?:log|rev-parse|commit)|grep -\w*[cl]\w*)(?:$|[\s(_])|\$\{#/im;
+  /(?:^|[\s|;(_])(?:wc|count|len(?:gth)?|ls|(?<!values_|to_)list|stat|which|(?:md5|sha\d+)(?:sum)?|git (?:log|rev-parse|commit)|grep -\w*[cl]\w*)(?:$|[\s(_])|\$\{#/im;
 /** A file's ending, and what a call is given and does not print: a setting, a flag's value, a header, a lookup's key or a table of which only ids are read. */
 const NOT_PRINTED =
   /\.(?:txt|[ct]sv|key|secret|env)\b|\b\w+ ?=|(?<=\s)--[\w-]+(?= [^\s|>-])|-H ?(["']).*?\1|_(?:by|for|of|from)_\w+|\b(?:select id from|SELECT id FROM) \w+/g;
@@ -69,6 +70,9 @@ const PLURAL = /(?<=password|key|token|secret|ssn|phone|card|number)s\b/gi;
 const LISTS_NAMES = /\b(?:git|docker (?:images|ps))\b|[\s.]names?(?:$|[\s"'|}])|\.KeyId\b/m;
 /** What chooses a listing's rows is not what it prints. */
 const CONDITION = /\b(?:where|order by)\b.*/gi;
+/** Names with commas between them, as after `select`. */
+const NAME_LIST = /\b\w+["'`)]?(?: ?, ?["'`.]?[\w.]+["'`)]?(?: as \w+)?)+/gi;
+const NEXT_COMMAND = /&&|\|\||; /;
 /** A line with the label in it is a name that the label has found. */
 const HAS_LABEL = /passw|token|secret/i;
 const VARIABLE = /\$\{?\w+/g;
@@ -96,8 +100,12 @@ export function askingPart(prose: string): string {
 
 /** What may name a call's result, given the tool's name and its arguments. */
 export function namingPart(call: string): string {
-  if (MEASURES.test(call)) return '';
-  const words = call.slice(0, MAX_QUESTION_LENGTH).replace(NOT_PRINTED, ' ').replace(PLURAL, '');
+  const [name = '', ...input] = call.slice(0, MAX_QUESTION_LENGTH).split('\n');
+  if (MEASURES.test(name)) return '';
+  const commands = input.join('\n').split(NEXT_COMMAND);
+  const printing = commands.filter((command) => !MEASURES.test(command));
+  if (printing.length === 0) return '';
+  const words = `${name}\n${printing.join('; ')}`.replace(NOT_PRINTED, ' ').replace(PLURAL, '');
   const named = PRINTS_VARIABLE.test(words) ? words : words.replace(VARIABLE, ' ');
   return SECRET_STORE.test(named) ? `${named}\npassword` : named;
 }
@@ -172,16 +180,44 @@ function spansOfResult(
 ): Span[] {
   const isOneOfMany = isLong && text.length <= MAX_REPLY_LENGTH && key !== 'stdout';
   if (kind === 'bare' && !isOneOfMany) return spans;
-  return spans.filter(([from, to]) => {
-    const value = firstLine(text, from, to);
-    if (kind === 'listing' && HAS_LABEL.test(value)) return false;
-    return (kind === 'listing' && LONG_NUMBER.test(value)) || isValue('evident-password', 'line', value);
-  });
+  return spans.filter(([from, to]) => isEvident(firstLine(text, from, to), kind));
+}
+
+function isEvident(value: string, kind: ResultLines['kind']): boolean {
+  if (kind === 'listing' && HAS_LABEL.test(value)) return false;
+  return (kind === 'listing' && LONG_NUMBER.test(value)) || isValue('evident-password', 'line', value);
 }
 
 /** A value is known by its start. */
 const firstLine = (text: string, from: number, to: number): string =>
   /.*/.exec(text.slice(from, Math.min(to, from + MAX_LABELLED_LENGTH)))![0];
+
+/** A place in a text, and the labels that it may have. */
+type Asked = [span: Span, labels: readonly string[]];
+
+/** Cells take the names that their call lists. In a single column, any of its words may be the label. */
+function askedCells(detector: Detector, text: string, read: () => string): Asked[] {
+  const { cells, width } = firstCells(text);
+  const values = cells.filter(({ span }) => UNLIKE_A_WORD.test(text.slice(...span)));
+  if (values.length === 0) return [];
+  if (width === 1) {
+    const labels = labelsIn(listedPart(read()));
+    return values
+      .slice(0, SAMPLE_LINES)
+      .filter(({ span }) => isEvident(text.slice(...span), 'listing'))
+      .map(({ span }) => [span, labels]);
+  }
+  const names = read()
+    .match(NAME_LIST)
+    ?.map((list) => list.split(',').map((name) => name.match(/\w+/g)!.at(-1)!))
+    .find(({ length }) => length === width);
+  // A header has labelled them already.
+  if (names === undefined || names.includes(text.slice(...cells[0]!.span))) return [];
+  return cells.flatMap(({ span, column }): Asked[] => {
+    const isAsked = detector.mayLabel(names[column]!) && !isStatusOrPath(text.slice(...span));
+    return isAsked ? [[span, [names[column]!]]] : [];
+  });
+}
 
 /** A text's `own` findings, and those that only the question shows, in their order. `label` is the text's in JSON. */
 export function withAnswers(
@@ -196,11 +232,19 @@ export function withAnswers(
   const isReply = kind === 'reply';
   const lines = isReply ? undefined : readResult(text);
   const spans = lines ? spansOfResult(text, lines, key, kind === 'long result') : spansOfReply(text, own);
-  const question = spans.length === 0 ? '' : read();
-  const labels = labelsIn(lines?.kind === 'listing' ? listedPart(question) : question);
-  if (labels.length === 0) return own;
+  let question: string | undefined;
+  const ask = (): string => {
+    question ??= read();
+    return question;
+  };
+  const cells = isReply ? [] : askedCells(detector, text, ask);
+  const labels = spans.length === 0 ? [] : labelsIn(lines?.kind === 'listing' ? listedPart(ask()) : ask());
+  const asked = [...cells, ...spans.map((span): Asked => [span, labels])].filter(
+    ([, each]) => each.length > 0,
+  );
+  if (asked.length === 0) return own;
   const all = [...own];
-  for (const [from, to] of spans) {
+  for (const [[from, to], labels] of asked) {
     const value = isReply ? text.slice(from, to) : firstLine(text, from, to);
     const best = findAfter(
       detector,
