@@ -187,6 +187,8 @@ export class Session implements WindowHost {
   }
 
   report(finding: ChannelFinding, operator: string, value: string, copy?: string): void {
+    // A callback has aborted the stream, and the call that is under way gives nothing.
+    if (this.state === 'aborted') return;
     if (this.hasCopies) this.tally ??= new Tally();
     if (this.tally?.add(value, copy) !== false) this.announce(finding, operator, value);
   }

@@ -225,7 +225,7 @@ export class Vault {
       if (provenance !== undefined) yield* provenance.notingUnread(utf8, stretch);
     }
     if (provenance !== undefined) yield* provenance.packing();
-    if (replays) yield* conversation.remembering(walk, replays.made, masking.rounds, ownCodes, recall);
+    if (replays) yield* conversation.remembering(walk, replays, masking.rounds, ownCodes, recall);
     const edits = conversation.editsOf(masking.edits, replays?.edits ?? []);
     const masked = edits.length === 0 ? utf8 : yield* patching(utf8, edits);
     return { utf8: masked, files, lastProse: () => masking.lastProse, userText: () => masking.userText() };

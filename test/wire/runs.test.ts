@@ -272,6 +272,16 @@ it('ends where a callback aborts the stream', () => {
   expect([wire.state, wire.heldBytes]).toEqual(['aborted', 0]);
 });
 
+it('reports nothing more once a callback has aborted the stream', () => {
+  const text = `Ask ana@norvale.com or bo@norvale.com, ${LEAD} or cy@norvale.com now.`;
+  for (const size of [2, 5, 500]) {
+    const onFinding = vi.fn(() => wire.abort());
+    const wire = defaultScanner.wire('openai-chat', { onFinding });
+    wire.push(Buffer.from(chat(...cutBy([size], text))));
+    expect([onFinding.mock.calls.length, wire.stats.findings]).toEqual([1, 1]);
+  }
+});
+
 it('holds the quote of a number with the start of its placeholder', () => {
   const text = `${LEAD}{"card":"${NUMBER}"}`;
   for (let size = 1; size < 10; size++) {

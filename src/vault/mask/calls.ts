@@ -75,7 +75,7 @@ function hasHint(call: Side): boolean {
 export class Round {
   readonly turns = new Set<Turn>();
   hasResults = false;
-  /** A result has asked for its call, so none of the turns may be left unread. */
+  /** A result of the latest turn has asked for its call. */
   isNeeded = false;
   /** Most rounds are never asked, so values are only listed until one is. */
   private readonly unread: [RequestValue, Turn][] = [];
@@ -133,10 +133,11 @@ export class Round {
 
 /** The rounds of one request. A turn that was left unread divides them as it would if it were read. */
 export class Rounds {
-  readonly all: Round[] = [];
+  private readonly all: Round[] = [];
   private readonly byResult = new Map<RequestValue, Round>();
 
   enter(turn: Turn): void {
+    for (const round of this.byResult.values()) round.isNeeded = false;
     this.byResult.clear();
     if (isStretch(turn)) for (const holder of turn.sides) this.roundFor(holder, turn);
     for (const value of turn.values) {
@@ -149,6 +150,12 @@ export class Rounds {
   /** For a value of the latest turn. Undefined if it is no result. */
   of(value: RequestValue): Round | undefined {
     return this.byResult.get(value);
+  }
+
+  /** Call once the latest turn is masked: the turns of each round that it cannot be read without. */
+  get needed(): Iterable<Turn>[] {
+    if (this.byResult.size === 0) return [];
+    return [...new Set(this.byResult.values())].filter(({ isNeeded }) => isNeeded).map(({ turns }) => turns);
   }
 
   /** The turns of the last round that has begun in these. */

@@ -15,6 +15,7 @@ import type { Recall } from '../memory/recall.js';
 import { isModels, signedRuns } from '../memory/signed-parts.js';
 import type { Rounds } from './calls.js';
 import { type Found, KnownPrefixes, MIN_PREFIX_BYTES } from './known-prefixes.js';
+import type { Replays } from './replays.js';
 import { Stretches } from './stretches.js';
 
 const STAND_IN = Buffer.from('null');
@@ -24,7 +25,7 @@ const MAX_BYTES = 24 * 1024 * 1024;
 const PREFIX_BYTES = 1536;
 const TURN_BYTES = 256;
 /** A client moves its cache markers along in the last turns, so a prefix ends before those. */
-export const MOVING_TURNS = 8;
+const MARKED_TURNS = 32;
 const CACHE_MARKER = /^(?:cache_control|cacheControl|cachePoint|prompt_cache_breakpoint)$/;
 
 interface Prefix {
@@ -81,7 +82,7 @@ function hasCacheMarker(node: JsonNode): boolean {
 /** How many of the turns a later request is likely to repeat. A model's turns in a row are one response, and stay together. */
 function settledCount(turns: readonly Turn[]): number {
   let count = turns.length - 1;
-  for (let at = count - 1, left = MOVING_TURNS - 1; at >= 0 && left > 0; at--) {
+  for (let at = count - 1, left = MARKED_TURNS - 1; at >= 0 && left > 0; at--) {
     const turn = turns[at]!;
     left -= isStretch(turn) ? turn.turns.length : 1;
     if (turn.node !== undefined && hasCacheMarker(turn.node)) count = at;
@@ -174,7 +175,7 @@ export class Conversation {
   /** Call once it is masked. `codes` are those of `abridged`. */
   *remembering(
     walk: RequestWalk,
-    replays: ReadonlyMap<Turn, string>,
+    replays: Replays,
     rounds: Rounds,
     codes: readonly Range[],
     recall: Recall | undefined,
@@ -182,25 +183,25 @@ export class Conversation {
     const { cache, stamp, found } = this;
     if (cache === undefined || stamp === undefined) return;
     const settled = walk.later.slice(0, settledCount(walk.later));
-    const needed = new Set([
+    const read = new Set([
+      ...walk.later.slice(settled.length),
+      ...walk.turns.filter((turn) => !replays.made.has(turn)),
+      // An answer may be kept in pieces, and a value is told by what stands before it.
+      ...settled.filter(({ by }, at) => by === 'assistant' && firstOf(settled[at + 1])?.by === 'assistant'),
       ...(yield* signedRuns(settled)).flatMap(({ turns, signatures }) =>
         signatures.length > 0 ? turns : [],
       ),
       // A result after the prefix may answer one of its last calls.
       ...rounds.lastIn(settled),
       // What follows the prefix may answer the first, and have no user's text of its own.
-      settled.findLast(({ values }) => values.some(isProse)),
-      settled.findLast(({ values }) =>
-        values.some(
-          (value) => isProse(value) && value.holder === 'user' && value.node.end - value.node.start > 2,
-        ),
-      ),
+      ...[isProse, isUsersProse].flatMap((test) => settled.findLast(({ values }) => values.some(test)) ?? []),
     ]);
+    replays.addNeeded(read);
     const move = this.mover();
     const stretches = new Stretches(this.utf8, codes);
     const lines = this.replays!.slice();
     let length = 0;
-    for (const [at, turn] of settled.entries()) {
+    for (const turn of settled) {
       if (isStretch(turn)) {
         stretches.addKnown(turn);
         length = turn.end;
@@ -208,9 +209,7 @@ export class Conversation {
       }
       const node = turn.node!;
       const shift = move(node.start) - node.start;
-      // An answer may be kept in pieces, and a value is told by what stands before it.
-      const goesOn = turn.by === 'assistant' && firstOf(settled[at + 1])?.by === 'assistant';
-      const line = needed.has(turn) || goesOn ? undefined : replays.get(turn);
+      const line = read.has(turn) ? undefined : replays.made.get(turn);
       if (line !== undefined)
         stretches.addRead(turn, shift, recall?.basisOf(turn), line === '' ? undefined : lines.push(line) - 1);
       length = node.end + shift;
@@ -247,3 +246,6 @@ const firstOf = (turn: Turn | undefined): Turn | undefined =>
 
 const isProse = ({ role, node }: Turn['values'][number]): boolean =>
   role.is === 'text' && node.type === 'string';
+
+const isUsersProse = (value: Turn['values'][number]): boolean =>
+  isProse(value) && value.holder === 'user' && value.node.end - value.node.start > 2;

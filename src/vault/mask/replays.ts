@@ -24,6 +24,8 @@ export class Replays {
   readonly made = new Map<Turn, string>();
   /** Those of the turns that were left out, in bytes of all the request. */
   readonly edits: Splice[] = [];
+  /** By turn: those that it was read with, in groups. */
+  private readonly needs = new Map<Turn, readonly Iterable<Turn>[]>();
   private room: number;
   private unrecorded = 0;
 
@@ -56,7 +58,8 @@ export class Replays {
     this.unrecorded = this.countUnrecorded();
   }
 
-  finish(turn: Turn, edits: readonly Splice[]): void {
+  finish(turn: Turn, edits: readonly Splice[], needed: readonly Iterable<Turn>[]): void {
+    if (needed.length > 0) this.needs.set(turn, needed);
     const { recording } = this.masker;
     this.masker.recording = undefined;
     if (this.countUnrecorded() !== this.unrecorded) return;
@@ -64,6 +67,16 @@ export class Replays {
     if (line === undefined) return;
     this.made.set(turn, line);
     this.room -= line.length;
+  }
+
+  /** Adds to the turns that a later request must read those that they cannot be read without. */
+  addNeeded(read: Set<Turn>): void {
+    const added = new Set<Iterable<Turn>>();
+    for (const turn of this.needs.size > 0 ? read : [])
+      for (const group of this.needs.get(turn) ?? []) {
+        if (!added.has(group)) for (const each of group) read.add(each);
+        added.add(group);
+      }
   }
 
   /** Goes up with what a turn may do, and no replay has. */

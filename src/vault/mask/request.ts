@@ -28,7 +28,6 @@ import type { JsonNode } from '../../json/node.js';
 import { locatingJson } from '../../json/parser.js';
 import { editsOfString } from '../../json/string-edits.js';
 import { Rounds } from './calls.js';
-import { MOVING_TURNS } from './conversation.js';
 import type { Earlier, Prose } from './earlier.js';
 import { fitted } from './fit.js';
 import type { Masker } from './masker.js';
@@ -42,6 +41,8 @@ export const REQUEST_CHANNEL = 'request';
 /** A longer text is no bare reply. An escape takes six bytes. */
 const MAX_REPLY_BYTES = 6 * MAX_REPLY_LENGTH;
 const MAX_STEPS = 64;
+/** The next request may read so many of the last turns again. */
+const MOVING_TURNS = 8;
 const IDENTIFIER = /^(?!.*\d{4})[\w.$-]*$/;
 const SIGNED_TEXT = /^(?:thinking|text|content|summary)$/;
 
@@ -121,15 +122,13 @@ export class RequestMasking {
       replays?.start(turn);
       this.isOld = left > MOVING_TURNS && this.masker.recording !== undefined;
       const edits = yield* this.masker.turn(() => this.editsOfTurn(turn, earlier), turn);
-      replays?.finish(turn, edits);
+      const { needed } = this.rounds;
+      if (this.hasReply && this.earlierTurn !== undefined) needed.push([this.earlierTurn]);
+      replays?.finish(turn, edits, needed);
       for (const edit of edits) this.edits.push(edit);
-      // A turn that another has needed must be read again with it.
-      if (this.hasReply) replays?.made.delete(this.earlierTurn!);
       if (this.earlier !== earlier) this.earlierTurn = turn;
       if (isDue()) yield;
     }
-    for (const round of this.rounds.all)
-      if (round.isNeeded) for (const turn of round.turns) replays?.made.delete(turn);
     for (const { values } of this.edits.length > 0 ? turns : [])
       for (const value of values) {
         if (value.role.is === 'tokens' || value.role.is === 'offset') yield* this.follow(value);
