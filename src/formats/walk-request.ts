@@ -51,6 +51,8 @@ export interface MemoryBasis {
   /** With any limit on the log from the one to the other, the turn has the same values. */
   least: number;
   most: number;
+  /** For a turn of a signed response: the store that had no edits of ours to it. */
+  store: number | undefined;
 }
 
 /** A turn that was left out of what is parsed, and so has no node and no `values`. Offsets are bytes of all the request. */

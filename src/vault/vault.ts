@@ -39,7 +39,7 @@ import { VAULT_FIELDS, type VaultOptions } from './options.js';
 import { nameOf } from './placeholder.js';
 import { RequestProvenance } from './provenance.js';
 import type { Lexicon } from './restore/finder.js';
-import { ContainedCodes, codesIn, ForeignNames } from './restore/foreign.js';
+import { ContainedCodes, codesIn, codesOutside, ForeignNames } from './restore/foreign.js';
 import { Issued } from './restore/issued.js';
 import { type SourceTask, VaultSource } from './restore/source.js';
 
@@ -217,8 +217,9 @@ export class Vault {
     const { documents, files } = masking;
     this.#shared.documents = documents;
     const { text: body, bytes } = walk.root.source;
-    const ownCodes = names?.isScout ? [] : yield* codesIn(bytes!, body);
-    yield* contained.addingBody(body, ownCodes, () => signedParts(walk.turns));
+    const codes = names?.isScout ? [] : yield* codesIn(bytes!, body);
+    const ownCodes = codes.length === 0 ? codes : yield* codesOutside(codes, yield* signedParts(walk.turns));
+    yield* contained.addingBody(body, ownCodes);
     const { utf8, skipped } = conversation;
     for (const stretch of skipped) {
       contained.addFrom(utf8, stretch.codes);

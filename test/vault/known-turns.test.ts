@@ -9,6 +9,7 @@ import { Conversation } from '../../src/vault/mask/conversation.js';
 import { KnownPrefixes } from '../../src/vault/mask/known-prefixes.js';
 import { runs } from '../support/arbitraries.js';
 import { exchanges, inAscii, messages, scanner, texts, user } from './requests.js';
+import { ask, signingProvider } from './signing.js';
 import { EMAIL, KEY, vaultOf } from './support.js';
 
 const FILLER = 'The ferry leaves at "noon", café or not.\n'.repeat(14);
@@ -316,6 +317,52 @@ describe('a known prefix', () => {
     const seen = watch();
     const { body } = vaultOf().request(bodyOf([...calls, result('b', 'Tr4vel9Kite')]));
     expect([String(body).includes('Tr4vel9Kite'), seen.skipped]).toEqual([false, 2]);
+  });
+
+  it('leaves out a call with the result that has asked for it', () => {
+    const rounds = ['a', 'b', 'c'].flatMap((id) => [
+      call(id, 'printenv DB_PASSWORD'),
+      result(id, `Tr4vel9Kite${id}`),
+    ]);
+    const list = [user(`Rounds. ${FILLER}`), ...rounds, user('Wait.')];
+    vaultOf().request(bodyOf(list));
+    const seen = watch();
+    const { body } = vaultOf().request(bodyOf([...list, user('More.')]));
+    expect([String(body).includes('Tr4vel9Kite'), seen.skipped]).toEqual([false, 4]);
+  });
+
+  describe('with signed turns', () => {
+    const answers = ({ messages }) => [
+      { type: 'thinking', thinking: messages.length === 5 ? 'Ask nora@kelt.org.' : 'Hm.' },
+      { type: 'text', text: FILLER },
+    ];
+    const gateway = (provider, scope) => createFetch(scanner, { fetch: provider, mask: { key: KEY, scope } });
+    async function talk(fetch, list, count) {
+      for (let at = 0; at < count; at++)
+        list.push({ role: 'assistant', content: await ask(fetch, list) }, user('Go on.'));
+      return list;
+    }
+
+    it('leaves them out, but for one that we have edited', async () => {
+      const fetch = gateway(signingProvider(answers), 'signed');
+      const list = await talk(fetch, [user(FILLER)], 8);
+      expect(JSON.stringify(list)).not.toContain('nora@kelt.org');
+      const seen = watch();
+      await ask(fetch, list);
+      // Of 15 turns, the first, the edited one and the last three are read.
+      expect(seen.skipped).toBe(10);
+    });
+
+    it('takes no other store for proof that we have edited none', async () => {
+      const provider = signingProvider(answers);
+      const [own, other] = [gateway(provider, 'two stores'), gateway(provider, 'two stores')];
+      watch(() => true);
+      vi.spyOn(KnownPrefixes.prototype, 'adding').mockImplementation(function* () {});
+      const list = await talk(own, [user(FILLER)], 8);
+      vi.restoreAllMocks();
+      await expect(ask(other, list)).rejects.toThrow('Turn 5 is not as it was signed');
+      await expect(ask(own, list)).resolves.toHaveLength(2);
+    });
   });
 
   it('ends before a cache marker, which the next request has moved', () => {

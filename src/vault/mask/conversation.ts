@@ -12,7 +12,7 @@ import type { RequestTable } from '../../formats/request.js';
 import { isStretch, type RequestWalk, type Stretch, type Turn } from '../../formats/walk-request.js';
 import type { JsonNode } from '../../json/node.js';
 import type { Recall } from '../memory/recall.js';
-import { isModels, signedRuns } from '../memory/signed-parts.js';
+import { isModels } from '../memory/signed-parts.js';
 import type { Rounds } from './calls.js';
 import { type Found, KnownPrefixes, MIN_PREFIX_BYTES } from './known-prefixes.js';
 import type { Replays } from './replays.js';
@@ -185,12 +185,9 @@ export class Conversation {
     const settled = walk.later.slice(0, settledCount(walk.later));
     const read = new Set([
       ...walk.later.slice(settled.length),
-      ...walk.turns.filter((turn) => !replays.made.has(turn)),
+      ...walk.turns.filter((turn) => !replays.made.has(turn) || recall?.isEdited(turn)),
       // An answer may be kept in pieces, and a value is told by what stands before it.
       ...settled.filter(({ by }, at) => by === 'assistant' && firstOf(settled[at + 1])?.by === 'assistant'),
-      ...(yield* signedRuns(settled)).flatMap(({ turns, signatures }) =>
-        signatures.length > 0 ? turns : [],
-      ),
       // A result after the prefix may answer one of its last calls.
       ...rounds.lastIn(settled),
       // What follows the prefix may answer the first, and have no user's text of its own.

@@ -48,6 +48,7 @@ export class Recall {
   /** By turn: the highest `at` of the values that it has masked. */
   private readonly needs = new Map<Turn, number>();
   private readonly undoers = new Map<Turn, Undoer>();
+  private readonly signed = new Set<Turn>();
   private indexes: Map<Turn, number> | undefined = undefined;
   private turn: Turn | undefined = undefined;
   /** The digest of all its turns, unless the store has that already. */
@@ -106,11 +107,14 @@ export class Recall {
   /** Call once the turn is masked. */
   basisOf(turn: Turn): MemoryBasis {
     const copy = this.memory.values?.id ?? 0;
-    return { copy, late: this.late, least: this.needs.get(turn) ?? 0, most: this.limitOf(turn) };
+    const store = this.signed.has(turn) ? this.memory.edits.store : undefined;
+    return { copy, late: this.late, least: this.needs.get(turn) ?? 0, most: this.limitOf(turn), store };
   }
 
-  /** True if the turn would mask the same remembered values as when it was read. */
+  /** True if the turn would mask the same remembered values as when it was read, and still has no edit to undo. */
   fits(turn: SkippedTurn): boolean {
+    const { store } = this.memory.edits;
+    if ((turn.basis?.store ?? store) !== store || this.isEdited(turn)) return false;
     return stillHolds(turn.basis, this.memory.values, this.limitOf(turn));
   }
 
@@ -118,8 +122,13 @@ export class Recall {
     return this.memory.values?.isEmpty === false;
   }
 
+  /** It belongs to a signed response that we have edited. */
+  isEdited(turn: Turn): boolean {
+    return this.undoers.has(turn);
+  }
+
   get hasUndos(): boolean {
-    return this.undoers.has(this.turn!);
+    return this.isEdited(this.turn!);
   }
 
   undosIn(text: string, pathOf?: () => string): readonly Undo[] {
@@ -226,6 +235,8 @@ export class Recall {
     const { scope, edits } = this.memory;
     const runs = await inSlices(signedRuns(turns), this.signal);
     const signatures = runs.flatMap((run) => run.signatures);
+    for (const run of runs)
+      if (run.signatures.length > 0) for (const turn of run.turns) this.signed.add(turn);
     const lists = await this.readAll(signatures, ({ text }) => edits.load(scope, text));
     if (lists.every(({ length }) => length === 0)) return;
     let taken = 0;

@@ -26,6 +26,11 @@ export class SignedEdits {
 
   constructor(private readonly records: Records) {}
 
+  /** Tells its store from others. */
+  get store(): number {
+    return this.records.storeId;
+  }
+
   /** `first` is the response's first signature. */
   async add(scope: string, first: string, edits: JournalEdit[]): Promise<void> {
     await this.records.add(this.records.addressOf(scope, 'edits', first), edits);

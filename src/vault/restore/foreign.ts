@@ -2,7 +2,7 @@
 
 import { detached } from '../../core/detached.js';
 import { firstAfter, type Range } from '../../core/offsets.js';
-import { bulkUnits, isDue, type Work } from '../../core/work.js';
+import { bulkUnits, each, isDue, type Work } from '../../core/work.js';
 import { addon } from '../../native.js';
 import { CODE_LENGTH } from '../placeholder.js';
 import { MORE, wordEnd } from './reading.js';
@@ -86,6 +86,15 @@ export function* codesIn(bytes: Uint8Array, body: string): Work<Range[]> {
   return ranges;
 }
 
+/** A code in a signed part is a placeholder of ours that could not be restored there, so a tool must not get it as if it were data. */
+export function* codesOutside(codes: readonly Range[], signed: readonly Range[]): Work<Range[]> {
+  const outside: Range[] = [];
+  yield* each(codes, (code) => {
+    if ((signed[firstAfter(signed, code.start, 'end')]?.start ?? code.end) > code.start) outside.push(code);
+  });
+  return outside;
+}
+
 /** The codes of placeholders that a request had before it was masked. */
 export class ContainedCodes {
   #codes = new Set<string>();
@@ -96,18 +105,11 @@ export class ContainedCodes {
     this.#codes.add(detached(code));
   }
 
-  /**
-   * Covers the fields that are not masked. Nothing of the body is kept but its codes. One in a `signed` part is
-   * a placeholder of ours that could not be restored there, so a tool must not get it as if it were data.
-   */
-  *addingBody(body: string, ranges: readonly Range[], signed: () => Work<readonly Range[]>): Work {
-    const skipped = ranges.length === 0 ? [] : yield* signed();
+  /** Covers the fields that are not masked. Nothing of the body is kept but its codes. */
+  *addingBody(body: string, ranges: readonly Range[]): Work {
     for (let from = 0; from < ranges.length; from += MAX_JOINED) {
-      const codes = ranges
-        .slice(from, from + MAX_JOINED)
-        .filter(({ start, end }) => (skipped[firstAfter(skipped, start, 'end')]?.start ?? end) > start)
-        .map(({ start, end }) => body.slice(start, end));
-      if (codes.length > 0) this.#unread.push(detached(codes.join(' ')));
+      const codes = ranges.slice(from, from + MAX_JOINED).map(({ start, end }) => body.slice(start, end));
+      this.#unread.push(detached(codes.join(' ')));
       if (isDue(MAX_JOINED * CODE_LENGTH)) yield;
     }
   }

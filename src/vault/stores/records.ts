@@ -34,7 +34,12 @@ async function ask<Answer>(call: () => Promise<Answer>): Promise<Answer> {
   }
 }
 
+/** Numbers, since a cache must not keep a store alive. */
+const storeIds = new WeakMap<VaultStore, number>();
+let stores = 0;
+
 export class Records {
+  readonly storeId: number;
   readonly #sealingKey: Buffer;
   readonly #namingKey: Buffer;
   /** By name: the last addition to a store with no `append`. */
@@ -45,6 +50,8 @@ export class Records {
     private readonly store: VaultStore,
     readonly ttlMs: number,
   ) {
+    if (!storeIds.has(store)) storeIds.set(store, stores++);
+    this.storeId = storeIds.get(store)!;
     const derive = (use: string): Buffer => Buffer.from(hkdfSync('sha256', key, '', use, 32));
     this.#sealingKey = derive('saved vault 1');
     this.#namingKey = derive('name of a saved vault 1');
