@@ -72,6 +72,8 @@ export class Masker extends ValueScanner {
   /** How many values were known at the turn's first search. */
   private knownAtFirst: number | undefined = undefined;
   private isRerun = false;
+  /** By their start: the findings of the turn's strings that the cache has not taken, should the turn run again. */
+  private readonly scanned = new Map<number, readonly PendingFinding[]>();
   /** All secrets where they are meant for the provider, or the new ones that only a label shows. */
   leaves: 'secrets' | 'labelled secrets' | undefined = undefined;
   /** Values get their entity's operator, for text in which a placeholder could not be restored. */
@@ -172,6 +174,7 @@ export class Masker extends ValueScanner {
       result = undefined;
       result = yield* mask();
     }
+    if (this.scanned.size > 0) this.scanned.clear();
     if (this.found.length > 0) for (const masked of this.found.splice(0)) yield* this.reporting(masked);
     return result;
   }
@@ -240,8 +243,12 @@ export class Masker extends ValueScanner {
       return yield* this.editingArguments(text, origin, false, label);
     const { hits } = this;
     const verdicts = userVerdicts.count;
-    const found = record?.findings.slice() ?? (yield* this.finding(cache.detector, text));
-    if (name !== undefined && userVerdicts.count === verdicts) record ??= cache.add(name, found);
+    const earlier = this.scanned.get(node.start);
+    const found = (record?.findings ?? earlier)?.slice() ?? (yield* this.finding(cache.detector, text));
+    if (userVerdicts.count === verdicts && earlier === undefined) {
+      if (name !== undefined) record ??= cache.add(name, found);
+      if (record === undefined) this.scanned.set(node.start, found.slice());
+    }
     const own = this.andAfterLabel(found, text, label, false);
     const isNoted = note();
     const edits =
