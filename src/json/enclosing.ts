@@ -4,7 +4,7 @@
 import { wordSet } from '../core/word-set.js';
 import { isMeasure, lastWord, namesContinuation } from './fields.js';
 
-const ENCLOSING_KEY = /(password|secret|credential|token|api[_ -]?key|ssn|phone|number)(s?)$/i;
+const ENCLOSING_KEY = /(password|secret|credential|token|api[_ -]?key|jwt|ssn|phone|number)(s?)$/i;
 /** Rules out most labels at a glance. */
 export const MAY_ENCLOSE = new RegExp(ENCLOSING_KEY.source.replace(/\$$/, '(?:$|\\0)'), 'i');
 const KEY_END = 48;
@@ -39,6 +39,8 @@ export function namesBelow(name: string, key: string, isParent: boolean, isConta
   const [found, word] = [read(name), lastWord(key)];
   if (found === undefined || ABOUT_WORDS.has(word)) return [];
   const { kind, singular, isPlural } = found;
+  // Its other members are settings, such as the issuer.
+  if (kind === 'jwt') return isParent && word === 'key' ? ['token_key'] : [];
   if (NUMBER_KINDS.has(kind))
     return isParent && !isMeasure(key) ? [isPlural ? singular : `${singular}_x`] : [];
   // Only the plural reaches further down: below `token`, most objects are records about it.

@@ -351,6 +351,20 @@ describe('a bare result', () => {
       'select id, password from u',
       `${rows(60, (at) => `${at}\t«Tq${at}!vmd2Lx»`, '\n')}\n${rows(60, (at) => `${at}\t${at < 5 ? 'a b' : 'retries2'}`, '\n')}`,
     ],
+    ['after a remark', 'select id, ssn from staff', `Query returned 1 rows:\n(1, '${ssn(1)}')`],
+    ['after a heading', 'select id, ssn from staff', `Exit code: 0\nOutput:\n[(1, '${ssn(1)}')]`],
+    [
+      'between commas',
+      'select id, username, password from u',
+      rows(70, (at) => `${at},clerk${at},«Tq${at}!vmd2Lx»`, '\n'),
+    ],
+    [
+      'with gaps',
+      'select id, name, password from u',
+      '1|svc_etl0|«Gr33n!Door»\n2|svc_etl2|\n3|svc_etl3|«Otter-1322xn»',
+    ],
+    ['with an empty last column', 'User.pluck(:id, :api_token, :name)', `[[1, "${key(1)}", nil]]`],
+    ['or one value with a comma', 'cut -f1,2 password.txt', '«Tq1,vmd2Lx»\n'],
     ['after a listing', 'ls secrets && cat secrets/db_password', `«${PASSWORD}»\n`],
   ])('may be rows with no header: %s', ([, command, result]) => {
     for (const format in PROVIDERS) expectMasked(PROVIDERS[format]([['sh', { command }, result]]), format);

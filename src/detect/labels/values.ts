@@ -41,6 +41,7 @@ const ELEMENT_STATE = /^\[(?:[a-z]+=[a-z\d]+|ref_\d+)(?:\]|$)|^(?:ref|uid)=[a-z\
 const LONG_FLAG = /^--[a-z]+(?:-[a-z]+)*$/;
 /** It follows the path in a request's line. */
 const PROTOCOL = /^HTTP\/\d(?:\.\d)?$/;
+const TIMESTAMP = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(?:Z|[+-][\d:]{2,5})?$/;
 const MESSAGE_WORD =
   /\b(?:must|should|cannot|required?|invalid|incorrect|enter|please|least|minimum|characters?|chars|match|too)\b/i;
 const ADJECTIVE = /^\p{L}{3,}(?:ed|ing|ly|[ai]ble|ive|less|ous|tion|ment|rrect|valid)!?$/iu;
@@ -56,7 +57,7 @@ function isMessage(value: string): boolean {
 /** What is no value in any place. */
 function isSyntaxOrStandIn(value: string): boolean {
   if (isKeyword(value) || isPlaceholder(value) || isTemplate(value) || isLocation(value)) return true;
-  if (LONG_FLAG.test(value) || PROTOCOL.test(value)) return true;
+  if (LONG_FLAG.test(value) || PROTOCOL.test(value) || TIMESTAMP.test(value)) return true;
   if ((AFTER_A_STRING.test(value) && isMadeOfWords(value)) || isPattern(value)) return true;
   return JSON_GOES_ON.test(value) || JSON_CONTAINER.test(value) || ELEMENT_STATE.test(value);
 }

@@ -53,7 +53,7 @@ const PASSWORD_WORD =
 
 /** Names with digits that are not a person's choice. */
 const TECHNICAL =
-  /(?<![a-z])(?:(?:base|sha|md|utf|aes|rsa|u?int|float|ipv|oauth|wpa|argon|pbkdf|gpt)-?\d{1,3}(?!\d)|(?:ed|x)25519|b(?:16|32|64)(?=[de][en]code)|(?:auth|ec|[bsvx])\d{1,3}(?![a-z\d]))|(?<![a-z\d])(?:2fa|1password|[a-z]\d{1,2}[a-z])(?![a-z\d])/gi;
+  /(?<![a-z])(?:(?:base|sha|md|utf|aes|rsa|u?int|float|ipv|wpa|argon|pbkdf|gpt)-?\d{1,3}(?!\d)|(?:oauth|saml|tls)-?\d(?:\.\d)?(?!\d)|(?:ed|x)25519|b(?:16|32|64)(?=[de][en]code)|(?:auth|ec|[bsvx])\d{1,3}(?![a-z\d]))|(?<![a-z\d])(?:2fa|1password|[a-z]\d{1,2}[a-z])(?![a-z\d])/gi;
 
 const PIECE = /\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\d+/gu;
 const SHORT_WORD = /^(?:to|id|of|or|by|is|in|on|at|as|if|my|no|db|ad|js|pw|o)$/i;

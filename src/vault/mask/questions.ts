@@ -71,7 +71,7 @@ const LISTS_NAMES = /\b(?:git|docker (?:images|ps))\b|[\s.]names?(?:$|[\s"'|}])|
 /** What chooses a listing's rows is not what it prints. */
 const CONDITION = /\b(?:where|order by)\b.*/gi;
 /** Names with commas between them, as after `select`. */
-const NAME_LIST = /\b\w+["'`)]?(?: ?, ?["'`.]?[\w.]+["'`)]?(?: as \w+)?)+/gi;
+const NAME_LIST = /\b\w+["'`)]?(?: ?, ?["'`.:]?[\w.]+["'`)]?(?: as \w+)?)+/gi;
 const NEXT_COMMAND = /&&|\|\||; /;
 /** A line with the label in it is a name that the label has found. */
 const HAS_LABEL = /passw|token|secret/i;
@@ -195,7 +195,10 @@ const firstLine = (text: string, from: number, to: number): string =>
 /** A place in a text, and the labels that it may have. */
 type Asked = [span: Span, labels: readonly string[]];
 
-/** Cells take the names that their call lists. In a single column, any of its words may be the label. */
+/**
+ * Cells take the names that their call lists. In a single column, any of its words may be the label. None if the
+ * call names no column that is a label.
+ */
 function askedCells(detector: Detector, text: string, read: () => string): Asked[] {
   const { cells, width } = firstCells(text);
   const values = cells.filter(({ span }) => UNLIKE_A_WORD.test(text.slice(...span)));
@@ -213,10 +216,9 @@ function askedCells(detector: Detector, text: string, read: () => string): Asked
     .find(({ length }) => length === width);
   // A header has labelled them already.
   if (names === undefined || names.includes(text.slice(...cells[0]!.span))) return [];
-  return cells.flatMap(({ span, column }): Asked[] => {
-    const isAsked = detector.mayLabel(names[column]!) && !isStatusOrPath(text.slice(...span));
-    return isAsked ? [[span, [names[column]!]]] : [];
-  });
+  const labels = names.map((name) => (detector.mayLabel(name) ? [name] : []));
+  if (labels.every(({ length }) => length === 0)) return [];
+  return cells.map(({ span, column }) => [span, isStatusOrPath(text.slice(...span)) ? [] : labels[column]!]);
 }
 
 /** A text's `own` findings, and those that only the question shows, in their order. `label` is the text's in JSON. */
@@ -231,13 +233,16 @@ export function withAnswers(
   if (key !== undefined && !holdsValue(key) && !RESULT_KEY.test(key)) return own;
   const isReply = kind === 'reply';
   const lines = isReply ? undefined : readResult(text);
-  const spans = lines ? spansOfResult(text, lines, key, kind === 'long result') : spansOfReply(text, own);
   let question: string | undefined;
   const ask = (): string => {
     question ??= read();
     return question;
   };
   const cells = isReply ? [] : askedCells(detector, text, ask);
+  const isRow = ([from, to]: Span): boolean => cells.some(([[start, end]]) => start < to && from < end);
+  const spans = lines
+    ? spansOfResult(text, lines, key, kind === 'long result').filter((span) => !isRow(span))
+    : spansOfReply(text, own);
   const labels = spans.length === 0 ? [] : labelsIn(lines?.kind === 'listing' ? listedPart(ask()) : ask());
   const asked = [...cells, ...spans.map((span): Asked => [span, labels])].filter(
     ([, each]) => each.length > 0,

@@ -1,4 +1,4 @@
-// The cells of rows that a tool has printed with no header: between pipes or tabs, or as literals in brackets.
+// The cells of rows that a tool has printed with no header: between pipes, tabs or commas, or as literals in brackets.
 
 import type { Span } from './result-lines.js';
 
@@ -11,11 +11,17 @@ export interface Cell {
 /** So many cells at the start show what the rows hold. They stand within so many UTF-16 units. */
 const SAMPLE_CELLS = 96;
 const REACH = 8192;
+const MAX_LEAD = 256;
 
-const IN_BRACKETS = /^\s*(?:<QuerySet |=> |Out\[\d+\]: )?(?:array\()?[[(]\s*[[('"\d]/;
+/** What a tool says before its output. */
+const LEAD = /^(?:\s*\n|[A-Za-z][\w ]{0,40}:(?: [\w. ]{1,24})?\r?\n){0,6}/;
+const IN_BRACKETS = /^\s*(?:<QuerySet |=> |[A-Za-z][\w [\]]{0,40}: )?(?:array\()?[[(]\s*[[('"\d]/;
+const NOTHING = /^(?:nil|None|null|NULL|[Tt]rue|[Ff]alse)$/;
 const LITERAL = /'[^'\n]{0,4096}'|"[^"\n]{0,4096}"|[\w.]+\(?|[[\](),]/g;
 const DELIMITED = /^.*[|\t]/;
-const BETWEEN_DELIMITERS = /[^|\t\n]*/y;
+const COMMA_SEPARATED = /^\S+,\S/;
+const BETWEEN_BARS = /[^|\t\n]*/y;
+const BETWEEN_COMMAS = /[^,\n]*/y;
 const REST_OF_LINE = /.*/y;
 
 function* literalsIn(text: string): Generator<Cell> {
@@ -30,7 +36,7 @@ function* literalsIn(text: string): Generator<Cell> {
     else if (token === '[' || token === '(') {
       open.push(inside === 'call' ? inside : token === '[' && inside === undefined ? 'list' : 'row');
       if (inside !== 'call') column = 0;
-    } else if (inside !== undefined && /^['"\d]/.test(token)) {
+    } else if (inside !== undefined && (/^['"\d]/.test(token) || NOTHING.test(token))) {
       const quote = Number(token[0]! < '0');
       yield { span: [index + quote, index + token.length - quote], column };
     }
@@ -38,27 +44,30 @@ function* literalsIn(text: string): Generator<Cell> {
 }
 
 /** A value may hold a delimiter, so the last of `width` cells has the rest of its line. */
-function* delimitedIn(text: string, width: number): Generator<Cell> {
-  for (let start = 0, column = 0; start < text.length; ) {
-    const hasBorder = column === 0 && text[start] === '|' && text[start + 1] === ' ';
-    if (hasBorder) start++;
-    const cell = column === width - 1 ? REST_OF_LINE : BETWEEN_DELIMITERS;
+function* delimitedIn(text: string, first: number, width: number, between: RegExp): Generator<Cell> {
+  const isBordered = text.startsWith('| ', first);
+  for (let start = first, column = 0; start < text.length; ) {
+    if (column === 0 && isBordered && text[start] === '|') start++;
+    const cell = column === width - 1 ? REST_OF_LINE : between;
     cell.lastIndex = start;
     const padded = cell.exec(text)![0];
     const value = (padded.endsWith(' |') ? padded.slice(0, -1) : padded).trim();
     const from = start + padded.length - padded.trimStart().length;
     const end = start + padded.length;
-    const isLast = text[end] !== '|' && text[end] !== '\t';
-    if (value !== '' && (column > 0 || !isLast)) yield { span: [from, from + value.length], column };
+    const isLast = cell === REST_OF_LINE || end === text.length || text[end] === '\n';
+    const isBorder = isBordered && isLast && value === '';
+    if (!isBorder && (column > 0 || !isLast)) yield { span: [from, from + value.length], column };
     column = isLast ? 0 : column + 1;
     start = end + 1;
   }
 }
 
 export function cellsOf(text: string, width = Number.POSITIVE_INFINITY): Iterable<Cell> {
-  const head = text.slice(0, REACH);
+  const first = LEAD.exec(text.slice(0, MAX_LEAD))![0].length;
+  const head = text.slice(first, REACH);
   if (IN_BRACKETS.test(head)) return literalsIn(text);
-  return DELIMITED.test(head.trimStart()) ? delimitedIn(text, width) : [];
+  if (DELIMITED.test(head)) return delimitedIn(text, first, width, BETWEEN_BARS);
+  return COMMA_SEPARATED.test(head) ? delimitedIn(text, first, width, BETWEEN_COMMAS) : [];
 }
 
 /** The first cells, and how many columns they stand in. */

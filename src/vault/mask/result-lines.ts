@@ -17,7 +17,7 @@ const OUTPUT_LINE =
 const WRAPPER_LINE =
   /^\s*(?:$|```|[$>] |<\/?\w+>\s*$|<(?!stdout|output|result|value|content)\w+>.*>\s*$|[-=+]+\s*$|\(.*\)\s*$|[A-Za-z][\w ]{0,24}:(?:\s|$))|\bexit(?:ed)?[ _](?:with |code|status)/i;
 const STATUS =
-  /^(?:ok(?:ay)?|done|success|fail(?:ure)?|error|(?:un)?set|sent|(?:not_?)?found|missing|exists|present|absent|empty|complete|match|mismatch|strong|medium|weak|timeout|forbidden|unknown|written|null|none|nan|\\N|[^\p{L}\d]+|enoent|eacces|eperm|\d{1,3})[.!]?$|^sha\d+:/iu;
+  /^(?:ok(?:ay)?|done|success|fail(?:ure)?|error|(?:un)?set|sent|(?:not_?)?found|missing|exists|present|absent|empty|complete|match|mismatch|strong|medium|weak|timeout|forbidden|unknown|written|null|nil|true|false|none|nan|\\N|[^\p{L}\d]+|enoent|eacces|eperm|\d{1,3})[.!]?$|^sha\d+:/iu;
 const PATH = /^(?:[\w.~-]*\/)*[\w.-]+\.[a-z]{1,4}(?::\d+)*$|^[.~]*\/[a-z.]+(?:\/[\w.-]*)+$/;
 /** A full line of base64, which the next one continues. */
 const WRAPPED = /^(?:[A-Za-z\d+/]{4}){15,19}$/;
@@ -68,7 +68,8 @@ function readLine(text: string, start: number, end: number): Line {
   };
 }
 
-export const isStatusOrPath = (value: string): boolean => STATUS.test(value) || PATH.test(value);
+export const isStatusOrPath = (value: string): boolean =>
+  value === '' || STATUS.test(value) || PATH.test(value);
 
 /** The lines that are one word or number. */
 export function readResult(text: string): ResultLines {
