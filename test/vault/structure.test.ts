@@ -2,6 +2,7 @@
 // model-written. In each, « and » stand around what must be hidden, and all else must stay.
 
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { readJsonLines } from '../support/corpus.js';
 import { CHAT_END, chatArguments, defaultScanner, run, sse, toolChunk } from '../support/wire.js';
@@ -365,9 +366,23 @@ describe('a bare result', () => {
     ],
     ['with an empty last column', 'User.pluck(:id, :api_token, :name)', `[[1, "${key(1)}", nil]]`],
     ['or one value with a comma', 'cut -f1,2 password.txt', '«Tq1,vmd2Lx»\n'],
+    ['or be named by dots', 'python -c "print(a[0, ...])"', '1|ab3\n2|cd4'],
     ['after a listing', 'ls secrets && cat secrets/db_password', `«${PASSWORD}»\n`],
   ])('may be rows with no header: %s', ([, command, result]) => {
     for (const format in PROVIDERS) expectMasked(PROVIDERS[format]([['sh', { command }, result]]), format);
+  });
+
+  it('never fails a request, whatever the call and its rows are', () => {
+    const textOf = (pieces) => fc.string({ unit: fc.constantFrom(...pieces), minLength: 4, maxLength: 16 });
+    const calls = textOf(['select ', 'id', 'ssn', 'password', ' as ', '&&', 'ls ', ...',,. "`():$\n']);
+    const results = textOf(['536228145', PASSWORD, 'nil', 'Decimal(', '| ', ...'|\t,\n\r []()"1😀']);
+    fc.assert(
+      fc.property(calls, results, (command, result) => {
+        const body = JSON.stringify(PROVIDERS['openai-chat']([['sh', { command }, result]]));
+        expect(JSON.parse(masked(body, 'openai-chat')).messages).toHaveLength(2);
+      }),
+      { seed: 1, numRuns: 2000 },
+    );
   });
 
   it('is not served from the cache under another call', () => {

@@ -212,7 +212,7 @@ function askedCells(detector: Detector, text: string, read: () => string): Asked
   }
   const names = read()
     .match(NAME_LIST)
-    ?.map((list) => list.split(',').map((name) => name.match(/\w+/g)!.at(-1)!))
+    ?.map((list) => list.split(',').map((name) => name.match(/\w+/g)?.at(-1) ?? ''))
     .find(({ length }) => length === width);
   // A header has labelled them already.
   if (names === undefined || names.includes(text.slice(...cells[0]!.span))) return [];
