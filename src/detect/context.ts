@@ -45,8 +45,8 @@ const UNRELATED = new RegExp(
     /- '?cell(?= ["[]|:?\n)|\bcall_(?=\w*\d)\w{6,}/,
     // A Markdown table that has ended.
     /^.*\|\r?\n\r?\n(?=[^\s|])/,
-    // A word that has had its number, before a field that is named as an id.
-    /^.*\d{3}[ -]?\d{2,3}[ -]?\d{4}(?=\D*id["']? ?[:=] ?["']?$)/,
+    // A word that has had its number, before a record's id. Another field, such as `spouse_id`, may hold the same kind.
+    /^.*\d{3}[ -]?\d{2,3}[ -]?\d{4}(?=\D*(?:\b|msg|message|employee|order|user|request)_?id["']? ?[:=] ?["']?$)/,
   ]
     .map(({ source }) => source)
     .join('|'),

@@ -43,6 +43,9 @@ const CONTENT_KEY =
   /^(?:(?:[#_]|rich_?)?text|contents?|data|input|keys|number|raw|plain(?:_?text)?|current|previous|old|new|before|after|from|to|primary|home|work|[sn]s?|_|\d+)$/i;
 /** Of those, what an agent types or writes somewhere. */
 const TYPED_KEY = /^(?:#?text|contents?|input|keys)$/i;
+/** A number of any kind, and the member that says which: `id` or `idNumber`, after `id_type`. */
+const TYPED_ID_KEY = /^(id|identi(?:fier|ty|fication)|doc(?:ument)?|tin)(?:_?(?:number|num|no))?$/i;
+const TYPE_ENDING = /_?(?:type|kind)$/i;
 /** What names the next element of its list, or the value under it: an AWS key's id, or a command's flag. */
 const LEADS_VALUE = /^(?:A[KS]IA[A-Z\d]+|--(?!no-|ask-)[a-z-]*(?:pass(?:word|phrase)?|token|secret|key))$/;
 
@@ -132,7 +135,20 @@ function ownLabel(at: Labelled, key: string, outer: string | undefined): string 
   return names.length === 0 ? key : joined(names, key);
 }
 
+function typeOfId(at: Labelled, key: string): Labelled | undefined {
+  const stem = at.position === 0 || isContainer(at) ? undefined : TYPED_ID_KEY.exec(key)?.[1]?.toLowerCase();
+  if (stem === undefined) return undefined;
+  return at
+    .parent!.firstChildren(Math.min(at.position, BESIDE.members))
+    .find(
+      (member) =>
+        TYPE_ENDING.test(member.key!) && member.key!.replace(TYPE_ENDING, '').toLowerCase() === stem,
+    );
+}
+
 function memberLabel(at: Labelled, key: string, outer: string | undefined): string {
+  const type = typeOfId(at, key);
+  if (type !== undefined) return joined([...enclosingNames(at, key, outer), ...namesFrom(type, REACH)], key);
   const isValue = VALUE_KEY.test(key);
   if (!isValue && !CONTENT_KEY.test(key)) return ownLabel(at, key, outer);
   const names = outer === undefined ? [] : [...enclosingNames(at, key, outer), ...namesIn(outer)];

@@ -366,6 +366,8 @@ describe('a bare result', () => {
     ],
     ['with an empty last column', 'User.pluck(:id, :api_token, :name)', `[[1, "${key(1)}", nil]]`],
     ['or one value with a comma', 'cut -f1,2 password.txt', '«Tq1,vmd2Lx»\n'],
+    ['with spaces in them', 'select name, ssn from p', `Ana Ruiz,${ssn(1)}\n"Li, Bo","${ssn(2)}"`],
+    ['in quotes', 'select name, ssn from p', `"Ruiz, Ana",${ssn(1)}\n`],
     ['or be named by dots', 'python -c "print(a[0, ...])"', '1|ab3\n2|cd4'],
     ['after a listing', 'ls secrets && cat secrets/db_password', `«${PASSWORD}»\n`],
   ])('may be rows with no header: %s', ([, command, result]) => {

@@ -41,6 +41,8 @@ const ELEMENT_STATE = /^\[(?:[a-z]+=[a-z\d]+|ref_\d+)(?:\]|$)|^(?:ref|uid)=[a-z\
 const LONG_FLAG = /^--[a-z]+(?:-[a-z]+)*$/;
 /** It follows the path in a request's line. */
 const PROTOCOL = /^HTTP\/\d(?:\.\d)?$/;
+/** It follows a command that has printed nothing. */
+const SHELL_PROMPT = /^(?:(?:ba|z|k)?sh-\d\.\d|[\w.-]+@[\w.-]+:[~/][\w./-]*)[$#]$/;
 const TIMESTAMP = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(?:Z|[+-][\d:]{2,5})?$/;
 const MESSAGE_WORD =
   /\b(?:must|should|cannot|required?|invalid|incorrect|enter|please|least|minimum|characters?|chars|match|too)\b/i;
@@ -57,7 +59,8 @@ function isMessage(value: string): boolean {
 /** What is no value in any place. */
 function isSyntaxOrStandIn(value: string): boolean {
   if (isKeyword(value) || isPlaceholder(value) || isTemplate(value) || isLocation(value)) return true;
-  if (LONG_FLAG.test(value) || PROTOCOL.test(value) || TIMESTAMP.test(value)) return true;
+  if (LONG_FLAG.test(value) || PROTOCOL.test(value) || TIMESTAMP.test(value) || SHELL_PROMPT.test(value))
+    return true;
   if ((AFTER_A_STRING.test(value) && isMadeOfWords(value)) || isPattern(value)) return true;
   return JSON_GOES_ON.test(value) || JSON_CONTAINER.test(value) || ELEMENT_STATE.test(value);
 }

@@ -19,9 +19,10 @@ const IN_BRACKETS = /^\s*(?:<QuerySet |=> |[A-Za-z][\w [\]]{0,40}: )?(?:array\()
 const NOTHING = /^(?:nil|None|null|NULL|[Tt]rue|[Ff]alse)$/;
 const LITERAL = /'[^'\n]{0,4096}'|"[^"\n]{0,4096}"|[\w.]+\(?|[[\](),]/g;
 const DELIMITED = /^.*[|\t]/;
-const COMMA_SEPARATED = /^\S+,\S/;
+const COMMA_SEPARATED = /^(?:"[^"\n]*"|[^,\n]*),\S/;
 const BETWEEN_BARS = /[^|\t\n]*/y;
-const BETWEEN_COMMAS = /[^,\n]*/y;
+const BETWEEN_COMMAS = /"[^"\n]{0,4096}"(?=,)|[^,\n]*/y;
+const QUOTED = /^"[^"]*"$/;
 const REST_OF_LINE = /.*/y;
 
 function* literalsIn(text: string): Generator<Cell> {
@@ -56,7 +57,9 @@ function* delimitedIn(text: string, first: number, width: number, between: RegEx
     const end = start + padded.length;
     const isLast = cell === REST_OF_LINE || end === text.length || text[end] === '\n';
     const isBorder = isBordered && isLast && value === '';
-    if (!isBorder && (column > 0 || !isLast)) yield { span: [from, from + value.length], column };
+    const quote = Number(QUOTED.test(value));
+    if (!isBorder && (column > 0 || !isLast))
+      yield { span: [from + quote, from + value.length - quote], column };
     column = isLast ? 0 : column + 1;
     start = end + 1;
   }
