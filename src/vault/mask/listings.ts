@@ -6,7 +6,7 @@ import { digitsOf } from '../../detect/checksums/algorithms.js';
 import type { PendingFinding } from '../../detect/findings.js';
 import { isLabelledSecret } from '../../detect/secrets.js';
 import { type Cell, cellsOf, firstCells } from './result-cells.js';
-import { isStatusOrPath, linesOf, SAMPLE_LINES } from './result-lines.js';
+import { isStatusOrPath, linesOf, SAMPLE_LINES, type Span } from './result-lines.js';
 
 const LEAST_FOUND_LINES = 3;
 /** In a row. After more, the listing is over. */
@@ -20,6 +20,12 @@ const commonAmong = (
 ): PendingFinding | undefined =>
   found.find(({ entity }) => found.filter((other) => other.entity === entity).length >= least);
 
+/** The finding that is all of a span, unless that is a placeholder. */
+function findingAt(findings: readonly PendingFinding[], [start, end]: Span): PendingFinding | undefined {
+  const found = findings[firstAfter(findings, start, 'end')];
+  return found?.start === start && found.end === end && !found.placeholder ? found : undefined;
+}
+
 /** A finding that is a whole line, as several of the first lines are one of its entity. */
 function sampleOf(findings: readonly PendingFinding[], text: string): PendingFinding | undefined {
   const first = findings.slice(0, SAMPLE_LINES);
@@ -27,8 +33,8 @@ function sampleOf(findings: readonly PendingFinding[], text: string): PendingFin
   let left = 2 * SAMPLE_LINES;
   for (const { span } of linesOf(text)) {
     if (left-- === 0) break;
-    const found = first.find(({ start, end }) => start === span[0] && end === span[1]);
-    if (found !== undefined && !found.placeholder) whole.push(found);
+    const found = findingAt(first, span);
+    if (found !== undefined) whole.push(found);
   }
   return commonAmong(whole);
 }
@@ -40,8 +46,8 @@ function likenessTo(
 ): ((value: string) => boolean) | undefined {
   if (isLabelledSecret(entity)) return (value) => !isStatusOrPath(value);
   const shown = text.slice(start, end);
-  const { length } = digitsOf(shown);
   if (!NUMBER.test(shown)) return undefined;
+  const { length } = digitsOf(shown);
   return (value) => NUMBER.test(value) && Math.abs(digitsOf(value).length - length) <= 2;
 }
 
@@ -59,10 +65,7 @@ function sampleAmong(
 ): PendingFinding | undefined {
   const values = cells.filter(({ span }) => !isStatusOrPath(text.slice(...span))).slice(0, SAMPLE_LINES);
   if (values.length === 0 || HEADING.test(text.slice(...values[0]!.span))) return undefined;
-  const whole = values.flatMap(({ span: [start, end] }) => {
-    const found = findings[firstAfter(findings, start, 'end')];
-    return found?.start === start && found.end === end && !found.placeholder ? found : [];
-  });
+  const whole = values.flatMap(({ span }) => findingAt(findings, span) ?? []);
   return commonAmong(whole, Math.min(LEAST_FOUND_LINES, values.length));
 }
 
